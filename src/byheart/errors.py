@@ -1,0 +1,33 @@
+"""Failures that users can act on. Each message names the cause and the next step."""
+
+
+class ByheartError(Exception):
+    """Shown to users as it is, without a traceback."""
+
+
+class InvalidInput(ByheartError, ValueError):
+    """An argument or setting is missing, malformed or past a limit."""
+
+
+class NotFound(ByheartError, LookupError):
+    """Nothing that the caller may see has this id or name."""
+
+
+class NotAllowed(ByheartError):
+    """The caller's rights, or the folder's policy, forbid the call."""
+
+
+class StoreError(ByheartError):
+    """The store cannot be opened, read or written."""
+
+
+class Conflict(StoreError):
+    """Another writer changed the record first."""
+
+
+class CursorLost(StoreError):
+    """The cursor belongs to another history, as after a restore. Read again from the start."""
+
+
+class ModelUnavailable(ByheartError):
+    """The model is not on this machine, or cannot be fetched or run."""

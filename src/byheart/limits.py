@@ -1,0 +1,8 @@
+"""The stated limits on input. Past one, a call is refused and nothing is written."""
+
+MEMORY_BYTES = 1_000_000
+QUERY_BYTES = 64_000
+REQUEST_BYTES = 4_000_000
+JSON_DEPTH = 64
+TAGS = 100
+LABEL_CHARACTERS = 200  # a tag, title, session or project name

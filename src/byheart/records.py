@@ -1,0 +1,195 @@
+"""What a store holds: records, and the memory that is the commonest body of one."""
+
+import hashlib
+import os
+import re
+import secrets
+import socket
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+_ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+_ID_LENGTH = 12
+
+REGISTRY = "registry"
+"""The space of records that belong to no project, such as the projects themselves."""
+
+ORIGIN = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
+"""Names this machine in the records that it writes."""
+
+
+def new_id(prefix: str) -> str:
+    return _spell_id(prefix, os.urandom(_ID_LENGTH))
+
+
+def derived_id(prefix: str, *parts: str) -> str:
+    """The same id on every machine, so that doing a thing twice writes one record."""
+    return _spell_id(prefix, hashlib.sha256("\0".join(parts).encode()).digest()[:_ID_LENGTH])
+
+
+def _spell_id(prefix: str, seed: bytes) -> str:
+    return f"{prefix}_" + "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in seed)
+
+
+ATTACHED_KINDS = ("encoding", "usage", "links")
+"""Kinds of record that describe one memory, live in its space, and are erased with it."""
+
+
+def attached_id(kind: str, memory_id: str) -> str:
+    return f"{kind}:{memory_id}"
+
+
+def user_space(owner: str) -> str:
+    """A space is what one index covers. A project's notes are in the space named by its id."""
+    return f"user:{owner}"
+
+
+def episode_space(owner: str, project_id: str) -> str:
+    return f"episodes:{project_id}:{owner}"
+
+
+class Body(BaseModel):
+    """The content of a record. Fields that a later release adds are kept, not dropped."""
+
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True)
+
+    def to_json(self) -> str:
+        return self.model_dump_json(exclude_defaults=True)
+
+
+B = TypeVar("B", bound=Body)
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """One version of one thing. `revision` names the version, and `parent` the one it replaced."""
+
+    id: str
+    kind: str
+    space: str
+    owner: str
+    origin: str
+    revision: str
+    parent: str | None
+    body: str
+    blob: bytes | None = None
+    erased: bool = False
+
+    @classmethod
+    def create(
+        cls, id: str, kind: str, space: str, owner: str, body: Body, blob: bytes | None = None
+    ) -> Self:
+        return cls(id, kind, space, owner, ORIGIN, secrets.token_hex(8), None, body.to_json(), blob)
+
+    def revised(self, body: Body, blob: bytes | None = None) -> Self:
+        return replace(
+            self,
+            origin=ORIGIN,
+            revision=secrets.token_hex(8),
+            parent=self.revision,
+            body=body.to_json(),
+            blob=blob,
+        )
+
+    def tombstone(self, remains: Body | None = None) -> Self:
+        return replace(self.revised(remains or Body()), erased=True)
+
+    def read(self, model: type[B]) -> B:
+        return model.model_validate_json(self.body)
+
+
+MemoryType = Literal[
+    "Decision",
+    "Error",
+    "Learning",
+    "Discovery",
+    "Pattern",
+    "Task",
+    "Context",
+    "Observation",
+    "Conversation",
+    "CodeEdit",
+    "FileAccess",
+    "Search",
+    "Command",
+]
+
+Form = Literal["note", "tape", "episode", "summary"]
+"""A note was chosen to be kept, a tape has a place in a session, an episode was captured by a hook,
+and a summary was made from other memories."""
+
+
+class Version(Body):
+    """A memory as it stood until a change replaced it."""
+
+    until: datetime
+    change: str
+    fields: dict[str, object]
+    """The earlier values of the fields that changed."""
+
+
+class Trigger(Body):
+    """A moment at which a note is delivered unasked."""
+
+    on: Literal["command", "file", "error"]
+    pattern: str
+    guard: bool = False
+    derived: bool = False
+
+
+class Remains(Body):
+    """What the tombstone of a memory keeps, so that nothing comes back."""
+
+    supersedes: tuple[str, ...] = ()
+    source: str | None = None
+
+
+class Memory(Remains):
+    """The body of a record of kind `memory`. Times are UTC."""
+
+    content: str
+    created_at: datetime
+    updated_at: datetime
+    form: Form = "note"
+    type: MemoryType = "Observation"
+    title: str | None = None
+    tags: tuple[str, ...] = ()
+    session: str | None = None
+    pinned: bool = False
+    importance: float | None = None
+    archived_at: datetime | None = None
+    triggers: tuple[Trigger, ...] = ()
+    subtree: str | None = None
+    cites: tuple[str, ...] = ()
+    """The memories that this one quotes or was taken from."""
+    history: tuple[Version, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """What is searched and embedded."""
+        return f"{self.title}\n\n{self.content}" if self.title else self.content
+
+    def facets(self) -> list[str]:
+        """The exact labels by which an index finds and filters this memory."""
+        labels = [f"form:{self.form}", f"type:{self.type}", wording_facet(self.text)]
+        labels += [f"tag:{tag}" for tag in self.tags]
+        labels += [f"cites:{cited}" for cited in self.cites]
+        if self.session:
+            labels.append(f"session:{self.session}")
+        flags = {"pinned": self.pinned, "archived": self.archived_at, "triggered": self.triggers}
+        return labels + [flag for flag, raised in flags.items() if raised]
+
+
+_ARTICLE = re.compile(r"(?:^(?:The|An?)|(?<= )(?:the|an?)|^(?:the|an?)) (?=\w)")
+_SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] ))[A-Z](?=[a-z]*(?:[ ,:]|$))")
+_CLOSING_PUNCTUATION = re.compile(r"(?<=[^\s./!])[.!。！]$")
+
+
+def wording_facet(text: str) -> str:
+    """Equal for texts that differ only in spacing, articles, sentence case or a closing stop."""
+    plain = _ARTICLE.sub("", " ".join(text.split()))
+    plain = _SENTENCE_START.sub(lambda letter: letter[0].lower(), plain)
+    return derived_id("wording", _CLOSING_PUNCTUATION.sub("", plain))
