@@ -1,0 +1,192 @@
+"""The default store: one SQLite file, shared by any number of processes on one machine."""
+
+import json
+import secrets
+import sqlite3
+import threading
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from byheart.errors import Conflict, CursorLost, StoreError
+from byheart.records import Record, derived_id
+from byheart.stores import sqlite_schema as schema
+from byheart.stores.base import Changes, Health
+from byheart.stores.one_host import HostClaim
+
+DEADLINE_SECONDS = 20
+
+_COLUMNS = "id, kind, space, owner, origin, revision, parent, body, blob, erased"
+_HEAD = """SELECT (SELECT coalesce(max(seq), 0) FROM records), token
+           FROM epochs ORDER BY first_seq DESC LIMIT 1"""
+_EPOCH_OF = "SELECT token FROM epochs WHERE first_seq <= ? ORDER BY first_seq DESC LIMIT 1"
+
+_RESTORE = "Restore a backup, or move the file away to start afresh."
+_PERMIT = "Give your user write access to it and its folder, or set BYHEART_HOME to another."
+_NEXT_STEPS = {
+    sqlite3.SQLITE_BUSY: "Another program holds it: close that program and try again.",
+    sqlite3.SQLITE_FULL: "Free some disk space and try again.",
+    sqlite3.SQLITE_CORRUPT: _RESTORE,
+    sqlite3.SQLITE_NOTADB: _RESTORE,
+    sqlite3.SQLITE_READONLY: f"It is read-only. {_PERMIT}",
+    sqlite3.SQLITE_CANTOPEN: _PERMIT,
+}
+
+
+class SqliteStore:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.identity = derived_id("store", str(path))
+        self._claim = HostClaim(path)
+        # Before SQLite 3.51.3, a checkpoint that races another connection's write can corrupt
+        # the file. Both happen only under this lock.
+        self._process_lock = FileLock(f"{path}-lock", mode=0o600, thread_local=False)
+        self._write_lock = threading.Lock()
+        self._read_lock = threading.Lock()
+        self._written_head: tuple[int, str] | None = None
+        with self._explained("open"):
+            self._claim.refuse_other_host()
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if not path.exists():
+                path.touch(mode=0o600)
+            self._writer = self._connect()
+            schema.refuse_foreign(self._writer, path)
+            if schema.format_version(self._writer, path) < len(schema.MIGRATIONS):
+                with self._exclusive():
+                    schema.migrate(self._writer, path)
+            # Reads have their own connection, so that they never wait for a flush to disk.
+            self._reader = self._connect()
+
+    def get(self, ids: Collection[str]) -> dict[str, Record]:
+        query = f"SELECT {_COLUMNS} FROM records WHERE id IN (SELECT value FROM json_each(?))"
+        with self._explained("read"), self._read_lock:
+            rows = self._reader.execute(query, (json.dumps(list(ids)),)).fetchall()
+        return {row[0]: _record(row) for row in rows}
+
+    def changes(
+        self, space: str, kinds: Collection[str], cursor: str | None, limit: int = 1000
+    ) -> Changes:
+        with self._explained("read"), self._read_lock, self._reader as reader:
+            reader.execute("BEGIN")
+            last, token = reader.execute(_HEAD).fetchone()
+            if cursor == f"{last}:{token}":
+                return Changes([], cursor, more=False)
+            after = self._position(cursor, last) if cursor else 0
+            rows = reader.execute(
+                f"""SELECT {_COLUMNS}, seq FROM records WHERE space = ? AND seq > ?
+                    AND kind IN ({",".join("?" * len(kinds))}) ORDER BY seq LIMIT ?""",
+                (space, after, *kinds, limit),
+            ).fetchall()
+            if more := len(rows) == limit:
+                last = rows[-1][-1]
+                (token,) = reader.execute(_EPOCH_OF, (last,)).fetchone()
+        return Changes([_record(row) for row in rows], f"{last}:{token}", more)
+
+    def write(self, records: Sequence[Record]) -> None:
+        with self._explained("write"), self._exclusive():
+            self._commit(records)
+
+    def erase(self, tombstones: Sequence[Record]) -> list[str]:
+        with self._explained("erase from"), self._exclusive():
+            self._commit(tombstones)
+            # A busy checkpoint reports so in its result, without raising.
+            busy = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            copies = [str(backup) for backup in schema.backups(self.path)]
+        if busy:
+            copies.append(f"{self.path}-wal, until the other program that is reading it closes")
+        return copies
+
+    def health(self, *, thorough: bool = False) -> Health:
+        problems = []
+        try:
+            with self._explained("write"), self._exclusive():
+                self._writer.execute("BEGIN IMMEDIATE")
+                try:
+                    self._writer.execute("INSERT INTO epochs VALUES (-1, '')")
+                finally:
+                    self._writer.rollback()
+            if thorough:
+                with self._explained("check"), self._read_lock:
+                    findings = self._reader.execute("PRAGMA integrity_check(3)").fetchall()
+                if findings != [("ok",)]:
+                    problems.append(f"{self.path} is damaged ({findings[0][0]}). {_RESTORE}")
+        except StoreError as error:
+            problems.append(str(error))
+        return Health(str(self.path), self.path.stat().st_size, problems)
+
+    def close(self) -> None:
+        with self._write_lock, self._read_lock:
+            self._reader.close()
+            self._writer.close()
+
+    def _connect(self) -> sqlite3.Connection:
+        connection = sqlite3.connect(
+            self.path, timeout=DEADLINE_SECONDS, isolation_level=None, check_same_thread=False
+        )
+        for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
+            connection.execute(f"PRAGMA {pragma}")
+        return connection
+
+    def _commit(self, records: Sequence[Record]) -> None:
+        with self._writer as writer:
+            writer.execute("BEGIN IMMEDIATE")
+            schema.format_version(writer, self.path)  # a newer release may have migrated it since
+            head = seq, token = writer.execute(_HEAD).fetchone()
+            for record in records:
+                if self._is_stored(record):
+                    continue
+                seq += 1
+                writer.execute(
+                    f"REPLACE INTO records (seq, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
+                    (seq, *(getattr(record, column) for column in Record.__slots__)),
+                )
+            if seq == head[0]:
+                return
+            if head != self._written_head:
+                token = secrets.token_hex(8)
+                writer.execute("INSERT INTO epochs VALUES (?, ?)", (head[0] + 1, token))
+        self._written_head = seq, token
+
+    def _is_stored(self, record: Record) -> bool:
+        query = "SELECT revision FROM records WHERE id = ?"
+        (stored,) = self._writer.execute(query, (record.id,)).fetchone() or (None,)
+        if stored not in (record.parent, record.revision):
+            raise Conflict(f"{record.id} was changed by another writer. Read it again and retry.")
+        return bool(stored == record.revision)
+
+    def _position(self, cursor: str, last: int) -> int:
+        number, _, token = cursor.partition(":")
+        known = number.isdecimal() and int(number) <= last
+        if not known or self._reader.execute(_EPOCH_OF, (int(number),)).fetchone() != (token,):
+            raise CursorLost(f"{self.path} was restored or replaced since it was last read.")
+        return int(number)
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        with self._write_lock, self._process_lock.acquire(DEADLINE_SECONDS, poll_interval=0.002):
+            self._claim.renew()
+            yield
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except Timeout:
+            raise self._failure(action, "it is locked", _NEXT_STEPS[sqlite3.SQLITE_BUSY]) from None
+        except sqlite3.Error as error:
+            step = _NEXT_STEPS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+            raise self._failure(action, error, step or "Run `byheart doctor`.") from error
+        except OSError as error:
+            step = f"Check that the disk has room. {_PERMIT}"
+            raise self._failure(action, error.strerror, step) from error
+
+    def _failure(self, action: str, cause: object, next_step: str) -> StoreError:
+        return StoreError(f"Cannot {action} the store {self.path}: {cause}. {next_step}")
+
+
+def _record(row: tuple[Any, ...]) -> Record:
+    id, kind, space, owner, origin, revision, parent, body, blob, erased = row[:10]
+    return Record(id, kind, space, owner, origin, revision, parent, body, blob, bool(erased))
