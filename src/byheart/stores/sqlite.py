@@ -14,12 +14,14 @@ from filelock import FileLock, Timeout
 from byheart.errors import Conflict, CursorLost, StoreError
 from byheart.records import Record, derived_id
 from byheart.stores import sqlite_schema as schema
+from byheart.stores import sqlite_slots as slots
 from byheart.stores.base import Changes, Health
 from byheart.stores.one_host import HostClaim
 
 DEADLINE_SECONDS = 20
 
-_COLUMNS = "id, kind, space, owner, origin, revision, parent, body, blob, erased"
+_SELECT = """SELECT id, kind, space, owner, origin, revision, parent, erased,
+             body_bytes, blob_bytes, content, seq FROM records JOIN slots USING (slot)"""
 _HEAD = """SELECT (SELECT coalesce(max(seq), 0) FROM records), token
            FROM epochs ORDER BY first_seq DESC LIMIT 1"""
 _EPOCH_OF = "SELECT token FROM epochs WHERE first_seq <= ? ORDER BY first_seq DESC LIMIT 1"
@@ -61,7 +63,7 @@ class SqliteStore:
             self._reader = self._connect()
 
     def get(self, ids: Collection[str]) -> dict[str, Record]:
-        query = f"SELECT {_COLUMNS} FROM records WHERE id IN (SELECT value FROM json_each(?))"
+        query = f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))"
         with self._explained("read"), self._read_lock:
             rows = self._reader.execute(query, (json.dumps(list(ids)),)).fetchall()
         return {row[0]: _record(row) for row in rows}
@@ -76,7 +78,7 @@ class SqliteStore:
                 return Changes([], cursor, more=False)
             after = self._position(cursor, last) if cursor else 0
             rows = reader.execute(
-                f"""SELECT {_COLUMNS}, seq FROM records WHERE space = ? AND seq > ?
+                f"""{_SELECT} WHERE space = ? AND seq > ?
                     AND kind IN ({",".join("?" * len(kinds))}) ORDER BY seq LIMIT ?""",
                 (space, after, *kinds, limit),
             ).fetchall()
@@ -136,13 +138,7 @@ class SqliteStore:
             schema.format_version(writer, self.path)  # a newer release may have migrated it since
             head = seq, token = writer.execute(_HEAD).fetchone()
             for record in records:
-                if self._is_stored(record):
-                    continue
-                seq += 1
-                writer.execute(
-                    f"REPLACE INTO records (seq, {_COLUMNS}) VALUES (?,?,?,?,?,?,?,?,?,?,?)",
-                    (seq, *(getattr(record, column) for column in Record.__slots__)),
-                )
+                seq += self._put(record, seq + 1)
             if seq == head[0]:
                 return
             if head != self._written_head:
@@ -150,12 +146,26 @@ class SqliteStore:
                 writer.execute("INSERT INTO epochs VALUES (?, ?)", (head[0] + 1, token))
         self._written_head = seq, token
 
-    def _is_stored(self, record: Record) -> bool:
-        query = "SELECT revision FROM records WHERE id = ?"
-        (stored,) = self._writer.execute(query, (record.id,)).fetchone() or (None,)
-        if stored not in (record.parent, record.revision):
+    def _put(self, record: Record, seq: int) -> bool:
+        """Returns False if this revision is stored already."""
+        query = "SELECT revision, slot FROM records WHERE id = ?"
+        revision, slot = self._writer.execute(query, (record.id,)).fetchone() or (None, None)
+        if revision == record.revision:
+            return False
+        if revision != record.parent:
             raise Conflict(f"{record.id} was changed by another writer. Read it again and retry.")
-        return bool(stored == record.revision)
+        if slot is not None:
+            slots.release(self._writer, slot)
+        body = record.body.encode()
+        names = (record.id, record.kind, record.space, record.owner, record.origin)
+        state = (record.revision, record.parent, record.erased)
+        sizes = (len(body), None if record.blob is None else len(record.blob))
+        slot = slots.put(self._writer, body + (record.blob or b""))
+        self._writer.execute(
+            "REPLACE INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
+            (seq, *names, *state, *sizes, slot),
+        )
+        return True
 
     def _position(self, cursor: str, last: int) -> int:
         number, _, token = cursor.partition(":")
@@ -188,5 +198,7 @@ class SqliteStore:
 
 
 def _record(row: tuple[Any, ...]) -> Record:
-    id, kind, space, owner, origin, revision, parent, body, blob, erased = row[:10]
+    id, kind, space, owner, origin, revision, parent, erased, split, blob_bytes, content, _ = row
+    body = content[:split].decode()
+    blob = None if blob_bytes is None else content[split : split + blob_bytes]
     return Record(id, kind, space, owner, origin, revision, parent, body, blob, bool(erased))

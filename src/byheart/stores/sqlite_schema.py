@@ -19,10 +19,15 @@ MIGRATIONS: list[tuple[str, ...]] = [
             origin TEXT NOT NULL,
             revision TEXT NOT NULL,
             parent TEXT,
-            body TEXT NOT NULL,
-            blob BLOB,
-            erased INTEGER NOT NULL
+            erased INTEGER NOT NULL,
+            body_bytes INTEGER NOT NULL,
+            blob_bytes INTEGER,
+            slot INTEGER NOT NULL
         )""",
+        "CREATE TABLE slots (slot INTEGER PRIMARY KEY, content BLOB NOT NULL)",
+        """CREATE TABLE free_slots (
+            size INTEGER, slot INTEGER, PRIMARY KEY (size, slot)
+        ) WITHOUT ROWID""",
         "CREATE INDEX records_by_space ON records (space, seq, kind)",
         # An epoch is an unbroken run of changes by one writer. A cursor names its epoch, so it
         # notices a restored backup even after new changes have reused its number.
