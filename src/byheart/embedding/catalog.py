@@ -1,0 +1,46 @@
+"""The built-in models, each pinned to one revision and to the checksums of its large files."""
+
+from dataclasses import dataclass
+
+# Raise when the files that `graph.py` writes can no longer be read by, or stand in for, older ones.
+LAYOUT = 1
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    repository: str
+    revision: str
+    sha256: dict[str, str]
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.repository.partition('/')[2]}-{self.revision[:12]}"
+
+
+EMBEDDERS = {
+    "default": BuiltIn(
+        "ibm-granite/granite-embedding-97m-multilingual-r2",
+        "d0638e6c9b1f30388df3fd3187951b547c422883",
+        {
+            "model.safetensors": "f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be",
+            "tokenizer.json": "4f2842d568e2724370aec203652a42ac783c7937f8347a1a2cc7506d71f1582f",
+        },
+    ),
+    "minilm": BuiltIn(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+        {
+            "model.safetensors": "53aa51172d142c89d9012cce15ae4d6cc0ca6895895114379cacb4fab128d9db",
+            "tokenizer.json": "be50c3628f2bf5bb5e3a7f17b1f74611b2561a3a27eeab05e5aa30f411572037",
+        },
+    ),
+}
+RERANKER = BuiltIn(
+    "cross-encoder/ms-marco-MiniLM-L6-v2",
+    "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    {
+        "model.safetensors": "821d1aa69520101d6e0737f78a042ae25b19e5cb9160701909d10434f4aeb0ae",
+        "tokenizer.json": "d241a60d5e8f04cc1b2b3e9ef7a4921b27bf526d9f6050ab90f9267a1f9e5c66",
+    },
+)
+BY_REPOSITORY = {model.repository: model for model in (*EMBEDDERS.values(), RERANKER)}
