@@ -5,11 +5,13 @@ import os
 import re
 import secrets
 import socket
+import threading
+import time
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ID_LENGTH = 12
@@ -49,6 +51,12 @@ def user_space(owner: str) -> str:
 
 def episode_space(owner: str, project_id: str) -> str:
     return f"episodes:{project_id}:{owner}"
+
+
+def project_of(space: str) -> str | None:
+    """The project that a space belongs to. None for a user's space and the registry."""
+    name = space.removeprefix("episodes:").partition(":")[0]
+    return name if name.startswith("p_") else None
 
 
 class Body(BaseModel):
@@ -147,6 +155,18 @@ class Remains(Body):
     source: str | None = None
 
 
+_last_sequence = 0
+_sequence_lock = threading.Lock()
+
+
+def _next_sequence() -> int:
+    """Microseconds of the clock, but never the same twice in a process."""
+    global _last_sequence
+    with _sequence_lock:
+        _last_sequence = max(_last_sequence + 1, time.time_ns() // 1000)
+        return _last_sequence
+
+
 class Memory(Remains):
     """The body of a record of kind `memory`. Times are UTC."""
 
@@ -166,6 +186,8 @@ class Memory(Remains):
     cites: tuple[str, ...] = ()
     """The memories that this one quotes or was taken from."""
     history: tuple[Version, ...] = ()
+    sequence: int = Field(default_factory=_next_sequence)
+    """Orders memories as they were first written, whatever their dates. Edits keep it."""
 
     @property
     def text(self) -> str:
