@@ -1,0 +1,91 @@
+"""From a folder to the working tree around it."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from byheart.errors import InvalidInput
+from byheart.projects.git import Repository, readable, repository_at
+from byheart.projects.stamps import stamp
+
+ProjectType = Literal["git", "workspace", "directory"]
+
+MARKERS = (
+    "package.json",
+    "go.mod",
+    "Cargo.toml",
+    "pom.xml",
+    "build.gradle",
+    "build.gradle.kts",
+    "requirements.txt",
+    "pyproject.toml",
+    "Gemfile",
+    "composer.json",
+    "mix.exs",
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Workspace:
+    root: Path
+    """The top of the caller's working tree: for a linked worktree, its own."""
+    markers: tuple[str, ...]
+    stamp: str
+    repository: Repository | None = None
+
+    @property
+    def type(self) -> ProjectType:
+        return "git" if self.repository else "workspace" if self.markers else "directory"
+
+    @property
+    def main_root(self) -> Path:
+        """As `root`, but for a linked worktree, the tree that it is linked to."""
+        if self.repository and self.repository.folder.parent.name != "modules":
+            return self.repository.main_root
+        return self.root
+
+
+def detect(folder: Path) -> Workspace | None:
+    """The working tree that holds `folder`. None for the home folder and the file system's root."""
+    try:
+        real = folder.expanduser().resolve(strict=True)
+        if not real.is_dir():
+            raise InvalidInput(f"project: {readable(folder)} is a file. Give its folder.")
+        return _workspace(enclosing(real))
+    except InvalidInput:
+        raise
+    except (OSError, RuntimeError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InvalidInput(
+            f"project: cannot open the folder {readable(folder)}: {cause}. "
+            "Give an existing folder, or a project's name."
+        ) from None
+
+
+def enclosing(folder: Path) -> list[Path]:
+    """The folder and its parents, short of home, the root and shared folders such as /tmp."""
+    home = Path.home().resolve()
+    folders: list[Path] = []
+    for candidate in (folder, *folder.parents[:-1]):
+        if candidate in (home, candidate.parent):
+            break
+        if folders and candidate.stat().st_mode & stat.S_ISVTX:
+            break
+        folders.append(candidate)
+    return folders
+
+
+def _workspace(folders: list[Path]) -> Workspace | None:
+    for root in folders:
+        if repository := repository_at(root):
+            return Workspace(root, _markers(root), stamp(root), repository)
+    for root in folders:
+        if markers := _markers(root):
+            return Workspace(root, markers, stamp(root))
+    return Workspace(folders[0], (), stamp(folders[0])) if folders else None
+
+
+def _markers(folder: Path) -> tuple[str, ...]:
+    return tuple(name for name in MARKERS if os.access(f"{folder}/{name}", os.F_OK))

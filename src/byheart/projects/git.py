@@ -1,0 +1,117 @@
+"""What a repository's own files say about it. Only `root_commit` runs the git program."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote
+
+from byheart.projects.remotes import Remote, network_remote
+from byheart.projects.stamps import stamp
+
+_HISTORY_DEADLINE_SECONDS = 2
+_REMOTE_SECTION = re.compile(r'^[ \t]*\[remote(?:[ \t]+"(.*?)"|\.(\S+?))]', re.I | re.M)
+_NEXT_SECTION = re.compile(r"^[ \t]*\[", re.M)
+_URL_VALUE = re.compile(r'^[ \t]*url[ \t]*=((?:"(?:\\.|[^"\\\n])*"|[^"#;\n])+)', re.I | re.M)
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    folder: Path
+    """The git folder that all worktrees share."""
+    stamp: str | None
+    """None if the folder is out of reach, as for a worktree whose repository has moved."""
+    remote: Remote | None
+
+    @property
+    def main_root(self) -> Path:
+        return self.folder.parent if self.folder.name in (".git", ".bare") else self.folder
+
+
+def repository_at(root: Path) -> Repository | None:
+    """The repository of which `root` is the top of a working tree."""
+    folder = _shared_folder(root)
+    if folder is None:
+        return None
+    if not folder.is_dir():
+        return Repository(folder, None, None)
+    return Repository(folder, stamp(folder), _remote(folder))
+
+
+def local_key(repository_stamp: str) -> str:
+    """The key by which clones on this machine know a repository that has no remote."""
+    return f"local:{repository_stamp}"
+
+
+def root_commit(repository: Repository) -> str | None:
+    """None without commits, without the git program, or if the history is too long to walk."""
+    import subprocess
+
+    # A caller inside a git hook has variables that point at another repository.
+    environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
+    command = ["git", f"--git-dir={repository.folder}", "rev-list", "--max-parents=0"]
+    try:
+        answer = subprocess.run(
+            [*command, "--first-parent", "HEAD", "--"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment | {"GIT_NO_LAZY_FETCH": "1"},
+            timeout=_HISTORY_DEADLINE_SECONDS,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return answer.stdout.decode().strip() or None
+
+
+def _shared_folder(root: Path) -> Path | None:
+    entry = root / ".git"
+    if entry.is_dir():
+        return entry.resolve() if (entry / "HEAD").exists() else None
+    if not entry.is_file() or not (pointer := _read(entry)).startswith("gitdir:"):
+        return None
+    own = (root / pointer.removeprefix("gitdir:").strip()).resolve()
+    if (own / "commondir").is_file():
+        return (own / _read(own / "commondir").strip()).resolve()
+    return own.parent.parent if own.parent.name == "worktrees" else own
+
+
+def _remote(folder: Path) -> Remote | None:
+    """Follows clones of local repositories back to where they came from."""
+    url = first_url = _remote_url(folder)
+    if first_url is None:
+        return None
+    chain = [folder]
+    while url is not None:
+        if remote := network_remote(url):
+            return remote
+        path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
+        source = (chain[-1].parent / os.path.expanduser(path)).resolve()  # noqa: PTH111
+        source = _shared_folder(source) or source
+        if not source.is_dir():
+            return Remote(first_url, f"path:{readable(source).removesuffix('.git')}")
+        if source in chain:  # repositories that name each other agree on one of them
+            return Remote(first_url, local_key(min(map(stamp, chain[chain.index(source) :]))))
+        chain.append(source)
+        url = _remote_url(source)
+    return Remote(first_url, local_key(stamp(chain[-1])))
+
+
+def _remote_url(folder: Path) -> str | None:
+    """The URL of `origin`, or else of the first remote."""
+    config = _read(folder / "config") if (folder / "config").is_file() else ""
+    urls: dict[str, str] = {}
+    for header in _REMOTE_SECTION.finditer(config):
+        section = _NEXT_SECTION.split(config[header.end() :], maxsplit=1)[0]
+        if (value := _URL_VALUE.search(section)) and value[1].strip():
+            url = re.sub(r'\\(.)|"', r"\1", value[1].strip())
+            urls.setdefault(header[1] or header[2], readable(url))
+    return urls.get("origin") or next(iter(urls.values()), None)
+
+
+def _read(file: Path) -> str:
+    return file.read_text(encoding="utf-8-sig", errors="surrogateescape")
+
+
+def readable(path: Path | str) -> str:
+    """A path as text that can be stored, even if its bytes are not UTF-8."""
+    return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")

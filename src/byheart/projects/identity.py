@@ -1,0 +1,195 @@
+"""The evidence by which a working tree is recognised as a known project."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from byheart.projects import git, stamps
+from byheart.projects.detection import Workspace, enclosing
+from byheart.projects.git import readable
+from byheart.projects.project import Checkout, Project
+from byheart.records import ORIGIN
+
+CHECKOUTS_KEPT = 200
+
+# Folders that hold unrelated projects: a session in one of them must not join all that is below.
+_COLLECTIONS = frozenset(
+    {"code", "desktop", "dev", "developer", "documents", "downloads", "git", "github", "projects"}
+    | {"repos", "source", "src", "tmp", "work", "workspace", "workspaces"}
+)
+
+Rule = Callable[[Project, Checkout], bool]
+
+
+class Sighting:
+    """A working tree as it is now."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.repository = repository = workspace.repository
+        self.remote = repository.remote if repository else None
+        self.orphaned = repository is not None and repository.stamp is None
+        self.root = workspace.root if self.orphaned else workspace.main_root
+        self.name = readable(self.root.name).removesuffix(".git") or "repository"
+        self.here = Checkout(
+            origin=ORIGIN,
+            path=readable(self.root),
+            folder_stamp=stamps.stamp(self.root),
+            git_stamp=repository.stamp if repository else None,
+            remote=self.remote.key if self.remote else None,
+        )
+
+    @cached_property
+    def root_commit(self) -> str | None:
+        return git.root_commit(self.repository) if self.repository else None
+
+    def seed(self) -> str:
+        """What a new project's id is derived from: the same wherever it is first seen."""
+        here = self.here
+        if here.git_stamp:
+            return here.remote or self.root_commit or here.git_stamp
+        return here.folder_stamp
+
+    def recognise(self, projects: Sequence[Project]) -> Project | None:
+        """The project that the strongest evidence points to, and the oldest of equals."""
+        known = [(project, checkout) for project in projects for checkout in project.checkouts]
+        for rule in self._repository_rules() if self.here.git_stamp else self._folder_rules():
+            for project, checkout in known:
+                if rule(project, checkout):
+                    return project
+        return None
+
+    def enclosing_project(self, projects: Sequence[Project]) -> Project | None:
+        """A folder with no sign of being a project belongs to a known one around it."""
+        if self.workspace.type == "directory":
+            for parent in enclosing(self.root)[1:]:
+                if parent.name.lower() in _COLLECTIONS:
+                    continue
+                around = Sighting(Workspace(parent, (), stamps.stamp(parent)))
+                if project := around.recognise(projects):
+                    return project
+        return None
+
+    def noted_in(self, project: Project) -> Project:
+        """The project with what this sighting adds, or itself if that is nothing."""
+        here = self.here
+        if not here.git_stamp and project.type == "git" and project.checkouts:
+            return project  # a tree that has lost its repository says less than is known
+        same = [seen for seen in project.checkouts if self._is_same_copy(seen)]
+        if here.git_stamp and not here.remote:
+            commit = next((seen.root_commit for seen in same if seen.root_commit), None)
+            here = here.model_copy(update={"root_commit": commit or self.root_commit})
+        # Earlier paths stay, since linked worktrees go on pointing at them.
+        checkouts = [
+            here.model_copy(update={"path": seen.path}) if seen in same else seen
+            for seen in project.checkouts
+            if here.git_stamp or seen not in same
+        ]
+        if here not in checkouts:
+            checkouts.append(here)
+        changes: dict[str, object] = {"checkouts": tuple(checkouts[-CHECKOUTS_KEPT:])}
+        if self._describes(project):
+            changes |= {
+                "type": self.workspace.type,
+                "canonical_path": here.path,
+                "git_root": here.path if self.repository else None,
+                "git_remote": self.remote.url if self.remote else None,
+            }
+            if self.root == self.workspace.root or not project.checkouts:
+                changes["workspace_markers"] = self.workspace.markers
+        noted = project.model_copy(update=changes)
+        return project if noted == project else noted
+
+    def _describes(self, project: Project) -> bool:
+        """A project's details come from one copy, so that clones do not take turns to write."""
+        main = [seen for seen in project.checkouts if seen.path == project.canonical_path]
+        return not any(
+            not self._is_same_copy(seen) and (seen.origin != ORIGIN or _is_present(seen))
+            for seen in main
+        )
+
+    def _is_same_copy(self, seen: Checkout) -> bool:
+        if seen.git_stamp:
+            return seen.git_stamp == self.here.git_stamp
+        return seen.folder_stamp == self.here.folder_stamp or _is_at(seen, self.here.path)
+
+    def _repository_rules(self) -> Iterator[Rule]:
+        here, address = self.here, self.here.address
+
+        def same_repository(seen: Checkout) -> bool:
+            return seen.git_stamp == here.git_stamp
+
+        def no_rival_remote(project: Project) -> bool:
+            remotes = {seen.remote for seen in project.checkouts} - {None, here.remote}
+            return not remotes - {git.local_key(here.git_stamp or "")}
+
+        # Nothing has changed, except perhaps the path.
+        yield lambda _, seen: same_repository(seen) and seen.remote == here.remote
+        # A first remote, or `git init` in a known folder.
+        yield (
+            lambda project, seen: (
+                not seen.remote
+                and (
+                    same_repository(seen)
+                    if seen.git_stamp
+                    else seen.folder_stamp == here.folder_stamp
+                )
+                and no_rival_remote(project)
+            )
+        )
+        # Another clone. A project that began with this remote goes before one that took it later.
+        yield lambda project, seen: seen.address == address and project.began_as == address
+        yield lambda _, seen: seen.address == address
+        # The remote was changed or removed in place.
+        yield (
+            lambda _, seen: (
+                same_repository(seen)
+                and bool(seen.remote)
+                and stamps.is_proof(seen.git_stamp or "")
+            )
+        )
+        # A clone of a known repository that was pushed since it was last seen.
+        if here.remote:
+            yield lambda _, seen: not seen.remote and _remote_now(seen) == here.remote
+        # A repository without a remote, moved to another disk or machine.
+        yield (
+            lambda project, seen: (
+                seen.root_commit is not None
+                and no_rival_remote(project)
+                and not any(map(_is_present, project.checkouts))
+                and seen.root_commit == self.root_commit
+            )
+        )
+
+    def _folder_rules(self) -> Iterator[Rule]:
+        here = self.here
+        yield lambda _, seen: seen.folder_stamp == here.folder_stamp
+        if self.orphaned:
+            linked_to = readable(self.workspace.main_root)
+            yield lambda _, seen: bool(seen.git_stamp) and _is_at(seen, linked_to)
+        # A folder restored to its path, unless the known one was only renamed.
+        yield (
+            lambda _, seen: (
+                not seen.git_stamp
+                and _is_at(seen, here.path)
+                and not stamps.is_within(self.root.parent, seen.folder_stamp)
+            )
+        )
+
+
+def _is_at(seen: Checkout, path: str) -> bool:
+    return seen.path == path and seen.origin == ORIGIN
+
+
+def _is_present(seen: Checkout) -> bool:
+    return stamps.is_at(Path(seen.path), seen.folder_stamp)
+
+
+def _remote_now(seen: Checkout) -> str | None:
+    if not seen.git_stamp or not _is_present(seen):
+        return None
+    try:
+        now = git.repository_at(Path(seen.path))
+    except OSError:  # another project's unreadable files are no evidence about this one
+        return None
+    return now.remote.key if now and now.remote and now.stamp == seen.git_stamp else None

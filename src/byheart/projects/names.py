@@ -1,0 +1,59 @@
+"""Projects as people name them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from byheart import limits
+from byheart.errors import InvalidInput
+from byheart.projects.project import Project
+
+_PATH = re.compile(r"~|\.\.?$|[A-Za-z]:$|.*[/\\]", re.S)
+_ID = re.compile(r"p_[0-9a-hjkmnp-tv-z]{12}")
+
+
+def is_path(text: str) -> bool:
+    return _PATH.match(text) is not None
+
+
+def is_id(text: str) -> bool:
+    return _ID.fullmatch(text) is not None
+
+
+def checked(text: str) -> str:
+    name = " ".join(text.split())
+    unfit = any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name[:1000])
+    if unfit or not 0 < len(name) <= limits.LABEL_CHARACTERS:
+        raise InvalidInput(
+            f"project: a name is 1 to {limits.LABEL_CHARACTERS} printable characters. "
+            "Give such a name, or a folder."
+        )
+    return name
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def called(name: str, projects: Sequence[Project]) -> list[Project]:
+    """The projects of this name, or else those with a folder or a remote of this name."""
+    wanted = folded(name)
+    return [project for project in projects if folded(project.name) == wanted] or [
+        project for project in projects if wanted in _other_names(project)
+    ]
+
+
+def the_one_called(name: str, projects: Sequence[Project]) -> Project | None:
+    found = called(name, projects)
+    if len(found) > 1:
+        choices = ", ".join(f"{one.id} ({one.canonical_path or 'no folder'})" for one in found[:10])
+        raise InvalidInput(
+            f"project: {len(found)} projects are called `{name}`: {choices}. "
+            "Give the folder or the id of one."
+        )
+    return found[0] if found else None
+
+
+def _other_names(project: Project) -> set[str]:
+    places = [place for seen in project.checkouts for place in (seen.path, seen.remote) if place]
+    return {folded(place.replace("\\", "/").rpartition("/")[2]) for place in places}

@@ -1,0 +1,164 @@
+"""The projects that a store knows."""
+
+import itertools
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from byheart.errors import Conflict, CursorLost, InvalidInput, NotFound
+from byheart.projects import names
+from byheart.projects.detection import Workspace, detect
+from byheart.projects.identity import Sighting
+from byheart.projects.project import Project
+from byheart.projects.recent import Watch
+from byheart.records import REGISTRY, Record, derived_id
+
+if TYPE_CHECKING:
+    from byheart.stores import Store
+
+KIND = "project"
+_WRITE_ATTEMPTS = 50
+_FOLDERS_REMEMBERED = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class _Answer:
+    project_id: str | None
+    registered: bool
+    watch: Watch
+
+
+class Projects:
+    """Safe for many threads, and for many processes on one store."""
+
+    def __init__(self, store: "Store", owner: str) -> None:
+        self._store = store
+        self._owner = owner
+        self._lock = threading.Lock()
+        self._cursor: str | None = None
+        self._records: dict[str, Record] = {}
+        self._projects: dict[str, Project] = {}
+        self._answers: dict[tuple[str | Path, Path | None], _Answer] = {}
+
+    def resolve(
+        self, folder_or_name: str | Path, *, base: Path | None = None, create: bool
+    ) -> Project | None:
+        """The project of a folder (relative to `base`), an id or a name.
+
+        None for the home folder and the root, and for what is unknown unless `create` is set.
+        Without `create`, nothing is written. An unknown id is never created: that is NotFound.
+        """
+        with self._lock:
+            self._catch_up()
+            if isinstance(folder_or_name, str) and not names.is_path(folder_or_name):
+                name = names.checked(folder_or_name)
+                return self._settled(lambda: self._by_name(name, create))
+            return self._by_folder(folder_or_name, base, create)
+
+    def get(self, id: str) -> Project | None:
+        with self._lock:
+            self._catch_up()
+            return self._projects.get(id)
+
+    def all(self) -> list[Project]:
+        """Oldest first."""
+        with self._lock:
+            self._catch_up()
+            return self._oldest_first()
+
+    def _by_name(self, name: str, create: bool) -> Project | None:
+        if names.is_id(name):
+            if create and name not in self._projects:
+                raise NotFound(f"project: none has the id {name}. Give a folder or a name.")
+            return self._projects.get(name)
+        project = names.the_one_called(name, self._oldest_first())
+        if project is None and create:
+            return self._save(self._new(name, f"name:{names.folded(name)}"))
+        return project
+
+    def _by_folder(self, given: str | Path, base: Path | None, create: bool) -> Project | None:
+        answer = self._answers.get((given, base))
+        if answer and (answer.registered or not create) and answer.watch.holds():
+            return self._projects[answer.project_id] if answer.project_id else None
+        folder = Path(given)
+        if base and not str(given).startswith("~"):
+            folder = base / folder
+        workspace = detect(folder)
+        watch = Watch.over(folder.expanduser(), workspace)
+        project = self._by_workspace(workspace, create) if workspace else None
+        if len(self._answers) >= _FOLDERS_REMEMBERED:
+            self._answers.clear()
+        self._answers[given, base] = _Answer(project.id if project else None, create, watch)
+        return project
+
+    def _by_workspace(self, workspace: Workspace, create: bool) -> Project | None:
+        try:
+            sighting = Sighting(workspace)
+            return self._settled(lambda: self._by_sighting(sighting, create))
+        except OSError as error:
+            raise InvalidInput(f"project: cannot read its folder: {error}. Try again.") from None
+
+    def _by_sighting(self, sighting: Sighting, create: bool) -> Project | None:
+        known = self._oldest_first()
+        project = sighting.recognise(known)
+        if project is None and (around := sighting.enclosing_project(known)):
+            return around
+        project = project or self._awaiting_folder(sighting.name, known)
+        if not create:
+            return project
+        noted = sighting.noted_in(project or self._new(sighting.name, sighting.seed()))
+        return project if noted is project else self._save(noted)
+
+    def _awaiting_folder(self, name: str, known: list[Project]) -> Project | None:
+        """The owner's own project that has this name, no folder yet, and no namesake."""
+        match names.called(name, known):
+            case [only] if not only.checkouts and self._records[only.id].owner == self._owner:
+                return only
+        return None
+
+    def _new(self, name: str, seed: str) -> Project:
+        """Rivals derive the same id, so that one's write fails and it finds the other's project."""
+        ids = (derived_id("p", seed, str(attempt)) for attempt in itertools.count())
+        id = next(id for id in ids if id not in self._records)
+        return Project(id=id, name=name, created_at=datetime.now(UTC), began_as=seed)
+
+    def _save(self, project: Project) -> Project:
+        if stored := self._records.get(project.id):
+            record = stored.revised(project)
+        else:
+            record = Record.create(project.id, KIND, REGISTRY, self._owner, project)
+        self._store.write([record])
+        self._catch_up()
+        return project
+
+    def _settled(self, decide: Callable[[], Project | None]) -> Project | None:
+        for _ in range(_WRITE_ATTEMPTS - 1):
+            try:
+                return decide()
+            except Conflict:
+                self._catch_up()
+        return decide()
+
+    def _oldest_first(self) -> list[Project]:
+        return sorted(self._projects.values(), key=lambda project: (project.created_at, project.id))
+
+    def _catch_up(self) -> None:
+        while True:
+            try:
+                changes = self._store.changes(REGISTRY, (KIND,), self._cursor)
+            except CursorLost:
+                self._cursor, self._records, self._projects, self._answers = None, {}, {}, {}
+                continue
+            for record in changes.records:
+                self._answers.clear()
+                self._records[record.id] = record
+                if record.erased:
+                    self._projects.pop(record.id, None)
+                else:
+                    self._projects[record.id] = record.read(Project)
+            self._cursor = changes.cursor
+            if not changes.more:
+                return

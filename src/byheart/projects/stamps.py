@@ -1,0 +1,67 @@
+"""Names for a folder that follow it through a rename, and never pass to a later folder."""
+
+import functools
+import os
+import struct
+import sys
+from pathlib import Path
+from typing import Any
+
+from byheart.records import ORIGIN, derived_id
+
+_AT_FDCWD = -100
+_STATX_BTIME = 0x800
+_STATX_BYTES = 256
+_STATX_MASK_AND_BIRTH = struct.Struct("=I76xqI")
+_WEAK = "at"
+
+
+def stamp(folder: Path) -> str:
+    """Inodes are reused at once, so the time of birth is part of it, or else the path."""
+    status = folder.stat()
+    if birth := _birth(folder, status):
+        return f"{status.st_ino}@{birth}"
+    return derived_id(_WEAK, ORIGIN, str(status.st_ino), ascii(str(folder)))
+
+
+def is_proof(stamp: str) -> bool:
+    """False if a folder made later at the same path may get this stamp too."""
+    return not stamp.startswith(_WEAK)
+
+
+def is_at(folder: Path, wanted: str) -> bool:
+    try:
+        return stamp(folder) == wanted
+    except OSError:
+        return False
+
+
+def is_within(parent: Path, wanted: str) -> bool:
+    """Whether the stamped folder is a child of `parent`, under any name."""
+    inode = wanted.partition("@")[0]
+    try:
+        with os.scandir(parent) as entries:
+            return any(str(e.inode()) == inode and is_at(Path(e), wanted) for e in entries)
+    except PermissionError:
+        return False
+
+
+def _birth(folder: Path, status: os.stat_result) -> str | None:
+    if sys.platform != "linux":
+        born = getattr(status, "st_birthtime", status.st_ctime if os.name == "nt" else 0)
+        return f"{born:.6f}" if born > 0 else None
+    import ctypes
+
+    # Python does not expose statx, the only call that tells the time of birth on Linux.
+    statx, answer = _statx(), ctypes.create_string_buffer(_STATX_BYTES)
+    if not statx or statx(_AT_FDCWD, os.fsencode(folder), 0, _STATX_BTIME, answer):
+        return None
+    mask, seconds, nanoseconds = _STATX_MASK_AND_BIRTH.unpack_from(answer)
+    return f"{seconds}.{nanoseconds:09}" if mask & _STATX_BTIME and seconds else None
+
+
+@functools.cache
+def _statx() -> Any:
+    import ctypes
+
+    return getattr(ctypes.CDLL(None), "statx", None)
