@@ -1,0 +1,19 @@
+"""Indexes derived from the store, and search over them."""
+
+from byheart.search.encodings import encode_memory
+from byheart.search.excerpts import best_excerpt
+from byheart.search.filters import Filter
+from byheart.search.index import Index, Indexes
+from byheart.search.queries import Match, Query
+from byheart.search.searching import search
+
+__all__ = [
+    "Filter",
+    "Index",
+    "Indexes",
+    "Match",
+    "Query",
+    "best_excerpt",
+    "encode_memory",
+    "search",
+]

@@ -10,6 +10,9 @@ import regex
 import Stemmer
 from xxhash import xxh3_64_intdigest
 
+TERMS_VERSION = f"1 {Stemmer.version()}"
+"""Raise the number when the terms of any text change: snapshots are then rebuilt."""
+
 _LONGEST_CACHED = 40
 _LONGEST_STEMMED = 40
 

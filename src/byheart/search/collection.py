@@ -1,0 +1,171 @@
+"""Several spaces as one collection of passages: all that the ranking reads."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from byheart.records import Memory
+from byheart.search.arrays import Array, Floats, Mask, Rows
+from byheart.search.filters import Filter, allowed_rows
+from byheart.search.order import NONE
+from byheart.search.quantised import differing_bits
+from byheart.search.segments import COUNT_BITS, LARGEST_COUNT, Segment
+from byheart.search.table import Table
+from byheart.search.tail import Tail
+from byheart.stores.base import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Postings:
+    """Where terms occur in visible rows, whatever the filter: all of the first term, and so on."""
+
+    rows: Rows
+    counts: Array
+    """How often the term occurs in the row, up to 255."""
+    sizes: Array
+    """For each term, how many of these postings are its: `values.repeat(sizes)` lines up."""
+    frequencies: Array
+    """For each term, the rows that hold it. Equal to `sizes`, unless the term was left out."""
+
+
+class Collection:
+    """A row is a passage. Arrays cover every row, replaced ones too: mask them with `allowed`."""
+
+    def __init__(self, spaces: Sequence[tuple[Table, Source]], filter: Filter) -> None:
+        self._tables = [table for table, _ in spaces]
+        self._sources = [source for _, source in spaces]
+        *self._bases, self._size = accumulate(map(len, self._tables), initial=0)
+        self._parts = [
+            (first + base, part)
+            for first, table in zip(self._bases, self._tables, strict=True)
+            for base, part in table.parts
+        ]
+        self._part_bases = [base for base, _ in self._parts]
+        self._columns: dict[str, Array] = {}
+        self.allowed = self.passing(filter)
+
+    def __len__(self) -> int:
+        return self._size
+
+    def column(self, name: str) -> Array:
+        """Read only: a field of `Row`, or `visible`, `is_head`, `embedded` or `superseded`."""
+        if name not in self._columns:
+            self._columns[name] = _joined([table.column(name) for table in self._tables])
+        return self._columns[name]
+
+    def passing(self, filter: Filter) -> Mask:
+        return _joined([allowed_rows(table, filter) for table in self._tables])
+
+    @cached_property
+    def passages(self) -> int:
+        return int(np.count_nonzero(self.column("visible")))
+
+    @cached_property
+    def mean_length(self) -> float:
+        """Terms in a visible passage."""
+        return sum(table.total_length for table in self._tables) / max(self.passages, 1)
+
+    def heads(self, rows: Rows) -> Rows:
+        """The first row of each row's memory."""
+        heads: Rows = rows - self.column("part")[rows]
+        return heads
+
+    def neighbours(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The first rows of the memories before and after each row's, in its session, or -1."""
+        heads = self.heads(rows)
+        before, after = np.empty_like(heads), np.empty_like(heads)
+        for base, table, inside in self._split(heads):
+            order, local = table.order(), heads[inside] - base
+            for out, links in ((before, order.previous), (after, order.next)):
+                found = links[local]
+                out[inside] = np.where(found == NONE, NONE, found + base) if base else found
+        return before, after
+
+    def postings(self, hashes: Sequence[int], budget: int | None = None) -> Postings:
+        """Past `budget` postings, the commonest terms are left out, but never the rarest."""
+        wanted = np.array(hashes, np.uint64)
+        by_term: list[list[tuple[int, Array]]] = [[] for _ in hashes]
+        totals = [0] * len(hashes)
+        for base, part in self._parts:
+            for place, postings in part.find(wanted):
+                by_term[place].append((base, postings))
+                totals[place] += len(postings)
+        frequencies = np.array(totals, np.intp)
+        sizes = frequencies.copy()
+        if budget is not None and sum(totals) > budget:
+            order = sizes.argsort(kind="stable")
+            spent = sizes[order].cumsum()
+            sizes[order[(spent > budget) & (spent > sizes[order])]] = 0
+        pieces = [piece for term in sizes.nonzero()[0].tolist() for piece in by_term[term]]
+        packed = np.concatenate([np.zeros(0, np.uint32), *(postings for _, postings in pieces)])
+        rows = np.array([base for base, _ in pieces], np.intp).repeat([len(p) for _, p in pieces])
+        rows += packed >> COUNT_BITS
+        packed &= LARGEST_COUNT
+        if self.passages < self._size:
+            kept = self.column("visible")[rows]
+            dropped = sizes.cumsum().searchsorted((~kept).nonzero()[0], "right")
+            lost = np.bincount(dropped, minlength=len(sizes))
+            sizes, frequencies = sizes - lost, np.minimum(frequencies - lost, self.passages)
+            rows, packed = rows[kept], packed[kept]
+        return Postings(rows, packed, sizes, frequencies)
+
+    def dots(self, vector: Floats) -> Floats:
+        """A new array of each row's unit vector times `vector`. Zero where it is not embedded."""
+        return _joined([table.dots(vector) for table in self._tables])
+
+    def projection(self, direction: Floats) -> Floats:
+        """Read only: `dots` for a fixed vector, such as a model's mean, kept between searches."""
+        return _joined([table.projection(direction) for table in self._tables])
+
+    def unit_vectors(self, rows: Rows) -> Floats:
+        """For one or more embedded rows."""
+        vectors = np.array([part.vectors[row] for part, row in self._locate(rows)])
+        units: Floats = vectors * self.column("scale")[rows, None]
+        return units
+
+    def closest_tokens(self, rows: Rows, probes: Array) -> Array:
+        """For each row and each probe from `to_bits`, the fewest bits by which a token differs.
+
+        There must be a probe and a row, and each row must have tokens.
+        """
+        bits = np.concatenate([part.bits_of(row) for part, row in self._locate(rows)])
+        counts = self.column("tokens")[rows]
+        return np.minimum.reduceat(differing_bits(bits, probes), counts.cumsum() - counts)
+
+    def ids(self, rows: Rows) -> list[str]:
+        return [part.id_of(row) for part, row in self._locate(rows)]
+
+    def spans(self, rows: Rows) -> list[tuple[int, int]]:
+        starts, ends = self.column("start")[rows], self.column("end")[rows]
+        return list(zip(starts.tolist(), ends.tolist(), strict=True))
+
+    def texts(self, rows: Rows) -> list[str]:
+        """Each passage, read from the store. Empty if its memory was erased a moment ago."""
+        whole = {}
+        for (_, _, inside), source in zip(self._split(rows), self._sources, strict=True):
+            for id, record in source.get(set(self.ids(rows[inside]))).items():
+                if not record.erased:
+                    whole[id] = record.read(Memory).text
+        pairs = zip(self.ids(rows), self.spans(rows), strict=True)
+        return [whole.get(id, "")[start:end] for id, (start, end) in pairs]
+
+    def _locate(self, rows: Rows) -> Iterator[tuple[Segment | Tail, int]]:
+        for row in rows.tolist():
+            base, part = self._parts[bisect_right(self._part_bases, row) - 1]
+            yield part, row - base
+
+    def _split(self, rows: Rows) -> list[tuple[int, Table, Mask | slice]]:
+        if len(self._tables) == 1:
+            return [(0, self._tables[0], slice(None))]
+        return [
+            (base, table, (rows >= base) & (rows < base + len(table)))
+            for base, table in zip(self._bases, self._tables, strict=True)
+        ]
+
+
+def _joined(arrays: list[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

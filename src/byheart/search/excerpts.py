@@ -1,0 +1,56 @@
+"""The part of a passage that shows why it matched."""
+
+import re
+from collections import Counter
+
+from byheart.search.passages import Span
+from byheart.search.terms import located_hashes, term_hashes
+
+_QUERY_END_CHARACTERS = 500
+_SENTENCE_START = re.compile(r"(?:[.!?]\s|[。！？\n])\s*")
+
+
+def best_excerpt(text: str, span: Span, query_text: str, characters: int) -> Span:
+    """At most `characters` within `span` of the text, around the most of the query's terms."""
+    start, end = span
+    if end - start <= characters:
+        return span
+    passage = text[start:end]
+    if len(query_text) > 2 * _QUERY_END_CHARACTERS:
+        query_text = f"{query_text[:_QUERY_END_CHARACTERS]} {query_text[-_QUERY_END_CHARACTERS:]}"
+    first, last = _densest(passage, set(term_hashes(query_text)), characters)
+
+    earliest = max(0, last - characters)
+    sentences = [found.end() for found in _SENTENCE_START.finditer(passage, earliest, first)]
+    if sentences or not earliest:
+        opening = sentences[-1] if sentences else 0
+    else:
+        opening = min((earliest + first) // 2, len(passage) - characters)
+        opening = passage.find(" ", opening, first) + 1 or opening
+    closing = min(opening + characters, len(passage))
+    if closing < len(passage) and (space := passage.rfind(" ", last, closing + 1)) > opening:
+        closing = space
+    return start + opening, start + closing
+
+
+def _densest(passage: str, wanted: set[int], characters: int) -> Span:
+    """The shortest stretch of most worth. A term is worth less the more the passage repeats it."""
+    hits = [
+        (start, end, shared)
+        for start, end, hashes in located_hashes(passage)
+        if (shared := wanted.intersection(hashes))
+    ]
+    repeats = Counter(term for _, _, terms in hits for term in terms)
+    best, best_rank = (0, 0), (0.0, 0)
+    for place, (start, _, _) in enumerate(hits):
+        seen: set[int] = set()
+        worth = 0.0
+        for _, end, terms in hits[place:]:
+            if seen and end - start > characters:
+                break
+            if not terms <= seen:
+                worth += sum(1 / repeats[term] for term in terms - seen)
+                seen |= terms
+                if (rank := (round(worth, 6), start - end)) > best_rank:
+                    best, best_rank = (start, min(end, start + characters)), rank
+    return best

@@ -1,0 +1,161 @@
+"""The index of each space, and the reads that need no ranking."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from byheart.embedding import Model
+from byheart.errors import ModelUnavailable
+from byheart.search.arrays import Floats, Mask, Rows, top
+from byheart.search.encodings import Scheme
+from byheart.search.entries import successor_hash
+from byheart.search.filters import Filter, allowed_heads, allowed_rows
+from byheart.search.replica import Replica
+from byheart.search.table import Table
+from byheart.search.terms import forget_cached_words
+from byheart.stores.base import Source
+
+
+class Index:
+    """One space. Every read first catches up with the store. Threads may share it."""
+
+    def __init__(self, source: Source, folder: Path, model: Model, space: str) -> None:
+        self.source = source
+        self.space = space
+        self._folder = folder
+        self._model = model
+        self._lock = threading.RLock()
+        self._opened: Replica | None = None
+
+    @contextmanager
+    def reading(self) -> Iterator[Table]:
+        """The table, level with the store, which stays as it is until the block ends."""
+        with self._lock:
+            replica = self._replica()
+            replica.catch_up()
+            yield replica.table
+
+    @property
+    def version(self) -> str:
+        """Changes whenever anything in the index does. Each process has its own values."""
+        with self.reading():
+            return self._replica().version
+
+    def select(
+        self,
+        filter: Filter,
+        *,
+        newest_first: bool = True,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[tuple[str, float]]:
+        """Ids, with `created_at` in Unix seconds. Of equal dates, the later inserted is newer."""
+        with self.reading() as table:
+            end = None if limit is None else offset + limit
+            rows = _by_date(table, allowed_heads(table, filter), newest_first, end)[offset:]
+            return list(zip(table.ids(rows), table.column("created")[rows].tolist(), strict=True))
+
+    def count(self, filter: Filter) -> int:
+        with self.reading() as table:
+            return len(allowed_heads(table, filter))
+
+    def successors(self, id: str) -> list[str]:
+        """The memories and tombstones that supersede this one, oldest first."""
+        with self.reading() as table:
+            rows = table.labelled([successor_hash(id)]).get(0)
+            if rows is None:
+                return []
+            return table.ids(_by_date(table, rows[table.column("is_head")[rows]], False, None))
+
+    def unembedded(self, limit: int) -> list[str]:
+        """Memories without a current encoding by this model, newest first."""
+        with self.reading() as table:
+            return table.ids(_by_date(table, _unembedded(table).nonzero()[0], True, limit))
+
+    def unembedded_count(self) -> int:
+        with self.reading() as table:
+            return int(np.count_nonzero(_unembedded(table)))
+
+    def nearest(self, vector: Floats, filter: Filter, k: int) -> list[tuple[str, float]]:
+        """The memories whose overall vectors are closest to a unit vector, with their cosines."""
+        with self.reading() as table:
+            cosines, is_head = table.dots(vector), table.column("is_head")
+            if len(later := (~is_head).nonzero()[0]):
+                np.add.at(cosines, later - table.column("part")[later], cosines[later])
+                cosines *= table.column("whole_scale")
+            cosines[~(allowed_rows(table, filter) & table.column("embedded") & is_head)] = -np.inf
+            rows = top(cosines, k)
+            return list(zip(table.ids(rows), cosines[rows].clip(-1, 1).tolist(), strict=True))
+
+    def vectors(self, filter: Filter) -> tuple[list[str], Floats]:
+        """The overall unit vector of each embedded memory. With none, the shape is (0, 0)."""
+        with self.reading() as table:
+            rows = (allowed_rows(table, filter) & table.column("embedded")).nonzero()[0]
+            if not len(rows):
+                return [], np.zeros((0, 0), np.float32)
+            firsts = table.column("is_head")[rows].nonzero()[0]
+            sums = np.add.reduceat(table.unit_vectors(rows), firsts)
+            sums *= table.column("whole_scale")[rows[firsts], None]
+            return table.ids(rows[firsts]), sums
+
+    def purge(self) -> None:
+        """Remove what is left of erased memories from this space's files, for every model."""
+        with self._lock:
+            self._replica().purge()
+        forget_cached_words()
+
+    def rebuild(self) -> None:
+        with self._lock:
+            self._replica().rebuild()
+
+    def close(self) -> None:
+        with self._lock:
+            if self._opened:
+                self._opened.close()
+            self._opened = None
+
+    def _replica(self) -> Replica:
+        scheme = self._opened.scheme if self._opened else None
+        if scheme is None:
+            # Only a built-in model has a fingerprint before it is on disk.
+            with suppress(ModelUnavailable):
+                scheme = Scheme.of(self._model)
+        if self._opened is None or scheme is not self._opened.scheme:
+            self._opened = Replica(self.source, self._folder, self.space, scheme)
+        return self._opened
+
+
+class Indexes:
+    """The index of each space of one source, with snapshots under `folder`."""
+
+    def __init__(self, source: Source, folder: Path, model: Model) -> None:
+        self._new = partial(Index, source, folder, model)
+        self._indexes: dict[str, Index] = {}
+
+    def __getitem__(self, space: str) -> Index:
+        return self._indexes.get(space) or self._indexes.setdefault(space, self._new(space))
+
+    def close(self) -> None:
+        """Save each tail that is long enough to slow the next start."""
+        for index in list(self._indexes.values()):
+            index.close()
+
+
+def _unembedded(table: Table) -> Mask:
+    mask: Mask = table.column("visible") & table.column("is_head") & ~table.column("embedded")
+    return mask
+
+
+def _by_date(table: Table, rows: Rows, newest_first: bool, limit: int | None) -> Rows:
+    if len(rows) <= 1:
+        return rows[:limit]
+    sign = -1 if newest_first else 1
+    created = table.column("created")[rows] * sign
+    if limit is not None and limit < len(rows):
+        kept = created <= np.partition(created, limit)[limit]
+        rows, created = rows[kept], created[kept]
+    return rows[np.lexsort((table.column("sequence")[rows] * sign, created))[:limit]]

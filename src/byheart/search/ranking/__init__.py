@@ -1,0 +1,1 @@
+"""All scoring policy: which passages are candidates, and how they are weighed."""

@@ -1,0 +1,213 @@
+"""Keeps a table level with the store, starting from a snapshot and saving to it."""
+
+import logging
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+from byheart.errors import CursorLost, StoreError
+from byheart.records import Record, attached_id
+from byheart.search import encodings
+from byheart.search.encodings import Scheme
+from byheart.search.entries import key_of, make_entry, stamp_of
+from byheart.search.merging import Held, compact, holds_erased
+from byheart.search.segments import Segment, read_segment, write_merged
+from byheart.search.snapshots import Damaged, Snapshot
+from byheart.search.table import Table
+from byheart.stores.base import Source
+
+TAIL_WEIGHT = 512
+"""The tail becomes a segment at this weight, which bounds the work of the next start."""
+_BULK_WEIGHT = 4096
+_WORTH_SAVING = 64
+_PAGE_RECORDS = 256
+_SAVE_WAIT_SECONDS = 2
+_PURGE_WAIT_SECONDS = 60
+_KINDS = ("memory", encodings.KIND)
+
+log = logging.getLogger(__name__)
+
+
+class Replica:
+    """One space under one model. Callers hold a lock."""
+
+    def __init__(self, source: Source, folder: Path, space: str, scheme: Scheme | None) -> None:
+        self.scheme = scheme
+        self._source = source
+        self._space = space
+        self._snapshot = Snapshot(folder, space, scheme)
+        self._generation: str | None = None
+        """The last manifest that was loaded, written or refused."""
+        self._warned = False
+        self._start_afresh()
+        self._must_save = False
+        self._adopt()
+
+    def catch_up(self) -> None:
+        if any(segment.is_cut_short for segment in self.table.segments):
+            log.warning(
+                "An index file in %s was cut short; rebuilding.", self._snapshot.space_folder
+            )
+            self._start_afresh()
+        while True:
+            more = self._read_page()
+            due = self._unsaved >= (_BULK_WEIGHT if more else TAIL_WEIGHT)
+            if due or (self._must_save and not more):
+                more |= self._save()
+            if not more:
+                return
+
+    def rebuild(self) -> None:
+        with suppress(Damaged):
+            manifest = self._snapshot.read_manifest()
+            self._generation = manifest.generation if manifest else None
+        self._start_afresh()
+        self.catch_up()
+
+    def close(self) -> None:
+        if self._unsaved >= _WORTH_SAVING:
+            self._save()
+
+    def purge(self) -> None:
+        self.catch_up()
+        snapshot = self._snapshot
+        try:
+            with snapshot.locked(_PURGE_WAIT_SECONDS):
+                self._adopt()
+                while self._read_page():
+                    if self._unsaved >= _BULK_WEIGHT:
+                        self._write()
+                snapshot.mark_purge()
+                self._purge_mark = snapshot.purge_mark()
+                snapshot.remove_models(own=False)
+                self._write(purging=True)
+        except OSError as error:
+            self._warn(error)
+            self._remove_snapshots(error)
+
+    def _remove_snapshots(self, cause: OSError) -> None:
+        try:
+            with suppress(FileNotFoundError, NotADirectoryError):
+                self._snapshot.remove_models(own=True)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot remove erased memories from the index: {cause}. "
+                f"Delete the folder {self._snapshot.space_folder}; it is rebuilt when needed."
+            ) from error
+
+    @property
+    def _unsaved(self) -> int:
+        return self.table.tail.weight + self._skipped // 4
+
+    def _start_afresh(self) -> None:
+        self._purge_mark = self._snapshot.purge_mark()
+        self.table = Table()
+        self._cursor: str | None = None
+        self._skipped = 0
+        self._must_save = True
+        self.version = secrets.token_hex(8)
+
+    def _adopt(self) -> bool:
+        """Continue from another process's snapshot, if there is a new one.
+
+        Returns whether the table was replaced, and so may be behind the store. Under the lock,
+        this also drops whatever was read before a purge, so that it is never written back.
+        """
+        mark = self._snapshot.purge_mark()
+        try:
+            manifest = self._snapshot.read_manifest()
+            if manifest and manifest.generation != self._generation:
+                self._generation = manifest.generation
+                self.table.install(self._snapshot.load(manifest, self.table.segments))
+                self._cursor, self._purge_mark = manifest.cursor, mark
+                self._skipped, self._must_save = 0, False
+                self.version = secrets.token_hex(8)
+                return True
+        except Damaged as error:
+            log.warning("Rebuilding an index from the store: %s.", error)
+            self._must_save = True
+        if mark == self._purge_mark:
+            return False
+        self._start_afresh()
+        return True
+
+    def _read_page(self) -> bool:
+        """Returns whether there is more to read."""
+        try:
+            changes = self._source.changes(self._space, _KINDS, self._cursor, _PAGE_RECORDS)
+        except CursorLost:
+            if self._cursor is None:
+                raise
+            self._start_afresh()
+            self._adopt()
+            return True
+        if changes.records:
+            self._apply(changes.records)
+        self._cursor = changes.cursor
+        return changes.more
+
+    def _apply(self, changed: list[Record]) -> None:
+        records = {record.id: record for record in changed}
+        prefix = attached_id(encodings.KIND, "")
+        ids = list(dict.fromkeys(id.removeprefix(prefix) for id in records))
+        if missing := [key for id in ids for key in (id, prefix + id) if key not in records]:
+            records |= self._source.get(missing)
+        held, stamps = self.table.labelled([key_of(id) for id in ids]), self.table.column("stamp")
+        entries = []
+        for place, id in enumerate(ids):
+            memory, encoding, old = records.get(id), records.get(prefix + id), held.get(place)
+            if (
+                memory
+                and memory.space == self._space
+                and (old is None or stamps[old[0]] != stamp_of(memory, encoding))
+            ):
+                entries.append((make_entry(memory, encoding, self.scheme), old))
+        self._skipped += len(ids) - len(entries)
+        if entries:
+            self.table.add(entries)
+            self.version = secrets.token_hex(8)
+
+    def _save(self) -> bool:
+        """Make the tail a segment. Returns True if it adopted a snapshot instead."""
+        try:
+            with self._snapshot.locked(_SAVE_WAIT_SECONDS):
+                if self._adopt():
+                    return True
+                self._write()
+        except OSError as error:
+            self._warn(error)
+            self._install(compact(self.table.live_segments(), _merge_in_memory, lambda _: False))
+        return False
+
+    def _write(self, *, purging: bool = False) -> None:
+        snapshot, held = self._snapshot, self.table.live_segments()
+        is_tainted = holds_erased(held) if purging else lambda _: False
+        held = compact(
+            held,
+            snapshot.write_segment,
+            lambda source: not snapshot.has(source[0]) or is_tainted(source),
+        )
+        manifest = snapshot.write_manifest(self._cursor, held)
+        self._generation, self._warned = manifest.generation, False
+        self._install(held)
+        try:
+            snapshot.remove_unlisted(manifest)
+        except PermissionError:
+            # Windows keeps a file that a process has mapped: the next save tries again.
+            if purging:
+                raise
+
+    def _install(self, segments: list[Held]) -> None:
+        self.table.install(segments)
+        self._skipped, self._must_save = 0, False
+
+    def _warn(self, error: OSError) -> None:
+        if not self._warned:
+            log.warning("Cannot save the search index, so the next start will be slower: %s", error)
+        self._warned = True
+
+
+def _merge_in_memory(sources: list[Held]) -> Segment:
+    pieces: list[bytes] = []
+    write_merged(sources, pieces.append)
+    return read_segment(b"".join(pieces))

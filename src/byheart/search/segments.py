@@ -1,0 +1,171 @@
+"""Segments: rows that no longer change, as flat arrays in memory or in a mapped file."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from mmap import mmap
+from typing import Any
+
+import numpy as np
+
+from byheart.search.arrays import Array, Mask
+from byheart.search.entries import ROW
+from byheart.search.quantised import bit_bytes
+
+COUNT_BITS = 8
+"""A posting is a row, followed by this many bits that count the term in it."""
+LARGEST_COUNT = (1 << COUNT_BITS) - 1
+
+_POSTINGS_IN_A_NOTE = 32
+_ALIGNMENT = 64
+_FOOTER_SIZE_BYTES = 4
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(eq=False)
+class Segment:
+    rows: Array
+    ids: Array
+    vectors: Array
+    """int8, a row for each row. No columns if nothing here is embedded."""
+    bits: Array
+    bit_starts: Array
+    hashes: Array
+    """Sorted. The postings of `hashes[i]` run from `starts[i]` to `starts[i + 1]`, by row."""
+    starts: Array
+    postings: Array
+    links: Array
+    """Pairs of a row and the key of a memory that it supersedes."""
+    name: str | None = None
+    """Its file, if it has one."""
+    mapping: mmap | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def weight(self) -> int:
+        return weight(len(self.rows), len(self.postings))
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Reading past the end of a mapped file would kill the process."""
+        return self.mapping is not None and self.mapping.size() < len(self.mapping)
+
+    @cached_property
+    def is_memory(self) -> Mask:
+        """False for tombstones."""
+        return ~self.rows["erased"]
+
+    def find(self, hashes: Array) -> list[tuple[int, Array]]:
+        """The place in `hashes`, and the postings, of each hash that occurs here."""
+        firsts = self.starts[self.hashes.searchsorted(hashes)].tolist()
+        ends = self.starts[self.hashes.searchsorted(hashes, "right")].tolist()
+        return [
+            (place, self.postings[first:end])
+            for place, (first, end) in enumerate(zip(firsts, ends, strict=True))
+            if end > first
+        ]
+
+    def id_of(self, row: int) -> str:
+        id: str = self.ids[row].decode()
+        return id
+
+    def bits_of(self, row: int) -> Array:
+        return self.bits[self.bit_starts[row] : self.bit_starts[row + 1]]
+
+
+def weight(rows: int, postings: int) -> int:
+    """The work of indexing or merging, in short notes."""
+    return max(rows, postings // _POSTINGS_IN_A_NOTE)
+
+
+def starts_of(sizes: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def read_segment(buffer: bytes | mmap, name: str | None = None) -> Segment:
+    footer_end = len(buffer) - _FOOTER_SIZE_BYTES
+    footer_start = footer_end - int.from_bytes(buffer[footer_end:])
+    arrays = {
+        key: np.ndarray(shape, ROW if key == "rows" else dtype, buffer, offset)
+        for key, (dtype, shape, offset) in json.loads(buffer[footer_start:footer_end]).items()
+    }
+    return Segment(**arrays, name=name, mapping=buffer if isinstance(buffer, mmap) else None)
+
+
+def write_merged(sources: Sequence[tuple[Segment, Mask]], write: Callable[[bytes], Any]) -> None:
+    """Write one segment with the rows that the masks keep. Vectors pass through in pieces."""
+    layout = {}
+    offset = 0
+    for key, pieces in _merged_arrays(sources):
+        start, count = offset, 0
+        for piece in pieces:
+            write(piece.tobytes())
+            offset += piece.nbytes
+            count += len(piece)
+        layout[key] = (piece.dtype.str, (count, *piece.shape[1:]), start)
+        write(bytes(-offset % _ALIGNMENT))
+        offset += -offset % _ALIGNMENT
+    footer = json.dumps(layout).encode()
+    write(footer + len(footer).to_bytes(_FOOTER_SIZE_BYTES))
+
+
+def _merged_arrays(
+    sources: Sequence[tuple[Segment, Mask]],
+) -> Iterator[tuple[str, Iterable[Array]]]:
+    rows = np.concatenate([segment.rows[kept] for segment, kept in sources], dtype=ROW)
+    width = max(segment.vectors.shape[1] for segment, _ in sources)
+    yield "rows", [rows]
+    yield "ids", [np.concatenate([segment.ids[kept] for segment, kept in sources])]
+    yield "vectors", _vectors(sources, width)
+    yield "bits", _bits(sources, width)
+    yield "bit_starts", [starts_of(rows["tokens"])]
+
+    hashes, postings, links = [], [], []
+    base = 0
+    for segment, kept in sources:
+        renumbered = (kept.cumsum() + (base - 1)).astype(np.uint32)
+        base += int(kept.sum())
+        old = segment.postings >> COUNT_BITS
+        stay = kept[old]
+        hashes.append(segment.hashes.repeat(np.diff(segment.starts))[stay])
+        postings.append((renumbered[old] << COUNT_BITS | segment.postings & LARGEST_COUNT)[stay])
+        pairs = segment.links[kept[segment.links[:, 0]]]
+        pairs[:, 0] = renumbered[pairs[:, 0]]
+        links.append(pairs)
+    every_hash = np.concatenate(hashes)
+    hashes.clear()
+    order = every_hash.argsort(kind="stable")
+    every_hash.sort(kind="stable")
+    is_first = np.ones(len(order) + 1, bool)
+    is_first[1:-1] = every_hash[1:] != every_hash[:-1]
+    starts = is_first.nonzero()[0]
+    yield "hashes", [every_hash[starts[:-1]]]
+    yield "starts", [starts.astype(np.uint32)]
+    yield "postings", [np.concatenate(postings)[order]]
+    yield "links", links
+
+
+def _pieces(sources: Sequence[tuple[Segment, Mask]]) -> Iterator[tuple[Segment, slice, Mask]]:
+    for segment, kept in sources:
+        for first in range(0, len(segment), _ROWS_AT_ONCE):
+            rows = slice(first, min(first + _ROWS_AT_ONCE, len(segment)))
+            yield segment, rows, kept[rows]
+
+
+def _vectors(sources: Sequence[tuple[Segment, Mask]], width: int) -> Iterator[Array]:
+    for segment, rows, kept in _pieces(sources):
+        vectors = segment.vectors[rows][kept]
+        yield vectors if vectors.shape[1] else np.zeros((len(vectors), width), np.int8)
+
+
+def _bits(sources: Sequence[tuple[Segment, Mask]], width: int) -> Iterator[Array]:
+    yield np.zeros((0, bit_bytes(width)), np.uint8)
+    for segment, rows, kept in _pieces(sources):
+        bits = segment.bits[segment.bit_starts[rows.start] : segment.bit_starts[rows.stop]]
+        if len(bits):
+            yield (
+                bits if kept.all() else bits.compress(kept.repeat(segment.rows["tokens"][rows]), 0)
+            )

@@ -1,0 +1,202 @@
+"""The rows of one space, numbered through its segments and its tail. Callers hold a lock."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+import numpy as np
+
+from byheart.search.arrays import Array, Floats, Mask, Rows, with_room
+from byheart.search.entries import ROW, Entry
+from byheart.search.order import Order
+from byheart.search.quantised import dots_into, to_int8
+from byheart.search.segments import COUNT_BITS, Segment
+from byheart.search.tail import Tail
+
+_FLAGS = ("live", "visible", "is_head", "embedded", "superseded")
+"""`live` rows are not replaced by later ones, and `visible` ones are not tombstones either."""
+_COPIED = tuple(name for name in ROW.names or () if name not in ("key", "erased"))
+
+
+class Table:
+    def __init__(self) -> None:
+        self.segments: list[Segment] = []
+        self.tail = Tail()
+        self.parts: list[tuple[int, Segment | Tail]] = [(0, self.tail)]
+        """Each with the number of its first row."""
+        self._bases = [0]
+        self._size = 0
+        self._total_length: int | None = None
+        self._columns: dict[str, Array] = {name: np.zeros(0, ROW[name]) for name in _COPIED}
+        self._columns |= {name: np.zeros(0, bool) for name in _FLAGS}
+        self._order: Order | None = None
+        self._superseded_keys: set[int] = set()
+        self._successor_rows: set[int] = set()
+        self._projections: dict[bytes, tuple[Array, int]] = {}
+
+    def __len__(self) -> int:
+        return self._size
+
+    def column(self, name: str) -> Array:
+        """A field of `Row`, or a flag, for every row."""
+        return self._columns[name][: self._size]
+
+    @property
+    def total_length(self) -> int:
+        """The terms in all visible rows."""
+        if self._total_length is None:
+            self._total_length = int(self.column("length").sum(where=self.column("visible")))
+        return self._total_length
+
+    def live_segments(self) -> list[tuple[Segment, Mask]]:
+        """Every segment with its live rows, and the tail as one more."""
+        live = self.column("live")
+        segments = [*self.segments, self.tail.frozen()] if len(self.tail) else self.segments
+        return [
+            (segment, live[base : base + len(segment)].copy())
+            for base, segment in zip(self._bases, segments, strict=False)
+        ]
+
+    def install(self, segments: Sequence[tuple[Segment, Mask]]) -> None:
+        """Hold these segments and an empty tail. Those that stay in their place are not read."""
+        staying = 0
+        for held, (segment, _) in zip(self.segments, segments, strict=False):
+            if held is not segment:
+                break
+            staying += 1
+        self._size = self._bases[staying]
+        for direction, (values, done) in self._projections.items():
+            self._projections[direction] = values, min(done, self._size)
+        self.segments, self.tail = [segment for segment, _ in segments], Tail()
+        self._bases = [0, *accumulate(map(len, self.segments))]
+        self.parts = list(zip(self._bases, [*self.segments, self.tail], strict=True))
+        self._reserve(self._bases[-1])
+        for segment in self.segments[staying:]:
+            self._extend(segment.rows)
+        for base, (segment, live) in zip(self._bases, segments, strict=False):
+            rows = slice(base, base + len(segment))
+            self._columns["live"][rows] = live
+            self._columns["visible"][rows] = live & segment.is_memory
+        self._order = self._total_length = None
+        self._mark_superseded()
+
+    def add(self, entries: Sequence[tuple[Entry, Rows | None]]) -> None:
+        """Add entries, each in place of the rows beside it."""
+        head, self._total_length = self._size, None
+        self._reserve(head + sum(len(entry.rows) for entry, _ in entries))
+        self._extend(np.array([row for entry, _ in entries for row in entry.rows], ROW))
+        if self._order:
+            self._order.grow(self._size)
+        links_changed = False
+        for entry, old in entries:
+            self.tail.add(entry)
+            if self._order and not self._reorder(self._order, head, old):
+                self._order = None
+            if old is not None:
+                self._columns["live"][old] = self._columns["visible"][old] = False
+                links_changed |= int(old[0]) in self._successor_rows
+            links_changed |= bool(entry.supersedes)
+            if entry.rows[0].key in self._superseded_keys:
+                self._columns["superseded"][head : head + len(entry.rows)] = True
+            head += len(entry.rows)
+        if links_changed:
+            self._mark_superseded()
+
+    def labelled(self, hashes: Sequence[int]) -> dict[int, Rows]:
+        """The live rows under each hash that has any, by its place in `hashes`."""
+        wanted, live = np.array(hashes, np.uint64), self._columns["live"]
+        found: dict[int, Rows] = {}
+        for base, part in self.parts:
+            for place, postings in part.find(wanted):
+                rows = (postings >> COUNT_BITS).astype(np.intp) + base
+                if len(rows := rows[live[rows]]):
+                    found[place] = np.concatenate([found[place], rows]) if place in found else rows
+        return found
+
+    def locate(self, row: int) -> tuple[Segment | Tail, int]:
+        base, part = self.parts[bisect_right(self._bases, row) - 1]
+        return part, row - base
+
+    def ids(self, rows: Rows) -> list[str]:
+        return [part.id_of(row) for part, row in map(self.locate, rows.tolist())]
+
+    def order(self) -> Order:
+        if self._order is None:
+            heads = (self.column("visible") & self.column("is_head")).nonzero()[0]
+            self._order = Order(heads, self.column("session"), self.column("sequence"))
+        return self._order
+
+    def dots(self, vector: Floats, first: int = 0) -> Floats:
+        """The product of `vector` with each row's unit vector from `first` on. 0 without one."""
+        probe = to_int8(vector)
+        dots = np.zeros(self._size - first, np.float32)
+        for base, part in self.parts:
+            vectors = part.vectors[max(first - base, 0) :]
+            if vectors.size:
+                start = max(base - first, 0)
+                dots_into(dots[start : start + len(vectors)], vectors, probe)
+        dots *= self.column("scale")[first:]
+        dots *= float(np.abs(vector).max()) / 127
+        return dots
+
+    def projection(self, direction: Floats) -> Floats:
+        """`dots` for a vector that is asked for again and again: only new rows are scanned."""
+        key = direction.tobytes()
+        values, done = self._projections.get(key) or (np.zeros(0, np.float32), 0)
+        if done < self._size:
+            values = with_room(values, done, self._size)
+            values[done : self._size] = self.dots(direction, done)
+            self._projections[key] = values, self._size
+        return values[: self._size]
+
+    def unit_vectors(self, rows: Rows) -> Floats:
+        """For embedded rows, of which there must be one or more."""
+        vectors = np.array([part.vectors[row] for part, row in map(self.locate, rows.tolist())])
+        units: Floats = vectors * self._columns["scale"][rows, None]
+        return units
+
+    def _reserve(self, size: int) -> None:
+        if size > len(self._columns["live"]):
+            for name, column in self._columns.items():
+                self._columns[name] = with_room(column, self._size, size)
+
+    def _extend(self, rows: Array) -> None:
+        added, columns = slice(self._size, self._size + len(rows)), self._columns
+        for name in _COPIED:
+            columns[name][added] = rows[name]
+        columns["live"][added] = True
+        columns["superseded"][added] = False
+        columns["visible"][added] = ~rows["erased"]
+        columns["is_head"][added] = rows["part"] == 0
+        columns["embedded"][added] = rows["scale"] > 0
+        self._size = added.stop
+
+    def _reorder(self, order: Order, head: int, old: Rows | None) -> bool:
+        """Returns False if the order must be made afresh."""
+        visible, sessions, sequences = (
+            self._columns[n] for n in ("visible", "session", "sequence")
+        )
+        session = int(sessions[head])
+        if old is not None and visible[before := int(old[0])]:
+            if visible[head] and (sessions[before], sequences[before]) == (
+                session,
+                sequences[head],
+            ):
+                order.replace(before, head, session)
+                return True
+            order.remove(before, int(sessions[before]))
+        return not visible[head] or order.append(head, session, sequences)
+
+    def _mark_superseded(self) -> None:
+        live, superseded = self.column("live"), self.column("superseded")
+        rows = np.concatenate(
+            [part.links[:, 0].astype(np.intp) + base for base, part in self.parts]
+        )
+        keys = np.concatenate([part.links[:, 1] for _, part in self.parts])[live[rows]]
+        self._successor_rows = set(rows.tolist())
+        self._superseded_keys = set(keys.tolist())
+        superseded[:] = False
+        for base, part in self.parts:
+            if found := part.find(keys):
+                postings = np.concatenate([postings for _, postings in found])
+                superseded[base:][postings >> COUNT_BITS] = True
