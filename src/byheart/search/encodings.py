@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from pydantic import PositiveInt, ValidationError
+from pydantic import NonNegativeInt, PositiveInt, ValidationError
 from xxhash import xxh3_128_hexdigest
 
 from byheart.embedding import Model
@@ -32,7 +32,7 @@ class Encoding(Body):
     text: str
     """The XXH3-128 digest of the text that was encoded."""
     width: PositiveInt
-    passages: tuple[tuple[int, int, int], ...]
+    passages: tuple[tuple[int, int, NonNegativeInt], ...]
     """Start and end in characters, and the number of tokens."""
 
 

@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest
 
 from byheart.errors import StoreError
 from byheart.records import Memory, Record, Remains
+from byheart.search.cues import read_cues
 from byheart.search.encodings import Scheme, Vectors, read_vectors
 from byheart.search.passages import split_passages
 from byheart.search.terms import term_hashes
@@ -36,10 +37,16 @@ class Row(NamedTuple):
     """Brings the int8 vector to unit length. Zero without a vector."""
     whole_scale: float = 0.0
     """The same for the sum of the memory's unit vectors."""
+    speaker: int = 0
+    """This and the next three are the passage's `Cues`."""
+    day: int = 0
+    marks: int = 0
+    specifics: int = 0
     erased: bool = False
 
 
-_ROW_TYPES = ("u8", "u8", "u8", "i8", "f8", "i4", "i4", "i4", "i4", "i4", "f4", "f4", "?")
+_CUE_TYPES = ("u8", "i4", "u1", "u1")
+_ROW_TYPES = ("u8", "u8", "u8", "i8", "f8", *["i4"] * 5, "f4", "f4", *_CUE_TYPES, "?")
 ROW: np.dtype[Any] = np.dtype(list(zip(Row._fields, _ROW_TYPES, strict=True)), align=True)
 
 
@@ -81,8 +88,9 @@ def make_entry(record: Record, encoding: Record | None, scheme: Scheme | None) -
             "If a newer byheart wrote it, upgrade; otherwise restore a backup."
         ) from None
     key, stamp = key_of(record.id), stamp_of(record, encoding)
-    labels = {key, *map(successor_hash, body.supersedes)}
-    supersedes = [key_of(id) for id in body.supersedes if id != record.id]
+    superseded = [id for id in body.supersedes if id != record.id]
+    labels = {key, *map(successor_hash, superseded)}
+    supersedes = [key_of(id) for id in superseded]
     if not isinstance(body, Memory):
         id = record.id if supersedes else ""
         return Entry(id, [Row(key, stamp, erased=True)], [{}], labels, supersedes, None)
@@ -95,9 +103,19 @@ def make_entry(record: Record, encoding: Record | None, scheme: Scheme | None) -
     scales, whole = _scales(vectors) if vectors else ([0.0] * len(spans), 0.0)
     session = facet_hash(body.session) if body.session else 0
     shared = (key, stamp, session, body.sequence, body.created_at.timestamp())
-    terms = [Counter(term_hashes(text[start:end])) for start, end in spans]
+    passages = [text[start:end] for start, end in spans]
+    terms, cues = [Counter(term_hashes(passage)) for passage in passages], read_cues(body, passages)
     rows = [
-        Row(*shared, part, *spans[part], found.total(), counts[part], scales[part], whole)
+        Row(
+            *shared,
+            part,
+            *spans[part],
+            found.total(),
+            counts[part],
+            scales[part],
+            whole,
+            *cues[part],
+        )
         for part, found in enumerate(terms)
     ]
     return Entry(record.id, rows, list(terms), labels, supersedes, vectors)

@@ -36,7 +36,11 @@ class Index:
         """The table, level with the store, which stays as it is until the block ends."""
         with self._lock:
             replica = self._replica()
-            replica.catch_up()
+            try:
+                replica.catch_up()
+            except BaseException:
+                self._opened = None  # an interrupt may have left the table half changed
+                raise
             yield replica.table
 
     @property

@@ -17,8 +17,9 @@ class Order:
         ends_chain = np.ones(len(heads), bool)
         ends_chain[:-1] = session[:-1] != session[1:]
         linked = (~ends_chain).nonzero()[0]
-        self.previous = np.full(len(sessions), NONE, np.int32)
-        self.next = np.full(len(sessions), NONE, np.int32)
+        # The last item is never a row's, so that NONE leads to NONE.
+        self.previous = np.full(len(sessions) + 1, NONE, np.intp)
+        self.next = np.full(len(sessions) + 1, NONE, np.intp)
         self.previous[heads[linked + 1]] = heads[linked]
         self.next[heads[linked]] = heads[linked + 1]
         self._size = len(sessions)
@@ -26,10 +27,20 @@ class Order:
         self._last: dict[int, int] = dict(lasts)
 
     def grow(self, size: int) -> None:
-        self.previous = with_room(self.previous, self._size, size)
-        self.next = with_room(self.next, self._size, size)
-        self.previous[self._size : size] = self.next[self._size : size] = NONE
+        if size >= len(self.next):
+            self.previous = with_room(self.previous, self._size, size + 1)
+            self.next = with_room(self.next, self._size, size + 1)
+            self.previous[self._size :] = self.next[self._size :] = NONE
         self._size = size
+
+    def around(self, heads: Rows, before: int, after: int) -> Rows:
+        """A column for each head, from `before` memories earlier to `after` later, or NONE."""
+        steps = [heads]
+        for _ in range(before):
+            steps.insert(0, self.previous[steps[0]])
+        for _ in range(after):
+            steps.append(self.next[steps[-1]])
+        return np.array(steps)
 
     def append(self, row: int, session: int, sequences: Array) -> bool:
         """Returns False if the row does not belong at the end of its chain."""

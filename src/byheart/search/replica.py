@@ -44,11 +44,7 @@ class Replica:
         self._adopt()
 
     def catch_up(self) -> None:
-        if any(segment.is_cut_short for segment in self.table.segments):
-            log.warning(
-                "An index file in %s was cut short; rebuilding.", self._snapshot.space_folder
-            )
-            self._start_afresh()
+        self._drop_if_overwritten()
         while True:
             more = self._read_page()
             due = self._unsaved >= (_BULK_WEIGHT if more else TAIL_WEIGHT)
@@ -65,6 +61,7 @@ class Replica:
         self.catch_up()
 
     def close(self) -> None:
+        self._drop_if_overwritten()
         if self._unsaved >= _WORTH_SAVING:
             self._save()
 
@@ -81,19 +78,24 @@ class Replica:
                 self._purge_mark = snapshot.purge_mark()
                 snapshot.remove_models(own=False)
                 self._write(purging=True)
+        except TimeoutError as error:
+            raise self._purge_failure("another process holds it") from error
         except OSError as error:
             self._warn(error)
-            self._remove_snapshots(error)
+            self._remove_snapshots()
 
-    def _remove_snapshots(self, cause: OSError) -> None:
+    def _remove_snapshots(self) -> None:
         try:
             with suppress(FileNotFoundError, NotADirectoryError):
                 self._snapshot.remove_models(own=True)
         except OSError as error:
-            raise StoreError(
-                f"Cannot remove erased memories from the index: {cause}. "
-                f"Delete the folder {self._snapshot.space_folder}; it is rebuilt when needed."
-            ) from error
+            raise self._purge_failure(error) from error
+
+    def _purge_failure(self, cause: object) -> StoreError:
+        return StoreError(
+            f"Cannot remove erased memories from the search index: {cause}. "
+            f"Delete the folder {self._snapshot.space_folder}, which is rebuilt when needed."
+        )
 
     @property
     def _unsaved(self) -> int:
@@ -106,6 +108,13 @@ class Replica:
         self._skipped = 0
         self._must_save = True
         self.version = secrets.token_hex(8)
+
+    def _drop_if_overwritten(self) -> None:
+        for segment in self.table.segments:
+            if segment.file and segment.file.was_overwritten():
+                log.warning("Rebuilding an index from the store: %s changed.", segment.file.path)
+                self._start_afresh()
+                return
 
     def _adopt(self) -> bool:
         """Continue from another process's snapshot, if there is a new one.
@@ -124,7 +133,8 @@ class Replica:
                 self.version = secrets.token_hex(8)
                 return True
         except Damaged as error:
-            log.warning("Rebuilding an index from the store: %s.", error)
+            if not self._must_save:
+                log.warning("Rebuilding an index from the store: %s.", error)
             self._must_save = True
         if mark == self._purge_mark:
             return False

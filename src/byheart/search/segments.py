@@ -1,10 +1,12 @@
 """Segments: rows that no longer change, as flat arrays in memory or in a mapped file."""
 
 import json
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from mmap import mmap
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +25,21 @@ _FOOTER_SIZE_BYTES = 4
 _ROWS_AT_ONCE = 2048
 
 
+@dataclass(frozen=True, slots=True)
+class MappedFile:
+    path: Path
+    status: os.stat_result
+
+    def was_overwritten(self) -> bool:
+        """If so its arrays must not be read: past the file's end, that kills the process."""
+        try:
+            now = self.path.stat()
+        except OSError:
+            return False  # the mapping of a removed file stays whole
+        changed = (now.st_size, now.st_mtime_ns) != (self.status.st_size, self.status.st_mtime_ns)
+        return changed and now.st_ino == self.status.st_ino
+
+
 @dataclass(eq=False)
 class Segment:
     rows: Array
@@ -37,9 +54,7 @@ class Segment:
     postings: Array
     links: Array
     """Pairs of a row and the key of a memory that it supersedes."""
-    name: str | None = None
-    """Its file, if it has one."""
-    mapping: mmap | None = field(default=None, repr=False)
+    file: MappedFile | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -47,11 +62,6 @@ class Segment:
     @property
     def weight(self) -> int:
         return weight(len(self.rows), len(self.postings))
-
-    @property
-    def is_cut_short(self) -> bool:
-        """Reading past the end of a mapped file would kill the process."""
-        return self.mapping is not None and self.mapping.size() < len(self.mapping)
 
     @cached_property
     def is_memory(self) -> Mask:
@@ -85,14 +95,14 @@ def starts_of(sizes: Array) -> Array:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def read_segment(buffer: bytes | mmap, name: str | None = None) -> Segment:
+def read_segment(buffer: bytes | mmap, file: MappedFile | None = None) -> Segment:
     footer_end = len(buffer) - _FOOTER_SIZE_BYTES
     footer_start = footer_end - int.from_bytes(buffer[footer_end:])
     arrays = {
         key: np.ndarray(shape, ROW if key == "rows" else dtype, buffer, offset)
         for key, (dtype, shape, offset) in json.loads(buffer[footer_start:footer_end]).items()
     }
-    return Segment(**arrays, name=name, mapping=buffer if isinstance(buffer, mmap) else None)
+    return Segment(**arrays, file=file)
 
 
 def write_merged(sources: Sequence[tuple[Segment, Mask]], write: Callable[[bytes], Any]) -> None:

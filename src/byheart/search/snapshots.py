@@ -23,10 +23,10 @@ from xxhash import xxh3_64_hexdigest, xxh3_128
 
 from byheart.search.encodings import Scheme
 from byheart.search.merging import Held
-from byheart.search.segments import Segment, read_segment, write_merged
+from byheart.search.segments import MappedFile, Segment, read_segment, write_merged
 from byheart.search.terms import TERMS_VERSION
 
-FORMAT = 1
+FORMAT = 2
 _READ_BYTES = 1 << 18
 
 
@@ -50,7 +50,6 @@ class Snapshot:
         self.space_folder = root / xxh3_64_hexdigest(space.encode())
         self._folder = self.space_folder / xxh3_64_hexdigest(self._identity)
         self._manifest = self._folder / "manifest"
-        self._purge_mark = self.space_folder / "purged"
 
     @contextmanager
     def locked(self, seconds: float) -> Iterator[None]:
@@ -75,7 +74,7 @@ class Snapshot:
         return Manifest(**json.loads(content))
 
     def load(self, manifest: Manifest, opened: Sequence[Segment]) -> list[Held]:
-        known = {segment.name: segment for segment in opened}
+        known = {_name(segment): segment for segment in opened}
         held = []
         for name, bits in manifest.segments:
             segment = known.get(name) or self._open_checked(name)
@@ -101,7 +100,7 @@ class Snapshot:
     def write_manifest(self, cursor: str | None, segments: list[Held]) -> Manifest:
         listed = [
             (
-                str(segment.name),
+                _name(segment),
                 "" if live.all() else base64.b64encode(np.packbits(live).data).decode(),
             )
             for segment, live in segments
@@ -114,7 +113,7 @@ class Snapshot:
         return manifest
 
     def has(self, segment: Segment) -> bool:
-        return segment.name is not None and (self._folder / segment.name).exists()
+        return segment.file is not None and segment.file.path.exists()
 
     def remove_unlisted(self, manifest: Manifest) -> None:
         listed = {self._manifest.name, *(name for name, _ in manifest.segments)}
@@ -122,16 +121,18 @@ class Snapshot:
             if file.name not in listed:
                 file.unlink()
 
-    def purge_mark(self) -> bytes:
+    def purge_mark(self) -> set[Path]:
         """Changes with each purge of this space."""
         with suppress(OSError):
-            return self._purge_mark.read_bytes()
-        return b""
+            return {file for file in self.space_folder.iterdir() if file.suffix == ".purge"}
+        return set()
 
     def mark_purge(self) -> None:
-        with self._draft() as (write, publish):
-            write(secrets.token_bytes(8))
-            publish(self._purge_mark)
+        earlier = self.purge_mark()
+        # An empty file, which a full disk still has room for.
+        (self.space_folder / f"{secrets.token_hex(8)}.purge").touch(mode=0o600)
+        for file in earlier:
+            file.unlink()
 
     def remove_models(self, *, own: bool) -> None:
         """Remove the snapshots of this space for other models, and for this one if `own`."""
@@ -157,8 +158,10 @@ class Snapshot:
             raise Damaged(error) from error
 
     def _open(self, name: str) -> Segment:
-        with (self._folder / name).open("rb") as file:
-            return read_segment(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), name)
+        path = self._folder / name
+        with path.open("rb") as file:
+            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            return read_segment(mapping, MappedFile(path, os.fstat(file.fileno())))
 
     @contextmanager
     def _draft(self) -> Iterator[tuple[Callable[[bytes], Any], Callable[[Path], None]]]:
@@ -174,3 +177,7 @@ class Snapshot:
                 yield file.write, publish
         finally:
             Path(name).unlink(missing_ok=True)
+
+
+def _name(segment: Segment) -> str:
+    return segment.file.path.name if segment.file else ""
