@@ -74,16 +74,16 @@ class Collection:
         heads: Rows = rows - self.column("part")[rows]
         return heads
 
-    def neighbours(self, rows: Rows) -> tuple[Rows, Rows]:
-        """The first rows of the memories before and after each row's, in its session, or -1."""
+    def around(self, rows: Rows, before: int, after: int) -> Rows:
+        """A column for each row: the first rows of the memories around it in its session, or -1."""
         heads = self.heads(rows)
-        before, after = np.empty_like(heads), np.empty_like(heads)
+        if len(self._tables) == 1:
+            return self._tables[0].order().around(heads, before, after)
+        windows = np.empty((before + 1 + after, len(rows)), np.intp)
         for base, table, inside in self._split(heads):
-            order, local = table.order(), heads[inside] - base
-            for out, links in ((before, order.previous), (after, order.next)):
-                found = links[local]
-                out[inside] = np.where(found == NONE, NONE, found + base) if base else found
-        return before, after
+            found = table.order().around(heads[inside] - base, before, after)
+            windows[:, inside] = np.where(found == NONE, NONE, found + base)
+        return windows
 
     def postings(self, hashes: Sequence[int], budget: int | None = None) -> Postings:
         """Past `budget` postings, the commonest terms are left out, but never the rarest."""
@@ -135,6 +135,11 @@ class Collection:
         bits = np.concatenate([part.bits_of(row) for part, row in self._locate(rows)])
         counts = self.column("tokens")[rows]
         return np.minimum.reduceat(differing_bits(bits, probes), counts.cumsum() - counts)
+
+    def token_distances(self, rows: Rows, probes: Array) -> Array:
+        """For each token of the rows in turn and each probe, the bits in which they differ."""
+        bits = np.concatenate([part.bits_of(row) for part, row in self._locate(rows)])
+        return differing_bits(bits, probes)
 
     def ids(self, rows: Rows) -> list[str]:
         return [part.id_of(row) for part, row in self._locate(rows)]
