@@ -1,0 +1,212 @@
+"""Dates as people type them, read in the caller's time zone and returned in UTC."""
+
+import functools
+import re
+import zoneinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from pathlib import Path
+
+from byheart.errors import InvalidInput
+
+Period = tuple[datetime, datetime]
+
+_LONGEST_TEXT = 100
+_TICK = timedelta(microseconds=1)
+_FORMS = "Write it as 2024-05-08, `May 2024`, `yesterday` or `last 7 days`."
+
+# Trying all of dateparser's 200 languages takes seconds.
+_LANGUAGES = "en es fr de pt it nl sv ru uk pl tr ja zh ko vi id hi ar"
+
+_SPELLINGS = {
+    "second": "s sec secs",
+    "minute": "min mins",
+    "hour": "h hr hrs",
+    "day": "d",
+    "week": "w wk wks",
+    "month": "mo",
+    "year": "y yr yrs",
+}
+_UNITS = {
+    word: unit for unit, short in _SPELLINGS.items() for word in (unit, f"{unit}s", *short.split())
+}
+_SYNONYMS = {"today": "this day", "yesterday": "last day", "tomorrow": "next day"}
+_STEPS = {"this": 0, "last": -1, "previous": -1, "next": 1}
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+
+
+def parse_period(text: str, now: datetime) -> Period:
+    """From the first instant that `text` names to just after its last. `now` has the user's zone."""
+    words = " ".join(text[: _LONGEST_TEXT + 1].split())
+    try:
+        period = None
+        if words and len(text) <= _LONGEST_TEXT:
+            period = _numeric(words, now) or _english(words.lower(), now) or _freeform(words, now)
+        if period:
+            return period[0].astimezone(UTC), period[1].astimezone(UTC)
+    except InvalidInput:
+        raise
+    except (ValueError, OverflowError) as error:
+        raise InvalidInput(f"Cannot read {words!r} as a date: {error}. {_FORMS}") from None
+    raise InvalidInput(f"Cannot read {words!r} as a date. {_FORMS}")
+
+
+def parse_moment(text: str, now: datetime) -> datetime:
+    """The instant that `text` names, or the first one of a day or longer period."""
+    return parse_period(text, now)[0]
+
+
+def time_zone(name: str | None) -> tzinfo:
+    """The zone for a value of `TZ`, or the machine's own for None."""
+    try:
+        return _machine_zone() if name is None else _named_zone(name.removeprefix(":"))
+    except (ValueError, OSError, LookupError):
+        which = "this machine's time zone" if name is None else f"the time zone {name[:100]!r}"
+        raise InvalidInput(f"Cannot read {which}. Set TZ to a name like Europe/Paris.") from None
+
+
+def _machine_zone() -> tzinfo:
+    # The file comes first because this process's own TZ says nothing about a caller.
+    if Path("/etc/localtime").is_file():
+        return _named_zone("/etc/localtime")
+    import tzlocal
+
+    return tzlocal.get_localzone()
+
+
+def _named_zone(name: str) -> tzinfo:
+    if not name:
+        return UTC
+    if name.startswith("/") and Path(name).is_file():
+        with Path(name).open("rb") as file:
+            return zoneinfo.ZoneInfo.from_file(file)
+    try:
+        return zoneinfo.ZoneInfo(name)
+    except zoneinfo.ZoneInfoNotFoundError:
+        return _posix_zone(name)
+
+
+@functools.lru_cache(maxsize=64)
+def _posix_zone(rule: str) -> tzinfo:
+    """`zoneinfo` reads a POSIX rule only as the footer of a zone file, so this makes one."""
+    import io
+    import struct
+
+    if not re.fullmatch(r"(?:[A-Za-z]{3,}|<[\w+-]+>)[+-]?\d[ -~]*", rule):
+        raise ValueError(rule)
+    no_transitions = struct.pack(">5s15x6l6x4s", b"TZif2", 0, 0, 0, 0, 1, 4, b"UTC")
+    return zoneinfo.ZoneInfo.from_file(io.BytesIO(no_transitions * 2 + f"\n{rule}\n".encode()))
+
+
+def _numeric(text: str, now: datetime) -> Period | None:
+    if parts := re.fullmatch(r"(\d{4})(?:[-/.](\d\d?)(?:[-/.](\d\d?))?)?", text):
+        year, month, day = parts.groups()
+        unit = "day" if day else "month" if month else "year"
+        return _whole(unit, date(int(year), int(month or 1), int(day or 1)), now)
+    if re.fullmatch(r"\d{8}|\d{4}-W\d\d(?:-\d)?", text):
+        return _whole("week" if text[-3] == "W" else "day", date.fromisoformat(text), now)
+    if re.fullmatch(r"\d{10}(?:\.\d+)?|\d{13}", text):
+        seconds = float(text) / (1000 if len(text) == 13 and text.isdecimal() else 1)
+        return _instant(datetime.fromtimestamp(seconds, UTC), now)
+    if re.fullmatch(r"\d{4}-?\d\d-?\d\d[T ]\d\d[\d:.,]*(?:Z|[+-][\d:]+)?", text, re.I):
+        return _instant(datetime.fromisoformat(text.upper()), now)
+    return None
+
+
+def _english(text: str, now: datetime) -> Period | None:
+    """The commonest phrases, and those that name a stretch of time, which dateparser cannot."""
+    if text == "now":
+        return _instant(now, now)
+    text = _SYNONYMS.get(text, text).removeprefix("in ").removeprefix("the ")
+    which, _, word = text.rpartition(" ")
+    today = now.date()
+    if which in _STEPS and word in ("day", "week", "month", "year"):
+        return _whole(word, _shifted(now, word, _STEPS[which]).date(), now)
+    if which in ("", "last", "on") and word in _WEEKDAYS:
+        back = (today.weekday() - _WEEKDAYS.index(word)) % 7 or 7 * (which == "last")
+        return _whole("day", today - timedelta(back), now)
+    if which in ("", "last") and word in _MONTHS:
+        month = _MONTHS.index(word) + 1
+        year = today.year - (month + (which == "last") > today.month)
+        return _whole("month", date(year, month, 1), now)
+    parts = re.fullmatch(r"(last |past )?(?:(\d+) ?|(an? ))?([a-z]+)( ago)?", text)
+    if not parts or parts[4] not in _UNITS or not any(parts.groups()[:3]):
+        return None
+    unit = _UNITS[parts[4]]
+    then = _shifted(now, unit, -int(parts[2] or 1))
+    if not parts[5]:
+        return then, _instant(now, now)[1]
+    if unit in ("second", "minute", "hour"):
+        return then, _shifted(then, unit, 1)
+    return _whole(unit, then.date(), now)
+
+
+def _freeform(text: str, now: datetime) -> Period | None:
+    order = _field_order(text)
+    if not re.search(r"[^\W\d]|\d[-/.:]\d", text) or re.fullmatch(r"\d+ ?m", text):
+        return None  # a bare number, or `5m`, which may be minutes or months
+    from dateparser.date import DateDataParser
+
+    settings = {
+        "RELATIVE_BASE": now.replace(tzinfo=None),
+        "TIMEZONE": "UTC",  # keeps this process's own zone out of it
+        "PREFER_DATES_FROM": "past",
+        "RETURN_TIME_AS_PERIOD": True,
+    } | ({"DATE_ORDER": order} if order else {})
+    found = DateDataParser(languages=_LANGUAGES.split(), settings=settings).get_date_data(text)
+    if found.date_obj is None:
+        return None
+    if found.period == "time" or found.date_obj.time() not in (time(), now.time()):
+        return _instant(found.date_obj, now)
+    return _whole(found.period, found.date_obj.date(), now)
+
+
+def _field_order(text: str) -> str | None:
+    """The order of a date in figures. It must follow from the figures, never from a locale."""
+    parts = re.search(r"(?<![\d:.+-])\b(\d{1,4})([-/.]) ?(\d\d?)(?:\2 ?(\d{1,4}))?(?![\d:])", text)
+    if not parts:
+        return None
+    if len(parts[1]) == 4:
+        return "YMD"
+    first, second, year = int(parts[1]), int(parts[3]), parts[4]
+    if (first != second and max(first, second) <= 12) or (year and len(year) < 4):
+        raise InvalidInput(
+            f"The date {text!r} can be read in more than one way. "
+            "Write it as year-month-day, such as 2024-05-08, or name the month."
+        )
+    return "DMY" if first > 12 else "MDY"
+
+
+def _instant(moment: datetime, now: datetime) -> Period:
+    start = moment.replace(tzinfo=moment.tzinfo or now.tzinfo).astimezone(UTC)
+    return start, start + _TICK
+
+
+def _whole(unit: str, day: date, now: datetime) -> Period:
+    """The user's day, week (from Monday), month or year around `day`."""
+    first = {
+        "day": day,
+        "week": day - timedelta(day.weekday()),
+        "month": day.replace(day=1),
+        "year": day.replace(month=1, day=1),
+    }[unit]
+    start = datetime.combine(first, time(), now.tzinfo)
+    return start, _shifted(start, unit, 1)
+
+
+def _shifted(moment: datetime, unit: str, count: int) -> datetime:
+    """Days and longer units keep the time on the clock. Shorter ones are time that passed."""
+    if unit in ("second", "minute", "hour"):
+        return moment.astimezone(UTC) + timedelta(**{f"{unit}s": count})
+    if unit in ("day", "week"):
+        return moment + timedelta(**{f"{unit}s": count})
+    import calendar
+
+    year, month = divmod(
+        moment.year * 12 + moment.month - 1 + count * (12 if unit == "year" else 1), 12
+    )
+    day = min(moment.day, calendar.monthrange(year, month + 1)[1])
+    return moment.replace(year=year, month=month + 1, day=day)
