@@ -1,40 +1,18 @@
 """Writing an ONNX graph whose linear layers run in integer arithmetic."""
 
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-Array = NDArray[Any]
+from byheart.embedding.network import open_session
+from byheart.embedding.rounding import Array, hadamard, rotate, round_with_feedback, step_sizes
 
-# With 8 bits, the sum of two products can overflow AVX2's 16-bit lanes.
-_WEIGHT_STEPS = 63
-_MICROSOFT = {
-    "DynamicQuantizeMatMul",
-    "Gelu",
-    "MultiHeadAttention",
-    "QuickGelu",
-    "RotaryEmbedding",
-    "SkipLayerNormalization",
-    "SkipSimplifiedLayerNormalization",
-}
-
-
-def hadamard(size: int) -> Array:
-    """An orthonormal matrix that is its own inverse, and spreads each channel over all."""
-    matrix = np.ones((1, 1))
-    while len(matrix) < size:
-        matrix = np.block([[matrix, matrix], [matrix, -matrix]]) / np.sqrt(2)
-    return matrix
-
-
-def rotate(array: Array, block: int) -> Array:
-    """Multiply the last axis by a Hadamard matrix, block by block."""
-    rotated: Array = array.reshape(-1, block) @ hadamard(block)
-    return rotated.reshape(array.shape)
+# Rotation keeps an outlier from setting the rounding step. Larger blocks cost more than they gain.
+BLOCK = 16
+_MICROSOFT = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "QuickGelu", "RotaryEmbedding"}
 
 
 class Graph:
@@ -43,7 +21,8 @@ class Graph:
     def __init__(self) -> None:
         self._inputs: list[onnx.ValueInfoProto] = []
         self._nodes: list[onnx.NodeProto] = []
-        self._constants: list[onnx.TensorProto] = []
+        self._constants: dict[str, Array] = {}
+        self._unrounded: dict[str, tuple[str, Array]] = {}
 
     def input(self, name: str, dtype: type, *shape: int) -> str:
         kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
@@ -53,8 +32,7 @@ class Graph:
     def constant(self, value: Any) -> str:
         array = np.asarray(value)
         name = f"c{len(self._constants)}"
-        array = array.astype(np.float32) if array.dtype == np.float64 else array
-        self._constants.append(numpy_helper.from_array(array, name))
+        self._constants[name] = array.astype(np.float32) if array.dtype == np.float64 else array
         return name
 
     def many(self, count: int, operator: str, *inputs: Any, **attributes: Any) -> list[str]:
@@ -67,23 +45,46 @@ class Graph:
     def __call__(self, operator: str, *inputs: Any, **attributes: Any) -> str:
         return self.many(1, operator, *inputs, **attributes)[0]
 
-    def linear(self, value: str, weight: Array, bias: Array | None = None) -> str:
-        """`value @ weight.T + bias`, with a scale for each output channel."""
-        scale = np.maximum(np.abs(weight).max(axis=1), 1e-12) / _WEIGHT_STEPS
-        steps = np.rint(weight / scale[:, None]).astype(np.int8)
-        optional = () if bias is None else ("", bias)
-        return self("DynamicQuantizeMatMul", value, steps.T, scale, *optional)
-
-    def rotated_linear(
-        self, value: str, weight: Array, bias: Array | None = None, block: int = 32
-    ) -> str:
-        """The same, with both sides rotated first, so that no outlier sets the rounding step."""
+    def rotate(self, value: str, width: int, block: int = BLOCK) -> str:
         blocks = self("MatMul", self("Reshape", value, [-1, block]), hadamard(block))
-        rotated = self("Reshape", blocks, [1, -1, weight.shape[1]])
-        return self.linear(rotated, rotate(weight, block), bias)
+        return self("Reshape", blocks, [1, -1, width])
 
-    def save(self, output: str, path: Path) -> None:
-        result = helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, None)
-        graph = helper.make_graph(self._nodes, "model", self._inputs, [result], self._constants)
+    def linear(self, rotated: str, weight: Array, *bias: Array, block: int = BLOCK) -> str:
+        """`value @ weight.T + bias`, given the value after its rotation by `block`."""
+        weight = rotate(weight, block)
+        sizes = step_sizes(weight)
+        steps = weight.T / sizes
+        rounded = self.constant(np.rint(steps).astype(np.int8))
+        self._unrounded[rounded] = rotated, steps
+        return self("DynamicQuantizeMatMul", rotated, rounded, sizes, "", *bias)
+
+    def levelled_linear(self, value: str, weight: Array) -> str:
+        """For a value whose tokens differ a thousandfold in size, yet share one rounding step."""
+        width = weight.shape[1]
+        level, gain = self.many(
+            2, "SimplifiedLayerNormalization", value, np.ones(width), epsilon=1e-12
+        )
+        return self("Div", self.linear(self.rotate(level, width), weight), gain)
+
+    def calibrate(self, feeds: Iterable[dict[str, Array]]) -> None:
+        """Round the weights again, to suit the values that they meet on these inputs."""
+        values = sorted({value for value, _ in self._unrounded.values()})
+        session = open_session(self.serialize(*values), threads=1, optimize=False)
+        runs = [dict(zip(values, session.run(values, feed), strict=True)) for feed in feeds]
+        for name, (value, steps) in self._unrounded.items():
+            met = np.concatenate([run[value][0] for run in runs])
+            self._constants[name] = round_with_feedback(steps, met)
+
+    def serialize(self, *outputs: str) -> bytes:
+        graph = helper.make_graph(
+            self._nodes,
+            "model",
+            self._inputs,
+            [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
+            [numpy_helper.from_array(array, name) for name, array in self._constants.items()],
+        )
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
-        onnx.save(helper.make_model(graph, opset_imports=opsets, ir_version=8), path)
+        data: bytes = helper.make_model(
+            graph, opset_imports=opsets, ir_version=8
+        ).SerializeToString()
+        return data

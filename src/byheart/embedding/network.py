@@ -26,11 +26,12 @@ class Network:
         self.tokenizer = tokenizer.compile()
         del tokenizer
         graph = next(folder / name for name in files.GRAPHS if (folder / name).is_file())
-        self._session = _open_session(graph, threads)
+        built_here = (folder / files.TOKEN_TABLE).exists()
+        self._session = open_session(graph, threads, optimize=not built_here)
         self._inputs = {each.name: _INTEGERS.get(each.type) for each in self._session.get_inputs()}
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = [next((name for name in outputs if name in _TOKEN_OUTPUTS), outputs[0])]
-        if "token_rows" in self._inputs:
+        if built_here:
             self._table = np.asarray(np.load(folder / files.TOKEN_TABLE, mmap_mode="r"))
         _return_freed_memory()
 
@@ -64,13 +65,15 @@ class Network:
         raise ValueError(f"its input `{name}` is not supported")
 
 
-def _open_session(graph: Path, threads: int) -> Any:
+def open_session(graph: Path | bytes, threads: int, *, optimize: bool) -> Any:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    if not optimize:  # a graph built here is as it should run, and fusing would slow it
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4  # failures are raised; they need not be printed too
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle costs nothing
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
