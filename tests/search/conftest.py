@@ -26,3 +26,4 @@ def small_segments(monkeypatch):
     monkeypatch.setattr("byheart.search.replica._BULK_WEIGHT", 8)
     monkeypatch.setattr("byheart.search.replica._PAGE_RECORDS", 5)
     monkeypatch.setattr("byheart.search.merging._TIERS", (12, 40))
+    monkeypatch.setattr("byheart.search.segments._MOST_MAPPED_BITS_BYTES", 1000)

@@ -44,7 +44,7 @@ def test_filters_match_whole_facets_and_dates(shelf):
     assert passing(any_of=((),)) == []
     assert passing(none_of=("tag:ci",)) == [early]
     assert passing(since=NOW, until=NOW + DAY) == [both]
-    assert passing(all_of=(wording_facet("Two."),)) == [early]
+    assert passing(all_of=(wording_facet("two."),)) == [early]
 
 
 def test_select_pages_by_date_then_insertion(shelf):
@@ -226,9 +226,11 @@ def assert_agrees(index, shelf, ids):
         counts = {row: Counter(terms(text))["cach"] for row, text in texts.items()}
         found = dict(zip(postings.rows.tolist(), postings.counts.tolist(), strict=True))
         assert found == {row: count for row, count in counts.items() if count}
+        lengths = [len(terms(text)) for text in texts.values()]
+        assert collection.mean_length == pytest.approx(sum(lengths) / max(len(lengths), 1))
         assert postings.frequencies.tolist() == postings.sizes.tolist() == [len(found)]
 
-        before, after = collection.neighbours(rows)
+        before, _, after = collection.around(rows, 1, 1)
         for id, pair in zip(collection.ids(rows), np.c_[before, after], strict=True):
             chain = [other for other in memories if memories[other].session == memories[id].session]
             place = chain.index(id)
@@ -240,6 +242,6 @@ def assert_agrees(index, shelf, ids):
             encoded = shelf.model.load().encode(texts[row[0]])
             assert collection.dots(encoded.vector)[row] == pytest.approx(1, abs=0.01)
             bits = to_bits(encoded.tokens, token_centre(shelf.model))
-            assert not collection.closest_tokens(row, bits).any()
+            assert not collection.token_distances(row, bits).diagonal().any()
             direction = np.linspace(-1, 1, 96, dtype=np.float32)
             assert np.array_equal(collection.projection(direction), collection.dots(direction))

@@ -174,7 +174,8 @@ def test_a_folder_that_cannot_be_made_costs_one_warning(shelf, caplog):
     assert records_read_at_start(shelf) < 8
 
 
-def test_purging_leaves_nothing_for_any_model(shelf):
+def test_purging_leaves_nothing_for_any_model(shelf, monkeypatch):
+    monkeypatch.setattr("byheart.search.merging._TIERS", ())  # or a merge would clean up by chance
     id = shelf.add(f"The codename is {SECRET}")
     needles = traces(shelf, id)
     ids = fill(shelf)

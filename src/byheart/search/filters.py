@@ -1,11 +1,12 @@
 """Which memories a read considers."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 
-from byheart.search.arrays import Mask, Rows
+from byheart.search.arrays import Array, Mask, Rows
 from byheart.search.entries import facet_hash
 from byheart.search.segments import COUNT_BITS
 from byheart.search.table import Table
@@ -29,49 +30,56 @@ class Filter:
 def allowed_rows(table: Table, filter: Filter) -> Mask:
     """For each row, whether its memory passes."""
     allowed = np.zeros(len(table), bool)
-    for rows, mask in _masks(table, filter):
+    for rows, mask in _labelled(table, filter):
         allowed[rows] = mask
-    return allowed
+    return _narrowed(allowed, table, filter, slice(None))
 
 
 def allowed_heads(table: Table, filter: Filter) -> Rows:
     """The first row of each memory that passes."""
     is_head = table.column("is_head")
     found = [
-        (mask & is_head[rows]).nonzero()[0] + rows.start for rows, mask in _masks(table, filter)
+        _narrowed(is_head[rows] & mask, table, filter, rows).nonzero()[0] + rows.start
+        for rows, mask in _labelled(table, filter)
     ]
     return np.concatenate(found) if found else np.zeros(0, np.intp)
 
 
-def _masks(table: Table, filter: Filter) -> list[tuple[slice, Mask]]:
-    """By segment, so that one that lacks a required facet costs a look-up and no scan."""
+def _labelled(table: Table, filter: Filter) -> Iterator[tuple[slice, Mask | bool]]:
+    """The rows with the right facets. A segment that lacks a required one is not scanned."""
     groups = [*((facet,) for facet in filter.all_of), *filter.any_of]
     group_of = [number for number, group in enumerate(groups) for _ in group]
     facets = [*(facet for group in groups for facet in group), *filter.none_of]
     hashes = np.array([facet_hash(facet) for facet in facets], np.uint64)
-    visible, created = table.column("visible"), table.column("created")
-    masks = []
     for base, part in table.parts:
-        found = part.find(hashes) if facets else []
-        required = [(group_of[place], rows) for place, rows in found if place < len(group_of)]
-        if len({group for group, _ in required}) < len(groups):
+        size = len(part)
+        required: list[list[Array]] = [[] for _ in groups]
+        excluded: list[Array] = []
+        for place, postings in part.find(hashes) if facets else ():
+            (required[group_of[place]] if place < len(group_of) else excluded).append(postings)
+        if not all(required):
             continue
-        rows = slice(base, base + len(part))
-        mask = visible[rows].copy()
-        for number in range(len(groups)):
-            matches = [postings for group, postings in required if group == number]
-            if max(map(len, matches)) < len(part):
-                member = np.zeros(len(part), bool)
-                for postings in matches:
-                    member[postings >> COUNT_BITS] = True
-                mask &= member
-        for _, postings in found[len(required) :]:
-            mask[postings >> COUNT_BITS] = False
-        if filter.since is not None:
-            mask &= created[rows] >= filter.since.timestamp()
-        if filter.until is not None:
-            mask &= created[rows] < filter.until.timestamp()
-        if filter.superseded is not None:
-            mask &= table.column("superseded")[rows] == filter.superseded
-        masks.append((rows, mask))
-    return masks
+        mask: Mask | bool = ~_members(excluded, size) if excluded else True
+        for matches in required:
+            if len(matches[0]) < size:
+                mask = _members(matches, size) & mask
+        yield slice(base, base + size), mask
+
+
+def _members(matches: list[Array], size: int) -> Mask:
+    members = np.zeros(size, bool)
+    for postings in matches:
+        members[postings >> COUNT_BITS] = True
+    return members
+
+
+def _narrowed(mask: Mask, table: Table, filter: Filter, rows: slice) -> Mask:
+    mask &= table.column("visible")[rows]
+    if filter.since is not None:
+        mask &= table.column("created")[rows] >= filter.since.timestamp()
+    if filter.until is not None:
+        mask &= table.column("created")[rows] < filter.until.timestamp()
+    if filter.superseded is not None:
+        superseded = table.column("superseded")[rows]
+        mask &= superseded if filter.superseded else ~superseded
+    return mask

@@ -1,18 +1,16 @@
 """Segments: rows that no longer change, as flat arrays in memory or in a mapped file."""
 
 import json
-import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from mmap import mmap
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from byheart.search.arrays import Array, Mask
 from byheart.search.entries import ROW
+from byheart.search.mapped import MappedFile
 from byheart.search.quantised import bit_bytes
 
 COUNT_BITS = 8
@@ -23,21 +21,8 @@ _POSTINGS_IN_A_NOTE = 32
 _ALIGNMENT = 64
 _FOOTER_SIZE_BYTES = 4
 _ROWS_AT_ONCE = 2048
-
-
-@dataclass(frozen=True, slots=True)
-class MappedFile:
-    path: Path
-    status: os.stat_result
-
-    def was_overwritten(self) -> bool:
-        """If so its arrays must not be read: past the file's end, that kills the process."""
-        try:
-            now = self.path.stat()
-        except OSError:
-            return False  # the mapping of a removed file stays whole
-        changed = (now.st_size, now.st_mtime_ns) != (self.status.st_size, self.status.st_mtime_ns)
-        return changed and now.st_ino == self.status.st_ino
+_MOST_MAPPED_BITS_BYTES = 12_000_000
+"""Token bits are most of a file, and scattered look-ups would soon make them all resident."""
 
 
 @dataclass(eq=False)
@@ -55,6 +40,8 @@ class Segment:
     links: Array
     """Pairs of a row and the key of a memory that it supersedes."""
     file: MappedFile | None = None
+    bits_offset: int = 0
+    """In the file."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -83,7 +70,12 @@ class Segment:
         return id
 
     def bits_of(self, row: int) -> Array:
-        return self.bits[self.bit_starts[row] : self.bit_starts[row + 1]]
+        start, end = self.bit_starts.item(row), self.bit_starts.item(row + 1)
+        if self.file is None or self.bits.nbytes < _MOST_MAPPED_BITS_BYTES:
+            return self.bits[start:end]
+        size = self.bits.shape[1]
+        content = self.file.read(self.bits_offset + start * size, (end - start) * size)
+        return np.ndarray((end - start, size), np.uint8, content)
 
 
 def weight(rows: int, postings: int) -> int:
@@ -95,14 +87,15 @@ def starts_of(sizes: Array) -> Array:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def read_segment(buffer: bytes | mmap, file: MappedFile | None = None) -> Segment:
-    footer_end = len(buffer) - _FOOTER_SIZE_BYTES
-    footer_start = footer_end - int.from_bytes(buffer[footer_end:])
+def read_segment(source: bytes | MappedFile) -> Segment:
+    file, content = (None, source) if isinstance(source, bytes) else (source, source.content)
+    footer_end = len(content) - _FOOTER_SIZE_BYTES
+    layout = json.loads(content[footer_end - int.from_bytes(content[footer_end:]) : footer_end])
     arrays = {
-        key: np.ndarray(shape, ROW if key == "rows" else dtype, buffer, offset)
-        for key, (dtype, shape, offset) in json.loads(buffer[footer_start:footer_end]).items()
+        key: np.ndarray(shape, ROW if key == "rows" else dtype, content, offset)
+        for key, (dtype, shape, offset) in layout.items()
     }
-    return Segment(**arrays, file=file)
+    return Segment(**arrays, file=file, bits_offset=layout["bits"][2])
 
 
 def write_merged(sources: Sequence[tuple[Segment, Mask]], write: Callable[[bytes], Any]) -> None:

@@ -5,11 +5,9 @@ Nothing is flushed to disk, since whatever fails its checksum is rebuilt from th
 
 import base64
 import json
-import mmap
 import os
 import secrets
 import shutil
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -22,11 +20,14 @@ from filelock import FileLock
 from xxhash import xxh3_64_hexdigest, xxh3_128
 
 from byheart.search.encodings import Scheme
+from byheart.search.entries import ROW
+from byheart.search.mapped import MappedFile
 from byheart.search.merging import Held
-from byheart.search.segments import MappedFile, Segment, read_segment, write_merged
+from byheart.search.segments import Segment, read_segment, write_merged
 from byheart.search.terms import TERMS_VERSION
 
 FORMAT = 2
+"""Raise it when a row or a file comes to hold something else: snapshots are then rebuilt."""
 _READ_BYTES = 1 << 18
 
 
@@ -46,7 +47,7 @@ class Snapshot:
     """The folder of one space and model. Writers hold `locked`; readers need no lock."""
 
     def __init__(self, root: Path, space: str, scheme: Scheme | None) -> None:
-        self._identity = f"{FORMAT} {TERMS_VERSION} {sys.byteorder} {scheme} {space}".encode()
+        self._identity = f"{FORMAT} {TERMS_VERSION} {ROW.descr} {scheme} {space}".encode()
         self.space_folder = root / xxh3_64_hexdigest(space.encode())
         self._folder = self.space_folder / xxh3_64_hexdigest(self._identity)
         self._manifest = self._folder / "manifest"
@@ -95,7 +96,7 @@ class Snapshot:
 
             write_merged(sources, write_hashed)
             publish(self._folder / digest.hexdigest())
-        return self._open(digest.hexdigest())
+        return read_segment(MappedFile(self._folder / digest.hexdigest()))
 
     def write_manifest(self, cursor: str | None, segments: list[Held]) -> Manifest:
         listed = [
@@ -153,15 +154,9 @@ class Snapshot:
                     digest.update(buffer[:size])
             if digest.hexdigest() != name:
                 raise Damaged(f"{self._folder / name} fails its checksum")
-            return self._open(name)
+            return read_segment(MappedFile(self._folder / name))
         except OSError as error:
             raise Damaged(error) from error
-
-    def _open(self, name: str) -> Segment:
-        path = self._folder / name
-        with path.open("rb") as file:
-            mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            return read_segment(mapping, MappedFile(path, os.fstat(file.fileno())))
 
     @contextmanager
     def _draft(self) -> Iterator[tuple[Callable[[bytes], Any], Callable[[Path], None]]]:

@@ -45,7 +45,8 @@ class Table:
     def total_length(self) -> int:
         """The terms in all visible rows."""
         if self._total_length is None:
-            self._total_length = int(self.column("length").sum(where=self.column("visible")))
+            lengths = self.column("length")
+            self._total_length = int(lengths.sum() - lengths[~self.column("visible")].sum())
         return self._total_length
 
     def live_segments(self) -> list[tuple[Segment, Mask]]:
@@ -82,7 +83,7 @@ class Table:
 
     def add(self, entries: Sequence[tuple[Entry, Rows | None]]) -> None:
         """Add entries, each in place of the rows beside it."""
-        head, self._total_length = self._size, None
+        head = self._size
         self._reserve(head + sum(len(entry.rows) for entry, _ in entries))
         self._extend(np.array([row for entry, _ in entries for row in entry.rows], ROW))
         if self._order:
@@ -90,6 +91,9 @@ class Table:
         links_changed = False
         for entry, old in entries:
             self.tail.add(entry)
+            if self._total_length is not None:
+                replaced = 0 if old is None else int(self._columns["length"][old].sum())
+                self._total_length += sum(row.length for row in entry.rows) - replaced
             if self._order and not self._reorder(self._order, head, old):
                 self._order = None
             if old is not None:
@@ -131,7 +135,7 @@ class Table:
         probe = to_int8(vector)
         dots = np.zeros(self._size - first, np.float32)
         for base, part in self.parts:
-            vectors = part.vectors[max(first - base, 0) :]
+            vectors = part.vectors[first - base :] if first > base else part.vectors
             if vectors.size:
                 start = max(base - first, 0)
                 dots_into(dots[start : start + len(vectors)], vectors, probe)
