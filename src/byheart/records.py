@@ -205,13 +205,13 @@ class Memory(Remains):
         return labels + [flag for flag, raised in flags.items() if raised]
 
 
-_ARTICLE = re.compile(r"(?:^(?:The|An?)|(?<= )(?:the|an?)|^(?:the|an?)) (?=\w)")
-_SENTENCE_START = re.compile(r"(?:^|(?<=[.!?] ))[A-Z](?=[a-z]*(?:[ ,:]|$))")
+_ARTICLE = re.compile(r" (?:the|an?|(?<=^ )(?:The|An?))(?= \w)")
+_SENTENCE_START = re.compile(r"[A-Z](?:(?<=^.)|(?<=[.!?] .))(?=[a-z]*(?:[ ,:]|$))")
 _CLOSING_PUNCTUATION = re.compile(r"(?<=[^\s./!])[.!。！]$")
 
 
 def wording_facet(text: str) -> str:
     """Equal for texts that differ only in spacing, articles, sentence case or a closing stop."""
-    plain = _ARTICLE.sub("", " ".join(text.split()))
+    plain = _ARTICLE.sub("", " " + " ".join(text.split()))[1:]
     plain = _SENTENCE_START.sub(lambda letter: letter[0].lower(), plain)
     return derived_id("wording", _CLOSING_PUNCTUATION.sub("", plain))

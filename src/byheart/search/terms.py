@@ -81,8 +81,8 @@ def _chunk_terms(chunk: str) -> list[str]:
     if not chunk.isascii():
         bare = _ACCENT.sub("", unicodedata.normalize("NFKD", chunk))
         chunk = unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED)
-    elif chunk.isalpha() and chunk[1:].islower():
-        return [_stem(chunk)]
+    elif (word := chunk.lstrip("\"([`").rstrip("\")]`.,:;!?")).isalnum():
+        return _word_terms(word)
     found: list[str] = []
     for piece in _PIECE.finditer(_CLITIC.sub("", chunk)):
         found += _bigrams(piece[0]) if piece["unspaced"] else _name_terms(piece[0])
@@ -109,7 +109,9 @@ def _name_terms(name: str) -> list[str]:
 
 
 def _word_terms(word: str) -> list[str]:
-    humps = _HUMP.findall(word) if word.isalnum() else []
+    if not word.isalnum() or word.isdigit() or (word.isalpha() and word[1:].islower()):
+        return [_stem(word)]
+    humps = _HUMP.findall(word)
     is_hash = sum(map(str.isdigit, humps)) > 2
     parts = [hump for hump in humps if len(hump) > 1] if len(humps) > 1 and not is_hash else []
     return [_stem(part) for part in (word, *parts)]
