@@ -18,7 +18,7 @@ from byheart.stores.base import Source
 
 TAIL_WEIGHT = 512
 """The tail becomes a segment at this weight, which bounds the work of the next start."""
-_BULK_WEIGHT = 4096
+_BULK_WEIGHT = 1900
 _WORTH_SAVING = 64
 _PAGE_RECORDS = 256
 _SAVE_WAIT_SECONDS = 2

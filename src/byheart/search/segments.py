@@ -65,6 +65,14 @@ class Segment:
             if end > first
         ]
 
+    def rows_under(self, hashes: Array) -> Array:
+        """The rows that any of the hashes leads to. For thousands, it is quicker than `find`."""
+        firsts = self.starts[self.hashes.searchsorted(hashes)].astype(np.intp)
+        sizes = self.starts[self.hashes.searchsorted(hashes, "right")] - firsts
+        places = (firsts - starts_of(sizes)[:-1]).repeat(sizes) + np.arange(sizes.sum())
+        rows: Array = self.postings[places] >> COUNT_BITS
+        return rows
+
     def id_of(self, row: int) -> str:
         id: str = self.ids[row].decode()
         return id

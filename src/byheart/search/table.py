@@ -1,7 +1,8 @@
 """The rows of one space, numbered through its segments and its tail. Callers hold a lock."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 import numpy as np
@@ -26,12 +27,12 @@ class Table:
         """Each with the number of its first row."""
         self._bases = [0]
         self._size = 0
-        self._total_length: int | None = None
+        self.total_length = 0
+        """The terms in all visible rows."""
         self._columns: dict[str, Array] = {name: np.zeros(0, ROW[name]) for name in _COPIED}
         self._columns |= {name: np.zeros(0, bool) for name in _FLAGS}
         self._order: Order | None = None
-        self._superseded_keys: set[int] = set()
-        self._successor_rows: set[int] = set()
+        self._successions = _Successions()
         self._projections: dict[bytes, tuple[Array, int]] = {}
 
     def __len__(self) -> int:
@@ -40,14 +41,6 @@ class Table:
     def column(self, name: str) -> Array:
         """A field of `Row`, or a flag, for every row."""
         return self._columns[name][: self._size]
-
-    @property
-    def total_length(self) -> int:
-        """The terms in all visible rows."""
-        if self._total_length is None:
-            lengths = self.column("length")
-            self._total_length = int(lengths.sum() - lengths[~self.column("visible")].sum())
-        return self._total_length
 
     def live_segments(self) -> list[tuple[Segment, Mask]]:
         """Every segment with its live rows, and the tail as one more."""
@@ -78,8 +71,10 @@ class Table:
             rows = slice(base, base + len(segment))
             self._columns["live"][rows] = live
             self._columns["visible"][rows] = live & segment.is_memory
-        self._order = self._total_length = None
-        self._mark_superseded()
+        self._order = None
+        lengths = self.column("length")
+        self.total_length = int(lengths.sum() - lengths[~self.column("live")].sum())
+        self._read_successions()
 
     def add(self, entries: Sequence[tuple[Entry, Rows | None]]) -> None:
         """Add entries, each in place of the rows beside it."""
@@ -88,23 +83,24 @@ class Table:
         self._extend(np.array([row for entry, _ in entries for row in entry.rows], ROW))
         if self._order:
             self._order.grow(self._size)
-        links_changed = False
+        affected: set[int] = set()
         for entry, old in entries:
             self.tail.add(entry)
-            if self._total_length is not None:
-                replaced = 0 if old is None else int(self._columns["length"][old].sum())
-                self._total_length += sum(row.length for row in entry.rows) - replaced
             if self._order and not self._reorder(self._order, head, old):
                 self._order = None
+            self.total_length += sum(row.length for row in entry.rows)
             if old is not None:
                 self._columns["live"][old] = self._columns["visible"][old] = False
-                links_changed |= int(old[0]) in self._successor_rows
-            links_changed |= bool(entry.supersedes)
-            if entry.rows[0].key in self._superseded_keys:
-                self._columns["superseded"][head : head + len(entry.rows)] = True
+                self.total_length -= int(self._columns["length"][old].sum())
+                affected.update(self._successions.remove(int(old[0])))
+            self._successions.add(head, entry.supersedes)
+            affected.update(entry.supersedes)
+            if (key := entry.rows[0].key) in self._successions:
+                affected.add(key)
             head += len(entry.rows)
-        if links_changed:
-            self._mark_superseded()
+        if keys := list(affected):
+            for place, rows in self.labelled(keys).items():
+                self._columns["superseded"][rows] = keys[place] in self._successions
 
     def labelled(self, hashes: Sequence[int]) -> dict[int, Rows]:
         """The live rows under each hash that has any, by its place in `hashes`."""
@@ -191,16 +187,38 @@ class Table:
             order.remove(before, int(sessions[before]))
         return not visible[head] or order.append(head, session, sequences)
 
-    def _mark_superseded(self) -> None:
+    def _read_successions(self) -> None:
         live, superseded = self.column("live"), self.column("superseded")
-        rows = np.concatenate(
-            [part.links[:, 0].astype(np.intp) + base for base, part in self.parts]
-        )
-        keys = np.concatenate([part.links[:, 1] for _, part in self.parts])[live[rows]]
-        self._successor_rows = set(rows.tolist())
-        self._superseded_keys = set(keys.tolist())
+        self._successions = _Successions()
+        for base, segment in zip(self._bases, self.segments, strict=False):
+            for row, key in segment.links[live[base:][segment.links[:, 0]]].tolist():
+                self._successions.add(base + row, [key])
         superseded[:] = False
-        for base, part in self.parts:
-            if found := part.find(keys):
-                postings = np.concatenate([postings for _, postings in found])
-                superseded[base:][postings >> COUNT_BITS] = True
+        keys = np.fromiter(self._successions, np.uint64)
+        for base, segment in zip(self._bases, self.segments, strict=False):
+            superseded[base:][segment.rows_under(keys)] = True
+
+
+class _Successions:
+    """The keys of the memories that live rows supersede."""
+
+    def __init__(self) -> None:
+        self._by_row: dict[int, list[int]] = {}
+        self._counts: Counter[int] = Counter()
+
+    def __contains__(self, key: int) -> bool:
+        return self._counts[key] > 0
+
+    def __iter__(self) -> Iterator[int]:
+        return self._counts.elements()
+
+    def add(self, row: int, keys: list[int]) -> None:
+        for key in keys:
+            self._by_row.setdefault(row, []).append(key)
+            self._counts[key] += 1
+
+    def remove(self, row: int) -> list[int]:
+        keys = self._by_row.pop(row, [])
+        for key in keys:
+            self._counts[key] -= 1
+        return keys

@@ -34,10 +34,6 @@ class Tail:
         """May end before the last rows, if those are not embedded."""
         return self._vectors[: len(self._rows)]
 
-    @property
-    def links(self) -> Array:
-        return np.array(self._links, np.uint64).reshape(-1, 2)
-
     def add(self, entry: Entry) -> None:
         first = len(self._rows)
         self._rows += entry.rows
@@ -86,5 +82,5 @@ class Tail:
             hashes=hashes,
             starts=starts_of(np.fromiter(map(len, postings), np.int64, len(postings))),
             postings=np.frombuffer(b"".join(postings), np.uint32),
-            links=self.links,
+            links=np.array(self._links, np.uint64).reshape(-1, 2),
         )

@@ -81,7 +81,7 @@ def _chunk_terms(chunk: str) -> list[str]:
     if not chunk.isascii():
         bare = _ACCENT.sub("", unicodedata.normalize("NFKD", chunk))
         chunk = unicodedata.normalize("NFC", bare).translate(_UNDECOMPOSED)
-    elif (word := chunk.lstrip("\"([`").rstrip("\")]`.,:;!?")).isalnum():
+    elif (word := chunk.lstrip('"([`').rstrip('")]`.,:;!?')).isalnum():
         return _word_terms(word)
     found: list[str] = []
     for piece in _PIECE.finditer(_CLITIC.sub("", chunk)):
