@@ -5,6 +5,7 @@ import re
 import zoneinfo
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from pathlib import Path
+from typing import Any
 
 from byheart.errors import InvalidInput
 
@@ -30,6 +31,7 @@ _UNITS = {
     word: unit for unit, short in _SPELLINGS.items() for word in (unit, f"{unit}s", *short.split())
 }
 _SYNONYMS = {"today": "this day", "yesterday": "last day", "tomorrow": "next day"}
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _STEPS = {"this": 0, "last": -1, "previous": -1, "next": 1}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _MONTHS = (
@@ -39,7 +41,7 @@ _MONTHS = (
 
 
 def parse_period(text: str, now: datetime) -> Period:
-    """From the first instant that `text` names to just after its last. `now` has the user's zone."""
+    """From the first instant that `text` names to just after its last, in the zone of `now`."""
     words = " ".join(text[: _LONGEST_TEXT + 1].split())
     try:
         period = None
@@ -123,7 +125,7 @@ def _english(text: str, now: datetime) -> Period | None:
     text = _SYNONYMS.get(text, text).removeprefix("in ").removeprefix("the ")
     which, _, word = text.rpartition(" ")
     today = now.date()
-    if which in _STEPS and word in ("day", "week", "month", "year"):
+    if which in _STEPS and word in ("day", "week", *_MONTHS_IN):
         return _whole(word, _shifted(now, word, _STEPS[which]).date(), now)
     if which in ("", "last", "on") and word in _WEEKDAYS:
         back = (today.weekday() - _WEEKDAYS.index(word)) % 7 or 7 * (which == "last")
@@ -146,8 +148,22 @@ def _english(text: str, now: datetime) -> Period | None:
 
 def _freeform(text: str, now: datetime) -> Period | None:
     order = _field_order(text)
-    if not re.search(r"[^\W\d]|\d[-/.:]\d", text) or re.fullmatch(r"\d+ ?m", text):
-        return None  # a bare number, or `5m`, which may be minutes or months
+    if re.fullmatch(r"[\W\d]\d*|\W+|[A-Za-z]{1,2}|\d+ ?m(?: ago)?", text):
+        return None  # too little to go on: `5m` may be minutes or months
+    found = _dateparser(text, now, order)
+    if found.date_obj is None:
+        return None
+    if found.period == "time" or found.date_obj.time() not in (time(), now.time()):
+        return _instant(found.date_obj, now)
+    day, today = found.date_obj.date(), now.date()
+    if found.period == "day" and day == today - timedelta(7):
+        # To dateparser, the name of today's weekday is a week ago. Seen from tomorrow, it is today.
+        again = _dateparser(text, now + timedelta(1), order).date_obj
+        day = today if again and again.date() == today else day
+    return _whole(found.period, day, now)
+
+
+def _dateparser(text: str, now: datetime, order: str | None) -> Any:
     from dateparser.date import DateDataParser
 
     settings = {
@@ -156,17 +172,12 @@ def _freeform(text: str, now: datetime) -> Period | None:
         "PREFER_DATES_FROM": "past",
         "RETURN_TIME_AS_PERIOD": True,
     } | ({"DATE_ORDER": order} if order else {})
-    found = DateDataParser(languages=_LANGUAGES.split(), settings=settings).get_date_data(text)
-    if found.date_obj is None:
-        return None
-    if found.period == "time" or found.date_obj.time() not in (time(), now.time()):
-        return _instant(found.date_obj, now)
-    return _whole(found.period, found.date_obj.date(), now)
+    return DateDataParser(languages=_LANGUAGES.split(), settings=settings).get_date_data(text)
 
 
 def _field_order(text: str) -> str | None:
     """The order of a date in figures. It must follow from the figures, never from a locale."""
-    parts = re.search(r"(?<![\d:.+-])\b(\d{1,4})([-/.]) ?(\d\d?)(?:\2 ?(\d{1,4}))?(?![\d:])", text)
+    parts = re.search(r"(?<![\d:.+-])\b(\d{1,4})([-/.]) ?(\d\d?)(?:\2 ?(\d{1,4}))?(?![\w:])", text)
     if not parts:
         return None
     if len(parts[1]) == 4:
@@ -186,13 +197,16 @@ def _instant(moment: datetime, now: datetime) -> Period:
 
 
 def _whole(unit: str, day: date, now: datetime) -> Period:
-    """The user's day, week (from Monday), month or year around `day`."""
+    """The user's day, week (from Monday), month, quarter or year around `day`."""
     first = {
         "day": day,
         "week": day - timedelta(day.weekday()),
         "month": day.replace(day=1),
+        "quarter": day.replace(month=day.month - (day.month - 1) % 3, day=1),
         "year": day.replace(month=1, day=1),
-    }[unit]
+    }.get(unit)
+    if first is None:
+        raise ValueError(f"a {unit} is not a period that can be searched")
     start = datetime.combine(first, time(), now.tzinfo)
     return start, _shifted(start, unit, 1)
 
@@ -205,8 +219,6 @@ def _shifted(moment: datetime, unit: str, count: int) -> datetime:
         return moment + timedelta(**{f"{unit}s": count})
     import calendar
 
-    year, month = divmod(
-        moment.year * 12 + moment.month - 1 + count * (12 if unit == "year" else 1), 12
-    )
+    year, month = divmod(moment.year * 12 + moment.month - 1 + count * _MONTHS_IN[unit], 12)
     day = min(moment.day, calendar.monthrange(year, month + 1)[1])
     return moment.replace(year=year, month=month + 1, day=day)

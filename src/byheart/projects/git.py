@@ -114,4 +114,4 @@ def _read(file: Path) -> str:
 
 def readable(path: Path | str) -> str:
     """A path as text that can be stored, even if its bytes are not UTF-8."""
-    return str(path).encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return str(path).encode(errors="backslashreplace").decode()

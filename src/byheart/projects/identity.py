@@ -115,9 +115,15 @@ class Sighting:
 
     def _repository_rules(self) -> Iterator[Rule]:
         here, address = self.here, self.here.address
+        proven = stamps.is_proof(here.git_stamp or "")
 
         def same_repository(seen: Checkout) -> bool:
-            return seen.git_stamp == here.git_stamp
+            return seen.git_stamp == here.git_stamp and (
+                proven or seen.root_commit is None or seen.root_commit == self.root_commit
+            )
+
+        def same_source(seen: Checkout) -> bool:
+            return seen.address == address and bool(seen.remote or here.remote)
 
         def no_rival_remote(project: Project) -> bool:
             remotes = {seen.remote for seen in project.checkouts} - {None, here.remote}
@@ -138,8 +144,8 @@ class Sighting:
             )
         )
         # Another clone. A project that began with this remote goes before one that took it later.
-        yield lambda project, seen: seen.address == address and project.began_as == address
-        yield lambda _, seen: seen.address == address
+        yield lambda project, seen: same_source(seen) and project.began_as == address
+        yield lambda _, seen: same_source(seen)
         # The remote was changed or removed in place.
         yield (
             lambda _, seen: (

@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 # The user part is greedy, because passwords are pasted with `@` and `/` in them.
 _URL = re.compile(
-    r"(?P<scheme>[\w+.:-]+://)(?:[^/]*@|[^/:]*:(?!\d+/).*@)?"
+    r"(?P<scheme>[\w+.:-]+://)(?:[^/:]*:(?!\d+/).*@|[^/]*@)?"
     r"(?P<host>\[[^]]*]|[^/:]*)(?P<port>:\d*)?(?P<path>[^?#]*)"
 )
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/\\:]{2,}):(?P<path>.*)")

@@ -21,6 +21,13 @@ def _holds_a_key(block: str) -> bool:
     return pattern(r"[A-Za-z\d+/]{4}").search(inside) is not None
 
 
+def _is_random(token: str) -> bool:
+    """Two of its parts switch between letter cases and digits more often than names do."""
+    switches = pattern(r"[a-z][A-Z](?![a-z]{2})|\d[A-Za-z]")
+    mixed = [part for part in token.split(".") if not part.islower() and not part.isupper()]
+    return sum(len(switches.findall(part)) >= 3 for part in mixed) >= 2
+
+
 class Format(NamedTuple):
     kind: str
     signs: str
@@ -87,6 +94,12 @@ FORMATS = (
     ),
     _token("JWT", "eyj", r"(?<![-_])eyJ[\w-]{6,}+={0,2}\.[\w=-]*+(?:\.[\w=-]++|\.(?=\.)){0,3}"),
     _token("token", ".local. .public.", r"v[1-4]\.(?:local|public)\.[\w-]{30,}(?:\.[\w-]+)?"),
+    Format(
+        "token",
+        ".",
+        r"(?a)(?:(?<![\w./\\-])|(?<=\\n))([\w-]{12,}+(?:\.[\w-]{6,}+){2,}+)(?!\.\w)",
+        _is_random,
+    ),
     Format(
         "password",
         "://",

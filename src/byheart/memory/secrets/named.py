@@ -2,9 +2,16 @@
 
 import re
 from collections.abc import Iterator
+from typing import Literal, NamedTuple
 
 from byheart.memory.secrets.formats import Finding
-from byheart.memory.secrets.values import is_literal, is_variable, looks_made_up, pattern
+from byheart.memory.secrets.values import (
+    is_literal,
+    is_reference_number,
+    is_variable,
+    looks_made_up,
+    pattern,
+)
 
 _SIGNS = (
     "pass",
@@ -28,26 +35,42 @@ _SECRET_KEY = (
     r"(?:api|access|secret|private|auth|app|client|account|master|signing|encryption|license"
     r"|service|role|subscription|admin|deploy|shared)[-_ .]?$"
 )
-_NO_SECRET = r"(?:\[|by|com|sur|tres|first.|second.|proxy_|cgi_|(?:page|next|eos|bos|pad|unk).?)$"
+_HARMLESS_KEY = r"(?:pub|public|publishable|cache|idempotency|primary|partition|object|site|gpg)_$"
+_IN_MASK = r"\[secret: [\w ]*$"
+_OPTION = r"(?:--|-d|[?&;])[\w.-]*$"
+_NO_SECRET = (
+    r"(?:[$\[]|by|com|sur|tres|first.|second.|proxy_|cgi_|(?:page|next|eos|bos|pad|unk).?)$"
+)
 
 _VALUE = (
     r"""(?:[bru]?(?P<quote>\\?"(?:"")?|['`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){1,8000}+)"""
     r"""(?P=quote)|[“‘](?P<curly>[^\n”’]{1,200})[”’]"""
     r"""|["']?(?P<bare>(?:(?![&;,][\w ]{1,30}=|\\[nr"]|</)[^\s"'`，。])++))"""
 )
-_ASSIGNED = r"""(?:\\?["'`]|\*\*)?\]?(?::[ ]?&?[Ss]tr(?:ing)?(?=[ ]?=))?""" + (
-    rf"(?P<sign>[ \t]{{0,40}}(?::=|=>|=(?!=)|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{{1,200}}</))[ \t]{{0,40}})"
-    + _VALUE
+_ASSIGNED = (
+    r"""(?:\\?["'`]|\*\*)?\]?(?:: ?&?[Ss]tr(?:ing)?(?= ?=))?(?P<sign>[ \t]{0,40}"""
+    r"(?::=|=>|=(?!=)|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})" + _VALUE
 )
 _FOLLOWS = rf"[ \t]{{1,40}}(?!-){_VALUE}"
 _STATED = (
     r"(?:(?: (?:for|of|to|on|in|at|für)(?: [^\s,;]{1,40}(?<![.!?])){1,6}?)?"
-    r"(?: (?:is|was|ist|lautet|es|to)(?: (?:now|still|set to|changed to|reset to))?:?|:) +| ?[是为] ?)"
-    rf"(?:\*\*)?{_VALUE}"
+    r"(?: (?:is|was|ist|lautet|es|to)(?: (?:now|still|set to|changed to|reset to))?:?|:) +"
+    r"| ?[是为] ?)(?:\*\*)?" + _VALUE
 )
-_CODE = r"[\w.:!?&*]*+[(\[<]|[({\[]"
-_SETTING = r"(?:[A-Z\d_]|--[\w-]*|[?&;][\w]*|-D[\w.]*)$"
+_CODE = r"(?!\w*\d\w*[(\[<][^)\]>]+$)[\w.:!?&*]*+[(\[<]|\{"
 _NAME_REACH = 40
+_LONG_VALUE = 200
+
+
+class Mention(NamedTuple):
+    """A secret's name, and the value that follows it."""
+
+    kind: str
+    word: str
+    before: str
+    syntax: Literal["setting", "assignment", "statement", "neighbour"]
+    """In a setting, a bare word is a value. In an assignment, it may be a variable."""
+    value: re.Match[str]
 
 
 def find(text: str, lowered: str) -> Iterator[Finding]:
@@ -56,73 +79,90 @@ def find(text: str, lowered: str) -> Iterator[Finding]:
     position = 0
     while name := pattern(_NAME).search(lowered, position):
         position = name.end()
-        if (value := _value_of(name, text)) and _names_a_secret(name, text, value):
-            start, end, is_secret = value
-            if is_secret:
-                yield start, end, name.lastgroup or "secret"
-            # A long value is read once, however many names it holds.
-            if is_secret or end - start > 200:
-                position = end
+        if mention := _mention(name, text):
+            group = mention.value.lastgroup or "bare"
+            start, value = mention.value.start(group), mention.value[group]
+            if len(value) > _LONG_VALUE:  # read once, however many names it holds
+                position = start + len(value)
+            if group == "bare":
+                closing = ".,;)\\" if mention.syntax == "setting" else ".,;:?)]}\\*"
+                value = "" if pattern(_CODE).match(value[:80]) else value.rstrip(closing)
+            if _is_secret(value, mention):
+                position = start + len(value)
+                yield start, position, mention.kind
 
 
-Value = tuple[int, int, bool]
-"""Start, end, and whether it reads as a secret."""
-
-
-def _names_a_secret(name: re.Match[str], text: str, value: Value) -> bool:
+def _mention(name: re.Match[str], text: str) -> Mention | None:
     before = name.string[max(0, name.start() - _NAME_REACH) : name.start()]
-    if name["key"]:
-        return pattern(_SECRET_KEY).search(before) is not None
-    return not pattern(_NO_SECRET).search(before)
-
-
-def _value_of(name: re.Match[str], text: str) -> Value | None:
-    before = text[max(0, name.start() - _NAME_REACH) : name.start()]
-    if match := pattern(_ASSIGNED).match(text, name.end()):
-        variable = text[name.start() : name.end()].isupper() and match["sign"] == "="
-        option = match["sign"] == "=" and pattern(r"(?:--|-D|[?&;])[\w.-]*$").search(before)
-        return _judged(match, name, before, certain=bool(variable or option), assigned=True)
+    if name["key"] and not (before.endswith("_") or pattern(_SECRET_KEY).search(before)):
+        return None
+    if pattern(_NO_SECRET).search(before) or pattern(_IN_MASK).search(before):
+        return None
+    kind, word, end = name.lastgroup or "secret", name[0].partition("_")[0], name.end()
+    if value := pattern(_ASSIGNED).match(text, end):
+        setting = _is_setting(name, before, value)
+        return Mention(kind, word, before, "setting" if setting else "assignment", value)
     if pattern(r"(?<!\S)--[\w-]*$").search(before):
-        match = pattern(_FOLLOWS).match(text, name.end())
-    elif name[0] not in ("pass", "auth", "authorization"):
-        match = pattern(_STATED).match(text, name.end())
-        match = match or pattern(_FOLLOWS).match(text, name.end())
-    return match and _judged(match, name, before, certain=False, assigned=False)
+        value = pattern(_FOLLOWS).match(text, end)
+        return value and Mention(kind, word, before, "statement", value)
+    if word in ("pass", "pwd", "auth", "authorization"):
+        return None
+    if value := pattern(_STATED).match(text, end):
+        return Mention(kind, word, before, "statement", value)
+    value = pattern(_FOLLOWS).match(text, end)
+    return value and Mention(kind, word, before, "neighbour", value)
 
 
-def _judged(
-    match: re.Match[str], name: re.Match[str], before: str, *, certain: bool, assigned: bool
-) -> Value:
-    """`certain` is for settings and options, where a bare word is a value and not a variable."""
-    group = match.lastgroup or "bare"
-    start, value = match.start(group), match[group]
-    quoted = group != "bare"
-    if not quoted:
-        if pattern(_CODE).match(value) and not pattern(r"\w*\d\w*[(\[<][^)\]>]+$").match(value):
-            return start, match.end(), False
-        value = value.rstrip(".,;:)]}\\*" if not certain else ".,;)\\")
-        value = value.removesuffix("?")
-    # A password may be any word. Tokens and keys are long, and parsers have tokens too.
-    word = name[0].partition("_")[0]
-    is_password = bool(name["password"]) and (
-        word not in ("pass", "pw", "pwd") or before[-1:] == "_"
+def _is_setting(name: re.Match[str], before: str, value: re.Match[str]) -> bool:
+    """An environment variable, an option, a URL's parameter, or a line of YAML or INI."""
+    text = value.string
+    if value["sign"] == "=" and (
+        text[name.start() : name.end()].isupper() or pattern(_OPTION).search(before)
+    ):
+        return True
+    return bool(
+        name["password"]
+        and value["sign"] in (": ", "=")
+        and pattern(r"(?:^|\n)[ \t-]*[\w.]*\Z").search(before)
+        and pattern(r"[a-z\d]+").fullmatch(value["bare"] or "")
+        and text[value.end() : value.end() + 1] in ("", "\r", "\n")
     )
-    setting = certain or before[-1:] == "_"
-    if assigned and is_password and (certain or (quoted and match["quote"] != "`")):
-        is_secret = len(value) >= 3 and is_literal(value) and not _is_wording(value)
-    elif " " in value:
-        is_secret = False
-    elif is_password:
-        is_secret = looks_made_up(value, 6) or _is_numbered(value)
-    else:
-        is_secret = looks_made_up(value, 8 if assigned else 12) or (
-            assigned
-            and (quoted or certain)
-            and len(value) >= 8
-            and is_literal(value)
-            and (_is_numbered(value) or (setting and word != "auth" and not is_variable(value)))
-        )
-    return start, start + len(value), is_secret
+
+
+def _is_secret(value: str, mention: Mention) -> bool:
+    quoted = mention.value.lastgroup != "bare"
+    compound = mention.before.endswith("_")
+    written_out = mention.syntax == "setting" or (
+        mention.syntax == "assignment" and quoted and mention.value["quote"] != "`"
+    )
+    # A password may be any word. Tokens and keys are long, and parsers have tokens too.
+    is_password = mention.kind == "password" and (compound or mention.word != "pass")
+    if is_password and written_out:
+        return len(value) >= 3 and is_literal(value) and not _is_wording(value)
+    if " " in value or (mention.kind == "password" and not is_password and "_" in value):
+        return False
+    loosely_tied = mention.syntax == "neighbour" or mention.word.startswith("auth")
+    if loosely_tied and not written_out and is_reference_number(value):
+        return False
+    if mention.kind == "password":
+        return looks_made_up(value, 6) or _is_numbered(value)
+    if mention.kind == "key" and not pattern(_SECRET_KEY).search(mention.before):
+        return written_out and _is_long_random(value, mention.before)
+    if not written_out:
+        return looks_made_up(value, 8 if mention.syntax == "assignment" else 12)
+    plainly_named = mention.syntax == "setting" or compound or mention.kind == "key"
+    return looks_made_up(value, 6) or (
+        len(value) >= 8
+        and (_is_numbered(value) or (plainly_named and mention.word != "auth"))
+        and is_literal(value)
+        and not _is_wording(value)
+    )
+
+
+def _is_long_random(value: str, before: str) -> bool:
+    """For a name like MAILGUN_KEY, only the value tells."""
+    harmless = pattern(_HARMLESS_KEY).search(before) or is_reference_number(value)
+    return not harmless and value.isalnum() and looks_made_up(value, 20)
 
 
 def _is_wording(value: str) -> bool:
