@@ -37,9 +37,10 @@ def write(graph: Graph, rows: str, config: dict[str, Any], weights: dict[str, Ar
         query, key, value = (pair(f"{layer}.attention.self.{n}") for n in ("query", "key", "value"))
         # Attention mixes tokens, not channels, so values rotated here come out of it rotated.
         value = rotate(value[0].T, head).T, rotate(value[1], head)
-        rotated = graph.rotate(state, width)
-        parts = [graph.linear(rotated, *part) for part in (query, key, value)]
-        mixed = graph("MultiHeadAttention", *parts, num_heads=heads)
+        joined = (np.concatenate(each) for each in zip(query, key, value, strict=True))
+        projected = graph.linear(graph.rotate(state, width), *joined)
+        parts = graph.many(3, "Split", projected, axis=2, num_outputs=3)
+        mixed = graph("Attention", *parts, q_num_heads=heads, kv_num_heads=heads)
         attended = graph.linear(mixed, *pair(f"{layer}.attention.output.dense"), block=head)
         state = graph("Add", attended, state)
 
@@ -48,7 +49,7 @@ def write(graph: Graph, rows: str, config: dict[str, Any], weights: dict[str, Ar
         up, up_bias = pair(f"{layer}.intermediate.dense")
         down, down_bias = pair(f"{layer}.output.dense")
         rotated = graph.rotate(norm(state, np.ones(width)), width)
-        wide = graph("Gelu", graph.linear(rotated, up * scale, up_bias + up @ shift))
+        wide = graph("FastGelu", graph.linear(rotated, up * scale, up_bias + up @ shift))
         state = graph(
             "Add", graph.levelled_linear(wide, down), norm(state, scale, shift + down_bias)
         )

@@ -1,8 +1,9 @@
 """From a built-in model's published weights to the files that are loaded."""
 
 import json
-import shutil
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import ml_dtypes  # noqa: F401 - teaches numpy to read bfloat16
 import numpy as np
@@ -32,4 +33,25 @@ def build(source: Path, target: Path) -> None:
     if architecture is bert:  # the default model is close enough to its reference without
         graph.calibrate(bert.sample_inputs(table))
     (target / "model.onnx").write_bytes(graph.serialize(output))
-    shutil.copyfile(source / files.TOKENIZER, target / files.TOKENIZER)
+    tokenizer = json.loads((source / files.TOKENIZER).read_bytes())
+    if "merges" in tokenizer["model"]:
+        tokenizer["model"]["merges"] = used_merges(tokenizer["model"])
+    compact = json.dumps(tokenizer, ensure_ascii=False, separators=(",", ":"))
+    (target / files.TOKENIZER).write_text(compact, encoding="utf-8")
+
+
+def used_merges(model: dict[str, Any]) -> list[str]:
+    """Leave out the merges that no text reaches: over half, and as much of the loading.
+
+    Inside any text, a token is put together by the same merges as when it stands alone.
+    """
+    merges = model["merges"]
+    ranks = {tuple(pair): rank for rank, pair in enumerate(merges)}
+    used = set()
+    for token in model["vocab"]:
+        parts = list(token)
+        while found := [(ranks[two], at) for at, two in enumerate(pairwise(parts)) if two in ranks]:
+            rank, at = min(found)
+            used.add(rank)
+            parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return [" ".join(merges[rank]) for rank in sorted(used)]

@@ -1,10 +1,11 @@
 """One text to one vector, and to a vector for each of its tokens."""
 
 import math
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 import numpy as np
@@ -78,7 +79,7 @@ class Encoder:
         ids = self._network.token_ids(prompt + text)
         if not prompt:
             return [], ids
-        shared = len(os.path.commonprefix([self._network.token_ids(prompt), ids]))  # type: ignore[type-var,list-item,unused-ignore]
+        shared = sum(takewhile(bool, map(eq, self._network.token_ids(prompt), ids)))
         return ids[:shared], ids[shared:]
 
 

@@ -2,10 +2,10 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Container
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from byheart.embedding.catalog import LAYOUT
 
@@ -25,25 +25,32 @@ CONFIGS = (
 WEIGHTS = tuple(graph + ending for graph in GRAPHS for ending in ("_data", ".data"))
 
 
+NAMES = (*GRAPHS, *WEIGHTS, TOKENIZER, TOKEN_TABLE, *CONFIGS)
+
+
 class Manifest(BaseModel):
     """Written last, so a folder without one is not a model."""
 
     layout: int
     fingerprint: str
     sizes: dict[str, int]
-    checksum: str
+    sha256: dict[str, str]
 
 
 def model_files(folder: Path) -> list[str]:
     """The files that decide the vectors."""
-    names = (*GRAPHS, *WEIGHTS, TOKENIZER, TOKEN_TABLE, *CONFIGS)
-    return [name for name in names if (folder / name).is_file()]
+    return [name for name in NAMES if (folder / name).is_file()]
 
 
-def checksum(folder: Path, names: Iterable[str]) -> str:
-    return hashlib.sha256("".join(sha256(folder / name) for name in names).encode()).hexdigest()[
-        :32
-    ]
+def describe(folder: Path, fingerprint: str | None = None) -> Manifest:
+    """Unless a fingerprint is given, it follows from the contents."""
+    digests = {name: sha256(folder / name) for name in model_files(folder)}
+    return Manifest(
+        layout=LAYOUT,
+        fingerprint=fingerprint or hashlib.sha256(json.dumps(digests).encode()).hexdigest()[:32],
+        sizes={name: (folder / name).stat().st_size for name in digests},
+        sha256=digests,
+    )
 
 
 def sha256(path: Path) -> str:
@@ -51,23 +58,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_manifest(folder: Path, fingerprint: str | None) -> None:
-    sizes = {name: (folder / name).stat().st_size for name in model_files(folder)}
-    digest = checksum(folder, sizes)
-    manifest = Manifest(
-        layout=LAYOUT, fingerprint=fingerprint or digest, sizes=sizes, checksum=digest
-    )
-    (folder / MANIFEST).write_text(json.dumps(manifest.model_dump(), indent=2), encoding="utf-8")
-
-
-def whole_manifest(folder: Path, *, verify: bool = False) -> Manifest | None:
-    """The manifest, if every file that it lists has its size and, with `verify`, its contents."""
+def whole_manifest(folder: Path, verify: Container[str] = ()) -> Manifest | None:
+    """The manifest, if every file has its size, and those in `verify` their contents."""
     try:
-        manifest = Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-        sizes = {name: (folder / name).stat().st_size for name in manifest.sizes}
-        whole = manifest.layout == LAYOUT and sizes == manifest.sizes
-        if whole and (not verify or checksum(folder, sizes) == manifest.checksum):
-            return manifest
-    except (OSError, ValidationError):
-        pass  # unreadable is not whole; fetching says why, if it cannot mend it
-    return None
+        manifest = Manifest.model_validate_json((folder / MANIFEST).read_text(encoding="utf-8-sig"))
+        whole = (
+            manifest.layout == LAYOUT
+            and all((folder / name).stat().st_size == size for name, size in manifest.sizes.items())
+            and all(sha256(folder / n) == sum for n, sum in manifest.sha256.items() if n in verify)
+        )
+    except (OSError, ValueError):
+        return None  # fetching mends it, or says why it cannot
+    return manifest if whole else None

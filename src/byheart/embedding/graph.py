@@ -12,7 +12,7 @@ from byheart.embedding.rounding import Array, hadamard, rotate, round_with_feedb
 
 # Rotation keeps an outlier from setting the rounding step. Larger blocks cost more than they gain.
 BLOCK = 16
-_MICROSOFT = {"DynamicQuantizeMatMul", "Gelu", "MultiHeadAttention", "QuickGelu", "RotaryEmbedding"}
+_MICROSOFT = {"DynamicQuantizeMatMul", "FastGelu", "QuickGelu", "RotaryEmbedding"}
 
 
 class Graph:
@@ -83,8 +83,8 @@ class Graph:
             [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs],
             [numpy_helper.from_array(array, name) for name, array in self._constants.items()],
         )
-        opsets = [helper.make_opsetid("", 17), helper.make_opsetid("com.microsoft", 1)]
+        opsets = [helper.make_opsetid("", 23), helper.make_opsetid("com.microsoft", 1)]
         data: bytes = helper.make_model(
-            graph, opset_imports=opsets, ir_version=8
+            graph, opset_imports=opsets, ir_version=11
         ).SerializeToString()
         return data

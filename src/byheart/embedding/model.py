@@ -1,10 +1,13 @@
 """A model's life: named in the settings, fetched once, loaded once."""
 
+# ruff: noqa: PTH110, PTH111, PTH113 - pathlib raises where a name or a folder is unusable
+
 import os
 import re
 import sys
 import threading
 from abc import ABC, abstractmethod
+from collections.abc import Container
 from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -18,6 +21,8 @@ from byheart.settings import Settings
 
 Loaded = TypeVar("Loaded")
 
+# Loading checks what it reads anyway. The token table is large, and is read only in part.
+_READ_ON_LOAD = set(files.NAMES) - {files.TOKEN_TABLE}
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
@@ -29,7 +34,7 @@ class _Fetchable(ABC, Generic[Loaded]):
         self.folder = (
             settings.models / name.replace("/", "--")
             if repository
-            else Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 - pathlib's can raise
+            else Path(os.path.expanduser(name)).absolute()
         )
         self._built_in = BY_REPOSITORY.get(repository or "")
         self._threads = settings.threads
@@ -42,10 +47,7 @@ class _Fetchable(ABC, Generic[Loaded]):
 
     @property
     def on_disk(self) -> bool:
-        if self.repository is None and not (self.folder / files.MANIFEST).exists():
-            found = files.model_files(self.folder)
-            return files.TOKENIZER in found and any(graph in found for graph in files.GRAPHS)
-        return self._is_whole(verify=False)
+        return self._is_whole()
 
     @property
     def loaded(self) -> bool:
@@ -53,16 +55,17 @@ class _Fetchable(ABC, Generic[Loaded]):
 
     def fetch(self, *, progress: bool = True, verify: bool = False) -> None:
         """Download and build the model if it is missing. `verify` also reads every byte."""
+        checked = files.NAMES if verify else ()
         if self.repository is None:
-            self._require_on_disk()
-        elif not self._is_whole(verify=verify):
+            self._require_whole(checked)
+        elif not self._is_whole(checked):
             self._prepare(self.repository, progress)
 
     def load(self) -> Loaded:
         """Load from disk, once. Never downloads."""
         with self._lock:
             if self._loaded is None:
-                self._require_on_disk()
+                self._require_whole(_READ_ON_LOAD)
                 try:
                     self._loaded = self._open()
                 except Exception as error:  # the runtime's errors have no narrower base
@@ -76,21 +79,28 @@ class _Fetchable(ABC, Generic[Loaded]):
                     ) from error
             return self._loaded
 
-    def _is_whole(self, *, verify: bool) -> bool:
-        manifest = files.whole_manifest(self.folder, verify=verify)
+    def _is_whole(self, verify: Container[str] = ()) -> bool:
+        if self.repository is None:
+            try:
+                found = files.model_files(self.folder)
+            except OSError:
+                return False
+            if files.TOKEN_TABLE not in found:  # not a copy of a built model, so no manifest
+                return files.TOKENIZER in found and any(graph in found for graph in files.GRAPHS)
+        manifest = files.whole_manifest(self.folder, verify)
         if manifest is None:
             return False
         return self._built_in is None or manifest.fingerprint == self._built_in.fingerprint
 
-    def _require_on_disk(self) -> None:
-        if self.on_disk:
+    def _require_whole(self, verify: Container[str] = ()) -> None:
+        if self._is_whole(verify):
             return
         if self.repository is None:
             raise ModelUnavailable(
-                f"{self.folder} is not a whole model: it needs tokenizer.json and onnx/model.onnx."
-                " Set `model` to such a folder, to a name on the hub, or to `default`."
+                f"{self.folder} is not a whole, readable model. Set `model` to a folder with"
+                " tokenizer.json and onnx/model.onnx, to a name on the hub, or to `default`."
             )
-        state = "is damaged or out of date" if os.path.exists(self.folder) else "is not yet"  # noqa: PTH110
+        state = "is damaged or out of date" if os.path.exists(self.folder) else "is not yet"
         raise ModelUnavailable(
             f"The model `{self.name}` {state} in {self.folder}. Run `{self._command}`."
         )
@@ -102,6 +112,7 @@ class _Fetchable(ABC, Generic[Loaded]):
         module = "byheart.embedding.prepare"
         result = subprocess.run(
             [sys.executable, "-P", "-X", "utf8", "-m", module, repository, self.folder],
+            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # more are slower on a busy machine
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=None if progress else subprocess.DEVNULL,
@@ -127,11 +138,11 @@ class Model(_Fetchable[Encoder]):
         """Vectors are comparable only if their models' fingerprints are equal."""
         if self._built_in:
             return self._built_in.fingerprint
-        self._require_on_disk()
+        self._require_whole()
         if manifest := files.whole_manifest(self.folder):
             return manifest.fingerprint
         try:
-            return files.checksum(self.folder, files.model_files(self.folder))
+            return files.describe(self.folder).fingerprint
         except OSError as error:
             raise ModelUnavailable(f"Cannot read the model: {error}. Check its folder.") from error
 
@@ -157,6 +168,6 @@ def _resolve(given: str) -> tuple[str, str | None]:
     for name, model in EMBEDDERS.items():
         if given.lower() == name or repository.lower() == model.repository.lower():
             return name, model.repository
-    if not _HUB_NAME.fullmatch(given) or Path(given, files.TOKENIZER).is_file():
+    if not _HUB_NAME.fullmatch(given) or os.path.isfile(Path(given, files.TOKENIZER)):
         return given, None
     return repository, repository

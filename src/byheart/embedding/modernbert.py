@@ -37,7 +37,7 @@ def write(graph: Graph, rows: str, config: dict[str, Any], weights: dict[str, Ar
     places = graph.input("position_ids", np.int64)
     distance = graph("Abs", graph("Sub", places, graph("Transpose", places)))
     near = graph("LessOrEqual", distance, config["local_attention"] // 2)
-    window = graph("Unsqueeze", graph("Where", near, 0.0, -1e4), [0, 1])
+    window = graph("Where", near, 0.0, -1e4)
     turns = {}
     for reach in ("global", "local"):
         speeds = config[f"{reach}_rope_theta"] ** -(np.arange(0, head, 2) / head)
@@ -45,7 +45,7 @@ def write(graph: Graph, rows: str, config: dict[str, Any], weights: dict[str, Ar
         turns[reach] = graph.constant(np.cos(angles)), graph.constant(np.sin(angles))
 
     first = graph("LayerNormalization", rows, weights["embeddings.norm.weight"], epsilon=epsilon)
-    centred = graph("Sub", first, graph("ReduceMean", first, axes=[2]))
+    centred = graph("Sub", first, graph("ReduceMean", first, [2]))
     state = graph.rotate(centred, width, _STATE_BLOCK)
     for index in range(config["num_hidden_layers"]):
         layer = f"layers.{index}"
@@ -58,8 +58,8 @@ def write(graph: Graph, rows: str, config: dict[str, Any], weights: dict[str, Ar
         query, key = (
             graph("RotaryEmbedding", each, places, *turns[reach]) for each in (query, key)
         )
-        mask = ("", "", window) if reach == "local" else ()
-        mixed = graph("MultiHeadAttention", query, key, value, *mask, num_heads=heads)
+        mask = (window,) if reach == "local" else ()
+        mixed = graph("Attention", query, key, value, *mask, q_num_heads=heads, kv_num_heads=heads)
         state = graph("Add", state, graph.linear(mixed, writing(f"{layer}.attn.Wo"), block=head))
 
         normed = norm(state)

@@ -1,6 +1,7 @@
 """A model's tokenizer and graph, loaded: text to token ids, and ids to the graph's output."""
 
 import ctypes
+import mmap
 import os
 import sys
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ class Network:
     def __init__(self, folder: Path, threads: int) -> None:
         from tokenizers import Tokenizer
 
-        tokenizer = Tokenizer.from_file(folder / files.TOKENIZER)
+        tokenizer = Tokenizer.from_str((folder / files.TOKENIZER).read_text(encoding="utf-8-sig"))
         tokenizer.padding = tokenizer.truncation = None
         self.tokenizer = tokenizer.compile()
         del tokenizer
@@ -32,7 +33,7 @@ class Network:
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = [next((name for name in outputs if name in _TOKEN_OUTPUTS), outputs[0])]
         if built_here:
-            self._table = np.asarray(np.load(folder / files.TOKEN_TABLE, mmap_mode="r"))
+            self._table = np.load(folder / files.TOKEN_TABLE, mmap_mode="r")
         _return_freed_memory()
 
     def token_ids(self, text: str) -> list[int]:
@@ -53,7 +54,10 @@ class Network:
         integer = self._inputs[name]
         match name:
             case "token_rows":
-                return self._table.take(ids, axis=0)[None]
+                rows = np.asarray(self._table).take(ids, axis=0)
+                if sys.platform != "win32":  # or the whole table soon counts as this process's
+                    self._table.base.madvise(mmap.MADV_DONTNEED)
+                return rows[None]
             case "input_ids":
                 return np.array([ids], integer)
             case "attention_mask":
@@ -74,6 +78,7 @@ def open_session(graph: Path | bytes, threads: int, *, optimize: bool) -> Any:
     options.intra_op_num_threads = threads
     if not optimize:  # a graph built here is as it should run, and fusing would slow it
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_pattern = False  # it would keep a plan for every length of text
     options.log_severity_level = 4  # failures are raised; they need not be printed too
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle costs nothing
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

@@ -6,6 +6,7 @@ It runs as a process of its own. Progress goes to stderr, and the cause of a fai
 import os
 import shutil
 import sys
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -22,11 +23,10 @@ def prepare(repository: str, folder: Path) -> None:
     fingerprint = built_in.fingerprint if built_in else None
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_name(f".{folder.name}.lock")):
-        manifest = files.whole_manifest(folder, verify=True)
+        manifest = files.whole_manifest(folder, files.NAMES)
         if manifest and fingerprint in (None, manifest.fingerprint):
             return  # another process got there first
-        if not (folder / files.MANIFEST).exists() and (folder / "model.safetensors").exists():
-            raise ValueError(f"{folder} holds files from elsewhere; move them away")
+        _refuse_other_files(folder)
         work = folder.with_name(f".{folder.name}.partial")
         downloaded, ready = work / "downloaded", work / "ready"
         names = _download(repository, built_in, downloaded)
@@ -37,19 +37,30 @@ def prepare(repository: str, folder: Path) -> None:
             from byheart.embedding.build import build
 
             _check(built_in, downloaded)
+            print("Building it for fast integer arithmetic, once.", file=sys.stderr)
             build(downloaded, ready)
             names = [name for name in names if name in files.CONFIGS]
         for name in names:
             (ready / name).parent.mkdir(exist_ok=True)
             (downloaded / name).rename(ready / name)
-        read_recipe(ready)
-        files.write_manifest(ready, fingerprint)
+        described = files.describe(ready, fingerprint).model_dump_json(indent=2)
+        (ready / files.MANIFEST).write_text(described, encoding="utf-8")
         _replace(folder, ready)
         shutil.rmtree(work)
 
 
+def _refuse_other_files(folder: Path) -> None:
+    """The folder is about to be replaced, and may be one of the user's with the same name."""
+    for path in folder.rglob("*"):
+        name = path.relative_to(folder).as_posix()
+        ours = name in (*files.NAMES, files.MANIFEST) or path.name == ".DS_Store"
+        if path.is_file() and not ours:
+            raise ValueError(f"{path} is not part of it, and would be lost; move it away")
+
+
 def _download(repository: str, built_in: BuiltIn | None, target: Path) -> list[str]:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    os.environ["HF_HUB_DISABLE_XET"] = "1"  # plain HTTPS: one client, and nothing kept elsewhere
     from huggingface_hub import hf_hub_download, model_info
 
     # One request without retries comes first, so that a machine that is offline says so at once.
@@ -63,12 +74,17 @@ def _download(repository: str, built_in: BuiltIn | None, target: Path) -> list[s
         if graph is None or files.TOKENIZER not in offered:
             raise ValueError("it does not ship onnx/model.onnx and tokenizer.json; choose another")
         wanted = [files.TOKENIZER, graph, *(name for name in files.WEIGHTS if name in offered)]
-    names = [name for name in files.CONFIGS if name in offered] + wanted
-    for name in names:
-        hf_hub_download(
-            repository, name, revision=revision or info.sha, local_dir=target, token=False
-        )
-    return names
+    print(f"Downloading {repository}.", file=sys.stderr)
+    get = partial(
+        hf_hub_download, repository, revision=revision or info.sha, local_dir=target, token=False
+    )
+    configs = [name for name in files.CONFIGS if name in offered]
+    for name in configs:
+        get(name)
+    read_recipe(target)  # refuse an unusable model before its large files
+    for name in wanted:
+        get(name)
+    return configs + wanted
 
 
 def _check(built_in: BuiltIn, folder: Path) -> None:
@@ -91,6 +107,8 @@ def _replace(folder: Path, ready: Path) -> None:
 if __name__ == "__main__":
     try:
         prepare(sys.argv[1], Path(sys.argv[2]))
+    except KeyboardInterrupt:
+        sys.exit(130)
     except Exception as error:  # noqa: BLE001 - the parent raises it as ModelUnavailable
         print(" ".join(str(error).split()) or type(error).__name__)
         sys.exit(1)

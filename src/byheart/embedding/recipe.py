@@ -23,8 +23,11 @@ _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
     "mean_sqrt_len_tokens": lambda states: states.sum(axis=0),
     "weightedmean": lambda states: np.arange(1, len(states) + 1, dtype=np.float32) @ states,
 }
-_POOLING_FLAGS = {"cls_token": "cls", "max_tokens": "max", "mean_tokens": "mean"} | {
-    "weightedmean_tokens": "weightedmean"
+_POOLING_FLAGS = {
+    "cls_token": "cls",
+    "max_tokens": "max",
+    "mean_tokens": "mean",
+    "weightedmean_tokens": "weightedmean",
 }
 _MODULES = {"Transformer", "Pooling", "Normalize"}
 
@@ -47,9 +50,11 @@ def read_recipe(folder: Path) -> Recipe:
         path = folder / name
         return json.loads(path.read_bytes()) if path.exists() else {}
 
-    modules = {module["type"].rpartition(".")[2] for module in read("modules.json")}
+    modules = {each["type"].rpartition(".")[2] for each in read("modules.json")}
     if unknown := modules - _MODULES:
         raise ValueError(f"its {', '.join(sorted(unknown))} module is not supported")
+    if "Pooling" in modules and not (folder / "1_Pooling/config.json").exists():
+        raise ValueError("it lacks 1_Pooling/config.json")
     pooling = read("1_Pooling/config.json")
     mode = _pooling_mode(pooling)
     general = read("config_sentence_transformers.json")
