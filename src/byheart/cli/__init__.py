@@ -1,0 +1,59 @@
+"""The commands. Each module is loaded only when one of its commands is run or listed."""
+
+import io
+import sys
+from importlib import import_module
+
+import click
+
+import byheart
+from byheart.errors import ByheartError
+
+COMMANDS = {
+    "remember": "notes",
+    "recall": "notes",
+    "forget": "notes",
+    "list": "notes",
+    "show": "notes",
+    "pin": "notes",
+    "unpin": "notes",
+    "call": "call",
+    "mcp": "processes",
+    "stop": "processes",
+    "doctor": "upkeep",
+    "embed": "upkeep",
+    "demo": "demo",
+}
+"""Each command's module, in the order of `--help`."""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        members = vars(import_module(f"byheart.cli.{COMMANDS[cmd_name]}")).values()
+        return next(
+            one for one in members if isinstance(one, click.Command) and one.name == cmd_name
+        )
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except ByheartError as error:
+            raise click.ClickException(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(byheart.__version__, prog_name="byheart")
+def commands() -> None:
+    """Long-term memory for AI coding agents, kept on your own machine."""
+
+
+def run() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    commands(prog_name="byheart")

@@ -1,0 +1,1 @@
+"""Wires one engine to the surfaces."""

@@ -1,0 +1,1 @@
+"""The engine: remembering, recalling and forgetting, for one caller at a time."""

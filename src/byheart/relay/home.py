@@ -2,6 +2,8 @@
 
 import os
 
+PATH_SETTINGS = ("store", "models", "model")
+
 
 def home_folder() -> str:
     """`BYHEART_HOME`, else `~/.byheart`.
@@ -14,3 +16,9 @@ def home_folder() -> str:
 
 def config_file() -> str:
     return os.path.join(home_folder(), "config.toml")
+
+
+def is_relative_path(setting: str, value: str) -> bool:
+    if setting == "model":  # anything else is a model's name
+        return value.startswith(".")
+    return "://" not in value and not os.path.isabs(os.path.expanduser(value))

@@ -57,4 +57,7 @@ class Store(Source, Protocol):
 
     def health(self, *, thorough: bool = False) -> Health: ...
 
+    def is_detached(self) -> bool:
+        """Whether the store was deleted or replaced since it was opened, and must be reopened."""
+
     def close(self) -> None: ...

@@ -1,6 +1,7 @@
 """The default store: one SQLite file, shared by any number of processes on one machine."""
 
 import json
+import os
 import secrets
 import sqlite3
 import threading
@@ -54,6 +55,7 @@ class SqliteStore:
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(mode=0o600)
+            self._opened = path.stat()
             self._writer = self._connect()
             schema.refuse_foreign(self._writer, path)
             if schema.format_version(self._writer, path) < len(schema.MIGRATIONS):
@@ -119,6 +121,9 @@ class SqliteStore:
             problems.append(str(error))
         return Health(str(self.path), self.path.stat().st_size, problems)
 
+    def is_detached(self) -> bool:
+        return not (self.path.exists() and os.path.samestat(self.path.stat(), self._opened))
+
     def close(self) -> None:
         with self._write_lock, self._read_lock:
             self._reader.close()
@@ -176,6 +181,9 @@ class SqliteStore:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
+        if self.is_detached():  # SQLite would go on writing to a file that nobody can open
+            step = "Run `byheart stop`, or open it again, and retry."
+            raise self._failure("write", "it was deleted or replaced while open", step)
         with self._write_lock, self._process_lock.acquire(DEADLINE_SECONDS, poll_interval=0.002):
             self._claim.renew()
             yield

@@ -35,7 +35,7 @@ _SECRET_KEY = (
     r"(?:api|access|secret|private|auth|app|client|account|master|signing|encryption|license"
     r"|service|role|subscription|admin|deploy|shared)[-_ .]?$"
 )
-_HARMLESS_KEY = r"(?:pub|public|publishable|cache|idempotency|primary|partition|object|site|gpg)_$"
+_HARMLESS_KEY = r"(?:pub|public|publishable|cache|idempotency|primary|partition|object|site|gpg|sort|row|foreign|host)[-_ ]$"
 _IN_MASK = r"\[secret: [\w ]*$"
 _OPTION = r"(?:--|-d|[?&;])[\w.-]*$"
 _NO_SECRET = (
@@ -58,6 +58,7 @@ _STATED = (
     r"| ?[是为] ?)(?:\*\*)?" + _VALUE
 )
 _CODE = r"(?!\w*\d\w*[(\[<][^)\]>]+$)[\w.:!?&*]*+[(\[<]|\{"
+_SHORTEST = {("assignment", "secret"): 6, ("assignment", "token"): 8, ("assignment", "key"): 8}
 _NAME_REACH = 40
 _LONG_VALUE = 200
 
@@ -94,7 +95,7 @@ def find(text: str, lowered: str) -> Iterator[Finding]:
 
 def _mention(name: re.Match[str], text: str) -> Mention | None:
     before = name.string[max(0, name.start() - _NAME_REACH) : name.start()]
-    if name["key"] and not (before.endswith("_") or pattern(_SECRET_KEY).search(before)):
+    if name["key"] and before[-1:].isalpha() and not pattern(_SECRET_KEY).search(before):
         return None
     if pattern(_NO_SECRET).search(before) or pattern(_IN_MASK).search(before):
         return None
@@ -147,9 +148,10 @@ def _is_secret(value: str, mention: Mention) -> bool:
     if mention.kind == "password":
         return looks_made_up(value, 6) or _is_numbered(value)
     if mention.kind == "key" and not pattern(_SECRET_KEY).search(mention.before):
-        return written_out and _is_long_random(value, mention.before)
+        could_be_a_hash = value.islower() and not (written_out and compound)
+        return not could_be_a_hash and _is_long_random(value, mention.before)
     if not written_out:
-        return looks_made_up(value, 8 if mention.syntax == "assignment" else 12)
+        return looks_made_up(value, _SHORTEST.get((mention.syntax, mention.kind), 12))
     plainly_named = mention.syntax == "setting" or compound or mention.kind == "key"
     return looks_made_up(value, 6) or (
         len(value) >= 8

@@ -1,0 +1,119 @@
+"""Checks each thing that byheart needs, and says what to do about those that fail."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from byheart.errors import ByheartError
+from byheart.host.host import Host
+from byheart.memory import recalling, writing
+from byheart.memory.context import Context
+from byheart.memory.drafts import draft
+from byheart.memory.engine import Engine
+from byheart.relay import link, residents
+from byheart.search import Filter
+
+State = Literal["ok", "warning", "problem"]
+Findings = Iterator[tuple[State, str]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    state: State
+    detail: str
+
+
+def examine() -> list[Finding]:
+    findings: list[Finding] = []
+    with closing(Host()) as host:
+        for name, check in CHECKS.items():
+            try:
+                findings += (Finding(name, *found) for found in check(host))
+            except ByheartError as error:
+                if all(str(error) != finding.detail for finding in findings):
+                    findings.append(Finding(name, "problem", str(error)))
+    return findings
+
+
+def _context(host: Host, engine: Engine | None = None) -> Context:
+    return Context(engine or host.engine(), host.caller(link.request("doctor")))
+
+
+def _settings(host: Host) -> Findings:
+    yield "ok", f"home folder {host.settings.home}"
+
+
+def _store(host: Host) -> Findings:
+    health = host.engine().store.health(thorough=True)
+    for problem in health.problems:
+        yield "problem", problem
+    if not health.problems:
+        yield "ok", f"{health.location}, {health.size_bytes / 1e6:.1f} MB, intact and writable"
+    if os.name == "posix" and Path(health.location).stat().st_mode & 0o077:
+        yield "warning", f"Others can read it. Run: chmod 600 {health.location}"
+
+
+def _project(host: Host) -> Findings:
+    context = _context(host)
+    if project := context.project:
+        count = recalling.count_of(context, [project.id], Filter())
+        yield "ok", f"{project.name} ({project.id}), {count:,} memories, policy {context.policy}"
+    else:
+        yield "ok", "nothing has been saved from this folder yet"
+
+
+def _model(host: Host) -> Findings:
+    model = host.engine().model
+    model.load().encode("A sentence to prove that the model runs.")
+    yield "ok", f"{model.name}, in {model.folder}"
+
+
+def _vectors(host: Host) -> Findings:
+    context = _context(host)
+    indexes = [context.engine.indexes[space] for space in context.every_space()]
+    if waiting := sum(index.unembedded_count() for index in indexes):
+        yield "warning", f"{waiting:,} not embedded, so found by keyword only. Run `byheart embed`."
+    else:
+        yield "ok", f"all {sum(index.count(Filter()) for index in indexes):,} memories are embedded"
+
+
+def _round_trip(host: Host) -> Findings:
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = {"home": Path(folder), "store": str(Path(folder, "memory.db")), "folders": {}}
+        with closing(Engine(host.settings.model_copy(update=scratch))) as engine:
+            engine.model = host.engine().model  # loaded already
+            context = _context(host, engine)
+            note = draft(context, "Invoices round half-even", scope="user")
+            saved = writing.remember(context, note).stored
+            found = recalling.recall(context, "rounding of an invoice", [saved.space], Filter(), 1)
+    if [one.stored.id for one in found] == [saved.id]:
+        yield "ok", "saved a note in a throwaway store, and found it"
+    else:
+        yield "problem", "A note saved in a throwaway store was not found. Reinstall byheart."
+
+
+def _residents(host: Host) -> Findings:
+    running = residents.statuses()
+    for one in running:
+        if "error" in one:
+            yield "problem", one["error"]
+        else:
+            yield "ok", "process {pid}, {version}, on {store}, clients: {clients}".format(**one)
+    if not running:
+        yield "ok", "none is running; one starts when an agent needs it"
+
+
+CHECKS: dict[str, Callable[[Host], Findings]] = {
+    "settings": _settings,
+    "store": _store,
+    "project": _project,
+    "model": _model,
+    "vectors": _vectors,
+    "round trip": _round_trip,
+    "resident": _residents,
+}

@@ -1,0 +1,121 @@
+"""Answers the relay's requests from one engine, in the resident or in the caller's own process."""
+
+import logging
+import socket
+import threading
+from pathlib import Path
+from typing import Any
+
+from byheart.dates import time_zone
+from byheart.errors import ByheartError, InvalidInput
+from byheart.memory.context import Caller
+from byheart.memory.engine import Engine
+from byheart.operations import registry
+from byheart.relay import link
+from byheart.settings import Settings, load_settings
+
+Message = dict[str, Any]
+
+WARM_UP_DELAY_SECONDS = 0.05
+FINISH_EMBEDDING_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Host:
+    def __init__(self) -> None:
+        self._settings: Settings | None = None
+        self._engine: Engine | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def settings(self) -> Settings:
+        self._settings = self._settings or load_settings()
+        return self._settings
+
+    def engine(self) -> Engine:
+        """Opened on first use, and tried again after a failure."""
+        with self._opening:
+            self._engine = self._engine or Engine(self.settings)
+            return self._engine
+
+    def serve(self, connection: socket.socket) -> None:
+        """Serve one connection to its end."""
+        with connection:
+            try:
+                request = link.receive(connection)
+                if request["kind"] == "mcp":
+                    self._serve_mcp(connection, request)
+                else:
+                    link.send(connection, self.answer(request))
+            except ConnectionError:
+                log.debug("A client left without waiting for its answer.")
+
+    def answer(self, request: Message) -> Message:
+        """The reply to a request of one message. A failure is a reply with `error`."""
+        try:
+            reply: Message = getattr(self, f"answer_{request['kind']}")(request)
+        except ByheartError as error:
+            return {"error": str(error)}
+        except Exception as error:
+            log.exception("A request of kind %s failed", request["kind"])
+            return {"error": f"byheart failed with {error!r}. Run `byheart doctor`."}
+        return reply
+
+    def answer_call(self, request: Message) -> Message:
+        operation = registry.find(request["name"])
+        result = operation.run(self.engine(), self.caller(request), request["arguments"])
+        return {"text": result.text(), "data": result.model_dump(mode="json")}
+
+    def caller(self, request: Message) -> Caller:
+        return Caller(
+            self.settings.owner,
+            Path(request.get("project_dir") or request["folder"]),
+            zone=time_zone(request["zone"]),
+        )
+
+    def warm_up(self) -> None:
+        """Fetch and load the model behind, once the answer that is on its way has left."""
+        if not (self._engine and self._engine.model.loaded):
+            timer = threading.Timer(WARM_UP_DELAY_SECONDS, self._prepare_model)
+            timer.daemon = True
+            timer.start()
+
+    def finish(self) -> None:
+        """What a short command owes after its answer, since no resident will do it."""
+        if (engine := self._engine) and engine.backlog.has_work:
+            engine.downloads.fetch(engine.model, progress=True)
+            engine.backlog.wait(FINISH_EMBEDDING_SECONDS)
+
+    def close(self) -> None:
+        if self._engine:
+            self._engine.close()
+
+    def _prepare_model(self) -> None:
+        try:
+            engine = self.engine()
+            if engine.downloads.fetch(engine.model, progress=False):
+                engine.model.load()
+                engine.backlog.wake()
+        except ByheartError as error:  # each answer that it affects says so too
+            log.warning("%s", error)
+
+    def _serve_mcp(self, connection: socket.socket, request: Message) -> None:
+        from byheart.mcp.server import build_server
+        from byheart.mcp.sockets import serve_socket
+
+        folder = request["project_dir"]
+        try:
+            if folder and not Path(folder).is_dir():
+                raise InvalidInput(f"--project-dir: there is no folder {folder}. Correct it.")
+            tools = registry.tools_in(request["tools"])
+            caller = self.caller(request)
+        except ByheartError as error:
+            link.send(connection, {"error": str(error)})
+            return
+        idempotent = [name for name, one in registry.all_operations().items() if one.idempotent]
+        link.send(connection, {"idempotent": idempotent})
+        server = build_server(
+            self.engine, caller, tools, ask_for_roots=not folder, on_listed=self.warm_up
+        )
+        serve_socket(server, connection)

@@ -1,0 +1,108 @@
+"""The resident's life: it listens once the store proves writable, and leaves when nobody calls."""
+
+import gc
+import hmac
+import os
+import secrets
+import select
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import byheart
+from byheart.errors import StoreError
+from byheart.host.host import Host, Message
+from byheart.relay import link
+
+CHECK_SECONDS = 30
+FINISH_SECONDS = 5
+
+
+class ResidentHost(Host):
+    def __init__(self, where: Path) -> None:
+        super().__init__()
+        self._where = where
+        self._token = secrets.token_hex(link.TOKEN_BYTES // 2)
+        self._stop_signal, self._stopper = socket.socketpair()
+        self._connections: set[socket.socket] = set()
+        self._idle_since = self._started = time.monotonic()
+
+    def run(self) -> None:
+        engine = self.engine()
+        os.chdir(self._where.anchor)  # the caller's folder must stay free to be removed
+        if problems := engine.store.health().problems:
+            raise StoreError(problems[0])
+        gc.freeze()  # modules live for ever: collections need not walk them
+        with self._listen() as listener:
+            self._accept_until_done(listener)
+            self._where.unlink(missing_ok=True)
+        engine.backlog.give_way(FINISH_SECONDS)
+        self.close()
+
+    def stop(self) -> None:
+        self._stopper.send(b"x")
+
+    def answer_status(self, request: Message) -> Message:
+        return {
+            "pid": os.getpid(),
+            "version": byheart.__version__,
+            "store": self.settings.store,
+            "model": self.settings.model,
+            "model_loaded": self.engine().model.loaded,
+            "clients": len(self._connections) - 1,
+            "uptime_seconds": round(time.monotonic() - self._started),
+        }
+
+    def serve(self, connection: socket.socket) -> None:
+        try:
+            if sys.platform != "win32" or self._knows_token(connection):
+                super().serve(connection)
+        finally:
+            connection.close()
+            self._idle_since = time.monotonic()
+            self._connections.discard(connection)
+
+    def answer_stop(self, request: Message) -> Message:
+        """Never answers: the caller learns that the process has ended from the closed socket."""
+        self.stop()
+        threading.Event().wait()
+        raise AssertionError
+
+    def _listen(self) -> socket.socket:
+        self._where.unlink(missing_ok=True)
+        if sys.platform == "win32":
+            listener = socket.create_server(("127.0.0.1", 0), backlog=128)
+            draft = self._where.with_suffix(".new")
+            draft.write_text(f"{listener.getsockname()[1]} {self._token}", encoding="ascii")
+            draft.replace(self._where)
+            return listener
+        return socket.create_server(str(self._where), family=socket.AF_UNIX, backlog=128)
+
+    def _knows_token(self, connection: socket.socket) -> bool:
+        with suppress(OSError):
+            connection.settimeout(1)
+            offered = link.read_exactly(connection, link.TOKEN_BYTES)
+            connection.settimeout(None)
+            return hmac.compare_digest(offered, self._token.encode())
+        return False
+
+    def _accept_until_done(self, listener: socket.socket) -> None:
+        engine, patience = self.engine(), self.settings.idle_seconds
+        while True:
+            waiting = [listener, self._stop_signal]
+            ready, _, _ = select.select(waiting, [], [], min(CHECK_SECONDS, patience))
+            if self._stop_signal in ready or engine.store.is_detached():
+                return
+            if ready:
+                connection, _ = listener.accept()
+                self._connections.add(connection)
+                threading.Thread(target=self.serve, args=(connection,), daemon=True).start()
+            elif not self._is_busy() and time.monotonic() - self._idle_since >= patience:
+                return
+
+    def _is_busy(self) -> bool:
+        engine = self.engine()
+        return bool(self._connections) or engine.backlog.running or engine.downloads.running

@@ -1,0 +1,135 @@
+"""Embeds memories that have no vector for the current model yet, giving way to callers."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from byheart.embedding import Model
+from byheart.errors import ByheartError, Conflict
+from byheart.records import attached_id
+from byheart.search import Indexes, encode_memory
+from byheart.stores import Store
+
+BATCH = 16
+
+log = logging.getLogger(__name__)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class Backlog:
+    """Its only state is what the store lacks, so an interrupted run resumes by itself."""
+
+    def __init__(self, store: Store, indexes: Indexes, model: Model) -> None:
+        self._store = store
+        self._indexes = indexes
+        self._model = model
+        self._state = threading.Condition()
+        self._spaces: set[str] = set()
+        self._callers = 0
+        self._worker: threading.Thread | None = None
+        self._closed = False
+        self._embedding = threading.Lock()
+        # Each vector is replaced once, or two processes on two models would take turns for ever.
+        self._replaced: set[int] = set()
+
+    @contextmanager
+    def foreground(self) -> Iterator[None]:
+        """Background work waits while any caller is in here."""
+        with self._state:
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._callers -= 1
+                self._state.notify_all()
+
+    def give_way(self, seconds: float = 1) -> None:
+        """Wait until no call is running. For background work to call between steps."""
+        with self._state:
+            self._state.wait_for(lambda: self._closed or not self._callers, seconds)
+
+    @property
+    def running(self) -> bool:
+        return self._worker is not None
+
+    @property
+    def has_work(self) -> bool:
+        return self.running or bool(self._spaces)
+
+    def wake(self, spaces: Iterable[str] = ()) -> None:
+        """Embed these spaces, and any that wait, in the background."""
+        with self._state:
+            self._spaces.update(spaces)
+            if self._spaces and not self._worker and not self._closed and self._model.on_disk:
+                self._worker = threading.Thread(target=self._work, name="backlog", daemon=True)
+                self._worker.start()
+
+    def wait(self, seconds: float) -> None:
+        self.wake()
+        if worker := self._worker:
+            worker.join(seconds)
+
+    def drain(self, spaces: Iterable[str], until: float = math.inf) -> None:
+        """Embed what these spaces lack, in this thread, until that reading of `time.monotonic`."""
+        for space in spaces:
+            while time.monotonic() < until and self._embed_batch(space, self.give_way):
+                pass
+
+    def close(self) -> None:
+        with self._state:
+            self._closed = True
+            self._state.notify_all()
+            worker = self._worker
+        if worker:
+            worker.join()
+
+    def _work(self) -> None:
+        while space := self._next_space():
+            try:
+                while self._embed_batch(space, self._pause):
+                    pass
+            except _Stopped:
+                pass
+            except ByheartError as error:  # the next recall says so, and wakes the worker again
+                log.warning("Embedding stopped: %s", error)
+
+    def _next_space(self) -> str | None:
+        with self._state:
+            if self._spaces and not self._closed:
+                return self._spaces.pop()
+            self._worker = None
+            return None
+
+    def _pause(self) -> None:
+        self.give_way()
+        if self._closed:
+            raise _Stopped
+
+    def _embed_batch(self, space: str, pause: Callable[[], None]) -> int:
+        with self._embedding:  # or the worker and a drain would embed the same memories
+            return self._embed_next(space, pause)
+
+    def _embed_next(self, space: str, pause: Callable[[], None]) -> int:
+        ids = self._indexes[space].unembedded(BATCH)
+        stored = self._store.get([*ids, *(attached_id("encoding", id) for id in ids)])
+        encodings, replaced = [], []
+        save_by = time.monotonic() + 1
+        for id in ids:
+            memory, previous = stored[id], stored.get(attached_id("encoding", id))
+            if memory.erased or hash(memory.revision) in self._replaced:
+                continue
+            encodings.append(encode_memory(self._model, memory, previous, pause=pause)[0])
+            replaced += [hash(memory.revision)] if previous else []
+            if time.monotonic() > save_by:
+                break
+        with suppress(Conflict):  # erased or embedded meanwhile: the next batch sees which
+            self._store.write(encodings)
+            self._replaced.update(replaced)
+        return len(encodings)

@@ -1,0 +1,174 @@
+"""Who is calling, from where, and what they may reach. Access is checked here and nowhere else."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from byheart.errors import InvalidInput, NotAllowed, NotFound
+from byheart.memory.engine import Engine
+from byheart.memory.stored import Stored
+from byheart.projects import Project, detect
+from byheart.records import episode_space, project_of, user_space
+from byheart.settings import Policy
+
+Scope = Literal["project", "user"]
+Reach = Literal["project", "user", "all"]
+
+_BY_STRICTNESS: tuple[Policy, ...] = ("on", "no-capture", "confined", "off")
+
+
+@dataclass(frozen=True)
+class Caller:
+    owner: str
+    folder: Path | None = None
+    """Where the caller works. None for a remote caller, who may name no path on this machine."""
+    project: str | Path | None = None
+    """A name, id or folder, where the project is not the one that `folder` is in."""
+    zone: tzinfo = UTC
+    conversation: str | None = None
+    may_write: bool = True
+    allowed_projects: frozenset[str] | None = None
+    """Project ids. None allows all."""
+
+
+class Context:
+    """One call: the engine as one caller may see it."""
+
+    def __init__(self, engine: Engine, caller: Caller) -> None:
+        self.engine = engine
+        self.caller = caller
+        self.notices: list[str] = []
+        """What the answer must say beside its result."""
+
+    @cached_property
+    def now(self) -> datetime:
+        """The time of the call, in the caller's zone."""
+        return self.engine.clock().astimezone(self.caller.zone)
+
+    @cached_property
+    def project(self) -> Project | None:
+        """The caller's project, if there is one and it is known. Reading registers nothing."""
+        return self._resolve(create=False)
+
+    @cached_property
+    def working_tree(self) -> Path | None:
+        """The root of the caller's own checkout, if it belongs to the project of this call."""
+        folder = self.caller.folder
+        if folder is None or (workspace := detect(folder)) is None:
+            return None
+        if (
+            self.caller.project
+            and self.engine.projects.resolve(folder, create=False) != self.project
+        ):
+            path = self.project and self.project.canonical_path
+            return Path(path) if path and Path(path).is_dir() else None
+        return workspace.root
+
+    @cached_property
+    def policy(self) -> Policy:
+        """The strictest policy among the caller's folder and its project's own."""
+        rules = self.engine.settings.folders
+        if not rules:
+            return "on"
+        places = [self.caller.folder, self.project.canonical_path if self.project else None]
+        policies: list[Policy] = ["on"]
+        for place in filter(None, places):
+            path = Path(place).resolve()
+            if above := [rule for rule in rules if path.is_relative_to(rule.resolve())]:
+                policies.append(rules[max(above, key=lambda rule: len(rule.parts))])
+        return max(policies, key=_BY_STRICTNESS.index)
+
+    def notice(self, text: str) -> None:
+        if text not in self.notices:
+            self.notices.append(text)
+
+    def authorise(self, *, writes: bool) -> None:
+        if self.policy == "off":
+            raise NotAllowed("byheart is off for this folder. See `folders` in config.toml.")
+        if writes and not self.caller.may_write:
+            raise NotAllowed("This caller may only read. Ask for the right to write.")
+
+    def require_project(self) -> Project:
+        """The caller's project, registered if it is new."""
+        self.project = self.project or self._resolve(create=True)
+        if self.project is None:
+            raise InvalidInput(
+                "project: none is open, since the home folder and / are not projects. Pass "
+                "`project` (a folder or a name), or `scope` user for a note that holds everywhere."
+            )
+        return self.project
+
+    def space_for_writing(self, scope: Scope, *, episode: bool = False) -> str:
+        if scope == "user":
+            self.check_writable(space := user_space(self.caller.owner))
+            return space
+        project_id = self.require_project().id
+        return episode_space(self.caller.owner, project_id) if episode else project_id
+
+    def check_writable(self, space: str) -> None:
+        if project_of(space) is None and self.policy == "confined":
+            raise NotAllowed("scope: this folder is confined, so use the project's scope.")
+
+    def spaces(self, reach: Reach = "all", *, episodes: bool = False) -> list[str]:
+        """What a read covers: this project and the user's own scope, never another project."""
+        spaces = []
+        if reach != "user" and self.project:
+            spaces.append(self.project.id)
+            if episodes:
+                spaces.append(episode_space(self.caller.owner, self.project.id))
+        elif reach != "user" and self.caller.project:
+            self.notice(f"Nothing has been saved in the project {self.caller.project} yet.")
+        if reach != "project":
+            spaces.append(user_space(self.caller.owner))
+        return spaces
+
+    def every_space(self) -> list[str]:
+        """All that the caller may see, for upkeep across projects."""
+        owner = self.caller.owner
+        spaces = [user_space(owner)]
+        for project in self.engine.projects.all():
+            spaces += [project.id, episode_space(owner, project.id)]
+        return list(filter(self.may_see, spaces))
+
+    def may_see(self, space: str) -> bool:
+        owner, project_id = self.caller.owner, project_of(space)
+        if project_id is None:
+            return space == user_space(owner)
+        allowed = self.caller.allowed_projects
+        is_open = space in (project_id, episode_space(owner, project_id))
+        return is_open and (allowed is None or project_id in allowed)
+
+    def load(self, ids: Collection[str]) -> dict[str, Stored]:
+        """The memories among these ids that exist and that the caller may see, in order."""
+        records = self.engine.store.get(ids)
+        return {
+            id: Stored.read(record)
+            for id in ids
+            if (record := records.get(id))
+            and record.kind == "memory"
+            and not record.erased
+            and self.may_see(record.space)
+        }
+
+    def require(self, id: str) -> Stored:
+        if found := self.load([id]):
+            return found[id]
+        raise NotFound(f"id: there is no memory {id!r}. Find its id with recall.")
+
+    def _resolve(self, *, create: bool) -> Project | None:
+        caller = self.caller
+        wanted = caller.project or caller.folder
+        if wanted is None:
+            return None
+        if caller.folder is None and {"/", "\\", "~", "."} & {str(wanted)[0], *str(wanted)[2:3]}:
+            raise NotAllowed("project: a remote caller names a project, not a folder.")
+        limited = caller.allowed_projects
+        project = self.engine.projects.resolve(
+            wanted, base=caller.folder, create=create and limited is None
+        )
+        if limited is not None and (project is None or project.id not in limited):
+            raise NotAllowed("project: this caller has no access to it. Name one that is allowed.")
+        return project

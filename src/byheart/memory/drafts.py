@@ -1,0 +1,72 @@
+"""Turns what a caller sent into a memory fit to store: within the limits, with no secrets."""
+
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any
+
+from byheart import limits
+from byheart.errors import InvalidInput
+from byheart.memory.context import Context, Scope
+from byheart.memory.secrets import mask_secrets
+from byheart.records import Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    space: str
+    memory: Memory
+
+
+def draft(context: Context, content: str, *, scope: Scope = "project", **fields: Any) -> Draft:
+    """`fields` are those of Memory. One that is None takes its default."""
+    now = context.now.astimezone(UTC)
+    given = {name: value for name, value in fields.items() if value is not None}
+    safe = made_safe(context, {"content": content, **given})
+    memory = Memory(**{"created_at": now, "updated_at": given.get("created_at", now), **safe})
+    return Draft(context.space_for_writing(scope, episode=memory.form == "episode"), memory)
+
+
+def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
+    """Check these fields of a memory against the limits, then mask their secrets."""
+    _check_limits(fields)
+    safe = {name: masked(context, value) for name, value in fields.items()}
+    if "tags" in safe:
+        safe["tags"] = merged_tags(safe["tags"])
+    return safe
+
+
+def masked(context: Context, value: Any) -> Any:
+    """The value with secrets masked in every string inside it. The answer says so."""
+    if isinstance(value, str):
+        text, kinds = mask_secrets(value)
+        for kind in kinds:
+            context.notice(f"Masked a secret ({kind}): it was not stored.")
+        return text
+    if isinstance(value, list | tuple):
+        return type(value)(masked(context, item) for item in value)
+    if isinstance(value, dict):
+        return {key: masked(context, item) for key, item in value.items()}
+    if hasattr(value, "model_copy"):
+        return value.model_copy(update=masked(context, dict(value)))
+    return value
+
+
+def merged_tags(*groups: tuple[str, ...] | list[str]) -> tuple[str, ...]:
+    tags = tuple(dict.fromkeys(tag for group in groups for tag in map(str.strip, group) if tag))
+    if len(tags) > limits.TAGS:
+        raise InvalidInput(f"tags: {len(tags)} is past the limit of {limits.TAGS}. Use fewer.")
+    return tags
+
+
+def _check_limits(fields: dict[str, Any]) -> None:
+    if (content := fields.get("content")) is not None:
+        if not content.strip():
+            raise InvalidInput("content: is empty. Give the text to remember.")
+        if len(content) > limits.MEMORY_BYTES or len(content.encode()) > limits.MEMORY_BYTES:
+            raise InvalidInput("content: is past the limit of 1 MB. Split it into several notes.")
+    labels = {name: [fields.get(name) or ""] for name in ("title", "session", "subtree")}
+    for name, texts in {**labels, "tags": merged_tags(fields.get("tags", ()))}.items():
+        if any(len(text) > limits.LABEL_CHARACTERS for text in texts):
+            raise InvalidInput(
+                f"{name}: is past the limit of {limits.LABEL_CHARACTERS} characters. Shorten it."
+            )

@@ -1,0 +1,89 @@
+"""Recalling: by a question, or by labels alone."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Literal
+
+from byheart import limits
+from byheart.embedding import Reranker
+from byheart.errors import InvalidInput, ModelUnavailable
+from byheart.memory.context import Context
+from byheart.memory.meaning import explain_backlog, explain_missing_model
+from byheart.memory.stored import Stored
+from byheart.search import Filter, Match, Query, search
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    stored: Stored
+    match: Match | None = None
+    marks: list[str] = field(default_factory=list)
+    """What the reader must know before trusting it."""
+
+
+def recall(
+    context: Context,
+    text: str,
+    spaces: Sequence[str],
+    filter: Filter,
+    count: int,
+    *,
+    signals: Literal["all", "meaning", "keywords"] = "all",
+    deep: bool = False,
+    explain: bool = False,
+) -> list[Found]:
+    if len(text.encode()) > limits.QUERY_BYTES:
+        raise InvalidInput("query: is past the limit of 64 KB. Send the part that matters.")
+    reranker = _reranker(context) if deep else None
+    query = Query(text, None, context.now, signals=signals, reranker=reranker, explain=explain)
+    matches = _search(context, spaces, query, filter, count)
+    stored = context.load([match.id for match in matches])
+    return [Found(stored[match.id], match) for match in matches if match.id in stored]
+
+
+def newest(
+    context: Context, spaces: Sequence[str], filter: Filter, count: int | None, offset: int = 0
+) -> list[Stored]:
+    end = None if count is None else offset + count
+    selections = (context.engine.indexes[space].select(filter, limit=end) for space in spaces)
+    merged = heapq.merge(*selections, key=lambda entry: entry[1], reverse=True)
+    return list(context.load([id for id, _ in islice(merged, offset, end)]).values())
+
+
+def count_of(context: Context, spaces: Sequence[str], filter: Filter) -> int:
+    return sum(context.engine.indexes[space].count(filter) for space in spaces)
+
+
+def _search(
+    context: Context, spaces: Sequence[str], query: Query, filter: Filter, count: int
+) -> list[Match]:
+    engine = context.engine
+    indexes = [engine.indexes[space] for space in spaces]
+    if query.signals == "keywords":
+        return search(indexes, query, filter, count)
+    failure = None
+    if engine.model.on_disk:
+        try:
+            matches = search(indexes, replace(query, model=engine.model), filter, count)
+        except ModelUnavailable as error:
+            failure = error
+        else:
+            explain_backlog(context, spaces)
+            return matches
+    explain_missing_model(context, failure)
+    engine.backlog.wake(spaces)
+    return search(indexes, replace(query, signals="keywords", reranker=None), filter, count)
+
+
+def _reranker(context: Context) -> Reranker | None:
+    engine = context.engine
+    if engine.reranker.on_disk:
+        return engine.reranker
+    engine.downloads.fetch_behind(engine.reranker, then=lambda: None)
+    context.notice(
+        "This recall took the usual effort: the model for deep recall is not on this machine yet. "
+        "`byheart model fetch --reranker` downloads it."
+    )
+    return None

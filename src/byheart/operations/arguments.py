@@ -1,0 +1,97 @@
+"""Arguments as clients really send them, and errors that name the field."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+
+from byheart import limits
+from byheart.errors import InvalidInput
+from byheart.operations.schemas import plain_schema
+
+
+class Arguments(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """Other spellings of fields: alias to field."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _straighten(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        shapes = _shapes(cls)
+        straight: dict[str, Any] = {}
+        for spelling, value in given.items():
+            if value is None:
+                continue
+            name = cls.aliases.get(spelling, spelling)
+            if name not in shapes:
+                raise InvalidInput(f"{spelling:.80}: no such argument. Use {', '.join(shapes)}.")
+            value = _reshaped(name, value, shapes[name])
+            if straight.setdefault(name, value) != value:
+                others = (alias for alias, field in cls.aliases.items() if field == name)
+                raise InvalidInput(f"{name} and {', '.join(others)} disagree. Give one of them.")
+        return straight
+
+
+def parse(model: type[Arguments], given: Mapping[str, Any]) -> Arguments:
+    for name, value in given.items():
+        _check_value(name, value, depth=1)
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise InvalidInput(" ".join(map(_sentence, error.errors()[:5]))) from None
+
+
+@cache
+def _shapes(model: type[Arguments]) -> dict[str, dict[str, Any]]:
+    shapes: dict[str, dict[str, Any]] = plain_schema(model)["properties"]
+    return shapes
+
+
+def _reshaped(name: str, value: Any, shape: Mapping[str, Any]) -> Any:
+    kind = shape.get("type")
+    if isinstance(value, bool) and kind in ("integer", "number"):
+        raise InvalidInput(f"{name}: should be a number.")
+    if not isinstance(value, str):
+        return value
+    if (kind, value.lstrip()[:1]) in (("array", "["), ("object", "{")):
+        try:
+            value = json.loads(value)
+        except (ValueError, RecursionError):
+            raise InvalidInput(f"{name}: is not valid JSON. Send it as an {kind}.") from None
+        _check_value(name, value, depth=1)
+        return value
+    if kind == "array":
+        parts = [value] if shape.get("x-unsplit") else value.split(",")
+        return [_reshaped(name, part.strip(), shape["items"]) for part in parts if part.strip()]
+    spelled = {str(choice).casefold(): choice for choice in shape.get("enum", ())}
+    return spelled.get(value.strip().casefold(), value) if spelled else value
+
+
+def _check_value(name: str, value: Any, depth: int) -> None:
+    if isinstance(value, str):
+        try:
+            value.encode()
+        except UnicodeEncodeError:
+            raise InvalidInput(f"{name}: holds a lone surrogate. Send valid Unicode.") from None
+    elif isinstance(value, list | tuple | dict):
+        if depth >= limits.JSON_DEPTH:
+            raise InvalidInput(f"{name}: is nested past the limit of {limits.JSON_DEPTH} levels.")
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_value(name, item, depth + 1)
+
+
+def _sentence(problem: Mapping[str, Any]) -> str:
+    field = ".".join(map(str, problem["loc"]))
+    if problem["type"] == "missing":
+        return f"{field}: is required."
+    if problem["type"] == "value_error":
+        message = str(problem["ctx"]["error"])
+    else:
+        message = problem["msg"].replace("Input should", "should") + "."
+    return f"{field}: {message}" if field else message

@@ -1,0 +1,26 @@
+"""Operations on the vectors of a store."""
+
+import time
+from typing import Annotated
+
+from pydantic import Field
+
+from byheart.memory.context import Context
+from byheart.operations.registry import Result, operation
+
+
+class Embedded(Result):
+    waiting: int
+    """How many memories still have no vector for the current model."""
+
+    def text(self) -> str:
+        return f"{self.waiting:,} still to be embedded." if self.waiting else "All is embedded."
+
+
+@operation(None, idempotent=True, slow=True)
+def embed(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)] = 60) -> Embedded:
+    """Embed what has no vector for the current model, in every project, for up to `seconds`."""
+    engine, spaces = context.engine, context.every_space()
+    engine.model.load()
+    engine.backlog.drain(spaces, until=time.monotonic() + seconds)
+    return Embedded(waiting=sum(engine.indexes[space].unembedded_count() for space in spaces))

@@ -1,0 +1,118 @@
+"""Operations that read notes."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from byheart.errors import InvalidInput
+from byheart.memory import recalling
+from byheart.memory.context import Context
+from byheart.memory.recalling import Found
+from byheart.operations.registry import Result, operation
+from byheart.operations.schemas import Unlisted
+from byheart.operations.selection import Selection
+from byheart.operations.views import Hit, MemoryView
+
+
+class Recalled(Result):
+    success: bool = True
+    memories: list[Hit]
+
+    def text(self) -> str:
+        return "\n".join(hit.text() for hit in self.memories) or "No memories found."
+
+
+class Listed(Recalled):
+    total: int
+    offset: int
+
+    def text(self) -> str:
+        shown = self.offset + len(self.memories)
+        more = f"\n{self.total - shown:,} more, from offset {shown}." if shown < self.total else ""
+        return super().text() + more
+
+
+class Shown(MemoryView, Result):
+    def text(self) -> str:
+        fields = {
+            "id": self.id,
+            "title": self.title,
+            "type": self.memory_type,
+            "scope": self.scope,
+            "tags": ", ".join(self.tags),
+            "session": self.session,
+            "marks": "; ".join(self.marks),
+            "created": self.created_at.isoformat(" ", "seconds"),
+            "updated": self.updated_at.isoformat(" ", "seconds"),
+        }
+        header = "".join(f"{name + ':':9}{value}\n" for name, value in fields.items() if value)
+        return f"{header}\n{self.content}"
+
+
+@operation("core", read_only=True, aliases={"limit": "top_k"})
+def recall(
+    context: Context,
+    selection: Selection,
+    query: str = "",
+    top_k: Annotated[int, Field(ge=1, le=100)] = 5,
+    mode: Literal["hybrid", "semantic", "associative"] = "hybrid",
+    ids: Annotated[list[str] | None, Field(description="Read these in full")] = None,
+    effort: Literal["normal", "deep"] = "normal",
+    explain: Annotated[bool, Unlisted, Field(description="Show each signal's share")] = False,
+) -> Recalled:
+    """Search saved notes by meaning and keyword.
+
+    Use before a task, on an error, or before asking the user what they may have said already.
+    """
+    if ids:
+        return _in_full(context, ids)
+    spaces = selection.spaces(context)
+    if query.strip():
+        found = recalling.recall(
+            context,
+            query,
+            spaces,
+            selection.filter(context, any_tag=True),
+            top_k,
+            signals="meaning" if mode == "semantic" else "all",
+            deep=effort == "deep",
+            explain=explain,
+        )
+    elif selection.narrows:
+        newest = recalling.newest(context, spaces, selection.filter(context), top_k)
+        found = [Found(stored) for stored in newest]
+    else:
+        raise InvalidInput("query: is empty. Give a query, or tags, a date or ids.")
+    return Recalled(memories=[Hit.found(context, one, query) for one in found])
+
+
+@operation("manage", read_only=True)
+def list_memories(
+    context: Context,
+    selection: Selection,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> Listed:
+    """List memories, newest first."""
+    spaces, filter = selection.spaces(context), selection.filter(context)
+    page = recalling.newest(context, spaces, filter, limit, offset)
+    return Listed(
+        memories=[Hit.found(context, Found(stored)) for stored in page],
+        total=recalling.count_of(context, spaces, filter),
+        offset=offset,
+    )
+
+
+@operation("manage", read_only=True)
+def show(context: Context, id: str) -> Shown:
+    """Show one memory in full."""
+    return Shown.of(context, context.require(id))
+
+
+def _in_full(context: Context, ids: list[str]) -> Recalled:
+    stored = context.load(ids)
+    if missing := [id for id in ids if id not in stored]:
+        context.notice(f"Not found: {', '.join(missing)}")
+    return Recalled(
+        memories=[Hit.found(context, Found(one), whole=True) for one in stored.values()]
+    )

@@ -1,0 +1,171 @@
+"""Declaring an operation, finding it by name, and running it for a caller."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, Field, create_model
+
+from byheart.errors import InvalidInput, NotAllowed, NotFound
+from byheart.memory.context import Caller, Context
+from byheart.memory.engine import Engine
+from byheart.operations.arguments import Arguments, parse
+
+MODULES = (
+    "remembering",
+    "recalling",
+    "forgetting",
+    "editing",
+    "embedding",
+)
+"""The modules of this package that declare operations, in the order in which tools are listed."""
+
+Toolset = Literal["core", "sessions", "tapes", "cognition", "consolidation", "project", "manage"]
+TOOLSETS: tuple[Toolset, ...] = get_args(Toolset)
+
+ProjectArgument = Annotated[
+    str | Path | None, Field(description="Folder or name, if not the current one")
+]
+
+
+class Result(BaseModel):
+    """What an operation returns."""
+
+    model_config = ConfigDict(defer_build=True)
+
+    notices: list[str] = []
+
+    def text(self) -> str:
+        """The compact answer for an agent or a terminal, without the notices."""
+        return self.model_dump_json(exclude={"notices"})
+
+    def answer(self) -> str:
+        return "\n".join([self.text(), *(f"Note: {notice}" for notice in self.notices)])
+
+
+@dataclass(frozen=True)
+class Operation:
+    function: Callable[..., Result]
+    toolset: Toolset | None
+    read_only: bool
+    destructive: bool
+    idempotent: bool
+    needs_tree: bool
+    slow: bool
+    aliases: Mapping[str, str]
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def arguments(self) -> type[Arguments]:
+        """The function's parameters, and `project`, which every operation takes."""
+        base: type[Arguments] = Arguments
+        fields: dict[str, Any] = {}
+        for name, (hint, default) in self._parameters.items():
+            if name == self._group:
+                base = hint
+            else:
+                fields[name] = (hint, default)
+        fields.setdefault("project", (ProjectArgument, None))
+        model: type[Arguments] = create_model(self.name, __base__=base, **fields)
+        model.aliases = {**base.aliases, **self.aliases}
+        return model
+
+    def run(self, engine: Engine, caller: Caller, given: Mapping[str, Any]) -> Result:
+        arguments = parse(self.arguments, given)
+        if project := vars(arguments)["project"]:
+            caller = replace(caller, project=project)
+        if self.needs_tree and caller.folder is None:
+            raise NotAllowed(f"{self.name} reads local files, so it runs only on your own machine.")
+        context = Context(engine, caller)
+        context.authorise(writes=not self.read_only)
+        values = {
+            name: arguments if name == self._group else getattr(arguments, name)
+            for name in self._parameters
+        }
+        if self.slow:
+            result = self.function(context, **values)
+        else:
+            with engine.backlog.foreground():
+                result = self.function(context, **values)
+        result.notices = [*result.notices, *context.notices]
+        return result
+
+    @cached_property
+    def _parameters(self) -> dict[str, tuple[Any, Any]]:
+        hints = get_type_hints(self.function, include_extras=True)
+        _, *parameters = inspect.signature(self.function).parameters.values()
+        return {
+            one.name: (hints[one.name], ... if one.default is one.empty else one.default)
+            for one in parameters
+        }
+
+    @cached_property
+    def _group(self) -> str | None:
+        for name, (hint, _) in self._parameters.items():
+            if isinstance(hint, type) and issubclass(hint, Arguments):
+                return name
+        return None
+
+
+_declared: list[Operation] = []
+
+Function = TypeVar("Function", bound=Callable[..., Result])
+
+
+def operation(
+    toolset: Toolset | None,
+    *,
+    read_only: bool = False,
+    destructive: bool = False,
+    idempotent: bool = False,
+    needs_tree: bool = False,
+    slow: bool = False,
+    aliases: Mapping[str, str] | None = None,
+) -> Callable[[Function], Function]:
+    """Declare `function(context, ...)`. Its docstring is the tool's description.
+
+    A parameter typed as a subclass of Arguments stands for all of that class's fields; write
+    `Model | None` for a nested object. With no toolset, it is never an MCP tool. An idempotent
+    operation is retried after a lost connection. A slow one does not hold up background work or
+    its connection's other calls.
+    """
+
+    def declare(function: Function) -> Function:
+        marks = (read_only, destructive, idempotent or read_only, needs_tree, slow)
+        _declared.append(Operation(function, toolset, *marks, aliases or {}))
+        return function
+
+    return declare
+
+
+@cache
+def all_operations() -> dict[str, Operation]:
+    modules = [import_module(f"byheart.operations.{name}").__name__ for name in MODULES]
+    ordered = sorted(_declared, key=lambda declared: modules.index(declared.function.__module__))
+    return {declared.name: declared for declared in ordered}
+
+
+def find(name: str) -> Operation:
+    if found := all_operations().get(name):
+        return found
+    raise NotFound(f"There is no operation {name!r:.80}. Use one of {', '.join(all_operations())}.")
+
+
+def tools_in(toolsets: str) -> list[Operation]:
+    """The core tools, and those of the toolsets named in a comma-separated list."""
+    wanted = {"core", *toolsets.casefold().replace(",", " ").split()}
+    if unknown := wanted - {"all", *TOOLSETS}:
+        raise InvalidInput(f"tools: no toolset {min(unknown)!r}. Use {', '.join(TOOLSETS)} or all.")
+    chosen = set(TOOLSETS) if "all" in wanted else wanted
+    return [found for found in all_operations().values() if found.toolset in chosen]

@@ -1,0 +1,104 @@
+"""Operations that save notes."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from byheart.errors import InvalidInput, ModelUnavailable
+from byheart.memory import writing
+from byheart.memory.context import Context, Scope
+from byheart.memory.drafts import Draft, draft
+from byheart.memory.meaning import explain_missing_model
+from byheart.memory.recalling import Found
+from byheart.operations.arguments import Arguments
+from byheart.operations.registry import Result, operation
+from byheart.operations.schemas import Unlisted
+from byheart.operations.selection import period_of
+from byheart.operations.views import Hit, MemoryView
+from byheart.records import MemoryType
+
+BATCH = 1000
+
+
+class Note(Arguments):
+    content: str
+    tags: list[str] = []
+    scope: Scope = Field("project", description="user: holds in every project")
+    type: MemoryType | None = None
+    pinned: bool | None = Field(None, description="Show at the start of every conversation")
+    title: Annotated[str | None, Unlisted] = None
+    session: Annotated[str | None, Unlisted] = None
+    created_at: str | datetime | None = None
+
+    def drafted(self, context: Context) -> Draft:
+        created_at = self.created_at and period_of(context, "created_at", self.created_at)[0]
+        return draft(
+            context,
+            self.content,
+            scope=self.scope,
+            tags=self.tags,
+            type=self.type,
+            pinned=self.pinned,
+            title=self.title or None,
+            session=self.session or None,
+            created_at=created_at or None,
+        )
+
+
+class Remembered(MemoryView, Result):
+    action: Literal["created", "updated"]
+    near: list[Hit] = []
+    """Current notes that this one resembles. They are kept."""
+
+    @classmethod
+    def saved(cls, context: Context, saved: writing.Saved) -> "Remembered":
+        near = [Hit.found(context, Found(stored)) for stored in saved.near]
+        return cls.of(context, saved.stored, action=saved.action, near=near)
+
+    def text(self) -> str:
+        lines = [f"{self.action} {self.id}"]
+        if self.near:
+            lines += ["It resembles these, which were kept:", *(hit.text() for hit in self.near)]
+        return "\n".join(lines)
+
+
+class RememberedMany(Result):
+    memories: list[Remembered]
+
+    def text(self) -> str:
+        return "\n".join(memory.text() for memory in self.memories)
+
+
+@operation("core", idempotent=True)
+def remember(context: Context, note: Note) -> Remembered:
+    """Save a decision, correction, preference or fix for later conversations.
+
+    One fact a note, with its reason.
+    """
+    return Remembered.saved(context, writing.remember(context, note.drafted(context)))
+
+
+@operation("manage", idempotent=True, slow=True)
+def remember_many(context: Context, items: list[Note]) -> RememberedMany:
+    """Save many notes, all searchable on return. If one is invalid, none is saved."""
+    drafts = []
+    for number, note in enumerate(items):
+        try:
+            drafts.append(note.drafted(context))
+        except InvalidInput as error:
+            raise InvalidInput(f"items.{number}.{error}") from None
+    engine = context.engine
+    saved = [
+        one
+        for start in range(0, len(drafts), BATCH)
+        for one in writing.remember_silently(context, drafts[start : start + BATCH])
+    ]
+    try:
+        if engine.model.on_disk:
+            engine.backlog.drain({one.space for one in drafts})
+        else:
+            explain_missing_model(context)
+    except ModelUnavailable as error:
+        explain_missing_model(context, error)
+    return RememberedMany(memories=[Remembered.saved(context, one) for one in saved])

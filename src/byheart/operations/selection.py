@@ -1,0 +1,69 @@
+"""The arguments that choose memories, shared by reading and forgetting so that they agree."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from byheart.dates import parse_period
+from byheart.errors import InvalidInput
+from byheart.memory.context import Context, Reach
+from byheart.operations.arguments import Arguments
+from byheart.operations.schemas import Unlisted
+from byheart.records import MemoryType
+from byheart.search import Filter
+
+
+class Selection(Arguments):
+    tags: list[str] = []
+    scope: Reach = "all"
+    type: Annotated[MemoryType | None, Unlisted] = None
+    session: Annotated[str | None, Unlisted] = None
+    date: str | datetime | None = Field(None, description="e.g. yesterday, last week, May 2024")
+    since: Annotated[str | datetime | None, Unlisted] = None
+    until: Annotated[str | datetime | None, Unlisted, Field(description="Inclusive")] = None
+    pinned: Annotated[bool, Unlisted, Field(description="Only pinned notes")] = False
+    episodes: bool = Field(False, description="Also search past conversations")
+    archived: Annotated[bool, Unlisted, Field(description="The archive instead")] = False
+
+    @property
+    def narrows(self) -> bool:
+        dates = self.date or self.since or self.until
+        return bool(self._tag_facets or self.type or self.session or self.pinned or dates)
+
+    def spaces(self, context: Context) -> list[str]:
+        return context.spaces(self.scope, episodes=self.episodes)
+
+    def filter(self, context: Context, *, any_tag: bool = False) -> Filter:
+        labels = {"type": self.type, "session": self.session}
+        required = [f"{name}:{value}" for name, value in labels.items() if value]
+        required += [flag for flag in ("pinned", "archived") if getattr(self, flag)]
+        tags = self._tag_facets
+        periods = {
+            name: period_of(context, name, value)
+            for name in ("date", "since", "until")
+            if (value := getattr(self, name))
+        }
+        starts = [start for name, (start, _) in periods.items() if name != "until"]
+        ends = [end for name, (_, end) in periods.items() if name != "since"]
+        if starts and ends and max(starts) >= min(ends):
+            raise InvalidInput(f"{' and '.join(periods)} leave no time between them. Swap them.")
+        return Filter(
+            all_of=(*required, *(() if any_tag else tags)),
+            any_of=(tags,) if any_tag and tags else (),
+            none_of=() if self.archived else ("archived",),
+            since=max(starts, default=None),
+            until=min(ends, default=None),
+        )
+
+    @property
+    def _tag_facets(self) -> tuple[str, ...]:
+        return tuple(f"tag:{tag}" for tag in map(str.strip, self.tags) if tag)
+
+
+def period_of(context: Context, field: str, value: str | datetime) -> tuple[datetime, datetime]:
+    """The start and end of a date as the caller typed it. An error names the field."""
+    try:
+        return parse_period(value if isinstance(value, str) else value.isoformat(), context.now)
+    except InvalidInput as error:
+        raise InvalidInput(f"{field}: {error}") from None

@@ -1,0 +1,107 @@
+"""A memory as callers see it: every field as data, and one compact line as text."""
+
+from datetime import datetime
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from byheart.memory.context import Context
+from byheart.memory.importance import base_importance
+from byheart.memory.recalling import Found
+from byheart.memory.stored import Stored
+from byheart.records import Form, MemoryType
+from byheart.search import best_excerpt
+
+WHOLE_UP_TO = 600
+EXCERPT_CHARACTERS = 400
+HEADING_CHARACTERS = 80
+
+
+class MemoryView(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    id: str
+    content: str
+    title: str | None
+    tags: list[str]
+    memory_type: MemoryType
+    form: Form
+    scope: Literal["project", "user"]
+    session: str | None
+    importance: float
+    pinned: bool
+    created_at: datetime
+    """In the caller's time zone, as are all times in an answer."""
+    updated_at: datetime
+    marks: list[str]
+
+    @classmethod
+    def of(
+        cls, context: Context, stored: Stored, marks: list[str] | None = None, **more: Any
+    ) -> Self:
+        memory, zone = stored.memory, context.caller.zone
+        flags = {
+            "user": stored.scope == "user",
+            "pinned": memory.pinned,
+            "archived": memory.archived_at,
+            memory.form: memory.form in ("episode", "summary"),
+        }
+        return cls(
+            id=stored.id,
+            content=memory.content,
+            title=memory.title,
+            tags=list(memory.tags),
+            memory_type=memory.type,
+            form=memory.form,
+            scope=stored.scope,
+            session=memory.session,
+            importance=base_importance(memory),
+            pinned=memory.pinned,
+            created_at=memory.created_at.astimezone(zone),
+            updated_at=memory.updated_at.astimezone(zone),
+            marks=[flag for flag, raised in flags.items() if raised] + (marks or []),
+            **more,
+        )
+
+    def line(self, text: str, *labels: str) -> str:
+        marks = [f"[{'; '.join(self.marks)}]"] if self.marks else []
+        return " ".join([self.id, self.created_at.date().isoformat(), *labels, *marks, text])
+
+
+class Hit(MemoryView):
+    passage: str
+    """The whole text, or the part that matched when it is long."""
+    score: float | None = None
+    similarity: float | None = None
+    confidence: float | None = None
+    shares: dict[str, float] = {}
+
+    @classmethod
+    def found(cls, context: Context, found: Found, query: str = "", *, whole: bool = False) -> Self:
+        text, match = found.stored.memory.text, found.match
+        if not whole and len(text) > WHOLE_UP_TO:
+            span = (0, EXCERPT_CHARACTERS)
+            if match:
+                span = best_excerpt(text, match.span, query, EXCERPT_CHARACTERS)
+            text = _excerpt(text, *span)
+        figures = ("score", "similarity", "confidence", "shares") if match else ()
+        ranking = {name: getattr(match, name) for name in figures}
+        return cls.of(context, found.stored, found.marks, passage=text, **ranking)
+
+    def text(self) -> str:
+        sure = [] if self.confidence is None else [f"{self.confidence:.0%}"]
+        line = self.line(self.passage, *sure)
+        if not self.shares:
+            return line
+        shares = sorted(self.shares.items(), key=lambda share: -abs(share[1]))
+        parts = ", ".join(f"{name} {value:+.2f}" for name, value in shares if round(value, 2))
+        return f"{line}\n    score {self.score:.2f}: {parts}"
+
+
+def _excerpt(text: str, start: int, end: int) -> str:
+    """The span, after the note's first line, which usually says what the note is about."""
+    closing = " …" if end < len(text) else ""
+    if start <= HEADING_CHARACTERS:
+        return text[:end].rstrip() + closing
+    heading = text[:HEADING_CHARACTERS].strip().partition("\n")[0]
+    return f"{heading} … {text[start:end].strip()}{closing}"

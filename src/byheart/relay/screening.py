@@ -1,0 +1,64 @@
+"""Answers the lines that the SDK would drop or refuse without saying why."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from byheart.limits import JSON_DEPTH, REQUEST_BYTES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+LONGEST_LINE = REQUEST_BYTES
+_ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]{0,200}")'
+
+
+def screened(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
+    """The message to pass on, or the refusal to send back. A blank line gives neither."""
+    if len(line) > LONGEST_LINE:
+        return None, _refusal(line, "The request is past the limit of 4 MB. Send less at a time.")
+    if not line.strip():
+        return None, None
+    too_deep = f"The request is nested past the limit of {JSON_DEPTH} levels."
+    try:
+        message = json.loads(line.decode())
+    except RecursionError:
+        return None, _refusal(line, too_deep)
+    except ValueError:
+        return None, _refusal(line, "The request is not JSON in UTF-8.", code=-32700)
+    if not isinstance(message, dict):
+        return None, _refusal(line, "Send one JSON-RPC object a line.")
+    if line.count(b"[") + line.count(b"{") > JSON_DEPTH and _depth(message) > JSON_DEPTH:
+        return None, error_line(message, too_deep)
+    if b"\\ud" in line or b"\\uD" in line:
+        try:
+            json.dumps(message, ensure_ascii=False).encode()
+        except UnicodeEncodeError:
+            return None, error_line(message, "The text holds a lone surrogate. Send valid Unicode.")
+    return message, None
+
+
+def error_line(request: dict[str, Any], text: str, code: int = -32600) -> bytes:
+    """A failed tool call is a result, so that the model reads it."""
+    body: dict[str, Any] = {"error": {"code": code, "message": text}}
+    if request.get("method") == "tools/call":
+        content = [{"type": "text", "text": text}]
+        body = {"result": {"content": content, "isError": True, "resultType": "complete"}}
+    return json.dumps({"jsonrpc": "2.0", "id": request.get("id"), **body}).encode() + b"\n"
+
+
+def _refusal(line: bytes, text: str, code: int = -32600) -> bytes:
+    """For a line that cannot be parsed. Clients put the id before the parameters, or last."""
+    head = line[:1000].partition(b'"params"')[0]
+    found = re.search(_ID, head) or re.search(_ID + rb"[^{}]*}\s*$", line[-1000:])
+    return error_line({"id": found and json.loads(found[1])}, text, code)
+
+
+def _depth(message: object) -> int:
+    level, depth = [message], 0
+    while level := [value for value in level if isinstance(value, dict | list)]:
+        depth += 1
+        level = [item for one in level for item in (one.values() if isinstance(one, dict) else one)]
+    return depth

@@ -1,0 +1,209 @@
+"""`byheart mcp`: passes MCP lines between a client and the resident, and outlives the resident."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import threading
+from _socket import SHUT_RDWR, socket
+from collections.abc import Iterator
+from contextlib import suppress
+
+from byheart.relay import link
+from byheart.relay.screening import LONGEST_LINE, error_line, screened
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, BinaryIO, NoReturn
+
+FINISH_SECONDS = 8
+_OPTIONS = {"--project-dir": "project_dir", "--tools": "tools"}
+_REPLAY_ID = "byheart-replay"
+_LOST = (
+    "byheart's resident process ended during this call, which may or may not have taken effect. "
+    "Check, then call again."
+)
+
+
+def plain_options(words: list[str]) -> dict[str, str] | None:
+    """The options as a client's configuration spells them. None leaves the rest to the full CLI."""
+    names, values = words[::2], words[1::2]
+    if len(names) != len(values) or not set(names) <= _OPTIONS.keys():
+        return None
+    return {_OPTIONS[name]: value for name, value in zip(names, values, strict=True)}
+
+
+def serve(project_dir: str | None = None, tools: str = "") -> NoReturn:
+    output = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints must miss the protocol
+    folder = project_dir and os.path.abspath(os.path.expanduser(project_dir))
+    relay = Relay(link.request("mcp", project_dir=folder, tools=tools), output)
+    status = 0
+    try:
+        relay.run(sys.stdin.buffer)
+    except Refused as refusal:
+        print(f"byheart: {refusal}", file=sys.stderr, flush=True)
+        status = 1
+    except KeyboardInterrupt:
+        status = 130
+    os._exit(status)  # threads still wait on sockets
+
+
+class Refused(Exception):
+    """The host will not serve these options."""
+
+
+class Relay:
+    def __init__(self, greeting: dict[str, Any], output: BinaryIO) -> None:
+        self._greeting = greeting
+        self._output = output
+        self._output_lock = threading.Lock()
+        self._sending = threading.RLock()
+        self._answered = threading.Condition()
+        self._connection: socket | None = None
+        self._host: Any = None
+        self._handshake: list[dict[str, Any]] = []
+        self._unanswered: dict[str | int, dict[str, Any]] = {}
+        self._retried: set[str | int] = set()
+        self._safe_to_retry: list[str] = []
+
+    def run(self, client: BinaryIO) -> None:
+        with self._sending:
+            self._connect()
+        for line in _lines(client):
+            message, refusal = screened(line)
+            if refusal:
+                self._write(refusal)
+            elif message is not None:
+                self._forward(message, line)
+        with self._answered:
+            self._answered.wait_for(lambda: not self._unanswered, FINISH_SECONDS)
+        if self._host:
+            self._host.close()
+
+    def _forward(self, message: dict[str, Any], line: bytes) -> None:
+        method = message.get("method")
+        with self._sending:
+            connection = self._connection or self._connect()
+            if method in ("initialize", "notifications/initialized"):
+                self._handshake.append(message)
+            if method == "notifications/cancelled":
+                self._settle(_parameter(message, "requestId"))
+            elif method and isinstance(message.get("id"), str | int):
+                self._unanswered[message["id"]] = message
+            with suppress(OSError):  # the listener sees the loss too, and recovers
+                connection.sendall(line)
+
+    def _connect(self) -> socket:
+        # A resident that is just leaving may accept and hang up, so one more is tried.
+        for start in (link.connect_or_start, link.connect_or_start, self._serve_in_process):
+            connection = (not self._host and start()) or self._serve_in_process()
+            with suppress(OSError):
+                link.send(connection, self._greeting)
+                welcome = link.receive(connection)
+                break
+        else:
+            raise Refused("the engine did not start. Run `byheart doctor`.")
+        if "error" in welcome:
+            raise Refused(welcome["error"])
+        self._safe_to_retry = welcome["idempotent"]
+        self._connection = connection
+        threading.Thread(target=self._listen, args=(connection,), daemon=True).start()
+        for message in self._handshake:
+            if "id" not in message:
+                _send_json(connection, message)
+            elif self._unanswered.get(message["id"]) is not message:
+                _send_json(connection, {**message, "id": _REPLAY_ID})
+        return connection
+
+    def _serve_in_process(self) -> socket:
+        from socket import socketpair
+
+        self._host = self._host or link.host_in_process()
+        ours, theirs = socketpair()
+        threading.Thread(target=self._host.serve, args=(theirs,), daemon=True).start()
+        return ours
+
+    def _listen(self, connection: socket) -> None:
+        for line in _received_lines(connection):
+            message = json.loads(line)
+            answered = None if "method" in message else message.get("id")
+            if answered != _REPLAY_ID:
+                self._write(line)
+                self._settle(answered)
+        with suppress(OSError):
+            connection.shutdown(SHUT_RDWR)  # frees a sender that is blocked on it
+        with self._sending:
+            connection.close()
+            self._connection = None
+            self._recover()
+
+    def _recover(self) -> None:
+        """Send again what is safe to repeat, once. With nothing in flight, wait for a request."""
+        again = []
+        for id, message in list(self._unanswered.items()):
+            is_call = message["method"] == "tools/call"
+            safe = not is_call or _parameter(message, "name") in self._safe_to_retry
+            if safe and id not in self._retried:
+                self._retried.add(id)
+                again.append(message)
+            else:
+                self._write(error_line(message, _LOST))
+                self._settle(id)
+        if again:
+            try:
+                connection = self._connect()
+            except Refused as refusal:
+                print(f"byheart: {refusal}", file=sys.stderr, flush=True)
+                os._exit(1)
+            for message in again:
+                _send_json(connection, message)
+
+    def _settle(self, id: object) -> None:
+        if isinstance(id, str | int):
+            with self._answered:
+                self._unanswered.pop(id, None)
+                self._retried.discard(id)
+                self._answered.notify_all()
+
+    def _write(self, line: bytes) -> None:
+        try:
+            with self._output_lock:
+                self._output.write(line)
+                self._output.flush()
+        except OSError:  # the client is gone
+            os._exit(0)
+
+
+def _parameter(message: dict[str, Any], name: str) -> object:
+    parameters = message.get("params")
+    return parameters.get(name) if isinstance(parameters, dict) else None
+
+
+def _send_json(connection: socket, message: dict[str, Any]) -> None:
+    with suppress(OSError):  # the listener sees the loss too, and recovers
+        connection.sendall(json.dumps(message).encode() + b"\n")
+
+
+def _lines(client: BinaryIO) -> Iterator[bytes]:
+    """Of a line past the limit only the two ends are kept, which is where its id is."""
+    while line := client.readline(LONGEST_LINE + 2):
+        rest = line
+        ending = b""
+        while len(line) > LONGEST_LINE and rest and not rest.endswith(b"\n"):
+            rest = client.readline(LONGEST_LINE)
+            ending = (ending + rest)[-1000:]
+        line += ending
+        yield line if line.endswith(b"\n") else line + b"\n"
+
+
+def _received_lines(connection: socket) -> Iterator[bytes]:
+    pending = bytearray()
+    with suppress(OSError):
+        while chunk := connection.recv(1 << 16):
+            *complete, rest = chunk.split(b"\n")
+            for part in complete:
+                yield bytes(pending + part) + b"\n"
+                pending.clear()
+            pending += rest

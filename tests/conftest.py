@@ -1,0 +1,96 @@
+"""Every test runs in a scratch home, inside a scratch project, with no network."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+from kit import REAL_MODELS, Clock, McpClient
+from tiny_model import write_tiny_model
+
+import byheart
+from byheart.embedding import Model, Reranker
+from byheart.relay import residents
+from byheart.settings import Settings
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    return write_tiny_model(tmp_path_factory.mktemp("tiny") / "model", 96, 1)
+
+
+@pytest.fixture(scope="session")
+def fetched_models():
+    """The folder of the real models, which are downloaded once and kept between runs."""
+    for name in ("default", "minilm"):
+        settings = Settings(home=REAL_MODELS, models=REAL_MODELS, model=name)
+        Model(settings).fetch(progress=False)
+    Reranker(settings).fetch(progress=False)
+    return REAL_MODELS
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, tiny_model):
+    """`~/.byheart`. The model is a tiny one, for which texts that share words are alike."""
+    user = tmp_path_factory.mktemp("user")
+    (user / "shop").mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("BYHEART_", "XDG_", "CLAUDE", "CODEX", "GEMINI", "GIT_DIR")):
+                patch.delenv(name)
+        patch.setenv("HOME", str(user))
+        patch.setenv("USERPROFILE", str(user))
+        patch.setenv("TZ", "UTC")
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        patch.setenv("BYHEART_MODEL", str(tiny_model))
+        patch.chdir(user / "shop")
+        yield user / ".byheart"
+        residents.stop_all()
+
+
+@pytest.fixture
+def project(home):
+    """The current folder."""
+    return Path(home.parent, "shop")
+
+
+@pytest.fixture
+def real_model(fetched_models, home, monkeypatch):
+    """Switches to the default model. List it before `memory`."""
+    monkeypatch.setenv("BYHEART_MODELS", str(fetched_models))
+    monkeypatch.delenv("BYHEART_MODEL")
+
+
+@pytest.fixture
+def no_model(home, monkeypatch):
+    monkeypatch.delenv("BYHEART_MODEL")
+
+
+@pytest.fixture
+def memory(home):
+    with byheart.open() as client:
+        yield client
+
+
+@pytest.fixture
+def clock(memory):
+    """Stops the time that `memory` sees, until `clock.advance(days=1)`."""
+    memory._engine.clock = Clock()
+    return memory._engine.clock
+
+
+@pytest.fixture
+def connect(home):
+    """Starts `byheart mcp` with these options, and completes the handshake."""
+    clients = []
+
+    def start(*options, **more):
+        clients.append(McpClient(*options, **more))
+        return clients[-1]
+
+    yield start
+    for client in clients:
+        client.close()
