@@ -147,13 +147,7 @@ class Sighting:
         yield lambda project, seen: same_source(seen) and project.began_as == address
         yield lambda _, seen: same_source(seen)
         # The remote was changed or removed in place.
-        yield (
-            lambda _, seen: (
-                same_repository(seen)
-                and bool(seen.remote)
-                and stamps.is_proof(seen.git_stamp or "")
-            )
-        )
+        yield (lambda _, seen: same_repository(seen) and bool(seen.remote) and proven)
         # A clone of a known repository that was pushed since it was last seen.
         if here.remote:
             yield lambda _, seen: not seen.remote and _remote_now(seen) == here.remote

@@ -35,7 +35,10 @@ _SECRET_KEY = (
     r"(?:api|access|secret|private|auth|app|client|account|master|signing|encryption|license"
     r"|service|role|subscription|admin|deploy|shared)[-_ .]?$"
 )
-_HARMLESS_KEY = r"(?:pub|public|publishable|cache|idempotency|primary|partition|object|site|gpg|sort|row|foreign|host)[-_ ]$"
+_HARMLESS_KEY = (
+    r"(?:pub|public|publishable|cache|idempotency|primary|partition"
+    r"|object|site|gpg|sort|row|foreign|host)[-_ ]$"
+)
 _IN_MASK = r"\[secret: [\w ]*$"
 _OPTION = r"(?:--|-d|[?&;])[\w.-]*$"
 _NO_SECRET = (
@@ -148,7 +151,7 @@ def _is_secret(value: str, mention: Mention) -> bool:
     if mention.kind == "password":
         return looks_made_up(value, 6) or _is_numbered(value)
     if mention.kind == "key" and not pattern(_SECRET_KEY).search(mention.before):
-        could_be_a_hash = value.islower() and not (written_out and compound)
+        could_be_a_hash = (value.islower() or value.isupper()) and not (written_out and compound)
         return not could_be_a_hash and _is_long_random(value, mention.before)
     if not written_out:
         return looks_made_up(value, _SHORTEST.get((mention.syntax, mention.kind), 12))
