@@ -11,6 +11,7 @@ import numpy as np
 from byheart.embedding import Model
 from byheart.errors import ModelUnavailable
 from byheart.search.arrays import Floats, Mask, Rows, top
+from byheart.search.collection import Collection
 from byheart.search.encodings import Scheme
 from byheart.search.entries import successor_hash
 from byheart.search.filters import Filter, allowed_heads, allowed_rows
@@ -98,11 +99,12 @@ class Index:
     def vectors(self, filter: Filter) -> tuple[list[str], Floats]:
         """The overall unit vector of each embedded memory. With none, the shape is (0, 0)."""
         with self.reading() as table:
-            rows = (allowed_rows(table, filter) & table.column("embedded")).nonzero()[0]
+            collection = Collection([(table, self.source)], filter)
+            rows = (collection.allowed & table.column("embedded")).nonzero()[0]
             if not len(rows):
                 return [], np.zeros((0, 0), np.float32)
             firsts = table.column("is_head")[rows].nonzero()[0]
-            sums = np.add.reduceat(table.unit_vectors(rows), firsts)
+            sums = np.add.reduceat(collection.unit_vectors(rows), firsts)
             sums *= table.column("whole_scale")[rows[firsts], None]
             return table.ids(rows[firsts]), sums
 

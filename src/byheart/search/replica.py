@@ -20,7 +20,8 @@ TAIL_WEIGHT = 512
 """The tail becomes a segment at this weight, which bounds the work of the next start."""
 _BULK_WEIGHT = 1900
 _WORTH_SAVING = 64
-_PAGE_RECORDS = 256
+_PAGE_RECORDS = 128
+_PAGE_BYTES = 1_000_000
 _SAVE_WAIT_SECONDS = 2
 _PURGE_WAIT_SECONDS = 60
 _KINDS = ("memory", encodings.KIND)
@@ -39,6 +40,7 @@ class Replica:
         self._generation: str | None = None
         """The last manifest that was loaded, written or refused."""
         self._warned = False
+        self._page_records = min(4, _PAGE_RECORDS)
         self._start_afresh()
         self._must_save = False
         self._adopt()
@@ -144,7 +146,7 @@ class Replica:
     def _read_page(self) -> bool:
         """Returns whether there is more to read."""
         try:
-            changes = self._source.changes(self._space, _KINDS, self._cursor, _PAGE_RECORDS)
+            changes = self._source.changes(self._space, _KINDS, self._cursor, self._page_records)
         except CursorLost:
             if self._cursor is None:
                 raise
@@ -153,6 +155,11 @@ class Replica:
             return True
         if changes.records:
             self._apply(changes.records)
+        if changes.more:
+            # Long memories come a few at a time, so that a page stays small.
+            size = sum(len(record.body) + len(record.blob or b"") for record in changes.records)
+            fitting = _PAGE_BYTES * len(changes.records) // (size + 1)
+            self._page_records = min(fitting + 2, _PAGE_RECORDS)
         self._cursor = changes.cursor
         return changes.more
 

@@ -113,12 +113,12 @@ class Table:
                     found[place] = np.concatenate([found[place], rows]) if place in found else rows
         return found
 
-    def locate(self, row: int) -> tuple[Segment | Tail, int]:
+    def _locate(self, row: int) -> tuple[Segment | Tail, int]:
         base, part = self.parts[bisect_right(self._bases, row) - 1]
         return part, row - base
 
     def ids(self, rows: Rows) -> list[str]:
-        return [part.id_of(row) for part, row in map(self.locate, rows.tolist())]
+        return [part.id_of(row) for part, row in map(self._locate, rows.tolist())]
 
     def order(self) -> Order:
         if self._order is None:
@@ -148,12 +148,6 @@ class Table:
             values[done : self._size] = self.dots(direction, done)
             self._projections[key] = values, self._size
         return values[: self._size]
-
-    def unit_vectors(self, rows: Rows) -> Floats:
-        """For embedded rows, of which there must be one or more."""
-        vectors = np.array([part.vectors[row] for part, row in map(self.locate, rows.tolist())])
-        units: Floats = vectors * self._columns["scale"][rows, None]
-        return units
 
     def _reserve(self, size: int) -> None:
         if size > len(self._columns["live"]):
