@@ -22,6 +22,7 @@ COMMANDS = {
     "stop": "processes",
     "doctor": "upkeep",
     "embed": "upkeep",
+    "model": "model",
     "demo": "demo",
 }
 """Each command's module, in the order of `--help`."""

@@ -38,7 +38,7 @@ class _Fetchable(ABC, Generic[Loaded]):
         )
         self._built_in = BY_REPOSITORY.get(repository or "")
         self._threads = settings.threads
-        self._command = command
+        self.fetch_command = command
         self._lock = threading.Lock()
         self._loaded: Loaded | None = None
 
@@ -47,7 +47,7 @@ class _Fetchable(ABC, Generic[Loaded]):
 
     @property
     def on_disk(self) -> bool:
-        return self._is_whole()
+        return self.loaded or self._is_whole()  # asked on every request, so quick once loaded
 
     @property
     def loaded(self) -> bool:
@@ -70,7 +70,7 @@ class _Fetchable(ABC, Generic[Loaded]):
                     self._loaded = self._open()
                 except Exception as error:  # the runtime's errors have no narrower base
                     step = (
-                        f"If it is damaged, `{self._command}` replaces it."
+                        f"If it is damaged, `{self.fetch_command}` replaces it."
                         if self.repository
                         else "Repair the folder, or set `model` to another."
                     )
@@ -102,7 +102,7 @@ class _Fetchable(ABC, Generic[Loaded]):
             )
         state = "is damaged or out of date" if os.path.exists(self.folder) else "is not yet"
         raise ModelUnavailable(
-            f"The model `{self.name}` {state} in {self.folder}. Run `{self._command}`."
+            f"The model `{self.name}` {state} in {self.folder}. Run `{self.fetch_command}`."
         )
 
     def _prepare(self, repository: str, progress: bool) -> None:
@@ -122,8 +122,9 @@ class _Fetchable(ABC, Generic[Loaded]):
         if result.returncode:
             cause = result.stdout.strip() or f"it stopped with status {result.returncode}"
             raise ModelUnavailable(
-                f"Cannot fetch the model `{self.name}`: {cause.rstrip('.')}. Run `{self._command}`"
-                f" to try again, or copy the folder {self.folder} from a machine that has it."
+                f"Cannot fetch the model `{self.name}`: {cause.rstrip('.')}."
+                f" Run `{self.fetch_command}` to try again, or copy the folder {self.folder}"
+                " from a machine that has it."
             )
 
 
@@ -131,7 +132,8 @@ class Model(_Fetchable[Encoder]):
     """The embedding model that the settings name."""
 
     def __init__(self, settings: Settings) -> None:
-        super().__init__(settings, *_resolve(settings.model), command="byheart model fetch")
+        name, repository = _resolve(settings.model)
+        super().__init__(settings, name, repository, command=f"byheart model fetch {name}")
 
     @cached_property
     def fingerprint(self) -> str:

@@ -1,7 +1,6 @@
 """A model's tokenizer and graph, loaded: text to token ids, and ids to the graph's output."""
 
 import ctypes
-import mmap
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import numpy as np
 
 from byheart.embedding import files
 from byheart.embedding.recipe import Floats
+from byheart.embedding.table import TokenTable
 from byheart.errors import ModelUnavailable
 
 _TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
@@ -33,7 +33,7 @@ class Network:
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = [next((name for name in outputs if name in _TOKEN_OUTPUTS), outputs[0])]
         if built_here:
-            self._table = np.load(folder / files.TOKEN_TABLE, mmap_mode="r")
+            self._table = TokenTable(folder / files.TOKEN_TABLE)
         _return_freed_memory()
 
     def token_ids(self, text: str) -> list[int]:
@@ -54,10 +54,7 @@ class Network:
         integer = self._inputs[name]
         match name:
             case "token_rows":
-                rows = np.asarray(self._table).take(ids, axis=0)
-                if sys.platform != "win32":  # or the whole table soon counts as this process's
-                    self._table.base.madvise(mmap.MADV_DONTNEED)
-                return rows[None]
+                return self._table.rows(ids)
             case "input_ids":
                 return np.array([ids], integer)
             case "attention_mask":

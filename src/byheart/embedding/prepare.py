@@ -110,5 +110,7 @@ if __name__ == "__main__":
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:  # noqa: BLE001 - the parent raises it as ModelUnavailable
-        print(" ".join(str(error).split()) or type(error).__name__)
+        # The client words any refusal of a file as a lost connection; the cause has the status.
+        cause = error.__cause__ if isinstance(error, FileNotFoundError) else None
+        print(" ".join(str(cause or error).split()) or type(error).__name__)
         sys.exit(1)
