@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from byheart.errors import ByheartError
 from byheart.relay import link
-from byheart.relay.address import check_private
+from byheart.relay.address import check_private, lock_file
 
 log = logging.getLogger(__name__)
 
@@ -19,7 +19,7 @@ def main(where: Path) -> int:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     where.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     check_private(str(where.parent))
-    lock = FileLock(where.with_suffix(".lock"), mode=0o600)
+    lock = FileLock(lock_file(str(where)), mode=0o600)
     # Many clients may start one each. The heavy imports wait until this one has won.
     for _ in range(link.START_SECONDS * 10):
         try:

@@ -9,7 +9,6 @@ import byheart
 from byheart.relay.home import PATH_SETTINGS, config_file, home_folder, is_relative_path
 
 SUFFIX = ".sock"
-_LONGEST_SOCKET_PATH = 100
 
 
 def address() -> str:
@@ -31,6 +30,10 @@ def addresses() -> list[str]:
     return [os.path.join(folder, n) for n in names if n.startswith(prefix) and n.endswith(SUFFIX)]
 
 
+def lock_file(address: str) -> str:
+    return os.path.join(home_folder(), "run", os.path.basename(address) + ".lock")
+
+
 def log_file() -> str:
     return os.path.join(home_folder(), "resident.log")
 
@@ -44,11 +47,13 @@ def check_private(folder: str) -> None:
 
 
 def _prefix() -> str:
-    home = home_folder()
-    inside = os.path.join(home, "run", "")
-    if sys.platform == "win32" or len(os.fsencode(inside)) + 8 + len(SUFFIX) < _LONGEST_SOCKET_PATH:
-        return inside
-    return f"/tmp/byheart-{os.getuid()}/{_digest(home)}-"
+    """Outside the home folder, whose path may be too long for a socket or on a network disk.
+
+    `TMPDIR` is ignored because clients drop it.
+    """
+    if sys.platform == "win32":
+        return os.path.join(home_folder(), "run", "port-")
+    return f"/tmp/byheart-{os.getuid()}/{_digest(home_folder())}-"
 
 
 def _stamp(path: str) -> str:
