@@ -8,7 +8,7 @@ import socket
 import threading
 import time
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -155,6 +155,33 @@ class Remains(Body):
     source: str | None = None
 
 
+class Tombstone(Remains):
+    replaced: dict[str, datetime] = Field(default_factory=dict)
+    """When the erased memory took the place of each one that it supersedes."""
+
+    def replaced_on(self, id: str) -> datetime:
+        return self.replaced.get(id, datetime.min.replace(tzinfo=UTC))
+
+
+class Anchor(Body):
+    """Code that a note cites, as it was then. With neither symbol nor snippet, the whole file."""
+
+    path: str
+    """From the root of the working tree, with forward slashes."""
+    symbol: str | None = None
+    snippet: str | None = None
+    digest: str | None = None
+    """Of the symbol's definition, or of a file in which any change counts."""
+    lines: str = ""
+    """Short hashes of the definition's lines, to point at the one that changed."""
+    sketch: str = ""
+    """Hashes of some of the file's lines, to know it again under another name."""
+    ends_line: bool = False
+    """Whether nothing followed the snippet, so that `50 * 4` does not pass for `50`."""
+    given: bool = False
+    """Named by the caller, not found in the note's text."""
+
+
 _last_sequence = 0
 _sequence_lock = threading.Lock()
 
@@ -185,6 +212,7 @@ class Memory(Remains):
     subtree: str | None = None
     cites: tuple[str, ...] = ()
     """The memories that this one quotes or was taken from."""
+    anchors: tuple[Anchor, ...] = ()
     history: tuple[Version, ...] = ()
     sequence: int = Field(default_factory=_next_sequence)
     """Orders memories as they were first written, whatever their dates. Edits keep it."""
@@ -199,6 +227,10 @@ class Memory(Remains):
         labels = [f"form:{self.form}", f"type:{self.type}", wording_facet(self.text)]
         labels += [f"tag:{tag}" for tag in self.tags]
         labels += [f"cites:{cited}" for cited in self.cites]
+        if self.anchors:
+            labels.append("anchored")
+        if any("content" in version.fields for version in self.history):
+            labels.append("reworded")
         if self.session:
             labels.append(f"session:{self.session}")
         flags = {"pinned": self.pinned, "archived": self.archived_at, "triggered": self.triggers}

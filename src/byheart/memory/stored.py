@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 
 from byheart.records import Memory, Record, Version, project_of
 
+_STATEMENTS = ("edited", "repeated", "confirmed")
+
 
 @dataclass(frozen=True, slots=True)
 class Stored:
@@ -28,12 +30,38 @@ class Stored:
     def scope(self) -> Literal["project", "user"]:
         return "project" if project_of(self.space) else "user"
 
+    @property
+    def age_order(self) -> tuple[datetime, int]:
+        """Greater for the note that was last stated: written, edited, repeated or confirmed."""
+        memory = self.memory
+        stated = (one.until for one in reversed(memory.history) if one.change in _STATEMENTS)
+        return next(stated, memory.created_at), memory.sequence
+
+    def superseding_since(self, id: str) -> datetime:
+        for version in reversed(self.memory.history):
+            earlier = version.fields.get("supersedes")
+            if isinstance(earlier, list) and id not in earlier:
+                return version.until
+        return self.memory.created_at
+
+    def on(self, when: datetime) -> Self:
+        """The memory as it stood then. Not for writing."""
+        later = [version for version in self.memory.history if version.until > when]
+        if not later:
+            return self
+        kept = [version for version in self.memory.history if version.until <= when]
+        fields = dict(self.memory, history=kept)
+        fields["updated_at"] = kept[-1].until if kept else self.memory.created_at
+        for version in reversed(later):
+            fields |= version.fields
+        return type(self)(self.record, Memory(**fields))
+
     def changed(self, change: str, when: datetime, **fields: Any) -> Self:
         """The next revision, not yet written, with the earlier values kept in its history."""
         old = self.memory
         differing = {name for name, value in fields.items() if getattr(old, name) != value}
         history = old.history
-        if differing:
+        if differing or change == "confirmed":
             earlier = old.model_dump(mode="json", include=differing)
             history += (Version(until=when, change=change, fields=earlier),)
         memory = old.model_copy(update={**fields, "updated_at": when, "history": history})

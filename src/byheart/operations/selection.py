@@ -54,6 +54,7 @@ class Selection(Arguments):
             none_of=() if self.archived else ("archived",),
             since=max(starts, default=None),
             until=min(ends, default=None),
+            superseded=None if self.archived else False,
         )
 
     @property

@@ -13,7 +13,7 @@ from byheart.errors import ModelUnavailable
 from byheart.search.arrays import Floats, Mask, Rows, top
 from byheart.search.collection import Collection
 from byheart.search.encodings import Scheme
-from byheart.search.entries import successor_hash
+from byheart.search.entries import key_of, successor_hash
 from byheart.search.filters import Filter, allowed_heads, allowed_rows
 from byheart.search.replica import Replica
 from byheart.search.table import Table
@@ -67,6 +67,11 @@ class Index:
     def count(self, filter: Filter) -> int:
         with self.reading() as table:
             return len(allowed_heads(table, filter))
+
+    def superseded(self, ids: list[str]) -> list[str]:
+        """Those of the ids that a memory or tombstone supersedes."""
+        with self.reading() as table:
+            return [id for id in ids if table.is_superseded(key_of(id))]
 
     def successors(self, id: str) -> list[str]:
         """The memories and tombstones that supersede this one, oldest first."""

@@ -113,6 +113,9 @@ class Table:
                     found[place] = np.concatenate([found[place], rows]) if place in found else rows
         return found
 
+    def is_superseded(self, key: int) -> bool:
+        return key in self._successions
+
     def _locate(self, row: int) -> tuple[Segment | Tail, int]:
         base, part = self.parts[bisect_right(self._bases, row) - 1]
         return part, row - base
