@@ -1,6 +1,7 @@
 """Every setting, read in one place: `config.toml`, then `BYHEART_*` variables over it."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,23 @@ from byheart.relay.home import PATH_SETTINGS, config_file, home_folder, is_relat
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Policy = Literal["on", "no-capture", "confined", "off"]
+
+_TIME = r"([01]?\d|2[0-3]):[0-5]\d"
+_WEEKDAY = "(MON|TUE|WED|THU|FRI|SAT|SUN)"
+_DAY = r"(0?[1-9]|[12]\d|3[01])"
+_DATE = rf"(0?[1-9]|1[0-2])-{_DAY}"
+
+
+def _schedule(pattern: str, example: str) -> AfterValidator:
+    def tidy(text: str) -> str:
+        spelled = " ".join(text.upper().split())
+        if spelled == "DISABLED":
+            return "disabled"
+        if not re.fullmatch(pattern, spelled):
+            raise ValueError(f"should be like `{example}`, or `disabled`")
+        return spelled
+
+    return AfterValidator(tidy)
 
 
 class Settings(BaseModel):
@@ -45,6 +63,63 @@ class Settings(BaseModel):
     )
     idle_seconds: float = Field(
         600, gt=0, description="How long the resident process stays without a client."
+    )
+    consolidation_enabled: bool = Field(True, description="Whether the schedules below run.")
+    schedule_daily: Annotated[str, _schedule(_TIME, "02:00")] = Field(
+        "02:00", description="A local time, or `disabled`, as for each schedule."
+    )
+    schedule_weekly: Annotated[str, _schedule(f"{_WEEKDAY} {_TIME}", "SUN 03:00")] = Field(
+        "SUN 03:00", description="A day of the week, and a time."
+    )
+    schedule_monthly: Annotated[str, _schedule(f"{_DAY} {_TIME}", "01 04:00")] = Field(
+        "01 04:00", description="A day of the month, and a time."
+    )
+    schedule_quarterly: Annotated[str, _schedule(f"{_DATE} {_TIME}", "01-15 05:00")] = Field(
+        "disabled", description="`MM-DD HH:MM`: that day of January, April, July and October."
+    )
+    schedule_yearly: Annotated[str, _schedule(f"{_DATE} {_TIME}", "12-31 06:00")] = Field(
+        "disabled", description="`MM-DD HH:MM`."
+    )
+    schedule_delay_seconds: float = Field(
+        60, ge=0, le=3600, description="How long after its start the resident makes up missed runs."
+    )
+    decay_enabled: bool = Field(True, description="Whether runs score, replay and prune links.")
+    retention_critical: float = Field(365, gt=0, description="Days, for the tag `critical`.")
+    retention_reference: float = Field(180, gt=0, description="Days, for the tag `reference`.")
+    retention_standard: float = Field(30, gt=0, description="Days, for most memories.")
+    retention_temporary: float = Field(7, gt=0, description="Days, for the tag `temporary`.")
+    associations_enabled: bool = Field(True, description="Whether runs link related notes.")
+    association_min_similarity: float = Field(
+        0.3, ge=0, le=1, description="The least calibrated similarity of a pair to link."
+    )
+    association_max_similarity: float = Field(
+        0.7, ge=0, le=1, description="The greatest calibrated similarity of a pair to link."
+    )
+    association_max_pairs: int = Field(100, ge=0, description="New links a run, in each project.")
+    clustering_enabled: bool = Field(True, description="Whether runs look for clusters.")
+    clustering_min_size: int = Field(5, ge=2, le=1000, description="Notes in the least cluster.")
+    clustering_algorithm: Literal["dbscan", "hierarchical", "simple"] = Field(
+        "dbscan", description="How clusters are found."
+    )
+    compression_enabled: bool = Field(True, description="Whether runs summarise clusters.")
+    compression_max_length: int = Field(
+        500, ge=100, le=10_000, description="Characters in a summary."
+    )
+    compression_preserve_originals: bool = Field(
+        True, description="If false, the notes of a summary are archived, unless protected."
+    )
+    forgetting_enabled: bool = Field(True, description="Whether runs archive anything.")
+    full_forgetting: bool = Field(
+        False, description="Archive any spent note, not only episodes, superseded and temporary."
+    )
+    forgetting_relevance_threshold: float = Field(
+        0.1, ge=0, description="A memory is spent below this relevance, if it is also idle."
+    )
+    forgetting_access_threshold: float = Field(
+        90, ge=0, description="Days without a use or a change that make a memory idle."
+    )
+    consolidation_archive_path: Folder | None = Field(
+        None, description="A folder for a log of what runs archive: ids and reasons, no text."
     )
 
 

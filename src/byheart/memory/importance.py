@@ -1,4 +1,8 @@
-"""How much a memory matters before anyone has used it."""
+"""How much a memory matters before anyone has used it, and which things it names."""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
 
 from byheart.records import Memory
 
@@ -13,9 +17,37 @@ _BY_TYPE = {
     "Conversation": 0.10,
 }
 _OTHERWISE = 0.05
+_FOR_LENGTH, _FULL_LENGTH = 0.15, 300
+_FOR_AN_ENTITY, _COUNTED_ENTITIES = 0.05, 3
+
+_ENTITY = re.compile(
+    r"""`([^`\n]{2,60})`
+      | \b([^\W\d]\w*(?:[./]\w{2,})+        # a path or a dotted name
+         | [^\W_]++_\w+ | [A-Z]?[a-z]++[A-Z]\w*   # snake_case, camelCase
+         | [A-Z][A-Z\d]{2,}\b               # an acronym or an error code
+         | (?<=[a-z,]\ )[A-Z][a-z]{2,}\b)   # a name inside a sentence""",
+    re.VERBOSE,
+)
 
 
 def base_importance(memory: Memory) -> float:
+    """From 0 to 1: as given, or else the type's share, plus some for length and for entities."""
     if memory.importance is not None:
         return memory.importance
-    return _BY_TYPE.get(memory.type, _OTHERWISE)
+    opening = memory.content[:_FULL_LENGTH]  # every hit shows this figure, so it must be quick
+    named = len(list(islice(_entities(opening), _COUNTED_ENTITIES)))
+    length = _FOR_LENGTH * len(opening) / _FULL_LENGTH
+    return round(_BY_TYPE.get(memory.type, _OTHERWISE) + length + _FOR_AN_ENTITY * named, 3)
+
+
+def entities(text: str) -> list[str]:
+    """The code, paths, error codes and names in the opening of a text, in lower case."""
+    return list(_entities(text[:2000]))
+
+
+def _entities(text: str) -> Iterator[str]:
+    seen = set()
+    for found in _ENTITY.finditer(text):
+        if (entity := (found[1] or found[2]).casefold()) not in seen:
+            seen.add(entity)
+            yield entity
