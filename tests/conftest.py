@@ -94,3 +94,10 @@ def connect(home):
     yield start
     for client in clients:
         client.close()
+
+
+def pytest_sessionfinish(session):
+    """In CI, a skipped test is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("CI") and reporter and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -34,8 +34,11 @@ class Host:
         return self._settings
 
     def engine(self) -> Engine:
-        """Opened on first use, and tried again after a failure."""
+        """Opened on first use, and again after a failure or once its store has been replaced."""
         with self._opening:
+            if self._engine and self._engine.store.is_detached():
+                stale, self._engine = self._engine, None
+                stale.close()
             self._engine = self._engine or Engine(self.settings)
             return self._engine
 

@@ -31,16 +31,17 @@ class ResidentHost(Host):
         self._idle_since = self._started = time.monotonic()
 
     def run(self) -> None:
-        engine = self.engine()
+        store = self.engine().store
         os.chdir(self._where.anchor)  # the caller's folder must stay free to be removed
-        if problems := engine.store.health().problems:
+        if problems := store.health().problems:
             raise StoreError(problems[0])
         gc.freeze()  # modules live for ever: collections need not walk them
         with self._listen() as listener:
             self._accept_until_done(listener)
             self._where.unlink(missing_ok=True)
-        engine.backlog.give_way(FINISH_SECONDS)
-        self.close()
+        if self._engine and not self._engine.store.is_detached():
+            self._engine.backlog.give_way(FINISH_SECONDS)
+            self.close()
 
     def stop(self) -> None:
         self._stopper.send(b"x")
@@ -90,19 +91,24 @@ class ResidentHost(Host):
         return False
 
     def _accept_until_done(self, listener: socket.socket) -> None:
-        engine, patience = self.engine(), self.settings.idle_seconds
+        patience = self.settings.idle_seconds
         while True:
             waiting = [listener, self._stop_signal]
             ready, _, _ = select.select(waiting, [], [], min(CHECK_SECONDS, patience))
-            if self._stop_signal in ready or engine.store.is_detached():
+            if self._stop_signal in ready:
                 return
             if ready:
                 connection, _ = listener.accept()
                 self._connections.add(connection)
                 threading.Thread(target=self.serve, args=(connection,), daemon=True).start()
-            elif not self._is_busy() and time.monotonic() - self._idle_since >= patience:
+            elif not self._is_needed():
                 return
 
-    def _is_busy(self) -> bool:
-        engine = self.engine()
-        return bool(self._connections) or engine.backlog.running or engine.downloads.running
+    def _is_needed(self) -> bool:
+        if self._connections:
+            return True
+        engine = self._engine
+        if engine is None or engine.store.is_detached():
+            return False
+        lately = time.monotonic() - self._idle_since < self.settings.idle_seconds
+        return lately or engine.backlog.running or engine.downloads.running

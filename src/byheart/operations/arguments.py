@@ -44,7 +44,8 @@ def parse(model: type[Arguments], given: Mapping[str, Any]) -> Arguments:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise InvalidInput(" ".join(map(_sentence, error.errors()[:5]))) from None
+        first_for_each = {_field(problem): problem for problem in reversed(error.errors()[:5])}
+        raise InvalidInput(" ".join(map(_sentence, reversed(first_for_each.values())))) from None
 
 
 @cache
@@ -86,8 +87,14 @@ def _check_value(name: str, value: Any, depth: int) -> None:
             _check_value(name, item, depth + 1)
 
 
+def _field(problem: Mapping[str, Any]) -> str:
+    """Pydantic's location, without the member of a union that it tried."""
+    parts = map(str, problem["loc"])
+    return ".".join(part for part in parts if part not in ("str", "datetime") and "[" not in part)
+
+
 def _sentence(problem: Mapping[str, Any]) -> str:
-    field = ".".join(map(str, problem["loc"]))
+    field = _field(problem)
     if problem["type"] == "missing":
         return f"{field}: is required."
     if problem["type"] == "value_error":

@@ -122,7 +122,10 @@ class SqliteStore:
         return Health(str(self.path), self.path.stat().st_size, problems)
 
     def is_detached(self) -> bool:
-        return not (self.path.exists() and os.path.samestat(self.path.stat(), self._opened))
+        try:
+            return not os.path.samestat(self.path.stat(), self._opened)
+        except FileNotFoundError:
+            return True
 
     def close(self) -> None:
         with self._write_lock, self._read_lock:
@@ -182,7 +185,7 @@ class SqliteStore:
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
         if self.is_detached():  # SQLite would go on writing to a file that nobody can open
-            step = "Run `byheart stop`, or open it again, and retry."
+            step = "Open it again, and retry."
             raise self._failure("write", "it was deleted or replaced while open", step)
         with self._write_lock, self._process_lock.acquire(DEADLINE_SECONDS, poll_interval=0.002):
             self._claim.renew()

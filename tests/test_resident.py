@@ -1,0 +1,128 @@
+"""One resident process for every window: started on demand, gone when idle, never missed."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from kit import cli, cli_json, eventually
+
+import byheart
+from byheart.relay import residents
+
+
+def pids():
+    return [status["pid"] for status in residents.statuses()]
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
+    return bool(state.strip()) and not state.strip().startswith(b"Z")
+
+
+def test_twenty_clients_at_once_share_one_resident_that_leaves_when_idle(connect, monkeypatch):
+    monkeypatch.setenv("BYHEART_IDLE_SECONDS", "2")
+    clients = [connect(handshake=False) for _ in range(20)]
+    for number, client in enumerate(clients):
+        client.handshake()
+        client.call("remember", content=f"window{number}")
+    clients += [connect() for _ in range(10)]
+    (status,) = residents.statuses()
+    assert status["clients"] == 30
+    assert f"process {status['pid']}" in cli("doctor").stdout
+    for client in clients[:10]:
+        client.process.kill()
+    assert [client.close() for client in clients[10:]] == [0] * 20
+    eventually(lambda: not is_running(status["pid"]))
+    assert pids() == [] and cli_json("list")["total"] == 20
+
+
+def test_killing_the_resident_loses_nothing_and_the_next_call_works(connect):
+    client = connect()
+    client.call("remember", content="before the crash")
+    os.kill(*pids(), signal.SIGKILL)
+    assert "before the crash" in client.call("recall", query="crash")
+
+    (pid,) = pids()
+    os.kill(pid, signal.SIGSTOP)
+    call = {"name": "remember", "arguments": {"content": "in flight"}}
+    client.send({"id": "flight", "method": "tools/call", "params": call})
+    client.send_line(b"its refusal shows that the relay has passed the call on")
+    assert "error" in client.receive()
+    os.kill(pid, signal.SIGKILL)
+    answer = client.receive()
+    assert answer["id"] == "flight" and answer["result"]["content"][0]["text"].startswith("created")
+    assert cli_json("list")["total"] == 2
+
+
+def test_stop_ends_it_and_an_open_window_goes_on(connect):
+    client = connect()
+    (pid,) = pids()
+    assert cli_json("stop") == {"stopped": 1}
+    eventually(lambda: not is_running(pid))
+    assert "No resident" in cli("stop").stdout
+    assert client.call("remember", content="afterwards").startswith("created")
+
+
+def test_each_caller_brings_its_own_project_and_time_zone(connect, project):
+    (blog := project.with_name("blog")).mkdir()
+    shop, far = connect(), connect(cwd=blog, env={"TZ": "Pacific/Tongatapu"})
+    for client, name in [(shop, "shop"), (far, "blog")]:
+        client.call("remember", content=f"note of {name}", created_at="2026-03-01T12:00:00Z")
+    assert len(pids()) == 1
+    assert "2026-03-01" in (answer := shop.call("recall", query="note")) and "blog" not in answer
+    assert "2026-03-02" in (answer := far.call("recall", query="note")) and "shop" not in answer
+
+
+def test_another_store_gets_another_resident(connect):
+    connect().call("remember", content="in the usual store")
+    assert "usual" not in connect(env={"BYHEART_STORE": "other.db"}).call("recall", query="usual")
+    assert len(pids()) == 2 and Path("other.db").exists()
+
+
+def test_an_upgrade_with_a_window_still_open_loses_nothing(connect, tmp_path):
+    package = shutil.copytree(Path(byheart.__file__).parent, tmp_path / "site" / "byheart")
+    env = {"PYTHONPATH": str(package.parent)}
+    old = connect(env=env)
+    old.call("remember", content="before the upgrade")
+    module = package / "__init__.py"
+    module.write_text(module.read_text().replace(byheart.__version__, "99.0"))
+    new = connect(env=env)
+    assert new.welcome["serverInfo"]["version"] == "99.0"
+    old.call("remember", content="old window after the upgrade")
+    new.call("remember", content="new window after the upgrade")
+    for client in (old, new):
+        assert client.call("recall", query="upgrade").count("the upgrade") == 3
+    cli("stop")
+    assert old.call("recall", query="upgrade").count("the upgrade") == 3
+    assert [status["version"] for status in residents.statuses()] == ["99.0"]
+
+
+def test_a_deleted_home_is_not_served_from_memory(connect, home):
+    client = connect()
+    client.call("remember", content="gone with the folder")
+    client.close()
+    shutil.rmtree(home)
+    assert cli_json("list")["total"] == 0
+
+
+def test_where_no_resident_can_start_the_engine_runs_in_the_client(connect, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import sys\n"
+        "def sandbox(event, args):\n"
+        "    if event in ('socket.connect', 'subprocess.Popen'): raise PermissionError\n"
+        "    if event == 'sqlite3.connect': print('a banner', flush=True)\n"
+        "sys.addaudithook(sandbox)"
+    )
+    client = connect(env={"PYTHONPATH": str(tmp_path)})
+    client.call("remember", content="from the sandbox")
+    assert pids() == [] and client.close() == 0
+    assert cli_json("list")["total"] == 1
+
+
+def test_the_relay_needs_only_the_standard_library():
+    source = Path(byheart.__file__).parents[1]
+    command = [sys.executable, "-S", "-c", "import byheart.relay.stdio, byheart.relay.residents"]
+    subprocess.run(command, env={"PYTHONPATH": str(source)}, check=True)
