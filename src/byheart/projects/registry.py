@@ -6,18 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from byheart.errors import Conflict, CursorLost, InvalidInput, NotFound
+from byheart.errors import Conflict, InvalidInput, NotFound
 from byheart.projects import names
 from byheart.projects.detection import Workspace, detect
 from byheart.projects.identity import Sighting
 from byheart.projects.project import Project
 from byheart.projects.recent import Watch
 from byheart.records import REGISTRY, Record, derived_id
-
-if TYPE_CHECKING:
-    from byheart.stores import Store
+from byheart.stores import Follower, Store
 
 KIND = "project"
 _WRITE_ATTEMPTS = 50
@@ -34,13 +31,13 @@ class _Answer:
 class Projects:
     """Safe for many threads, and for many processes on one store."""
 
-    def __init__(self, store: "Store", owner: str) -> None:
+    def __init__(self, store: Store, owner: str) -> None:
         self._store = store
         self._owner = owner
         self._lock = threading.Lock()
-        self._cursor: str | None = None
-        self._records: dict[str, Record] = {}
-        self._projects: dict[str, Project] = {}
+        self._known = Follower(store, REGISTRY, KIND, Project)
+        self._records = self._known.records
+        self._projects = self._known.bodies
         self._answers: dict[tuple[str | Path, Path | None], _Answer] = {}
 
     def resolve(
@@ -146,19 +143,5 @@ class Projects:
         return sorted(self._projects.values(), key=lambda project: (project.created_at, project.id))
 
     def _catch_up(self) -> None:
-        while True:
-            try:
-                changes = self._store.changes(REGISTRY, (KIND,), self._cursor)
-            except CursorLost:
-                self._cursor, self._records, self._projects, self._answers = None, {}, {}, {}
-                continue
-            for record in changes.records:
-                self._answers.clear()
-                self._records[record.id] = record
-                if record.erased:
-                    self._projects.pop(record.id, None)
-                else:
-                    self._projects[record.id] = record.read(Project)
-            self._cursor = changes.cursor
-            if not changes.more:
-                return
+        if self._known.catch_up():
+            self._answers.clear()

@@ -4,9 +4,10 @@ from pathlib import Path
 
 from byheart.errors import InvalidInput
 from byheart.stores.base import Changes, Health, Source, Store
+from byheart.stores.following import Follower
 from byheart.stores.sqlite import SqliteStore
 
-__all__ = ["Changes", "Health", "Source", "Store", "open_store"]
+__all__ = ["Changes", "Follower", "Health", "Source", "Store", "open_store"]
 
 
 def open_store(location: str) -> Store:

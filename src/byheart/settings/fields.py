@@ -1,16 +1,12 @@
-"""Every setting, read in one place: `config.toml`, then `BYHEART_*` variables over it."""
+"""Every setting, with its default and its meaning."""
 
-import os
-import re
-import tomllib
-from collections.abc import Callable
+from datetime import timedelta
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field
 
-from byheart.errors import InvalidInput
-from byheart.relay.home import PATH_SETTINGS, config_file, home_folder, is_relative_path
+from byheart.settings.spellings import Duration, Names
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 Policy = Literal["on", "no-capture", "confined", "off"]
@@ -122,38 +118,59 @@ class Settings(BaseModel):
         None, description="A folder for a log of what runs archive: ids and reasons, no text."
     )
 
+    chunk_size: int = Field(
+        2048, ge=64, le=1_000_000, description="The most bytes in one chunk of `store_context`."
+    )
+    max_session_size: ByteSize = Field(
+        ByteSize(100_000_000), gt=0, description="The most text that one session may hold."
+    )
+    max_chunks_per_query: int = Field(
+        50, ge=1, description="The most chunks that a search of a session returns."
+    )
+    ttl_default: Duration = Field(
+        timedelta(hours=24), description="The age at which `cleanup_session` by `ttl` archives."
+    )
+    session_auto_detection: bool = Field(
+        True, description="Work out a session's project from the folder when none is named."
+    )
+    legacy_migration: bool = Field(
+        True, description="Let `resolve_session` bring in an old `~/.aimem/aimem_<id>.db`."
+    )
+    default_session_type: Literal["main", "feature", "debug", "experiment"] = Field(
+        "main", description="The type of a session that is made without one."
+    )
+    session_timeout: Duration = Field(
+        timedelta(hours=24), description="The idle time after which a session is inactive."
+    )
+    max_sessions_per_project: int = Field(
+        10, ge=1, description="How many sessions of a project are active at once."
+    )
+    session_hierarchy: bool = Field(True, description="A child session sees its parent's memories.")
+    auto_cleanup_inactive: bool = Field(
+        True, description="Archive idle sessions. Their memories stay."
+    )
+    inactive_threshold: Duration = Field(
+        timedelta(hours=168), description="The idle time after which a session is archived."
+    )
 
-def load_settings(**overrides: Any) -> Settings:
-    """Read the settings. Overrides that are not None win over the environment and the file."""
-    from_environment = {
-        name: value
-        for name in Settings.model_fields
-        if (value := os.environ.get(f"BYHEART_{name.upper()}"))
-    }
-    given = {name: value for name, value in overrides.items() if value is not None}
-    chosen = _from_folder(Path.cwd, {**from_environment, **given})
-    try:
-        return Settings(**{**_read_config(), "home": home_folder(), **chosen})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = str(problem["loc"][0])
-        where = f"BYHEART_{name.upper()}" if name in from_environment else config_file()
-        raise InvalidInput(f"Setting `{name}`: {problem['msg']}. Correct it in {where}.") from None
-
-
-def _from_folder(base: Callable[[], Path], values: dict[str, Any]) -> dict[str, Any]:
-    """Make relative paths absolute, so that they name one place from every project."""
-    for name in PATH_SETTINGS:
-        if isinstance(value := values.get(name), str) and is_relative_path(name, value):
-            values[name] = str(base() / value)
-    return values
-
-
-def _read_config() -> dict[str, Any]:
-    path = Path(config_file())
-    try:
-        return _from_folder(lambda: path.parent, tomllib.loads(path.read_text("utf-8-sig")))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError) as error:
-        raise InvalidInput(f"Cannot read {path} as UTF-8 TOML: {error}. Correct it.") from None
+    git_detection: bool = Field(True, description="A git repository is a project's root.")
+    workspace_detection: bool = Field(
+        True, description="A folder with a marker such as `package.json` is a project's root."
+    )
+    workspace_markers: Names = Field((), description="More file names that mark a project's root.")
+    language_detection: bool = Field(
+        True, description="Report the language and framework of a project."
+    )
+    deep_scan: bool = Field(
+        True, description="Count the files of subfolders too, to tell a project's language."
+    )
+    ignore_patterns: Names = Field(
+        ("node_modules", ".git", "vendor", "target", "build", "dist"),
+        description="Names of files and folders that detection and scans pass over. `*` matches.",
+    )
+    detection_cache: bool = Field(True, description="Remember which project a folder is in.")
+    detection_cache_timeout: Duration = Field(
+        timedelta(seconds=2),
+        description="How long for. A change to the folder or its git remote is seen at once.",
+    )
+    detection_cache_size: int = Field(1000, ge=1, description="For how many folders.")

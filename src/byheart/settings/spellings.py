@@ -1,0 +1,29 @@
+"""Values as they are written in a file or a variable."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
+
+UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = re.compile(r"(\d+(?:\.\d+)?) *(ms|[dhms]) *", re.I)
+
+
+def _duration(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not value or _PART.sub("", value.strip()):
+        raise ValueError("write a time with its unit, such as 90s, 10m, 24h or 7d")
+    return sum(float(count) * UNIT_SECONDS[unit.lower()] for count, unit in _PART.findall(value))
+
+
+def _names(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return tuple(filter(None, map(str.strip, value.split(","))))
+
+
+Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_duration)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+"""A list, which a variable gives with commas."""
