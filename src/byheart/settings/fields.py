@@ -1,5 +1,6 @@
 """Every setting, with its default and its meaning."""
 
+import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
