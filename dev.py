@@ -49,6 +49,7 @@ def main(command: str = "--help", *arguments: str) -> None:
         return
     prepare()
     if command == "test":
+        run(PROGRAMS / "python", "-m", "compileall", "-q", "src")  # tests start many processes
         run(PROGRAMS / "pytest", "--numprocesses=auto", "--maxprocesses=4", *arguments)
     elif command == "check":
         run(PROGRAMS / "ruff", "check")

@@ -1,5 +1,6 @@
 """The one process that serves every window and hook of a user. The relay starts it."""
 
+import gc
 import logging
 import os
 import signal
@@ -31,6 +32,8 @@ def main(where: Path) -> int:
     else:
         return 1
 
+    gc.set_threshold(50_000)  # at the default, collecting takes a fifth of the start
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its spare threads spin after each call
     from byheart.host.listening import ResidentHost
 
     host = ResidentHost(where)

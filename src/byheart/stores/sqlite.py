@@ -10,14 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from byheart.errors import Conflict, CursorLost, StoreError
 from byheart.records import Record, derived_id
 from byheart.stores import sqlite_schema as schema
 from byheart.stores import sqlite_slots as slots
 from byheart.stores.base import Changes, Health
 from byheart.stores.one_host import HostClaim
+from byheart.stores.process_lock import ProcessLock
 
 DEADLINE_SECONDS = 20
 
@@ -46,7 +45,7 @@ class SqliteStore:
         self._claim = HostClaim(path)
         # Before SQLite 3.51.3, a checkpoint that races another connection's write can corrupt
         # the file. Both happen only under this lock.
-        self._process_lock = FileLock(f"{path}-lock", mode=0o600, thread_local=False)
+        self._process_lock = ProcessLock(path.with_name(f"{path.name}-lock"))
         self._write_lock = threading.Lock()
         self._read_lock = threading.Lock()
         self._written_head: tuple[int, str] | None = None
@@ -131,6 +130,7 @@ class SqliteStore:
         with self._write_lock, self._read_lock:
             self._reader.close()
             self._writer.close()
+            self._process_lock.close()
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -187,15 +187,19 @@ class SqliteStore:
         if self.is_detached():  # SQLite would go on writing to a file that nobody can open
             step = "Open it again, and retry."
             raise self._failure("write", "it was deleted or replaced while open", step)
-        with self._write_lock, self._process_lock.acquire(DEADLINE_SECONDS, poll_interval=0.002):
-            self._claim.renew()
-            yield
+        with self._write_lock:
+            self._process_lock.acquire(DEADLINE_SECONDS)
+            try:
+                self._claim.renew()
+                yield
+            finally:
+                self._process_lock.release()
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:
         try:
             yield
-        except Timeout:
+        except TimeoutError:
             raise self._failure(action, "it is locked", _NEXT_STEPS[sqlite3.SQLITE_BUSY]) from None
         except sqlite3.Error as error:
             step = _NEXT_STEPS.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
