@@ -48,7 +48,10 @@ def read_recipe(folder: Path) -> Recipe:
 
     def read(name: str) -> Any:
         path = folder / name
-        return json.loads(path.read_bytes()) if path.exists() else {}
+        try:
+            return json.loads(path.read_bytes()) if path.exists() else {}
+        except ValueError as error:
+            raise ValueError(f"its {name} is not JSON: {error}") from None
 
     modules = {each["type"].rpartition(".")[2] for each in read("modules.json")}
     if unknown := modules - _MODULES:
