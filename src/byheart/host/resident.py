@@ -32,7 +32,7 @@ def main(where: Path) -> int:
     else:
         return 1
 
-    gc.set_threshold(50_000)  # at the default, collecting takes a fifth of the start
+    gc.set_threshold(50_000)  # the default collects again and again while modules load
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its spare threads spin after each call
     from byheart.host.listening import ResidentHost
 
