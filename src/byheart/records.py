@@ -129,6 +129,9 @@ Form = Literal["note", "tape", "episode", "summary"]
 """A note was chosen to be kept, a tape has a place in a session, an episode was captured by a hook,
 and a summary was made from other memories."""
 
+SUMMARY_TAG = "compressed_cluster"
+"""Every summary has it. Reads leave summaries out unless they ask for this tag."""
+
 
 class Version(Body):
     """A memory as it stood until a change replaced it."""

@@ -1,7 +1,7 @@
 """The index of each space, and the reads that need no ranking."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -101,11 +101,23 @@ class Index:
             rows = top(cosines, k)
             return list(zip(table.ids(rows), cosines[rows].clip(-1, 1).tolist(), strict=True))
 
-    def vectors(self, filter: Filter) -> tuple[list[str], Floats]:
+    def passing(self, ids: Sequence[str], filter: Filter) -> list[str]:
+        """Those of these memories that are in this space and pass the filter."""
+        with self.reading() as table:
+            rows = _rows_of(table, ids)
+            return table.ids(
+                rows[allowed_rows(table, filter)[rows] & table.column("is_head")[rows]]
+            )
+
+    def vectors(
+        self, filter: Filter, among: Sequence[str] | None = None
+    ) -> tuple[list[str], Floats]:
         """The overall unit vector of each embedded memory. With none, the shape is (0, 0)."""
         with self.reading() as table:
             collection = Collection([(table, self.source)], filter)
-            rows = (collection.allowed & table.column("embedded")).nonzero()[0]
+            wanted = collection.allowed & table.column("embedded")
+            rows = np.arange(len(table)) if among is None else _rows_of(table, among)
+            rows = rows[wanted[rows]]
             if not len(rows):
                 return [], np.zeros((0, 0), np.float32)
             firsts = table.column("is_head")[rows].nonzero()[0]
@@ -154,6 +166,11 @@ class Indexes:
         """Save each tail that is long enough to slow the next start."""
         for index in list(self._indexes.values()):
             index.close()
+
+
+def _rows_of(table: Table, ids: Sequence[str]) -> Rows:
+    held = table.labelled([key_of(id) for id in ids])
+    return np.unique(np.concatenate([np.zeros(0, np.intp), *held.values()]))
 
 
 def _unembedded(table: Table) -> Mask:
