@@ -5,6 +5,10 @@ import sys
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
+        from byheart.relay import hook
+
+        hook.run("".join(arguments[1:2]))  # a usage error would exit 2, which blocks the agent
     if arguments[:1] == ["mcp"]:
         from byheart.relay import stdio
 

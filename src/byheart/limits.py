@@ -5,4 +5,6 @@ QUERY_BYTES = 64_000
 REQUEST_BYTES = 4_000_000
 JSON_DEPTH = 64
 TAGS = 100
+TRIGGERS = 50
+HOOK_BYTES = 32_000_000  # a payload may hold a whole file or image
 LABEL_CHARACTERS = 200  # a tag, title, session or project name

@@ -150,6 +150,22 @@ class Trigger(Body):
     guard: bool = False
     derived: bool = False
 
+    @property
+    def facet(self) -> str:
+        """Names a word that every match holds, so that the index finds the few candidates."""
+        parts = self.pattern.split()
+        if self.on == "command":  # options have several spellings, and programs several paths
+            parts = [part.rpartition("/")[2] for part in parts if part[0] != "-"]
+        words = [word for word in trigger_words(" ".join(parts)) if "*" not in word]
+        word = next(
+            (word for word in reversed(words) if len(word) > 3), words[-1] if words else "*"
+        )
+        return f"{'quotes' if self.derived else 'on'}:{self.on}:{word}"
+
+
+def trigger_words(text: str) -> list[str]:
+    return re.findall(r"[a-z0-9_*]+", text.casefold())
+
 
 class Remains(Body):
     """What the tombstone of a memory keeps, so that nothing comes back."""
@@ -234,6 +250,11 @@ class Memory(Remains):
             labels.append("anchored")
         if any("content" in version.fields for version in self.history):
             labels.append("reworded")
+        if self.triggers:
+            labels += {trigger.facet for trigger in self.triggers}
+            labels += {"guard" for trigger in self.triggers if trigger.guard}
+        if self.subtree:
+            labels += ["subtree", f"subtree:{self.subtree}"]
         if self.session:
             labels.append(f"session:{self.session}")
         flags = {"pinned": self.pinned, "archived": self.archived_at, "triggered": self.triggers}

@@ -50,6 +50,16 @@ def selection_options(command: Command) -> Command:
 @click.option("--session", help="The conversation or thread that it belongs to.")
 @click.option("--created-at", help="When it happened, if not now.")
 @click.option("--pin", "pinned", is_flag=True, default=None, help="Show it in every briefing.")
+@click.option(
+    "--trigger",
+    "triggers",
+    multiple=True,
+    help="Deliver it on 'command:make seed', 'file:*.sql' or 'error:ECONNRESET'.",
+)
+@click.option(
+    "--guard", is_flag=True, help="Stop the first matching call, with this as the reason."
+)
+@click.option("--subtree", metavar="FOLDER", help="It applies only here, from the project's root.")
 @project_option
 @json_option
 def remember(content: tuple[str, ...], as_json: bool, **options: Any) -> None:

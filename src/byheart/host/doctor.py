@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.engine import Engine
 from byheart.relay import link, residents
+from byheart.relay.failures import failures_file, recent_failures
 from byheart.search import Filter
 
 State = Literal["ok", "warning", "problem"]
@@ -108,6 +110,17 @@ def _residents(host: Host) -> Findings:
         yield "ok", "none is running; one starts when an agent needs it"
 
 
+def _hooks(host: Host) -> Findings:
+    failures = recent_failures(seconds=24 * 3600)
+    latest = {(client, cause): at for at, client, cause in failures}
+    for (client, cause), at in sorted(latest.items(), key=lambda failure: failure[1])[-3:]:
+        yield "warning", f"{client}, {(time.time() - at) / 60:.0f} min ago: {cause}"
+    if failures:
+        yield "warning", f"{len(failures):,} failed in the last day. See {failures_file()}."
+    else:
+        yield "ok", "none failed in the last day"
+
+
 CHECKS: dict[str, Callable[[Host], Findings]] = {
     "settings": _settings,
     "store": _store,
@@ -116,4 +129,5 @@ CHECKS: dict[str, Callable[[Host], Findings]] = {
     "vectors": _vectors,
     "round trip": _round_trip,
     "resident": _residents,
+    "hooks": _hooks,
 }

@@ -70,6 +70,11 @@ class Host:
         result = operation.run(self.engine(), self.caller(request), request["arguments"])
         return {"text": result.text(), "data": result.model_dump(mode="json")}
 
+    def answer_hook(self, request: Message) -> Message:
+        from byheart.host import hooks
+
+        return {"output": hooks.answer(self, request)}
+
     def caller(self, request: Message) -> Caller:
         return Caller(
             self.settings.owner,

@@ -70,16 +70,20 @@ class Context:
     @cached_property
     def policy(self) -> Policy:
         """The strictest policy among the caller's folder and its project's own."""
-        rules = self.engine.settings.folders
-        if not rules:
+        if not self.engine.settings.folders:
             return "on"
+        return max(self.policies, key=_BY_STRICTNESS.index)
+
+    @cached_property
+    def policies(self) -> set[Policy]:
+        rules = self.engine.settings.folders
         places = [self.caller.folder, self.project.canonical_path if self.project else None]
         policies: list[Policy] = ["on"]
         for place in filter(None, places):
             path = Path(place).resolve()
             if above := [rule for rule in rules if path.is_relative_to(rule.resolve())]:
                 policies.append(rules[max(above, key=lambda rule: len(rule.parts))])
-        return max(policies, key=_BY_STRICTNESS.index)
+        return set(policies)
 
     def notice(self, text: str) -> None:
         if text not in self.notices:

@@ -8,6 +8,7 @@ from byheart import limits
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Scope
 from byheart.memory.secrets import mask_secrets
+from byheart.memory.triggers import current_triggers
 from byheart.records import Memory
 
 
@@ -22,6 +23,10 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
     now = context.now.astimezone(UTC)
     given = {name: value for name, value in fields.items() if value is not None}
     safe = made_safe(context, {"content": content, **given})
+    if safe.get("form", "note") == "note":
+        text = f"{safe.get('title', '')}\n\n{safe['content']}"
+        if triggers := current_triggers(text, safe.get("triggers", ())):
+            safe["triggers"] = triggers
     memory = Memory(**{"created_at": now, "updated_at": given.get("created_at", now), **safe})
     return Draft(context.space_for_writing(scope, episode=memory.form == "episode"), memory)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from byheart.memory.triggers import current_triggers
 from byheart.records import Memory, Record, Version, project_of
 
 _STATEMENTS = ("edited", "repeated", "confirmed")
@@ -59,6 +60,10 @@ class Stored:
     def changed(self, change: str, when: datetime, **fields: Any) -> Self:
         """The next revision, not yet written, with the earlier values kept in its history."""
         old = self.memory
+        if old.form == "note" and fields.keys() & {"content", "title", "triggers"}:
+            new = old.model_copy(update=fields)
+            reworded = old.text if new.text != old.text else ""
+            fields["triggers"] = current_triggers(new.text, new.triggers, reworded)
         differing = {name for name, value in fields.items() if getattr(old, name) != value}
         history = old.history
         if differing or change == "confirmed":

@@ -21,6 +21,7 @@ MODULES = (
     "forgetting",
     "editing",
     "embedding",
+    "delivering",
 )
 """The modules of this package that declare operations, in the order in which tools are listed."""
 

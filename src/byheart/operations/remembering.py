@@ -10,10 +10,12 @@ from byheart.memory import writing
 from byheart.memory.context import Context, Scope
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.meaning import explain_missing_model
+from byheart.memory.places import subtree_named
 from byheart.memory.recalling import Found
+from byheart.memory.triggers import named_triggers
 from byheart.operations.arguments import Arguments
 from byheart.operations.registry import Result, operation
-from byheart.operations.schemas import Unlisted
+from byheart.operations.schemas import Unlisted, Unsplit
 from byheart.operations.selection import period_of
 from byheart.operations.views import Hit, MemoryView
 from byheart.records import MemoryType
@@ -27,6 +29,13 @@ class Note(Arguments):
     scope: Scope = Field("project", description="user: holds in every project")
     type: MemoryType | None = None
     pinned: bool | None = Field(None, description="Show at the start of every conversation")
+    triggers: Annotated[list[str], Unsplit] = Field(
+        [], description="Deliver on: command:make seed, file:*.sql, error:TEXT"
+    )
+    guard: bool = Field(False, description="Stop the first matching call")
+    subtree: Annotated[str | None, Unlisted, Field(description="Applies only in this folder")] = (
+        None
+    )
     title: Annotated[str | None, Unlisted] = None
     session: Annotated[str | None, Unlisted] = None
     created_at: str | datetime | None = None
@@ -40,6 +49,8 @@ class Note(Arguments):
             tags=self.tags,
             type=self.type,
             pinned=self.pinned,
+            triggers=named_triggers(self.triggers, self.content, guard=self.guard) or None,
+            subtree=subtree_named(context, self.subtree) if self.subtree else None,
             title=self.title or None,
             session=self.session or None,
             created_at=created_at or None,

@@ -58,6 +58,12 @@ class Settings(BaseModel):
     folders: dict[Folder, Policy] = Field(
         {}, description="A policy for each of these folders and all below them."
     )
+    briefing_tokens: int = Field(
+        1500, ge=200, le=3000, description="The budget of the briefing that starts a conversation."
+    )
+    episodes_kept: int = Field(
+        20_000, ge=1, description="Past this many episodes in a project, the oldest are erased."
+    )
     idle_seconds: float = Field(
         600, gt=0, description="How long the resident process stays without a client."
     )

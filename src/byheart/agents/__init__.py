@@ -1,0 +1,1 @@
+"""Agent clients: setting them up, and speaking their hook dialects."""

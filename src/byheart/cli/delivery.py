@@ -1,0 +1,64 @@
+"""Commands for what arrives by itself."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from byheart.cli.calling import json_option, project_option, run, show
+
+
+@click.command()
+@click.argument("client")
+def hook(client: str) -> None:
+    """Answer one hook of an agent client, whose payload is on standard input.
+
+    CLIENT is claude-code, codex, gemini, cursor, vscode, windsurf, kiro, trae or opencode.
+    """
+    from byheart.relay import hook
+
+    hook.run(client)
+
+
+@click.command()
+@click.option("--tokens", type=int, help="The budget. Default: the setting briefing_tokens.")
+@project_option
+@json_option
+def briefing(as_json: bool, **options: Any) -> None:
+    """Show what an agent is told when a conversation starts."""
+    run("briefing", as_json, **options)
+
+
+@click.command()
+@click.argument("id", required=False)
+@click.option("-n", "--limit", type=int, help="How many. Default: 20.")
+@project_option
+@json_option
+def deliveries(as_json: bool, **options: Any) -> None:
+    """List what hooks delivered and why, or when they delivered the note ID."""
+    run("deliveries", as_json, **options)
+
+
+@click.command()
+@click.argument(
+    "policy", required=False, type=click.Choice(["on", "no-capture", "confined", "off"])
+)
+@click.option(
+    "--folder",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    default=".",
+    help="Default: this one.",
+)
+@json_option
+def policy(policy: str | None, folder: Path, as_json: bool) -> None:
+    """Show or set the policy of a folder and all below it.
+
+    no-capture keeps nothing of conversations, confined writes nothing outside the project, and
+    off neither reads nor writes.
+    """
+    from byheart.host.policies import policy_of, set_policy
+
+    if policy:
+        set_policy(folder, policy)
+    found = policy_of(folder)
+    show({"folder": str(folder), "policy": found} if as_json else f"{found} for {folder}")

@@ -1,0 +1,93 @@
+"""What an agent is told at the start of a context, within a budget of tokens."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from byheart.delivery import notes
+from byheart.delivery.notes import Item, current
+from byheart.delivery.wrapper import tokens_in, wrapped
+from byheart.memory.context import Context
+from byheart.memory.places import in_tree, within
+from byheart.memory.recalling import count_of
+from byheart.search import Filter
+
+LONGEST_NOTE = 600
+RULE_TAGS = ("tag:rule", "tag:correction", "tag:convention", "guard")
+_FRAME_TOKENS = 90
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    heading: str
+    items: Callable[[Context], Iterable[Item]]
+    """The most important first. What the budget has no room for is left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    text: str
+    items: list[Item]
+    other_notes: int
+
+
+def _notes(filter: Filter, count: int = 40) -> Callable[[Context], list[Item]]:
+    def items(context: Context) -> list[Item]:
+        here = notes.labelled(context, replace(filter, none_of=(*filter.none_of, "subtree")), count)
+        if place := in_tree(context):
+            local = notes.labelled(
+                context, replace(filter, all_of=(*filter.all_of, "subtree")), None
+            )
+            here[:0] = [one for one in local if within(place, one.stored.memory.subtree or "")]
+        found = notes.deliverable(context, here[:count])
+        return [notes.item_of(context, one, LONGEST_NOTE) for one in found]
+
+    return items
+
+
+def _user_wide(context: Context) -> list[Item]:
+    found = notes.labelled(context, current("form:note"), 10, reach="user")
+    return [notes.item_of(context, one, LONGEST_NOTE) for one in notes.deliverable(context, found)]
+
+
+SECTIONS = [
+    Section("Pinned", _notes(current("pinned"))),
+    Section("Rules", _notes(current(any_of=RULE_TAGS))),
+    Section("Preferences", _notes(current("tag:preference"))),
+    Section("About the user", _user_wide),
+    Section("Recent decisions", _notes(current("type:Decision"), 5)),
+]
+
+
+def brief(
+    context: Context, tokens: int | None = None, is_news: Callable[[Item], bool] = lambda _: True
+) -> Briefing:
+    """Each section gets a fair share of the budget first; what is left goes to them in order."""
+    waiting: dict[str, list[Item]] = {}
+    ids: set[str] = set()
+    for section in SECTIONS:
+        if fresh := [one for one in section.items(context) if one.id not in ids and is_news(one)]:
+            waiting[section.heading] = fresh
+            ids.update(item.id for item in fresh)
+    room = (tokens or context.engine.settings.briefing_tokens) - _FRAME_TOKENS
+    shown: dict[str, list[Item]] = {heading: [] for heading in waiting}
+    for share in (room // (2 * len(waiting) or 1), room):
+        for heading, items in waiting.items():
+            allowance = min(share, room)
+            for item in list(items):
+                cost = tokens_in(item.text) + (0 if shown[heading] else tokens_in(f"{heading}:"))
+                if cost <= allowance or (cost <= room and not shown[heading]):
+                    allowance, room = allowance - cost, room - cost
+                    shown[heading].append(item)
+                    items.remove(item)
+    lines = [
+        line
+        for heading, items in shown.items()
+        if items
+        for line in (f"{heading}:", *(item.text for item in items))
+    ]
+    chosen = [item for items in shown.values() for item in items]
+    others = count_of(context, context.spaces(), current())
+    others = max(0, others - sum(item.id.startswith("m_") for item in chosen))
+    if others:
+        lines.append(f"{others:,} more in memory. The recall tool searches them.")
+    return Briefing(wrapped(lines), chosen, others)

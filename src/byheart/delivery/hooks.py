@@ -1,0 +1,205 @@
+"""The one core behind every client's hooks: from an event to what is delivered and captured."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import TypeVar
+
+from byheart.delivery import capture, fixes, notes, prompts, triggered
+from byheart.delivery.briefing import brief
+from byheart.delivery.events import Event, Reply
+from byheart.delivery.journal import Journal, Page
+from byheart.delivery.notes import Item
+from byheart.delivery.rules import rules_in
+from byheart.delivery.turns import own_words, shortened
+from byheart.delivery.wrapper import tokens_in, wrapped
+from byheart.errors import ByheartError
+from byheart.lifecycle.usage import note_use
+from byheart.memory import writing
+from byheart.memory.context import Context
+from byheart.memory.engine import Engine
+from byheart.memory.recalling import Found
+from byheart.memory.stored import Stored
+from byheart.relay.failures import record_failure
+
+DELIVERY_TOKENS = 1500
+MODEL_SECONDS = 2
+CAPTURE_SECONDS = 1
+
+_STOPPED = (
+    "byheart stopped this call once, because a saved rule covers it. If the call keeps to the "
+    "rule, make it again: it will not be stopped twice."
+)
+_HEADINGS = {
+    "guard": "Rules that cover this call:",
+    "command": "Notes on this command:",
+    "file": "Notes on this file:",
+    "error": "Notes on this error:",
+    "subtree": "Notes on this part of the project:",
+    "fix": "What followed this error last time:",
+    "prompt": "Notes that may bear on this prompt:",
+    "captured": "Saved from the user's words (the forget tool undoes it):",
+}
+_ONLY_IF_UNSEEN = ("prompt", "subtree", "fix")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class _Offer:
+    found: Found
+    reason: str
+
+
+class Behind:
+    """Writes that a hook does not wait for. They are finished before the engine closes."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._writer = ThreadPoolExecutor(1, "capture")
+        self._loader = ThreadPoolExecutor(1, "model")
+        self.unannounced: dict[str, list[Stored]] = {}
+        engine.on_close(self._writer.shutdown)
+
+    def write(self, client: str, step: Callable[[], T], *, at_once: bool = False) -> Future[T]:
+        def run() -> T:
+            if not at_once:
+                self._engine.backlog.give_way()
+            try:
+                return step()
+            except Exception as error:
+                cause = str(error) if isinstance(error, ByheartError) else type(error).__name__
+                record_failure(client, f"Nothing was captured. {cause}")
+                raise
+
+        return self._writer.submit(run)
+
+    def model_is_ready(self) -> bool:
+        model = self._engine.model
+        if model.on_disk and not model.loaded:
+            wait([self._loader.submit(model.load)], MODEL_SECONDS)
+        return model.loaded
+
+
+def respond(context: Context, event: Event, deadline: float) -> Reply:
+    """`deadline` is the Unix time after which the hook no longer listens."""
+    engine = context.engine
+    journal = engine.part(Journal)
+    if context.policy == "off" or not journal.admits(event.conversation, event.client):
+        return Reply()
+    with engine.backlog.foreground():
+        offers = _offers(context, event)
+        with journal.page(event.conversation, event.client) as page:
+            if event.moment in ("start", "compacted"):
+                page.begin(afresh=event.moment == "compacted")
+            reply = _deliver(context, event, page, offers)
+            if time.time() > deadline:  # or a guard would count as given, and never be
+                raise ByheartError("The answer came too late to be delivered.")
+    return reply
+
+
+def _offers(context: Context, event: Event) -> list[_Offer]:
+    if event.moment == "prompt":
+        return _for_prompt(context, event)
+    if event.moment == "answered":
+        _capture(context, event, "assistant")
+    return _for_tool(context, event) if event.moment in ("before_tool", "after_tool") else []
+
+
+def _for_prompt(context: Context, event: Event) -> list[_Offer]:
+    prompt = own_words(event.text)
+    found = []
+    if event.can_inject:
+        by_meaning = context.engine.part(Behind).model_is_ready
+        found = prompts.answering(context, prompt, by_meaning)
+    if rules_in(shortened(prompt)):
+        wait(_capture(context, event, "user", at_once=True), CAPTURE_SECONDS)
+    else:
+        _capture(context, event, "user")
+    return [_Offer(one, "prompt") for one in found]
+
+
+def _for_tool(context: Context, event: Event) -> list[_Offer]:
+    error = fixes.error_in(event) if event.moment == "after_tool" else ""
+    offers = []
+    if event.can_inject or event.can_stop:
+        for fired in triggered.fired(context, triggered.Call(context, event, error)):
+            for found in notes.deliverable(context, [fired.found]):
+                is_lifted = fired.reason == "guard" and found.stored.id != fired.found.stored.id
+                reason = "command" if is_lifted else fired.reason
+                offers.append(_Offer(found, reason))
+    if error and (fix := fixes.known_fix(context, error)):
+        offers.append(_Offer(fix, "fix"))
+    if event.moment == "after_tool" and capture.may_capture(context):
+        engine = context.engine
+        if fixed := engine.part(fixes.Watcher).observe(context, event, error):
+            engine.part(Behind).write(
+                event.client, lambda: writing.remember_silently(context, fixed)
+            )
+    return offers
+
+
+def _capture(
+    context: Context, event: Event, role: capture.Role, *, at_once: bool = False
+) -> list[Future[None]]:
+    behind = context.engine.part(Behind)
+
+    def step() -> None:
+        captured = capture.capture_turn(context, event.text, role, event.session)
+        if captured.notes:
+            behind.unannounced.setdefault(event.conversation, []).extend(captured.notes)
+        if captured.episodes and role == "assistant":
+            capture.bound_episodes(context)
+
+    return [] if event.agent else [behind.write(event.client, step, at_once=at_once)]
+
+
+def _deliver(context: Context, event: Event, page: Page, offers: list[_Offer]) -> Reply:
+    if guards := _chosen(context, page, [offer for offer in offers if offer.reason == "guard"]):
+        return Reply(f"{_STOPPED}\n{wrapped(guards)}", stop=True)
+    if not event.can_inject:
+        return Reply()
+    briefing = _briefing(context, page) if page.briefing_due else ""
+    saved = context.engine.part(Behind).unannounced.pop(event.conversation, [])
+    offers = [*(_Offer(Found(one), "captured") for one in saved), *offers]
+    lines = _chosen(context, page, offers)
+    announcement = "\n".join(
+        f"byheart saved: {one.memory.content} (undo: byheart forget {one.id})" for one in saved
+    )
+    return Reply("\n".join(filter(None, [briefing, wrapped(lines)])), announcement=announcement)
+
+
+def _briefing(context: Context, page: Page) -> str:
+    page.set_briefing_due(False)
+    briefing = brief(context, is_news=lambda item: not page.reasons(item.id, item.version))
+    if not briefing.items and page.reasons(""):  # a resumed conversation, and nothing is new
+        return ""
+    for item in (Item("", ""), *briefing.items):
+        page.record(_project_id(context), item.id, item.version, "briefing")
+    return briefing.text
+
+
+def _chosen(context: Context, page: Page, offers: list[_Offer]) -> list[str]:
+    """The lines of what this context lacks. What finds no room stays due for the next match."""
+    groups: dict[str, list[str]] = {}
+    room = DELIVERY_TOKENS
+    for offer in offers:
+        found, reason = offer.found, offer.reason
+        longest = prompts.LONGEST_NOTE if reason == "prompt" else notes.WHOLE_UP_TO
+        item = notes.item_of(context, found, longest)
+        before = page.reasons(item.id, item.version)
+        if before if reason in _ONLY_IF_UNSEEN else before & {reason, "guard"}:
+            continue
+        if groups and tokens_in(item.text) > room:
+            continue
+        room -= tokens_in(item.text)
+        groups.setdefault(reason, []).append(item.text)
+        confidence = found.match and round(found.match.confidence, 3)
+        page.record(_project_id(context), item.id, item.version, reason, confidence)
+        note_use(context, [found.stored])
+    return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]
+
+
+def _project_id(context: Context) -> str:
+    return context.project.id if context.project else ""

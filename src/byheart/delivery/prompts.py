@@ -1,0 +1,40 @@
+"""The few notes that answer a prompt. Usually there are none."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from byheart.delivery import notes
+from byheart.delivery.turns import is_chatter
+from byheart.memory import recalling
+from byheart.memory.context import Context
+from byheart.memory.places import in_tree, within
+from byheart.memory.recalling import Found
+
+CONFIDENCE = 0.6
+MOST = 3
+LONGEST_NOTE = 800
+LONGEST_PROMPT = 2000
+
+
+def answering(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[Found]:
+    found = candidates(context, prompt, by_meaning)
+    sure = [one for one in found if one.match and one.match.confidence >= CONFIDENCE]
+    return notes.deliverable(context, sure, seek_rivals=True)
+
+
+def candidates(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[Found]:
+    if is_chatter(prompt) or not recalling.count_of(context, context.spaces(), notes.current()):
+        return []
+    if len(prompt) > LONGEST_PROMPT:  # what is asked stands before or after what was pasted
+        prompt = f"{prompt[: LONGEST_PROMPT // 2]}\n{prompt[-LONGEST_PROMPT // 2 :]}"
+    signals: Literal["all", "keywords"] = "all" if by_meaning() else "keywords"
+    found = recalling.recall(
+        context, prompt, context.spaces(), notes.current(superseded=None), MOST, signals=signals
+    )
+    return [one for one in found if _applies_here(context, one.stored.memory.subtree)]
+
+
+def _applies_here(context: Context, subtree: str | None) -> bool:
+    """From above a subtree, a prompt may be about it. From beside it, it is not."""
+    place = subtree and in_tree(context)
+    return not subtree or not place or within(place, subtree) or within(subtree, place)

@@ -1,0 +1,74 @@
+"""Tells a lasting rule or preference from an order for the moment. In doubt, it is not one."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from byheart.delivery import wordings
+
+LONGEST_RULE = 400
+MOST_A_TURN = 3
+_PASTED_LINES = 8
+
+_CODE = re.compile(r"`[^`\n]*+`")
+_QUOTED = re.compile(r"\"[^\"\n]*+\"|“[^“”\n]*+”|「[^「」\n]*+」|«[^«»\n]*+»|„[^„“\n]*+“")
+_SENTENCE = re.compile(r"(?:`[^`\n]*+`|\"[^\"\n]*+\"|[^.!?。！？]|[.!?](?=[^\s.!?]))++[.!?。！？]*")
+_NOT_PROSE = re.compile(
+    r"\s{4}|\t|[>#$+|/<{\[]|- ?\[|\w+:\d|(?:warning|error|hint|note|help): ", re.I
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    text: str
+    """The user's own sentence."""
+    kind: Literal["rule", "preference"]
+    everywhere: bool
+
+
+def rules_in(message: str) -> list[Rule]:
+    rules = []
+    for line in _typed_lines(message):
+        if wordings.FOR_NOW.search(_plain(line)) and len(line) < 2 * LONGEST_RULE:
+            sentences = [
+                one for one in _SENTENCE.findall(line) if wordings.LASTING.search(_plain(one))
+            ]
+        else:
+            sentences = _SENTENCE.findall(line)
+        for sentence in map(str.strip, sentences):
+            if len(sentence) <= LONGEST_RULE and _is_lasting(plain := _plain(sentence)):
+                is_taste = wordings.PREFERENCE.search(plain)
+                everywhere = bool(wordings.EVERYWHERE.search(plain))
+                rules.append(Rule(sentence, "preference" if is_taste else "rule", everywhere))
+    return rules[:MOST_A_TURN]
+
+
+def _typed_lines(message: str) -> list[str]:
+    """The lines that the user wrote to the agent, rather than pasted or dictated."""
+    lines = [
+        line for part in message.split("```")[::2] for line in part.splitlines() if line.strip()
+    ]
+    typed = []
+    for line in lines if len(lines) <= _PASTED_LINES else (lines[0], lines[-1]):
+        if not _NOT_PROSE.match(line):
+            typed.append(line.strip().lstrip("-*• "))
+        introduces = line.rstrip().endswith((":", "：")) and "```" not in message
+        if introduces and not wordings.LASTING.search(_plain(line)):
+            break
+    return typed
+
+
+def _plain(sentence: str) -> str:
+    """Words inside code or quotation marks are not the user's voice."""
+    return _QUOTED.sub("code", _CODE.sub("code", sentence)).casefold().replace("’", "'").strip()
+
+
+def _is_lasting(sentence: str) -> bool:
+    if wordings.FOR_NOW.search(sentence) or wordings.NOT_AN_ORDER.search(sentence):
+        return False
+    sentence = wordings.OPENING.sub("", sentence)
+    if wordings.EMPTY.fullmatch(wordings.LASTING.sub("", sentence).strip(" ,.!。！，、")):
+        return False
+    if wordings.STANDING_ORDER.search(sentence) or wordings.PREFERENCE.search(sentence):
+        return True
+    return bool(wordings.LASTING.search(sentence) and wordings.ORDER.search(sentence))

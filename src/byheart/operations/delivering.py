@@ -1,0 +1,69 @@
+"""Operations that show what hooks deliver."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from byheart.memory.context import Context
+from byheart.operations.registry import Result, operation
+
+
+class Briefed(Result):
+    briefing: str
+    ids: list[str]
+    other_notes: int
+
+    def text(self) -> str:
+        return self.briefing or "Nothing has been saved here yet."
+
+
+class Delivered(BaseModel):
+    model_config = ConfigDict(defer_build=True, from_attributes=True)
+
+    at: datetime
+    id: str
+    reason: str
+    confidence: float | None
+    client: str
+    conversation: str
+
+
+class Deliveries(Result):
+    deliveries: list[Delivered]
+
+    def text(self) -> str:
+        return "\n".join(map(_line, self.deliveries)) or "Nothing has been delivered here yet."
+
+
+@operation("manage", read_only=True)
+def briefing(
+    context: Context, tokens: Annotated[int | None, Field(ge=200, le=100_000)] = None
+) -> Briefed:
+    """Show what to know before starting: pinned notes, rules, preferences, recent decisions."""
+    from byheart.delivery.briefing import brief
+
+    made = brief(context, tokens)
+    ids = [item.id for item in made.items]
+    return Briefed(briefing=made.text, ids=ids, other_notes=made.other_notes)
+
+
+@operation("manage", read_only=True, needs_tree=True)
+def deliveries(
+    context: Context, id: str | None = None, limit: Annotated[int, Field(ge=1, le=1000)] = 20
+) -> Deliveries:
+    """List what hooks gave to agents in this project, and why, newest first."""
+    from byheart.delivery.journal import Journal
+
+    project = context.project.id if context.project else ""
+    listed = list(
+        map(Delivered.model_validate, context.engine.part(Journal).recent(project, id, limit))
+    )
+    for one in listed:
+        one.at = one.at.astimezone(context.caller.zone)
+    return Deliveries(deliveries=listed)
+
+
+def _line(one: Delivered) -> str:
+    why = one.reason if one.confidence is None else f"{one.reason} {one.confidence:.0%}"
+    return f"{one.at:%Y-%m-%d %H:%M:%S} {one.id} {why:11} {one.client} {one.conversation}"

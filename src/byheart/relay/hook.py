@@ -1,0 +1,107 @@
+"""`byheart hook CLIENT`: passes a payload to the resident, and always exits 0 in time.
+
+An agent waits for this at every tool call, so it imports nothing that takes time to load.
+"""
+
+from __future__ import annotations
+
+import _thread
+import os
+import time
+
+from byheart.limits import HOOK_BYTES
+from byheart.relay import link
+from byheart.relay.failures import record_failure
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+DEADLINE_SECONDS = 8
+CLIENT_TIMEOUT_SECONDS = 10
+"""What to tell a client, so that the hook always ends by itself first."""
+INPUT_SECONDS = 2
+ANSWER_SECONDS = 4
+
+_POLL_SECONDS = 0.05
+
+
+class Failure(Exception):
+    pass
+
+
+def run(client: str) -> NoReturn:
+    deadline = time.time() + DEADLINE_SECONDS
+    try:
+        _thread.start_new_thread(_end_at_deadline, (client,))
+        output = os.dup(1)
+        os.dup2(2, 1)  # whatever a library prints must miss the client
+        payload = _read_payload()
+        if not os.path.exists(os.curdir) or not os.stat(os.curdir).st_nlink:
+            os.chdir(os.sep)  # the agent removed its folder; the payload says where it is
+        request = link.request("hook", client=client, payload=payload)
+        host = None
+        if (reply := _ask_resident(request, deadline)) is None:
+            host = link.host_in_process()
+            reply = host.answer({**request, "deadline": deadline, "alone": True})
+        if "error" in reply:
+            raise Failure(reply["error"])
+        with open(output, "wb") as stream:
+            stream.write(reply["output"])
+        if host:
+            host.close()
+    except BaseException as error:  # noqa: BLE001 - any other status could block the agent
+        record_failure(client, str(error) if isinstance(error, Failure) else repr(error))
+    finally:
+        os._exit(0)
+
+
+def _end_at_deadline(client: str) -> None:
+    time.sleep(DEADLINE_SECONDS)
+    try:
+        record_failure(client, f"The engine gave no answer in {DEADLINE_SECONDS} seconds.")
+    finally:
+        os._exit(0)
+
+
+def _read_payload() -> bytes:
+    """Some clients leave the input open, with or without writing to it."""
+    data, finished = bytearray(), _thread.allocate_lock()
+
+    def read() -> None:
+        try:
+            while chunk := os.read(0, 1 << 16):
+                if len(data) <= HOOK_BYTES:
+                    data.extend(chunk)
+        finally:
+            finished.release()
+
+    finished.acquire()
+    _thread.start_new_thread(read, ())
+    size, give_up = -1, time.monotonic() + INPUT_SECONDS
+    while not finished.acquire(timeout=_POLL_SECONDS) and time.monotonic() < give_up:
+        if size == len(data) and data[-8:].rstrip().endswith(b"}"):
+            break
+        size = len(data)
+    if len(data) > HOOK_BYTES:
+        raise Failure(f"The payload is past the limit of {HOOK_BYTES // 1_000_000} MB.")
+    if not data:
+        raise Failure("The client sent no payload on standard input.")
+    return bytes(data)
+
+
+def _ask_resident(request: dict[str, Any], deadline: float) -> dict[str, Any] | None:
+    """None if no resident can run here."""
+    for _ in range(2):  # one that is just leaving may accept and hang up
+        if not (connection := link.connect_or_start(DEADLINE_SECONDS)):
+            return None
+        deadline = min(deadline, time.time() + ANSWER_SECONDS)
+        try:
+            connection.settimeout(ANSWER_SECONDS)
+            link.send(connection, {**request, "deadline": deadline})
+            return link.receive(connection)
+        except TimeoutError:
+            raise Failure(f"The resident gave no answer in {ANSWER_SECONDS} seconds.") from None
+        except ConnectionError:
+            connection.close()
+    return None
