@@ -1,0 +1,6 @@
+"""What a project's own files say about it. Nothing in the project is run or written."""
+
+from byheart.projects.scan.facts import Command, Facts, Folder, Manifest, Sighted
+from byheart.projects.scan.survey import scan
+
+__all__ = ["Command", "Facts", "Folder", "Manifest", "Sighted", "scan"]
