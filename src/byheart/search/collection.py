@@ -18,6 +18,8 @@ from byheart.search.table import Table
 from byheart.search.tail import Tail
 from byheart.stores.base import Source
 
+_CHEAP_TO_JOIN = 20_000
+
 
 @dataclass(frozen=True, slots=True)
 class Postings:
@@ -57,6 +59,15 @@ class Collection:
             self._columns[name] = _joined([table.column(name) for table in self._tables])
         return self._columns[name]
 
+    def at(self, name: str, rows: Rows) -> Array:
+        """`column(name)[rows]`, without joining the columns of a large space and a small one."""
+        if len(self._tables) == 1 or self._size < _CHEAP_TO_JOIN:
+            return self.column(name).take(rows)
+        values = self._tables[0].column(name).take(rows, mode="clip")
+        for base, table in zip(self._bases[1:], self._tables[1:], strict=True):
+            np.copyto(values, table.column(name).take(rows - base, mode="clip"), where=rows >= base)
+        return values
+
     def passing(self, filter: Filter) -> Mask:
         return _joined([allowed_rows(table, filter) for table in self._tables])
 
@@ -71,7 +82,7 @@ class Collection:
 
     def heads(self, rows: Rows) -> Rows:
         """The first row of each row's memory."""
-        heads: Rows = rows - self.column("part")[rows]
+        heads: Rows = rows - self.at("part", rows)
         return heads
 
     def around(self, rows: Rows, before: int, after: int) -> Rows:
@@ -124,7 +135,7 @@ class Collection:
     def unit_vectors(self, rows: Rows) -> Floats:
         """For one or more embedded rows."""
         vectors = np.array([part.vectors[row] for part, row in self._locate(rows)])
-        units: Floats = vectors * self.column("scale")[rows, None]
+        units: Floats = vectors * self.at("scale", rows)[:, None]
         return units
 
     def closest_tokens(self, rows: Rows, probes: Array) -> Array:
@@ -145,7 +156,7 @@ class Collection:
         return [part.id_of(row) for part, row in self._locate(rows)]
 
     def spans(self, rows: Rows) -> list[tuple[int, int]]:
-        starts, ends = self.column("start")[rows], self.column("end")[rows]
+        starts, ends = self.at("start", rows), self.at("end", rows)
         return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
     def texts(self, rows: Rows) -> list[str]:

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date
-from enum import IntFlag
+from functools import lru_cache
 from typing import NamedTuple, get_args
 
 from byheart.records import Memory, MemoryType
@@ -10,9 +10,12 @@ from byheart.search.periods import named_day
 from byheart.search.terms import term_hashes
 
 EPOCH = date(1970, 1, 1)
+DAY_SECONDS = 86_400
 
 
-class Mark(IntFlag):
+class Mark:
+    """Bits of `Cues.marks`."""
+
     SPOKEN = 1
     """It opens with a speaker's name."""
     ASKS = 2
@@ -28,8 +31,8 @@ class Mark(IntFlag):
 class Cues(NamedTuple):
     speaker: int
     """The hash of the first word of the speaker's name, or zero."""
-    day: int
-    """The date that the text opens with, in days since `EPOCH`, or zero."""
+    dated: float
+    """Noon of the date that the text opens with, or else when it was created: Unix seconds."""
     marks: int
     specifics: int
     """How many names, numbers and quotations it holds."""
@@ -55,6 +58,7 @@ _TIME_WORDS = frozenset(
     months year years monday tuesday wednesday thursday friday saturday sunday""".split()  # noqa: SIM905
 )
 _SPECIFIC = re.compile(r"[a-zа-я] [A-ZА-Я]|\d+|[\"“«「`]")
+_stamped_day = lru_cache(maxsize=1)(named_day)  # the turns of a session share their stamp
 
 
 def read_cues(memory: Memory, passages: list[str]) -> list[Cues]:
@@ -63,16 +67,17 @@ def read_cues(memory: Memory, passages: list[str]) -> list[Cues]:
     assert opening  # every part of the pattern is optional
     name = opening["nick"] or opening["name"] or ""
     speaker = 0 if name.lower() in _HEADINGS else next(term_hashes(name), 0)
-    day = opening["stamp"] and named_day(opening["stamp"])
+    day = _stamped_day(opening["stamp"]) if opening["stamp"] else None
+    dated = ((day - EPOCH).days + 0.5) * DAY_SECONDS if day else memory.created_at.timestamp()
     shared = (
-        Mark.SPOKEN.value * bool(speaker)
-        | Mark.IN_SESSION.value * bool(memory.session)
-        | Mark.DECLARED_TURN.value * (memory.form == "episode" or memory.type == "Conversation")
+        Mark.SPOKEN * bool(speaker)
+        | Mark.IN_SESSION * bool(memory.session)
+        | Mark.DECLARED_TURN * (memory.form == "episode" or memory.type == "Conversation")
     )
     return [
         Cues(
             speaker,
-            (day - EPOCH).days if day else 0,
+            dated,
             shared | _marks(body),
             min(len(_SPECIFIC.findall(body)), 255),
         )
@@ -84,9 +89,9 @@ def _marks(text: str) -> int:
     words = _WORD.findall(text.lower())
     asks = bool(_QUESTION.search(text))
     return (
-        Mark.ASKS.value * asks
-        | Mark.PERSONAL.value * (asks or not _PERSONAL.isdisjoint(words))
-        | Mark.SHORT.value * (len(text) <= _SHORT_CHARACTERS)
-        | Mark.ENDS_ASKING.value * text.rstrip().endswith(_QUESTION_MARKS)
-        | Mark.TELLS_TIME.value * (not _TIME_WORDS.isdisjoint(words))
+        Mark.ASKS * asks
+        | Mark.PERSONAL * (asks or not _PERSONAL.isdisjoint(words))
+        | Mark.SHORT * (len(text) <= _SHORT_CHARACTERS)
+        | Mark.ENDS_ASKING * text.rstrip().endswith(_QUESTION_MARKS)
+        | Mark.TELLS_TIME * (not _TIME_WORDS.isdisjoint(words))
     )

@@ -39,13 +39,13 @@ class Row(NamedTuple):
     """The same for the sum of the memory's unit vectors."""
     speaker: int = 0
     """This and the next three are the passage's `Cues`."""
-    day: int = 0
+    dated: float = 0.0
     marks: int = 0
     specifics: int = 0
     erased: bool = False
 
 
-_CUE_TYPES = ("u8", "i4", "u1", "u1")
+_CUE_TYPES = ("u8", "f8", "u1", "u1")
 _ROW_TYPES = ("u8", "u8", "u8", "i8", "f8", *["i4"] * 5, "f4", "f4", *_CUE_TYPES, "?")
 ROW: np.dtype[Any] = np.dtype(list(zip(Row._fields, _ROW_TYPES, strict=True)), align=True)
 
