@@ -192,7 +192,7 @@ class Anchor(Body):
     digest: str | None = None
     """Of the symbol's definition, or of a file in which any change counts."""
     lines: str = ""
-    """Short hashes of the definition's lines, to point at the one that changed."""
+    """Short hashes of the definition's lines, or of the lines around the snippet."""
     sketch: str = ""
     """Hashes of some of the file's lines, to know it again under another name."""
     ends_line: bool = False
