@@ -10,7 +10,8 @@ from typing import Literal
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.engine import Engine
 from byheart.memory.stored import Stored
-from byheart.projects import Project, detect
+from byheart.projects import Project, Workspace
+from byheart.projects.names import is_path
 from byheart.records import episode_space, project_of, user_space
 from byheart.settings import Policy
 
@@ -54,18 +55,22 @@ class Context:
         return self._resolve(create=False)
 
     @cached_property
-    def working_tree(self) -> Path | None:
-        """The root of the caller's own checkout, if it belongs to the project of this call."""
-        folder = self.caller.folder
-        if folder is None or (workspace := detect(folder)) is None:
+    def workspace(self) -> Workspace | None:
+        """The checkout that the call names, else the caller's own, else the project's first."""
+        folder, named, projects = self.caller.folder, self.caller.project, self.engine.projects
+        if folder is None:
             return None
-        if (
-            self.caller.project
-            and self.engine.projects.resolve(folder, create=False) != self.project
-        ):
+        if named and (isinstance(named, Path) or is_path(named)):
+            return projects.workspace(named, base=folder)
+        if named and not (self.project and projects.resolve(folder, create=False) == self.project):
             path = self.project and self.project.canonical_path
-            return Path(path) if path and Path(path).is_dir() else None
-        return workspace.root
+            return projects.workspace(path) if path and Path(path).is_dir() else None
+        return projects.workspace(folder, base=folder)
+
+    @property
+    def working_tree(self) -> Path | None:
+        """The root of that checkout. None for a remote caller."""
+        return self.workspace.root if self.workspace else None
 
     @cached_property
     def policy(self) -> Policy:

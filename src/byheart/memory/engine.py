@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from byheart.embedding import Model, Reranker
 from byheart.memory.backlog import Backlog
 from byheart.memory.downloads import Downloads
-from byheart.projects import Projects
+from byheart.projects import Projects, Rules
 from byheart.search import Indexes
 from byheart.settings import Settings
 from byheart.stores import open_store
@@ -35,7 +35,7 @@ class Engine:
         self._closing = ExitStack()
         self.store = open_store(settings.store)
         self.on_close(self.store.close)
-        self.projects = Projects(self.store, settings.owner)
+        self.projects = Projects(self.store, settings.owner, Rules.of(settings))
         self.indexes = Indexes(
             self.store, settings.home / "index" / self.store.identity, self.model
         )

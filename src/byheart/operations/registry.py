@@ -19,6 +19,8 @@ MODULES = (
     "remembering",
     "recalling",
     "forgetting",
+    "working",
+    "tracking",
     "editing",
     "embedding",
     "delivering",
@@ -58,6 +60,8 @@ class Operation:
     needs_tree: bool
     slow: bool
     aliases: Mapping[str, str]
+    reads: Callable[[Any], bool] | None = None
+    """Tells from its arguments that a call only reads, for an operation that can also write."""
 
     @property
     def name(self) -> str:
@@ -89,7 +93,7 @@ class Operation:
         if self.needs_tree and caller.folder is None:
             raise NotAllowed(f"{self.name} reads local files, so it runs only on your own machine.")
         context = Context(engine, caller)
-        context.authorise(writes=not self.read_only)
+        context.authorise(writes=not (self.read_only or (self.reads and self.reads(arguments))))
         values = {
             name: arguments if name == self._group else getattr(arguments, name)
             for name in self._parameters
@@ -133,6 +137,7 @@ def operation(
     needs_tree: bool = False,
     slow: bool = False,
     aliases: Mapping[str, str] | None = None,
+    reads: Callable[[Any], bool] | None = None,
 ) -> Callable[[Function], Function]:
     """Declare `function(context, ...)`. Its docstring is the tool's description.
 
@@ -144,7 +149,7 @@ def operation(
 
     def declare(function: Function) -> Function:
         marks = (read_only, destructive, idempotent or read_only, needs_tree, slow)
-        _declared.append(Operation(function, toolset, *marks, aliases or {}))
+        _declared.append(Operation(function, toolset, *marks, aliases or {}, reads))
         return function
 
     return declare

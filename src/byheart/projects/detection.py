@@ -4,11 +4,12 @@ import os
 import stat
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from byheart.errors import InvalidInput
 from byheart.projects.git import Repository, readable, repository_at
 from byheart.projects.stamps import stamp
+from byheart.settings import Settings
 
 ProjectType = Literal["git", "workspace", "directory"]
 
@@ -47,13 +48,37 @@ class Workspace:
         return self.root
 
 
-def detect(folder: Path) -> Workspace | None:
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """What marks a project's root, and how many answers are kept for how long."""
+
+    git: bool = True
+    markers: tuple[str, ...] = MARKERS
+    cache_size: int = 1000
+    cache_seconds: float = 2
+    """Bounds how long a change that no watched file shows, such as a new marker, goes unseen."""
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        markers = tuple(dict.fromkeys(MARKERS + settings.workspace_markers))
+        return cls(
+            settings.git_detection,
+            markers if settings.workspace_detection else (),
+            settings.detection_cache_size,
+            settings.detection_cache_timeout.total_seconds() if settings.detection_cache else 0,
+        )
+
+
+USUAL = Rules()
+
+
+def detect(folder: Path, rules: Rules = USUAL) -> Workspace | None:
     """The working tree that holds `folder`. None for the home folder and the file system's root."""
     try:
         real = folder.expanduser().resolve(strict=True)
         if not real.is_dir():
             raise InvalidInput(f"project: {readable(folder)} is a file. Give its folder.")
-        return _workspace(enclosing(real))
+        return _workspace(enclosing(real), rules)
     except InvalidInput:
         raise
     except (OSError, RuntimeError, ValueError) as error:
@@ -77,15 +102,15 @@ def enclosing(folder: Path) -> list[Path]:
     return folders
 
 
-def _workspace(folders: list[Path]) -> Workspace | None:
-    for root in folders:
+def _workspace(folders: list[Path], rules: Rules) -> Workspace | None:
+    for root in folders if rules.git else ():
         if repository := repository_at(root):
-            return Workspace(root, _markers(root), stamp(root), repository)
+            return Workspace(root, _markers(root, rules), stamp(root), repository)
     for root in folders:
-        if markers := _markers(root):
+        if markers := _markers(root, rules):
             return Workspace(root, markers, stamp(root))
     return Workspace(folders[0], (), stamp(folders[0])) if folders else None
 
 
-def _markers(folder: Path) -> tuple[str, ...]:
-    return tuple(name for name in MARKERS if os.access(f"{folder}/{name}", os.F_OK))
+def _markers(folder: Path, rules: Rules) -> tuple[str, ...]:
+    return tuple(name for name in rules.markers if os.access(f"{folder}/{name}", os.F_OK))

@@ -8,9 +8,6 @@ from typing import Self
 
 from byheart.projects.detection import Workspace
 
-# Bounds how long a change that no watched file shows, such as a parent's new marker, goes unseen.
-_TRUSTED_SECONDS = 2
-
 State = tuple[int, int, int] | None
 
 
@@ -21,7 +18,7 @@ class Watch:
     until: float
 
     @classmethod
-    def over(cls, folder: Path, workspace: Workspace | None) -> Self:
+    def over(cls, folder: Path, workspace: Workspace | None, seconds: float) -> Self:
         paths = [folder]
         if workspace:
             real = folder.resolve()
@@ -31,7 +28,7 @@ class Watch:
                     paths.append(workspace.repository.folder / "config")
                     break
         watched = tuple(map(str, paths))
-        return cls(watched, list(map(_state, watched)), time.monotonic() + _TRUSTED_SECONDS)
+        return cls(watched, list(map(_state, watched)), time.monotonic() + seconds)
 
     def holds(self) -> bool:
         return time.monotonic() < self.until and list(map(_state, self.paths)) == self.states

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from byheart.errors import Conflict, InvalidInput, NotFound
 from byheart.projects import names
-from byheart.projects.detection import Workspace, detect
+from byheart.projects.detection import USUAL, Rules, Workspace, detect
+from byheart.projects.git import readable
 from byheart.projects.identity import Sighting
 from byheart.projects.project import Project
 from byheart.projects.recent import Watch
@@ -18,7 +19,6 @@ from byheart.stores import Follower, Store
 
 KIND = "project"
 _WRITE_ATTEMPTS = 50
-_FOLDERS_REMEMBERED = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,12 +26,14 @@ class _Answer:
     project_id: str | None
     registered: bool
     watch: Watch
+    workspace: Workspace | None
 
 
 class Projects:
     """Safe for many threads, and for many processes on one store."""
 
-    def __init__(self, store: Store, owner: str) -> None:
+    def __init__(self, store: Store, owner: str, rules: Rules = USUAL) -> None:
+        self._rules = rules
         self._store = store
         self._owner = owner
         self._lock = threading.Lock()
@@ -53,7 +55,14 @@ class Projects:
             if isinstance(folder_or_name, str) and not names.is_path(folder_or_name):
                 name = names.checked(folder_or_name)
                 return self._settled(lambda: self._by_name(name, create))
-            return self._by_folder(folder_or_name, base, create)
+            id = self._by_folder(folder_or_name, base, create).project_id
+            return self._projects[id] if id else None
+
+    def workspace(self, folder: str | Path, *, base: Path | None = None) -> Workspace | None:
+        """The working tree of a folder's project. It registers nothing."""
+        with self._lock:
+            self._catch_up()
+            return self._by_folder(folder, base, create=False).workspace
 
     def get(self, id: str) -> Project | None:
         with self._lock:
@@ -76,20 +85,25 @@ class Projects:
             return self._save(self._new(name, f"name:{names.folded(name)}"))
         return project
 
-    def _by_folder(self, given: str | Path, base: Path | None, create: bool) -> Project | None:
+    def _by_folder(self, given: str | Path, base: Path | None, create: bool) -> _Answer:
         answer = self._answers.get((given, base))
         if answer and (answer.registered or not create) and answer.watch.holds():
-            return self._projects[answer.project_id] if answer.project_id else None
+            return answer
         folder = Path(given)
         if base and not str(given).startswith("~"):
             folder = base / folder
-        workspace = detect(folder)
-        watch = Watch.over(folder.expanduser(), workspace)
+        workspace = detect(folder, self._rules)
+        watch = Watch.over(folder.expanduser(), workspace, self._rules.cache_seconds)
         project = self._by_workspace(workspace, create) if workspace else None
-        if len(self._answers) >= _FOLDERS_REMEMBERED:
+        if project and workspace and workspace.type == "directory":  # it may be a subfolder
+            paths = {checkout.path for checkout in project.checkouts}
+            if top := next((up for up in workspace.root.parents if readable(up) in paths), None):
+                workspace = detect(top, self._rules)
+        if len(self._answers) >= self._rules.cache_size:
             self._answers.clear()
-        self._answers[given, base] = _Answer(project.id if project else None, create, watch)
-        return project
+        answer = _Answer(project.id if project else None, create, watch, workspace)
+        self._answers[given, base] = answer
+        return answer
 
     def _by_workspace(self, workspace: Workspace, create: bool) -> Project | None:
         try:

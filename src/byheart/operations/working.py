@@ -1,0 +1,86 @@
+"""The status of a worktree."""
+
+from datetime import datetime
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from byheart.memory.context import Context
+from byheart.operations.arguments import Arguments
+from byheart.operations.registry import Result, operation
+from byheart.operations.schemas import Unsplit
+from byheart.work import overview
+from byheart.work import status as statuses
+from byheart.work.items import Status
+
+WORKTREES_SHOWN = 3
+
+
+class StateChange(Arguments):
+    is_blocked: bool | None = None
+    block_reason: str | None = None
+    current_task: str | None = None
+    next_step: str | None = None
+    progress: Annotated[list[str] | None, Unsplit] = None
+    recent_changes: Annotated[list[str] | None, Unsplit] = None
+    pending: Annotated[list[str] | None, Unsplit] = None
+
+
+class State(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    is_blocked: bool = False
+    block_reason: str = ""
+    current_task: str = ""
+    next_step: str = ""
+    progress: list[str] = []
+    recent_changes: list[str] = []
+    pending: list[str] = []
+    updated_at: datetime | None = None
+
+
+class StatusAnswer(Result):
+    success: bool = True
+    action: Literal["read", "updated"]
+    state: State
+    open_work: list[str]
+    other_worktrees: list[str] = []
+    summary: list[str] = Field(exclude=True)
+
+    def text(self) -> str:
+        if self.action == "updated":
+            return "status updated"
+        lines = self.summary or ["No status is saved for this worktree."]
+        open_work = ["Open:", *self.open_work] if self.open_work else []
+        return "\n".join([*lines, *self.other_worktrees, *open_work])
+
+
+@operation("core", idempotent=True, reads=lambda given: not _changes(given.state))
+def status(context: Context, state: StateChange | None = None) -> StatusAnswer:
+    """Read on resuming work in this worktree. Set fields when you pause or are blocked."""
+    if changes := _changes(state):
+        return _answer(context, "updated", statuses.update(context, changes), [])
+    return _answer(context, "read", *statuses.read(context))
+
+
+def _changes(state: StateChange | None) -> dict[str, object]:
+    return state.model_dump(exclude_none=True) if state else {}
+
+
+def _answer(
+    context: Context, action: Literal["read", "updated"], own: Status | None, others: list[Status]
+) -> StatusAnswer:
+    open_work, state, summary = overview.open_work(context), State(), []
+    if own:
+        saved_at = own.updated_at.astimezone(context.caller.zone)
+        state = State(**{**dict(own), "updated_at": saved_at})
+        summary = overview.status_lines(own)
+        summary += [f"saved {saved_at:%Y-%m-%d %H:%M}"] if summary else []
+    state.progress = state.progress or open_work
+    return StatusAnswer(
+        action=action,
+        state=state,
+        open_work=open_work,
+        other_worktrees=overview.elsewhere_lines(context, others)[:WORKTREES_SHOWN],
+        summary=summary,
+    )

@@ -1,0 +1,68 @@
+"""Finds a task's checkbox in Markdown, and the one byte that ticks it."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from byheart.work.items import TaskStatus
+
+_LEAD = r"(?:\A|(?<=[\r\n]))[ \t>]*+"
+_BULLET = r"(?:[-*+]|\d+[.)])[ \t]+"
+# Fences and comments are matched too, so that the examples inside them are passed over.
+_PIECES = re.compile(
+    rf"{_LEAD}(?:"
+    rf"(?:{_BULLET})?(?P<fence>(?P<tick>[`~])(?P=tick){{2,}}+)(?:(?<=~)|(?![^\r\n]*`))"
+    rf".*?(?:[\r\n][ \t>]*+(?P=fence)(?P=tick)*[ \t]*(?=[\r\n]|\Z)|\Z)"
+    r"|<!--.*?(?:-->|\Z)"
+    rf"|{_BULLET}\[(?P<mark>[ xX~-])\]\*?[ \t]+(?P<label>[^\r\n]*))",
+    re.S,
+)
+_NUMBER = re.compile(r"(\d+(?:\.\d+)++|\d+(?=[.)]))[.):]? *")
+_STYLE = str.maketrans("", "", "*_`")
+
+
+@dataclass(frozen=True, slots=True)
+class Edit:
+    offset: int
+    data: bytes
+    """Empty if the box is right already."""
+
+
+def edit_for(
+    data: bytes, titles: tuple[str, ...], place: tuple[int, int], status: TaskStatus
+) -> Edit:
+    """Raises LookupError unless one box is the task's, and UnicodeError for damaged UTF-16.
+
+    `place` is the task's index among those with its title, and their count.
+    """
+    encoding = json.detect_encoding(data)
+    text = data.decode(encoding, "surrogateescape")
+    box = _find([piece for piece in _PIECES.finditer(text) if piece["mark"]], titles, place)
+    old, new = box["mark"], "x" if status == "completed" else " "
+    if old.lower() == new or (old, status) == ("-", "in_progress"):  # Kiro's mark for it
+        return Edit(0, b"")
+    start, end = (len(text[:at].encode(encoding, "surrogateescape")) for at in box.span("mark"))
+    return Edit(data.index(old.encode(), start, end), new.encode())
+
+
+def _find(
+    boxes: list[re.Match[str]], titles: tuple[str, ...], place: tuple[int, int]
+) -> re.Match[str]:
+    """By the whole label, else by its leading number, else by the words after the number."""
+    labels = [_keys(box["label"]) for box in boxes]
+    index, namesakes = place
+    problem = "no checkbox has its number or title"
+    for way in range(3):
+        for wanted in filter(None, (_keys(title)[way] for title in titles)):
+            found = [box for box, keys in zip(boxes, labels, strict=True) if keys[way] == wanted]
+            if len(found) == namesakes:
+                return found[index]
+            if found:
+                problem = "it is not clear which checkbox is this task's"
+    raise LookupError(problem)
+
+
+def _keys(label: str) -> tuple[str, str, str]:
+    plain = " ".join(label.translate(_STYLE).casefold().split()).rstrip(".")
+    number = _NUMBER.match(plain)
+    return (plain, number[1], plain[number.end() :]) if number else (plain, "", plain)

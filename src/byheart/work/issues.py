@@ -1,0 +1,101 @@
+"""Issues, numbered in each project."""
+
+from datetime import UTC
+from typing import Any
+
+from byheart.memory.context import Context
+from byheart.work import tasks
+from byheart.work.board import birth, changed, for_reading, for_writing
+from byheart.work.items import Issue, IssueStatus
+from byheart.work.texts import CONTENT_CHARACTERS, safe_feature, safe_text, safe_title
+
+
+def create(context: Context, **given: Any) -> tuple[Issue, bool]:
+    """The issue, and whether it is new. An open one with this title takes what else was given."""
+    fields = _safe(context, given)
+    board, title = for_writing(context), fields["title"].casefold()
+
+    def step() -> tuple[Issue, bool]:
+        issues = board.issues.all()
+        if old := next((i for i in issues if i.title.casefold() == title and i.is_open), None):
+            merged = _merged(context, old, fields)
+            board.issues.revise([] if merged is old else [merged])
+            return merged, False
+        new = Issue(number=next(board.issues.free_numbers()), **birth(context), **fields)
+        context.engine.store.write([board.issues.new_record(new, context.caller.owner)])
+        return new, True
+
+    return board.atomically(step)
+
+
+def update(context: Context, number: int, **given: Any) -> Issue:
+    """Opening an archived issue again takes it out of the archive."""
+    fields = _safe(context, given)
+    if fields.get("status") in ("pending", "in_progress"):
+        fields["archived_at"] = None
+    return _change(context, number, fields)
+
+
+def archive(context: Context, number: int, **given: Any) -> tuple[Issue, int]:
+    """The issue, and how many tasks went with it because it was their feature's last."""
+    fields = {**_safe(context, given), "archived_at": context.now.astimezone(UTC)}
+    issue = _change(context, number, fields)
+    if not issue.feature_id or for_reading(context).issues.current(issue.feature_id):
+        return issue, 0
+    return issue, tasks.archive(context, issue.feature_id)
+
+
+def delete(context: Context, number: int) -> Issue:
+    board = for_reading(context)
+
+    def step() -> Issue:
+        issue = board.issues.require(number)
+        for copy in board.issues.erase([issue]):
+            context.notice(f"A copy may remain in {copy}.")
+        return issue
+
+    return board.atomically(step)
+
+
+def listing(
+    context: Context, status: IssueStatus | None, feature_id: str | None, *, archived: bool
+) -> list[Issue]:
+    """Newest first."""
+    feature = safe_feature(context, feature_id) if feature_id else None
+    found = [
+        issue
+        for issue in for_reading(context).issues.all(feature)
+        if (issue.archived_at is not None) == archived and status in (None, issue.status)
+    ]
+    return sorted(found, key=lambda issue: -issue.number)
+
+
+def _change(context: Context, number: int, fields: dict[str, Any]) -> Issue:
+    board = for_reading(context)
+
+    def step() -> Issue:
+        issue = changed(context, board.issues.require(number), **fields)
+        board.issues.revise([issue])
+        return issue
+
+    return board.atomically(step)
+
+
+def _merged(context: Context, old: Issue, fields: dict[str, Any]) -> Issue:
+    news = {name: fields[name] for name in ("status", "feature_id") if fields.get(name)}
+    if (content := fields.get("content", "")) not in old.content:
+        both = f"{old.content}\n\n{content}".lstrip("\n")
+        news["content"] = safe_text(context, "content", both, CONTENT_CHARACTERS)
+    is_same = all(getattr(old, name) == value for name, value in news.items())
+    return old if is_same else changed(context, old, **news)
+
+
+def _safe(context: Context, given: dict[str, Any]) -> dict[str, Any]:
+    fields = {name: value for name, value in given.items() if value is not None}
+    if "title" in fields:
+        fields["title"] = safe_title(context, fields["title"])
+    if "content" in fields:
+        fields["content"] = safe_text(context, "content", fields["content"], CONTENT_CHARACTERS)
+    if "feature_id" in fields:
+        fields["feature_id"] = safe_feature(context, fields["feature_id"])
+    return fields

@@ -1,0 +1,54 @@
+"""The bodies of work records. All live in their project's space, and their times are UTC."""
+
+from datetime import datetime
+from typing import Literal
+
+from byheart.records import Body
+
+IssueStatus = Literal["pending", "in_progress", "completed"]
+TaskStatus = Literal["pending", "in_progress", "completed", "skipped"]
+
+
+class Item(Body):
+    number: int
+    """Counts from 1 in each project, for issues and for tasks."""
+    title: str
+    created_at: datetime
+    updated_at: datetime
+    archived_at: datetime | None = None
+    feature_id: str = ""
+
+
+class Issue(Item):
+    status: IssueStatus = "pending"
+    content: str = ""
+
+    @property
+    def is_open(self) -> bool:
+        return self.status != "completed" and not self.archived_at
+
+
+class Task(Item):
+    status: TaskStatus = "pending"
+    sort_order: int = 0
+    parent: int | None = None
+
+    @property
+    def is_done(self) -> bool:
+        return self.status in ("completed", "skipped")
+
+
+class Status(Body):
+    """Where one owner's work stands in one worktree."""
+
+    updated_at: datetime
+    tree: str = ""
+    """The stamp of the worktree. Empty for a caller who has none."""
+    folder_name: str = ""
+    is_blocked: bool = False
+    block_reason: str = ""
+    current_task: str = ""
+    next_step: str = ""
+    progress: tuple[str, ...] = ()
+    recent_changes: tuple[str, ...] = ()
+    pending: tuple[str, ...] = ()

@@ -1,0 +1,79 @@
+"""The numbered records of one kind in one project.
+
+A record's id follows from its number, so taking a number and writing the item are one write: of
+two rivals one fails and takes the next. A tombstone keeps its id, so no number comes back.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from byheart.errors import NotFound
+from byheart.records import Record, derived_id
+from byheart.stores import Follower, Store
+from byheart.work.items import Item
+
+T = TypeVar("T", bound=Item)
+
+
+class Ledger(Follower[T]):
+    def __init__(self, store: Store, space: str, kind: str, model: type[T]) -> None:
+        super().__init__(store, space, kind, model)
+        self._store = store
+        self._highest = 0
+        self._features: dict[str, dict[str, T]] = {}
+        self._summary: tuple[object, list[str]] = (None, [])
+
+    def on_change(self, id: str, old: T | None, new: T | None) -> None:
+        if old:
+            del self._features[old.feature_id][id]
+        if new:
+            self._features.setdefault(new.feature_id, {})[id] = new
+            self._highest = max(self._highest, new.number)
+
+    def all(self, feature_id: str | None = None) -> list[T]:
+        """As they are now, archived ones too, in no order."""
+        with self.lock:
+            self.catch_up()
+            found = self.bodies if feature_id is None else self._features.get(feature_id, {})
+            return list(found.values())
+
+    def current(self, feature_id: str | None = None) -> list[T]:
+        return [item for item in self.all(feature_id) if not item.archived_at]
+
+    def summary(self, summarise: Callable[[list[T]], list[str]]) -> list[str]:
+        """Worked out again only after a change."""
+        with self.lock:
+            self.catch_up()
+            if self._summary[0] != (self.version, summarise):
+                self._summary = (self.version, summarise), summarise(list(self.bodies.values()))
+            return self._summary[1]
+
+    def require(self, number: int) -> T:
+        self.catch_up()
+        if found := self.bodies.get(self._id(number)):
+            return found
+        kind = self._kind
+        raise NotFound(f"{kind}_id: this project has no {kind} {number}. Find it with list.")
+
+    def free_numbers(self) -> Iterator[int]:
+        """Free as of the last read. Writing with one that has been taken since is a Conflict."""
+        numbers = itertools.count(self._highest + 1)
+        return (number for number in numbers if self._id(number) not in self.records)
+
+    def new_record(self, item: T, owner: str) -> Record:
+        return Record.create(self._id(item.number), self._kind, self._space, owner, item)
+
+    def record(self, item: T) -> Record:
+        return self.records[self._id(item.number)]
+
+    def revise(self, items: Sequence[T]) -> None:
+        if items:
+            self._store.write([self.record(item).revised(item) for item in items])
+
+    def erase(self, items: Sequence[T]) -> list[str]:
+        """Returns the places that may still hold a copy."""
+        return self._store.erase([self.record(item).tombstone() for item in items])
+
+    def _id(self, number: int) -> str:
+        return derived_id(self._kind, self._space, str(number))

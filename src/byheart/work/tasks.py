@@ -1,0 +1,208 @@
+"""The tasks of a feature, with its issues and its `tasks.md` kept in step."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC
+from operator import attrgetter
+from typing import get_args
+
+from byheart.errors import InvalidInput
+from byheart.memory.context import Context
+from byheart.work import specs
+from byheart.work.board import Board, birth, changed, for_reading, for_writing
+from byheart.work.items import IssueStatus, Task, TaskStatus
+from byheart.work.texts import TASKS_AT_ONCE, safe_feature, safe_title
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    title: str
+    sort_order: int = 0
+    children: Sequence["Planned"] = ()
+
+
+def create(
+    context: Context, feature_id: str, plan: Sequence[Planned]
+) -> tuple[list[Task], int, int]:
+    """The tasks of the plan, how many were made, and how many the feature had already."""
+    total = sum(1 + len(planned.children) for planned in plan)
+    if total > TASKS_AT_ONCE:
+        raise InvalidInput(f"tasks: {total:,} is past the limit of {TASKS_AT_ONCE:,}. Send fewer.")
+    feature, plan = safe_feature(context, feature_id), _safe_plan(context, plan, "tasks")
+    board = for_writing(context)
+    # Parents are written first: until then, a rival may take the numbers that children name.
+    parents, made = _add(context, board, feature, [(None, planned) for planned in plan])
+    children = [
+        (parent.number, child)
+        for parent, planned in zip(parents, plan, strict=True)
+        for child in planned.children
+    ]
+    subtasks, more = _add(context, board, feature, children)
+    if made := made + more:
+        _align_issues(context, board, feature, only=("completed",))
+    return list({task.number: task for task in parents + subtasks}.values()), made, total - made
+
+
+def update(
+    context: Context, number: int, status: TaskStatus | None, title: str | None
+) -> tuple[Task, list[str]]:
+    """The task, and the files in which its checkbox changed."""
+    board = for_reading(context)
+    given = {"status": status, "title": None if title is None else safe_title(context, title)}
+    fields = {name: value for name, value in given.items() if value}
+
+    def step() -> tuple[Task, Task]:
+        old = board.tasks.require(number)
+        if old.archived_at:
+            raise InvalidInput(f"task_id: task {number} is archived. Create it again to reopen it.")
+        board.tasks.revise([new := changed(context, old, **fields)])
+        return old, new
+
+    old, new = board.atomically(step)
+    if status is None:
+        return new, []
+    _align_issues(context, board, new.feature_id)
+    return new, _align_checkbox(context, board, new, old.title)
+
+
+def delete(context: Context, number: int) -> int:
+    """Erase a task with its children. Returns how many."""
+    board = for_reading(context)
+
+    def step() -> list[Task]:
+        task = board.tasks.require(number)
+        doomed = [one for one in board.tasks.all(task.feature_id) if one.parent == number]
+        for copy in board.tasks.erase([*doomed, task]):
+            context.notice(f"A copy may remain in {copy}.")
+        return [task, *doomed]
+
+    erased = board.atomically(step)
+    _align_issues(context, board, erased[0].feature_id)
+    return len(erased)
+
+
+def archive(context: Context, feature_id: str) -> int:
+    board, feature = for_reading(context), safe_feature(context, feature_id)
+    now = context.now.astimezone(UTC)
+
+    def step() -> int:
+        tasks = board.tasks.current(feature)
+        board.tasks.revise([changed(context, task, archived_at=now) for task in tasks])
+        return len(tasks)
+
+    return board.atomically(step)
+
+
+def listing(context: Context, feature_id: str | None, *, archived: bool) -> list[Task]:
+    """Those of one feature, or of all."""
+    tasks = for_reading(context).tasks.all(feature_id and safe_feature(context, feature_id))
+    return [task for task in tasks if (task.archived_at is not None) == archived]
+
+
+def families(
+    tasks: Collection[Task], status: TaskStatus | None = None
+) -> list[tuple[Task, list[Task]]]:
+    """Each task with its children, by `sort_order` and then by age.
+
+    With a status, only tasks that have it, and their parents.
+    """
+    numbers = {task.number for task in tasks}
+    parents: list[Task] = []
+    children: dict[int, list[Task]] = {}
+    for task in sorted(tasks, key=attrgetter("feature_id", "sort_order", "number")):
+        if task.parent is None or task.parent not in numbers:
+            parents.append(task)
+        elif status in (None, task.status):
+            children.setdefault(task.parent, []).append(task)
+    return [
+        (parent, children.get(parent.number, []))
+        for parent in parents
+        if status in (None, parent.status) or parent.number in children
+    ]
+
+
+def in_order(tasks: Collection[Task]) -> list[Task]:
+    return [task for parent, children in families(tasks) for task in (parent, *children)]
+
+
+def feature_status(tasks: Collection[Task]) -> IssueStatus:
+    if all(task.is_done for task in tasks):
+        return "completed"
+    return "pending" if all(task.status == "pending" for task in tasks) else "in_progress"
+
+
+def _safe_plan(context: Context, plan: Sequence[Planned], field: str) -> list[Planned]:
+    return [
+        replace(
+            planned,
+            title=safe_title(context, planned.title, f"{field}.{place}.title"),
+            children=_safe_plan(context, planned.children, f"{field}.{place}.children"),
+        )
+        for place, planned in enumerate(plan)
+    ]
+
+
+def _add(
+    context: Context, board: Board, feature: str, wanted: Sequence[tuple[int | None, Planned]]
+) -> tuple[list[Task], int]:
+    """The task for each parent and plan, and how many of them this call made."""
+    sent: set[str] = set()  # a store without transactions may keep part of a write that fails
+
+    def step() -> tuple[list[Task], int]:
+        current = board.tasks.current(feature)
+        known = {(task.parent, task.title.casefold()): task for task in current}
+        kept = sum(board.tasks.record(task).revision in sent for task in current)
+        numbers, records, tasks = board.tasks.free_numbers(), [], []
+        for parent, planned in wanted:
+            if (key := (parent, planned.title.casefold())) not in known:
+                known[key] = Task(
+                    number=next(numbers),
+                    title=planned.title,
+                    feature_id=feature,
+                    sort_order=planned.sort_order,
+                    parent=parent,
+                    **birth(context),
+                )
+                records.append(board.tasks.new_record(known[key], context.caller.owner))
+            tasks.append(known[key])
+        if records:
+            sent.update(record.revision for record in records)
+            context.engine.store.write(records)
+        return tasks, kept + len(records)
+
+    return board.atomically(step)
+
+
+def _align_issues(
+    context: Context, board: Board, feature: str, only: Collection[str] = get_args(IssueStatus)
+) -> None:
+    """Looks again after each write, since another agent may have changed a task meanwhile."""
+
+    def step() -> bool:
+        issues = [issue for issue in board.issues.current(feature) if issue.status in only]
+        if not issues or not (tasks := board.tasks.current(feature)):
+            return False
+        status = feature_status(tasks)
+        behind = [changed(context, one, status=status) for one in issues if one.status != status]
+        board.issues.revise(behind)
+        return bool(behind)
+
+    while board.atomically(step):
+        only = get_args(IssueStatus)
+
+
+def _align_checkbox(context: Context, board: Board, task: Task, old_title: str) -> list[str]:
+    """Looks again after each write, since another agent may have changed the task meanwhile."""
+    files = specs.task_files(context, task.feature_id)
+    touched: set[str] = set()
+    written = None
+    while files:
+        tasks = board.tasks.current(task.feature_id)
+        latest = next((one for one in tasks if one.number == task.number), None)
+        if latest is None or latest.status == written:
+            break
+        namesakes = [one.number for one in in_order(tasks) if one.title == latest.title]
+        place = (namesakes.index(task.number), len(namesakes))
+        touched.update(specs.mark(context, files, latest, old_title, place))
+        written = latest.status
+    return sorted(touched)
