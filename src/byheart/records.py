@@ -13,6 +13,8 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from byheart.lineage import Lineage, changed_fields
+
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ID_LENGTH = 12
 
@@ -85,6 +87,8 @@ class Record:
     body: str
     blob: bytes | None = None
     erased: bool = False
+    lineage: str = ""
+    """The edits that this version contains. To a store it is opaque ASCII."""
 
     @classmethod
     def create(
@@ -93,14 +97,20 @@ class Record:
         return cls(id, kind, space, owner, ORIGIN, secrets.token_hex(8), None, body.to_json(), blob)
 
     def revised(self, body: Body, blob: bytes | None = None) -> Self:
+        revision, text = secrets.token_hex(8), body.to_json()
         return replace(
             self,
             origin=ORIGIN,
-            revision=secrets.token_hex(8),
+            revision=revision,
             parent=self.revision,
-            body=body.to_json(),
+            body=text,
             blob=blob,
+            lineage=self.ancestry.after(revision, changed_fields(self.body, text)).text(),
         )
+
+    @property
+    def ancestry(self) -> Lineage:
+        return Lineage.read(self.lineage, self.revision, self.body)
 
     def tombstone(self, remains: Body | None = None) -> Self:
         return replace(self.revised(remains or Body()), erased=True)

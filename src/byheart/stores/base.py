@@ -29,9 +29,13 @@ class Source(Protocol):
         """The records that exist, tombstones too, by id."""
 
     def changes(
-        self, space: str, kinds: Collection[str], cursor: str | None, limit: int = 1000
+        self,
+        space: str | None,
+        kinds: Collection[str] | None,
+        cursor: str | None,
+        limit: int = 1000,
     ) -> Changes:
-        """What changed after `cursor`, or everything for None.
+        """What changed after `cursor`, or everything for None. So too for `space` and `kinds`.
 
         Raises CursorLost if the cursor is from another history.
         """

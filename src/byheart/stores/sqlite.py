@@ -70,7 +70,11 @@ class SqliteStore:
         return {row[0]: _record(row) for row in rows}
 
     def changes(
-        self, space: str, kinds: Collection[str], cursor: str | None, limit: int = 1000
+        self,
+        space: str | None,
+        kinds: Collection[str] | None,
+        cursor: str | None,
+        limit: int = 1000,
     ) -> Changes:
         with self._explained("read"), self._read_lock, self._reader as reader:
             reader.execute("BEGIN")
@@ -78,10 +82,11 @@ class SqliteStore:
             if cursor == f"{last}:{token}":
                 return Changes([], cursor, more=False)
             after = self._position(cursor, last) if cursor else 0
+            in_space = "? IS NULL" if space is None else "space = ?"
+            of_kind = "true" if kinds is None else f"kind IN ({','.join('?' * len(kinds))})"
             rows = reader.execute(
-                f"""{_SELECT} WHERE space = ? AND seq > ?
-                    AND kind IN ({",".join("?" * len(kinds))}) ORDER BY seq LIMIT ?""",
-                (space, after, *kinds, limit),
+                f"{_SELECT} WHERE {in_space} AND seq > ? AND {of_kind} ORDER BY seq LIMIT ?",
+                (space, after, *(kinds or ()), limit),
             ).fetchall()
             if more := len(rows) == limit:
                 last = rows[-1][-1]
@@ -168,7 +173,7 @@ class SqliteStore:
         names = (record.id, record.kind, record.space, record.owner, record.origin)
         state = (record.revision, record.parent, record.erased)
         sizes = (len(body), None if record.blob is None else len(record.blob))
-        slot = slots.put(self._writer, body + (record.blob or b""))
+        slot = slots.put(self._writer, body + (record.blob or b"") + record.lineage.encode())
         self._writer.execute(
             "REPLACE INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
             (seq, *names, *state, *sizes, slot),
@@ -216,4 +221,6 @@ def _record(row: tuple[Any, ...]) -> Record:
     id, kind, space, owner, origin, revision, parent, erased, split, blob_bytes, content, _ = row
     body = content[:split].decode()
     blob = None if blob_bytes is None else content[split : split + blob_bytes]
-    return Record(id, kind, space, owner, origin, revision, parent, body, blob, bool(erased))
+    lineage = content[split + (blob_bytes or 0) :].rstrip(b"\0").decode()
+    names = (id, kind, space, owner, origin)
+    return Record(*names, revision, parent, body, blob, bool(erased), lineage)

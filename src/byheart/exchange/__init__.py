@@ -1,0 +1,1 @@
+"""Taking memory out and bringing it in: export, import, backup and sync."""

@@ -1,0 +1,93 @@
+"""The edits that a version of a record contains, so that rivals are told apart without a clock.
+
+As text: `HEADS|EARLIER|ROOT`. An edit is its revision, a colon and the fields that it set. The
+heads are the edits that no other was made on top of: one, or several after a merge. A record that
+was never edited has no text, and is its own root.
+"""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Self
+
+EARLIER_KEPT = 100
+"""A version further behind than this is taken for a rival, which keeps too much, not too little."""
+
+RIVALS = "rivals"
+"""The key under which any body keeps, by field, the values of edits that lost to a rival."""
+
+EVERY_FIELD = "*"
+
+PATTERN = r"(?:(?:{0}(?: {0})*)\|(?:{0}(?: {0})*)?\|\w+)?".format(r"\w+:[\w,*]*")
+
+Edits = dict[str, str]
+"""The fields that each revision set, with commas between. The latest first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Lineage:
+    heads: Edits
+    earlier: Edits
+    root: str
+    """The revision that created the record."""
+
+    @classmethod
+    def read(cls, text: str, revision: str, body: str) -> Self:
+        if not text:
+            return cls({revision: _spelled(json.loads(body))}, {}, revision)
+        heads, earlier, root = text.split("|")
+        return cls(_read_edits(heads), _read_edits(earlier), root)
+
+    def text(self) -> str:
+        return f"{_spell_edits(self.heads)}|{_spell_edits(self.earlier)}|{self.root}"
+
+    @property
+    def edits(self) -> Edits:
+        return self.heads | self.earlier
+
+    def after(self, revision: str, fields: Iterable[str]) -> Self:
+        earlier = dict(islice(self.edits.items(), EARLIER_KEPT))
+        return type(self)({revision: _spelled(fields)}, earlier, self.root)
+
+    def contains(self, other: "Lineage") -> bool:
+        return other.heads.keys() <= self.edits.keys()
+
+    def fields_set_apart_from(self, other: "Lineage") -> set[str]:
+        known = other.edits
+        if known.keys().isdisjoint(self.edits) and self.root not in self.edits:
+            return {EVERY_FIELD}  # they parted before what is kept
+        own = (fields for revision, fields in self.edits.items() if revision not in known)
+        return set(",".join(own).split(","))
+
+    def joined(self, other: "Lineage") -> Self:
+        heads = {key: fields for key, fields in self.heads.items() if key not in other.earlier}
+        heads |= {key: fields for key, fields in other.heads.items() if key not in self.earlier}
+        shared = self.earlier.keys() & other.earlier.keys()
+        earlier = sorted((self.earlier | other.earlier).items(), key=lambda edit: edit[0] in shared)
+        return type(self)(dict(sorted(heads.items())), dict(earlier), min(self.root, other.root))
+
+
+def changed_fields(old_body: str, new_body: str) -> list[str]:
+    """Settling a field's rivals counts as setting that field."""
+    old, new = json.loads(old_body), json.loads(new_body)
+    rivals = _differing(old.pop(RIVALS, {}), new.pop(RIVALS, {}))
+    return sorted(_differing(old, new) | rivals)
+
+
+def _differing(old: dict[str, Any], new: dict[str, Any]) -> set[str]:
+    return {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
+
+
+def _spelled(fields: Iterable[str]) -> str:
+    return ",".join(
+        name if name.isascii() and name.isidentifier() else EVERY_FIELD for name in fields
+    )
+
+
+def _read_edits(text: str) -> Edits:
+    return {edit[0]: edit[2] for edit in (word.partition(":") for word in text.split())}
+
+
+def _spell_edits(edits: Edits) -> str:
+    return " ".join(f"{revision}:{fields}" for revision, fields in edits.items())

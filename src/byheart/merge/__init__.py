@@ -1,0 +1,6 @@
+"""The one merge behind sync, import, failover and moving between stores."""
+
+from byheart.merge.absorbing import Change, absorb, every_record
+from byheart.merge.versions import reconcile, rivals_of
+
+__all__ = ["Change", "absorb", "every_record", "reconcile", "rivals_of"]

@@ -1,0 +1,75 @@
+"""Merging records from elsewhere into a store."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from byheart.merge.rules import rule_for
+from byheart.merge.versions import reconcile
+from byheart.records import Record, derived_id
+
+if TYPE_CHECKING:
+    from byheart.stores import Source, Store
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    old: Record | None
+    new: Record
+
+    @property
+    def erases(self) -> bool:
+        return self.new.erased and self.old is not None and not self.old.erased
+
+
+def absorb(
+    store: "Store", records: Sequence[Record], *, dry_run: bool = False
+) -> tuple[list[Change], list[str]]:
+    """What these records changed, and the places that may still hold a copy of what they erased.
+
+    Absorbing them again changes nothing, so after a Conflict just call it again.
+    """
+    stored: dict[str, Record] = {}
+    held: dict[str, Record] = {}
+    waiting = list(records)
+    while waiting:
+        stored |= store.get({record.id for record in waiting} - stored.keys())
+        displaced = []
+        for record in waiting:
+            current = held.get(record.id) or stored.get(record.id)
+            if current and _are_namesakes(current, record):
+                held[record.id], other = sorted((current, record), key=lambda r: r.ancestry.root)
+                own_id = derived_id(other.kind, other.ancestry.root)
+                displaced += [replace(other, id=own_id)] if own_id != other.id else []
+            else:
+                held[record.id] = reconcile(current, record) if current else record
+        waiting = displaced
+    changes = [
+        Change(old, replace(new, parent=old.revision if old else None))
+        for id, new in held.items()
+        if (old := stored.get(id)) is None or old.revision != new.revision
+    ]
+    # A store without transactions must keep the displaced before their place is taken.
+    changes.sort(
+        key=lambda change: change.old is not None and _are_namesakes(change.old, change.new)
+    )
+    if dry_run or not changes:
+        return changes, []
+    if any(change.erases for change in changes):
+        return changes, store.erase([change.new for change in changes])
+    store.write([change.new for change in changes])
+    return changes, []
+
+
+def every_record(source: "Source", cursor: str | None = None) -> Iterator[Record]:
+    """All that changed after the cursor, in every space, tombstones too."""
+    while True:
+        changes = source.changes(None, None, cursor)
+        yield from changes.records
+        if not changes.more:
+            return
+        cursor = changes.cursor
+
+
+def _are_namesakes(one: Record, other: Record) -> bool:
+    return rule_for(one.kind).numbered and one.ancestry.root != other.ancestry.root

@@ -1,0 +1,61 @@
+"""What is particular to a kind of record when two versions meet. Most kinds need no entry."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+Join = Callable[[Any, Any], Any]
+"""Makes one value of two that differ. The winner's comes first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Rule:
+    fields: Mapping[str, Join] = field(default_factory=dict)
+    """For fields, at any depth, whose rival values are joined and so never conflict."""
+    bookkeeping: bool = False
+    """Nobody wrote its values, so a value that loses is not worth keeping."""
+    numbered: bool = False
+    """Its id follows from a counter, so two that were created apart are different things."""
+
+
+def _earliest(*times: str) -> str:
+    return min(times, key=datetime.fromisoformat)
+
+
+def _latest(*times: str) -> str:
+    return max(times, key=datetime.fromisoformat)
+
+
+def _either(winner: Any, _: Any) -> Any:
+    return winner
+
+
+def _in_time_order(winner: list[Any], loser: list[Any]) -> list[Any]:
+    versions = winner + [version for version in loser if version not in winner]
+    return sorted(versions, key=lambda version: datetime.fromisoformat(version["until"]))
+
+
+_WORK_ITEM = Rule({"number": max, "parent": _either, "sort_order": min}, numbered=True)
+
+RULES = {
+    "memory": Rule({"history": _in_time_order, "sequence": min, "importance": max}),
+    "issue": _WORK_ITEM,
+    "task": _WORK_ITEM,
+    "usage": Rule({"uses": max, "replays": max}, bookkeeping=True),
+    "links": Rule({"uses": max, "peak": max}, bookkeeping=True),
+    "project": Rule(bookkeeping=True),
+}
+
+_PLAIN = Rule()
+
+
+def rule_for(kind: str) -> Rule:
+    return RULES.get(kind, _PLAIN)
+
+
+def join_for(rule: Rule, name: str) -> Join | None:
+    """Dates are joined only to be shown: no clock decides which edit wins."""
+    if name in rule.fields or not name.endswith("_at"):
+        return rule.fields.get(name)
+    return _earliest if name in ("created_at", "formed_at") else _latest

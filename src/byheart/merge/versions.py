@@ -1,0 +1,87 @@
+"""Two versions of one record become one. Every machine that meets the two gets the same."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from byheart.lineage import EVERY_FIELD, RIVALS
+from byheart.merge.rules import Rule, join_for, rule_for
+from byheart.records import Record
+
+Fields = dict[str, Any]
+
+
+def reconcile(one: Record, other: Record) -> Record:
+    """The version that holds the edits of both: one of the two itself, or a new one.
+
+    An erasure beats every edit that did not know of it.
+    """
+    if one.revision == other.revision:
+        return one
+    ahead = [a for a, b in ((one, other), (other, one)) if a.ancestry.contains(b.ancestry)]
+    if ahead:  # both are, where the same edits were merged in another order
+        return max(ahead, key=lambda record: record.revision)
+    if one.erased != other.erased:
+        return one if one.erased else other
+    loser, winner = sorted((one, other), key=lambda r: (len(r.ancestry.edits), r.revision))
+    if winner.blob or loser.blob:  # a body describes its blob, so they go together
+        body = winner.body
+    else:
+        body = json.dumps(_merged(winner, loser), ensure_ascii=False, separators=(",", ":"))
+    lineage = winner.ancestry.joined(loser.ancestry).text()
+    revision = hashlib.sha256(f"{lineage}{winner.space}{body}".encode()).hexdigest()[:16]
+    return replace(winner, revision=revision, lineage=lineage, body=body)
+
+
+def rivals_of(record: Record) -> dict[str, list[Any]]:
+    """By field, the values that wait beside the current one. None stands for the default."""
+    return json.loads(record.body).get(RIVALS, {}) if f'"{RIVALS}"' in record.body else {}
+
+
+def _merged(winner: Record, loser: Record) -> Fields:
+    """A field that only one side set takes that side's value."""
+    rule = rule_for(winner.kind)
+    won, lost = json.loads(winner.body), json.loads(loser.body)
+    won_rivals, lost_rivals = won.pop(RIVALS, {}), lost.pop(RIVALS, {})
+    by_winner = winner.ancestry.fields_set_apart_from(loser.ancestry)
+    by_loser = loser.ancestry.fields_set_apart_from(winner.ancestry)
+    merged, rivals = {}, {}
+    for name in won | lost | won_rivals | lost_rivals:
+        winner_set, loser_set = ({name, EVERY_FIELD} & by != set() for by in (by_winner, by_loser))
+        if winner_set != loser_set:
+            fields, waiting = (won, won_rivals) if winner_set else (lost, lost_rivals)
+            value, others = fields.get(name), waiting.get(name, [])
+        else:
+            value, whole = _joined(rule, name, won.get(name), lost.get(name))
+            others = _union(won_rivals.get(name, []), lost_rivals.get(name, []))
+            if not whole and not rule.bookkeeping and not winner.erased:
+                others = _union(others, [lost.get(name)])
+        if value is not None:
+            merged[name] = value
+        if others := [one for one in others if one != value]:
+            rivals[name] = others
+    return merged | {RIVALS: rivals} if rivals else merged
+
+
+def _joined(rule: Rule, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
+    """One value for both, and whether it holds all of the loser's."""
+    if won == lost:
+        return won, True
+    join = join_for(rule, name)
+    if won is None or lost is None:  # bodies leave defaults out
+        given = lost if won is None else won
+        return (given, True) if join or isinstance(given, list | dict) else (won, False)
+    if join:
+        return join(won, lost), True
+    if isinstance(won, list) and isinstance(lost, list):
+        return _union(won, lost), True
+    if isinstance(won, dict) and isinstance(lost, dict):
+        shared = {key: _joined(rule, key, won[key], lost[key]) for key in won if key in lost}
+        values = {key: value for key, (value, _) in shared.items()}
+        return won | lost | values, all(whole for _, whole in shared.values())
+    return won, False
+
+
+def _union(first: list[Any], second: list[Any]) -> list[Any]:
+    return first + [item for item in second if item not in first]
