@@ -7,9 +7,13 @@ from importlib import import_module
 import click
 
 import byheart
+from byheart.cli.files import file_options
 from byheart.errors import ByheartError
 
 COMMANDS = {
+    "install": "setup",
+    "uninstall": "setup",
+    "regenerate": "setup",
     "remember": "notes",
     "recall": "notes",
     "forget": "notes",
@@ -17,6 +21,8 @@ COMMANDS = {
     "show": "notes",
     "pin": "notes",
     "unpin": "notes",
+    "consolidate": "consolidating",
+    "schedule": "consolidating",
     "call": "call",
     "mcp": "processes",
     "hook": "delivery",
@@ -24,6 +30,7 @@ COMMANDS = {
     "deliveries": "delivery",
     "policy": "delivery",
     "stop": "processes",
+    "settings": "settings",
     "doctor": "upkeep",
     "embed": "upkeep",
     "model": "model",
@@ -53,6 +60,7 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(byheart.__version__, prog_name="byheart")
+@file_options
 def commands() -> None:
     """Long-term memory for AI coding agents, kept on your own machine."""
 

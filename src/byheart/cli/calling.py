@@ -30,7 +30,11 @@ def ask(operation: str, /, **arguments: Any) -> dict[str, Any]:
 
 def run(operation: str, as_json: bool, /, **arguments: Any) -> dict[str, Any]:
     """Ask, and print the answer. Returns its data."""
-    reply = ask(operation, **arguments)
+    return tell(ask(operation, **arguments), as_json)
+
+
+def tell(reply: dict[str, Any], as_json: bool) -> dict[str, Any]:
+    """Print an answer. Returns its data."""
     data: dict[str, Any] = reply["data"]
     show(data if as_json else reply["text"])
     if not as_json:

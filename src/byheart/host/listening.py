@@ -15,6 +15,8 @@ from pathlib import Path
 import byheart
 from byheart.errors import StoreError
 from byheart.host.host import Host, Message
+from byheart.lifecycle.scheduler import Scheduler
+from byheart.memory.engine import Engine
 from byheart.relay import link
 
 CHECK_SECONDS = 30
@@ -42,6 +44,11 @@ class ResidentHost(Host):
         if self._engine and not self._engine.store.is_detached():
             self._engine.backlog.give_way(FINISH_SECONDS)
             self.close()
+
+    def engine(self) -> Engine:
+        engine = super().engine()
+        engine.part(Scheduler).start()
+        return engine
 
     def stop(self) -> None:
         self._stopper.send(b"x")
@@ -111,4 +118,5 @@ class ResidentHost(Host):
         if engine is None or engine.store.is_detached():
             return False
         lately = time.monotonic() - self._idle_since < self.settings.idle_seconds
-        return lately or engine.backlog.running or engine.downloads.running
+        working = engine.backlog.running or engine.downloads.running or engine.part(Scheduler).busy
+        return lately or working

@@ -16,7 +16,7 @@ BATCH = 100
 T = TypeVar("T")
 Attached = TypeVar("Attached", Usage, Links)
 
-_KINDS = {Usage: "usage", Links: "links"}
+_KINDS: dict[type, str] = {Usage: "usage", Links: "links"}
 
 
 def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:

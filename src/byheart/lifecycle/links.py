@@ -1,4 +1,4 @@
-"""Links between memories: they form, strengthen with reuse and fade, and a memory has only a few."""
+"""Links between memories: a few for each, which form, strengthen with reuse, and fade."""
 
 from datetime import datetime
 from typing import Self

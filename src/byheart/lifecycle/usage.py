@@ -14,10 +14,12 @@ from byheart.lifecycle.links import Links
 from byheart.lifecycle.strength import Usage
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
+from byheart.memory.recalling import Found
 from byheart.memory.stored import Stored
 from byheart.records import project_of
 
 WRITE_AFTER_SECONDS = 30
+FITTING = 0.1
 LINKED_TOGETHER = 3
 """Linking every pair of a long answer would bury the links that mean something."""
 
@@ -34,6 +36,12 @@ def note_use(context: Context, used: Sequence[Stored], *, link: bool = False) ->
         if context.policy == "confined":
             places = [(id, space) for id, space in places if project_of(space)]
         context.engine.part(Tally).add((context.now, places, link))
+
+
+def note_recall(context: Context, found: Sequence[Found]) -> None:
+    """A hit that only fills the answer was not used, and says nothing about the others."""
+    fitting = [one.stored for one in found if one.match and one.match.confidence >= FITTING]
+    note_use(context, fitting, link=True)
 
 
 def usage_of(engine: Engine, ids: Collection[str]) -> dict[str, Usage]:

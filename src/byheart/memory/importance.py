@@ -20,12 +20,17 @@ _OTHERWISE = 0.05
 _FOR_LENGTH, _FULL_LENGTH = 0.15, 300
 _FOR_AN_ENTITY, _COUNTED_ENTITIES = 0.05, 3
 
-_ENTITY = re.compile(
-    r"""`([^`\n]{2,60})`
-      | \b([^\W\d]\w*(?:[./]\w{2,})+        # a path or a dotted name
-         | [^\W_]++_\w+ | [A-Z]?[a-z]++[A-Z]\w*   # snake_case, camelCase
-         | [A-Z][A-Z\d]{2,}\b               # an acronym or an error code
-         | (?<=[a-z,]\ )[A-Z][a-z]{2,}\b)   # a name inside a sentence""",
+# It opens with one class of rare characters, which the engine skips to many times faster.
+_SIGN = re.compile(
+    r"""[`_./A-Z](?:
+        (?<=`) (?P<quoted>[^`\n]{2,60})`
+      | (?P<named>
+            (?<=[a-z][A-Z]) [\w./]*                   # camelCase
+          | (?<=[^\W\d][_./]) \w{2}[\w./]*            # snake_case, a path or a dotted name
+          | (?<=[A-Z]) [A-Z\d]{2}[\w./]*              # an acronym or an error code
+          | (?<=[a-z,]\ [A-Z]) [a-z]{2,}[\w./]*)      # a name inside a sentence
+      | (?<=[A-Z]) [a-z]*(?:\ [A-Z][a-z]*\b)+         # Title Case, which names nothing
+    )""",
     re.VERBOSE,
 )
 
@@ -47,7 +52,11 @@ def entities(text: str) -> list[str]:
 
 def _entities(text: str) -> Iterator[str]:
     seen = set()
-    for found in _ENTITY.finditer(text):
-        if (entity := (found[1] or found[2]).casefold()) not in seen:
+    for sign in _SIGN.finditer(text):
+        start, end = sign.span()
+        while sign["named"] is not None and start and text[start - 1].isalnum():
+            start -= 1
+        entity = text[start:end].strip("`. ").casefold()
+        if sign.lastgroup and entity and entity not in seen:
             seen.add(entity)
             yield entity

@@ -24,6 +24,10 @@ MODULES = (
     "editing",
     "embedding",
     "delivering",
+    "cognition",
+    "inspecting",
+    "consolidating",
+    "scheduling",
 )
 """The modules of this package that declare operations, in the order in which tools are listed."""
 

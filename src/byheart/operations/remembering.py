@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from byheart.errors import InvalidInput, ModelUnavailable
+from byheart.lifecycle.usage import note_use
 from byheart.memory import writing
 from byheart.memory.context import Context, Scope
 from byheart.memory.drafts import Draft, draft
@@ -87,7 +88,10 @@ def remember(context: Context, note: Note) -> Remembered:
 
     One fact a note, with its reason.
     """
-    return Remembered.saved(context, writing.remember(context, note.drafted(context)))
+    saved = writing.remember(context, note.drafted(context))
+    if saved.action == "updated":
+        note_use(context, [saved.stored])
+    return Remembered.saved(context, saved)
 
 
 @operation("manage", idempotent=True, slow=True)

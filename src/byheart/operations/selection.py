@@ -10,7 +10,7 @@ from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Reach
 from byheart.operations.arguments import Arguments
 from byheart.operations.schemas import Unlisted
-from byheart.records import MemoryType
+from byheart.records import SUMMARY_TAG, MemoryType
 from byheart.search import Filter
 
 
@@ -48,10 +48,11 @@ class Selection(Arguments):
         ends = [end for name, (_, end) in periods.items() if name != "since"]
         if starts and ends and max(starts) >= min(ends):
             raise InvalidInput(f"{' and '.join(periods)} leave no time between them. Swap them.")
+        hidden = {"archived": self.archived, "form:summary": f"tag:{SUMMARY_TAG}" in tags}
         return Filter(
             all_of=(*required, *(() if any_tag else tags)),
             any_of=(tags,) if any_tag and tags else (),
-            none_of=() if self.archived else ("archived",),
+            none_of=tuple(facet for facet, asked in hidden.items() if not asked),
             since=max(starts, default=None),
             until=min(ends, default=None),
             superseded=None if self.archived else False,

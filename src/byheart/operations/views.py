@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from byheart.lifecycle.summaries import still_true
 from byheart.memory.context import Context
 from byheart.memory.importance import base_importance
 from byheart.memory.recalling import Found
@@ -39,7 +40,7 @@ class MemoryView(BaseModel):
     def of(
         cls, context: Context, stored: Stored, marks: list[str] | None = None, **more: Any
     ) -> Self:
-        memory, zone = stored.memory, context.caller.zone
+        memory, zone = still_true(context, stored).memory, context.caller.zone
         flags = {
             "user": stored.scope == "user",
             "pinned": memory.pinned,
@@ -78,7 +79,7 @@ class Hit(MemoryView):
 
     @classmethod
     def found(cls, context: Context, found: Found, query: str = "", *, whole: bool = False) -> Self:
-        text, match = found.stored.memory.text, found.match
+        text, match = still_true(context, found.stored).memory.text, found.match
         if not whole and len(text) > WHOLE_UP_TO:
             span = (0, EXCERPT_CHARACTERS)
             if match:
