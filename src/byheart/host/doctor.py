@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from byheart.agents.setup.health import examine_clients
 from byheart.errors import ByheartError
 from byheart.host.host import Host
 from byheart.memory import recalling, writing
@@ -129,5 +130,6 @@ CHECKS: dict[str, Callable[[Host], Findings]] = {
     "vectors": _vectors,
     "round trip": _round_trip,
     "resident": _residents,
+    "clients": lambda host: examine_clients(),
     "hooks": _hooks,
 }

@@ -8,6 +8,7 @@ from byheart.errors import InvalidInput
 from byheart.memory import recalling
 from byheart.memory.context import Context
 from byheart.memory.recalling import Found
+from byheart.operations.delivering import briefing
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
 from byheart.operations.selection import Selection
@@ -20,6 +21,13 @@ class Recalled(Result):
 
     def text(self) -> str:
         return "\n".join(hit.text() for hit in self.memories) or "No memories found."
+
+
+class RecalledBriefing(Recalled):
+    briefing: str
+
+    def text(self) -> str:
+        return self.briefing
 
 
 class Listed(Recalled):
@@ -55,7 +63,7 @@ def recall(
     selection: Selection,
     query: str = "",
     top_k: Annotated[int, Field(ge=1, le=100)] = 5,
-    mode: Literal["hybrid", "semantic", "associative"] = "hybrid",
+    mode: Literal["hybrid", "semantic", "associative", "briefing", "rules"] = "hybrid",
     ids: Annotated[list[str] | None, Field(description="Read these in full")] = None,
     effort: Literal["normal", "deep"] = "normal",
     explain: Annotated[bool, Unlisted, Field(description="Show each signal's share")] = False,
@@ -63,9 +71,12 @@ def recall(
     """Search saved notes by meaning and keyword.
 
     Use before a task, on an error, or before asking the user what they may have said already.
+    Without hooks, use mode briefing first, and mode rules on a risky command or path.
     """
     if ids:
         return _in_full(context, ids)
+    if mode in ("briefing", "rules"):
+        return _as_hooks_would(context, mode, query)
     spaces = selection.spaces(context)
     if query.strip():
         found = recalling.recall(
@@ -107,6 +118,20 @@ def list_memories(
 def show(context: Context, id: str) -> Shown:
     """Show one memory in full."""
     return Shown.of(context, context.require(id))
+
+
+def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
+    from byheart.delivery.asked import covering
+
+    if mode == "briefing":
+        made = briefing(context)
+        notes = _in_full(context, [id for id in made.ids if id.startswith("m_")]).memories
+        return RecalledBriefing(memories=notes, briefing=made.text())
+    if not query.strip():
+        raise InvalidInput("query: is empty. Give the command, path or error.")
+    return Recalled(
+        memories=[Hit.found(context, one, whole=True) for one in covering(context, query)]
+    )
 
 
 def _in_full(context: Context, ids: list[str]) -> Recalled:

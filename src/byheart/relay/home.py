@@ -2,20 +2,25 @@
 
 import os
 
-PATH_SETTINGS = ("store", "models", "model")
+PATH_SETTINGS = ("home", "store", "models", "model", "consolidation_archive_path")
 
 
-def home_folder() -> str:
+def home_folder(variables: dict[str, str] | None = None) -> str:
     """`BYHEART_HOME`, else `~/.byheart`.
 
     `XDG_*` is ignored on purpose: some clients drop it from a server's environment, and two
     agents would then see two memories.
     """
-    return os.path.abspath(os.path.expanduser(os.environ.get("BYHEART_HOME") or "~/.byheart"))
+    given = (os.environ if variables is None else variables).get("BYHEART_HOME")
+    return absolute(given or "~/.byheart")
 
 
-def config_file() -> str:
-    return os.path.join(home_folder(), "config.toml")
+def absolute(path: str) -> str:
+    return os.path.abspath(os.path.expanduser(path))
+
+
+def config_file(home: str | None = None) -> str:
+    return os.path.join(home or home_folder(), "config.toml")
 
 
 def is_relative_path(setting: str, value: str) -> bool:

@@ -1,49 +1,102 @@
-"""Reads the settings: `config.toml`, then `BYHEART_*` variables over it."""
+"""Reads the settings from every source, and remembers where each came from."""
 
 import os
 import tomllib
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from byheart import limits
 from byheart.errors import InvalidInput
-from byheart.relay.home import PATH_SETTINGS, config_file, home_folder, is_relative_path
+from byheart.relay.home import config_file, home_folder
+from byheart.settings.aimem import from_yaml
 from byheart.settings.fields import Settings
+from byheart.settings.layers import Layer
+from byheart.settings.variables import from_env_file, from_environment
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    settings: Settings
+    origins: dict[str, str]
+    """For each setting that is not at its default."""
+    notices: list[str]
 
 
 def load_settings(**overrides: Any) -> Settings:
-    """Read the settings. Overrides that are not None win over the environment and the file."""
-    from_environment = {
-        name: value
-        for name in Settings.model_fields
-        if (value := os.environ.get(f"BYHEART_{name.upper()}"))
-    }
-    given = {name: value for name, value in overrides.items() if value is not None}
-    chosen = _from_folder(Path.cwd, {**from_environment, **given})
+    """Read the settings. Overrides that are not None win over the environment and the files."""
+    return settings_under(dict(os.environ), **overrides)
+
+
+def settings_under(variables: dict[str, str], /, **overrides: Any) -> Settings:
+    """The settings of a process that has these environment variables."""
+    return read_settings(variables, **overrides).settings
+
+
+def read_settings(variables: dict[str, str], /, **overrides: Any) -> Reading:
+    home = home_folder(variables)
+    values: dict[str, Any] = {"home": home}
+    origins: dict[str, str] = {}
+    unused: list[str] = []
+    for layer in _layers(home, variables, overrides):
+        for name, value in layer.values.items():
+            both_tables = isinstance(value, dict) and isinstance(values.get(name), dict)
+            values[name] = values[name] | value if both_tables else value
+        origins |= layer.origins
+        unused += layer.unused
     try:
-        return Settings(**{**_read_config(), "home": home_folder(), **chosen})
+        settings = Settings(**values)
     except ValidationError as error:
         problem = error.errors()[0]
-        name = str(problem["loc"][0])
-        where = f"BYHEART_{name.upper()}" if name in from_environment else config_file()
-        raise InvalidInput(f"Setting `{name}`: {problem['msg']}. Correct it in {where}.") from None
+        name, cause = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
+        cause = "there is no such setting" if problem["type"] == "extra_forbidden" else cause
+        raise InvalidInput(f"Setting `{name}`: {cause}. Correct it in {origins[name]}.") from None
+    notice = f"These settings have no effect (docs/settings.md says why): {', '.join(unused)}."
+    return Reading(settings, origins, [notice] if unused else [])
 
 
-def _from_folder(base: Callable[[], Path], values: dict[str, Any]) -> dict[str, Any]:
-    """Make relative paths absolute, so that they name one place from every project."""
-    for name in PATH_SETTINGS:
-        if isinstance(value := values.get(name), str) and is_relative_path(name, value):
-            values[name] = str(base() / value)
-    return values
+def _layers(home: str, variables: dict[str, str], overrides: dict[str, Any]) -> list[Layer]:
+    """Each wins over those before it."""
+    layers = []
+    if os.path.exists(own := config_file(home)):  # noqa: PTH110 (never raises)
+        layers.append(_read(own, _from_toml))
+    if config := variables.get("BYHEART_CONFIG"):
+        is_yaml = config.casefold().endswith((".yaml", ".yml"))
+        layers.append(_read(config, from_yaml if is_yaml else _from_toml))
+    if env_file := variables.get("BYHEART_ENV_FILE"):
+        layers.append(_read(env_file, from_env_file))
+    given = Layer()
+    for name, value in overrides.items():
+        if value is not None:
+            given.set(name, value, "the call")
+    return [*layers, from_environment(variables), given]
 
 
-def _read_config() -> dict[str, Any]:
-    path = Path(config_file())
+def _read(name: str, reader: Callable[[Path, str], Layer]) -> Layer:
+    path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (never raises)
     try:
-        return _from_folder(lambda: path.parent, tomllib.loads(path.read_text("utf-8-sig")))
-    except (FileNotFoundError, NotADirectoryError):
-        return {}
-    except (OSError, ValueError) as error:
+        if not path.is_file():
+            raise InvalidInput(f"There is no settings file {path}. Correct its path.")
+        if path.stat().st_size > limits.MEMORY_BYTES:
+            raise InvalidInput(f"{path} is past the limit of 1 MB. Name a settings file.")
+        text = path.read_text("utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise InvalidInput(f"Cannot read {path} as UTF-8: {error}. Correct it.") from None
+    return reader(path, text)
+
+
+def _from_toml(path: Path, text: str) -> Layer:
+    try:
+        values = tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
         raise InvalidInput(f"Cannot read {path} as UTF-8 TOML: {error}. Correct it.") from None
+    layer = Layer(str(path.parent))
+    for name, value in values.items():
+        if name == "home":  # the file is found through it
+            layer.unused.append(name)
+        else:
+            layer.set(name, value, str(path))
+    return layer

@@ -1,0 +1,1 @@
+"""Writes byheart into the configuration of agent clients, and takes it out again."""

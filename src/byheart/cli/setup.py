@@ -1,0 +1,212 @@
+"""Commands that connect agent clients to byheart, and disconnect them."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from byheart.cli.calling import json_option, show
+from byheart.errors import ByheartError, InvalidInput, ModelUnavailable
+
+if TYPE_CHECKING:
+    from byheart.agents.setup.clients import Client
+    from byheart.agents.setup.plan import Plan
+
+CAPTURED = """\
+The hooks keep on this machine, with secrets masked:
+  your prompts and the agent's final answers
+  commands that failed, and what made them work
+  your lasting corrections and preferences, as notes, each announced with its undo
+To stop that in a folder, run `byheart policy no-capture` there."""
+
+_NAMES = (
+    "CLIENTS are claude-code, codex, gemini, opencode, cursor, vscode, windsurf, kiro, trae and "
+    "claude-desktop."
+)
+
+
+def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    options = (
+        click.argument("names", nargs=-1, metavar="[CLIENTS]..."),
+        click.option(
+            "--project/--user",
+            default=None,
+            help="This project's files, which can be committed, or your own (the default).",
+        ),
+        click.option("--dry-run", is_flag=True, help="List the changes, and make none."),
+        json_option,
+    )
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+_yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+_tools_option = click.option(
+    "--tools", metavar="SETS", help="More tools, as for `byheart mcp`; `core` for no more."
+)
+
+
+@click.command(epilog=_NAMES)
+@_shared_options
+@_yes_option
+@_tools_option
+@click.option("--check/--no-check", default=True, help="Fetch the model and try the server.")
+def install(
+    names: tuple[str, ...],
+    project: bool | None,
+    dry_run: bool,
+    as_json: bool,
+    yes: bool,
+    tools: str | None,
+    check: bool,
+) -> None:
+    """Connect agent clients: those named, or those found on this machine."""
+    from byheart.agents.setup import launcher
+    from byheart.agents.setup.plan import Plan
+    from byheart.settings import load_settings
+
+    load_settings()  # a broken setting is not carried into every client
+    plan = Plan(_root() if project else None)
+    clients = _chosen(names, bool(project), ask=not (yes or dry_run) and _in_a_terminal())
+    plan.install(clients, _toolsets(tools))
+    plan.notes += launcher.remarks()
+    if any(client.user.hooks for client in plan.done):
+        plan.notes.append(CAPTURED)
+    report = _carry_out([plan], as_json, dry_run=dry_run, yes=yes)
+    if plan.done and not dry_run:
+        if check:
+            report.update(_try(as_json))
+        for client in plan.done if not as_json else ():
+            show(f"{client.title} is set up. Next: {client.then}.")
+    _finish(report, as_json)
+
+
+@click.command(epilog=_NAMES)
+@_shared_options
+@_yes_option
+def uninstall(
+    names: tuple[str, ...], project: bool | None, dry_run: bool, as_json: bool, yes: bool
+) -> None:
+    """Take out what `install` wrote, for those named or for all. Memories are kept."""
+    from byheart.agents.setup.clients import CLIENTS, named
+    from byheart.agents.setup.plan import Plan
+
+    plan = Plan(_root() if project else None)
+    plan.uninstall(named(names) or list(CLIENTS.values()))
+    plan.notes += [
+        f"{other} is still set up. Run `byheart uninstall --project` there."
+        for other in plan.projects()
+        if other != plan.project
+    ]
+    plan.notes.append("Your memories and settings are kept.")
+    _finish(_carry_out([plan], as_json, dry_run=dry_run, yes=yes), as_json)
+
+
+@click.command(epilog=_NAMES)
+@_shared_options
+@_tools_option
+def regenerate(
+    names: tuple[str, ...], project: bool | None, dry_run: bool, as_json: bool, tools: str | None
+) -> None:
+    """Bring the rules, skill and hooks up to date, for you and for this project."""
+    from byheart.agents.setup.clients import named
+    from byheart.agents.setup.plan import Plan
+    from byheart.projects import detect
+
+    plans = [] if project else [Plan(None)]
+    if project or (project is None and detect(Path.cwd())):
+        plans.append(Plan(_root()))
+    for plan in plans:
+        clients = [one for one in plan.set_up() if not names or one in named(names)]
+        plan.install(clients, _toolsets(tools), keep_launcher=True)
+    if not any(plan.done or plan.problems for plan in plans):
+        raise ByheartError("No such client is set up here. Run `byheart install`.")
+    _finish(_carry_out(plans, as_json, dry_run=dry_run, yes=True), as_json)
+
+
+def _in_a_terminal() -> bool:
+    return sys.stdin.isatty()
+
+
+def _root() -> Path:
+    from byheart.projects import detect
+
+    if workspace := detect(Path.cwd()):
+        return workspace.root
+    raise InvalidInput("--project: this folder is not a project. Run it inside one.")
+
+
+def _toolsets(tools: str | None) -> str | None:
+    from byheart.operations.registry import tools_in
+
+    if tools is None:
+        return None
+    tools_in(tools)
+    return ",".join(sorted(set(tools.casefold().replace(",", " ").split()) - {"core"}))
+
+
+def _chosen(names: tuple[str, ...], project: bool, *, ask: bool) -> list[Client]:
+    from byheart.agents.setup.clients import CLIENTS, named
+
+    found = [one for one in CLIENTS.values() if one.is_installed and (one.project or not project)]
+    if ask and not names:
+        default = " ".join(client.name for client in found) or None
+        show(f"{_NAMES.replace('CLIENTS', 'The clients')} Found: {default or 'none'}.", err=True)
+        names = tuple(click.prompt("Which to set up?", default, err=True).split())
+    clients = named(names) or found
+    if not clients:
+        raise InvalidInput(f"No agent client was found. Name one of {', '.join(CLIENTS)}.")
+    for client in clients:
+        if project and not client.project:
+            raise InvalidInput(f"{client.title} has no project settings. Leave out --project.")
+    return clients
+
+
+def _carry_out(plans: list[Plan], as_json: bool, *, dry_run: bool, yes: bool) -> dict[str, Any]:
+    changes = list({one["path"]: one for plan in plans for one in plan.changes()}.values())
+    notes = [note for plan in plans for note in plan.notes]
+    lines = [f"{one['change']:7}{one['path']} ({one['holds']})" for one in changes]
+    if not as_json or not (yes or dry_run):
+        show("\n\n".join(["\n".join(lines) or "No file needs to change.", *notes, ""]), err=as_json)
+    if changes and not (yes or dry_run):
+        if not _in_a_terminal():
+            raise InvalidInput("Nothing was changed. Add --yes to go ahead.")
+        click.confirm("Go ahead?", default=True, abort=True, err=True)
+    for plan in plans if not dry_run else ():
+        plan.apply()
+    return {
+        "dry_run": dry_run,
+        "clients": list(dict.fromkeys(client.name for plan in plans for client in plan.done)),
+        "changes": changes,
+        "notes": notes,
+        "problems": [problem for plan in plans for problem in plan.problems],
+    }
+
+
+def _try(as_json: bool) -> dict[str, bool]:
+    from byheart.agents.setup.trial import fetch_model, round_trip
+
+    fetched = True
+    try:
+        fetch_model()
+    except ModelUnavailable as error:
+        fetched = False
+        show(f"{error} Until then, search is by keyword only.", err=True)
+    round_trip()
+    if not as_json:
+        show("Started the server as an app would, saved a note, found it and erased it.")
+    return {"model": fetched, "round_trip": True}
+
+
+def _finish(report: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        show(report)
+    elif report["dry_run"]:
+        show("This was a dry run: nothing was changed.")
+    if report["problems"]:
+        raise ByheartError("\n".join(report["problems"]))
