@@ -3,6 +3,7 @@
 import click
 
 from byheart.cli.calling import json_option, show
+from byheart.cli.files import file_options
 from byheart.relay import residents
 
 
@@ -14,6 +15,7 @@ from byheart.relay import residents
     metavar="SETS",
     help="More tools: sessions, tapes, cognition, consolidation, project, manage, or all.",
 )
+@file_options
 def mcp(project_dir: str | None, tools: str) -> None:
     """Serve MCP on standard input and output."""
     from byheart.relay.stdio import serve

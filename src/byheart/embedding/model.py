@@ -38,6 +38,7 @@ class _Fetchable(ABC, Generic[Loaded]):
         )
         self._built_in = BY_REPOSITORY.get(repository or "")
         self._threads = settings.threads
+        self._mirror = {"HF_ENDPOINT": settings.model_mirror} if settings.model_mirror else {}
         self.fetch_command = command
         self._lock = threading.Lock()
         self._loaded: Loaded | None = None
@@ -112,7 +113,8 @@ class _Fetchable(ABC, Generic[Loaded]):
         module = "byheart.embedding.prepare"
         result = subprocess.run(
             [sys.executable, "-P", "-X", "utf8", "-m", module, repository, self.folder],
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # more are slower on a busy machine
+            # More threads are slower on a busy machine.
+            env=os.environ | self._mirror | {"OPENBLAS_NUM_THREADS": "1"},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=None if progress else subprocess.DEVNULL,

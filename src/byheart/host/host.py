@@ -1,8 +1,10 @@
 """Answers the relay's requests from one engine, in the resident or in the caller's own process."""
 
 import logging
+import os
 import socket
 import threading
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,8 @@ from byheart.memory.context import Caller
 from byheart.memory.engine import Engine
 from byheart.operations import registry
 from byheart.relay import link
-from byheart.settings import Settings, load_settings
+from byheart.settings import Settings
+from byheart.settings.loading import Reading, read_settings
 
 Message = dict[str, Any]
 
@@ -24,14 +27,16 @@ log = logging.getLogger(__name__)
 
 class Host:
     def __init__(self) -> None:
-        self._settings: Settings | None = None
         self._engine: Engine | None = None
         self._opening = threading.Lock()
 
+    @cached_property
+    def _reading(self) -> Reading:
+        return read_settings(dict(os.environ))
+
     @property
     def settings(self) -> Settings:
-        self._settings = self._settings or load_settings()
-        return self._settings
+        return self._reading.settings
 
     def engine(self) -> Engine:
         """Opened on first use, and again after a failure or once its store has been replaced."""
@@ -122,7 +127,7 @@ class Host:
             link.send(connection, {"error": str(error)})
             return
         idempotent = [name for name, one in registry.all_operations().items() if one.idempotent]
-        link.send(connection, {"idempotent": idempotent})
+        link.send(connection, {"idempotent": idempotent, "notices": self._reading.notices})
         server = build_server(
             self.engine, caller, tools, ask_for_roots=not folder, on_listed=self.warm_up
         )

@@ -6,7 +6,9 @@ import sys
 from binascii import crc32
 
 import byheart
-from byheart.relay.home import PATH_SETTINGS, config_file, home_folder, is_relative_path
+from byheart.limits import MEMORY_BYTES
+from byheart.relay.home import PATH_SETTINGS, absolute, config_file, home_folder, is_relative_path
+from byheart.relay.variables import ALIASES, FILE_OPTIONS
 
 SUFFIX = ".sock"
 
@@ -16,7 +18,11 @@ def address() -> str:
     # The release is read from disk: this process may have started before an upgrade.
     parts = [sys.version, byheart.__file__, _stamp(byheart.__file__), _stamp(config_file())]
     for name, value in sorted(os.environ.items()):
-        if name.startswith("BYHEART_") and value and name != "BYHEART_HOME":
+        if value and name in FILE_OPTIONS.values():
+            parts += [name, absolute(value), _stamp(absolute(value))]
+        elif value and name in ALIASES:
+            parts += [name, value]
+        elif name.startswith("BYHEART_") and value and name != "BYHEART_HOME":
             setting = name.removeprefix("BYHEART_").lower()
             relative = setting in PATH_SETTINGS and is_relative_path(setting, value)
             parts += [name, os.path.abspath(value) if relative else value]
@@ -57,10 +63,10 @@ def _prefix() -> str:
 
 
 def _stamp(path: str) -> str:
-    if not os.path.isfile(path):
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # the engine says what is wrong
         return ""
     with open(path, "rb") as file:
-        return f"{os.fstat(file.fileno()).st_mtime_ns}:{crc32(file.read())}"
+        return f"{os.fstat(file.fileno()).st_mtime_ns}:{crc32(file.read(MEMORY_BYTES))}"
 
 
 def _digest(*parts: str) -> str:

@@ -107,6 +107,8 @@ class Relay:
             raise Refused("the engine did not start. Run `byheart doctor`.")
         if "error" in welcome:
             raise Refused(welcome["error"])
+        for notice in () if self._safe_to_retry else welcome["notices"]:  # once, not at a restart
+            print(f"byheart: {notice}", file=sys.stderr, flush=True)
         self._safe_to_retry = welcome["idempotent"]
         self._connection = connection
         threading.Thread(target=self._listen, args=(connection,), daemon=True).start()

@@ -48,6 +48,9 @@ class Settings(BaseModel):
         "default",
         description="`default`, `minilm`, or the name or folder of a sentence-transformers model.",
     )
+    model_mirror: str | None = Field(
+        None, description="A mirror of huggingface.co to download models from."
+    )
     threads: int = Field(1, ge=1, le=256, description="Threads for one run of the model.")
     owner: str = Field(
         "me", min_length=1, description="Whose user scope and episodes these are in a shared store."

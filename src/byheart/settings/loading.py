@@ -43,8 +43,9 @@ def read_settings(variables: dict[str, str], /, **overrides: Any) -> Reading:
     unused: list[str] = []
     for layer in _layers(home, variables, overrides):
         for name, value in layer.values.items():
-            both_tables = isinstance(value, dict) and isinstance(values.get(name), dict)
-            values[name] = values[name] | value if both_tables else value
+            # A second file adds to `folders`, so that a folder that is off stays off.
+            adds = layer.folder and isinstance(value, dict) and isinstance(values.get(name), dict)
+            values[name] = values[name] | value if adds else value
         origins |= layer.origins
         unused += layer.unused
     try:
