@@ -13,6 +13,7 @@ from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
 from byheart.operations.selection import Selection
 from byheart.operations.views import Hit, MemoryView
+from byheart.search import NOTHING_FITS
 
 
 class Recalled(Result):
@@ -89,6 +90,8 @@ def recall(
             deep=effort == "deep",
             explain=explain,
         )
+        if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
+            context.notice("Nothing fits well; these are only the closest.")
     elif selection.narrows:
         newest = recalling.newest(context, spaces, selection.filter(context), top_k)
         found = [Found(stored) for stored in newest]

@@ -5,9 +5,11 @@ from byheart.search.excerpts import best_excerpt
 from byheart.search.filters import Filter
 from byheart.search.index import Index, Indexes
 from byheart.search.queries import Match, Query
+from byheart.search.ranking.confidence import NOTHING_FITS
 from byheart.search.searching import search
 
 __all__ = [
+    "NOTHING_FITS",
     "Filter",
     "Index",
     "Indexes",

@@ -138,15 +138,6 @@ class Collection:
         units: Floats = vectors * self.at("scale", rows)[:, None]
         return units
 
-    def closest_tokens(self, rows: Rows, probes: Array) -> Array:
-        """For each row and each probe from `to_bits`, the fewest bits by which a token differs.
-
-        There must be a probe and a row, and each row must have tokens.
-        """
-        bits = np.concatenate([part.bits_of(row) for part, row in self._locate(rows)])
-        counts = self.column("tokens")[rows]
-        return np.minimum.reduceat(differing_bits(bits, probes), counts.cumsum() - counts)
-
     def token_distances(self, rows: Rows, probes: Array) -> Array:
         """For each token of the rows in turn and each probe, the bits in which they differ."""
         bits = np.concatenate([part.bits_of(row) for part, row in self._locate(rows)])

@@ -39,7 +39,7 @@ class Cues(NamedTuple):
 
 
 _OPENING_CHARACTERS = 80
-_SHORT_CHARACTERS = 400
+_SHORT_CHARACTERS = 300
 _OPENING = re.compile(
     r"(?P<stamp>\[[^\]\n]{4,50}\]|\([^)\n]{4,50}\)|\d[\d/:.TZ+ -]{7,32})?[\s:-]*"
     r"(?:<(?P<nick>[^\s<>]{1,24})> "
@@ -71,6 +71,7 @@ def read_cues(memory: Memory, passages: list[str]) -> list[Cues]:
     dated = ((day - EPOCH).days + 0.5) * DAY_SECONDS if day else memory.created_at.timestamp()
     shared = (
         Mark.SPOKEN * bool(speaker)
+        | Mark.SHORT * (len(memory.content) <= _SHORT_CHARACTERS)
         | Mark.IN_SESSION * bool(memory.session)
         | Mark.DECLARED_TURN * (memory.form == "episode" or memory.type == "Conversation")
     )
@@ -91,7 +92,6 @@ def _marks(text: str) -> int:
     return (
         Mark.ASKS * asks
         | Mark.PERSONAL * (asks or not _PERSONAL.isdisjoint(words))
-        | Mark.SHORT * (len(text) <= _SHORT_CHARACTERS)
         | Mark.ENDS_ASKING * text.rstrip().endswith(_QUESTION_MARKS)
         | Mark.TELLS_TIME * (not _TIME_WORDS.isdisjoint(words))
     )

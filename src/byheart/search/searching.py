@@ -22,4 +22,6 @@ def search(indexes: Sequence[Index], query: Query, filter: Filter, k: int) -> li
         if not spaces or k <= 0:
             return []
         collection = Collection(spaces, filter)
-        return rank(collection, reading, k) if collection.allowed.any() else []
+        return (
+            [hit.match for hit in rank(collection, reading, k)] if collection.allowed.any() else []
+        )

@@ -1,19 +1,37 @@
-"""A query as terms and vectors. This runs the model, and needs no index."""
+"""A query as terms, vectors and a date. This runs the model, and needs no index."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
+from byheart.embedding import Encoded, Model
 from byheart.search.arrays import Array, Floats
+from byheart.search.periods import Period, named_period
 from byheart.search.quantised import to_bits
 from byheart.search.queries import Query
-from byheart.search.ranking.profiles import token_centre, vector_centre
+from byheart.search.ranking.function_words import FUNCTION_TERMS
+from byheart.search.ranking.profiles import centres
 from byheart.search.terms import located_hashes, term_hashes
 
-_LONG_CHARACTERS = 500
-_CLOSING_WORDS = re.compile(r"(?: [^\W\d]+[,?]?){4,}$")
-_SENTENCE_END = re.compile(r"\n|[.!?]\s|[。！？]")
+Word = tuple[int, int, tuple[int, ...]]
+"""Start, end and term hashes."""
+
+_FEW_WORDS = 3
+_LONG_CHARACTERS = 400
+_MOST_CHARACTERS = 1200
+_MOST_TOKENS = 48
+_DATE_EMPHASIS = 0.3
+_BIGRAM_EMPHASIS = 0.6
+_SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
+_PLAIN_WORD = re.compile(r"\W?[^\W\d_]+(?:['’-][^\W\d_]+)?\W{0,2}")
+_UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff]")
+_IDENTIFIER = re.compile(r"\w(?:_|[./:\\]+[a-z])|(?<!\S)--?[A-Za-z]|[a-z][A-Z]|[A-Z]-?\d|\w[+#]")
+_ASKS_WHEN = re.compile(
+    r"\b(?:when (?:did|was|were|is|will|has)|how long|wh(?:at|ich) (?:year|month|week|day|date))\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,52 +41,140 @@ class Meaning:
     token_bits: Array
     token_terms: list[int]
     """For each row of `token_bits`, the place in `Part.terms` of the word that it is in."""
+    token_emphasis: Array
+    """Less for each token of a word that has many."""
 
 
 @dataclass(frozen=True, slots=True)
 class Part:
     """A stretch of the query that is matched by itself."""
 
+    text: str
     terms: list[int]
+    emphasis: Array
+    """How much each term counts, before its rarity is known."""
+    identifiers: list[int]
+    """The places of the terms that are whole flags, paths, codes or names from code."""
+    words: int
+    is_terse: bool
+    """So few words may be meant to the letter."""
+    period: Period | None
+    asks_when: bool
     meaning: Meaning | None
-    weight: float
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
     query: Query
     parts: list[Part]
+    """The whole query, and then any sentences of it that may be the real question."""
 
 
 def read_query(query: Query) -> Reading:
     text = query.text.strip()
-    if len(text) <= _LONG_CHARACTERS:
-        return Reading(query, [_read_part(text, query, 1.0)])
-    # A question stands before or after what was pasted with it, and reads more like prose.
-    opening = _SENTENCE_END.split(text[:_LONG_CHARACTERS])[0]
-    closing = _SENTENCE_END.split(text[-_LONG_CHARACTERS:].rstrip("。！？"))[-1]
-    words = _CLOSING_WORDS.search(closing)
-    texts = dict.fromkeys([text, opening, closing, words[0].strip() if words else closing])
-    return Reading(query, [_read_part(part, query, _prose_share(part) ** 2) for part in texts])
+    texts = [text, *_questions_in(text)] if len(text) > _LONG_CHARACTERS else [text]
+    return Reading(query, [_read_part(part, query) for part in dict.fromkeys(texts)])
 
 
-def _prose_share(text: str) -> float:
-    return sum(letter.isalpha() or letter == " " for letter in text) / (len(text) or 1)
+def _questions_in(text: str) -> list[str]:
+    """What a person wrote before, after or amid a pasted log."""
+    sentences = [found for piece in _SENTENCE_BREAK.split(text) if (found := piece.strip())]
+    asked = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
+    # Without a line break, the question runs on from the log.
+    ends = (_plain_run(sentences[0].split()), _plain_run(sentences[-1].split()[::-1])[::-1])
+    found = [sentences[0], sentences[-1], *asked[-1:]]
+    for place, run in enumerate(ends):
+        if not _is_prose(found[place]):
+            found[place] = " ".join(run)
+    return list(filter(_is_prose, found))
 
 
-def _read_part(text: str, query: Query, weight: float) -> Part:
-    places = {term: place for place, term in enumerate(dict.fromkeys(term_hashes(text)))}
-    if query.model is None or query.signals == "keywords" or not text:
-        return Part(list(places), None, weight)
-    text = text[: 2 * _LONG_CHARACTERS]
-    encoded = query.model.load().encode(text, query=True)
-    term_at = np.full(len(text) + 1, -1)
-    for start, end, hashes in located_hashes(text):
-        term_at[start + 1 : end + 1] = places.get(hashes[0], -1) if hashes else -1
-    token_terms = term_at[encoded.spans[:, 1]]
-    in_word = token_terms >= 0
-    bits = to_bits(encoded.tokens[in_word], token_centre(query.model))
-    meaning = Meaning(
-        encoded.vector, vector_centre(query.model), bits, token_terms[in_word].tolist()
+def _plain_run(words: list[str]) -> list[str]:
+    breaks = (place for place, word in enumerate(words) if not _PLAIN_WORD.fullmatch(word))
+    return words[: next(breaks, None)]
+
+
+def _is_prose(sentence: str) -> bool:
+    if len(sentence) > _LONG_CHARACTERS or sentence.endswith(":"):  # it only introduces
+        return False
+    plain = sum(1 for word in sentence.split() if _PLAIN_WORD.fullmatch(word))
+    return plain >= max(3, 0.6 * len(sentence.split())) or len(_UNSPACED.findall(sentence)) > 3
+
+
+def _read_part(text: str, query: Query) -> Part:
+    # Dates in a pasted log say when it ran, not which memories are wanted.
+    is_written = len(text) <= _LONG_CHARACTERS and "\n" not in text
+    period = named_period(text, query.now.date()) if is_written else None
+    words = _telling_words(text)
+    emphasis: dict[int, float] = {}
+    for start, end, hashes in words:
+        worth = _BIGRAM_EMPHASIS if _UNSPACED.match(text, start) else len(hashes) ** -0.5
+        if period and start < period.span[1] and end > period.span[0]:
+            worth *= _DATE_EMPHASIS
+        for term in hashes:
+            if len(hashes) == 1 or term not in FUNCTION_TERMS or len(words) == 1:
+                emphasis[term] = max(emphasis.get(term, 0), worth)
+    identifiers = {
+        hashes[0] for start, end, hashes in words if _IDENTIFIER.search(text, start, end)
+    }
+    # Where a script has no spaces, a word gives about three terms.
+    count = sum(len(h) // 3 or 1 if _UNSPACED.match(text, start) else 1 for start, _, h in words)
+    model = query.model if query.signals != "keywords" and text else None
+    return Part(
+        text,
+        list(emphasis),
+        np.array(list(emphasis.values()), np.float32),
+        [place for place, term in enumerate(emphasis) if term in identifiers],
+        count,
+        count > 0 and max(count, len(text.split())) <= _FEW_WORDS,
+        period,
+        is_written and bool(_ASKS_WHEN.search(text)),
+        model and _read_meaning(model, text, words, list(emphasis)),
     )
-    return Part(list(places), meaning, weight)
+
+
+def _telling_words(text: str) -> list[Word]:
+    """Function words are left out, unless they are in capitals or there is little else."""
+    words = [word for word in located_hashes(text) if word[2]]
+    telling = [
+        (start, end, hashes)
+        for start, end, hashes in words
+        if not FUNCTION_TERMS.issuperset(hashes) or (end - start > 1 and text[start:end].isupper())
+    ]
+    return telling if telling and len(words) > 2 else words
+
+
+def _read_meaning(model: Model, text: str, words: list[Word], terms: list[int]) -> Meaning:
+    if len(text) > _MOST_CHARACTERS:  # an error names its cause at one end or the other
+        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
+        words = _telling_words(text)
+    encoded, centre = model.load().encode(text, query=True), centres(model)
+    places = {term: place for place, term in enumerate(terms)}
+    tokens = [token for token in _word_tokens(encoded, text, words) if token[1] in places]
+    if len(tokens) > _MOST_TOKENS:
+        tokens = tokens[: _MOST_TOKENS // 2] + tokens[-_MOST_TOKENS // 2 :]
+    pieces = Counter(word for _, _, word in tokens)
+    return Meaning(
+        encoded.vector,
+        centre.vector,
+        to_bits(encoded.tokens.take([token for token, _, _ in tokens], axis=0), centre.token),
+        [places[term] for _, term, _ in tokens],
+        np.array([pieces[word] ** -0.5 for _, _, word in tokens], np.float32),
+    )
+
+
+def _word_tokens(encoded: Encoded, text: str, words: list[Word]) -> list[tuple[int, int, int]]:
+    """Each token that ends in a letter of a word: its number, its term, and which word it is in."""
+    word_ending: list[Word | None] = [None] * (len(text) + 1)
+    for word in words:
+        word_ending[word[0] + 1 : word[1] + 1] = [word] * (word[1] - word[0])
+    tokens = []
+    for number, (start, end) in enumerate(encoded.spans.tolist()):
+        if (within := word_ending[end]) is None or not text[end - 1].isalnum():
+            continue
+        if _UNSPACED.match(text, end - 1):  # here each token stands for a word
+            ending = text[max(within[0], start, end - 2) : end]
+            tokens.append((number, next(term_hashes(ending), 0), end))
+        else:
+            tokens.append((number, within[2][0], within[0]))
+    return tokens

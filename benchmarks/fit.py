@@ -1,0 +1,134 @@
+"""Fit the ranking's weights on the fitting splits, and write them into the package."""
+
+import argparse
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from encoding_cache import CachedModel
+from fit_confidence import fit_confidence
+from fit_examples import Example, collect
+from fit_ranking import Line, Sets, fit_signals, set_share
+from quality_sets import FITTED_SETS, Case, half_unanswerable, off_topic, read_set, sampled, shrunk
+
+from byheart.embedding import Model
+from byheart.search.ranking import profiles
+from byheart.search.ranking.profiles import DATA, GENERIC, KEYWORDS, measure_centres
+from byheart.search.ranking.weights import Weights
+from byheart.settings import load_settings
+
+MODELS = ("default", "minilm")
+MOST_QUESTIONS = 800
+_MODES = ("all", "meaning", "keywords")
+_SIZES = (5, 50, 500)
+_SHARES = {"whole": 2.0, "halved": 1.0, "off topic": 0.5, **dict.fromkeys(_SIZES, 0.7)}
+"""How much each kind of store counts in the fit of confidence."""
+_HEDGE = 0.4
+"""An unknown model may be a poor one, so its profile takes this much from that of keywords."""
+
+Gathered = dict[str, dict[str | int, list[Example]]]
+"""By set, and by kind of store."""
+
+
+def is_talk(name: str) -> bool:
+    return name.startswith("locomo")
+
+
+def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Gathered]:
+    sets = {name: sampled(read_set(data, name, "fit"), MOST_QUESTIONS) for name in FITTED_SETS}
+    gathered: dict[str, Gathered] = {mode: {name: {} for name in sets} for mode in modes}
+    for name, cases in sets.items():
+        print(f"Reading {name} with {model.name}", flush=True)
+        family = name.split("-")[0]
+        others = [c for key in sets if not key.startswith(family) for c in sampled(sets[key], 200)]
+        stores: dict[str | int, Iterable[Case]] = {
+            "whole": cases,
+            "halved": half_unanswerable(sampled(cases, 300)),
+            "off topic": off_topic(sampled(cases, 100), others),
+        }
+        for size in _SIZES:
+            stores[size] = half_unanswerable(list(shrunk(sampled(cases, 200), size)))
+        for kind, variant in stores.items():
+            for mode, examples in collect(variant, model, gathered).items():
+                gathered[mode][name][kind] = examples
+    return gathered
+
+
+def fit_profile(
+    gathered: Gathered, mode: str, hedge: dict[str, Line] | None = None
+) -> dict[str, Any]:
+    """`hedge` is mixed into the weights of the signals."""
+    whole = {name: stores["whole"] for name, stores in gathered.items()}
+    talk: Sets = {name: examples for name, examples in whole.items() if is_talk(name)}
+    notes: Sets = {name: examples for name, examples in whole.items() if name not in talk}
+    lines = fit_signals(notes, talk, mode)
+    for kind, other in (hedge or {}).items():
+        for name, weight in lines[kind].items():
+            lines[kind][name] = (1 - _HEDGE) * weight + _HEDGE * other.get(name, 0)
+    profile: dict[str, Any] = {"signals": lines, "confidence": {}}
+    weights = Weights.of({KEYWORDS: profile}, KEYWORDS)
+    for kind, sets in (
+        {"note": whole} if mode == "meaning" else {"note": notes, "turn": talk}
+    ).items():
+        groups = [
+            (examples, _SHARES[store] * set_share(name, sets))
+            for name in sets
+            for store, examples in gathered[name].items()
+        ]
+        profile["confidence"][kind] = fit_confidence(groups, weights)
+    return profile
+
+
+def pooled(all_gathered: list[Gathered]) -> Gathered:
+    return {
+        name: {store: [e for one in all_gathered for e in one[name][store]] for store in stores}
+        for name, stores in all_gathered[0].items()
+    }
+
+
+def fit_all(gathered: dict[str, dict[str, Gathered]]) -> dict[str, Any]:
+    fitted = {KEYWORDS: fit_profile(gathered[MODELS[0]]["keywords"], "keywords")}
+    for mode, suffix in (("all", ""), ("meaning", " meaning")):
+        by_model = {name: modes[mode] for name, modes in gathered.items()}
+        for name, examples in {**by_model, GENERIC: pooled(list(by_model.values()))}.items():
+            is_hedged = name == GENERIC and mode == "all"
+            hedge = fitted[KEYWORDS]["signals"] if is_hedged else None
+            fitted[name + suffix] = fit_profile(examples, mode, hedge)
+    return fitted
+
+
+def write_centres(models: list[Model]) -> None:
+    measured = {model.fingerprint: measure_centres(model) for model in models}
+    centres = {
+        name: {"vector": found.vector.tolist(), "token": found.token.tolist()}
+        for name, found in measured.items()
+    }
+    write("centres.json", centres, digits=5, indent=None)
+
+
+def write(name: str, data: dict[str, Any], digits: int = 3, indent: int | None = 1) -> None:
+    rounded = json.loads(json.dumps(data), parse_float=lambda text: round(float(text), digits))
+    (DATA / name).write_text(json.dumps(rounded, indent=indent) + "\n", encoding="utf-8")
+    profiles.read_data.cache_clear()
+    print(f"Wrote {DATA / name}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of the public sets")
+    parser.add_argument("--cache", type=Path, required=True, help="a folder for embeddings")
+    parser.add_argument("--centres", action="store_true", help="measure the models' centres too")
+    arguments = parser.parse_args()
+    models = [CachedModel(load_settings(model=name), arguments.cache) for name in MODELS]
+    if arguments.centres:
+        write_centres(list(models))
+    gathered = {
+        model.name: gather(arguments.data, model, _MODES if model is models[0] else _MODES[:2])
+        for model in models
+    }
+    write("weights.json", fit_all(gathered))
+
+
+if __name__ == "__main__":
+    main()

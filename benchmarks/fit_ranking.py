@@ -1,0 +1,98 @@
+"""Weights for the signals, from examples."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from fit_examples import TOP, Example
+from fit_solvers import Lists, fit_logistic, fit_softmax
+
+from byheart.search.arrays import Array
+from byheart.search.ranking.signals import AT, SHORTLIST, SIGNALS
+from byheart.search.ranking.weights import Weights, best_of_each
+
+Sets = Mapping[str, Sequence[Example]]
+Line = dict[str, float]
+
+_MEANING = ("meaning", "word meanings", "word meanings nearby")
+_OF_NOTES = ("meaning", "word meanings", "words", "word counts", "length", "later passage")
+_OF_TURNS = tuple(name for name in SIGNALS if name not in ("baseline", "literal", "later passage"))
+_EITHER_SIGN = ("length", "later passage", "only asks")
+_PENALTY = 0.002
+_PADDING = -1e4
+
+# No set has identifiers for queries, or dated questions about notes, so these are chosen.
+_LITERAL = 12.0
+_NOTE_DATE = 4.0
+
+
+def fit_signals(notes: Sets, talk: Sets, mode: str) -> dict[str, Line]:
+    """Turns start from the weights of notes, and move away as far as the evidence takes them."""
+    if mode == "meaning":
+        return {"note": _fit_line({**notes, **talk}, ("meaning",), {}, {})}
+    unused = _MEANING if mode == "keywords" else ()
+    names = [name for name in _OF_NOTES if name not in unused]
+    note = _fit_line(notes, names, {"literal": _LITERAL, "date": _NOTE_DATE}, {})
+    names = [name for name in _OF_TURNS if name not in unused]
+    chosen = {name: note[name] for name in ("literal", "later passage")}
+    return {"note": note, "turn": _fit_line(talk, names, chosen, note)}
+
+
+def set_share(name: str, sets: Sets) -> float:
+    """Sets made from the same texts, as `xquad-mono` and `xquad-cross`, count as one."""
+    return 1 / sum(other.split("-")[0] == name.split("-")[0] for other in sets)
+
+
+def recall(examples: Sequence[Example], weights: Weights) -> float:
+    """R@10 under these weights."""
+    return float(np.mean([_recall(example, weights) for example in examples if example.answers]))
+
+
+def _recall(example: Example, weights: Weights) -> float:
+    if example.found is None:
+        return 0
+    best = best_of_each(weights.shares(example.found).sum(axis=1), example.memories)
+    return example.is_relevant[best[:TOP]].sum() / example.answers
+
+
+def _fit_line(sets: Sets, names: Sequence[str], chosen: Line, prior: Line) -> Line:
+    lists = [_lists(one, names, chosen, set_share(name, sets)) for name, one in sets.items()]
+    start = np.array([prior.get(name, 0) for name in names])
+    weights = fit_softmax(lists, start, _PENALTY, [name not in _EITHER_SIGN for name in names])
+    line = {**dict(zip(names, weights.tolist(), strict=True)), **chosen}
+    return {"baseline": _baseline(sets, line), **line}
+
+
+def _lists(examples: Sequence[Example], names: Sequence[str], chosen: Line, share: float) -> Lists:
+    answered = [example for example in examples if example.is_relevant.any()]
+    values = np.zeros((len(answered), SHORTLIST, len(names)), np.float32)
+    fixed = np.full(values.shape[:2], _PADDING)
+    targets = np.zeros(values.shape[:2])
+    for place, example in enumerate(answered):
+        assert example.found
+        signals = example.found.values
+        fit = signals[[AT["meaning"], AT["word meanings"], AT["words"]]].T @ [1, 1, 0.1]
+        kept = best_of_each(fit, example.memories)[:SHORTLIST]
+        values[place, : len(kept)] = signals[[AT[name] for name in names]].T[kept]
+        values[place, len(kept) :] = values[place, 0]
+        fixed[place, : len(kept)] = _scores(signals, chosen)[kept]
+        targets[place, : len(kept)] = example.is_relevant[kept] / example.answers
+    return Lists(values, fixed, targets * share / len(examples))
+
+
+def _baseline(sets: Sets, line: Line) -> float:
+    """Puts notes and turns, with vectors or without, on one scale: odds of being the answer."""
+    logits, labels, counts = [], [], []
+    for name, examples in sets.items():
+        for example in examples:
+            if found := example.found:
+                logits.append(_scores(found.values, line) - math.log(found.passages))
+                labels.append(example.is_relevant)
+                counts.append(np.full(len(found.rows), set_share(name, sets) / len(examples)))
+    offsets = np.concatenate(logits)
+    ones = np.ones((len(offsets), 1))
+    return float(fit_logistic(ones, np.concatenate(labels), np.concatenate(counts), offsets, 0)[0])
+
+
+def _scores(signals: Array, line: Line) -> Array:
+    return np.array([line.get(name, 0) for name in SIGNALS]) @ signals

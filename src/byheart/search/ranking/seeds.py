@@ -1,0 +1,68 @@
+"""The first pass: a rough score for every passage, and the best by it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from byheart.search.arrays import Floats, Rows, top
+from byheart.search.collection import Collection
+from byheart.search.queries import Query
+from byheart.search.ranking.keywords import Keywords
+from byheart.search.ranking.reading import Meaning, Part
+from byheart.search.ranking.timing import is_near
+
+_KEYWORD_SHARE = 0.4
+_PERIOD_BONUS = 0.2
+_UNEMBEDDED_BOOST = 2.5
+"""Without a vector, keywords stand in for the cosine too."""
+
+
+@dataclass(frozen=True, slots=True)
+class Seeds:
+    rows: Rows
+    """May hold a row twice."""
+    cosines: Floats
+    """For every row, roughly."""
+    rough: Floats
+    """For every row: its cosine plus keywords. Minus infinity if it may not be returned."""
+
+
+def find_seeds(
+    collection: Collection, query: Query, part: Part, keywords: Keywords | None, count: int
+) -> Seeds:
+    gains = (
+        keywords.row_shares * np.float32(_KEYWORD_SHARE) if keywords else np.zeros(0, np.float32)
+    )
+    holders = keywords.rows if keywords else np.zeros(0, np.intp)
+    if part.meaning:
+        rough, eligible = _rough_cosines(collection, part.meaning), collection.column("embedded")
+    else:
+        rough, eligible = np.zeros(len(collection), np.float32), np.zeros(len(collection), bool)
+    if np.count_nonzero(eligible) < collection.passages:
+        lacking = ~eligible
+        rough[lacking] = 0
+        gains = np.where(lacking[holders], gains * np.float32(_UNEMBEDDED_BOOST), gains)
+        eligible = eligible.copy()
+        eligible[holders] = True
+    eligible = eligible & collection.allowed
+    if not eligible.all():
+        np.copyto(rough, -np.inf, where=~eligible)
+
+    rows = top(rough, count // 2) if part.meaning and len(holders) else np.zeros(0, np.intp)
+    cosines, rough = rough, rough.copy()
+    np.add.at(rough, holders, gains)
+    ranked = rough
+    if part.period and keywords:
+        near = is_near(collection.column("dated"), part.period, query.now)
+        ranked = rough + near * np.float32(_PERIOD_BONUS)
+    return Seeds(np.concatenate([top(ranked, count), rows]), cosines, rough)
+
+
+def _rough_cosines(collection: Collection, meaning: Meaning) -> Floats:
+    """As if every vector lay at the usual distance from the centre."""
+    probe, centre = meaning.vector - meaning.centre, meaning.centre
+    probe /= math.sqrt(max((probe @ probe) * (1 - centre @ centre), 1e-8))
+    cosines = collection.dots(probe)
+    cosines -= probe @ centre
+    return cosines

@@ -1,0 +1,222 @@
+"""The candidates for a query, and the value of each signal for each of them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from byheart.search.arrays import Array, Floats, Mask, Rows
+from byheart.search.collection import Collection
+from byheart.search.cues import Mark
+from byheart.search.queries import Query
+from byheart.search.ranking.keywords import Keywords
+from byheart.search.ranking.reading import Meaning, Part
+from byheart.search.ranking.seeds import Seeds, find_seeds
+from byheart.search.ranking.talk import BEFORE, Surroundings, has, surroundings
+from byheart.search.ranking.timing import nearness
+
+SIGNALS = (
+    "baseline",
+    "meaning",
+    "word meanings",
+    "words",
+    "word counts",
+    "literal",
+    "length",
+    "later passage",
+    "date",
+    "speaker",
+    "words just before",
+    "words nearby",
+    "word meanings nearby",
+    "question before",
+    "topic nearby",
+    "tells when",
+    "specifics",
+    "only asks",
+)
+AT = {name: place for place, name in enumerate(SIGNALS)}
+
+SHORTLIST = 36
+_SEEDS_PER_CANDIDATE = 1.4
+_REPLIES = [BEFORE - 1, BEFORE + 1, BEFORE + 2]
+_USUAL_LOG_LENGTH = 3.5
+
+# Which candidates are worth comparing token by token: rough weights for notes, and for turns.
+_SHORTLIST_WEIGHTS = {
+    "meaning": (1, 1),
+    "words": (0.12, 0.65),
+    "word counts": (0.03, 0),
+    "literal": (1, 1),
+    "length": (0, 0.06),
+    "date": (0.3, 0.5),
+    "speaker": (0, 0.25),
+    "words just before": (0, 0.3),
+    "words nearby": (0, 0.25),
+    "question before": (0, 0.4),
+    "topic nearby": (0, 0.6),
+    "tells when": (0, 0.2),
+    "specifics": (0, 0.06),
+    "baseline": (0, -0.25),
+}
+_SHORTLISTING = np.array([_SHORTLIST_WEIGHTS.get(name, (0, 0)) for name in SIGNALS], np.float32).T
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    rows: Rows
+    values: Floats
+    """A line for each of `SIGNALS`, and a column for each row."""
+    is_turn: Mask
+    by_keywords: Mask
+    """Rows that have no vector to compare."""
+    passages: int
+    """In the whole store."""
+    words: int
+    """In the query."""
+    unknown: float
+    """The share of the query's words that the store lacks."""
+
+    @property
+    def lines(self) -> Rows:
+        """Which line of the weights applies to each row."""
+        return self.is_turn + 2 * self.by_keywords
+
+
+def find_candidates(collection: Collection, query: Query, part: Part, k: int) -> Candidates | None:
+    keywords = None if query.signals == "meaning" else Keywords(collection, part)
+    count = max(SHORTLIST, k)
+    while True:  # until one long memory no longer crowds out the others
+        seeds = find_seeds(collection, query, part, keywords, int(count * _SEEDS_PER_CANDIDATE))
+        if not len(seeds.rows):
+            return None
+        found = _shortlist(collection, query, part, keywords, seeds, count)
+        if len(found.rows) < count or len(set(collection.heads(found.rows).tolist())) >= k:
+            return found
+        count *= 4
+
+
+def _shortlist(
+    collection: Collection,
+    query: Query,
+    part: Part,
+    keywords: Keywords | None,
+    seeds: Seeds,
+    count: int,
+) -> Candidates:
+    rows, around = _pool(collection, seeds, with_replies=keywords is not None)
+    values = np.zeros((len(SIGNALS), len(rows)), np.float32)
+    values[AT["baseline"]] = 1
+    is_turn = around.is_turn & (keywords is not None)
+    by_keywords = ~collection.at("embedded", rows) if part.meaning else np.ones(len(rows), bool)
+    if keywords:
+        _match_words(values, collection, part, keywords, rows)
+        if part.period:
+            near = nearness(collection.at("dated", rows), part.period, query.now)
+            values[AT["date"]] = near - near.max()
+        if is_turn.any():
+            _read_context(values, keywords, seeds, around)
+            _read_turns(values, collection, part, rows, around)
+    if part.meaning:
+        # The rough cosine took every vector to lie at the usual distance from the centre.
+        centre = part.meaning.centre
+        spread = 1 + centre @ centre - 2 * collection.projection(centre)[rows]
+        stretch = np.sqrt(max(1 - centre @ centre, 1e-4) / np.maximum(spread, 1e-4))
+        values[AT["meaning"]] = seeds.cosines[rows] * stretch * ~by_keywords
+    as_note, as_turn = _SHORTLISTING @ values
+    rough = np.where(is_turn, as_turn, as_note) + by_keywords * values[AT["words"]]
+    kept = (-rough).argsort(kind="stable")[:count]
+    found = Candidates(
+        rows[kept],
+        values.take(kept, axis=1),
+        is_turn[kept],
+        by_keywords[kept],
+        collection.passages,
+        part.words,
+        keywords.unknown if keywords else 0,
+    )
+    if keywords and part.meaning and part.meaning.token_terms:
+        _match_tokens(found, collection, part.meaning, keywords, around.windows.take(kept, axis=1))
+    return found
+
+
+def _pool(collection: Collection, seeds: Seeds, *, with_replies: bool) -> tuple[Rows, Surroundings]:
+    """The seeds, and the turns beside them: an answer may share no word with its question."""
+    rows = _distinct(seeds.rows)
+    around = surroundings(collection, rows)
+    if not (with_replies and around.is_turn.any()):
+        return rows, around
+    beside = around.windows.take(_REPLIES, axis=0).compress(around.is_turn, axis=1).ravel()
+    beside = beside[(beside >= 0) & (seeds.rough[beside] > -np.inf)]
+    rows = _distinct(np.concatenate([rows, beside]))
+    return rows, surroundings(collection, rows)
+
+
+def _distinct(rows: Rows) -> Rows:
+    return np.array(sorted(set(rows.tolist())), np.intp)
+
+
+def _match_words(
+    values: Floats, collection: Collection, part: Part, keywords: Keywords, rows: Rows
+) -> None:
+    counts, lengths = keywords.counts(rows), collection.at("length", rows)
+    values[AT["words"]] = keywords.coverage(counts)
+    values[AT["word counts"]] = keywords.bm25(counts, lengths)
+    if part.is_terse:
+        values[AT["literal"]] = (values[AT["words"]] > 0.999) / part.words
+    elif part.identifiers:
+        values[AT["literal"]] = keywords.coverage_of(counts, part.identifiers)
+    values[AT["length"]] = np.log1p(lengths) - _USUAL_LOG_LENGTH
+    values[AT["later passage"]] = collection.at("part", rows) > 0
+
+
+def _read_context(values: Floats, keywords: Keywords, seeds: Seeds, around: Surroundings) -> None:
+    """What the turns around each row add to it."""
+    counts, own = keywords.counts(around.windows), values[AT["words"]]
+    just_before = counts[BEFORE - 2 : BEFORE + 1].max(axis=0)
+    values[AT["words just before"]] = keywords.coverage(just_before) - own
+    values[AT["words nearby"]] = keywords.coverage(counts.max(axis=0)) - own
+    exists = around.windows >= 0
+    rough = np.maximum(seeds.rough.take(around.windows), 0) * exists
+    values[AT["question before"]] = rough[BEFORE - 1] * has(around.marks[BEFORE - 1], Mark.ASKS)
+    values[AT["topic nearby"]] = rough.sum(axis=0) / exists.sum(axis=0)
+
+
+def _read_turns(
+    values: Floats, collection: Collection, part: Part, rows: Rows, around: Surroundings
+) -> None:
+    speakers, marks = collection.at("speaker", rows), around.marks[BEFORE]
+    present = set(speakers.tolist())
+    if named := [term for term in part.terms if term in present]:
+        values[AT["speaker"]] = -1
+        for speaker in named[1:]:
+            values[AT["speaker"], speakers == speaker] = -0.6
+        values[AT["speaker"], speakers == named[0]] = 0
+    if part.asks_when or part.period:
+        values[AT["tells when"]] = (has(marks, Mark.TELLS_TIME) - 0.5) * (
+            0.4 + 0.6 * part.asks_when
+        )
+    values[AT["specifics"]] = np.log1p(collection.at("specifics", rows), dtype=np.float32)
+    values[AT["only asks"]] = has(marks, Mark.ENDS_ASKING)
+
+
+def _match_tokens(
+    found: Candidates, collection: Collection, meaning: Meaning, keywords: Keywords, windows: Rows
+) -> None:
+    """For each token of the query, its likeness to the closest token of each passage."""
+    counts = collection.at("tokens", found.rows)
+    (places,) = counts.nonzero()
+    if not len(places):
+        return
+    rows, counts = found.rows[places], counts[places]
+    distances = collection.token_distances(rows, meaning.token_bits)
+    closest: Array = np.minimum.reduceat(distances, counts.cumsum() - counts)
+    # The root makes a fair match of every word worth more than a perfect match of a few.
+    likeness = np.sqrt(np.maximum(1 - closest * (2 / len(meaning.vector)), 0), dtype=np.float32)
+    weights = keywords.worth[meaning.token_terms] * meaning.token_emphasis
+    weights /= weights.sum()
+    own = found.values[AT["word meanings"], places] = likeness @ weights
+    if found.is_turn.any():  # only neighbours that are candidates too have been compared
+        is_near = (windows.take(places, axis=1)[..., None] == rows).any(axis=0)
+        pairs, others = is_near.nonzero()
+        best = np.maximum.reduceat(likeness[others], pairs.searchsorted(np.arange(len(rows))))
+        found.values[AT["word meanings nearby"], places] = best @ weights - own
