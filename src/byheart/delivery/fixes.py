@@ -41,6 +41,7 @@ _READING_GIT = frozenset(["blame", "branch", "diff", "log", "show", "status"])
 @dataclass
 class _Failure:
     command: str
+    work: list[shell.Words]
     error: str
     steps: list[str] = field(default_factory=list)
 
@@ -87,19 +88,20 @@ class Watcher:
             command = masked(context, event.command[: shell.LONGEST_LINE]).strip()
             fixed = []
             if not error:
-                fixed = [one for one in failures if work and _is_retry(_work_in(one.command), work)]
+                fixed = [one for one in failures if work and _is_retry(one.work, work)]
                 failures = [one for one in failures if one not in fixed]
                 for failure in failures:
                     failure.steps += _steps(context, event, command, failure.steps)
-            elif line := _telling_line(context, error):
-                if all(_signature(one.error) != _signature(line) for one in failures):
-                    failures.append(_Failure(command, line))
+            else:
+                line = _telling_line(context, error)
+                if line and all(_signature(one.error) != _signature(line) for one in failures):
+                    failures.append(_Failure(command, work, line))
             if failures := [one for one in failures if len(one.steps) <= MOST_STEPS]:
                 self._open[event.conversation] = failures[-_OPEN_FAILURES:]
             if len(self._open) > _WATCHED_CONVERSATIONS:
                 del self._open[next(iter(self._open))]
         # A command that works again with nothing done was only flaky.
-        changed = [one for one in fixed if one.steps or _work_in(one.command) != work]
+        changed = [one for one in fixed if one.steps or one.work != work]
         return [_episode(context, event, one, command) for one in changed]
 
 

@@ -195,7 +195,7 @@ def _chosen(context: Context, page: Page, offers: list[_Offer]) -> list[str]:
             continue
         room -= tokens_in(item.text)
         groups.setdefault(reason, []).append(item.text)
-        confidence = found.match and round(found.match.confidence, 3)
+        confidence = round(found.match.confidence, 3) if found.match else None
         page.record(_project_id(context), item.id, item.version, reason, confidence)
         note_use(context, [found.stored])
     return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]

@@ -50,7 +50,8 @@ class Page:
         row = db.execute(
             "SELECT context, briefing_due FROM conversations WHERE id = ?", [conversation]
         ).fetchone()
-        self._context, self.briefing_due = row or (0, False)
+        self._context: int = row[0] if row else 0
+        self.briefing_due = bool(row and row[1])
 
     def begin(self, *, afresh: bool) -> None:
         """A briefing is due. `afresh`: the agent has lost all that it was given."""

@@ -29,14 +29,10 @@ class Rule:
 def rules_in(message: str) -> list[Rule]:
     rules = []
     for line in _typed_lines(message):
-        if wordings.FOR_NOW.search(_plain(line)) and len(line) < 2 * LONGEST_RULE:
-            sentences = [
-                one for one in _SENTENCE.findall(line) if wordings.LASTING.search(_plain(one))
-            ]
-        else:
-            sentences = _SENTENCE.findall(line)
-        for sentence in map(str.strip, sentences):
-            if len(sentence) <= LONGEST_RULE and _is_lasting(plain := _plain(sentence)):
+        whole = _plain(line)
+        is_errand = bool(wordings.FOR_NOW.search(whole) or wordings.TASK.search(whole))
+        for sentence in map(str.strip, _SENTENCE.findall(line)):
+            if len(sentence) <= LONGEST_RULE and _is_rule(plain := _plain(sentence), is_errand):
                 is_taste = wordings.PREFERENCE.search(plain)
                 everywhere = bool(wordings.EVERYWHERE.search(plain))
                 rules.append(Rule(sentence, "preference" if is_taste else "rule", everywhere))
@@ -63,12 +59,19 @@ def _plain(sentence: str) -> str:
     return _QUOTED.sub("code", _CODE.sub("code", sentence)).casefold().replace("’", "'").strip()
 
 
-def _is_lasting(sentence: str) -> bool:
+def _is_rule(sentence: str, is_errand: bool) -> bool:
+    """Amid an errand, only what is said outright to last is taken for a rule."""
     if wordings.FOR_NOW.search(sentence) or wordings.NOT_AN_ORDER.search(sentence):
         return False
     sentence = wordings.OPENING.sub("", sentence)
     if wordings.EMPTY.fullmatch(wordings.LASTING.sub("", sentence).strip(" ,.!。！，、")):
         return False
-    if wordings.STANDING_ORDER.search(sentence) or wordings.PREFERENCE.search(sentence):
+    is_standing = wordings.STANDING_ORDER.search(sentence) or wordings.PREFERENCE.search(sentence)
+    is_order = wordings.ORDER.search(sentence)
+    if wordings.LASTING.search(sentence):
+        return bool(is_standing or is_order)
+    if is_errand:
+        return False
+    if is_order and wordings.GENERAL.search(sentence):
         return True
-    return bool(wordings.LASTING.search(sentence) and wordings.ORDER.search(sentence))
+    return bool(is_standing and wordings.PRACTICE.search(sentence))

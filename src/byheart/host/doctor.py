@@ -113,8 +113,10 @@ def _residents(host: Host) -> Findings:
 
 def _hooks(host: Host) -> Findings:
     failures = recent_failures(seconds=24 * 3600)
-    latest = {(client, cause): at for at, client, cause in failures}
-    for (client, cause), at in sorted(latest.items(), key=lambda failure: failure[1])[-3:]:
+    latest: dict[tuple[str, str], int] = {}
+    for at, client, cause in reversed(failures):
+        latest.setdefault((client, cause), at)
+    for (client, cause), at in list(latest.items())[:3]:
         yield "warning", f"{client}, {(time.time() - at) / 60:.0f} min ago: {cause}"
     if failures:
         yield "warning", f"{len(failures):,} failed in the last day. See {failures_file()}."

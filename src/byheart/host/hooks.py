@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from os.path import isdir
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ def answer(host: Host, request: Message) -> bytes:
     if (event := dialect.read(client, payload)) is None:
         return b""
     folder = Path(request["folder"], event.folder)
-    folder = next(one for one in (folder, *folder.parents) if one.is_dir())  # it may be removed
+    folder = next(filter(isdir, (folder, *folder.parents)))  # the agent may have removed it
     context = Context(host.engine(), host.caller({**request, "project_dir": str(folder)}))
     reply = respond(context, event, request["deadline"])
     if event.moment in ("start", "prompt") and context.policy != "off" and "alone" not in request:

@@ -1,5 +1,6 @@
 """Reads a shell line as the programs that it runs. It never fails, and takes linear time."""
 
+# ruff: noqa: SIM905
 import re
 
 Words = list[str]
@@ -7,109 +8,23 @@ Words = list[str]
 LONGEST_LINE = 100_000
 
 LOOKING = frozenset(
-    [
-        "awk",
-        "cat",
-        "cd",
-        "diff",
-        "echo",
-        "file",
-        "find",
-        "grep",
-        "head",
-        "less",
-        "ls",
-        "man",
-        "printf",
-        "pwd",
-        "rg",
-        "sed",
-        "sleep",
-        "sort",
-        "stat",
-        "tail",
-        "tree",
-        "type",
-        "uniq",
-        "wc",
-        "which",
-    ]
+    """awk cat cd diff echo file find grep head less ls man printf pwd rg sed sleep sort stat tail
+    tree type uniq wc which""".split()
 )
 """Programs whose arguments are text or files, never another command."""
 
 WITH_SUBCOMMANDS = frozenset(
-    [
-        "alembic",
-        "apt",
-        "apt-get",
-        "aws",
-        "az",
-        "brew",
-        "bun",
-        "bundle",
-        "cargo",
-        "cdk",
-        "composer",
-        "conda",
-        "deno",
-        "docker",
-        "docker-compose",
-        "dotnet",
-        "flutter",
-        "gcloud",
-        "gem",
-        "gh",
-        "git",
-        "go",
-        "helm",
-        "heroku",
-        "kubectl",
-        "mix",
-        "npm",
-        "pip",
-        "pip3",
-        "pnpm",
-        "podman",
-        "poetry",
-        "prisma",
-        "pulumi",
-        "rails",
-        "systemctl",
-        "terraform",
-        "uv",
-        "yarn",
-    ]
+    """alembic apt apt-get aws az brew bun bundle cargo cdk composer conda deno docker
+    docker-compose dotnet flutter gcloud gem gh git go helm heroku kubectl mix npm pip pip3 pnpm
+    podman poetry prisma pulumi rails systemctl terraform uv yarn""".split()
 )
 WITH_TARGETS = frozenset(
     ["gradle", "gradlew", "just", "make", "mvn", "nx", "rake", "task", "turbo"]
 )
 
 _WRAPPERS = frozenset(
-    [
-        "!",
-        "{",
-        "bunx",
-        "command",
-        "do",
-        "doas",
-        "elif",
-        "else",
-        "env",
-        "exec",
-        "if",
-        "nice",
-        "nohup",
-        "npx",
-        "pnpx",
-        "sudo",
-        "then",
-        "time",
-        "timeout",
-        "until",
-        "uvx",
-        "while",
-        "xargs",
-    ]
+    """! { bunx command do doas elif else env exec if nice nohup npx pnpx sudo then time timeout
+    until uvx while xargs""".split()
 )
 _RUNNERS = frozenset(
     [("bundle", "exec"), ("npm", "exec"), ("pnpm", "exec"), ("pnpm", "dlx")]
@@ -160,7 +75,8 @@ def is_assignment(word: str) -> bool:
 
 def starts(words: Words) -> list[int]:
     """Where programs stand: in `sudo uv run pytest -x`, three do."""
-    places, place = [], 0
+    places: list[int] = []
+    place = 0
     while place < len(words):
         word = words[place]
         if is_assignment(word) or word[:1] == "-" or (places and word[:1].isdigit()):

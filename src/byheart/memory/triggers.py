@@ -1,5 +1,6 @@
 """A note's triggers: those that its writer names, and those derived from what it quotes."""
 
+# ruff: noqa: SIM905
 import re
 from collections.abc import Iterable, Iterator
 from itertools import islice, takewhile
@@ -15,169 +16,31 @@ MOST_DERIVED = 8
 
 _TOOLS = shell.WITH_SUBCOMMANDS | shell.WITH_TARGETS
 _SPECIFIC = frozenset(
-    [
-        "ansible-playbook",
-        "biome",
-        "black",
-        "cmake",
-        "cypress",
-        "eslint",
-        "ffmpeg",
-        "flake8",
-        "gofmt",
-        "golangci-lint",
-        "isort",
-        "jest",
-        "mocha",
-        "mypy",
-        "nox",
-        "pg_dump",
-        "pg_restore",
-        "phpunit",
-        "playwright",
-        "pre-commit",
-        "prettier",
-        "psql",
-        "pylint",
-        "pyright",
-        "pytest",
-        "redis-cli",
-        "rspec",
-        "rsync",
-        "rubocop",
-        "ruff",
-        "tox",
-        "tsc",
-        "vite",
-        "vitest",
-        "webpack",
-    ]
+    """ansible-playbook biome black cmake cypress eslint ffmpeg flake8 gofmt golangci-lint isort
+    jest mocha mypy nox pg_dump pg_restore phpunit playwright pre-commit prettier psql pylint
+    pyright pytest redis-cli rspec rsync rubocop ruff tox tsc vite vitest webpack""".split()
 )
 """Worth a note by their name alone."""
 _GENERAL = frozenset(
-    [
-        "bash",
-        "chmod",
-        "chown",
-        "cp",
-        "curl",
-        "dd",
-        "java",
-        "kill",
-        "killall",
-        "ln",
-        "mv",
-        "node",
-        "npx",
-        "php",
-        "pkill",
-        "python",
-        "python3",
-        "rm",
-        "ruby",
-        "scp",
-        "sh",
-        "ssh",
-        "sudo",
-        "tar",
-        "wget",
-    ]
+    """bash chmod chown cp curl dd java kill killall ln mv node npx php pkill python python3 rm ruby
+    scp sh ssh sudo tar wget""".split()
 )
 """Run too often to be worth a note without their arguments."""
 _PROGRAMS = _TOOLS | _SPECIFIC | _GENERAL
 _ALSO_WORDS = frozenset(
-    [
-        "black",
-        "brew",
-        "bundle",
-        "gem",
-        "go",
-        "java",
-        "just",
-        "kill",
-        "make",
-        "mix",
-        "node",
-        "task",
-        "turbo",
-    ]
+    """black brew bundle gem go java just kill make mix node task turbo""".split()
 )
 _GROUPS = frozenset(["run", "compose", "exec", "pr", "db", "migrate", "s3", "mod"])
 """Subcommands that say nothing without the word after them."""
 _VERBS = frozenset(
-    [
-        "add",
-        "apply",
-        "build",
-        "checkout",
-        "ci",
-        "clean",
-        "commit",
-        "compose",
-        "delete",
-        "deploy",
-        "destroy",
-        "down",
-        "downgrade",
-        "exec",
-        "fetch",
-        "import",
-        "init",
-        "install",
-        "merge",
-        "migrate",
-        "plan",
-        "prune",
-        "publish",
-        "pull",
-        "push",
-        "rebase",
-        "release",
-        "remove",
-        "reset",
-        "restart",
-        "restore",
-        "rm",
-        "rollout",
-        "run",
-        "seed",
-        "stash",
-        "switch",
-        "sync",
-        "system",
-        "tag",
-        "test",
-        "uninstall",
-        "up",
-        "update",
-        "upgrade",
-    ]
+    """add apply build checkout ci clean commit compose delete deploy destroy down downgrade exec
+    fetch import init install merge migrate plan prune publish pull push rebase release remove reset
+    restart restore rm rollout run seed stash switch sync system tag test uninstall up update
+    upgrade""".split()
 )
 """Subcommands that are taken for such even without backticks."""
 _SMALL_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "as",
-        "at",
-        "for",
-        "here",
-        "if",
-        "in",
-        "is",
-        "it",
-        "on",
-        "only",
-        "or",
-        "sure",
-        "that",
-        "the",
-        "this",
-        "to",
-        "when",
-        "with",
-    ]
+    """a an and as at for here if in is it on only or sure that the this to when with""".split()
 )
 
 _CODE = re.compile(r"```[^\n`]*+\n([^`]*+)```|`([^`\n]++)`")
@@ -192,51 +55,8 @@ _COMMON_ERRORS = frozenset(
     for name in ["Assertion", "Attribute", "Key", "Runtime", "Syntax", "Type", "Value"]
 )
 _FILE_ENDINGS = frozenset(
-    [
-        "c",
-        "cc",
-        "cfg",
-        "conf",
-        "cpp",
-        "cs",
-        "css",
-        "csv",
-        "env",
-        "ex",
-        "go",
-        "graphql",
-        "h",
-        "html",
-        "ini",
-        "java",
-        "js",
-        "json",
-        "jsx",
-        "kt",
-        "lock",
-        "md",
-        "mjs",
-        "php",
-        "prisma",
-        "proto",
-        "py",
-        "rb",
-        "rs",
-        "scss",
-        "sh",
-        "sql",
-        "svelte",
-        "swift",
-        "tf",
-        "toml",
-        "ts",
-        "tsx",
-        "txt",
-        "vue",
-        "xml",
-        "yaml",
-        "yml",
-    ]
+    """c cc cfg conf cpp cs css csv env ex go graphql h html ini java js json jsx kt lock md mjs php
+    prisma proto py rb rs scss sh sql svelte swift tf toml ts tsx txt vue xml yaml yml""".split()
 )
 _FILE_NAMES = frozenset(
     ["Dockerfile", "Gemfile", "Justfile", "Makefile", "Procfile", "go.mod", "go.sum"]
@@ -253,6 +73,10 @@ _FORBIDS = re.compile(
 _RESTRICTS = re.compile(
     r"\b(?:only|solo|sólo|solamente|nur|uniquement|seulement)\b|只|のみ|だけ", re.IGNORECASE
 )
+_EXCEPTS = re.compile(
+    r"\b(?:without|unless|before|forget|skip|sin|olvides|ohne|vergiss|sans|oublie)\b|忘", re.I
+)
+"""What follows is asked for, as in `never commit without running pytest`."""
 _CLAUSE_END = re.compile(r"(?:^no\b|[,;!?]|\.(?=\s)| - | but )\s|[，。；、\n]|(?<=なく)", re.I)
 
 
@@ -288,13 +112,14 @@ def guards_in(text: str) -> tuple[Trigger, ...]:
     """The commands that a rule forbids or restricts. One that it recommends is not among them."""
     patterns = []
     for clause in _CLAUSE_END.split(text[:DERIVED_FROM_CHARACTERS]):
+        clause = _EXCEPTS.split(clause)[0]
         if _RESTRICTS.search(clause):
             patterns += [_head(words) for words in _commands(clause)]
         elif forbids := _FORBIDS.search(clause):
             # Japanese and German put the command before the word that forbids it.
             after, before = clause[forbids.end() :], clause[: forbids.start()]
             patterns += islice(_commands(after), 1) if any(_commands(after)) else _last(before)
-    spelled = dict.fromkeys(" ".join(words) for words in patterns if words)
+    spelled = dict.fromkeys(" ".join(words) for words in patterns if words not in ([], ["git"]))
     return tuple(Trigger(on="command", pattern=pattern, guard=True) for pattern in spelled)
 
 

@@ -1,0 +1,86 @@
+"""How often a prompt gets the note that answers it, and how often it gets one that it should not.
+
+Usage: python benchmarks/prompts.py TIL_FILLER_FOLDER [--cache FOLDER] [--split tuning] [--sweep]
+"""
+
+import argparse
+import json
+import tempfile
+from pathlib import Path
+
+from capture import share
+from encoding_cache import CachedModel
+
+import byheart
+from byheart.delivery import prompts
+from byheart.memory.context import Context
+from byheart.settings import load_settings
+
+PROMPTS = Path(__file__).parents[1] / "tests/delivery/data/prompts.jsonl"
+
+
+def read(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_text("utf-8").split("\n") if line]
+
+
+def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
+    """Give each row its candidates, as pairs of confidence and whether it is the answer."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        byheart.open(
+            Path(folder, "memory.db"), "til", home=Path(folder), models=models()
+        ) as memory,
+    ):
+        engine = memory._engine
+        if cache:
+            engine.model._open = CachedModel(engine.settings, cache)._open
+        items = ({"content": one["text"], "created_at": one["time"]} for one in documents)
+        saved = memory.remember_many(items)
+        names = {note.id: one["id"] for note, one in zip(saved, documents, strict=True)}
+        for row in rows:
+            found = prompts.candidates(Context(engine, memory._caller), row["text"], lambda: True)
+            row["found"] = [
+                (one.match.confidence, names[one.stored.id] in row["notes"]) for one in found
+            ]
+
+
+def models() -> Path:
+    return load_settings().models
+
+
+def line(label: str, rows: list[dict], threshold: float) -> str:
+    def part(*kinds: str) -> str:
+        chosen = [row for row in rows if row["kind"] in kinds]
+        given = sum(
+            any(sure >= threshold and (right or "answered" not in kinds) for sure, right in found)
+            for found in (row["found"] for row in chosen)
+        )
+        return f"{share(given, len(chosen)):>16}"
+
+    columns = [("answered",), ("removed", "unanswered"), ("removed",), ("unanswered",)]
+    return f"{label:10}" + "".join(part(*kinds) for kinds in columns)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cache", type=Path, help="Keeps vectors between runs.")
+    parser.add_argument("--split")
+    parser.add_argument("--sweep", action="store_true", help="Try other thresholds.")
+    options = parser.parse_args()
+    rows = read(PROMPTS)
+    removed = {id for row in rows if row["kind"] == "removed" for id in row["notes"]}
+    documents = [one for one in read(options.folder / "corpus.jsonl") if one["id"] not in removed]
+    rows = [row for row in rows if options.split in (None, row["split"])]
+    search(rows, documents, options.cache)
+    headings = ("got its note", "rest injected", "note removed", "no note")
+    print(" " * 10 + "".join(f"{heading:>16}" for heading in headings))
+    for field in ("split", "language"):
+        for value in dict.fromkeys(row[field] for row in rows):
+            print(line(value, [row for row in rows if row[field] == value], prompts.CONFIDENCE))
+    for percent in range(0, 100, 5) if options.sweep else ():
+        print(line(f"from {percent}%", rows, percent / 100))
+
+
+if __name__ == "__main__":
+    main()
