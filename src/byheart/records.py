@@ -210,6 +210,11 @@ class Anchor(Body):
     given: bool = False
     """Named by the caller, not found in the note's text."""
 
+    @property
+    def spelling(self) -> str:
+        code = self.symbol or self.snippet
+        return f"{self.path}#{code}" if code else self.path
+
 
 _last_sequence = 0
 _sequence_lock = threading.Lock()
@@ -242,6 +247,8 @@ class Memory(Remains):
     cites: tuple[str, ...] = ()
     """The memories that this one quotes or was taken from."""
     anchors: tuple[Anchor, ...] = ()
+    distinct_from: tuple[str, ...] = ()
+    """Notes that resemble this one, and were confirmed to hold as well."""
     history: tuple[Version, ...] = ()
     sequence: int = Field(default_factory=_next_sequence)
     """Orders memories as they were first written, whatever their dates. Edits keep it."""
@@ -271,13 +278,28 @@ class Memory(Remains):
         return labels + [flag for flag, raised in flags.items() if raised]
 
 
-_ARTICLE = re.compile(r" (?:the|an?|(?<=^ )(?:The|An?))(?= \w)")
-_SENTENCE_START = re.compile(r"[A-Z](?:(?<=^.)|(?<=[.!?] .))(?=[a-z]*(?:[ ,:]|$))")
+_INDENTED = re.compile(r"^[ \t]+\S", re.MULTILINE)
+_QUOTATION = re.compile(r"""```.*?```|`[^`\n]*`|"[^"\n]*"|'(?<!\w')[^'\n]*'""", re.DOTALL)
+# `a` is also a name, as in `plan a is off` or `set a to 1`, where no noun follows it.
+_ARTICLE = re.compile(
+    r" (?:the|an?|(?<=^ )(?:The|An?))"
+    r"(?= (?!(?:is|was|has|and|or|to|in|on|as|for|with|from|then|before|after|first)\b)[\w`][\w`])"
+)
+_SENTENCE_START = re.compile(r"[A-Z](?:(?<=^.)|(?<=[.!?] .))(?=[a-z]+(?:[ ,:](?!=)|$))")
 _CLOSING_PUNCTUATION = re.compile(r"(?<=[^\s./!])[.!。！]$")
 
 
 def wording_facet(text: str) -> str:
-    """Equal for texts that differ only in spacing, articles, sentence case or a closing stop."""
-    plain = _ARTICLE.sub("", " " + " ".join(text.split()))[1:]
+    """Equal for texts that differ only in spacing, articles, sentence case or a closing stop.
+
+    In code, every one of those can matter. So quotations stay as they are, and so does a whole
+    text with indented lines.
+    """
+    text = text.strip("\r\n").rstrip()
+    if "\n" in text and _INDENTED.search(text):
+        return derived_id("wording", *(line.rstrip() for line in text.splitlines()))
+    quotations = _QUOTATION.findall(text)
+    prose = _QUOTATION.sub("``", text) if quotations else text
+    plain = _ARTICLE.sub("", " " + " ".join(prose.split()))[1:]
     plain = _SENTENCE_START.sub(lambda letter: letter[0].lower(), plain)
-    return derived_id("wording", _CLOSING_PUNCTUATION.sub("", plain))
+    return derived_id("wording", _CLOSING_PUNCTUATION.sub("", plain), *quotations)

@@ -47,6 +47,8 @@ def selection_options(command: Command) -> Command:
 @type_option
 @click.option("--scope", metavar="project|user", help="A user note holds in every project.")
 @click.option("--title")
+@click.option("--supersedes", multiple=True, metavar="ID", help="A note that this one replaces.")
+@click.option("--anchor", "anchors", multiple=True, help="Code that it depends on: PATH#SYMBOL.")
 @click.option("--session", help="The conversation or thread that it belongs to.")
 @click.option("--created-at", help="When it happened, if not now.")
 @click.option("--pin", "pinned", is_flag=True, default=None, help="Show it in every briefing.")
@@ -72,6 +74,7 @@ def remember(content: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("-k", "--top-k", "--limit", "top_k", type=int, help="How many hits. Default: 5.")
 @click.option("--mode", metavar="hybrid|semantic|associative")
 @click.option("--effort", metavar="normal|deep", help="Deep also runs a cross-encoder.")
+@click.option("--as-of", metavar="DATE", help="What held then, in the words that it had.")
 @click.option("--explain", is_flag=True, help="Show each signal's share in each hit.")
 @selection_options
 def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -88,10 +91,16 @@ def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.argument("ids", nargs=-1)
 @click.option("-y", "--yes", is_flag=True, help="Erase what a filter matches without asking.")
 @click.option("--dry-run", is_flag=True, help="Only show what a filter matches.")
+@click.option("--project-data", is_flag=True, help="Erase the whole project: all that it holds.")
 @selection_options
 def forget(ids: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool, **options: Any) -> None:
-    """Erase notes for good, by id or by a filter."""
+    """Erase notes for good, by id or by a filter, or a whole project."""
     project = options.pop("project")
+    if options.pop("project_data"):
+        if ids or any(options.values()):
+            raise click.UsageError("--project-data takes no ids and no filter.")
+        _forget_project(project, yes, dry_run, as_json)
+        return
     if ids and (dry_run or any(options.values())):
         raise click.UsageError("Give ids or a filter, not both. --dry-run goes with a filter.")
     if dry_run:
@@ -107,6 +116,17 @@ def forget(ids: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool, **opti
             click.confirm("Erase for good?", abort=True, err=True)
     if run("forget", as_json, memory_ids=ids, project=project)["not_found"]:
         raise SystemExit(1)
+
+
+def _forget_project(project: str | None, yes: bool, dry_run: bool, as_json: bool) -> None:
+    if dry_run:
+        run("delete_project", as_json, project=project)
+        return
+    preview = ask("delete_project", project=project)
+    if not yes:
+        show(preview["text"], err=True)
+        click.confirm("Erase for good?", abort=True, err=True)
+    run("delete_project", as_json, project=project, confirm=preview["data"]["project_id"])
 
 
 @click.command("list")

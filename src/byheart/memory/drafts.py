@@ -17,6 +17,9 @@ class Draft:
     space: str
     memory: Memory
 
+    def with_fields(self, **fields: Any) -> "Draft":
+        return Draft(self.space, self.memory.model_copy(update=fields))
+
 
 def draft(context: Context, content: str, *, scope: Scope = "project", **fields: Any) -> Draft:
     """`fields` are those of Memory. One that is None takes its default."""

@@ -1,24 +1,150 @@
-"""Changing a memory in place. The earlier values stay in its history."""
+"""Changing notes: editing, confirming, superseding, merging, and undoing any of those."""
 
+from collections.abc import Sequence
 from datetime import UTC
 from typing import Any
 
+from byheart.errors import InvalidInput
+from byheart.memory import writing
+from byheart.memory.anchoring import Anchored, renewed
 from byheart.memory.context import Context
-from byheart.memory.drafts import made_safe
+from byheart.memory.drafts import draft, made_safe
 from byheart.memory.stored import Stored
+from byheart.memory.succession import check_replaceable, replaced_on, replacing, successors
 from byheart.memory.transactions import atomically
+from byheart.records import Memory, Record, Tombstone, Version
+
+UNDONE = "undone"
 
 
 def edit(context: Context, id: str, change: str = "edited", **fields: Any) -> Stored:
-    safe = made_safe(context, fields)
+    """The earlier values stay in the note's history. New text is anchored to today's code."""
+    anchors = fields.pop("anchors", None)
+    safe = made_safe(context, fields) | ({} if anchors is None else {"anchors": anchors})
 
-    def write() -> Stored:
-        old = context.require(id)
-        context.check_writable(old.space)
-        new = old.changed(change, context.now.astimezone(UTC), **safe)
+    def write() -> tuple[Stored, Anchored | None]:
+        old, renewal = _writable(context, id), None
+        restated = old.memory.model_copy(update=safe)
+        if change == "confirmed" or restated.text != old.memory.text:
+            renewal = renewed(context, old, restated)
+        renewed_anchors = {"anchors": renewal.drafts[0].memory.anchors} if renewal else {}
+        new = old.changed(change, context.now.astimezone(UTC), **(safe | renewed_anchors))
         context.engine.store.write([new.record])
-        return new
+        return new, renewal
 
-    edited = atomically(context.engine, write)
+    edited, renewal = atomically(context.engine, write)
+    if renewal:
+        renewal.finish_behind(context, [edited])
     context.engine.backlog.wake([edited.space])
     return edited
+
+
+def confirm(context: Context, id: str, beside: Sequence[str] = ()) -> Stored:
+    """The note holds with the code as it is now, and together with the notes `beside` it."""
+    others = [context.require(other).id for other in beside if other != id]
+    known = context.require(id).memory.distinct_from
+    return edit(context, id, "confirmed", distinct_from=tuple(dict.fromkeys([*known, *others])))
+
+
+def supersede(context: Context, ids: Sequence[str], by: str) -> Stored:
+    """Retire notes in favour of one that is saved already."""
+
+    def write() -> Stored:
+        new = _writable(context, by)
+        if by in ids:
+            raise InvalidInput("by: a note cannot supersede itself. Name the other note.")
+        if new.memory.archived_at or successors(context, new.record):
+            raise InvalidInput(f"by: {by} is archived or superseded itself. Name a current note.")
+        check_replaceable(context, ids, new)
+        retired = tuple(dict.fromkeys([*new.memory.supersedes, *ids]))
+        changed = new.changed("superseded others", context.now.astimezone(UTC), supersedes=retired)
+        context.engine.store.write([changed.record])
+        return changed
+
+    return atomically(context.engine, write)
+
+
+def merge(context: Context, ids: Sequence[str], content: str | None) -> writing.Saved:
+    """One new note in place of these. Without `content`, it has the text of each, oldest first."""
+    notes = sorted(map(context.require, dict.fromkeys(ids)), key=lambda note: note.age_order)
+    if len(notes) < 2:
+        raise InvalidInput("ids: a merge needs two notes or more. Name another.")
+    joined = "\n\n".join(dict.fromkeys(note.memory.text for note in notes))
+    merged = tuple(note.id for note in notes)
+    given = tuple(anchor for note in notes for anchor in note.memory.anchors if anchor.given)
+    new = draft(
+        context,
+        content or joined,
+        scope=notes[-1].scope,
+        supersedes=merged,
+        cites=merged,
+    )
+    # Joined text was not read again, so what was stale in it stays stale.
+    kept = given if content else tuple(one for note in notes for one in note.memory.anchors)
+    new = replacing(context, new.with_fields(anchors=tuple(dict.fromkeys(kept))))
+    return writing.remember(context, new)
+
+
+def undo(context: Context, id: str) -> tuple[Stored, str]:
+    """Reverse the latest change to a note. Returns the note, and what was undone."""
+
+    def write() -> tuple[Stored, str]:
+        note = _writable(context, id)
+        last = _last_standing(note.memory)
+        later = successors(context, note.record)
+        if later and (last is None or replaced_on(later[-1], id) >= last.until):
+            context.engine.store.write([_without(context, one, id) for one in later])
+            return note, "superseded"
+        if last:
+            earlier = Memory(**(dict(note.memory) | last.fields))
+            fields = {name: getattr(earlier, name) for name in last.fields}
+            new = note.changed(UNDONE, context.now.astimezone(UTC), **fields)
+        elif note.memory.supersedes:
+            new = _withdrawn(context, note)
+        else:
+            raise InvalidInput(
+                f"id: {id} has no change to undo. To remove it, archive or forget it."
+            )
+        context.engine.store.write([new.record])
+        return new, last.change if last else "superseded others"
+
+    note, undone = atomically(context.engine, write)
+    context.engine.backlog.wake([note.space])
+    return note, undone
+
+
+def _last_standing(memory: Memory) -> Version | None:
+    """The latest change that was not undone, so that each undo goes one step further back."""
+    standing: list[Version] = []
+    for version in memory.history:
+        if version.change == UNDONE:
+            del standing[-1:]
+        elif version.change != "withdrawn":
+            standing.append(version)
+    return standing[-1] if standing else None
+
+
+def _without(context: Context, successor: Record, id: str) -> Record:
+    """The successor's next revision, which no longer supersedes `id`."""
+    if successor.erased:
+        remains = successor.read(Tombstone)
+        others = tuple(one for one in remains.supersedes if one != id)
+        return successor.tombstone(remains.model_copy(update={"supersedes": others}))
+    note = Stored.read(successor)
+    was_written_for_it = note.superseding_since(id) == note.memory.created_at
+    if was_written_for_it and not successors(context, successor):
+        return _withdrawn(context, note).record
+    others = tuple(one for one in note.memory.supersedes if one != id)
+    return note.changed("withdrawn", context.now.astimezone(UTC), supersedes=others).record
+
+
+def _withdrawn(context: Context, replacement: Stored) -> Stored:
+    """What it replaced holds again, and it goes to the archive."""
+    now = context.now.astimezone(UTC)
+    return replacement.changed("withdrawn", now, supersedes=(), archived_at=now)
+
+
+def _writable(context: Context, id: str) -> Stored:
+    note = context.require(id)
+    context.check_writable(note.space)
+    return note

@@ -1,12 +1,16 @@
 """Erasure: a memory goes with its vectors, its place in the index and what quotes it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 
 from byheart.memory.context import Context
+from byheart.memory.quoting import with_copies
 from byheart.memory.stored import Stored
+from byheart.memory.succession import successors
 from byheart.memory.transactions import atomically
-from byheart.records import ATTACHED_KINDS, Body, Record, Remains, attached_id
+from byheart.projects import Project
+from byheart.records import ATTACHED_KINDS, Body, Record, Tombstone, attached_id, project_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,37 +19,92 @@ class Erasure:
     not_found: list[str]
     copies: list[str]
     """Places beyond reach that may still hold the text."""
+    quoting: list[str] = field(default_factory=list)
+    """Other memories that were erased because they held the text."""
+    retired: list[str] = field(default_factory=list)
+    """The notes that the erased ones had replaced, which stay as history."""
 
 
 def forget(context: Context, ids: Collection[str]) -> Erasure:
     engine = context.engine
 
     def erase() -> Erasure:
-        doomed = context.load(ids)
-        spaces = {stored.space for stored in doomed.values()}
-        for space in spaces:
+        named = context.load(ids)
+        for space in {stored.space for stored in named.values()}:
             context.check_writable(space)
-        copies = engine.store.erase(_tombstones(context, doomed.values())) if doomed else []
-        for space in spaces:
+        doomed = with_copies(context, named)
+        remains = {id: _remains(context, stored, doomed) for id, stored in doomed.items()}
+        copies = engine.store.erase(_tombstones(context, doomed, remains)) if doomed else []
+        for space in {stored.space for stored in doomed.values()}:
             engine.indexes[space].purge()
-        return Erasure(list(doomed), [id for id in dict.fromkeys(ids) if id not in doomed], copies)
+        retired = context.load([id for left in remains.values() for id in left.supersedes])
+        missing = [id for id in dict.fromkeys(ids) if id not in named]
+        quoting = [id for id in doomed if id not in named]
+        return Erasure(list(named), missing, copies, quoting, list(retired))
 
     return atomically(engine, erase)
 
 
-def _tombstones(context: Context, doomed: Collection[Stored]) -> list[Record]:
+def project_contents(context: Context, project: Project) -> Counter[str]:
+    """How many records of each kind the project has. Memories count by their form."""
+    return Counter(
+        Stored.read(record).memory.form if record.kind == "memory" else record.kind
+        for page in _pages(context, project)
+        for record in page
+        if record.kind not in ATTACHED_KINDS
+    )
+
+
+def forget_project(context: Context, project: Project) -> list[str]:
+    """Erase every record of the project, then its entry. Returns the copies beyond reach."""
+    engine = context.engine
+
+    def erase() -> list[str]:
+        for page in _pages(context, project):
+            engine.store.erase([record.tombstone() for record in page])
+        for space in _kinds_by_space(context, project):
+            engine.indexes[space].purge()
+        # Last, so that an interrupted deletion can be run again.
+        return engine.store.erase([engine.store.get([project.id])[project.id].tombstone()])
+
+    return atomically(engine, erase)
+
+
+def _kinds_by_space(context: Context, project: Project) -> dict[str, list[str]]:
+    spaces = context.engine.store.spaces()
+    return {space: kinds for space, kinds in spaces.items() if project_of(space) == project.id}
+
+
+def _pages(context: Context, project: Project) -> Iterator[list[Record]]:
+    for space, kinds in _kinds_by_space(context, project).items():
+        cursor, more = None, True
+        while more:
+            changes = context.engine.store.changes(space, kinds, cursor)
+            cursor, more = changes.cursor, changes.more
+            if living := [record for record in changes.records if not record.erased]:
+                yield living
+
+
+def _remains(context: Context, stored: Stored, doomed: Collection[str]) -> Tombstone:
+    memory = stored.memory
+    # When a merged note goes because one of its parts does, the other parts hold again.
+    parts = set(memory.cites) & set(memory.supersedes)
+    freed = parts - set(doomed) if parts and not successors(context, stored.record) else set()
+    retired = tuple(id for id in memory.supersedes if id not in freed)
+    since = {id: stored.superseding_since(id) for id in retired}
+    return Tombstone(supersedes=retired, source=memory.source, replaced=since)
+
+
+def _tombstones(
+    context: Context, doomed: dict[str, Stored], remains: dict[str, Tombstone]
+) -> list[Record]:
     attached = {
         attached_id(kind, stored.id): (kind, stored.record)
-        for stored in doomed
+        for stored in doomed.values()
         for kind in ATTACHED_KINDS
     }
     existing = context.engine.store.get(attached)
-    tombstones = [
-        stored.record.tombstone(
-            Remains(supersedes=stored.memory.supersedes, source=stored.memory.source)
-        )
-        for stored in doomed
-    ]
+    tombstones = [stored.record.tombstone(remains[id]) for id, stored in doomed.items()]
     for id, (kind, memory) in attached.items():
         if record := existing.get(id):
             tombstones.append(record.tombstone())

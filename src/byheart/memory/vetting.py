@@ -1,11 +1,22 @@
 """What every reader does before it shows notes: take the current version, and add the marks."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import combinations
 
+from byheart.memory.anchoring import verdicts
+from byheart.memory.claims import LONGEST_CLAIM, Claim
 from byheart.memory.context import Context
+from byheart.memory.likeness import near_matches, told_apart
 from byheart.memory.recalling import Found
 from byheart.memory.stored import Stored
-from byheart.memory.succession import current_version, superseded_among
+from byheart.memory.succession import current_version, replaced_on, successors, superseded_among
+
+COMPARED = 30
+"""How many notes at the head of an answer are compared with each other."""
+MOST_REMARKS = 2
+_QUOTED_CHARACTERS = 80
 
 
 def vetted(
@@ -15,12 +26,112 @@ def vetted(
     *,
     seek_rivals: bool = False,
 ) -> list[Found]:
-    found = [Found(one) if isinstance(one, Stored) else one for one in notes]
+    """The first `count` notes as they may be shown.
+
+    A superseded note gives way to its replacement, and of two that disagree the newer comes
+    first. Notes beyond `count` serve to find rivals; `seek_rivals` searches for more.
+    """
+    found = _current(context, [Found(one) if isinstance(one, Stored) else one for one in notes])
+    rivals = _rivals(context, [one.stored for one in found], count, seek_rivals)
+    shown = _newer_first(found, rivals)[:count] if rivals else found[:count]
+    return _with_marks(context, shown, rivals)
+
+
+def marked(context: Context, notes: Sequence[Stored], *, seek_rivals: bool = False) -> list[Found]:
+    """These very notes, in this order, with their marks. For lists, and for reading by id."""
+    retired = superseded_among(context, notes)
+    found = [
+        Found(one, None, _retirement(context, one) if one.id in retired else []) for one in notes
+    ]
+    live = [one for one in notes if one.id not in retired and not one.memory.archived_at]
+    return _with_marks(context, found, _rivals(context, live, None, seek_rivals))
+
+
+def _current(context: Context, found: list[Found]) -> list[Found]:
     retired = superseded_among(context, (one.stored for one in found))
-    current = {}
+    current: dict[str, Found] = {}
     for one in found:
-        if one.stored.id not in retired:
-            current.setdefault(one.stored.id, one)
-        elif stored := current_version(context, one.stored):
-            current.setdefault(stored.id, Found(stored))
-    return list(current.values())[:count]
+        old = one.stored
+        if old.id not in retired:
+            current.setdefault(old.id, one)
+        elif (new := current_version(context, old)) and (
+            old.memory.archived_at or not new.memory.archived_at
+        ):
+            match = one.match and replace(one.match, id=new.id, span=(0, len(new.memory.text)))
+            heir = current.setdefault(new.id, Found(new, match))
+            if not any(mark.startswith("replaces") for mark in heir.marks):
+                current[new.id] = replace(heir, marks=[*heir.marks, _replacing(context, old, new)])
+    return list(current.values())
+
+
+def _replacing(context: Context, old: Stored, new: Stored) -> str:
+    if old.id in new.memory.cites:
+        return f"replaces {old.id}, merged into it"
+    text = " ".join(old.memory.text[: 2 * _QUOTED_CHARACTERS].split())
+    quoted = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
+    return f'replaces {old.id} of {_day(context, old.memory.created_at)}, "{quoted}"'
+
+
+def _retirement(context: Context, note: Stored) -> list[str]:
+    return [
+        "superseded by a note since forgotten"
+        if later.erased
+        else f"superseded by {later.id} on {_day(context, replaced_on(later, note.id))}"
+        for later in successors(context, note.record)[-1:]
+    ]
+
+
+def _rivals(
+    context: Context, notes: Sequence[Stored], count: int | None, seek: bool
+) -> dict[str, list[Stored]]:
+    short = [
+        (place, note, Claim(note.memory))
+        for place, note in enumerate(notes[:COMPARED])
+        if note.memory.form == "note" and len(note.memory.content) <= LONGEST_CLAIM
+    ]
+    rivals: dict[str, list[Stored]] = {}
+    for (place, one, claim), (_, other, other_claim) in combinations(short, 2):
+        if count is not None and place >= count:
+            break
+        if claim.disagrees_with(other_claim) and not told_apart(one, other):
+            rivals.setdefault(one.id, []).append(other)
+            rivals.setdefault(other.id, []).append(one)
+    for _, note, _ in short[:count] if seek else ():
+        near = near_matches(context, note, None) if note.id not in rivals else ()
+        if unseen := [one.stored for one in near if one.relation == "disagrees"]:
+            rivals[note.id] = unseen
+    return rivals
+
+
+def _newer_first(found: list[Found], rivals: dict[str, list[Stored]]) -> list[Found]:
+    """Rivals trade places among themselves, so that no other note moves."""
+    ordered = list(found)
+    for place, one in enumerate(ordered):
+        theirs = {rival.id for rival in rivals.get(one.stored.id, ())}
+        later = [at for at in range(place, len(ordered)) if ordered[at].stored.id in theirs]
+        newest = max([place, *later], key=lambda at: ordered[at].stored.age_order)
+        ordered[place], ordered[newest] = ordered[newest], one
+    return ordered
+
+
+def _with_marks(
+    context: Context, found: list[Found], rivals: dict[str, list[Stored]]
+) -> list[Found]:
+    checked = verdicts(context, [one.stored for one in found])
+    if not checked and not rivals:
+        return found
+    result = []
+    for one in found:
+        note, marks = one.stored, list(one.marks)
+        if theirs := rivals.get(note.id):
+            newest = max(theirs, key=lambda rival: rival.age_order)
+            age = "newer" if newest.age_order > note.age_order else "older"
+            marks.append(f"disagrees with {age} {newest.id}")
+        remarks = sorted(checked.get(note.id, ()), key=lambda verdict: not verdict.stale)
+        marks += list(dict.fromkeys(one.mark for one in remarks if one.remark))[:MOST_REMARKS]
+        result.append(replace(one, marks=marks))
+    return result
+
+
+def _day(context: Context, when: datetime) -> str:
+    return when.astimezone(context.caller.zone).date().isoformat()

@@ -1,21 +1,23 @@
 """Remembering. A repeat reinforces its note; likeness alone never overwrites or refuses."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC
+from itertools import chain
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from byheart.errors import ModelUnavailable
+from byheart.memory.anchoring import anchored, renewed
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
-from byheart.memory.likeness import CURRENT_NOTES, near_matches
+from byheart.memory.likeness import CURRENT_NOTES, Near, near_matches
 from byheart.memory.meaning import explain_missing_model
 from byheart.memory.stored import Stored
 from byheart.memory.transactions import atomically
-from byheart.records import Memory, Record, derived_id, new_id, wording_facet
+from byheart.records import Memory, Record, Remains, derived_id, new_id, wording_facet
 from byheart.search import Filter, encode_memory
 
 EMBED_BEFORE_ANSWERING_BYTES = 3000
@@ -28,26 +30,28 @@ Action = Literal["created", "updated", "known"]
 class Saved:
     action: Action
     stored: Stored
-    near: list[Stored] = field(default_factory=list)
+    near: list[Near] = field(default_factory=list)
 
 
 def remember(context: Context, draft: Draft) -> Saved:
     """Save one memory, embedded unless it is long, and name the notes that it resembles."""
     engine = context.engine
-    new = _new(context, draft)
+    anchoring = anchored(context, [draft])
+    new = _new(context, anchoring.drafts[0])
     encoding, vector = _encode(context, new)
 
     def save() -> Saved:
-        saved = _place(context, new, {}, vector)
+        saved = _place(context, new, {}, vector, confirms=True)
         if saved.action == "created":
             if new.memory.form == "note":
                 saved.near.extend(near_matches(context, new, vector))
             engine.store.write([new.record, *filter(None, [encoding])])
         elif saved.action == "updated":
-            engine.store.write([saved.stored.record])
+            engine.store.write(_records(new, saved))
         return saved
 
     saved = atomically(engine, save)
+    anchoring.finish_behind(context, [saved.stored])
     if encoding is None or saved.action == "updated":
         engine.backlog.wake([draft.space])
     return saved
@@ -55,14 +59,17 @@ def remember(context: Context, draft: Draft) -> Saved:
 
 def remember_silently(context: Context, drafts: Sequence[Draft]) -> list[Saved]:
     """Save memories in one commit. They are found by keyword at once, and embedded behind."""
+    anchoring = anchored(context, drafts)
 
     def save() -> list[Saved]:
         batch: dict[_Key, Stored] = {}
-        results = [_place(context, _new(context, draft), batch, None) for draft in drafts]
-        context.engine.store.write([one.stored.record for one in results if one.action != "known"])
+        news = [_new(context, draft) for draft in anchoring.drafts]
+        results = [_place(context, new, batch, None) for new in news]
+        context.engine.store.write([*chain.from_iterable(map(_records, news, results))])
         return results
 
     results = atomically(context.engine, save)
+    anchoring.finish_behind(context, [one.stored for one in results])
     context.engine.backlog.wake(draft.space for draft in drafts)
     return results
 
@@ -82,6 +89,14 @@ def _new(context: Context, draft: Draft) -> Stored:
     return Stored(record, draft.memory)
 
 
+def _records(new: Stored, saved: Saved) -> list[Record]:
+    if saved.action == "updated" and (source := new.memory.source):
+        # The source is marked as known, or it would bring the note back once that is forgotten.
+        spent = replace(new.record, body=Remains(source=source).to_json(), erased=True)
+        return [saved.stored.record, spent]
+    return [] if saved.action == "known" else [saved.stored.record]
+
+
 def _encode(context: Context, new: Stored) -> tuple[Record | None, NDArray[np.float32] | None]:
     model = context.engine.model
     if not model.on_disk:
@@ -95,7 +110,11 @@ def _encode(context: Context, new: Stored) -> tuple[Record | None, NDArray[np.fl
 
 
 def _place(
-    context: Context, new: Stored, batch: dict[_Key, Stored], vector: NDArray[np.float32] | None
+    context: Context,
+    new: Stored,
+    batch: dict[_Key, Stored],
+    vector: NDArray[np.float32] | None,
+    confirms: bool = False,
 ) -> Saved:
     """Decide what saving `new` does. `batch` holds what the same commit will write before it."""
     memory = new.memory
@@ -107,7 +126,7 @@ def _place(
         return Saved("created", new)
     key = (new.space, memory.session, wording_facet(memory.text))
     repeated = batch.get(key) or _repeated_note(context, new, vector)
-    batch[key] = _reinforced(context, repeated, memory) if repeated else new
+    batch[key] = _reinforced(context, repeated, memory, confirms) if repeated else new
     return Saved("updated" if repeated else "created", batch[key])
 
 
@@ -129,11 +148,19 @@ def _repeated_note(
     return None
 
 
-def _reinforced(context: Context, old: Stored, repeat: Memory) -> Stored:
-    """The repeat's wording and whatever else it states, over the note that it repeats."""
+def _reinforced(context: Context, old: Stored, repeat: Memory, confirms: bool) -> Stored:
+    """The repeat's wording and whatever else it states, over the note that it repeats.
+
+    Only a deliberate repeat `confirms` it against the code as it is now. An import does not.
+    """
     kept = {"created_at", "updated_at", "sequence", "source", "history"}
     fields = {name: getattr(repeat, name) for name in repeat.model_fields_set - kept}
     fields["tags"] = merged_tags(old.memory.tags, repeat.tags)
     for name in ("supersedes", "cites", "triggers"):
         fields[name] = tuple(dict.fromkeys(getattr(old.memory, name) + getattr(repeat, name)))
+    fields["anchors"] = old.memory.anchors or repeat.anchors
+    if confirms and old.memory.anchors:
+        fields["anchors"] += tuple(anchor for anchor in repeat.anchors if anchor.given)
+        renewal = renewed(context, old, old.memory.model_copy(update=fields))
+        fields["anchors"] = renewal.drafts[0].memory.anchors
     return old.changed("repeated", context.now.astimezone(UTC), **fields)

@@ -1,13 +1,15 @@
 """Operations that erase."""
 
+from dataclasses import replace
 from typing import Annotated, Self
 
 from pydantic import Field
 
-from byheart.errors import InvalidInput
+from byheart.errors import InvalidInput, NotFound
 from byheart.memory import forgetting, recalling
 from byheart.memory.context import Context
-from byheart.memory.recalling import Found
+from byheart.memory.quoting import with_copies
+from byheart.memory.vetting import marked
 from byheart.operations.registry import Result, operation
 from byheart.operations.selection import Selection
 from byheart.operations.views import Hit
@@ -20,29 +22,64 @@ class Forgotten(Result):
     not_found: list[str] = []
     copies: list[str] = []
     """Places beyond reach that may still hold the text."""
+    quoting: list[str] = []
+    """Episodes, summaries and merged notes that were erased too, since they held the text."""
+    retired: list[str] = []
+    """Notes that the erased ones had replaced. They stay, as history only."""
 
     @classmethod
     def of(cls, erasure: forgetting.Erasure) -> Self:
-        return cls(deleted=len(erasure.erased), not_found=erasure.not_found, copies=erasure.copies)
+        return cls(
+            deleted=len(erasure.erased),
+            not_found=erasure.not_found,
+            copies=erasure.copies,
+            quoting=erasure.quoting,
+            retired=erasure.retired,
+        )
 
     def text(self) -> str:
         lines = [f"deleted {self.deleted}"]
         if self.not_found:
             lines.append(f"Not found: {', '.join(self.not_found)}")
+        if self.quoting:
+            lines.append(f"Also erased, since they held its text: {_some(self.quoting)}")
+        if self.retired:
+            lines.append(f"What it replaced stays as history only: {_some(self.retired)}")
         if self.deleted:
-            copies = [*self.copies, "your own backups, exports and git history"]
-            lines.append(f"Copies may remain in: {'; '.join(copies)}.")
+            lines.append(_beyond_reach(self.copies))
         return "\n".join(lines)
+
+
+class ProjectDeletion(Result):
+    project_id: str
+    name: str
+    contents: dict[str, int]
+    """How many of each kind it holds, or held."""
+    deleted: bool
+    copies: list[str] = []
+
+    def text(self) -> str:
+        held = ", ".join(f"{kind} {count:,}" for kind, count in self.contents.items()) or "nothing"
+        project = f"the project {self.name} ({self.project_id}), with: {held}."
+        if self.deleted:
+            return f"Erased {project}\n{_beyond_reach(self.copies)}"
+        return f"This would erase {project}"
 
 
 class Matching(Result):
     ids: list[str]
     preview: list[Hit]
+    quoting: list[str] = []
+    """Other memories that would be erased too, since they hold the text."""
 
     def text(self) -> str:
         lines = [f"{len(self.ids):,} would be erased.", *(hit.text() for hit in self.preview)]
         hidden = len(self.ids) - len(self.preview)
-        return "\n".join(lines) + (f"\nAnd {hidden:,} more." if hidden else "")
+        if hidden:
+            lines.append(f"And {hidden:,} more.")
+        if self.quoting:
+            lines.append(f"So would these, which hold their text: {_some(self.quoting)}")
+        return "\n".join(lines)
 
 
 @operation("core", destructive=True, idempotent=True, aliases={"memory_id": "id"})
@@ -63,7 +100,43 @@ def preview_forget(
     """Show which memories a filter would erase. Pass the ids to forget to erase them."""
     if not selection.narrows:
         raise InvalidInput("The filter is empty. Give tags, a type, a session or a date.")
-    filter = selection.filter(context, any_tag=any_tag)
+    # Archived and superseded notes hold the text as much as current ones do.
+    filter = replace(selection.filter(context, any_tag=any_tag), none_of=(), superseded=None)
     doomed = recalling.newest(context, selection.spaces(context), filter, None)
-    preview = [Hit.found(context, Found(stored)) for stored in doomed[:PREVIEWED]]
-    return Matching(ids=[stored.id for stored in doomed], preview=preview)
+    named = {stored.id: stored for stored in doomed}
+    return Matching(
+        ids=list(named),
+        preview=[Hit.found(context, one) for one in marked(context, doomed[:PREVIEWED])],
+        quoting=[id for id in with_copies(context, named) if id not in named],
+    )
+
+
+@operation("manage", destructive=True, slow=True)
+def delete_project(
+    context: Context,
+    confirm: Annotated[str, Field(description="The project's id, from the preview")] = "",
+) -> ProjectDeletion:
+    """Erase a project with all its notes, episodes and work. Without `confirm`, only preview."""
+    if (project := context.project) is None:
+        raise NotFound("project: nothing is saved for it, so there is nothing to erase.")
+    if confirm not in ("", project.id):
+        raise InvalidInput(f"confirm: is not the id of the project {project.name}. Preview first.")
+    contents = dict(forgetting.project_contents(context, project).most_common())
+    copies = forgetting.forget_project(context, project) if confirm else []
+    return ProjectDeletion(
+        project_id=project.id,
+        name=project.name,
+        contents=contents,
+        deleted=bool(confirm),
+        copies=copies,
+    )
+
+
+def _some(ids: list[str]) -> str:
+    hidden = len(ids) - PREVIEWED
+    return ", ".join(ids[:PREVIEWED]) + (f" and {hidden:,} more" if hidden > 0 else "")
+
+
+def _beyond_reach(copies: list[str]) -> str:
+    places = [*copies, "agents' transcripts, and your own backups, exports and git history"]
+    return f"Copies may remain in: {'; '.join(places)}."

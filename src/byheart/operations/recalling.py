@@ -1,19 +1,23 @@
 """Operations that read notes."""
 
+from datetime import datetime
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from byheart.errors import InvalidInput
-from byheart.memory import recalling
+from byheart.lifecycle.associative import associate
+from byheart.lifecycle.usage import note_recall
+from byheart.memory import answering, recalling
 from byheart.memory.context import Context
 from byheart.memory.recalling import Found
+from byheart.memory.vetting import marked
 from byheart.operations.delivering import briefing
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
-from byheart.operations.selection import Selection
+from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit, MemoryView
-from byheart.search import NOTHING_FITS
+from byheart.search import NOTHING_FITS, Filter
 
 
 class Recalled(Result):
@@ -50,6 +54,7 @@ class Shown(MemoryView, Result):
             "scope": self.scope,
             "tags": ", ".join(self.tags),
             "session": self.session,
+            "anchors": ", ".join(self.anchors),
             "marks": "; ".join(self.marks),
             "created": self.created_at.isoformat(" ", "seconds"),
             "updated": self.updated_at.isoformat(" ", "seconds"),
@@ -67,6 +72,7 @@ def recall(
     mode: Literal["hybrid", "semantic", "associative", "briefing", "rules"] = "hybrid",
     ids: Annotated[list[str] | None, Field(description="Read these in full")] = None,
     effort: Literal["normal", "deep"] = "normal",
+    as_of: Annotated[str | datetime | None, Field(description="What held on a date")] = None,
     explain: Annotated[bool, Unlisted, Field(description="Show each signal's share")] = False,
 ) -> Recalled:
     """Search saved notes by meaning and keyword.
@@ -74,29 +80,43 @@ def recall(
     Use before a task, on an error, or before asking the user what they may have said already.
     Without hooks, use mode briefing first, and mode rules on a risky command or path.
     """
+    when = period_of(context, "as_of", as_of)[1] if as_of else None
     if ids:
-        return _in_full(context, ids)
+        return _in_full(context, ids, when)
     if mode in ("briefing", "rules"):
         return _as_hooks_would(context, mode, query)
-    spaces = selection.spaces(context)
-    if query.strip():
-        found = recalling.recall(
+    spaces, asks = selection.spaces(context), bool(query.strip())
+    filter = selection.filter(context, any_tag=asks)
+
+    def search(among: Filter, count: int) -> list[Found]:
+        if not asks:
+            return [Found(stored) for stored in recalling.newest(context, spaces, among, count)]
+        matches = recalling.recall(
             context,
             query,
             spaces,
-            selection.filter(context, any_tag=True),
-            top_k,
+            among,
+            count,
             signals="meaning" if mode == "semantic" else "all",
             deep=effort == "deep",
             explain=explain,
         )
-        if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
-            context.notice("Nothing fits well; these are only the closest.")
+        if mode == "associative":
+            return associate(context, matches, spaces, among, count)
+        return matches
+
+    if when:
+        found = answering.answer_on(context, search, spaces, filter, top_k, when=when, query=query)
+    elif asks:
+        found = answering.answer(context, search, spaces, filter, top_k)
+        note_recall(context, found)
     elif selection.narrows:
-        newest = recalling.newest(context, spaces, selection.filter(context), top_k)
-        found = [Found(stored) for stored in newest]
+        found = marked(context, recalling.newest(context, spaces, filter, top_k))
     else:
         raise InvalidInput("query: is empty. Give a query, or tags, a date or ids.")
+    if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
+        context.notice("Nothing fits well; these are only the closest.")
+    _explain_stale(context, found)
     return Recalled(memories=[Hit.found(context, one, query) for one in found])
 
 
@@ -111,7 +131,7 @@ def list_memories(
     spaces, filter = selection.spaces(context), selection.filter(context)
     page = recalling.newest(context, spaces, filter, limit, offset)
     return Listed(
-        memories=[Hit.found(context, Found(stored)) for stored in page],
+        memories=[Hit.found(context, one) for one in marked(context, page)],
         total=recalling.count_of(context, spaces, filter),
         offset=offset,
     )
@@ -120,7 +140,8 @@ def list_memories(
 @operation("manage", read_only=True)
 def show(context: Context, id: str) -> Shown:
     """Show one memory in full."""
-    return Shown.of(context, context.require(id))
+    [found] = marked(context, [context.require(id)], seek_rivals=True)
+    return Shown.of(context, found.stored, found.marks)
 
 
 def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
@@ -137,10 +158,21 @@ def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
     )
 
 
-def _in_full(context: Context, ids: list[str]) -> Recalled:
+def _in_full(context: Context, ids: list[str], when: datetime | None = None) -> Recalled:
     stored = context.load(ids)
+    if when:
+        stored = {id: one.on(when) for id, one in stored.items() if one.memory.created_at < when}
     if missing := [id for id in ids if id not in stored]:
         context.notice(f"Not found: {', '.join(missing)}")
-    return Recalled(
-        memories=[Hit.found(context, Found(one), whole=True) for one in stored.values()]
-    )
+    notes = list(stored.values())
+    found = list(map(Found, notes)) if when else marked(context, notes, seek_rivals=True)
+    _explain_stale(context, found)
+    return Recalled(memories=[Hit.found(context, one, whole=True) for one in found])
+
+
+def _explain_stale(context: Context, found: list[Found]) -> None:
+    if any(mark.startswith("stale") for one in found for mark in one.marks):
+        context.notice(
+            "Check stale notes against the code. Then remember the correction with `supersedes`, "
+            "or the same text again to confirm it."
+        )

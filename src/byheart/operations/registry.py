@@ -1,6 +1,7 @@
 """Declaring an operation, finding it by name, and running it for a caller."""
 
 import inspect
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -14,6 +15,7 @@ from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 from byheart.operations.arguments import Arguments, parse
+from byheart.operations.counters import Counters
 
 MODULES = (
     "remembering",
@@ -21,9 +23,18 @@ MODULES = (
     "forgetting",
     "working",
     "tracking",
+    "wrapping_up",
     "editing",
+    "reviewing",
     "embedding",
     "delivering",
+    "sessions",
+    "chunks",
+    "task_context",
+    "scanning",
+    "metrics",
+    "tapes",
+    "projects",
     "cognition",
     "inspecting",
     "consolidating",
@@ -66,6 +77,8 @@ class Operation:
     aliases: Mapping[str, str]
     reads: Callable[[Any], bool] | None = None
     """Tells from its arguments that a call only reads, for an operation that can also write."""
+    also: Toolset | None = None
+    """A second toolset that lists it."""
 
     @property
     def name(self) -> str:
@@ -91,12 +104,20 @@ class Operation:
         return model
 
     def run(self, engine: Engine, caller: Caller, given: Mapping[str, Any]) -> Result:
+        started, context, failed = time.perf_counter(), Context(engine, caller), True
+        try:
+            result, failed = self._run(context, given), False
+            return result
+        finally:
+            seconds = time.perf_counter() - started
+            engine.part(Counters).add(self.name, context.session_key, seconds, failed)
+
+    def _run(self, context: Context, given: Mapping[str, Any]) -> Result:
         arguments = parse(self.arguments, given)
         if project := vars(arguments)["project"]:
-            caller = replace(caller, project=project)
-        if self.needs_tree and caller.folder is None:
+            context.caller = replace(context.caller, project=project)
+        if self.needs_tree and context.caller.folder is None:
             raise NotAllowed(f"{self.name} reads local files, so it runs only on your own machine.")
-        context = Context(engine, caller)
         context.authorise(writes=not (self.read_only or (self.reads and self.reads(arguments))))
         values = {
             name: arguments if name == self._group else getattr(arguments, name)
@@ -105,7 +126,7 @@ class Operation:
         if self.slow:
             result = self.function(context, **values)
         else:
-            with engine.backlog.foreground():
+            with context.engine.backlog.foreground():
                 result = self.function(context, **values)
         result.notices = [*result.notices, *context.notices]
         return result
@@ -142,6 +163,7 @@ def operation(
     slow: bool = False,
     aliases: Mapping[str, str] | None = None,
     reads: Callable[[Any], bool] | None = None,
+    also: Toolset | None = None,
 ) -> Callable[[Function], Function]:
     """Declare `function(context, ...)`. Its docstring is the tool's description.
 
@@ -153,7 +175,7 @@ def operation(
 
     def declare(function: Function) -> Function:
         marks = (read_only, destructive, idempotent or read_only, needs_tree, slow)
-        _declared.append(Operation(function, toolset, *marks, aliases or {}, reads))
+        _declared.append(Operation(function, toolset, *marks, aliases or {}, reads, also))
         return function
 
     return declare
@@ -178,4 +200,4 @@ def tools_in(toolsets: str) -> list[Operation]:
     if unknown := wanted - {"all", *TOOLSETS}:
         raise InvalidInput(f"tools: no toolset {min(unknown)!r}. Use {', '.join(TOOLSETS)} or all.")
     chosen = set(TOOLSETS) if "all" in wanted else wanted
-    return [found for found in all_operations().values() if found.toolset in chosen]
+    return [found for found in all_operations().values() if {found.toolset, found.also} & chosen]

@@ -8,11 +8,13 @@ from pydantic import Field
 from byheart.errors import InvalidInput, ModelUnavailable
 from byheart.lifecycle.usage import note_use
 from byheart.memory import writing
+from byheart.memory.anchoring import given_anchors
 from byheart.memory.context import Context, Scope
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.meaning import explain_missing_model
 from byheart.memory.places import subtree_named
 from byheart.memory.recalling import Found
+from byheart.memory.succession import replacing
 from byheart.memory.triggers import named_triggers
 from byheart.operations.arguments import Arguments
 from byheart.operations.registry import Result, operation
@@ -37,16 +39,26 @@ class Note(Arguments):
     subtree: Annotated[str | None, Unlisted, Field(description="Applies only in this folder")] = (
         None
     )
+    supersedes: list[str] = Field([], description="Ids of notes that this replaces")
+    anchors: list[str] = Field(
+        [],
+        description="Code that it depends on: path, path#symbol or path#snippet",
+        json_schema_extra={"x-unlisted": True, "x-unsplit": True},
+    )
     title: Annotated[str | None, Unlisted] = None
     session: Annotated[str | None, Unlisted] = None
     created_at: str | datetime | None = None
 
     def drafted(self, context: Context) -> Draft:
         created_at = self.created_at and period_of(context, "created_at", self.created_at)[0]
-        return draft(
+        scope = self.scope
+        if self.supersedes and "scope" not in self.model_fields_set:
+            scope = next((old.scope for old in context.load(self.supersedes).values()), scope)
+        new = draft(
             context,
             self.content,
-            scope=self.scope,
+            scope=scope,
+            supersedes=tuple(dict.fromkeys(self.supersedes)) or None,
             tags=self.tags,
             type=self.type,
             pinned=self.pinned,
@@ -56,6 +68,9 @@ class Note(Arguments):
             session=self.session or None,
             created_at=created_at or None,
         )
+        if self.anchors:
+            new = new.with_fields(anchors=given_anchors(context, self.anchors, new.space))
+        return replacing(context, new) if self.supersedes else new
 
 
 class Remembered(MemoryView, Result):
@@ -65,13 +80,20 @@ class Remembered(MemoryView, Result):
 
     @classmethod
     def saved(cls, context: Context, saved: writing.Saved) -> "Remembered":
-        near = [Hit.found(context, Found(stored)) for stored in saved.near]
+        near = [
+            Hit.found(
+                context, Found(one.stored, None, ["disagrees"] * (one.relation == "disagrees"))
+            )
+            for one in saved.near
+        ]
         return cls.of(context, saved.stored, action=saved.action, near=near)
 
     def text(self) -> str:
-        lines = [f"{self.action} {self.id}"]
+        replaced = f", superseding {', '.join(self.supersedes)}" if self.supersedes else ""
+        lines = [f"{self.action} {self.id}{replaced}"]
         if self.near:
             lines += ["It resembles these, which were kept:", *(hit.text() for hit in self.near)]
+            lines.append("If it replaces one, remember it again with `supersedes` set to that id.")
         return "\n".join(lines)
 
 

@@ -35,6 +35,9 @@ class MemoryView(BaseModel):
     """In the caller's time zone, as are all times in an answer."""
     updated_at: datetime
     marks: list[str]
+    supersedes: list[str]
+    anchors: list[str]
+    """The code that it is checked against: `path`, `path#symbol` or `path#snippet`."""
 
     @classmethod
     def of(
@@ -61,6 +64,8 @@ class MemoryView(BaseModel):
             created_at=memory.created_at.astimezone(zone),
             updated_at=memory.updated_at.astimezone(zone),
             marks=[flag for flag, raised in flags.items() if raised] + (marks or []),
+            supersedes=list(memory.supersedes),
+            anchors=[anchor.spelling for anchor in memory.anchors],
             **more,
         )
 

@@ -107,6 +107,11 @@ class SqliteStore:
             copies.append(f"{self.path}-wal, until the other program that is reading it closes")
         return copies
 
+    def spaces(self) -> dict[str, list[str]]:
+        query = "SELECT space, json_group_array(DISTINCT kind) FROM records GROUP BY space"
+        with self._explained("read"), self._read_lock:
+            return {space: json.loads(kinds) for space, kinds in self._reader.execute(query)}
+
     def health(self, *, thorough: bool = False) -> Health:
         problems = []
         try:

@@ -1,0 +1,136 @@
+"""Anchors for one call: giving notes their anchors, and checking them in the caller's tree."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from math import inf
+
+from byheart.errors import InvalidInput
+from byheart.memory.anchors.checking import Verdict
+from byheart.memory.anchors.citations import Citation, citations
+from byheart.memory.anchors.finding import MOST_ANCHORS, anchor_in, given_anchor
+from byheart.memory.anchors.keeper import Keeper
+from byheart.memory.anchors.tree import Tree
+from byheart.memory.context import Context
+from byheart.memory.drafts import Draft, masked
+from byheart.memory.stored import Stored
+from byheart.records import Anchor, Memory, project_of
+
+SEARCH_SECONDS = 0.3
+"""How long one answer waits for searches for code that has left its file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Anchored:
+    drafts: list[Draft]
+    unfinished: dict[int, list[Citation]] = field(default_factory=dict)
+    """By the draft's place, the citations that need a longer search."""
+
+    def finish_behind(self, context: Context, saved: Sequence[Stored]) -> None:
+        if self.unfinished and (tree := _tree(context)):
+            notes = [(saved[place], cited) for place, cited in self.unfinished.items()]
+            context.engine.part(Keeper).find_behind(tree, notes, _near(context, tree))
+
+
+def anchored(context: Context, drafts: Sequence[Draft], *, again: bool = False) -> Anchored:
+    """The drafts, with anchors for what their text cites.
+
+    One that was anchored before, such as an import, is left as it is unless `again` is set.
+    """
+    result = list(drafts)
+    cited = {
+        place: found
+        for place, one in enumerate(drafts)
+        if _takes_anchors(context, one, again) and (found := citations(one.memory.text))
+    }
+    if not cited or not (tree := _tree(context)):
+        return Anchored(result)
+    keeper = context.engine.part(Keeper)
+    found_anchors, finished = keeper.find(tree, list(cited.values()), _near(context, tree))
+    for place, anchors in zip(cited, found_anchors, strict=True):
+        memory = drafts[place].memory
+        given = {(one.path, one.symbol, one.snippet) for one in memory.anchors}
+        if new := tuple(one for one in anchors if (one.path, one.symbol, one.snippet) not in given):
+            result[place] = drafts[place].with_fields(anchors=(memory.anchors + new)[:MOST_ANCHORS])
+    return Anchored(result, {} if finished else cited)
+
+
+def given_anchors(context: Context, texts: Sequence[str], space: str) -> tuple[Anchor, ...]:
+    if not texts:
+        return ()
+    if len(texts) > MOST_ANCHORS:
+        raise InvalidInput(f"anchors: {len(texts)} is past the limit of {MOST_ANCHORS}. Use fewer.")
+    if not _is_here(context, space) or not (tree := _tree(context)):
+        raise InvalidInput("anchors: need a project's note, saved from within its working tree.")
+    return tuple(given_anchor(tree, text, _near(context, tree)) for text in masked(context, texts))
+
+
+def renewed(context: Context, note: Stored, memory: Memory) -> Anchored:
+    """The note restated as `memory`, anchored to the code as it is now.
+
+    Away from the note's working tree, its anchors stay as they are.
+    """
+    if not _is_here(context, note.space) or not (tree := _tree(context)):
+        return Anchored([Draft(note.space, memory)])
+    keeper, kept = context.engine.part(Keeper), []
+    for anchor in memory.anchors:
+        is_cited = (anchor.snippet or anchor.symbol or anchor.path) in memory.text
+        if anchor.given or is_cited or memory.text == note.memory.text:
+            kept += _refreshed(tree, anchor, keeper.verdict(tree, anchor, inf))
+    fresh = memory.model_copy(update={"anchors": tuple(dict.fromkeys(kept))})
+    return anchored(context, [Draft(note.space, fresh)], again=True)
+
+
+def verdicts(
+    context: Context, notes: Sequence[Stored], *, patient: bool = False
+) -> dict[str, list[Verdict]]:
+    """For each note with anchors in the caller's tree, the verdict on each."""
+    checked = [note for note in notes if note.memory.anchors and _is_here(context, note.space)]
+    if not checked or not (tree := _tree(context)):
+        return {}
+    keeper = context.engine.part(Keeper)
+    deadline = inf if patient else time.monotonic() + SEARCH_SECONDS
+    return {
+        note.id: [keeper.verdict(tree, anchor, deadline) for anchor in note.memory.anchors]
+        for note in checked
+    }
+
+
+def _refreshed(tree: Tree, anchor: Anchor, verdict: Verdict) -> list[Anchor]:
+    """The anchor where its code is now. Nothing, if that is gone."""
+    if not verdict.stale and not verdict.remark:
+        return [anchor]
+    source = tree.read(verdict.path) if verdict.path else None
+    if source is None:
+        return []
+    if anchor.snippet:
+        found = anchor_in(source, Citation("snippet", anchor.snippet, anywhere=False))
+    elif anchor.symbol:
+        found = anchor_in(source, Citation("symbol", verdict.symbol or anchor.symbol))
+    else:
+        digest = anchor.digest and source.digest
+        found = Anchor(path=source.path, sketch=source.sketch, digest=digest)
+    return [found.model_copy(update={"given": anchor.given})] if found else []
+
+
+def _takes_anchors(context: Context, draft: Draft, again: bool) -> bool:
+    memory = draft.memory
+    is_settled = not again and any(not anchor.given for anchor in memory.anchors)
+    return memory.form == "note" and not is_settled and _is_here(context, draft.space)
+
+
+def _is_here(context: Context, space: str) -> bool:
+    return context.project is not None and project_of(space) == context.project.id
+
+
+def _tree(context: Context) -> Tree | None:
+    root = context.working_tree
+    return root and context.engine.part(Keeper).tree(root)
+
+
+def _near(context: Context, tree: Tree) -> str:
+    """The caller's folder within the tree, ready to have a path appended."""
+    folder = context.caller.folder
+    if folder is None or str(folder) == tree.root or not folder.is_relative_to(tree.root):
+        return ""
+    return f"{folder.relative_to(tree.root).as_posix()}/"

@@ -1,0 +1,271 @@
+"""One file's code, read without a parser: its definitions, and where a snippet stands in it."""
+
+import heapq
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+from xxhash import xxh3_64_hexdigest
+
+from byheart.memory.anchors.syntax import definition_patterns, syntax_of
+
+_SKETCH_LINES = 16
+_SKETCH_DIGITS = 6
+_LINE_DIGITS = 3
+_HASHED_LINES = 100
+_HEADER_CHARACTERS = 2000
+_LONGEST_LINE = 1000
+_OPENERS, _CLOSERS = frozenset("([{"), frozenset(")]}")
+_CONTINUERS = frozenset(("{", "end", "where", "-", "|"))
+_EXPORTS = ("export", "pub")
+_NOT_NEWLINE = re.compile(r"[^\n]")
+_LINE_END = re.compile(r"[ \t,;]*(?:\n|\Z)")
+_EXPRESSION_END = re.compile(r"[ \t]*(?:[,;)\]}\n]|\Z)")
+_QUALIFIER = re.compile(r"\.|::|#")
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    name: str
+    start: int
+    """Of its first line."""
+    indent: int
+    by_value: bool
+
+    @property
+    def is_minor(self) -> bool:
+        """It may be a mere local variable, argument or key."""
+        return self.by_value and self.indent > 0
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """The whole of one or more definitions."""
+
+    tokens: list[str]
+    start: int
+    end: int
+
+    @property
+    def digest(self) -> str:
+        return _hash("\0".join(self.tokens))
+
+
+def name_of(symbol: str) -> str:
+    """`send`, for `Session.send`."""
+    return _QUALIFIER.split(symbol)[-1]
+
+
+class Source:
+    def __init__(self, path: str, text: str) -> None:
+        self.path = path
+        self.text = text
+        self._syntax = syntax_of(path)
+
+    @cached_property
+    def code(self) -> str:
+        """The text, with spaces in place of comments and docstrings."""
+        return self._syntax.comment_or_string.sub(self._blanked, self.text)
+
+    @cached_property
+    def tokens(self) -> list[str]:
+        return [_plain(token) for token in self._syntax.token.findall(self.code)]
+
+    @property
+    def digest(self) -> str:
+        return Block(self.tokens, 0, 0).digest
+
+    @property
+    def sketch(self) -> str:
+        """A sample of the lines, which any copy of the file would draw alike."""
+        return "".join(heapq.nsmallest(_SKETCH_LINES, self._line_hashes))
+
+    def share_of(self, sketch: str) -> float:
+        """How much of the sketched file is in this one."""
+        sample = _pieces(sketch, _SKETCH_DIGITS)
+        return len(sample & self._line_hashes) / len(sample) if sample else 0
+
+    def definitions(self, symbol: str) -> list[Definition]:
+        """The most prominent definitions of a name, or of `Owner.name`."""
+        *owners, name = _QUALIFIER.split(symbol)
+        found = self._named(name)
+        if owners and found:
+            bodies = [self.block([owner]) for owner in _foremost(self._named(owners[-1]))]
+            on_line = re.compile(rf"(?<![\w$]){re.escape(owners[-1])}\b[^=(]*{re.escape(name)}")
+            found = [
+                one
+                for one in found
+                if any(body.start < one.start < body.end for body in bodies)
+                or on_line.search(self.line_at(one.start))
+            ]
+        return _foremost(found)
+
+    def all_definitions(self) -> Iterator[Definition]:
+        starts = (line.start() for line in re.finditer(r"^[ \t]*\S", self.code, re.MULTILINE))
+        return filter(None, (self._definition_at(self.code, start) for start in starts))
+
+    def block(self, definitions: list[Definition]) -> Block:
+        """The name is left out, so that a renamed definition has the same digest."""
+        tokens, end = [], 0
+        for definition in definitions:
+            own, end = self._body(definition)
+            tokens += ["\1" if token == definition.name else token for token in own]
+        return Block(tokens, definitions[0].start, end)
+
+    def line_hashes(self, block: Block) -> str:
+        lines = islice(self._lines(block), _HASHED_LINES)
+        return "".join(dict.fromkeys(_hash(line)[:_LINE_DIGITS] for _, line in lines))
+
+    def first_new_line(self, block: Block, line_hashes: str) -> int | None:
+        """Where the block's first line starts that is not among the hashed ones."""
+        old = _pieces(line_hashes, _LINE_DIGITS)
+        lines = islice(self._lines(block), _HASHED_LINES)
+        return next((at for at, line in lines if _hash(line)[:_LINE_DIGITS] not in old), None)
+
+    def surroundings(self, snippet: str, end: int) -> set[str]:
+        """Hashes of the lines around the copy of the snippet that ends there."""
+        before = self.code[max(end - _HEADER_CHARACTERS - len(snippet), 0) : end].split("\n")
+        after = self.code[end : end + _HEADER_CHARACTERS].split("\n")[1:]
+        sides = (reversed(before[: -snippet.count("\n") - 1]), after)
+        telling = ((line.strip() for line in side if len(line.strip()) > 12) for side in sides)
+        return {_hash(line)[:_SKETCH_DIGITS] for side in telling for line in islice(side, 2)}
+
+    def has_in_surroundings(self, snippet: str, hashes: str) -> bool:
+        """Whether a copy of the snippet has most of these lines around it."""
+        old = _pieces(hashes, _SKETCH_DIGITS)
+        around = (self.surroundings(snippet, end) for end in self.occurrences(snippet))
+        return any(2 * len(old & lines) >= len(old) for lines in around)
+
+    def occurrences(self, snippet: str) -> list[int]:
+        """Where each copy of the snippet ends, whatever its spacing and quotes."""
+        wanted = Source(self.path, snippet.rstrip(", \n")).tokens
+        if not wanted:
+            return []
+        opening = "[\"']" if wanted[0][0] == '"' else re.escape(wanted[0])
+        boundary = r"(?<![\w$])" if wanted[0][0].isidentifier() else ""
+        ends = []
+        for start in re.finditer(boundary + opening, self.code):
+            tokens = self._syntax.token.finditer(self.code, start.start())
+            for expected in wanted:
+                if (token := next(tokens, None)) is None or _plain(token[0]) != expected:
+                    break
+            else:
+                assert token
+                ends.append(token.end())
+        return ends
+
+    def ends_line(self, position: int) -> bool:
+        return bool(_LINE_END.match(self.code, position))
+
+    def ends_expression(self, position: int) -> bool:
+        return bool(_EXPRESSION_END.match(self.code, position))
+
+    def line_at(self, position: int) -> str:
+        return self.code[self.code.rfind("\n", 0, position) + 1 : _line_end(self.code, position)]
+
+    def line_number(self, position: int) -> int:
+        return self.text.count("\n", 0, position) + 1
+
+    def _blanked(self, found: re.Match[str]) -> str:
+        if found["comment"] is None:
+            if not (self._syntax.indentation_counts and found[0][:3] in ('"""', "'''")):
+                return found[0]
+            before = self.text[max(found.start() - 200, 0) : found.start()].rstrip("rRuU \t")
+            if before[-1:] not in ("", "\n") or before.rstrip()[-1:] in ("(", ",", "=", "\\"):
+                return found[0]
+        return _NOT_NEWLINE.sub(" ", found[0]) if "\n" in found[0] else " " * len(found[0])
+
+    @cached_property
+    def _line_hashes(self) -> set[str]:
+        lines = {line.strip() for line in self.text.split("\n")}
+        telling = [line for line in lines if len(line) > 3] or lines
+        return {_hash(line)[:_SKETCH_DIGITS] for line in telling}
+
+    @cached_property
+    def _string_edges(self) -> list[int]:
+        """The start and end of each string that spans lines."""
+        strings = self._syntax.comment_or_string.finditer(self.code)
+        return [edge for string in strings if "\n" in string[0] for edge in string.span()]
+
+    def _named(self, name: str) -> list[Definition]:
+        starts, at = [], self.text.find(name)
+        while at >= 0:
+            starts.append(self.text.rfind("\n", 0, at) + 1)
+            at = self.text.find(name, _line_end(self.text, at))
+        # Most files only use the name, which their raw text shows at less cost.
+        for text in ("text", "code"):
+            found = (self._definition_at(getattr(self, text), start) for start in starts)
+            definitions = [one for one in found if one and one.name == name]
+            if not (starts := [one.start for one in definitions]):
+                return []
+        return [one for one in definitions if not bisect_right(self._string_edges, one.start) % 2]
+
+    @staticmethod
+    def _definition_at(text: str, start: int) -> Definition | None:
+        line = text[start : _line_end(text, start)]
+        if len(line) > _LONGEST_LINE:
+            return None
+        indent, patterns = len(line) - len(line.lstrip()), definition_patterns()
+        for pattern in patterns:
+            if header := pattern.match(text, start + indent, start + _HEADER_CHARACTERS):
+                return Definition(header["name"], start, indent, pattern is patterns[-1])
+        return None
+
+    def _body(self, definition: Definition) -> tuple[list[str], int]:
+        """Its tokens, and its end: the first line that is neither inside it nor closes it."""
+        code, tokens, depth = self.code, list[str](), 0
+        end, levels = self._first_decorator(definition), [definition.indent]
+        for found in self._syntax.token.finditer(code, end):
+            token, start = found[0], found.start()
+            if (newline := code.rfind("\n", end, start)) >= definition.start:
+                indent = start - newline - 1
+                if indent == definition.indent and token in _CLOSERS and depth > 0:
+                    depth = 1
+                elif depth <= 0 and indent <= definition.indent:
+                    if indent < definition.indent or token not in _CONTINUERS:
+                        break
+                elif depth == 0 and self._syntax.indentation_counts:
+                    while levels[-1] > indent:
+                        tokens.append("\2")
+                        levels.pop()
+                    levels += [indent] * (levels[-1] < indent)
+            depth += (token in _OPENERS) - (token in _CLOSERS)
+            if tokens or token not in _EXPORTS:
+                tokens.append(_plain(token))
+            end = found.end()
+        return tokens[:-1] if tokens[-1:] == [","] else tokens, end
+
+    def _first_decorator(self, definition: Definition) -> int:
+        start = definition.start
+        while start and (line := self.line_at(start - 1)).lstrip().startswith(("@", "#[")):
+            start -= len(line) + 1
+        return start
+
+    def _lines(self, block: Block) -> Iterator[tuple[int, str]]:
+        for line in re.compile(r"\S.*").finditer(self.code, block.start, block.end):
+            yield line.start(), "".join(line[0].split()).replace("'", '"').rstrip(",;")
+
+
+def _foremost(definitions: list[Definition]) -> list[Definition]:
+    first = min(((one.is_minor, one.indent) for one in definitions), default=None)
+    return [one for one in definitions if (one.is_minor, one.indent) == first]
+
+
+def _plain(token: str) -> str:
+    return token.replace("'", '"').replace('\\"', '"') if token[0] in "'\"" else token
+
+
+def _line_end(text: str, position: int) -> int:
+    end = text.find("\n", position)
+    return len(text) if end < 0 else end
+
+
+def _hash(text: str) -> str:
+    return xxh3_64_hexdigest(text.encode())
+
+
+def _pieces(hashes: str, digits: int) -> set[str]:
+    return {hashes[at : at + digits] for at in range(0, len(hashes), digits)}

@@ -1,0 +1,167 @@
+"""A working tree, as far as anchors may see it: nothing outside it, ignored or secret."""
+
+import os
+import re
+import stat
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from byheart.memory.anchors.source import Source
+from byheart.projects.git import repository_at
+
+if TYPE_CHECKING:
+    from pathspec import GitIgnoreSpec
+
+LARGEST_FILE_BYTES = 1_000_000
+_CLOCK_TICK_SECONDS = 2
+_PRIVATE = re.compile(
+    r"""\.env(?:rc|[._-].*)?|.*\.(?:env|pem|key|p12|pfx|tfvars|tfstate)|id_(?:rsa|dsa|ecdsa|ed25519)
+      |\.(?:npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)|credentials|secrets?\.(?:ya?ml|json|toml)
+      |\.(?:git|hg|svn|ssh|venv|tox|byheart)|node_modules|__pycache__""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
+_EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?([^"\r\n]+)', re.IGNORECASE | re.MULTILINE)
+
+Pace = Callable[[], None]
+"""Called before each step of a search. It may wait, or raise OutOfTime."""
+Stamp = tuple[int, int, int, int]
+_Rules = list[tuple[str, "GitIgnoreSpec"]]
+
+
+class OutOfTime(Exception):
+    """The search is too long for a caller to wait for."""
+
+
+def unhurried() -> None:
+    """The pace of a search that takes as long as it needs."""
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = os.path.realpath(root)
+        self._prefix = self.root + os.sep
+
+    def stamp(self, path: str) -> Stamp | None:
+        """Changes with the file. None while it is so new that another change might not show."""
+        try:
+            status = os.stat(self._prefix + path)  # noqa: PTH116
+        except (OSError, ValueError):
+            return (0, 0, 0, 0)
+        if abs(time.time() - status.st_mtime) < _CLOCK_TICK_SECONDS:
+            return None
+        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    def read(self, path: str) -> Source | None:
+        """The file under its real path. None unless it is text that anchors may read."""
+        joined = os.path.join(self.root, path)  # noqa: PTH118
+        if "\0" in path or not os.path.isfile(joined):  # noqa: PTH113
+            return None
+        real = os.path.realpath(joined)
+        if not real.startswith(self._prefix):
+            return None
+        inside = real.removeprefix(self._prefix).replace(os.sep, "/")
+        if _PRIVATE.fullmatch(path.rpartition("/")[2]) or self.is_ignored(inside):
+            return None
+        data = self.peek(inside)
+        return None if data is None else _source(inside, data)
+
+    def peek(self, path: str) -> bytes | None:
+        """The bytes of one of `paths()`, only to tell whether it is worth a `read`."""
+        flags = os.O_RDONLY | sum(
+            getattr(os, f"O_{f}", 0) for f in ("NOFOLLOW", "NONBLOCK", "BINARY")
+        )
+        try:
+            descriptor = os.open(self._prefix + path, flags)
+        except OSError:
+            return None
+        try:
+            status = os.fstat(descriptor)
+            if not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_FILE_BYTES:
+                return None
+            data = os.read(descriptor, status.st_size)
+        finally:
+            os.close(descriptor)
+        return None if b"\0" in data else data
+
+    def paths(self, pace: Pace) -> Iterator[str]:
+        """The files outside ignored folders and other checkouts. Symlinks are not followed."""
+        waiting: list[tuple[str, _Rules | None]] = [("", None)]
+        while waiting:
+            folder, rules = waiting.pop()
+            try:
+                with os.scandir(self._prefix + folder) as listing:
+                    entries = {entry.name: entry for entry in listing}
+            except OSError:
+                continue
+            if folder and (".git" in entries or "pyvenv.cfg" in entries):
+                continue
+            for name in sorted(entries):
+                pace()
+                if _PRIVATE.fullmatch(name):
+                    continue
+                if entries[name].is_file(follow_symlinks=False):
+                    yield folder + name
+                elif entries[name].is_dir(follow_symlinks=False):
+                    rules = self._standing_rules() if rules is None else rules
+                    inner = rules + self._rules_in(folder) if ".gitignore" in entries else rules
+                    if not _excludes(inner, f"{folder}{name}/"):
+                        waiting.append((f"{folder}{name}/", inner))
+
+    def is_ignored(self, path: str) -> bool:
+        rules, folder, names = self._standing_rules(), "", path.split("/")
+        for depth, name in enumerate(names, 1):
+            rules += self._rules_in(folder)
+            folder += name + "/" * (depth < len(names))
+            if _PRIVATE.fullmatch(name) or _excludes(rules, folder):
+                return True
+        return False
+
+    def _rules_in(self, folder: str) -> _Rules:
+        data = self.peek(f"{folder}.gitignore")
+        return [(folder, _spec(data))] if data else []
+
+    def _standing_rules(self) -> _Rules:
+        """What git ignores by the user's own settings, and by those of this clone."""
+        rules = []
+        for file in _exclude_files(self.root, Path.home()):
+            with suppress(OSError):
+                rules.append(("", _spec(file.read_bytes())))
+        return rules
+
+
+@lru_cache(maxsize=16)
+def _exclude_files(root: str, home: Path) -> list[Path]:
+    files = [home / ".config/git/ignore"]
+    for config in (home / ".gitconfig", home / ".config/git/config"):
+        with suppress(OSError):
+            named = _EXCLUDES_FILE.findall(config.read_text("utf-8-sig", "replace"))
+            files += [Path(name.strip()).expanduser() for name in named]
+    repository = repository_at(Path(root))
+    return files + ([repository.folder / "info/exclude"] if repository else [])
+
+
+@lru_cache(maxsize=64)
+def _source(path: str, data: bytes) -> Source:
+    return Source(path, data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+
+
+@lru_cache(maxsize=256)
+def _spec(data: bytes) -> "GitIgnoreSpec":
+    from pathspec import GitIgnoreSpec
+
+    patterns = []
+    for line in data.decode("utf-8-sig", "replace").splitlines():
+        with suppress(ValueError, re.error):  # git, too, passes over a malformed line
+            patterns += GitIgnoreSpec.from_lines([line]).patterns
+    return GitIgnoreSpec(patterns)
+
+
+def _excludes(rules: _Rules, path: str) -> bool:
+    for folder, spec in reversed(rules):
+        if (excluded := spec.check_file(path.removeprefix(folder)).include) is not None:
+            return excluded
+    return False

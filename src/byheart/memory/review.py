@@ -1,0 +1,63 @@
+"""The notes that want a look: stale, disagreeing, alike, or long unused."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from byheart.memory.anchoring import verdicts
+from byheart.memory.claims import Claim
+from byheart.memory.context import Context
+from byheart.memory.likeness import CURRENT_NOTES, closeness, relation, told_apart
+from byheart.memory.stored import Stored
+
+Kind = Literal["stale", "conflict", "duplicate", "unused"]
+
+_RAREST_WORDS = 4
+_COMPARED_PER_WORD = 20
+_COMPARED_PER_NOTE = 4
+
+
+@dataclass(frozen=True, slots=True)
+class Concern:
+    kind: Kind
+    notes: tuple[Stored, ...]
+    """Of two, the newer comes first."""
+    reason: str
+
+
+def stale(context: Context, notes: Sequence[Stored]) -> Iterator[Concern]:
+    checked = verdicts(context, notes, patient=True)
+    for note in notes:
+        if remarks := [one.remark for one in checked.get(note.id, ()) if one.stale]:
+            yield Concern("stale", (note,), "; ".join(dict.fromkeys(remarks)))
+
+
+def alike(context: Context, space: str, notes: Sequence[Stored]) -> Iterator[Concern]:
+    """Pairs among the notes of one space. Each is compared with a few that share its rare words."""
+    ids, vectors = context.engine.indexes[space].vectors(CURRENT_NOTES)
+    vector_of = dict(zip(ids, vectors, strict=True))
+    claims = ((note, Claim(note.memory)) for note in sorted(notes, key=lambda one: one.age_order))
+    stated = [(note, claim) for note, claim in claims if not claim.is_turn]
+    frequency = Counter(word for _, claim in stated for word in claim.words)
+    holders: dict[str, list[int]] = defaultdict(list)
+    for place, (note, claim) in enumerate(stated):
+        context.engine.backlog.give_way()
+        shared = [word for word in claim.words if word in holders]
+        rarest = sorted(shared, key=lambda word: (frequency[word], word))[:_RAREST_WORDS]
+        earlier = Counter(
+            at for word in rarest for at in holders[word][: -_COMPARED_PER_WORD - 1 : -1]
+        )
+        for at, _ in earlier.most_common(_COMPARED_PER_NOTE):
+            old, old_claim = stated[at]
+            close = None
+            if note.id in vector_of and old.id in vector_of and context.engine.model.on_disk:
+                cosine = float(vector_of[note.id] @ vector_of[old.id])
+                close = closeness(context.engine.model, cosine)
+            related = None if told_apart(note, old) else relation(claim, old_claim, close)
+            if related == "disagrees":
+                yield Concern("conflict", (note, old), "they disagree")
+            elif related:
+                yield Concern("duplicate", (note, old), "they are much alike")
+        for word in claim.words:
+            holders[word].append(place)
