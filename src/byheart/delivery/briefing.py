@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
-from byheart.delivery import notes
+from byheart.delivery import notes, work
 from byheart.delivery.notes import Item, current
 from byheart.delivery.wrapper import tokens_in, wrapped
 from byheart.memory.context import Context
@@ -54,6 +54,8 @@ SECTIONS = [
     Section("Rules", _notes(current(any_of=RULE_TAGS))),
     Section("Preferences", _notes(current("tag:preference"))),
     Section("About the user", _user_wide),
+    Section("Status", work.status_items),
+    Section("Open work", work.open_items),
     Section("Recent decisions", _notes(current("type:Decision"), 5)),
 ]
 

@@ -39,6 +39,7 @@ MODULES = (
     "inspecting",
     "consolidating",
     "scheduling",
+    "exchanging",
 )
 """The modules of this package that declare operations, in the order in which tools are listed."""
 

@@ -166,8 +166,13 @@ class SubtaskView(BaseModel):
 
     @classmethod
     def of(cls, task: Task, **more: Any) -> Self:
-        own = {"title": task.title, "status": task.status, "sort_order": task.sort_order}
-        return cls(task_id=task.number, **own, **more)
+        return cls(
+            task_id=task.number,
+            title=task.title,
+            status=task.status,
+            sort_order=task.sort_order,
+            **more,
+        )
 
     def entry(self) -> str:
         return f"[{self.task_id}] {self.status} {self.title}"

@@ -88,7 +88,7 @@ def _parsed(path: Path, text: str) -> dict[str, Any]:
         raise InvalidInput(f"Cannot read {path} as YAML{where}. Correct it.") from None
     if not isinstance(document, dict):
         raise InvalidInput(f"{path} should hold keys such as `memory:`. Correct it.")
-    keys = {}
+    keys: dict[str, Any] = {}
     for section, content in document.items():
         if isinstance(content, dict):
             keys |= {f"{section}.{key}": value for key, value in content.items()}

@@ -1,6 +1,7 @@
 """Each project's work items, held in memory and caught up from the store at every read."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC
 from typing import Any, TypeVar
 
@@ -24,14 +25,14 @@ class Board:
         self.tasks = Ledger(engine.store, space, "task", Task)
         self.statuses = Follower(engine.store, space, "status", Status)
 
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Readers wait: catching up between a read and its write would hide a rival's change."""
+        with self.issues.lock, self.tasks.lock, self.statuses.lock:
+            yield
+
     def atomically(self, step: Callable[[], R]) -> R:
-        """Readers wait too: catching up mid-step would hide a rival's write from the store."""
-
-        def locked() -> R:
-            with self.issues.lock, self.tasks.lock, self.statuses.lock:
-                return step()
-
-        return atomically(self._engine, locked)
+        return atomically(self._engine, self.locked()(step))
 
 
 class _Boards(dict[str, Board]):

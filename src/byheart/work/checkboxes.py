@@ -1,8 +1,11 @@
 """Finds a task's checkbox in Markdown, and the one byte that ticks it."""
 
+import itertools
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 from byheart.work.items import TaskStatus
 
@@ -19,6 +22,28 @@ _PIECES = re.compile(
 )
 _NUMBER = re.compile(r"(\d+(?:\.\d+)++|\d+(?=[.)]))[.):]? *")
 _STYLE = str.maketrans("", "", "*_`")
+
+
+class _Label(NamedTuple):
+    number: str
+    words: str
+
+    @classmethod
+    def of(cls, text: str) -> Self:
+        plain = " ".join(text.translate(_STYLE).casefold().split()).rstrip(".")
+        number = _NUMBER.match(plain)
+        return cls(number[1], plain[number.end() :]) if number else cls("", plain)
+
+    def whole(self) -> str:
+        return f"{self.number} {self.words}".strip()
+
+
+_MATCHES: tuple[Callable[[_Label, _Label], bool], ...] = (
+    lambda task, box: task.whole() == box.whole(),
+    lambda task, box: task.number == box.number != "",
+    lambda task, box: task.words == box.words and not (task.number and box.number),
+)
+"""From the surest to the least sure."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,21 +73,13 @@ def edit_for(
 def _find(
     boxes: list[re.Match[str]], titles: tuple[str, ...], place: tuple[int, int]
 ) -> re.Match[str]:
-    """By the whole label, else by its leading number, else by the words after the number."""
-    labels = [_keys(box["label"]) for box in boxes]
+    labels = [_Label.of(box["label"]) for box in boxes]
     index, namesakes = place
     problem = "no checkbox has its number or title"
-    for way in range(3):
-        for wanted in filter(None, (_keys(title)[way] for title in titles)):
-            found = [box for box, keys in zip(boxes, labels, strict=True) if keys[way] == wanted]
-            if len(found) == namesakes:
-                return found[index]
-            if found:
-                problem = "it is not clear which checkbox is this task's"
+    for is_match, task in itertools.product(_MATCHES, map(_Label.of, titles)):
+        found = [box for box, label in zip(boxes, labels, strict=True) if is_match(task, label)]
+        if len(found) == namesakes:
+            return found[index]
+        if found:
+            problem = "it is not clear which checkbox is this task's"
     raise LookupError(problem)
-
-
-def _keys(label: str) -> tuple[str, str, str]:
-    plain = " ".join(label.translate(_STYLE).casefold().split()).rstrip(".")
-    number = _NUMBER.match(plain)
-    return (plain, number[1], plain[number.end() :]) if number else (plain, "", plain)

@@ -17,6 +17,8 @@ class Item(Body):
     updated_at: datetime
     archived_at: datetime | None = None
     feature_id: str = ""
+    moved_from: str | None = None
+    """Its record's id in a project that was merged into this one."""
 
 
 class Issue(Item):
@@ -32,6 +34,8 @@ class Task(Item):
     status: TaskStatus = "pending"
     sort_order: int = 0
     parent: int | None = None
+    parent_root: str = ""
+    """The revision that created the parent, by which it is found if its number changes."""
 
     @property
     def is_done(self) -> bool:

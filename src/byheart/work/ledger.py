@@ -2,6 +2,7 @@
 
 A record's id follows from its number, so taking a number and writing the item are one write: of
 two rivals one fails and takes the next. A tombstone keeps its id, so no number comes back.
+An item that a merge brings may have any id, and share its number until it is renumbered.
 """
 
 import itertools
@@ -21,13 +22,16 @@ class Ledger(Follower[T]):
         super().__init__(store, space, kind, model)
         self._store = store
         self._highest = 0
+        self._holders: dict[int, set[str]] = {}
         self._features: dict[str, dict[str, T]] = {}
         self._summary: tuple[object, list[str]] = (None, [])
 
     def on_change(self, id: str, old: T | None, new: T | None) -> None:
         if old:
             del self._features[old.feature_id][id]
+            self._holders[old.number].discard(id)
         if new:
+            self._holders.setdefault(new.number, set()).add(id)
             self._features.setdefault(new.feature_id, {})[id] = new
             self._highest = max(self._highest, new.number)
 
@@ -51,7 +55,7 @@ class Ledger(Follower[T]):
 
     def require(self, number: int) -> T:
         self.catch_up()
-        if found := self.bodies.get(self._id(number)):
+        if found := self.bodies.get(self.id_of(number)):
             return found
         kind = self._kind
         raise NotFound(f"{kind}_id: this project has no {kind} {number}. Find it with list.")
@@ -65,7 +69,17 @@ class Ledger(Follower[T]):
         return Record.create(self._id(item.number), self._kind, self._space, owner, item)
 
     def record(self, item: T) -> Record:
-        return self.records[self._id(item.number)]
+        holders = self._holders.get(item.number, ())
+        own = [id for id in holders if self.bodies[id].created_at == item.created_at]
+        return self.records[own[0] if len(own) == 1 else self.id_of(item.number)]
+
+    def id_of(self, number: int) -> str:
+        holders, usual = self._holders.get(number), self._id(number)
+        return min(holders) if holders and usual not in holders else usual
+
+    def root_of(self, number: int) -> str:
+        record = self.records.get(self.id_of(number))
+        return record.ancestry.root if record else ""
 
     def revise(self, items: Sequence[T]) -> None:
         if items:

@@ -47,8 +47,8 @@ def open_work(context: Context) -> list[str]:
     return board.issues.summary(_issue_lines) + board.tasks.summary(_feature_lines)
 
 
-def shortened(text: str) -> str:
-    return text if len(text) <= TITLE_SHOWN else text[:TITLE_SHOWN] + "…"
+def shortened(text: str, length: int = TITLE_SHOWN) -> str:
+    return text if len(text) <= length else text[:length] + "…"
 
 
 def _issue_lines(issues: list[Issue]) -> list[str]:

@@ -9,7 +9,7 @@ from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.projects.git import readable
 from byheart.records import Record, derived_id
-from byheart.work.board import for_reading, for_writing
+from byheart.work.board import Board, for_reading, for_writing
 from byheart.work.items import Status
 from byheart.work.texts import STATUS_CHARACTERS, STATUS_LINES, safe_line
 
@@ -42,19 +42,27 @@ def update(context: Context, given: Mapping[str, Any]) -> Status:
         if tree
         else "",
     }
-    id = status_id(board.space, owner, fields["tree"])
 
     def step() -> Status:
-        board.statuses.catch_up()
-        old, stored = board.statuses.bodies.get(id), board.statuses.records.get(id)
+        old = saved_status(board, owner, fields["tree"])
         new = old.model_copy(update=fields) if old else Status(**fields)
-        record = (
-            stored.revised(new) if stored else Record.create(id, "status", board.space, owner, new)
-        )
-        context.engine.store.write([replace(record, erased=False)])
+        context.engine.store.write([status_record(board, owner, new)])
         return new
 
     return board.atomically(step)
+
+
+def saved_status(board: Board, owner: str, tree: str) -> Status | None:
+    board.statuses.catch_up()
+    return board.statuses.bodies.get(status_id(board.space, owner, tree))
+
+
+def status_record(board: Board, owner: str, status: Status) -> Record:
+    """It replaces the one that was read last, or that one's tombstone."""
+    id = status_id(board.space, owner, status.tree)
+    if stored := board.statuses.records.get(id):
+        return replace(stored.revised(status), erased=False)
+    return Record.create(id, "status", board.space, owner, status)
 
 
 def status_id(space: str, owner: str, tree: str) -> str:

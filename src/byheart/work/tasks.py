@@ -161,6 +161,7 @@ def _add(
                     feature_id=feature,
                     sort_order=planned.sort_order,
                     parent=parent,
+                    parent_root=board.tasks.root_of(parent) if parent else "",
                     **birth(context),
                 )
                 records.append(board.tasks.new_record(known[key], context.caller.owner))

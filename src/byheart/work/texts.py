@@ -34,10 +34,14 @@ def safe_title(context: Context, title: str, field: str = "title") -> str:
 
 def safe_feature(context: Context, feature_id: str) -> str:
     safe = safe_line(context, "feature_id", feature_id, limits.LABEL_CHARACTERS)
-    path = PureWindowsPath(safe)  # which knows both kinds of slash, and drives
-    if path.anchor or ".." in path.parts or "\0" in safe:
+    check_feature(safe)
+    return safe.rstrip("/ ")
+
+
+def check_feature(feature_id: str) -> None:
+    path = PureWindowsPath(feature_id)  # which knows both kinds of slash, and drives
+    if path.anchor or ".." in path.parts or "\0" in feature_id:
         raise InvalidInput(
             "feature_id: names a folder inside a spec folder, such as `login`. "
             "It cannot be an absolute path or hold `..`."
         )
-    return safe.rstrip("/ ")

@@ -17,7 +17,8 @@ from pathlib import Path
 from byheart.agents.setup.files import File
 from byheart.agents.setup.ledger import setup_folder
 from byheart.memory.secrets import mask_secrets
-from byheart.relay.home import PATH_SETTINGS, is_relative_path
+from byheart.relay.home import PATH_SETTINGS, absolute, is_relative_path
+from byheart.relay.variables import FILE_OPTIONS
 from byheart.settings import Settings, settings_under
 
 WINDOWS = os.name == "nt"
@@ -103,7 +104,8 @@ def assignments(words: list[str]) -> dict[str, str]:
 
 def shell_settings() -> dict[str, str]:
     """Apps that start from a dock or a menu never see these."""
-    settings = {}
+    files = FILE_OPTIONS.values()
+    settings = {name: absolute(value) for name in files if (value := os.environ.get(name))}
     for setting in Settings.model_fields:
         if value := os.environ.get(name := f"BYHEART_{setting.upper()}"):
             relative = setting in ("home", *PATH_SETTINGS) and is_relative_path(setting, value)
