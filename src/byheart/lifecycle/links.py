@@ -29,7 +29,7 @@ class Link(Body):
 
     def reused(self, when: datetime) -> Self:
         held = self.strength(when)
-        peak = max(round(held + REUSE_SHARE * (1 - held), 4), FIRST_STRENGTH)
+        peak = max(round(held + REUSE_SHARE * (1 - held), 6), FIRST_STRENGTH)
         touched_at = max(when, self.touched_at)
         return self.model_copy(
             update={"peak": peak, "touched_at": touched_at, "uses": self.uses + 1}

@@ -17,9 +17,9 @@ from byheart.memory.engine import Engine
 from byheart.memory.recalling import Found
 from byheart.memory.stored import Stored
 from byheart.records import project_of
+from byheart.search import NOTHING_FITS
 
 WRITE_AFTER_SECONDS = 30
-FITTING = 0.1
 LINKED_TOGETHER = 3
 """Linking every pair of a long answer would bury the links that mean something."""
 
@@ -40,7 +40,7 @@ def note_use(context: Context, used: Sequence[Stored], *, link: bool = False) ->
 
 def note_recall(context: Context, found: Sequence[Found]) -> None:
     """A hit that only fills the answer was not used, and says nothing about the others."""
-    fitting = [one.stored for one in found if one.match and one.match.confidence >= FITTING]
+    fitting = [one.stored for one in found if one.match and one.match.confidence >= NOTHING_FITS]
     note_use(context, fitting, link=True)
 
 
