@@ -43,6 +43,8 @@ class Context:
         self.caller = caller
         self.notices: list[str] = []
         """What the answer must say beside its result."""
+        self.session_key: str | None = None
+        """The record of the session that the call turned out to be about, for its counters."""
 
     @cached_property
     def now(self) -> datetime:
@@ -102,7 +104,8 @@ class Context:
 
     def require_project(self) -> Project:
         """The caller's project, registered if it is new."""
-        self.project = self.project or self._resolve(create=True)
+        if self.project is None or self.policy == "confined":  # so that sync knows the folder
+            self.project = self._resolve(create=True)
         if self.project is None:
             raise InvalidInput(
                 "project: none is open, since the home folder and / are not projects. Pass "

@@ -1,6 +1,7 @@
 """One store, its indexes and one model, shared by every caller of a process."""
 
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
@@ -25,6 +26,7 @@ class Engine:
     def __init__(self, settings: Settings, clock: Callable[[], datetime] = system_clock) -> None:
         self.settings = settings
         self.clock = clock
+        self.opened_at = time.monotonic()
         self.model = Model(settings)
         self.reranker = Reranker(settings)
         self.downloads = Downloads(settings)

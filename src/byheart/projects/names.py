@@ -36,7 +36,7 @@ def folded(name: str) -> str:
 
 
 def called(name: str, projects: Sequence[Project]) -> list[Project]:
-    """The projects of this name, or else those with a folder or a remote of this name."""
+    """The projects of this name, or else those with a folder, a remote or a past of this name."""
     wanted = folded(name)
     return [project for project in projects if folded(project.name) == wanted] or [
         project for project in projects if wanted in _other_names(project)
@@ -56,4 +56,5 @@ def the_one_called(name: str, projects: Sequence[Project]) -> Project | None:
 
 def _other_names(project: Project) -> set[str]:
     places = [place for seen in project.checkouts for place in (seen.path, seen.remote) if place]
-    return {folded(place.replace("\\", "/").rpartition("/")[2]) for place in places}
+    last_parts = (place.replace("\\", "/").rpartition("/")[2] for place in places)
+    return set(map(folded, (*last_parts, *project.former_names)))

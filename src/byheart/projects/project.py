@@ -39,3 +39,22 @@ class Project(Body):
     checkouts: tuple[Checkout, ...] = ()
     began_as: str | None = None
     """What the id was derived from."""
+    former_names: tuple[str, ...] = ()
+    former_ids: tuple[str, ...] = ()
+    """Of the projects that were merged into it."""
+
+    def absorbing(self, other: "Project") -> "Project":
+        """With the other's folders, names and ids. One without a folder takes the other's."""
+        kept = self.model_dump(include={"id", "name", "created_at", "began_as"})
+        added = {
+            "checkouts": self.checkouts + other.checkouts,
+            "former_names": (*self.former_names, *other.former_names, other.name),
+            "former_ids": (*self.former_ids, *other.former_ids, other.id),
+        }
+        return (self if self.canonical_path else other).model_copy(update=kept | added)
+
+
+class Retired(Body):
+    """What the tombstone of a project keeps, so that other machines move its notes too."""
+
+    merged_into: str | None = None

@@ -6,19 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 from byheart.errors import Conflict, InvalidInput, NotFound
 from byheart.projects import names
 from byheart.projects.detection import USUAL, Rules, Workspace, detect
 from byheart.projects.git import readable
 from byheart.projects.identity import Sighting
-from byheart.projects.project import Project
+from byheart.projects.project import Project, Retired
 from byheart.projects.recent import Watch
 from byheart.records import REGISTRY, Record, derived_id
 from byheart.stores import Follower, Store
 
 KIND = "project"
 _WRITE_ATTEMPTS = 50
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +70,7 @@ class Projects:
     def get(self, id: str) -> Project | None:
         with self._lock:
             self._catch_up()
-            return self._projects.get(id)
+            return self._by_id(id)
 
     def all(self) -> list[Project]:
         """Oldest first."""
@@ -75,11 +78,50 @@ class Projects:
             self._catch_up()
             return self._oldest_first()
 
+    def rename(self, id: str, new_name: str) -> Project:
+        """The old name goes on working, or an agent that still sends it would start afresh."""
+        name = names.checked(new_name)
+        if names.is_path(name) or names.is_id(name):
+            raise InvalidInput("name: would be read as a folder or an id. Choose another.")
+
+        def write() -> Project:
+            project = self._known_as(id)
+            if any(one.id != project.id for one in names.called(name, self._oldest_first())):
+                raise InvalidInput(f"name: another project answers to `{name}`. Merge the two.")
+            former = tuple(dict.fromkeys((*project.former_names, project.name)))
+            return self._save(project.model_copy(update={"name": name, "former_names": former}))
+
+        with self._lock:
+            self._catch_up()
+            return self._settled(write)
+
+    def merge(self, source_id: str, target_id: str) -> None:
+        """The target takes over the source's folders, names and id. No memory moves here."""
+
+        def write() -> None:
+            source, target = self._known_as(source_id), self._known_as(target_id)
+            if source.id != target.id:
+                revised = self._records[target.id].revised(target.absorbing(source))
+                retired = self._records[source.id].tombstone(Retired(merged_into=target.id))
+                self._store.write([revised, retired])
+                self._catch_up()
+
+        with self._lock:
+            self._catch_up()
+            self._settled(write)
+
+    def _by_id(self, id: str) -> Project | None:
+        heirs = (project for project in self._projects.values() if id in project.former_ids)
+        return self._projects.get(id) or next(heirs, None)
+
+    def _known_as(self, id: str) -> Project:
+        if project := self._by_id(id):
+            return project
+        raise NotFound(f"project: none has the id {id}. Give a folder or a name.")
+
     def _by_name(self, name: str, create: bool) -> Project | None:
         if names.is_id(name):
-            if create and name not in self._projects:
-                raise NotFound(f"project: none has the id {name}. Give a folder or a name.")
-            return self._projects.get(name)
+            return self._known_as(name) if create else self._by_id(name)
         project = names.the_one_called(name, self._oldest_first())
         if project is None and create:
             return self._save(self._new(name, f"name:{names.folded(name)}"))
@@ -145,7 +187,7 @@ class Projects:
         self._catch_up()
         return project
 
-    def _settled(self, decide: Callable[[], Project | None]) -> Project | None:
+    def _settled(self, decide: Callable[[], T]) -> T:
         for _ in range(_WRITE_ATTEMPTS - 1):
             try:
                 return decide()

@@ -73,6 +73,12 @@ class Index:
         with self.reading() as table:
             return [id for id in ids if table.is_superseded(key_of(id))]
 
+    def characters(self, filter: Filter) -> int:
+        """The length of the text of all that pass."""
+        with self.reading() as table:
+            is_last = np.append(table.column("is_head")[1:], True)[: len(table)]
+            return int(table.column("end")[allowed_rows(table, filter) & is_last].sum())
+
     def successors(self, id: str) -> list[str]:
         """The memories and tombstones that supersede this one, oldest first."""
         with self.reading() as table:

@@ -87,7 +87,7 @@ FOLDER_NAMES = {
     "api": "api apis routes routers controllers endpoints graphql",
     "database": "db database migrations migrate models model entities prisma storage",
     "frontend": "frontend client ui components pages templates template views static public assets",
-    "backend": "backend server services service handlers controllers middleware jobs worker workers",
+    "backend": "backend server services handlers controllers middleware jobs worker workers",
     "security": "auth authentication authorization security crypto oauth oauth2 policies",
     "testing": "test tests spec specs __tests__ e2e",
     "config": "config configs conf settings",

@@ -21,7 +21,7 @@ _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~;@(#\\])")
 
 
-def read_manifests(tree: Tree) -> list[Manifest]:
+def read_manifests(tree: Tree, most: int = MANIFESTS) -> list[Manifest]:
     """The shallowest first, and of those the one that says most."""
     order = list(_READERS)
     found = sorted(
@@ -30,7 +30,7 @@ def read_manifests(tree: Tree) -> list[Manifest]:
         if (kind := _kind(file)) and not ASIDE.search(file)
     )
     manifests = []
-    for *_, file, kind in found[:MANIFESTS]:
+    for *_, file, kind in found[:most]:
         manifest = Manifest(file)
         try:
             _READERS[kind](manifest, tree.read(file), tree)
@@ -107,12 +107,15 @@ def _setup_cfg(manifest: Manifest, text: str, tree: Tree) -> None:
 
 
 def _setup_py(manifest: Manifest, text: str, tree: Tree) -> None:
+    constants: dict[str, Any] = {}
     given: dict[str, Any] = {}
     for node in ast.walk(ast.parse(text)):
         with suppress(ValueError):  # only what is written out can be known without running it
             match node:
-                case ast.Assign(targets=[ast.Name(id="install_requires")], value=value):
-                    given["install_requires"] = ast.literal_eval(value)
+                case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                    constants[name] = ast.literal_eval(value)
+                case ast.keyword(arg=str(name), value=ast.Name(id=constant)):
+                    given.setdefault(name, constants.get(constant, ()))
                 case ast.keyword(arg=str(name), value=value):
                     given.setdefault(name, ast.literal_eval(value))
     _describe(manifest, given)

@@ -5,12 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, get_args
 
+from byheart.projects.areas import Area
 from byheart.projects.scan.facts import Facts, Folder, Purpose, Sighted
-
-Area = Literal[
-    "architecture", "api", "database", "frontend", "backend", "security", "testing", "config"
-]
-AREAS: tuple[Area, ...] = get_args(Area)
 
 NAMES_LISTED = 60
 PLACES_LISTED = 15

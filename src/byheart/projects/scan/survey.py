@@ -1,6 +1,7 @@
 """Gathers the facts of one project."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -16,6 +17,8 @@ from byheart.projects.scan.manifests import read_manifests
 from byheart.projects.scan.tree import Tree
 
 IGNORED = ("node_modules", "vendor", "target", "build", "dist")
+GLANCED_FILES = 1000
+GLANCED_MANIFESTS = 5
 _KEY_FILE = re.compile(
     r"(?i)(?:readme|contributing|architecture|changelog|agents|claude)(?:\.\w+)?"
     r"|makefile|justfile|dockerfile|\.github/workflows/[^/]+"
@@ -34,13 +37,7 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED, deep: bool = True) -> F
     own = {manifest.name for manifest in manifests}
     needed = [name for one in manifests for name in one.dependencies if name not in own]
     for_work = [name for one in manifests for name in one.dev_dependencies if name not in own]
-    frameworks = catalog.frameworks_among(needed)
-    frameworks["frontend"] = _unique(
-        [
-            *_configured_frameworks(tree),
-            *catalog.frameworks_among(needed + for_work).get("frontend", []),
-        ]
-    )
+    frameworks = _frameworks(tree, manifests)
     libraries = catalog.libraries_among(needed + for_work)
     for area, names in frameworks.items():
         libraries[area] = names + libraries.get(area, [])
@@ -53,7 +50,7 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED, deep: bool = True) -> F
         version=_first(one.version for one in top),
         file_count=len(tree.files),
         languages=layout.languages(),
-        frameworks=frameworks.get("backend", []) + frameworks["frontend"],
+        frameworks=frameworks["backend"] + frameworks["frontend"],
         libraries=libraries,
         manifests=manifests,
         dependencies=_unique(needed),
@@ -70,12 +67,27 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED, deep: bool = True) -> F
     return facts
 
 
-def _configured_frameworks(tree: Tree) -> list[str]:
-    return [
+def glance(root: Path, *, ignore: Sequence[str], below: bool) -> tuple[str | None, str | None]:
+    """The main language and framework, from the shallowest files. Without `below`, the top ones."""
+    tree = Tree(root, ignore, enough=GLANCED_FILES if below else 0)
+    languages = Counter(filter(None, map(catalog.language_of, tree.files))).most_common(1)
+    frameworks = _frameworks(tree, read_manifests(tree, GLANCED_MANIFESTS)).values()
+    return _first(name for name, _ in languages), _first(name for its in frameworks for name in its)
+
+
+def _frameworks(tree: Tree, manifests: list[Manifest]) -> dict[str, list[str]]:
+    """A server framework that only tests need is not the project's. A front end is built away."""
+    needed = [name for one in manifests for name in one.dependencies]
+    built_with = needed + [name for one in manifests for name in one.dev_dependencies]
+    configured = [
         framework
         for stem, framework in catalog.FRAMEWORK_FILES.items()
         if tree.first(*(f"{stem}.{end}" for end in ("js", "mjs", "cjs", "ts", "json")))
     ]
+    return {
+        "backend": catalog.frameworks_among(needed).get("backend", []),
+        "frontend": _unique(configured + catalog.frameworks_among(built_with).get("frontend", [])),
+    }
 
 
 def _commands(tree: Tree, manifests: list[Manifest]) -> list[Command]:

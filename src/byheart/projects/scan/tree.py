@@ -1,6 +1,8 @@
 """The files of a project that git would not ignore."""
 
+import math
 import os
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -14,8 +16,10 @@ NEVER = (".git", ".hg/", ".svn/", "__pycache__/", ".DS_Store")
 
 
 class Tree:
-    def __init__(self, root: Path, ignore: Sequence[str]) -> None:
+    def __init__(self, root: Path, ignore: Sequence[str], enough: float = math.inf) -> None:
+        """Shallow files come first, and no more folders are opened once there are `enough`."""
         self.root = root
+        self._enough = enough
         self.gaps: list[str] = []
         self.files: list[str] = []
         self.dotenvs: list[str] = []
@@ -56,9 +60,9 @@ class Tree:
         return "", []
 
     def _walk(self, unwanted: Rules, inherited: list[Rules]) -> None:
-        waiting = [("", inherited)]
+        waiting = deque([("", inherited)])
         while waiting:
-            folder, rules = waiting.pop()
+            folder, rules = waiting.popleft()
             entries = self._entries(folder)
             if folder and "pyvenv.cfg" in entries:
                 continue
@@ -76,6 +80,8 @@ class Tree:
                     self.files.append(path)
                 elif {"example", "sample", "template", "dist"} & set(name.split(".")):
                     self.dotenvs.append(path)
+            if len(self.files) >= self._enough:
+                break
             if len(self.files) > FILES:
                 raise InvalidInput(
                     f"{readable(self.root)} holds more than {FILES:,} files. Scan a part of it."

@@ -1,0 +1,115 @@
+"""Commands for projects, sessions and scans."""
+
+import click
+
+from byheart.cli.calling import ask, json_option, project_option, run
+
+
+@click.group()
+def project() -> None:
+    """List, rename and merge projects."""
+
+
+@project.command("list")
+@json_option
+def list_projects(as_json: bool) -> None:
+    """List the projects."""
+    run("list_projects", as_json)
+
+
+@project.command()
+@click.argument("name")
+@project_option
+@json_option
+def rename(name: str, project: str | None, as_json: bool) -> None:
+    """Give this project another NAME. It still answers to the old one."""
+    run("rename_project", as_json, name=name, project=project)
+
+
+@project.command("merge")
+@click.argument("source")
+@click.argument("into")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@json_option
+def merge_projects(source: str, into: str, yes: bool, as_json: bool) -> None:
+    """Move all of the project SOURCE into INTO. Each is a folder, a name or an id."""
+    if not yes:
+        click.confirm(f"Merge {source} into {into}? This cannot be undone.", abort=True, err=True)
+    run("merge_projects", as_json, source=source, into=into)
+
+
+@click.group()
+def session() -> None:
+    """List, start and merge sessions."""
+
+
+@session.command("list")
+@click.option("-a", "--all", "everything", is_flag=True, help="Also idle and merged ones.")
+@click.option("--offset", type=int, help="How many to skip.")
+@project_option
+@json_option
+def list_sessions(everything: bool, offset: int | None, project: str | None, as_json: bool) -> None:
+    """List this project's sessions."""
+    options = {"project_id": project or ".", "include_inactive": everything, "offset": offset}
+    run("list_project_sessions", as_json, **options)
+
+
+@session.command()
+@click.argument("name")
+@click.option("--type", metavar="feature|debug|experiment")
+@click.option("--parent", help="A session's id. Default: the main session.")
+@project_option
+@json_option
+def start(
+    name: str, type: str | None, parent: str | None, project: str | None, as_json: bool
+) -> None:
+    """Start a child session, which sees its parent's memories."""
+    parent = parent or ask("get_or_create_project_session", project=project)["data"]["id"]
+    options = {"parent_session_id": parent, "feature_name": name, "type": type, "project": project}
+    run("create_feature_session", as_json, **options)
+
+
+@session.command("show")
+@click.argument("id")
+@project_option
+@json_option
+def show_session(id: str, project: str | None, as_json: bool) -> None:
+    """Show how much a session holds."""
+    run("summarize_session", as_json, session_id=id, project=project)
+
+
+@session.command()
+@click.argument("id_or_folder")
+@project_option
+@json_option
+def resolve(id_or_folder: str, project: str | None, as_json: bool) -> None:
+    """Find a session. The id of an old AIMem file brings that file in."""
+    run("resolve_session", as_json, session_id_or_path=id_or_folder, project=project)
+
+
+@session.command("merge")
+@click.argument("source")
+@click.argument("into")
+@project_option
+@json_option
+def merge_sessions(source: str, into: str, project: str | None, as_json: bool) -> None:
+    """Give the memories and children of the session SOURCE to INTO."""
+    run("merge_sessions", as_json, session_id=source, into=into, project=project)
+
+
+@click.command()
+@click.argument("folder", default=".")
+@click.option(
+    "--focus",
+    multiple=True,
+    help="Any of architecture, api, database, frontend, backend, security, testing and config, "
+    "with commas between. Default: all.",
+)
+@click.option("--show", is_flag=True, help="Print the notes too.")
+@json_option
+def scan(folder: str, focus: tuple[str, ...], show: bool, as_json: bool) -> None:
+    """Store notes on a project's languages, commands, layout, endpoints and schema."""
+    from byheart.projects.areas import AREAS
+
+    areas = ",".join(focus or AREAS)
+    run("auto_store_project", as_json, project_path=folder, focus_areas=areas, silent=not show)

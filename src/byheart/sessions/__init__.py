@@ -1,0 +1,1 @@
+"""Sessions and the memories in them, scans that store notes, and the upkeep of projects."""
