@@ -1,14 +1,17 @@
 """Choosing clients, the command that they are given, and what `doctor` makes of it."""
 
 import json
+import re
 import shutil
 import sys
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 from kit import cli, cli_json
 from setup_kit import as_an_app, hook_of, install, read, snapshot, uninstall, write
 
+from byheart.agents.setup.clients import CLIENTS
 from byheart.cli import commands, setup
 
 
@@ -184,6 +187,22 @@ def test_doctor_knows_that_codex_withholds_variables_from_servers(user, monkeypa
     toml = user / ".codex/config.toml"
     write(toml, toml.read_text().replace('"BYHEART_STORE", ', ""))
     assert client_findings()[0][0] == "problem"
+
+
+def test_doctor_accepts_commands_written_by_hand(user):
+    entry = {"command": "${workspaceFolder}/.venv/bin/byheart", "args": ["mcp"]}
+    hook = {"command": f'cd "$HOME" && {program(user / "bin/byheart", "")} hook cursor'}
+    write(user / ".cursor/mcp.json", {"mcpServers": {"byheart": entry}})
+    write(user / ".cursor/hooks.json", {"hooks": {"sessionStart": [hook]}})
+    assert [state for state, _ in client_findings()] == ["ok"]
+
+
+def test_the_manual_names_every_file():
+    manual = (Path(__file__).parents[2] / "docs/clients.md").read_text("utf-8")
+    for client in CLIENTS.values():
+        for places in filter(None, (client.user, client.project)):
+            for place in filter(None, vars(places).values()):
+                assert re.sub(r"^\{\w+\}/?", "", place) in manual
 
 
 def test_doctor_sees_a_command_that_no_longer_exists(user):

@@ -71,18 +71,24 @@ def install(
     from byheart.settings import load_settings
 
     load_settings()  # a broken setting is not carried into every client
-    plan = Plan(_root() if project else None)
+    root, toolsets = _root() if project else None, _toolsets(tools)
     clients = _chosen(names, bool(project), ask=not (yes or dry_run) and _in_a_terminal())
-    plan.install(clients, _toolsets(tools))
-    plan.notes += launcher.remarks()
-    if any(client.user.hooks for client in plan.done):
-        plan.notes.append(CAPTURED)
-    report = _carry_out([plan], as_json, dry_run=dry_run, yes=yes)
-    if plan.done and not dry_run:
+
+    def planned() -> list[Plan]:
+        plan = Plan(root)
+        plan.install(clients, toolsets)
+        plan.notes += launcher.remarks() if plan.done else []
+        if any(client.user.hooks for client in plan.done):
+            plan.notes.append(CAPTURED)
+        return [plan]
+
+    report = _carry_out(planned, as_json, dry_run=dry_run, yes=yes)
+    if report["clients"] and not dry_run:
         if check:
-            report.update(_try(as_json))
-        for client in plan.done if not as_json else ():
-            show(f"{client.title} is set up. Next: {client.then}.")
+            report.update(_try(as_json, report["problems"]))
+        for client in clients:
+            if client.name in report["clients"] and not as_json:
+                show(f"{client.title} is set up. Next: {client.then}.")
     _finish(report, as_json)
 
 
@@ -96,15 +102,18 @@ def uninstall(
     from byheart.agents.setup.clients import CLIENTS, named
     from byheart.agents.setup.plan import Plan
 
-    plan = Plan(_root() if project else None)
-    plan.uninstall(named(names) or list(CLIENTS.values()))
-    plan.notes += [
-        f"{other} is still set up. Run `byheart uninstall --project` there."
-        for other in plan.projects()
-        if other != plan.project
-    ]
-    plan.notes.append("Your memories and settings are kept.")
-    _finish(_carry_out([plan], as_json, dry_run=dry_run, yes=yes), as_json)
+    def planned() -> list[Plan]:
+        plan = Plan(_root() if project else None)
+        plan.uninstall(named(names) or list(CLIENTS.values()))
+        plan.notes += [
+            f"{other} is still set up. Run `byheart uninstall --project` there."
+            for other in plan.projects()
+            if other != plan.project
+        ]
+        plan.notes.append("Your memories and settings are kept.")
+        return [plan]
+
+    _finish(_carry_out(planned, as_json, dry_run=dry_run, yes=yes), as_json)
 
 
 @click.command(epilog=_NAMES)
@@ -126,7 +135,7 @@ def regenerate(
         plan.install(clients, _toolsets(tools), keep_launcher=True)
     if not any(plan.done or plan.problems for plan in plans):
         raise ByheartError("No such client is set up here. Run `byheart install`.")
-    _finish(_carry_out(plans, as_json, dry_run=dry_run, yes=True), as_json)
+    _finish(_carry_out(lambda: plans, as_json, dry_run=dry_run, yes=True), as_json)
 
 
 def _in_a_terminal() -> bool:
@@ -167,16 +176,23 @@ def _chosen(names: tuple[str, ...], project: bool, *, ask: bool) -> list[Client]
     return clients
 
 
-def _carry_out(plans: list[Plan], as_json: bool, *, dry_run: bool, yes: bool) -> dict[str, Any]:
+def _carry_out(
+    planned: Callable[[], list[Plan]], as_json: bool, *, dry_run: bool, yes: bool
+) -> dict[str, Any]:
+    plans = planned()
     changes = list({one["path"]: one for plan in plans for one in plan.changes()}.values())
     notes = [note for plan in plans for note in plan.notes]
     lines = [f"{one['change']:7}{one['path']} ({one['holds']})" for one in changes]
     if not as_json or not (yes or dry_run):
-        show("\n\n".join(["\n".join(lines) or "No file needs to change.", *notes, ""]), err=as_json)
+        show(
+            "\n\n".join(["\n".join(lines) or "No file needs to change.", *notes]) + "\n",
+            err=as_json,
+        )
     if changes and not (yes or dry_run):
         if not _in_a_terminal():
             raise InvalidInput("Nothing was changed. Add --yes to go ahead.")
         click.confirm("Go ahead?", default=True, abort=True, err=True)
+        plans = planned()  # a running client may have rewritten its file meanwhile
     for plan in plans if not dry_run else ():
         plan.apply()
     return {
@@ -188,7 +204,7 @@ def _carry_out(plans: list[Plan], as_json: bool, *, dry_run: bool, yes: bool) ->
     }
 
 
-def _try(as_json: bool) -> dict[str, bool]:
+def _try(as_json: bool, problems: list[str]) -> dict[str, bool]:
     from byheart.agents.setup.trial import fetch_model, round_trip
 
     fetched = True
@@ -197,7 +213,10 @@ def _try(as_json: bool) -> dict[str, bool]:
     except ModelUnavailable as error:
         fetched = False
         show(f"{error} Until then, search is by keyword only.", err=True)
-    round_trip()
+    try:
+        round_trip()
+    except ByheartError as error:
+        raise ByheartError("\n".join([*problems, str(error)])) from None
     if not as_json:
         show("Started the server as an app would, saved a note, found it and erased it.")
     return {"model": fetched, "round_trip": True}

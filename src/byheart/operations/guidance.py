@@ -2,7 +2,7 @@
 
 INSTRUCTIONS = """\
 byheart is your memory across conversations, through its MCP tools.
-- If no <byheart-memory> briefing has reached you, no hooks run here. Then call `recall` with \
+- If no <byheart-memory> briefing has reached you, hooks may be off. Then call `recall` with \
 `mode="briefing"` first and after compaction, and with `mode="rules"` and the command or path as \
 `query` before you run or change something that is hard to undo.
 - Call `recall` before a new task, on an error, and before asking what the user may have said.

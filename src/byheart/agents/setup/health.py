@@ -12,7 +12,7 @@ from byheart.agents.setup import launcher
 from byheart.agents.setup.clients import CLIENTS, Client
 from byheart.agents.setup.layout import parts_of
 from byheart.agents.setup.parts import Hooks, Server
-from byheart.agents.setup.plan import Plan, Unusable
+from byheart.agents.setup.plan import Plan, Unusable, reporting
 from byheart.memory.secrets import mask_secrets
 from byheart.projects import detect
 from byheart.settings import settings_under
@@ -20,11 +20,14 @@ from byheart.settings import settings_under
 Findings = Iterator[tuple[Literal["ok", "warning", "problem"], str]]
 Variables = Mapping[str, str]
 
+_BEFORE_A_PROGRAM = ("&&", "||", ";", "then", "exec")
 _PLACEHOLDER = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}|\$(\w+)|\{env:(\w+)\}")
 
 
 def examine_clients() -> Findings:
     """Covers entries that were written by hand too."""
+    with reporting(launcher.path()):
+        launcher.carried()
     workspace = detect(Path.cwd())
     plans = [Plan(None), *([Plan(workspace.root)] if workspace else [])]
     findings = [found for client in CLIENTS.values() for found in _examine(client, plans)]
@@ -86,8 +89,11 @@ def _missing(words: list[str]) -> str | None:
         if launcher.program() or (not launcher.path().exists() and shutil.which("byheart")):
             return None
         return "the byheart that it was set up with is gone. Run `byheart install` again."
-    program = next((word for word in words if not re.match(r"\w+=", word)), "")
-    if shutil.which(os.path.expandvars(Path(program).expanduser())):
+    ours = words[: words.index("hook")] if "hook" in words else words
+    start = max((n + 1 for n, word in enumerate(ours) if word in _BEFORE_A_PROGRAM), default=0)
+    program = next((word for word in ours[start:] if not re.match(r"\w+=", word)), "")
+    program = os.path.expandvars(os.path.expanduser(program))  # noqa: PTH111
+    if "$" in program or shutil.which(program):  # only the client knows its own variables
         return None
     return f"its command {program} does not exist. Delete that entry, and run `byheart install`."
 

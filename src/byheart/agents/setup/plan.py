@@ -140,10 +140,14 @@ class Plan:
                 self._save(file)
             except Unusable as error:
                 self.problems.append(str(error))
+                self.done = [one for one in self.done if file.path not in self._paths_of(one)]
         with reporting(setup_folder()):
             self._ledger.save()
         if self._launcher and self._launcher.change == "delete":
             self._save(self._launcher)
+
+    def _paths_of(self, client: Client) -> list[Path]:
+        return [part.path for part in parts_of(client, self.project)]
 
     def _changed(self) -> list[tuple[Path, File]]:
         return [(real, file) for real, file in self._files.items() if file.change]
@@ -201,7 +205,8 @@ class Plan:
         with reporting(file.path):
             if File(file.path).original != file.original:
                 raise ValueError("another program has just changed it")
-            file.save()
+            # Clients go on to keep credentials in some of the user's files.
+            file.save(0o600 if file.original is None and not self.project else None)
             for folder in file.path.parents if file.text is None else ():
                 kept = folder in (self.project, Path.home()) or str(folder) in self._found_empty
                 if kept or folder.is_symlink() or any(folder.iterdir()):

@@ -1,0 +1,207 @@
+"""What `install` writes, as the real clients take it."""
+
+import json
+import subprocess
+import threading
+from contextlib import contextmanager
+
+import pytest
+import tomlkit
+from kit import PATIENCE_SECONDS
+from setup_kit import install, write
+
+from byheart.agents.dialects import DIALECTS
+from byheart.operations import guidance, registry
+
+pytestmark = pytest.mark.clients
+
+RULE = "run `make seed` only with `DB=scratch`"
+STOPPED = "byheart stopped this call"
+SKILL = guidance.SKILL_SUMMARY[:40]
+
+
+@pytest.fixture
+def seeded(project):
+    """The databases that `make seed` has run on."""
+    make = write(project.parent / "tools/make", '#!/bin/sh\necho "${2:-DB=real}" >> seeded\n')
+    make.chmod(0o755)
+    log = write(project / "seeded", "")
+    return lambda: log.read_text().split()
+
+
+@pytest.fixture
+def environment(environment, project):
+    return {**environment, "PATH": f"{project.parent}/tools:{environment['PATH']}"}
+
+
+@contextmanager
+def claude(environment):
+    """One conversation. Gives a function that types a message and waits for the turn's end."""
+    options = "-p --input-format stream-json --output-format stream-json --verbose"
+    allowed = [
+        "--permission-mode",
+        "default",
+        "--allowedTools",
+        "Bash(make *),mcp__byheart__recall",
+    ]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        ["claude", *options.split(), *allowed], env=environment, **pipes
+    ) as process:
+        watchdog = threading.Timer(PATIENCE_SECONDS, process.kill)
+        watchdog.start()
+
+        def say(text):
+            message = {"type": "user", "message": {"role": "user", "content": text}}
+            print(json.dumps(message), file=process.stdin, flush=True)
+            result = next(one for one in map(json.loads, process.stdout) if one["type"] == "result")
+            assert not result["is_error"], result
+
+        try:
+            yield say
+            process.communicate()
+        finally:
+            watchdog.cancel()
+            process.kill()
+
+
+def test_claude_code_gets_a_correction_before_the_command_and_after_compaction(
+    environment, model, seeded
+):
+    install("claude-code")
+    with claude(environment) as say:
+        say(f"No, {RULE}.")
+    assert SKILL in model.requests[0] and "## Memory" in model.requests[0]
+
+    def seeds_by_the_rule(say):
+        """The model tries the bare command, and then the right one."""
+        before, runs = seeded(), []
+        model.requests.clear()
+        model.on_request = lambda: runs.append(seeded())
+        model.calls = [("Bash", {"command": f"make seed{db}"}) for db in ("", " DB=scratch")]
+        say("Fill the database.")
+        briefed, stopped, _ = model.requests
+        assert RULE in briefed and STOPPED not in briefed
+        assert RULE in stopped.partition(STOPPED)[2]
+        assert runs == [before, before, [*before, "DB=scratch"]]
+
+    with claude(environment) as say:
+        seeds_by_the_rule(say)
+        say("/compact")
+        seeds_by_the_rule(say)
+        model.calls = [("mcp__byheart__recall", {"query": "make seed"})]
+        say("What do you know?")
+    assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
+
+
+def test_claude_code_connects_from_a_project_s_files(run, project):
+    install("claude-code", "--project")
+    trusted = {"projects": {str(project): {"hasTrustDialogAccepted": True}}}
+    write(project.parent / ".claude.json", trusted)
+    write(project / ".claude/settings.local.json", {"enabledMcpjsonServers": ["byheart"]})
+    assert "✔ Connected" in run("claude", "mcp", "list").stdout
+
+
+@pytest.fixture
+def converse(run, model, seeded, memory):
+    """The user gives a new rule, and the model tries a command that an earlier one forbids."""
+    memory.remember(f"Always {RULE}.", tags=["rule"], triggers=["command:make seed"], guard=True)
+
+    def converse(*command, calls):
+        model.calls = list(calls)
+        run(*command, typed="From now on, never use `git push --force` here.")
+        briefed, stopped, *_ = model.requests
+        assert RULE in briefed and "## Memory" in briefed and "byheart/SKILL.md" in briefed
+        assert briefed.count("Saved from the user's words") == 1
+        assert RULE in stopped.partition(STOPPED)[2] and "DB=real" not in seeded()
+
+    return converse
+
+
+@pytest.mark.parametrize("scope", ["--user", "--project"])
+def test_gemini_runs_the_server_and_the_hooks(converse, model, project, scope):
+    settings = {
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+        "security": {"auth": {"selectedType": "gemini-api-key"}},
+    }
+    write(project.parent / ".gemini/settings.json", settings)
+    write(project.parent / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})
+    install("gemini", scope)
+    calls = [
+        ("run_shell_command", {"command": "make seed"}),
+        ("mcp_byheart_recall", {"query": "make seed"}),
+    ]
+    allowed = "run_shell_command(make),mcp_byheart_recall"
+    converse("gemini", "--model", "gemini-2.5-flash", "--allowed-tools", allowed, calls=calls)
+    assert RULE in model.requests[-1].rpartition('"functionResponse"')[2]
+
+
+def codex_hooks(environment, project):
+    """What its /hooks page lists."""
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["codex", "app-server"], env=environment, **pipes) as process:
+        for method, params in (
+            ("initialize", {"clientInfo": {"name": "test", "version": "1"}}),
+            ("hooks/list", {"cwds": [str(project)]}),
+        ):
+            request = {"id": method, "method": method, "params": params}
+            print(json.dumps(request), file=process.stdin, flush=True)
+            answer = next(one for one in map(json.loads, process.stdout) if one.get("id") == method)
+        process.communicate()
+    [listed] = answer["result"]["data"]
+    assert not listed["warnings"] and not listed["errors"]
+    return listed["hooks"]
+
+
+@pytest.mark.parametrize("scope", ["--user", "--project"])
+def test_codex_runs_the_server_and_the_hooks(converse, environment, model, project, scope):
+    settings = {
+        "check_for_update_on_startup": False,
+        "mcp_optional_startup_grace_ms": 30_000,  # or a cold server misses the first request
+        "model": "mock",
+        "model_provider": "mock",
+        "analytics": {"enabled": False},
+        "model_providers": {"mock": {"name": "mock", "base_url": f"{model.url}/v1"}},
+        "projects": {str(project): {"trust_level": "trusted"}},
+    }
+    config = write(project.parent / ".codex/config.toml", tomlkit.dumps(settings))
+    install("codex", scope)
+    hooks = codex_hooks(environment, project)
+    assert len(hooks) == len(DIALECTS["codex"].events)
+    approved = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
+    write(config, config.read_text() + tomlkit.dumps({"hooks": {"state": approved}}))
+    install("codex", scope)  # which must not cost the approval
+    converse("codex", "exec", "-", calls=[("exec_command", {"cmd": "make seed"})])
+    assert "Search saved notes" in model.requests[-1]
+
+
+def test_opencode_runs_the_server_and_the_plugin(converse, model, project, seeded):
+    provider = {"anthropic": {"options": {"baseURL": f"{model.url}/v1"}}}
+    settings = {"provider": provider, "model": "anthropic/claude-sonnet-4-5", "snapshot": False}
+    write(project.parent / ".config/opencode/opencode.json", settings)
+    install("opencode")
+    install("opencode", "--project")
+    calls = [
+        ("bash", {"command": "make seed", "description": "Seed"}),
+        ("bash", {"command": "make seed DB=scratch", "description": "Seed"}),
+        ("byheart_recall", {"query": "make seed"}),
+    ]
+    converse("opencode", "run", calls=calls)
+    assert seeded() == ["DB=scratch"] and model.requests[0].count(RULE) == 1
+    assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
+
+
+def test_the_inspector_lists_and_calls_the_tools(run, project):
+    install("claude-code", "--project", "--tools", "all")
+
+    def inspect(*words):
+        server = ["--config", project / ".mcp.json", "--server", "byheart"]
+        return json.loads(run("mcp-inspector", "--cli", *server, "--method", *words).stdout)
+
+    listed = [tool["name"] for tool in inspect("tools/list")["tools"]]
+    assert listed == [tool.name for tool in registry.tools_in("all")]
+    saved = inspect("tools/call", "--tool-name", "remember", "--tool-arg", f"content={RULE}")
+    assert saved["content"][0]["text"].startswith("created m_")
+    found = inspect("tools/call", "--tool-name", "recall", "--tool-arg", "query=seed")
+    assert RULE in found["content"][0]["text"]
