@@ -1,7 +1,6 @@
 """A session: a named thread of work in one project."""
 
 import hashlib
-import secrets
 from datetime import datetime
 from typing import Literal
 
@@ -33,12 +32,13 @@ def record_id(project_id: str, session_id: str) -> str:
 
 
 def main_id(project_id: str) -> str:
-    return f"{_prefix(project_id)}-main"
+    return f"{_digest(project_id)}-main"
 
 
-def child_id(project_id: str, type: ChildType) -> str:
-    return f"{_prefix(project_id)}-{type}-{secrets.token_hex(4)}"
+def child_id(project_id: str, parent_id: str, type: ChildType, name: str) -> str:
+    """Rivals that start the same session derive the same id."""
+    return f"{_digest(project_id)}-{type}-{_digest(parent_id, name)}"
 
 
-def _prefix(project_id: str) -> str:
-    return hashlib.sha256(project_id.encode()).hexdigest()[:8]
+def _digest(*parts: str) -> str:
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:8]

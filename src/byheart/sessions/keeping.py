@@ -40,16 +40,9 @@ def child_of(parent: Open, type: ChildType, name: str) -> Open:
     """Asking twice gives the same session."""
     if not name.strip():
         raise InvalidInput("feature_name: is empty. Name the work, such as `login`.")
-    context, roster = parent.context, parent.roster
-    name = made_safe(context, {"title": f"{type}-{name.strip()}"})["title"]
-
-    def step() -> Open:
-        wanted = (name, parent.session.id, None)
-        same = (one.id for one in roster.all() if (one.name, one.parent, one.merged_into) == wanted)
-        id = next(same, child_id(parent.project.id, type))
-        return start(context, id, name=name, type=type, parent=parent.session.id)
-
-    return _alone(context, roster, step)
+    name = made_safe(parent.context, {"title": f"{type}-{name.strip()}"})["title"]
+    id = child_id(parent.project.id, parent.session.id, type, name)
+    return start(parent.context, id, name=name, type=type, parent=parent.session.id)
 
 
 def start(context: Context, id: str, **fields: Any) -> Open:

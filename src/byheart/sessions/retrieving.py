@@ -2,10 +2,11 @@
 
 import re
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from byheart.errors import InvalidInput
+from byheart.errors import InvalidInput, ModelUnavailable
 from byheart.lifecycle.associative import Reached, linked
 from byheart.memory import recalling
 from byheart.memory.context import Context
@@ -47,7 +48,10 @@ def search(context: Context, field: str, text: str, filter: Filter, count: int) 
     if not text.strip():
         raise InvalidInput(f"{field}: is empty. Say what to look for.")
     engine, spaces = context.engine, context.spaces("project")
-    if 0 < sum(engine.indexes[space].unembedded_count() for space in spaces) <= AWAITED_MEMORIES:
+    waiting = sum(engine.indexes[space].unembedded_count() for space in spaces)
+    if 0 < waiting <= AWAITED_MEMORIES and engine.model.on_disk:
+        with suppress(ModelUnavailable):  # the search meets the same failure, and explains it
+            engine.model.load()
         engine.backlog.wake(spaces)
         engine.backlog.wait(AWAITED_SECONDS)
     with engine.backlog.foreground():

@@ -79,7 +79,7 @@ _LIBRARIES = {
 
 ASIDE = re.compile(
     r"(?:^|/)(?:tests?|specs?|__tests__|e2e|testdata|fixtures|docs?|benchmarks?|third_party"
-    r"|(?:example|sample)s?(?:[_-]\w+)?)/|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$|\.min\.js$"
+    r"|(?<!com/)(?<!org/)(?:example|sample)s?(?:[_-]\w+)?)/|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$|\.min\.js$"
 )
 """Files that are not the product's own code."""
 
