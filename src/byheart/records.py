@@ -13,7 +13,7 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from byheart.lineage import Lineage, changed_fields
+from byheart.lineage import MOVED, Lineage, changed_fields
 
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ID_LENGTH = 12
@@ -107,6 +107,12 @@ class Record:
             blob=blob,
             lineage=self.ancestry.after(revision, changed_fields(self.body, text)).text(),
         )
+
+    def moved(self, space: str) -> Self:
+        """The next revision, which differs only in its space."""
+        revision = secrets.token_hex(8)
+        lineage = self.ancestry.after(revision, [MOVED]).text()
+        return replace(self, space=space, revision=revision, parent=self.revision, lineage=lineage)
 
     @property
     def ancestry(self) -> Lineage:

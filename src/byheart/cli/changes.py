@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from byheart.cli.calling import ask, json_option, run, text_or_stdin
+from byheart.cli.exchanging import restore_backup
 
 
 def edited_text(text: str) -> str | None:
@@ -87,9 +88,11 @@ def archive(ids: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True)
+@click.argument("ids", nargs=-1, required=True, metavar="IDS...|FILE")
 @json_option
 def restore(ids: tuple[str, ...], as_json: bool) -> None:
-    """Take notes out of the archive."""
-    if run("restore", as_json, ids=ids)["not_found"]:
+    """Take notes out of the archive, or replace the store with a backup FILE."""
+    if len(ids) == 1 and not (ids[0].startswith("m_") and ids[0].isidentifier()):
+        restore_backup(ids[0], as_json)
+    elif run("restore", as_json, ids=ids)["not_found"]:
         raise SystemExit(1)

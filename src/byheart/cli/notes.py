@@ -83,7 +83,11 @@ def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
     A QUERY of - is read from standard input. Put -- before one that starts with a dash.
     """
     filtered = any(options[name] for name in ("tags", "type", "session", "date", "since", "until"))
-    text = "" if not query and (filtered or options["pinned"]) else text_or_stdin(query, "query")
+    text = (
+        ""
+        if not query and (filtered or options["pinned"] or options["as_of"])
+        else text_or_stdin(query, "query")
+    )
     run("recall", as_json, query=text, **options)
 
 

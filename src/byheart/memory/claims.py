@@ -21,11 +21,12 @@ _MOST_SWAPPED = 2
 
 _NEGATIONS = frozenset(
     terms("""not no never don't doesn't didn't cannot can't won't isn't aren't shouldn't mustn't
-    avoid stop without nicht nie niemals kein keine nunca jamás pas jamais не""")
+    avoid stop nicht nie niemals kein keine nunca jamás pas jamais не""")
 ) | {"不", "别", "勿", "ない"}
 _BEFORE_A_VALUE = frozenset(
     terms("is are was be use uses prefer prefers on to with via by at as ist sind es est")
 )
+_BEFORE_A_LAST_VALUE = frozenset(terms("in from under into every after before"))
 _SMALL_WORDS = (_BEFORE_A_VALUE - {"prefer"}) | frozenset(
     terms("""the a an of in for from and or it its this that these we our you i they do does has
     have been will should must can please always now longer anymore any currently still all per
@@ -131,7 +132,7 @@ class _Statement:
         """Whether one of these numbers names the subject, as in `Worker 2 listens on 80`."""
         opening = [word for word in self.sequence if word not in ("the", "a")]
         is_named = len(opening) > 3 and opening[0] in self.words
-        return is_named and opening[1] in words & self.numbers and opening[2] not in ("time",)
+        return is_named and opening[1] in words & self.numbers
 
     def _holds_as_value(self, words: frozenset[str]) -> bool:
         """Whether these words stand together where a sentence has its value, not its subject."""
@@ -141,10 +142,10 @@ class _Statement:
             return False
         before = [word for word in self.sequence[:first] if word not in ("the", "a", "an")]
         ends = self.words.isdisjoint(self.sequence[last + 1 :])
-        return bool(before) and (before[-1] in _BEFORE_A_VALUE or (ends and before[-1] in _PLACES))
-
-
-_PLACES = frozenset(("in", "from", "under", "into", "everi", "after", "befor"))
+        is_last = ends and (
+            self.sequence[first][0] == "-" or not _BEFORE_A_LAST_VALUE.isdisjoint(before[-1:])
+        )
+        return is_last or not _BEFORE_A_VALUE.isdisjoint(before[-1:])
 
 
 def _dice(one: frozenset[str], other: frozenset[str]) -> float:

@@ -36,7 +36,7 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
 
 def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
     """Check these fields of a memory against the limits, then mask their secrets."""
-    _check_limits(fields)
+    check_limits(fields)
     safe = {name: masked(context, value) for name, value in fields.items()}
     if "tags" in safe:
         safe["tags"] = merged_tags(safe["tags"])
@@ -66,7 +66,7 @@ def merged_tags(*groups: tuple[str, ...] | list[str]) -> tuple[str, ...]:
     return tags
 
 
-def _check_limits(fields: dict[str, Any]) -> None:
+def check_limits(fields: dict[str, Any]) -> None:
     if (content := fields.get("content")) is not None:
         if not content.strip():
             raise InvalidInput("content: is empty. Give the text to remember.")

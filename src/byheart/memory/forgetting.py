@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 from byheart.memory.context import Context
+from byheart.memory.copies import known_copies
 from byheart.memory.quoting import with_copies
 from byheart.memory.stored import Stored
 from byheart.memory.succession import successors
@@ -35,6 +36,7 @@ def forget(context: Context, ids: Collection[str]) -> Erasure:
         doomed = with_copies(context, named)
         remains = {id: _remains(context, stored, doomed) for id, stored in doomed.items()}
         copies = engine.store.erase(_tombstones(context, doomed, remains)) if doomed else []
+        copies = _with_known(context, copies) if doomed else []
         for space in {stored.space for stored in doomed.values()}:
             engine.indexes[space].purge()
         retired = context.load([id for left in remains.values() for id in left.supersedes])
@@ -49,7 +51,7 @@ def project_contents(context: Context, project: Project) -> Counter[str]:
     """How many records of each kind the project has. Memories count by their form."""
     return Counter(
         Stored.read(record).memory.form if record.kind == "memory" else record.kind
-        for page in _pages(context, project)
+        for page in _pages(context, project.id)
         for record in page
         if record.kind not in ATTACHED_KINDS
     )
@@ -60,29 +62,39 @@ def forget_project(context: Context, project: Project) -> list[str]:
     engine = context.engine
 
     def erase() -> list[str]:
-        for page in _pages(context, project):
-            engine.store.erase([record.tombstone() for record in page])
-        for space in _kinds_by_space(context, project):
-            engine.indexes[space].purge()
+        erase_contents(context, project.id)
         # Last, so that an interrupted deletion can be run again.
-        return engine.store.erase([engine.store.get([project.id])[project.id].tombstone()])
+        entry = engine.store.get([project.id])[project.id]
+        return _with_known(context, engine.store.erase([entry.tombstone()]))
 
     return atomically(engine, erase)
 
 
-def _kinds_by_space(context: Context, project: Project) -> dict[str, list[str]]:
+def erase_contents(context: Context, project_id: str) -> None:
+    for page in _pages(context, project_id):
+        context.engine.store.erase([record.tombstone() for record in page])
+    for space in _kinds_by_space(context, project_id):
+        context.engine.indexes[space].purge()
+
+
+def _kinds_by_space(context: Context, project_id: str) -> dict[str, list[str]]:
     spaces = context.engine.store.spaces()
-    return {space: kinds for space, kinds in spaces.items() if project_of(space) == project.id}
+    return {space: kinds for space, kinds in spaces.items() if project_of(space) == project_id}
 
 
-def _pages(context: Context, project: Project) -> Iterator[list[Record]]:
-    for space, kinds in _kinds_by_space(context, project).items():
+def _pages(context: Context, project_id: str) -> Iterator[list[Record]]:
+    for space, kinds in _kinds_by_space(context, project_id).items():
         cursor, more = None, True
         while more:
             changes = context.engine.store.changes(space, kinds, cursor)
             cursor, more = changes.cursor, changes.more
             if living := [record for record in changes.records if not record.erased]:
                 yield living
+
+
+def _with_known(context: Context, copies: list[str]) -> list[str]:
+    known = known_copies(context.engine.settings.home) if context.caller.folder else []
+    return list(dict.fromkeys([*copies, *known]))
 
 
 def _remains(context: Context, stored: Stored, doomed: Collection[str]) -> Tombstone:

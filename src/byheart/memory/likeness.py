@@ -16,11 +16,11 @@ from byheart.search.ranking.profiles import centres
 CURRENT_NOTES = Filter(all_of=("form:note",), none_of=("archived",), superseded=False)
 
 CANDIDATES = 3
-SHARED_WORDS = 0.7
-"""Enough by itself."""
-SHARED_WORDS_AND_MEANING = 1.2
+SHARED_WORDS = 0.55
+"""Enough where there are no vectors."""
+SHARED_WORDS_AND_MEANING = 1.1
 """Enough as the sum of the words' overlap and the closeness of meaning, each from 0 to 1."""
-_FAR_IN_MEANING = 0.35
+_FAR_IN_MEANING = 0.25
 
 Relation = Literal["disagrees", "resembles"]
 
@@ -62,7 +62,9 @@ def relation(one: Claim, other: Claim, close: float | None) -> Relation | None:
     if one.disagrees_with(other):
         return "disagrees"
     overlap = one.overlap(other)
-    is_near = overlap >= SHARED_WORDS or overlap + (close or 0) >= SHARED_WORDS_AND_MEANING
+    is_near = (
+        overlap >= SHARED_WORDS if close is None else overlap + close >= SHARED_WORDS_AND_MEANING
+    )
     return "resembles" if is_near else None
 
 

@@ -12,6 +12,7 @@ from byheart.memory.likeness import near_matches, told_apart
 from byheart.memory.recalling import Found
 from byheart.memory.stored import Stored
 from byheart.memory.succession import current_version, replaced_on, successors, superseded_among
+from byheart.merge import rivals_of
 
 COMPARED = 30
 """How many notes at the head of an answer are compared with each other."""
@@ -72,6 +73,14 @@ def _replacing(context: Context, old: Stored, new: Stored) -> str:
     return f'replaces {old.id} of {_day(context, old.memory.created_at)}, "{quoted}"'
 
 
+def _conflict(note: Stored) -> str:
+    wordings = rivals_of(note.record).get("content", [])[:MOST_REMARKS]
+    quoted = "".join(
+        f', "{" ".join(str(one).split())[: 2 * _QUOTED_CHARACTERS]}"' for one in wordings
+    )
+    return f"in conflict with an edit on another machine{quoted}"
+
+
 def _retirement(context: Context, note: Stored) -> list[str]:
     return [
         "superseded by a note since forgotten"
@@ -118,7 +127,8 @@ def _with_marks(
     context: Context, found: list[Found], rivals: dict[str, list[Stored]]
 ) -> list[Found]:
     checked = verdicts(context, [one.stored for one in found])
-    if not checked and not rivals:
+    conflicts = {one.stored.id for one in found if rivals_of(one.stored.record)}
+    if not checked and not rivals and not conflicts:
         return found
     result = []
     for one in found:
@@ -127,6 +137,8 @@ def _with_marks(
             newest = max(theirs, key=lambda rival: rival.age_order)
             age = "newer" if newest.age_order > note.age_order else "older"
             marks.append(f"disagrees with {age} {newest.id}")
+        if note.id in conflicts:
+            marks.append(_conflict(note))
         remarks = sorted(checked.get(note.id, ()), key=lambda verdict: not verdict.stale)
         marks += list(dict.fromkeys(one.mark for one in remarks if one.remark))[:MOST_REMARKS]
         result.append(replace(one, marks=marks))

@@ -14,7 +14,8 @@ from byheart.memory.secrets import mask_secrets
 from byheart.records import Anchor
 
 SAME_FILE = 0.5
-"""The share of a file's lines that must remain for it to be the same file."""
+"""The share of a file's lines that must remain for it to be known under another name."""
+_NOT_REWRITTEN = 0.25
 _SHOWN_CHARACTERS = 120
 _MASKED_AROUND = 4000
 _TELLING_TOKENS = 12
@@ -55,7 +56,7 @@ def search_for(tree: Tree, anchor: Anchor, pace: Pace) -> Verdict:
         verdict = _judge(anchor, source) if is_heir or _subject(anchor) else None
         if verdict and is_heir and (_subject(anchor) or _is_namesake(anchor, source)):
             return _moved(verdict)
-        if verdict and not verdict.stale and _is_telling(anchor, source, is_heir):
+        if verdict and not verdict.stale and _is_telling(anchor, source, origin is None):
             copy = copy or verdict
             if origin:
                 break
@@ -92,7 +93,7 @@ def _judge(anchor: Anchor, source: Source) -> Verdict | None:
         return _judge_symbol(anchor, anchor.symbol, source)
     if anchor.digest:
         return valid if anchor.digest == source.digest else _changed_file(source, "has changed")
-    is_same = not anchor.sketch or source.share_of(anchor.sketch) >= SAME_FILE
+    is_same = not anchor.sketch or source.share_of(anchor.sketch) >= _NOT_REWRITTEN
     return valid if is_same else _changed_file(source, "was rewritten")
 
 
@@ -105,11 +106,11 @@ def _judge_symbol(anchor: Anchor, symbol: str, source: Source) -> Verdict | None
     if definitions:
         # A bare method name stays valid when another class gains a method of that name.
         apart = definitions[0].indent and symbol.isidentifier()
-        groups = [[one] for one in definitions] if apart else [definitions]
+        groups = [definitions, *([one] for one in definitions if apart)]
         if anchor.digest in (None, *(source.block(group).digest for group in groups)):
             return Verdict(False, path=source.path)
         if not definitions[0].is_minor:
-            return _changed_symbol(anchor, source, groups[0])
+            return _changed_symbol(anchor, source, definitions)
     if source.path != anchor.path and source.share_of(anchor.sketch) < SAME_FILE:
         return None
     for other in source.all_definitions():
@@ -175,9 +176,11 @@ def _is_namesake(anchor: Anchor, source: Source) -> bool:
     return basename(source.path) == basename(anchor.path)
 
 
-def _is_telling(anchor: Anchor, source: Source, is_heir: bool) -> bool:
+def _is_telling(anchor: Anchor, source: Source, file_is_gone: bool) -> bool:
     """A short line in another file may always have been there, as a twin of the cited one."""
-    if is_heir or anchor.symbol or not anchor.snippet:
+    if anchor.symbol or not anchor.snippet:
+        return True
+    if file_is_gone and source.share_of(anchor.sketch) >= _NOT_REWRITTEN:
         return True
     name = assigned_name(anchor.snippet)
     is_defined = name and any(not one.is_minor for one in source.definitions(name))

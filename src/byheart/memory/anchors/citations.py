@@ -55,7 +55,8 @@ def citations(text: str) -> list[Citation]:
         return []
     found: list[Citation] = []
     for quoted in _QUOTED.finditer(text):
-        found += _in_code((quoted["fenced"] or quoted["inline"] or "").strip())
+        code = (quoted["fenced"] or quoted["inline"] or "").strip()
+        found += _in_code(code, is_block=bool(quoted["fenced"]))
     prose = _QUOTED.sub(" ", text)
     found += [Citation("snippet", one) for one in _ASSIGNMENT.findall(prose)]
     for chunk in _ASSIGNMENT.sub(" ", prose).split():
@@ -79,14 +80,16 @@ def given_citations(text: str) -> list[Citation]:
     )
 
 
-def _in_code(code: str) -> Iterator[Citation]:
+def _in_code(code: str, *, is_block: bool) -> Iterator[Citation]:
     if len(code) > _LONGEST_SNIPPET:
         return
     yield from (place := list(_place(code)))
-    if symbol := _WHOLE_SYMBOL.fullmatch(code):
+    symbol = None if is_block else _WHOLE_SYMBOL.fullmatch(code)
+    if symbol:
         plain = symbol[1].isalpha() and not _HUMPED.search(code) and not code.istitle()
         yield Citation("symbol", symbol[1], bool(symbol[2]) or not plain)
-    elif not place and longest_word(code):
+    is_call = symbol and symbol[2] not in (None, "()")
+    if (is_call or not (symbol or place)) and longest_word(code):
         yield Citation("snippet", code, bool(_CODE_PUNCTUATION.search(code)))
 
 

@@ -15,6 +15,8 @@ from byheart.records import Anchor
 
 MOST_ANCHORS = 12
 _FEW_WORDS = 8
+_MOST_ALTERNATIVES = 2
+"""More nested definitions of one name are likely unrelated, such as each class's `close`."""
 _TEST = re.compile(r"(?:^|[/._-])(?:tests?|specs?|fixtures|mocks?|examples?)[/._-]", re.IGNORECASE)
 _WORD = re.compile(rb"[\w$\x80-\xff]+")
 _ASSIGNED = re.compile(rf"(?:\w+ )*?(?:{NAME}\.)*[\"']?({NAME})[\"']? ?(?::|=(?!=))")
@@ -86,9 +88,8 @@ def anchor_in(source: Source, citation: Citation) -> Anchor | None:
 
 def _symbol_anchor(source: Source, symbol: str, snippet: str | None = None) -> Anchor | None:
     definitions = source.definitions(symbol)
-    if not definitions or (
-        len(definitions) > 1 and definitions[0].indent and symbol.isidentifier()
-    ):
+    is_bare = bool(definitions and definitions[0].indent and symbol.isidentifier())
+    if not definitions or (is_bare and len(definitions) > _MOST_ALTERNATIVES):
         return None
     block = source.block(definitions)
     fingerprint = {"digest": block.digest, "lines": source.line_hashes(block)}

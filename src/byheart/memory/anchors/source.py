@@ -10,6 +10,7 @@ from itertools import islice
 
 from xxhash import xxh3_64_hexdigest
 
+from byheart.memory.anchors.formatting import plain, unformatted
 from byheart.memory.anchors.syntax import definition_patterns, syntax_of
 
 _SKETCH_LINES = 16
@@ -40,6 +41,11 @@ class Definition:
         """It may be a mere local variable, argument or key."""
         return self.by_value and self.indent > 0
 
+    @property
+    def prominence(self) -> tuple[bool, int, bool]:
+        """Least for the definition that a bare name most likely means."""
+        return self.is_minor, self.indent, self.by_value
+
 
 @dataclass(frozen=True, slots=True)
 class Block:
@@ -51,7 +57,7 @@ class Block:
 
     @property
     def digest(self) -> str:
-        return _hash("\0".join(self.tokens))
+        return _hash("\0".join(unformatted(self.tokens)))
 
 
 def name_of(symbol: str) -> str:
@@ -72,7 +78,7 @@ class Source:
 
     @cached_property
     def tokens(self) -> list[str]:
-        return [_plain(token) for token in self._syntax.token.findall(self.code)]
+        return [plain(token) for token in self._syntax.token.findall(self.code)]
 
     @property
     def digest(self) -> str:
@@ -144,13 +150,13 @@ class Source:
         wanted = Source(self.path, snippet.rstrip(", \n")).tokens
         if not wanted:
             return []
-        opening = "[\"']" if wanted[0][0] == '"' else re.escape(wanted[0])
+        opening = "u?[\"']" if wanted[0][0] == '"' else re.escape(wanted[0])
         boundary = r"(?<![\w$])" if wanted[0][0].isidentifier() else ""
         ends = []
         for start in re.finditer(boundary + opening, self.code):
             tokens = self._syntax.token.finditer(self.code, start.start())
             for expected in wanted:
-                if (token := next(tokens, None)) is None or _plain(token[0]) != expected:
+                if (token := next(tokens, None)) is None or plain(token[0]) != expected:
                     break
             else:
                 assert token
@@ -234,7 +240,7 @@ class Source:
                     levels += [indent] * (levels[-1] < indent)
             depth += (token in _OPENERS) - (token in _CLOSERS)
             if tokens or token not in _EXPORTS:
-                tokens.append(_plain(token))
+                tokens.append(plain(token))
             end = found.end()
         return tokens[:-1] if tokens[-1:] == [","] else tokens, end
 
@@ -250,12 +256,8 @@ class Source:
 
 
 def _foremost(definitions: list[Definition]) -> list[Definition]:
-    first = min(((one.is_minor, one.indent) for one in definitions), default=None)
-    return [one for one in definitions if (one.is_minor, one.indent) == first]
-
-
-def _plain(token: str) -> str:
-    return token.replace("'", '"').replace('\\"', '"') if token[0] in "'\"" else token
+    first = min((one.prominence for one in definitions), default=None)
+    return [one for one in definitions if one.prominence == first]
 
 
 def _line_end(text: str, position: int) -> int:

@@ -16,6 +16,7 @@ _COMMENTS = {
     **dict.fromkeys(("md", "mdx", "mdc", "rst", "txt", "adoc", "log", "csv", "jsonl"), "prose"),
     **dict.fromkeys(("lock", "map", "svg", "po", "ipynb"), "prose"),
 }
+_GENERATED = re.compile(r"\.min\.|-lock\.json$|(?:^|/)(?:dist|vendor)/")
 _HASH = r"\#(?<![^\s]\#).*"
 _SLASH = r"//(?<![:\\]//).*|/\*(?s:.*?)(?:\*/|\Z)"
 _COMMENT_PATTERNS = {
@@ -52,7 +53,7 @@ def _family(path: str) -> str:
 
 def is_prose(path: str) -> bool:
     """Text about code, or made from it. It is read only where a note names it."""
-    return _family(path) == "prose" or ".min." in path or path.endswith("-lock.json")
+    return _family(path) == "prose" or bool(_GENERATED.search(path))
 
 
 def syntax_of(path: str) -> Syntax:
@@ -63,7 +64,7 @@ def syntax_of(path: str) -> Syntax:
 def _syntax(family: str) -> Syntax:
     string = _STRING + (_TEMPLATE_OR_REGEX if family == "slash" else "")
     # Semicolons and closing commas are left to formatters, so they are no tokens.
-    token = rf"{string}|\d[\w.]*|[\w$]+|\\\S|,(?!\s*[)\]}}])|[^\s,;\\]"
+    token = rf"u?(?:{string})|\d[\w.]*|[\w$]+|\\\S|,(?!\s*[)\]}}])|[^\s,;\\]"
     either = rf"(?P<comment>{_COMMENT_PATTERNS[family]})|{string}"
     return Syntax(re.compile(either), re.compile(token), family == "hash")
 
@@ -88,7 +89,7 @@ def definition_patterns() -> tuple[re.Pattern[str], ...]:
     by_parameters = rf"""{_NOT_A_TYPE}{_TYPES}(?:{NAME}::)*{_NOT_A_TYPE}(?P<name>{NAME})
         (?:<[^(){{}}]*>)?[ ]?\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)
         (?:[ \t]*(?::|->)[^;\n]*?|(?:[ \t]+[\w.,]+)*+)\s*\{{"""
-    by_value = rf"""{_NOT_A_TYPE}{_TYPES}(?:{NAME}\.)*["']?(?P<name>{NAME})["']?(?:\[\w*\])?
-        [ \t]*(?:[:?+]?=(?![=>~])|<-|\??:(?!:))(?![ ]*require\()"""
+    by_value = rf"""(?!\w+[ ]\w+[ ]=[ ]require\(){_NOT_A_TYPE}{_TYPES}(?:{NAME}\.)*["']?(?P<name>{NAME})["']?(?:\[\w*\])?
+        [ \t]*(?:[:?+]?=(?![=>~])|<-|\??:(?!:))"""
     patterns = (by_keyword, by_parameters, by_value)
     return tuple(re.compile(pattern, re.VERBOSE) for pattern in patterns)
