@@ -18,6 +18,8 @@ RIVALS = "rivals"
 """The key under which any body keeps, by field, the values of edits that lost to a rival."""
 
 EVERY_FIELD = "*"
+MOVED = "_space"
+"""What an edit sets that takes a record to another space."""
 
 PATTERN = r"(?:(?:{0}(?: {0})*)\|(?:{0}(?: {0})*)?\|\w+)?".format(r"\w+:[\w,*]*")
 

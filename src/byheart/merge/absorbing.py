@@ -61,10 +61,12 @@ def absorb(
     return changes, []
 
 
-def every_record(source: "Source", cursor: str | None = None) -> Iterator[Record]:
-    """All that changed after the cursor, in every space, tombstones too."""
+def every_record(
+    source: "Source", cursor: str | None = None, space: str | None = None
+) -> Iterator[Record]:
+    """All that changed after the cursor, tombstones too, in one space or in all."""
     while True:
-        changes = source.changes(None, None, cursor)
+        changes = source.changes(space, None, cursor)
         yield from changes.records
         if not changes.more:
             return

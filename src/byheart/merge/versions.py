@@ -5,8 +5,8 @@ import json
 from dataclasses import replace
 from typing import Any
 
-from byheart.lineage import EVERY_FIELD, RIVALS
-from byheart.merge.rules import Rule, join_for, rule_for
+from byheart.lineage import EVERY_FIELD, MOVED, RIVALS
+from byheart.merge.rules import Rule, is_made_by_machine, join_for, rule_for
 from byheart.records import Record
 
 Fields = dict[str, Any]
@@ -22,21 +22,32 @@ def reconcile(one: Record, other: Record) -> Record:
     ahead = [a for a, b in ((one, other), (other, one)) if a.ancestry.contains(b.ancestry)]
     if ahead:  # both are, where the same edits were merged in another order
         return max(ahead, key=lambda record: record.revision)
-    if one.erased != other.erased:
-        return one if one.erased else other
-    loser, winner = sorted((one, other), key=lambda r: (len(r.ancestry.edits), r.revision))
-    if winner.blob or loser.blob:  # a body describes its blob, so they go together
+    loser, winner = sorted(
+        (one, other), key=lambda r: (not r.erased, len(r.ancestry.edits), r.revision)
+    )
+    has_moved = MOVED in loser.ancestry.fields_set_apart_from(winner.ancestry)
+    space = loser.space if has_moved else winner.space
+    if loser.erased != winner.erased and not _outlives(winner, loser):
+        if loser.space == space:
+            return loser
+        loser, winner = winner, loser
+    if loser.erased != winner.erased or winner.blob or loser.blob:  # a body describes its blob
         body = winner.body
     else:
         body = json.dumps(_merged(winner, loser), ensure_ascii=False, separators=(",", ":"))
     lineage = winner.ancestry.joined(loser.ancestry).text()
-    revision = hashlib.sha256(f"{lineage}{winner.space}{body}".encode()).hexdigest()[:16]
-    return replace(winner, revision=revision, lineage=lineage, body=body)
+    revision = hashlib.sha256(f"{lineage}{space}{body}".encode()).hexdigest()[:16]
+    return replace(winner, space=space, revision=revision, lineage=lineage, body=body)
 
 
 def rivals_of(record: Record) -> dict[str, list[Any]]:
     """By field, the values that wait beside the current one. None stands for the default."""
     return json.loads(record.body).get(RIVALS, {}) if f'"{RIVALS}"' in record.body else {}
+
+
+def _outlives(living: Record, tombstone: Record) -> bool:
+    is_unrelated = living.ancestry.edits.keys().isdisjoint(tombstone.ancestry.edits)
+    return rule_for(living.kind).reborn and is_unrelated and tombstone.body == "{}"
 
 
 def _merged(winner: Record, loser: Record) -> Fields:
@@ -55,7 +66,7 @@ def _merged(winner: Record, loser: Record) -> Fields:
         else:
             value, whole = _joined(rule, name, won.get(name), lost.get(name))
             others = _union(won_rivals.get(name, []), lost_rivals.get(name, []))
-            if not whole and not rule.bookkeeping and not winner.erased:
+            if not whole and not is_made_by_machine(rule, lost) and not winner.erased:
                 others = _union(others, [lost.get(name)])
         if value is not None:
             merged[name] = value
@@ -68,7 +79,7 @@ def _joined(rule: Rule, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
     """One value for both, and whether it holds all of the loser's."""
     if won == lost:
         return won, True
-    join = join_for(rule, name)
+    join = join_for(rule, name, won, lost)
     if won is None or lost is None:  # bodies leave defaults out
         given = lost if won is None else won
         return (given, True) if join or isinstance(given, list | dict) else (won, False)

@@ -1,0 +1,48 @@
+"""What merged records ask of this machine beyond being stored."""
+
+from collections.abc import Collection, Mapping, Sequence
+
+from byheart.exchange import joining
+from byheart.memory.context import Context
+from byheart.memory.forgetting import forget
+from byheart.projects import Project
+from byheart.records import Memory, Record
+from byheart.work.numbering import renumber
+
+
+def erase_first(context: Context, arriving: Sequence[Record]) -> int:
+    """Forget what these tombstones name, which reaches vectors, indexes and what quotes it."""
+    ids = [record.id for record in arriving if record.erased and record.kind == "memory"]
+    doomed = list(context.load(ids))
+    if doomed and (copies := forget(context, doomed).copies):
+        context.notice(f"What was erased may remain in: {'; '.join(copies)}.")
+    return len(doomed)
+
+
+def erase_late_quotes(context: Context, arrived: Sequence[Record]) -> None:
+    """A summary may arrive after the erasure of a note that it quotes."""
+    summaries = {
+        record.id: memory.cites
+        for record in arrived
+        if record.kind == "memory" and not record.erased and '"summary"' in record.body
+        if (memory := record.read(Memory)).form == "summary"
+    }
+    cited = context.engine.store.get({id for cites in summaries.values() for id in cites})
+    erased = {id for id, record in cited.items() if record.erased}
+    if doomed := [id for id, cites in summaries.items() if erased.intersection(cites)]:
+        forget(context, doomed)
+
+
+def settle(
+    context: Context, projects_before: Mapping[str, Project], changed: Collection[str]
+) -> None:
+    """All of it can be done again, so an interrupted merge is finished by the next."""
+    engine = context.engine
+    joining.join_twins(context, projects_before)
+    joining.empty_retired_projects(context, projects_before, changed)
+    for project in engine.projects.all():
+        renumber(engine, project.id)
+    spaces = [space for space in context.every_space() if space in changed]
+    for space in spaces:
+        engine.indexes[space].unembedded_count()  # indexed now, and not during the next recall
+    engine.backlog.wake(spaces)

@@ -1,0 +1,73 @@
+"""Backing up and restoring the SQLite store. Neither needs an engine, so a damaged store can go."""
+
+import itertools
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from byheart.errors import InvalidInput, StoreError
+from byheart.exchange.files import explained, replacing
+from byheart.memory.copies import note_copy
+from byheart.relay import residents
+from byheart.settings import Settings
+from byheart.stores import sqlite_path
+from byheart.stores.sqlite import SqliteStore
+from byheart.stores.sqlite_copies import open_backup
+
+
+def back_up(settings: Settings, target: Path | None) -> Path:
+    """To a new file, or to a dated one in the given folder or beside the store."""
+    path = _store_path(settings)
+    if not path.exists():
+        raise InvalidInput(f"There is no store at {path} yet, so nothing to back up.")
+    if target is None or target.is_dir():
+        target = _dated(target or path.parent, path, "")
+    elif target.exists():
+        raise InvalidInput(f"{target} exists. Give a new file name, or a folder.")
+    with closing(SqliteStore(path)) as store, replacing(target) as draft:
+        store.copy_to(draft)
+    note_copy(settings.home, target)
+    return target
+
+
+def restore(settings: Settings, backup: Path) -> Path:
+    """Returns the copy of what it replaced."""
+    path = _store_path(settings)
+    if path.exists() and backup.exists() and backup.samefile(path):
+        raise InvalidInput(f"{backup} is the store itself. Give a backup of it.")
+    kept = _dated(path.parent, path, "before-restore-")
+    with closing(open_backup(backup)) as source:
+        try:
+            with closing(SqliteStore(path)) as store:
+                store.replace_with(source, backup, kept)
+        except StoreError as error:
+            code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
+            if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise
+            _set_aside(path, kept)
+            with closing(SqliteStore(path)) as store:
+                store.replace_with(source, backup, None)
+    return kept
+
+
+def _set_aside(path: Path, kept: Path) -> None:
+    residents.stop_all()
+    with explained("move", path):
+        for suffix in ("-shm", "-wal", ""):
+            if (part := Path(f"{path}{suffix}")).exists():
+                part.replace(f"{kept}{suffix}")
+
+
+def _store_path(settings: Settings) -> Path:
+    if path := sqlite_path(settings.store):
+        return path
+    raise InvalidInput(
+        "Backups are of a SQLite store. Use the database's own tools, or `byheart export --all`."
+    )
+
+
+def _dated(folder: Path, store: Path, label: str) -> Path:
+    stem = f"{store.name}.{label}{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    names = (f"{stem}-{n}.bak" if n > 1 else f"{stem}.bak" for n in itertools.count(1))
+    return next(folder / name for name in names if not (folder / name).exists())

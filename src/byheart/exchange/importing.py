@@ -1,0 +1,133 @@
+"""Merging an export, or another machine's sync file, into the store."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from byheart.errors import InvalidInput, NotAllowed
+from byheart.exchange import aftermath
+from byheart.exchange.checking import as_record, is_intact, local_space
+from byheart.exchange.kinds import STAY_HOME
+from byheart.exchange.lines import Line, Unreadable, read_header, read_lines
+from byheart.exchange.report import Report, Skipped, is_counted
+from byheart.memory.context import Context
+from byheart.memory.transactions import atomically
+from byheart.merge import absorb
+from byheart.records import Record, project_of
+
+BATCH_LINES = 1000
+BATCH_CHARACTERS = 4_000_000
+
+_Batch = list[tuple[int, Line]]
+
+
+def import_export(
+    context: Context,
+    path: Path,
+    *,
+    dry_run: bool = False,
+    progress: Callable[[int], object] | None = None,
+) -> Report:
+    """Raises InvalidInput if it is no export. `progress` is given the characters read so far."""
+    intake = Intake(context, dry_run=dry_run, progress=progress)
+    intake.read(path)
+    return intake.finish()
+
+
+class Intake:
+    """Call `read` for each file, then `finish`."""
+
+    def __init__(
+        self,
+        context: Context,
+        *,
+        dry_run: bool = False,
+        progress: Callable[[int], object] | None = None,
+    ) -> None:
+        self.report = Report()
+        self._context = context
+        self._dry_run = dry_run
+        self._progress = progress
+        self._projects_before = {project.id: project for project in context.engine.projects.all()}
+        self._known_projects = set(self._projects_before)
+        self._spaces: set[str] = set()
+
+    def read(self, path: Path) -> None:
+        exporter = read_header(path).owner
+        for batch in self._batches(path):
+            self._context.engine.backlog.give_way()
+            self._merge(list(self._news(path, exporter, batch)))
+            self.report.skipped.sort(key=lambda skipped: (skipped.file, skipped.line))
+
+    def finish(self) -> Report:
+        if not self._dry_run:
+            aftermath.settle(self._context, self._projects_before, self._spaces)
+        return self.report
+
+    def _batches(self, path: Path) -> Iterator[_Batch]:
+        batch: _Batch = []
+        done = flushed = 0
+        for number, length, line in read_lines(path):
+            done += length
+            if isinstance(line, Unreadable):
+                self.report.skip(Skipped(str(path), number, line.reason))
+            else:
+                batch.append((number, line))
+            if len(batch) == BATCH_LINES or done - flushed > BATCH_CHARACTERS:
+                yield batch
+                batch, flushed = [], done
+                if self._progress:
+                    self._progress(done)
+        yield batch
+
+    def _news(self, path: Path, exporter: str, batch: _Batch) -> Iterator[Record]:
+        stored = self._context.engine.store.get([line.id for _, line in batch])
+        kinds = {id: record.kind for id, record in stored.items()}
+        for number, line in batch:
+            here = stored.get(line.id)
+            try:
+                if kinds.setdefault(line.id, line.kind) != line.kind:
+                    raise InvalidInput("id: is that of a record of another kind.")
+                if here and here.revision == line.revision and is_intact(line):
+                    self.report.unchanged += is_counted(line.kind) and not line.erased
+                    continue
+                self._admit(line, local_space(line.space, exporter, self._context.caller.owner))
+                if here and line.kind != "project" and not self._context.may_see(here.space):
+                    raise NotAllowed("id: is that of somebody else's record.")
+                record = as_record(self._context, line, exporter)
+            except (InvalidInput, NotAllowed) as error:
+                self.report.skip(Skipped(str(path), number, str(error)))
+                continue
+            if record.kind == "project":
+                self._known_projects.add(record.id)
+            yield record
+
+    def _admit(self, line: Line, space: str) -> None:
+        context = self._context
+        if line.kind in STAY_HOME:
+            raise InvalidInput(f"kind: a record of kind `{line.kind}` stays on its machine.")
+        if not context.may_see(line.id if line.kind == "project" else space):
+            raise NotAllowed("space: is neither a project that you may write to, nor your scope.")
+        if line.kind == "project":
+            return
+        context.check_writable(space)
+        if (project := project_of(space)) and project not in self._known_projects:
+            if not context.engine.store.get([project]):
+                raise InvalidInput(f"space: no earlier line describes the project {project}.")
+            self._known_projects.add(project)
+
+    def _merge(self, records: list[Record]) -> None:
+        context, report = self._context, self.report
+        if not self._dry_run:
+            report.erased += aftermath.erase_first(context, records)
+        changes, _ = atomically(
+            context.engine, lambda: absorb(context.engine.store, records, dry_run=self._dry_run)
+        )
+        report.count(changes)
+        changed = {change.new.id for change in changes}
+        report.unchanged += sum(
+            is_counted(one.kind) and not one.erased and one.id not in changed for one in records
+        )
+        self._spaces.update(change.new.space for change in changes)
+        self._spaces.update(change.old.space for change in changes if change.old)
+        if not self._dry_run:
+            aftermath.erase_late_quotes(context, [change.new for change in changes])

@@ -1,0 +1,87 @@
+"""Projects that turn out to be one, and projects that another machine merged or deleted."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
+
+from byheart.exchange.choosing import confined_projects
+from byheart.memory.context import Context
+from byheart.memory.forgetting import erase_contents
+from byheart.memory.transactions import atomically
+from byheart.merge import every_record
+from byheart.projects import Project
+from byheart.projects.names import folded
+from byheart.projects.project import Retired
+from byheart.records import REGISTRY, Record, episode_space
+from byheart.sessions.merging import merge_projects, move_contents
+
+
+def join_twins(context: Context, before: Collection[str]) -> None:
+    """One git remote is proof. A name is not, so namesakes are only pointed out."""
+    projects = context.engine.projects
+    known = [project for project in projects.all() if context.may_see(project.id)]
+    if not (arrived := [project for project in known if project.id not in before]):
+        return
+    confined = confined_projects(context)
+    own = [project for project in known if project.id in before and project.id not in confined]
+    for new in arrived:
+        twin = next((old for old in own if _remotes(old) == _remotes(new) != set()), None)
+        if twin and (heir := projects.get(twin.id)) and heir.id != new.id:
+            # By id, so that two machines that do this at once do the same.
+            target, source = sorted((heir, new), key=lambda project: project.id)
+            merge_projects(context, source, target)
+            continue
+        for old in own:
+            if folded(old.name) == folded(new.name) and not (_remotes(old) and _remotes(new)):
+                context.notice(
+                    f"Two projects are now called {new.name}. If they are one, run "
+                    f"`byheart project merge {new.id} {old.id}`."
+                )
+
+
+def empty_retired_projects(
+    context: Context, before: Mapping[str, Project], changed: Collection[str]
+) -> None:
+    """What a retired project still holds follows it: into its heir, or into erasure."""
+    store = context.engine.store
+    entries = {record.id: record for record in every_record(store, space=REGISTRY)}
+    for id in sorted(entries):
+        if not entries[id].erased or not context.may_see(id):
+            continue
+        heirs = _heirs(id, entries)
+        if heirs[-1] in heirs[:-1] and id in before:
+            # Each machine merged its project into the other's, so one must stay.
+            entries[id] = replace(entries[id].revised(before[id]), erased=False)
+            store.write([entries[id]])
+    for id in sorted(entries):
+        if not entries[id].erased or not context.may_see(id):
+            continue
+        last = entries.get(_heirs(id, entries)[-1])
+        spaces = (id, episode_space(context.caller.owner, id))
+        is_due = not set(spaces).isdisjoint(changed) or any(
+            not record.erased for space in spaces for record in every_record(store, space=space)
+        )
+        if not (is_due and last):  # an heir that has not arrived yet is waited for
+            continue
+        if not last.erased:
+            move_contents(context, id, last.id)
+        elif _merged_into(last) is None:
+            atomically(context.engine, partial(erase_contents, context, id))
+
+
+def _heirs(id: str, entries: Mapping[str, Record]) -> list[str]:
+    """It and those that it was merged into, in turn. A ring ends with a repeat."""
+    ids = [id]
+    while ids[-1] not in ids[:-1] and (entry := entries.get(ids[-1])):
+        if not (heir := _merged_into(entry)):
+            break
+        ids.append(heir)
+    return ids
+
+
+def _merged_into(entry: Record) -> str | None:
+    return entry.read(Retired).merged_into if entry.erased else None
+
+
+def _remotes(project: Project) -> set[str]:
+    return {seen.remote for seen in project.checkouts if seen.remote}

@@ -1,0 +1,54 @@
+"""What reading an export did."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from byheart.merge import Change, rivals_of
+from byheart.merge.rules import rule_for
+
+SKIPPED_KEPT = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    file: str
+    line: int
+    reason: str
+
+
+@dataclass(slots=True)
+class Report:
+    """It counts memories and work items, not the projects, uses and links that come with them."""
+
+    added: int = 0
+    updated: int = 0
+    erased: int = 0
+    unchanged: int = 0
+    conflicts: list[str] = field(default_factory=list)
+    """The ids of the records that gained a rival edit."""
+    skipped: list[Skipped] = field(default_factory=list)
+    """The first thousand."""
+    skipped_count: int = 0
+
+    def skip(self, skipped: Skipped) -> None:
+        self.skipped_count += 1
+        if len(self.skipped) < SKIPPED_KEPT:
+            self.skipped.append(skipped)
+
+    def count(self, changes: Iterable[Change]) -> None:
+        for change in changes:
+            old, new = change.old, change.new
+            if not is_counted(new.kind) or (new.erased and not change.erases):
+                continue
+            if new.erased:
+                self.erased += 1
+            elif old is None or old.erased:
+                self.added += 1
+            else:
+                self.updated += 1
+            if rivals_of(new) not in ({}, old and rivals_of(old)) and new.id not in self.conflicts:
+                self.conflicts.append(new.id)
+
+
+def is_counted(kind: str) -> bool:
+    return not rule_for(kind).bookkeeping

@@ -1,0 +1,172 @@
+"""Operations that write memory to files and read it back. Those with a path are never tools."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import BaseModel, Field
+
+from byheart.memory.context import Context
+from byheart.operations.registry import Result, operation
+
+if TYPE_CHECKING:
+    from byheart.exchange.report import Report
+
+SKIPS_SHOWN = 20
+
+
+class Exported(Result):
+    path: str
+    counts: dict[str, int]
+    """By kind of record."""
+
+    def text(self) -> str:
+        names = {"memory": "memories", "issue": "issues", "task": "tasks", "project": "projects"}
+        counts = ", ".join(f"{name} {self.counts.get(kind, 0):,}" for kind, name in names.items())
+        return f"Exported to {self.path}: {counts}."
+
+
+class SkippedLine(BaseModel, defer_build=True):
+    file: str
+    line: int
+    reason: str
+
+
+class Merged(Result):
+    added: int
+    updated: int
+    erased: int
+    unchanged: int
+    conflicts: list[str]
+    skipped: list[SkippedLine]
+    skipped_count: int
+    dry_run: bool = False
+
+    @classmethod
+    def of(cls, report: "Report", **more: Any) -> Self:
+        return cls(**asdict(report), **more)
+
+    def text(self) -> str:
+        counts = f"added {self.added:,}, updated {self.updated:,}, erased {self.erased:,}"
+        lines = [f"Dry run, nothing written: {counts}." if self.dry_run else f"{counts}."]
+        if self.conflicts:
+            lines.append(
+                f"Rival edits of {len(self.conflicts):,} were kept. See `byheart conflicts`."
+            )
+        shown = self.skipped[:SKIPS_SHOWN]
+        lines += [f"Skipped {one.file}, line {one.line}: {one.reason}" for one in shown]
+        if self.skipped_count > len(shown):
+            lines.append(f"And {self.skipped_count - len(shown):,} more were skipped.")
+        return "\n".join(lines)
+
+
+class Synced(Merged):
+    file: str
+    written: bool
+    other_files: list[str]
+
+    def text(self) -> str:
+        own = f"Wrote {self.file}." if self.written else f"{self.file} is up to date."
+        if not self.other_files:
+            own += " No other machine has written to the folder yet."
+        return f"{super().text()}\n{own}"
+
+
+class Rivalry(BaseModel, defer_build=True):
+    id: str
+    kind: str
+    label: str
+    current: dict[str, Any]
+    rivals: dict[str, list[Any]]
+
+
+class Conflicts(Result):
+    conflicts: list[Rivalry]
+
+    def text(self) -> str:
+        lines = []
+        for one in self.conflicts:
+            lines.append(f"{one.id} {one.kind} {_quoted(one.label)}")
+            for name, values in one.rivals.items():
+                lines.append(f"  {name}, current: {_quoted(one.current[name])}")
+                lines += [f"  {name}, rival {n}: {_quoted(v)}" for n, v in enumerate(values, 1)]
+        step = "Keep the current one with `byheart resolve ID`, or a rival with `--take NUMBER`."
+        return "\n".join([*lines, step]) if lines else "No conflicts."
+
+
+class Resolved(Result):
+    id: str
+
+    def text(self) -> str:
+        return f"resolved {self.id}"
+
+
+@operation(None, read_only=True, needs_tree=True, slow=True)
+def export(
+    context: Context, path: Path, everything: bool = False, markdown: bool = False
+) -> Exported:
+    """Write this project and the user's scope, or everything, to a file or a Markdown folder."""
+    from byheart.exchange import exporting
+
+    path = _placed(context, path)
+    counts = exporting.export(context, path, everything=everything, markdown=markdown)
+    return Exported(path=str(path), counts=counts)
+
+
+@operation(None, destructive=True, idempotent=True, needs_tree=True, slow=True)
+def import_export(context: Context, path: Path, dry_run: bool = False) -> Merged:
+    """Merge a byheart export into the store."""
+    from byheart.exchange import importing
+
+    report = importing.import_export(context, _placed(context, path), dry_run=dry_run)
+    return Merged.of(report, dry_run=dry_run)
+
+
+@operation(None, destructive=True, idempotent=True, needs_tree=True, slow=True)
+def sync(context: Context, folder: Path) -> Synced:
+    """Merge what other machines wrote to a folder, and write this machine's file there."""
+    from byheart.exchange import syncing
+
+    done = syncing.sync(context, _placed(context, folder))
+    others = list(map(str, done.others))
+    return Synced.of(done.report, file=str(done.file), written=done.written, other_files=others)
+
+
+@operation("manage", read_only=True, slow=True)
+def conflicts(context: Context) -> Conflicts:
+    """List what was edited in different ways on two machines, with each version."""
+    from byheart.exchange.conflicts import in_conflict
+    from byheart.merge import rivals_of
+
+    found = []
+    for record in in_conflict(context):
+        fields, rivals = json.loads(record.body), rivals_of(record)
+        label = str(fields.get("title") or fields.get("content") or fields.get("name", ""))[:60]
+        current = {name: fields.get(name) for name in rivals}
+        found.append(
+            Rivalry(id=record.id, kind=record.kind, label=label, current=current, rivals=rivals)
+        )
+    return Conflicts(conflicts=found)
+
+
+@operation("manage")
+def resolve_conflict(
+    context: Context,
+    id: str,
+    take: Annotated[int, Field(ge=0, description="A rival's number; 0 keeps the current")] = 0,
+) -> Resolved:
+    """Settle a conflict between the edits of two machines."""
+    from byheart.exchange.conflicts import resolve
+
+    resolve(context, id, take)
+    return Resolved(id=id)
+
+
+def _placed(context: Context, path: Path) -> Path:
+    assert context.caller.folder
+    return (context.caller.folder / path.expanduser()).resolve()
+
+
+def _quoted(value: object) -> str:
+    return "(not set)" if value is None else json.dumps(value, ensure_ascii=False)
