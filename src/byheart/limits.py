@@ -7,4 +7,5 @@ JSON_DEPTH = 64
 TAGS = 100
 TRIGGERS = 50
 HOOK_BYTES = 32_000_000  # a payload may hold a whole file or image
+EXPORT_LINE_CHARACTERS = 64_000_000  # a memory comes with all its earlier wordings
 LABEL_CHARACTERS = 200  # a tag, title, session or project name

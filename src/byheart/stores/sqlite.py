@@ -12,6 +12,7 @@ from typing import Any
 
 from byheart.errors import Conflict, CursorLost, StoreError
 from byheart.records import Record, derived_id
+from byheart.stores import sqlite_copies
 from byheart.stores import sqlite_schema as schema
 from byheart.stores import sqlite_slots as slots
 from byheart.stores.base import Changes, Health
@@ -129,6 +130,20 @@ class SqliteStore:
         except StoreError as error:
             problems.append(str(error))
         return Health(str(self.path), self.path.stat().st_size, problems)
+
+    def copy_to(self, target: Path) -> None:
+        with self._explained("copy"), self._read_lock:
+            sqlite_copies.copy(self._reader, target)
+
+    def replace_with(self, backup: sqlite3.Connection, name: Path, keep_as: Path | None) -> None:
+        """In one transaction, so that other processes go on with the same file."""
+        schema.format_version(backup, name)
+        with self._explained("restore"), self._exclusive():
+            if keep_as:
+                sqlite_copies.copy(self._writer, keep_as)
+            backup.backup(self._writer)
+            schema.migrate(self._writer, self.path)
+            self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def is_detached(self) -> bool:
         try:
