@@ -7,23 +7,27 @@ The store is a throwaway one, with as many tasks as issues. `BYHEART_MODELS` nam
 
 import argparse
 import os
-import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filling import fill
-from latency import CALLS, McpClient, spread
+from latency import CALLS, spread
 
 import byheart
 from byheart.relay import residents
 from byheart.settings import load_settings
 
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+from kit import McpClient, git
+
 PER_FEATURE = 25
 
 
 def prepare(memories: int, issues: int) -> None:
-    subprocess.run(["git", "init", "--quiet"], check=True)
+    git(".", "init")
+    git(".", "commit", "--allow-empty", "-m", "first")
     titles = [f"1.{step} Wire part {step} of the form" for step in range(PER_FEATURE)]
     with byheart.open() as memory:
         fill(memory, ["The build needs Node 22", "Deploy from main only"], memories, embedded=2)

@@ -5,8 +5,6 @@ from kit import cli, cli_json, files_holding, git
 
 import byheart
 from byheart.errors import InvalidInput, NotAllowed, NotFound
-from byheart.memory.context import Context
-from byheart.work.moving import move_work
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
@@ -181,13 +179,24 @@ def test_moved_work_takes_new_numbers_and_keeps_its_shape(memory):
     create(memory, "Theirs", project="blog")
     plan(memory, "g", {"title": "Parent", "children": ["Child"]}, project="blog")
     memory.call("status", state={"next_step": "publish"}, project="blog")
-    context = Context(memory._engine, memory._caller)
-    blog = memory._engine.projects.resolve("blog", create=False)
-    assert [move_work(context, blog.id, context.project.id) for _ in range(2)] == [4, 0]
+    memory.call("merge_projects", source="blog", into="shop")
     assert issue(memory, 2).title == "Theirs"
     moved = memory.call("task", action="list", feature_id="g").text()
     assert moved == "feature g\n[2] pending Parent\n  [3] pending Child"
     assert memory.call("status").other_worktrees[0].endswith("next: publish")
+    memory.call("track", action="delete", issue_id=2)
+    with byheart.open() as later:
+        assert create(later, "Next").issue_id == 3
+
+
+def test_deleting_a_project_erases_its_work(memory, home):
+    create(memory, "quokka"), plan(memory, "f", "quokka")
+    memory.call("status", state={"next_step": "quokka"})
+    memory.call("delete_project", confirm=memory.call("delete_project").project_id)
+    assert not files_holding(home, "quokka")
+    assert memory.call("status", state={"current_task": "anew"}).state.next_step == ""
+    assert memory.call("status").open_work == []
+    assert memory.call("status").state.current_task == "anew"
 
 
 def test_the_commands():

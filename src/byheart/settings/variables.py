@@ -47,7 +47,7 @@ def _parsed(path: Path, text: str) -> dict[str, str]:
     variables = {}
     for binding in parse_stream(io.StringIO(text)):
         spelled = binding.original.string
-        if binding.error or (binding.key and binding.value is None):
+        if binding.error:
             line = binding.original.line + spelled[: -len(spelled.lstrip())].count("\n")
             raise InvalidInput(f"Cannot read line {line} of {path}. Write it as NAME=value.")
         if binding.key and binding.value:

@@ -21,7 +21,7 @@ _PIECES = re.compile(
     re.S,
 )
 _NUMBER = re.compile(r"(\d+(?:\.\d+)++|\d+(?=[.)]))[.):]? *")
-_STYLE = str.maketrans("", "", "*_`")
+_EMPHASIS = re.compile("[*_`]")
 
 
 class _Label(NamedTuple):
@@ -30,7 +30,7 @@ class _Label(NamedTuple):
 
     @classmethod
     def of(cls, text: str) -> Self:
-        plain = " ".join(text.translate(_STYLE).casefold().split()).rstrip(".")
+        plain = " ".join(_EMPHASIS.sub("", text).casefold().split()).rstrip(".")
         number = _NUMBER.match(plain)
         return cls(number[1], plain[number.end() :]) if number else cls("", plain)
 

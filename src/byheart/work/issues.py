@@ -1,6 +1,7 @@
 """Issues, numbered in each project."""
 
 from datetime import UTC
+from operator import attrgetter
 from typing import Any
 
 from byheart.memory.context import Context
@@ -67,7 +68,7 @@ def listing(
         for issue in for_reading(context).issues.all(feature)
         if (issue.archived_at is not None) == archived and status in (None, issue.status)
     ]
-    return sorted(found, key=lambda issue: -issue.number)
+    return sorted(found, key=attrgetter("number"), reverse=True)
 
 
 def _change(context: Context, number: int, fields: dict[str, Any]) -> Issue:

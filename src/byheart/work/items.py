@@ -9,6 +9,12 @@ IssueStatus = Literal["pending", "in_progress", "completed"]
 TaskStatus = Literal["pending", "in_progress", "completed", "skipped"]
 
 
+class Erased(Body):
+    """What the tombstone of an item keeps, so that its number is not given again."""
+
+    number: int = 0
+
+
 class Item(Body):
     number: int
     """Counts from 1 in each project, for issues and for tasks."""
@@ -17,8 +23,6 @@ class Item(Body):
     updated_at: datetime
     archived_at: datetime | None = None
     feature_id: str = ""
-    moved_from: str | None = None
-    """Its record's id in a project that was merged into this one."""
 
 
 class Issue(Item):

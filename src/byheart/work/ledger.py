@@ -1,7 +1,7 @@
 """The numbered records of one kind in one project.
 
 A record's id follows from its number, so taking a number and writing the item are one write: of
-two rivals one fails and takes the next. A tombstone keeps its id, so no number comes back.
+two rivals one fails and takes the next. A tombstone keeps its number, so none comes back.
 An item that a merge brings may have any id, and share its number until it is renumbered.
 """
 
@@ -12,7 +12,7 @@ from typing import TypeVar
 from byheart.errors import NotFound
 from byheart.records import Record, derived_id
 from byheart.stores import Follower, Store
-from byheart.work.items import Item
+from byheart.work.items import Erased, Item
 
 T = TypeVar("T", bound=Item)
 
@@ -34,6 +34,8 @@ class Ledger(Follower[T]):
             self._holders.setdefault(new.number, set()).add(id)
             self._features.setdefault(new.feature_id, {})[id] = new
             self._highest = max(self._highest, new.number)
+        elif tombstone := self.records.get(id):
+            self._highest = max(self._highest, tombstone.read(Erased).number)
 
     def all(self, feature_id: str | None = None) -> list[T]:
         """As they are now, archived ones too, in no order."""
@@ -87,7 +89,8 @@ class Ledger(Follower[T]):
 
     def erase(self, items: Sequence[T]) -> list[str]:
         """Returns the places that may still hold a copy."""
-        return self._store.erase([self.record(item).tombstone() for item in items])
+        tombstones = [self.record(item).tombstone(Erased(number=item.number)) for item in items]
+        return self._store.erase(tombstones)
 
     def _id(self, number: int) -> str:
         return derived_id(self._kind, self._space, str(number))
