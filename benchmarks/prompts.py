@@ -24,7 +24,7 @@ def read(path: Path) -> list[dict]:
 
 
 def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
-    """Give each row its candidates, as pairs of confidence and whether it is the answer."""
+    """Give each row its candidates, and the ids of those that answer it."""
     with (
         tempfile.TemporaryDirectory() as folder,
         byheart.open(
@@ -38,10 +38,9 @@ def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
         saved = memory.remember_many(items)
         names = {note.id: one["id"] for note, one in zip(saved, documents, strict=True)}
         for row in rows:
-            found = prompts.candidates(Context(engine, memory._caller), row["text"], lambda: True)
-            row["found"] = [
-                (one.match.confidence, names[one.stored.id] in row["notes"]) for one in found
-            ]
+            context = Context(engine, memory._caller)
+            row["found"] = prompts.candidates(context, row["text"], lambda: True)
+            row["answers"] = {id for id, name in names.items() if name in row["notes"]}
 
 
 def models() -> Path:
@@ -51,10 +50,10 @@ def models() -> Path:
 def line(label: str, rows: list[dict], threshold: float) -> str:
     def part(*kinds: str) -> str:
         chosen = [row for row in rows if row["kind"] in kinds]
-        given = sum(
-            any(sure >= threshold and (right or "answered" not in kinds) for sure, right in found)
-            for found in (row["found"] for row in chosen)
-        )
+        given = 0
+        for row in chosen:
+            ids = {one.stored.id for one in prompts.likely(row["found"], threshold)}
+            given += bool(ids & row["answers"] if row["kind"] == "answered" else ids)
         return f"{share(given, len(chosen)):>16}"
 
     columns = [("answered",), ("removed", "unanswered"), ("removed",), ("unanswered",)]

@@ -166,6 +166,7 @@ def test_commands_match_as_a_shell_reads_them(memory, agents, pattern, line, fir
     [
         ("no, run `make seed` only with `DB=scratch`", ["make seed"]),
         ("never use git push --force, use git push --force-with-lease", ["git push --force"]),
+        ("never force push to main", ["git push --force"]),
         ("Use pnpm, not npm", ["npm"]),
         ("No, use pnpm in this repo", []),
         ("Always run `cargo clippy`", []),

@@ -65,6 +65,8 @@ def _fits(pattern: str, word: str) -> bool:
 def _runs(wanted: shell.Words, words: shell.Words) -> bool:
     start = next(iter(shell.starts(wanted)), 0)
     name = shell.program(wanted[start])
+    if "*" not in name and not any(name in word for word in words):
+        return False
     arguments = wanted[:start] + wanted[start + 1 :]
     places = shell.starts(words)
     if arguments and places and shell.program(words[places[-1]]) not in shell.LOOKING:

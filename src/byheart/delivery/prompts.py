@@ -10,16 +10,24 @@ from byheart.memory.context import Context
 from byheart.memory.places import in_tree, within
 from byheart.memory.recalling import Found
 
-CONFIDENCE = 0.6
+CONFIDENCE = 0.55
+LEAST_CONFIDENCE = 0.1
 MOST = 3
 LONGEST_NOTE = 800
 LONGEST_PROMPT = 2000
 
 
 def answering(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[Found]:
-    found = candidates(context, prompt, by_meaning)
-    sure = [one for one in found if one.match and one.match.confidence >= CONFIDENCE]
+    sure = likely(candidates(context, prompt, by_meaning))
     return notes.deliverable(context, sure, seek_rivals=True)
+
+
+def likely(found: list[Found], threshold: float = CONFIDENCE) -> list[Found]:
+    """Two notes that answer equally well share the confidence, so the best two count together."""
+    confidences = [one.match.confidence if one.match else 0 for one in found]
+    if sum(confidences[:2]) < threshold:
+        return []
+    return [one for one, own in zip(found, confidences, strict=True) if own >= LEAST_CONFIDENCE]
 
 
 def candidates(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[Found]:

@@ -35,6 +35,7 @@ class Call:
         self._context, self._event = context, event
         self.commands = shell.commands_in(event.command)
         self.error = patterns.folded(error)
+        self._fires: dict[tuple[str, str], bool] = {}
 
     @cached_property
     def files(self) -> list[str]:
@@ -73,16 +74,20 @@ class Call:
         }
 
     def reason(self, trigger: Trigger) -> Reason | None:
-        if trigger.on == "command":
-            fires = patterns.matches_command(trigger.pattern, self.commands)
-        elif trigger.on == "file":
-            fires = any(patterns.matches_file(trigger.pattern, file) for file in self.files)
-        else:
-            fires = bool(self.error) and patterns.matches_error(trigger.pattern, self.error)
+        if (key := (trigger.on, trigger.pattern)) not in self._fires:
+            self._fires[key] = self._matches(trigger)
+        fires = self._fires[key]
         may_stop = self._event.can_stop and (trigger.on == "command" or self._event.writes)
         if fires and may_stop and trigger.guard and not trigger.derived:
             return "guard"
         return trigger.on if fires else None
+
+    def _matches(self, trigger: Trigger) -> bool:
+        if trigger.on == "command":
+            return patterns.matches_command(trigger.pattern, self.commands)
+        if trigger.on == "file":
+            return any(patterns.matches_file(trigger.pattern, file) for file in self.files)
+        return bool(self.error) and patterns.matches_error(trigger.pattern, self.error)
 
 
 def fired(context: Context, call: Call) -> list[Fired]:
@@ -113,7 +118,7 @@ def _matching(context: Context, call: Call, facets: set[str], *, derived: bool) 
         if memory.subtree and not any(within(place, memory.subtree) for place in call.places):
             continue
         for trigger in memory.triggers:
-            if trigger.facet in facets and (reason := call.reason(trigger)):
+            if trigger.derived == derived and (reason := call.reason(trigger)):
                 closeness = len(trigger.pattern.replace("/", " ").split()) - (
                     "*" in trigger.pattern
                 )

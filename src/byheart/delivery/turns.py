@@ -22,11 +22,12 @@ _RECALLED_LINE = re.compile(
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|\w+")
 _ASIDE = re.compile(r"/[\w:-]+\s*$|\[Request interrupted|API Error|You've hit your .{0,20}limit")
 _PLEASANTRIES = frozenset(
-    """ahead all and awesome continue cool do done fine go good great hello hey hi it job keep going
-    lgtm looks lot much next nice no now ok okay on perfect please proceed so sounds sure thank
-    thanks that thats the this thx to me very work works yeah yep yes you a s again try gracias
-    muchas vale sí sigue perfecto danke vielen dank ja weiter mach bitte gut merci beaucoup oui vas
-    y parfait 好的 好 谢谢 继续 可以 あり がと う うご ざい ます はい 続け て""".split()
+    """ahead all and awesome continue cool do done fine go good great hello hey hi it
+    job keep going lgtm looks lot much next nice no now ok okay on perfect please
+    proceed so sounds sure thank thanks that thats the this thx to me very work works
+    yeah yep yes you a s again try retry undo revert gracias muchas vale sí sigue
+    perfecto danke vielen dank ja weiter mach bitte gut merci beaucoup oui vas y parfait
+    好的 好 谢谢 继续 可以 あり がと う うご ざい ます はい 続け て""".split()
 )
 
 

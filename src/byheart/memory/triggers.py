@@ -73,6 +73,7 @@ _FORBIDS = re.compile(
 _RESTRICTS = re.compile(
     r"\b(?:only|solo|sólo|solamente|nur|uniquement|seulement)\b|只|のみ|だけ", re.IGNORECASE
 )
+_FORCE_PUSH = re.compile(r"force[- ]push(?:es|ing)?", re.IGNORECASE)
 _EXCEPTS = re.compile(
     r"\b(?:without|unless|before|forget|skip|sin|olvides|ohne|vergiss|sans|oublie)\b|忘", re.I
 )
@@ -112,7 +113,7 @@ def guards_in(text: str) -> tuple[Trigger, ...]:
     """The commands that a rule forbids or restricts. One that it recommends is not among them."""
     patterns = []
     for clause in _CLAUSE_END.split(text[:DERIVED_FROM_CHARACTERS]):
-        clause = _EXCEPTS.split(clause)[0]
+        clause = _FORCE_PUSH.sub("`git push --force`", _EXCEPTS.split(clause)[0])
         if _RESTRICTS.search(clause):
             patterns += [_head(words) for words in _commands(clause)]
         elif forbids := _FORBIDS.search(clause):
