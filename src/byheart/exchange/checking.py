@@ -11,13 +11,13 @@ from pydantic_core import to_json
 
 from byheart import limits
 from byheart.errors import InvalidInput
-from byheart.exchange.kinds import BODIES
+from byheart.exchange.kinds import BODIES, REMAINS
 from byheart.exchange.lines import Line, checksum, first_fault
 from byheart.lineage import EVERY_FIELD, RIVALS
 from byheart.memory.context import Context
 from byheart.memory.drafts import check_limits, masked
 from byheart.memory.secrets import mask_secrets
-from byheart.records import REGISTRY, Body, Memory, Record, Tombstone, project_of
+from byheart.records import REGISTRY, Body, Memory, Record, project_of
 from byheart.work import texts
 from byheart.work.items import Item
 
@@ -36,7 +36,8 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
     digest = checksum(line.id, line.space, line.erased, body, line.blob)
     edited = digest != line.sum
     if edited and line.erased:
-        body = {name: value for name, value in body.items() if name in Tombstone.model_fields}
+        kept = REMAINS.get(line.kind, Body).model_fields
+        body = {name: value for name, value in body.items() if name in kept}
     text = to_json(body).decode()
     _check_body(line, text)
     me = context.caller.owner
@@ -57,9 +58,9 @@ def local_space(space: str, exporter: str, me: str) -> str:
 
 
 def _check_body(line: Line, text: str) -> None:
-    model = BODIES.get(line.kind, Body)
+    model = (REMAINS if line.erased else BODIES).get(line.kind, Body)
     try:
-        body = (Tombstone if line.erased else model).model_validate_json(text)
+        body = model.model_validate_json(text)
         _RIVALS.validate_python(line.body.get(RIVALS, {}))
     except ValidationError as error:
         raise InvalidInput(f"body.{first_fault(error)}") from None

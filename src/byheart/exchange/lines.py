@@ -26,7 +26,7 @@ _Owner = Annotated[str, Field(min_length=1, max_length=limits.LABEL_CHARACTERS)]
 
 class Header(BaseModel):
     byheart_export: int
-    owner: _Owner
+    owner: _Owner = "me"
 
 
 class End(BaseModel):

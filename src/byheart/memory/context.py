@@ -85,6 +85,8 @@ class Context:
     def policies(self) -> set[Policy]:
         rules = self.engine.settings.folders
         places = [self.caller.folder, self.project.canonical_path if self.project else None]
+        if self.caller.project:  # which may name another clone than the project's first
+            places.append(self.working_tree)
         policies: list[Policy] = ["on"]
         for place in filter(None, places):
             path = Path(place).resolve()
