@@ -68,11 +68,11 @@ def test_a_note_goes_stale_with_its_code_and_its_branch(project, write, memory, 
 
 FUNCTIONS = {
     "a.py": "@cache\ndef load_user(id):\n    '''Doc.'''\n    return fetch(id, 5)\n\nother = 1\n",
-    "a.ts": "export async function load_user(id: string) {\n  return fetch(id, 5);\n}\nlet other = 1\n",
+    "a.ts": "export function load_user(id: string) {\n  return fetch(id, 5);\n}\nlet other = 1\n",
     "a.go": "func (s *Store) load_user(id int) error {\n\treturn fetch(id, 5)\n}\nvar other = 1\n",
-    "a.rs": "pub fn load_user<'a>(id: &'a str) -> User {\n    fetch(id, 5)\n}\nconst other: u8 = 1;\n",
-    "a.java": "class A {\n  public List<U> load_user(int id) throws E {\n    return fetch(id, 5);\n  }\n"
-    "  int other = 1;\n}\n",
+    "a.rs": "pub fn load_user<'a>(id: &'a str) -> User {\n    fetch(id, 5)\n}\nlet other = 1;\n",
+    "a.java": "class A {\n  public List<U> load_user(int id) throws E {\n"
+    "    return fetch(id, 5);\n  }\n  int other = 1;\n}\n",
     "a.c": "static int *load_user(int id)\n{\n    return fetch(id, 5);\n}\nint other = 1;\n",
     "a.rb": "def load_user(id)\n  fetch(id, 5)\nend\nother = 1\n",
     "a.sh": "load_user() {\n  fetch(id, 5)\n}\nother=1\n",

@@ -108,6 +108,7 @@ def test_as_of_shows_what_held_then(memory, clock):
     assert contents(memory.recall(ids=[first.id], as_of="2026-03-03")) == ["Jobs run on Celery"]
 
 
+@pytest.mark.filterwarnings("ignore:The model is not on this machine")
 def test_as_of_finds_a_wording_that_was_edited_away(no_model, clock, memory):
     note = memory.remember("Jobs run on Celery")
     clock.advance(days=10)

@@ -21,6 +21,7 @@ def test_only_the_exact_repeat_collapses(memory):
     saved = [memory.remember(text) for text in texts]
     assert memory.remember(texts[0]).id == saved[0].id
     titled = [memory.remember(text, title="Ports") for text in ("Use 80", "Firewall is strict")]
+    assert memory.remember("Ports\n\nUse 80").content == "Use 80"
     assert memory.call("list_memories").total == len(saved + titled)
     assert (saved[2].near[0].id, saved[2].near[0].marks) == (saved[0].id, ["disagrees"])
     assert contents(saved[4].near) == [texts[3]]

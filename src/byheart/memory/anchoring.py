@@ -125,7 +125,7 @@ def _is_here(context: Context, space: str) -> bool:
 
 def _tree(context: Context) -> Tree | None:
     root = context.working_tree
-    return root and context.engine.part(Keeper).tree(root)
+    return context.engine.part(Keeper).tree(root) if root else None
 
 
 def _near(context: Context, tree: Tree) -> str:

@@ -7,15 +7,19 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from byheart.records import Memory
 from byheart.search.cues import Mark, read_cues
-from byheart.search.terms import term_hashes, terms
+from byheart.search.terms import terms
 
 LONGEST_CLAIM = 600
 """A longer note says many things, and one differing word does not set it against another."""
 _READ_CHARACTERS = 1500
-_SHARED_BEFORE_A_LOOK = 0.3
+_OPENING_CHARACTERS = 60
+_PUNCTUATION = "`'\"().,:;!"
+_STEM = 5
+_SHARED_BEFORE_A_LOOK = 0.35
 _SAME_SUBJECT = 0.75
 _MOST_SWAPPED = 2
 
@@ -32,8 +36,10 @@ _SMALL_WORDS = (_BEFORE_A_VALUE - {"prefer"}) | frozenset(
     have been will should must can please always now longer anymore any currently still all per
     each every here there when if so then than into also just""")
 )
+_GIVES_A_VALUE = re.compile(r"=|:\s")
 _REASON = re.compile(r"[;.:,]\s|\s(?:because|since|so|as of|[-–—]+)\s|\s\(|[。，\n]")
-_CODE = re.compile(r"\n[ \t]|[{;]$", re.MULTILINE)
+DATED_TURN = re.compile(r"[\[(][^\])\n]{0,30}?\b\d{4}\b[^\])\n]{0,20}[\])] [^:\n]{1,30}: ")
+"""Opens with its own date and a speaker."""
 _TURN_MARKS = Mark.IN_SESSION | Mark.PERSONAL
 
 
@@ -43,6 +49,8 @@ class Claim:
     def __init__(self, memory: Memory) -> None:
         self.memory = memory
         self._text = memory.text[:_READ_CHARACTERS]
+        self.opening = _opening_words(memory.content)
+        """Empty if it can disagree with nothing. Every hit of a recall needs it, so it is cheap."""
 
     @cached_property
     def words(self) -> frozenset[str]:
@@ -52,35 +60,29 @@ class Claim:
     @cached_property
     def is_turn(self) -> bool:
         """Something said in a conversation, which later turns neither repeat nor overrule."""
-        cues = read_cues(self.memory, [self._text])[0]
-        is_stamped = cues.dated != self.memory.created_at.timestamp()
-        is_spoken = cues.speaker and (is_stamped or cues.marks & _TURN_MARKS)
-        return bool(self.memory.form != "note" or cues.marks & Mark.DECLARED_TURN or is_spoken)
+        if self.memory.form != "note" or DATED_TURN.match(self._text):
+            return True
+        cues = read_cues(self.memory, [self._text[:LONGEST_CLAIM]])[0]
+        return bool(cues.marks & Mark.DECLARED_TURN or (cues.speaker and cues.marks & _TURN_MARKS))
 
     def overlap(self, other: "Claim") -> float:
         return _dice(self.words, other.words)
 
     def disagrees_with(self, other: "Claim") -> bool:
-        if max(len(self._text), len(other._text)) > LONGEST_CLAIM:
-            return False
-        fewest = min(len(self._hashes), len(other._hashes))
-        if len(self._hashes & other._hashes) <= _SHARED_BEFORE_A_LOOK * fewest:
+        mine, theirs = self.opening, other.opening
+        if len(mine & theirs) <= _SHARED_BEFORE_A_LOOK * min(len(mine), len(theirs)):
             return False
         one, two = self.memory, other.memory
         if one.subtree != two.subtree or (one.title and two.title and one.title != two.title):
             return False
-        pairs = ((mine, theirs) for mine in self._statements for theirs in other._statements)
-        return any(mine.clashes_with(theirs) for mine, theirs in pairs)
-
-    @cached_property
-    def _hashes(self) -> frozenset[int]:
-        return frozenset(term_hashes(self._text))
+        pairs = product(self._statements, other._statements)
+        return any(statement.clashes_with(rival) for statement, rival in pairs)
 
     @cached_property
     def _statements(self) -> list["_Statement"]:
-        """The whole, and the part before its reason. None for code, a question or a turn."""
+        """The whole, and the part before its reason."""
         content = self.memory.content.strip()
-        if self.is_turn or "?" in content[-1:] or _CODE.search(content):
+        if self.is_turn:
             return []
         whole, opening = _Statement.of(content), _Statement.of(_REASON.split(content, 1)[0])
         return [whole, opening] if 3 <= len(opening.words) < len(whole.words) else [whole]
@@ -96,7 +98,7 @@ class _Statement:
     @classmethod
     def of(cls, text: str) -> "_Statement":
         sequence = []
-        for chunk in re.sub(r"\s*=\s*|:\s", " is ", text).split():
+        for chunk in _GIVES_A_VALUE.sub(" is ", text).split():
             sequence += terms(chunk)[: 1 if chunk.isascii() else None]
         words = frozenset(sequence) - _SMALL_WORDS - _NEGATIONS
         numbers = frozenset(word for word in words if word.lstrip("v$-")[:1].isdigit())
@@ -146,6 +148,21 @@ class _Statement:
             self.sequence[first][0] == "-" or not _BEFORE_A_LAST_VALUE.isdisjoint(before[-1:])
         )
         return is_last or not _BEFORE_A_VALUE.isdisjoint(before[-1:])
+
+
+def _opening_words(content: str) -> set[str]:
+    if len(content) > LONGEST_CLAIM or DATED_TURN.match(content) or "?" in content[-2:]:
+        return set()
+    if "\n " in content or "\n\t" in content:  # code
+        return set()
+    opening = content[:_OPENING_CHARACTERS].lower()
+    if " " not in opening[:12] and not opening.isascii():  # a script without spaces
+        return set(opening)
+    return {
+        word.strip(_PUNCTUATION)[:_STEM]
+        for word in opening.replace("=", " ").split()
+        if word not in _SMALL_WORDS
+    }
 
 
 def _dice(one: frozenset[str], other: frozenset[str]) -> float:

@@ -96,7 +96,7 @@ def undo(context: Context, id: str) -> tuple[Stored, str]:
             context.engine.store.write([_without(context, one, id) for one in later])
             return note, "superseded"
         if last:
-            earlier = Memory(**(dict(note.memory) | last.fields))
+            earlier = Memory.model_validate(dict(note.memory) | last.fields)
             fields = {name: getattr(earlier, name) for name in last.fields}
             new = note.changed(UNDONE, context.now.astimezone(UTC), **fields)
         elif note.memory.supersedes:

@@ -51,11 +51,11 @@ class Stored:
         if not later:
             return self
         kept = [version for version in self.memory.history if version.until <= when]
-        fields = dict(self.memory, history=kept)
+        fields: dict[str, object] = dict(self.memory, history=kept)
         fields["updated_at"] = kept[-1].until if kept else self.memory.created_at
         for version in reversed(later):
             fields |= version.fields
-        return type(self)(self.record, Memory(**fields))
+        return type(self)(self.record, Memory.model_validate(fields))
 
     def changed(self, change: str, when: datetime, **fields: Any) -> Self:
         """The next revision, not yet written, with the earlier values kept in its history."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import combinations
 
 from byheart.memory.anchoring import verdicts
-from byheart.memory.claims import LONGEST_CLAIM, Claim
+from byheart.memory.claims import Claim
 from byheart.memory.context import Context
 from byheart.memory.likeness import near_matches, told_apart
 from byheart.memory.recalling import Found
@@ -94,9 +94,9 @@ def _rivals(
     context: Context, notes: Sequence[Stored], count: int | None, seek: bool
 ) -> dict[str, list[Stored]]:
     short = [
-        (place, note, Claim(note.memory))
+        (place, note, claim)
         for place, note in enumerate(notes[:COMPARED])
-        if note.memory.form == "note" and len(note.memory.content) <= LONGEST_CLAIM
+        if note.memory.form == "note" and (claim := Claim(note.memory)).opening
     ]
     rivals: dict[str, list[Stored]] = {}
     for (place, one, claim), (_, other, other_claim) in combinations(short, 2):

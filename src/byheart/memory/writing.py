@@ -154,6 +154,8 @@ def _reinforced(context: Context, old: Stored, repeat: Memory, confirms: bool) -
     Only a deliberate repeat `confirms` it against the code as it is now. An import does not.
     """
     kept = {"created_at", "updated_at", "sequence", "source", "history"}
+    if repeat.title != old.memory.title:  # the same words, as a recall shows them
+        kept |= {"title", "content"}
     fields = {name: getattr(repeat, name) for name in repeat.model_fields_set - kept}
     fields["tags"] = merged_tags(old.memory.tags, repeat.tags)
     for name in ("supersedes", "cites", "triggers"):

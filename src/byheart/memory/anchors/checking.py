@@ -44,7 +44,7 @@ def check(tree: Tree, anchor: Anchor, pace: Pace = unhurried) -> Verdict:
 def check_in_place(tree: Tree, anchor: Anchor) -> Verdict | None:
     """None if the anchor's own file does not tell, so that the tree must be searched."""
     source = tree.read(anchor.path)
-    return source and _judge(anchor, source)
+    return _judge(anchor, source) if source else None
 
 
 def search_for(tree: Tree, anchor: Anchor, pace: Pace) -> Verdict:

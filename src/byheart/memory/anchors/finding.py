@@ -92,9 +92,13 @@ def _symbol_anchor(source: Source, symbol: str, snippet: str | None = None) -> A
     if not definitions or (is_bare and len(definitions) > _MOST_ALTERNATIVES):
         return None
     block = source.block(definitions)
-    fingerprint = {"digest": block.digest, "lines": source.line_hashes(block)}
     return Anchor(
-        path=source.path, symbol=symbol, snippet=snippet, sketch=source.sketch, **fingerprint
+        path=source.path,
+        symbol=symbol,
+        snippet=snippet,
+        sketch=source.sketch,
+        digest=block.digest,
+        lines=source.line_hashes(block),
     )
 
 

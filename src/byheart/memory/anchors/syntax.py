@@ -89,7 +89,8 @@ def definition_patterns() -> tuple[re.Pattern[str], ...]:
     by_parameters = rf"""{_NOT_A_TYPE}{_TYPES}(?:{NAME}::)*{_NOT_A_TYPE}(?P<name>{NAME})
         (?:<[^(){{}}]*>)?[ ]?\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)
         (?:[ \t]*(?::|->)[^;\n]*?|(?:[ \t]+[\w.,]+)*+)\s*\{{"""
-    by_value = rf"""(?!\w+[ ]\w+[ ]=[ ]require\(){_NOT_A_TYPE}{_TYPES}(?:{NAME}\.)*["']?(?P<name>{NAME})["']?(?:\[\w*\])?
+    by_value = rf"""(?!\w+[ ]\w+[ ]=[ ]require\(){_NOT_A_TYPE}{_TYPES}
+        (?:{NAME}\.)*["']?(?P<name>{NAME})["']?(?:\[\w*\])?
         [ \t]*(?:[:?+]?=(?![=>~])|<-|\??:(?!:))"""
     patterns = (by_keyword, by_parameters, by_value)
     return tuple(re.compile(pattern, re.VERBOSE) for pattern in patterns)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from byheart.memory.anchors.source import Source
 from byheart.projects.git import repository_at
@@ -144,7 +144,7 @@ def _exclude_files(root: str, home: Path) -> list[Path]:
     return files + ([repository.folder / "info/exclude"] if repository else [])
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=32)
 def _source(path: str, data: bytes) -> Source:
     return Source(path, data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
 
@@ -153,7 +153,7 @@ def _source(path: str, data: bytes) -> Source:
 def _spec(data: bytes) -> "GitIgnoreSpec":
     from pathspec import GitIgnoreSpec
 
-    patterns = []
+    patterns: list[Any] = []
     for line in data.decode("utf-8-sig", "replace").splitlines():
         with suppress(ValueError, re.error):  # git, too, passes over a malformed line
             patterns += GitIgnoreSpec.from_lines([line]).patterns
