@@ -144,7 +144,9 @@ def test_phases_obey_their_settings():
         more = ["Invoice totals print on the back page", "Invoice totals are mailed at dawn"]
         memory.remember_many({"content": text} for text in [*RELATED, *more])
         results = [consolidate(memory, "weekly") for _ in range(2)]
-        assert [(one.associations_discovered, one.clusters_created) for one in results] == [(1, 0)] * 2
+        assert [(one.associations_discovered, one.clusters_created) for one in results] == [
+            (1, 0)
+        ] * 2
     off = {"associations_enabled": False, "compression_enabled": False, "forgetting_enabled": False}
     with opened(clock := Clock(), full_forgetting=True, **off) as memory:
         clock.advance(days=4000)
@@ -287,7 +289,7 @@ def test_cells_find_nearly_the_neighbours_that_all_pairs_would(monkeypatch):
     vectors = chance.normal(size=(150, 32)).repeat(20, axis=0) + chance.normal(size=(3000, 32)) / 2
     vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
     monkeypatch.setattr(neighbours, "EXACT_UP_TO", 100)
-    graph = neighbours.neighbour_graph(vectors, 0, lambda share: None)
+    graph = neighbours.neighbour_graph(vectors, lambda share: None)
     found = set(zip(graph.first.tolist(), graph.second.tolist(), strict=True))
     nearest = (vectors @ vectors.T).argsort(axis=1)[:, -2]
     assert np.mean([tuple(sorted(pair)) in found for pair in enumerate(nearest)]) > 0.99

@@ -100,6 +100,16 @@ def test_proactive_context_surfaces_what_fits_and_keeps_the_message_as_an_episod
     assert memory.call("proactive_context", context="Who won the cup in 1998?").memories == []
 
 
+def test_proactive_context_surfaces_both_of_two_notes_that_fit(real_model, memory):
+    texts = [
+        "When the Kafka consumer lags, add partitions first.",
+        "A lagging Kafka consumer usually waits on the slow database writes.",
+    ]
+    memory.remember_many({"content": text} for text in [*texts, *UNLIKE])
+    surfaced = memory.call("proactive_context", context="The Kafka consumer is lagging again")
+    assert set(contents(surfaced.memories)) == set(texts)
+
+
 def test_proactive_context_ingests_only_where_it_may(memory, project):
     assert memory.call("proactive_context", context=LAG, auto_ingest=False).ingested is None
     with opened(folders={project: "no-capture"}) as guarded:
@@ -167,7 +177,7 @@ def test_the_report_covers_only_its_period(memory, clock):
     assert [link.strength for link in report.strengthened_associations] == [0.6]
     assert (report.totals["formed_associations"], report.totals["replayed_memories"]) == (1, 3)
     clock.advance(days=200)
-    consolidate(memory, "weekly")
+    consolidate(memory, "quarterly")
     report = memory.call("consolidation_report", since="2026-04-01")
     assert {name: count for name, count in report.totals.items() if count} == {
         "decayed_memories": 3,

@@ -8,6 +8,11 @@ from functools import lru_cache
 import numpy as np
 
 from byheart.embedding import Model
+from byheart.search.arrays import Floats
+
+_SAMPLE_WEIGHT = 200
+"""The sample counts as this many notes, or a small project would lose its one subject."""
+_BLOCK = 5000
 
 _UNRELATED_NOTES = (
     "Run the database migrations before the seed script, or the foreign keys fail.",
@@ -23,8 +28,17 @@ _UNRELATED_NOTES = (
 )
 
 
+def calibrate(vectors: Floats, model: Model) -> None:
+    """Take from each unit vector, in place, the direction that all notes have in common."""
+    common = vectors.sum(axis=0) + _SAMPLE_WEIGHT * _usual_vector(model)
+    common /= np.linalg.norm(common)
+    for block in np.array_split(vectors, len(vectors) // _BLOCK + 1):
+        block -= np.outer(block @ common, common)
+        block /= np.linalg.norm(block, axis=1, keepdims=True).clip(1e-6)
+
+
 @lru_cache(maxsize=4)
-def unrelated_cosine(model: Model) -> float:
+def _usual_vector(model: Model) -> Floats:
     encoder = model.load()
-    vectors = np.array([encoder.encode(note).vector for note in _UNRELATED_NOTES])
-    return float((vectors @ vectors.T)[np.triu_indices(len(vectors), 1)].mean())
+    usual: Floats = np.mean([encoder.encode(note).vector for note in _UNRELATED_NOTES], axis=0)
+    return usual

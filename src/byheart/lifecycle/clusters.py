@@ -13,6 +13,8 @@ from byheart.search.arrays import Mask, Rows
 from byheart.settings import Settings
 
 _TIGHTENING = 0.02
+_LOOSENESS = 0.1
+"""How much less alike than neighbours the members of a cluster may be on average."""
 _EDGES_A_STEP = 2000
 
 
@@ -38,7 +40,7 @@ def _dbscan(graph: Graph, least: float, size: int, step: Step) -> Iterator[Rows]
         labels = _dense_regions(graph, close, max(size // 2, 2))
         undecided[:] = False
         for rows in _groups(labels, size):
-            if graph.cohesion(rows) >= least:
+            if graph.cohesion(rows) >= least - _LOOSENESS:
                 yield rows
             else:
                 undecided[rows] = True
@@ -77,7 +79,7 @@ def _hierarchical(graph: Graph, least: float, size: int, step: Step) -> Iterator
         if large == small:
             continue
         staying, moving = members.get(large, [large]), members.get(small, [small])
-        if graph.calibrated(sums[large] @ sums[small] / (len(staying) * len(moving))) < least:
+        if sums[large] @ sums[small] / (len(staying) * len(moving)) < least:
             continue
         if len(staying) < len(moving):
             large, small, staying, moving = small, large, moving, staying

@@ -10,7 +10,7 @@ import numpy as np
 from byheart.errors import StoreError
 from byheart.lifecycle import associations, attached
 from byheart.lifecycle.associations import Association
-from byheart.lifecycle.calibration import unrelated_cosine
+from byheart.lifecycle.calibration import calibrate
 from byheart.lifecycle.clusters import find_clusters
 from byheart.lifecycle.compression import Cluster, Compression
 from byheart.lifecycle.concepts import Vocabulary
@@ -214,8 +214,8 @@ class Consolidation:
             self._outcome.unembedded += wanted - len(ids)
         if len(ids) < 2:
             return ids, None
-        unrelated = unrelated_cosine(self._context.engine.model)
-        return ids, neighbour_graph(vectors[: len(ids)], unrelated, step)
+        calibrate(vectors := vectors[: len(ids)], self._context.engine.model)
+        return ids, neighbour_graph(vectors, step)
 
 
 def _is_unchanged(revisions: dict[str, str], stored: Stored) -> bool:

@@ -25,20 +25,15 @@ class Graph:
     """Each pair in which one is among the other's nearest, once, and the most similar first."""
 
     vectors: Floats
-    unrelated: float
-    """The cosine that counts as a similarity of 0."""
     first: Rows
     second: Rows
     similarity: Array
     mutual: Array
 
-    def calibrated(self, cosine: Array | float) -> Array:
-        return np.asarray((cosine - self.unrelated) / (1 - self.unrelated))
-
     def cohesion(self, rows: Rows) -> float:
         """The mean similarity of all pairs among these."""
         total, count = self.vectors[rows].sum(axis=0), len(rows)
-        return float(self.calibrated((total @ total - count) / (count * (count - 1))))
+        return float((total @ total - count) / (count * (count - 1)))
 
     def central_first(self, rows: Rows) -> Rows:
         members = self.vectors[rows]
@@ -46,7 +41,7 @@ class Graph:
         return rows[order]
 
 
-def neighbour_graph(vectors: Floats, unrelated: float, step: Step) -> Graph:
+def neighbour_graph(vectors: Floats, step: Step) -> Graph:
     count, done = len(vectors), 0
     pieces = []
     for asking, candidates in _cells(vectors, step):
@@ -62,10 +57,10 @@ def neighbour_graph(vectors: Floats, unrelated: float, step: Step) -> Graph:
             done += len(rows)
     pairs, cosines = map(np.concatenate, zip(*pieces, strict=True))
     pairs, places, times = np.unique(pairs, return_index=True, return_counts=True)
-    similarity = (cosines[places] - unrelated) / (1 - unrelated)
+    similarity = cosines[places]
     order = (-similarity).argsort(kind="stable")
     first, second = np.divmod(pairs[order], count)
-    return Graph(vectors, unrelated, first, second, similarity[order], times[order] > 1)
+    return Graph(vectors, first, second, similarity[order], times[order] > 1)
 
 
 def _cells(vectors: Floats, step: Step) -> Iterator[tuple[Rows, Rows]]:

@@ -17,6 +17,13 @@ class Surfaced:
     entities: list[str]
 
 
+def sure_enough(matches: Sequence[Found], threshold: float) -> list[Found]:
+    """A threshold of 0.65 means "fairly alike". Two notes that fit equally well share one chance of
+    being the answer, so their confidence is compared with its cube: 0.27.
+    """
+    return [one for one in matches if one.match and one.match.confidence >= threshold**3]
+
+
 def weigh(
     context: Context,
     message: str,

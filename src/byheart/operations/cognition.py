@@ -59,14 +59,14 @@ def proactive_context(
     call: Context,
     context: Annotated[str, Field(description="The user's message")],
     max_results: Annotated[int, Field(ge=1, le=100)] = 5,
-    semantic_threshold: Annotated[Share, Field(description="The least confidence")] = 0.65,
+    semantic_threshold: Annotated[Share, Field(description="Higher surfaces fewer")] = 0.65,
     entity_match_weight: Share = 0.4,
     recency_weight: Share = 0.2,
     memory_types: list[MemoryType] | None = None,
     auto_ingest: Annotated[bool, Field(description="Keep the message as an episode")] = True,
 ) -> Proactive:
     """Surface the memories that bear on a user's message. Call it first, with each message."""
-    from byheart.lifecycle.proactive import weigh
+    from byheart.lifecycle.proactive import sure_enough, weigh
 
     if not context.strip():
         raise InvalidInput("context: is empty. Give the user's message.")
@@ -74,7 +74,7 @@ def proactive_context(
     spaces = call.spaces(episodes="type:Conversation" in types)
     filter = Filter(any_of=(types,) if types else (), none_of=_CURRENT)
     matches = recalling.recall(call, context, spaces, filter, 2 * max_results)
-    sure = [one for one in matches if one.match and one.match.confidence >= semantic_threshold]
+    sure = sure_enough(matches, semantic_threshold)
     weights = (entity_match_weight, recency_weight)
     ranked = sorted(weigh(call, context, sure, *weights), key=lambda one: -one.score)
     shown = vetted(call, [one.found for one in ranked], max_results)
