@@ -14,11 +14,10 @@ from byheart.work.texts import CONTENT_CHARACTERS, safe_feature, safe_text, safe
 def create(context: Context, **given: Any) -> tuple[Issue, bool]:
     """The issue, and whether it is new. An open one with this title takes what else was given."""
     fields = _safe(context, given)
-    board, title = for_writing(context), fields["title"].casefold()
+    board = for_writing(context)
 
     def step() -> tuple[Issue, bool]:
-        issues = board.issues.all()
-        if old := next((i for i in issues if i.title.casefold() == title and i.is_open), None):
+        if old := next((one for one in board.issues.titled(fields["title"]) if one.is_open), None):
             merged = _merged(context, old, fields)
             board.issues.revise([] if merged is old else [merged])
             return merged, False

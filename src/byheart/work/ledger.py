@@ -24,15 +24,20 @@ class Ledger(Follower[T]):
         self._highest = 0
         self._holders: dict[int, set[str]] = {}
         self._features: dict[str, dict[str, T]] = {}
+        self._titles: dict[str, dict[str, T]] = {}
         self._summary: tuple[object, list[str]] = (None, [])
 
     def on_change(self, id: str, old: T | None, new: T | None) -> None:
         if old:
             del self._features[old.feature_id][id]
+            del self._titles[title := old.title.casefold()][id]
+            if not self._titles[title]:
+                del self._titles[title]
             self._holders[old.number].discard(id)
         if new:
             self._holders.setdefault(new.number, set()).add(id)
             self._features.setdefault(new.feature_id, {})[id] = new
+            self._titles.setdefault(new.title.casefold(), {})[id] = new
             self._highest = max(self._highest, new.number)
         elif tombstone := self.records.get(id):
             self._highest = max(self._highest, tombstone.read(Erased).number)
@@ -43,6 +48,12 @@ class Ledger(Follower[T]):
             self.catch_up()
             found = self.bodies if feature_id is None else self._features.get(feature_id, {})
             return list(found.values())
+
+    def titled(self, title: str) -> list[T]:
+        """In any letter case."""
+        with self.lock:
+            self.catch_up()
+            return list(self._titles.get(title.casefold(), {}).values())
 
     def current(self, feature_id: str | None = None) -> list[T]:
         return [item for item in self.all(feature_id) if not item.archived_at]

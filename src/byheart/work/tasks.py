@@ -151,7 +151,7 @@ def _add(
     def step() -> tuple[list[Task], int]:
         current = board.tasks.current(feature)
         known = {(task.parent, task.title.casefold()): task for task in current}
-        kept = sum(board.tasks.record(task).revision in sent for task in current)
+        kept = sum(board.tasks.record(task).revision in sent for task in current) if sent else 0
         numbers, records, tasks = board.tasks.free_numbers(), [], []
         for parent, planned in wanted:
             if (key := (parent, planned.title.casefold())) not in known:
@@ -171,7 +171,7 @@ def _add(
             context.engine.store.write(records)
         return tasks, kept + len(records)
 
-    return board.atomically(step)
+    return board.atomically(step) if wanted else ([], 0)
 
 
 def _align_issues(
