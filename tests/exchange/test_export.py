@@ -101,6 +101,14 @@ def test_an_edited_line_is_an_edit_and_its_secrets_are_masked(machine, lines, fi
         assert target.call("import_export", path=file).updated == 0
 
 
+def test_values_typed_another_way_are_stored_as_byheart_writes_them(machine, lines, file):
+    lines[2]["body"] |= {"created_at": "2026-03-02 17:30:00+0530", "pinned": "true"}
+    write(file, lines)
+    (target := machine("target")).call("import_export", path=file)
+    body = target.records()[lines[2]["id"]][4]
+    assert (body["created_at"], body["pinned"]) == ("2026-03-02T12:00:00Z", True)
+
+
 def nested(depth):
     return [nested(depth - 1)] if depth else []
 
@@ -112,7 +120,7 @@ def test_each_unfit_line_is_skipped_with_its_reason(machine, lines, file):
         ({"content": " "}, "content: is empty"),
         ({"content": 5}, "body.content"),
         ({"tags": list(map(str, range(101)))}, "limit of 100"),
-        ({"created_at": "2026-03-02T12:00:00"}, "created_at: has no time zone"),
+        ({"created_at": "2026-03-02T12:00:00"}, "created_at: needs a time zone"),
         ({"created_at": "yesterday"}, "body.created_at"),
         ({"rivals": "none"}, "body."),
         ({"deep": nested(70)}, "nested past the limit of 64"),

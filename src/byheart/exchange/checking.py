@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, UTC, datetime
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
 from byheart import limits
@@ -39,7 +39,9 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
         kept = REMAINS.get(line.kind, Body).model_fields
         body = {name: value for name, value in body.items() if name in kept}
     text = to_json(body).decode()
-    _check_body(line, text)
+    content = _checked(line, text)
+    if edited:
+        text = _as_byheart_writes_it(content)
     me = context.caller.owner
     owner = me if line.owner == exporter else line.owner
     names = (line.id, line.kind, local_space(line.space, exporter, me), owner, line.origin)
@@ -57,21 +59,20 @@ def local_space(space: str, exporter: str, me: str) -> str:
     return space.removesuffix(exporter) + me if is_personal else space
 
 
-def _check_body(line: Line, text: str) -> None:
+def _checked(line: Line, text: str) -> Body:
     model = (REMAINS if line.erased else BODIES).get(line.kind, Body)
     try:
         body = model.model_validate_json(text)
         _RIVALS.validate_python(line.body.get(RIVALS, {}))
     except ValidationError as error:
         raise InvalidInput(f"body.{first_fault(error)}") from None
-    _check_zones(body)
     if isinstance(body, Memory):
         check_limits(vars(body))
         if len(body.triggers) > 2 * limits.TRIGGERS:  # a merge may unite two full sets
             raise InvalidInput(f"triggers: are past the limit of {limits.TRIGGERS}.")
     elif isinstance(body, Item):
-        if len(body.title) > texts.TITLE_CHARACTERS:
-            raise InvalidInput(f"title: is past the limit of {texts.TITLE_CHARACTERS} characters.")
+        if not 0 < len(body.title) <= texts.TITLE_CHARACTERS:
+            raise InvalidInput(f"title: must have 1 to {texts.TITLE_CHARACTERS} characters.")
         if len(getattr(body, "content", "")) > texts.CONTENT_CHARACTERS:
             raise InvalidInput(f"content: is past the limit of {texts.CONTENT_CHARACTERS:,}.")
         texts.check_feature(body.feature_id)
@@ -83,18 +84,25 @@ def _check_body(line: Line, text: str) -> None:
             raise InvalidInput("id: a project has the same `p_` id in its body, in `registry`.")
     elif line.space == REGISTRY:
         raise InvalidInput("space: only projects are in `registry`.")
+    return body
 
 
-def _check_zones(value: Any, name: str = "body") -> None:
-    if isinstance(value, datetime) and value.tzinfo is None:
-        raise InvalidInput(f"{name}: has no time zone. Write it like 2026-03-02T12:00:00Z.")
-    if isinstance(value, BaseModel | dict):
-        for key, item in (value if isinstance(value, dict) else vars(value)).items():
-            if item and not isinstance(item, str):
-                _check_zones(item, key)
-    elif isinstance(value, tuple):
-        for item in value:
-            _check_zones(item, name)
+def _as_byheart_writes_it(body: Body) -> str:
+    """So that a number typed as text, or a time in another zone, merges like any other."""
+    fields = _in_utc(body.model_dump(exclude_unset=True), "body")
+    if isinstance(body, Memory):
+        fields.setdefault("sequence", int(fields["created_at"].timestamp()) * 10**6)
+    return type(body).model_validate(fields).to_json()
+
+
+def _in_utc(value: Any, name: str) -> Any:
+    if isinstance(value, datetime):
+        if value.tzinfo is None or not MINYEAR < value.year < MAXYEAR:
+            raise InvalidInput(f"{name}: needs a time zone and a real year: 2026-03-02T12:00:00Z.")
+        return value.astimezone(UTC)
+    if isinstance(value, dict):
+        return {key: _in_utc(item, key) for key, item in value.items()}
+    return [_in_utc(item, name) for item in value] if isinstance(value, tuple) else value
 
 
 def _strings(value: dict[str, Any] | list[Any], depth: int) -> Iterator[str]:

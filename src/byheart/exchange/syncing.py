@@ -72,7 +72,7 @@ def _sync(context: Context, folder: Path, state: _State, save: Callable[[], None
     if state.cursor is None:
         save()  # so that the file keeps its name even if this run is cut short
     try:
-        store.changes("", (), state.cursor)
+        _head(store, state.cursor)
     except CursorLost:  # the store was restored, and has lost what these files gave it
         state.cursor, state.read = None, {}
     with explained("read", folder):
@@ -122,9 +122,9 @@ def _take_in(context: Context, files: dict[Path, str], state: _State) -> Report:
     return intake.finish()
 
 
-def _head(store: Store) -> str:
+def _head(store: Store, cursor: str | None = None) -> str:
     """Nothing is in this space, so its cursor is that of the store's latest change."""
-    return store.changes("", (), None).cursor
+    return store.changes("none", ("none",), cursor).cursor
 
 
 def _is_sync_file(path: Path) -> bool:

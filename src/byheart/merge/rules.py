@@ -36,11 +36,6 @@ def _either(winner: Any, _: Any) -> Any:
     return winner
 
 
-def _in_time_order(winner: list[Any], loser: list[Any]) -> list[Any]:
-    versions = winner + [version for version in loser if version not in winner]
-    return sorted(versions, key=lambda version: datetime.fromisoformat(version["until"]))
-
-
 def _tags(winner: list[str], loser: list[str]) -> list[str]:
     return list(dict.fromkeys(winner + loser))[: limits.TAGS]
 
@@ -48,7 +43,7 @@ def _tags(winner: list[str], loser: list[str]) -> list[str]:
 _WORK_ITEM = Rule({"number": max, "parent": _either, "sort_order": min}, numbered=True)
 
 RULES = {
-    "memory": Rule({"history": _in_time_order, "tags": _tags, "sequence": min, "importance": max}),
+    "memory": Rule({"tags": _tags, "sequence": min, "importance": max}),
     "issue": _WORK_ITEM,
     "task": _WORK_ITEM,
     "usage": Rule({"uses": max, "replays": max}, bookkeeping=True),
