@@ -146,7 +146,9 @@ def _exclude_files(root: str, home: Path) -> list[Path]:
 
 @lru_cache(maxsize=32)
 def _source(path: str, data: bytes) -> Source:
-    return Source(path, data.decode("utf-8-sig", "replace").replace("\r\n", "\n"))
+    return Source(
+        path, data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    )
 
 
 @lru_cache(maxsize=256)
