@@ -1,8 +1,8 @@
 """The edits that a version of a record contains, so that rivals are told apart without a clock.
 
-As text: `HEADS|EARLIER|ROOT`. An edit is its revision, a colon and the fields that it set. The
-heads are the edits that no other was made on top of: one, or several after a merge. A record that
-was never edited has no text, and is its own root.
+As text: `HEADS|EARLIER|ROOT+DEPTH`. An edit is its revision, a colon and the fields that it set.
+The heads are the edits that no other was made on top of: one, or several after a merge. A record
+that was never edited has no text, and is its own root.
 """
 
 import json
@@ -21,7 +21,7 @@ EVERY_FIELD = "*"
 MOVED = "_space"
 """What an edit sets that takes a record to another space."""
 
-PATTERN = r"(?:(?:{0}(?: {0})*)\|(?:{0}(?: {0})*)?\|\w+)?".format(r"\w+:[\w,*]*")
+PATTERN = r"(?:(?:{0}(?: {0})*)\|(?:{0}(?: {0})*)?\|\w+\+\d{{1,15}})?".format(r"\w+:[\w,*]*")
 
 Edits = dict[str, str]
 """The fields that each revision set, with commas between. The latest first."""
@@ -33,16 +33,19 @@ class Lineage:
     earlier: Edits
     root: str
     """The revision that created the record."""
+    depth: int = 0
+    """How many edits lie on the longest way from the root, including those no longer kept."""
 
     @classmethod
     def read(cls, text: str, revision: str, body: str) -> Self:
         if not text:
             return cls({revision: _spelled(json.loads(body))}, {}, revision)
-        heads, earlier, root = text.split("|")
-        return cls(_read_edits(heads), _read_edits(earlier), root)
+        heads, earlier, origin = text.split("|")
+        root, _, depth = origin.partition("+")
+        return cls(_read_edits(heads), _read_edits(earlier), root, int(depth or 0))
 
     def text(self) -> str:
-        return f"{_spell_edits(self.heads)}|{_spell_edits(self.earlier)}|{self.root}"
+        return f"{_spell_edits(self.heads)}|{_spell_edits(self.earlier)}|{self.root}+{self.depth}"
 
     @property
     def edits(self) -> Edits:
@@ -50,14 +53,17 @@ class Lineage:
 
     def after(self, revision: str, fields: Iterable[str]) -> Self:
         earlier = dict(islice(self.edits.items(), EARLIER_KEPT))
-        return type(self)({revision: _spelled(fields)}, earlier, self.root)
+        return type(self)({revision: _spelled(fields)}, earlier, self.root, self.depth + 1)
 
     def contains(self, other: "Lineage") -> bool:
         return other.heads.keys() <= self.edits.keys()
 
+    def shares_edits_with(self, other: "Lineage") -> bool:
+        return not self.edits.keys().isdisjoint(other.edits)
+
     def fields_set_apart_from(self, other: "Lineage") -> set[str]:
         known = other.edits
-        if known.keys().isdisjoint(self.edits) and self.root not in self.edits:
+        if not self.shares_edits_with(other) and self.root not in self.edits:
             return {EVERY_FIELD}  # they parted before what is kept
         own = (fields for revision, fields in self.edits.items() if revision not in known)
         return set(",".join(own).split(","))
@@ -67,7 +73,8 @@ class Lineage:
         heads |= {key: fields for key, fields in other.heads.items() if key not in self.earlier}
         shared = self.earlier.keys() & other.earlier.keys()
         earlier = sorted((self.earlier | other.earlier).items(), key=lambda edit: edit[0] in shared)
-        return type(self)(dict(sorted(heads.items())), dict(earlier), min(self.root, other.root))
+        root, depth = min(self.root, other.root), max(self.depth, other.depth)
+        return type(self)(dict(sorted(heads.items())), dict(earlier), root, depth)
 
 
 def changed_fields(old_body: str, new_body: str) -> list[str]:

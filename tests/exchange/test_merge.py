@@ -82,6 +82,13 @@ def test_a_version_too_far_behind_to_place_is_kept_as_a_rival():
     assert reconcile(merged, busy) == merged
 
 
+def test_a_status_that_was_rewritten_many_times_replaces_any_earlier_one():
+    versions = [new("status", current_task=0)]
+    for number in range(3 * EARLIER_KEPT):
+        versions.append(edited(versions[-1], current_task=number))
+    assert {reconcile(old, versions[-1]) for old in versions[::20]} == {versions[-1]}
+
+
 def test_uses_are_joined_without_a_conflict():
     base = new("usage", uses=1, used_at="2026-03-01T00:00:00Z")
     one = edited(base, uses=5, used_at="2026-03-02T00:00:00Z")

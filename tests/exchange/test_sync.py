@@ -69,6 +69,8 @@ def test_rival_edits_are_both_shown_until_one_is_chosen(machine):
     assert conflict.current["content"] in b.call("history", id=id).text()
     with pytest.raises(NotFound, match="no conflict"):
         b.call("resolve_conflict", id=id)
+    b.call("undo", id=id)
+    assert b.call("conflicts").conflicts == [conflict]
 
 
 def test_a_pin_and_an_edit_of_one_note_are_no_conflict(machine):

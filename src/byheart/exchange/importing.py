@@ -59,6 +59,7 @@ class Intake:
             self.report.skipped.sort(key=lambda skipped: (skipped.file, skipped.line))
 
     def finish(self) -> Report:
+        self.report.conflicts = list(dict.fromkeys(self.report.conflicts))
         if not self._dry_run:
             aftermath.settle(self._context, self._projects_before, self._spaces)
         return self.report

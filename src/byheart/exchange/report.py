@@ -46,7 +46,7 @@ class Report:
                 self.added += 1
             else:
                 self.updated += 1
-            if rivals_of(new) not in ({}, old and rivals_of(old)) and new.id not in self.conflicts:
+            if rivals_of(new) not in ({}, old and rivals_of(old)):
                 self.conflicts.append(new.id)
 
 

@@ -18,6 +18,8 @@ class Rule:
     """For fields, at any depth, whose rival values are joined and so never conflict."""
     bookkeeping: bool = False
     """Nobody wrote its values, so a value that loses is not worth keeping."""
+    fleeting: bool = False
+    """It is rewritten all day, so a version too far behind to place is out of date, not a rival."""
     reborn: bool = False
     """Deleting it says nothing of one that another machine created by itself under the same id."""
     numbered: bool = False
@@ -46,6 +48,7 @@ RULES = {
     "memory": Rule({"tags": _tags, "sequence": min, "importance": max}),
     "issue": _WORK_ITEM,
     "task": _WORK_ITEM,
+    "status": Rule(fleeting=True),
     "usage": Rule({"uses": max, "replays": max}, bookkeeping=True),
     "links": Rule({"uses": max, "peak": max}, bookkeeping=True),
     "project": Rule(bookkeeping=True, reborn=True),

@@ -22,9 +22,9 @@ def reconcile(one: Record, other: Record) -> Record:
     ahead = [a for a, b in ((one, other), (other, one)) if a.ancestry.contains(b.ancestry)]
     if ahead:  # both are, where the same edits were merged in another order
         return max(ahead, key=lambda record: record.revision)
-    loser, winner = sorted(
-        (one, other), key=lambda r: (not r.erased, len(r.ancestry.edits), r.revision)
-    )
+    loser, winner = sorted((one, other), key=lambda r: (not r.erased, r.ancestry.depth, r.revision))
+    if _is_long_overwritten(loser, winner):
+        return winner
     has_moved = MOVED in loser.ancestry.fields_set_apart_from(winner.ancestry)
     space = loser.space if has_moved else winner.space
     if loser.erased != winner.erased and not _outlives(winner, loser):
@@ -45,8 +45,16 @@ def rivals_of(record: Record) -> dict[str, list[Any]]:
     return json.loads(record.body).get(RIVALS, {}) if f'"{RIVALS}"' in record.body else {}
 
 
+def _is_long_overwritten(old: Record, new: Record) -> bool:
+    if not rule_for(old.kind).fleeting or old.erased:
+        return False
+    return old.ancestry.root == new.ancestry.root and not old.ancestry.shares_edits_with(
+        new.ancestry
+    )
+
+
 def _outlives(living: Record, tombstone: Record) -> bool:
-    is_unrelated = living.ancestry.edits.keys().isdisjoint(tombstone.ancestry.edits)
+    is_unrelated = not living.ancestry.shares_edits_with(tombstone.ancestry)
     return rule_for(living.kind).reborn and is_unrelated and tombstone.body == "{}"
 
 
