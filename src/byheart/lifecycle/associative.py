@@ -79,8 +79,9 @@ def associate(
         for id in _naming_the_same(context, best, spaces, filter)
     ]
     marks = {}
-    for id, weight, mark in reached:
-        if weight > weights.get(id, 0):
+    room = max(HOPS, count // 3)  # the rest of the answer stays with the matches
+    for id, weight, mark in sorted(reached, key=lambda one: -one[1]):
+        if weight > weights.get(id, 0) and len(marks) < room:
             weights[id], marks[id] = weight, mark
     found = {one.stored.id: one for one in matches}
     ids = sorted(weights, key=lambda id: -weights[id])[:count]

@@ -37,6 +37,13 @@ def calibrate(vectors: Floats, model: Model) -> None:
         block /= np.linalg.norm(block, axis=1, keepdims=True).clip(1e-6)
 
 
+def calibrated(cosine: float, model: Model) -> float:
+    """The same scale for one raw cosine, where the vectors are not at hand."""
+    usual, count = _usual_vector(model), len(_UNRELATED_NOTES)
+    unrelated = (count * float(usual @ usual) - 1) / (count - 1)  # the mean of the sample's pairs
+    return (cosine - unrelated) / (1 - unrelated)
+
+
 @lru_cache(maxsize=4)
 def _usual_vector(model: Model) -> Floats:
     encoder = model.load()

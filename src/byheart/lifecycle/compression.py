@@ -17,10 +17,10 @@ from byheart.memory.transactions import atomically
 from byheart.records import SUMMARY_TAG, Memory, Record, derived_id
 from byheart.search import Filter
 
-READ_MEMBERS = 30
+READ_MEMBERS = 20
 
 _RETIRED = "its cluster is gone"
-_CLUSTERS_A_COMMIT = 20
+_CLUSTERS_A_COMMIT = 5
 
 Cluster = Sequence[str]
 """Ids, the most typical first."""

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
+from itertools import chain
 
 from byheart.memory.importance import entities
 from byheart.records import Memory
@@ -15,15 +16,15 @@ NAMED = 3
 _OPENING = 500
 _HEADLINE = 80
 _CLOSE_IN_TIME = timedelta(hours=24)
-_LINK = re.compile(r"\w+://\S+")
+_LINK = re.compile(r"https?://\S+")
 _WORD = re.compile(r"[^\W\d_][\w+#]{1,29}")
 _FUNCTION_WORDS = re.compile(
     "a|about|after|all|also|always|an|and|any|are|as|at|back|be|because|been|before|being|but|by"
     "|can|could|did|do|does|doesn|don|each|few|for|from|get|had|has|have|here|how|if|in|instead"
     "|into|is|it|its|just|let|like|ll|make|many|may|me|more|most|must|my|need|never|no|not|now|of"
     "|off|often|on|once|one|only|or|other|our|out|over|re|same|see|should|so|some|something|than"
-    "|that|the|their|them|then|there|these|they|this|those|through|to|too|two|up|us|use|used|uses"
-    "|using|ve|very|want|was|way|we|were|what|when|where|whether|which|while|who|why|will|with"
+    "|that|the|their|them|then|there|these|they|think|this|those|through|to|too|two|up|us|use|used|uses"
+    "|using|ve|very|want|wanted|was|way|we|were|what|when|where|whether|which|while|who|why|will|with"
     "|within|without|would|you|your"
 ).fullmatch
 
@@ -31,19 +32,22 @@ _FUNCTION_WORDS = re.compile(
 class Vocabulary:
     """How common each word is in a project, judged from a sample of its notes."""
 
-    def __init__(self, sample: Iterable[Memory] = ()) -> None:
-        notes = [_words(memory.text[:_OPENING]) for memory in sample]
-        self._notes = len(notes)
-        self._holding = Counter(word for words in notes for word in words)
+    def __init__(self) -> None:
+        self._notes = 0
+        self._holding = Counter[str]()
+
+    def learn(self, sample: Sequence[Memory]) -> None:
+        self._notes += len(sample)
+        self._holding.update(_holding(sample, _OPENING))
 
     def shared(self, memories: Sequence[Memory]) -> list[str]:
         """The most telling words among those in at least two, and a third, of these."""
-        counts = Counter(word for one in memories for word in _words(one.text[:_OPENING]))
-        headlined = Counter(word for one in memories for word in _words(one.text[:_HEADLINE]))
+        counts, headlined = _holding(memories, _OPENING), _holding(memories, _HEADLINE)
+        least = max(2, len(memories) / 3)
         weights = {
             word: (count + headlined[word]) * self._rarity(word)
             for word, count in counts.items()
-            if count >= max(2, len(memories) / 3) and not _FUNCTION_WORDS(word)
+            if count >= least and not _FUNCTION_WORDS(word)
         }
         by_stem: dict[tuple[str, ...], str] = {}
         for word in sorted(weights, key=lambda word: (-weights[word], word))[: 3 * NAMED]:
@@ -69,5 +73,7 @@ def reasons(one: Memory, other: Memory, vocabulary: Vocabulary) -> list[str]:
     return found
 
 
-def _words(text: str) -> set[str]:
-    return set(_WORD.findall(_LINK.sub(" ", text.casefold()) if "://" in text else text.casefold()))
+def _holding(memories: Sequence[Memory], length: int) -> Counter[str]:
+    """How many of these have each word in their first `length` characters."""
+    texts = (memory.text[:length].casefold() for memory in memories)
+    return Counter(chain.from_iterable(set(_WORD.findall(_LINK.sub(" ", text))) for text in texts))

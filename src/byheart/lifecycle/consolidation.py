@@ -187,11 +187,11 @@ class Consolidation:
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         sample = self._ids[:: len(self._ids) // _VOCABULARY_SAMPLE + 1]
-        return Vocabulary(
-            stored.memory
-            for ids in attached.batches(sample)
-            for stored in self._context.load(ids).values()
-        )
+        vocabulary = Vocabulary()
+        for ids in attached.batches(sample):
+            self._context.engine.backlog.give_way()
+            vocabulary.learn([stored.memory for stored in self._context.load(ids).values()])
+        return vocabulary
 
     def _neighbours(self, step: Step) -> tuple[list[str], Graph | None]:
         self._notes = self._notes or self._read_neighbours(step)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from byheart.lifecycle.calibration import calibrated
 from byheart.lifecycle.strength import freshness
 from byheart.lifecycle.usage import usage_of
 from byheart.memory.context import Context
 from byheart.memory.importance import entities
 from byheart.memory.recalling import Found
+from byheart.search import Match
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,11 +19,19 @@ class Surfaced:
     entities: list[str]
 
 
-def sure_enough(matches: Sequence[Found], threshold: float) -> list[Found]:
-    """A threshold of 0.65 means "fairly alike". Two notes that fit equally well share one chance of
-    being the answer, so their confidence is compared with its cube: 0.27.
+def sure_enough(context: Context, matches: Sequence[Found], threshold: float) -> list[Found]:
+    """Those that are this similar, or likely enough to be the answer although worded apart.
+
+    Confidence alone would not do: of two notes that fit, the better takes nearly all of it.
     """
-    return [one for one in matches if one.match and one.match.confidence >= threshold**3]
+
+    def clears(match: Match) -> bool:
+        if match.confidence >= threshold**3:
+            return True
+        cosine = match.similarity
+        return cosine is not None and calibrated(cosine, context.engine.model) >= threshold
+
+    return [one for one in matches if one.match and clears(one.match)]
 
 
 def weigh(

@@ -29,9 +29,10 @@ def replay(context: Context, space: str, *, dry_run: bool) -> int:
         return usage.replayed_at is None or now - usage.replayed_at >= REST
 
     recent = Filter(none_of=LIVE.none_of, since=now - RECENT, until=now + REST, superseded=False)
-    worthy = (seen for seen in survey(context, [space], recent) if weight(seen) >= LEAST_IMPORTANCE)
-    best = heapq.nlargest(MOST_REPLAYED, worthy, key=weight)
-    ids = [seen.stored.id for seen in best if is_rested(seen.usage)]
+    best = heapq.nlargest(MOST_REPLAYED, survey(context, [space], recent), key=weight)
+    ids = [
+        one.stored.id for one in best if weight(one) >= LEAST_IMPORTANCE and is_rested(one.usage)
+    ]
     if not dry_run:
         attached.revise(context.engine, Usage, ids, replayed)
     return len(ids)

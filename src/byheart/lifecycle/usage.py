@@ -20,6 +20,8 @@ from byheart.records import project_of
 from byheart.search import NOTHING_FITS
 
 WRITE_AFTER_SECONDS = 30
+ALSO_FITS = 0.03
+"""The best hit takes most of the confidence, so those beside it need little."""
 LINKED_TOGETHER = 3
 """Linking every pair of a long answer would bury the links that mean something."""
 
@@ -40,8 +42,9 @@ def note_use(context: Context, used: Sequence[Stored], *, link: bool = False) ->
 
 def note_recall(context: Context, found: Sequence[Found]) -> None:
     """A hit that only fills the answer was not used, and says nothing about the others."""
-    fitting = [one.stored for one in found if one.match and one.match.confidence >= NOTHING_FITS]
-    note_use(context, fitting, link=True)
+    sure = [(one.stored, one.match.confidence) for one in found if one.match]
+    if any(confidence >= NOTHING_FITS for _, confidence in sure):
+        note_use(context, [note for note, confidence in sure if confidence >= ALSO_FITS], link=True)
 
 
 def usage_of(engine: Engine, ids: Collection[str]) -> dict[str, Usage]:

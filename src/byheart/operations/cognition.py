@@ -74,7 +74,7 @@ def proactive_context(
     spaces = call.spaces(episodes="type:Conversation" in types)
     filter = Filter(any_of=(types,) if types else (), none_of=_CURRENT)
     matches = recalling.recall(call, context, spaces, filter, 2 * max_results)
-    sure = sure_enough(matches, semantic_threshold)
+    sure = sure_enough(call, matches, semantic_threshold)
     weights = (entity_match_weight, recency_weight)
     ranked = sorted(weigh(call, context, sure, *weights), key=lambda one: -one.score)
     shown = vetted(call, [one.found for one in ranked], max_results)
