@@ -66,7 +66,15 @@ def proactive_context(agent):
     (best,) = surfaced(max_results=1, entity_match_weight=1, recency_weight=0)
     assert (best["id"], best["matched_entities"]) == (old, ["orderservice"])
     assert {"relevance_score", "relevance_reason", "semantic_similarity"} <= best.keys()
-    assert ids(surfaced(entity_match_weight=0, recency_weight=1)) == [new, old]
+    plain, by_entity, by_recency = (
+        {one["id"]: one["relevance_score"] for one in surfaced(**weights)}
+        for weights in (
+            {"entity_match_weight": entity, "recency_weight": recency}
+            for entity, recency in ((0, 0), (1, 0), (0, 1))
+        )
+    )
+    assert (by_entity[old] > plain[old], by_entity[new]) == (True, plain[new])
+    assert by_recency[new] > plain[new]
     assert ids(surfaced(memory_types=["Learning"])) == [new]
     assert surfaced(semantic_threshold=1) == []
     assert agent("list_memories", type="Conversation", episodes=True)["total"] == 0

@@ -58,3 +58,14 @@ def test_unwind_writes_markdown_and_keeps_a_changed_file(memory, clock, project,
     assert file.read_text() == "mine"
     assert cli("unwind", "out", "--force").stdout == "1 written, 2 unchanged in out\n"
     assert "Cannot write" in cli("unwind", file / "below", status=1).stderr
+
+
+def test_every_page_over_several_projects_is_a_slice_of_the_whole(memory, clock):
+    for number, project in enumerate("aabacaaaabaa"):
+        put(memory, "s", str(number), project=project)
+        clock.advance(seconds=1)
+    whole = [str(number) for number in range(12)]
+    for offset in range(15):
+        page = memory.call("continue_session", sessionId="s", offset=offset, limit=3)
+        assert texts(page) == whole[offset : offset + 3]
+        assert texts(memory.call("unwind", offset=offset, count=2)) == whole[::-1][offset:][:2]

@@ -1,7 +1,7 @@
 """Recalling: by a question, or by labels alone."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Literal
@@ -46,10 +46,31 @@ def recall(
 def newest(
     context: Context, spaces: Sequence[str], filter: Filter, count: int | None, offset: int = 0
 ) -> list[Stored]:
-    end = None if count is None else offset + count
-    selections = (context.engine.indexes[space].select(filter, limit=end) for space in spaces)
-    merged = heapq.merge(*selections, key=lambda entry: entry[1], reverse=True)
-    return list(context.load([id for id, _ in islice(merged, offset, end)]).values())
+    return by_date(context, dict.fromkeys(spaces, filter), count, offset, newest_first=True)
+
+
+def by_date(
+    context: Context,
+    filters: Mapping[str, Filter],
+    count: int | None,
+    offset: int,
+    *,
+    newest_first: bool,
+) -> list[Stored]:
+    """One page over several spaces, each with its own filter."""
+    indexes = context.engine.indexes
+    sizes = {space: indexes[space].count(one) if offset else 0 for space, one in filters.items()}
+    selections, start, total = [], offset, sum(sizes.values())
+    for space, filter in filters.items():
+        # These precede the page even if all of the other spaces precede them.
+        skipped = min(max(offset - (total - sizes[space]), 0), sizes[space])
+        limit = None if count is None else offset - skipped + count
+        select = indexes[space].select
+        selections.append(select(filter, newest_first=newest_first, limit=limit, offset=skipped))
+        start -= skipped
+    merged = heapq.merge(*selections, key=lambda entry: entry[1], reverse=newest_first)
+    page = islice(merged, start, None if count is None else start + count)
+    return list(context.load([id for id, _ in page]).values())
 
 
 def count_of(context: Context, spaces: Sequence[str], filter: Filter) -> int:

@@ -8,7 +8,7 @@ from pydantic import Field
 from byheart.lifecycle.usage import note_use
 from byheart.memory import forgetting
 from byheart.memory.context import Context
-from byheart.memory.recalling import Found
+from byheart.memory.recalling import Found, by_date
 from byheart.memory.stored import Stored
 from byheart.memory.vetting import vetted
 from byheart.operations.registry import Result, operation
@@ -110,7 +110,7 @@ def search_context(
 @operation("tapes", read_only=True, aliases=_SESSION_ID)
 def get_session_summary(context: Context, sessionId: str) -> TapeSummary:
     """Give a light overview of a session: how many tapes, their gist, tags and dates."""
-    held = tapes.page(context, tapes.of_session(context, sessionId), 0, None, newest_first=False)
+    held = by_date(context, tapes.of_session(context, sessionId), None, 0, newest_first=False)
     memories, zone = [stored.memory for stored in held], context.caller.zone
     return TapeSummary(
         sessionId=sessionId,
@@ -128,7 +128,7 @@ def continue_session(
 ) -> TapePage:
     """Read every tape of a session in full, oldest first. Pass `nextOffset` to read on."""
     shelves = tapes.of_session(context, sessionId)
-    page, size = tapes.page(context, shelves, offset, limit, newest_first=False), 0
+    page, size = by_date(context, shelves, limit, offset, newest_first=False), 0
     for number, stored in enumerate(page):
         if (size := size + len(stored.memory.text)) > PAGE_CHARACTERS and number:
             del page[number:]
@@ -150,5 +150,5 @@ def unwind(
 ) -> TapePage:
     """Read the newest tapes in full, for export. `byheart unwind DIR` writes them as Markdown."""
     shelves = tapes.recent(context)
-    page = tapes.page(context, shelves, offset, count, newest_first=True)
+    page = by_date(context, shelves, count, offset, newest_first=True)
     return TapePage.at(context, page, offset, tapes.count(context, shelves))

@@ -47,14 +47,14 @@ def child_of(parent: Open, type: ChildType, name: str) -> Open:
 
 def start(context: Context, id: str, **fields: Any) -> Open:
     """The session of this id in the context's project, made with `fields` if it is new."""
-    if made_safe(context, {"session": id})["session"] != id:
-        raise InvalidInput("session_id: looks like a secret, which is never stored. Use another.")
     project = context.require_project()
     roster, now = roster_of(context.engine, project.id), context.now.astimezone(UTC)
 
     def create() -> Session:
         if known := roster.get(id):
             return known
+        if made_safe(context, {"session": id})["session"] != id:
+            raise InvalidInput("session_id: looks like a secret, so it is not stored. Use another.")
         tree = context.working_tree
         defaults: dict[str, Any] = {
             "name": id,

@@ -1,11 +1,8 @@
-"""Tapes in order of time: those of a session, and the newest."""
+"""Where the tapes of a session are, and where the newest are."""
 
-import heapq
 from collections.abc import Mapping
-from itertools import islice
 
 from byheart.memory.context import Context
-from byheart.memory.stored import Stored
 from byheart.search import Filter
 from byheart.sessions.finding import all_called, labels, live, unknown
 
@@ -34,15 +31,3 @@ def recent(context: Context) -> Shelves:
 
 def count(context: Context, shelves: Shelves) -> int:
     return sum(context.engine.indexes[space].count(one) for space, one in shelves.items())
-
-
-def page(
-    context: Context, shelves: Shelves, offset: int, limit: int | None, *, newest_first: bool
-) -> list[Stored]:
-    end = None if limit is None else offset + limit
-    selections = (
-        context.engine.indexes[space].select(one, newest_first=newest_first, limit=end)
-        for space, one in shelves.items()
-    )
-    merged = heapq.merge(*selections, key=lambda entry: entry[1], reverse=newest_first)
-    return list(context.load([id for id, _ in islice(merged, offset, end)]).values())

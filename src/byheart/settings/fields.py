@@ -129,10 +129,13 @@ class Settings(BaseModel):
     )
 
     chunk_size: int = Field(
-        2048, ge=64, le=1_000_000, description="The most bytes in one chunk of `store_context`."
+        2048,
+        ge=64,
+        le=1_000_000,
+        description="The most bytes of one memory that a search of a session returns.",
     )
     max_session_size: ByteSize = Field(
-        ByteSize(100_000_000), gt=0, description="The most text that one session may hold."
+        ByteSize(100_000_000), gt=0, description="The most characters that one session may hold."
     )
     max_chunks_per_query: int = Field(
         50, ge=1, description="The most chunks that a search of a session returns."
