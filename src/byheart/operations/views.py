@@ -6,7 +6,6 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from byheart.lifecycle.summaries import still_true
-from byheart.memory.claims import DATED_TURN
 from byheart.memory.context import Context
 from byheart.memory.importance import base_importance
 from byheart.memory.recalling import Found
@@ -72,9 +71,7 @@ class MemoryView(BaseModel):
 
     def line(self, text: str, *labels: str) -> str:
         marks = [f"[{'; '.join(self.marks)}]"] if self.marks else []
-        # A turn that opens with the day it was said needs no second date.
-        day = [] if DATED_TURN.match(text) else [self.created_at.date().isoformat()]
-        return " ".join([self.id, *day, *labels, *marks, text])
+        return " ".join([self.id, self.created_at.date().isoformat(), *labels, *marks, text])
 
 
 class Hit(MemoryView):
