@@ -78,7 +78,7 @@ def associate(
         )
         for id in _naming_the_same(context, best, spaces, filter)
     ]
-    marks = {}
+    marks: dict[str, str] = {}
     room = max(HOPS, count // 3)  # the rest of the answer stays with the matches
     for id, weight, mark in sorted(reached, key=lambda one: -one[1]):
         if weight > weights.get(id, 0) and len(marks) < room:

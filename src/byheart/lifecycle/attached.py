@@ -47,7 +47,7 @@ def _revise(
     ids: Sequence[str],
     change: Callable[[str, Attached], Attached],
 ) -> None:
-    kind = _KINDS[model]
+    kind: str = _KINDS[model]
     found = engine.store.get([*ids, *(attached_id(kind, id) for id in ids)])
     records = []
     for id in ids:
