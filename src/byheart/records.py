@@ -9,6 +9,7 @@ import threading
 import time
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -55,6 +56,7 @@ def episode_space(owner: str, project_id: str) -> str:
     return f"episodes:{project_id}:{owner}"
 
 
+@lru_cache(maxsize=1024)
 def project_of(space: str) -> str | None:
     """The project that a space belongs to. None for a user's space and the registry."""
     name = space.removeprefix("episodes:").partition(":")[0]

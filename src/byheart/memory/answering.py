@@ -9,7 +9,7 @@ from byheart.memory.context import Context
 from byheart.memory.recalling import Found, count_of, newest
 from byheart.memory.succession import current_version, superseded_among
 from byheart.memory.vetting import marked, vetted
-from byheart.search import NOTHING_FITS, Filter
+from byheart.search import NOTHING_FITS, Filter, catching_up_once
 
 SPARE = 2
 """Hits beyond those asked for, in which a rival of the last ones would be."""
@@ -19,6 +19,7 @@ _EARLIER_WORDING_MATCHES = 0.5
 Search = Callable[[Filter, int], list[Found]]
 
 
+@catching_up_once()
 def answer(
     context: Context, search: Search, spaces: Sequence[str], filter: Filter, count: int
 ) -> list[Found]:

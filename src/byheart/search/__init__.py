@@ -3,7 +3,7 @@
 from byheart.search.encodings import encode_memory
 from byheart.search.excerpts import best_excerpt
 from byheart.search.filters import Filter
-from byheart.search.index import Index, Indexes
+from byheart.search.index import Index, Indexes, catching_up_once
 from byheart.search.queries import Match, Query
 from byheart.search.ranking.confidence import NOTHING_FITS
 from byheart.search.searching import search
@@ -16,6 +16,7 @@ __all__ = [
     "Match",
     "Query",
     "best_excerpt",
+    "catching_up_once",
     "encode_memory",
     "search",
 ]

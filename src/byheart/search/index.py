@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 
@@ -13,12 +14,24 @@ from byheart.errors import ModelUnavailable
 from byheart.search.arrays import Floats, Mask, Rows, top
 from byheart.search.collection import Collection
 from byheart.search.encodings import Scheme
-from byheart.search.entries import key_of, successor_hash
+from byheart.search.entries import facet_hash, key_of, successor_hash
 from byheart.search.filters import Filter, allowed_heads, allowed_rows
 from byheart.search.replica import Replica
 from byheart.search.table import Table
 from byheart.search.terms import forget_cached_words
 from byheart.stores.base import Source
+
+_caught_up: ContextVar[set[Replica] | None] = ContextVar("caught_up", default=None)
+
+
+@contextmanager
+def catching_up_once() -> Iterator[None]:
+    """For several reads with no write between them: only the first of each index asks the store."""
+    token = _caught_up.set(set())
+    try:
+        yield
+    finally:
+        _caught_up.reset(token)
 
 
 class Index:
@@ -36,12 +49,15 @@ class Index:
     def reading(self) -> Iterator[Table]:
         """The table, level with the store, which stays as it is until the block ends."""
         with self._lock:
-            replica = self._replica()
-            try:
-                replica.catch_up()
-            except BaseException:
-                self._opened = None  # an interrupt may have left the table half changed
-                raise
+            replica, level = self._replica(), _caught_up.get()
+            if not level or replica not in level:
+                try:
+                    replica.catch_up()
+                except BaseException:
+                    self._opened = None  # an interrupt may have left the table half changed
+                    raise
+                if level is not None:
+                    level.add(replica)
             yield replica.table
 
     @property
@@ -67,6 +83,11 @@ class Index:
     def count(self, filter: Filter) -> int:
         with self.reading() as table:
             return len(allowed_heads(table, filter))
+
+    def held(self, facets: Sequence[str]) -> set[str]:
+        """Those of the facets that some memory has."""
+        with self.reading() as table:
+            return {facets[place] for place in table.labelled(list(map(facet_hash, facets)))}
 
     def superseded(self, ids: list[str]) -> list[str]:
         """Those of the ids that a memory or tombstone supersedes."""

@@ -78,10 +78,11 @@ class SqliteStore:
         limit: int = 1000,
     ) -> Changes:
         with self._explained("read"), self._read_lock, self._reader as reader:
+            # Every call asks, and mostly nothing is new: that much needs no transaction.
+            if cursor and cursor == "{}:{}".format(*reader.execute(_HEAD).fetchone()):
+                return Changes([], cursor, more=False)
             reader.execute("BEGIN")
             last, token = reader.execute(_HEAD).fetchone()
-            if cursor == f"{last}:{token}":
-                return Changes([], cursor, more=False)
             after = self._position(cursor, last) if cursor else 0
             in_space = "? IS NULL" if space is None else "space = ?"
             of_kind = "true" if kinds is None else f"kind IN ({','.join('?' * len(kinds))})"
