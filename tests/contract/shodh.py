@@ -54,29 +54,26 @@ def forget(agent):
 
 
 def proactive_context(agent):
-    old = saved(agent, "OrderService retries payments", type="Decision", created_at="2020-01-01")
-    new = saved(agent, "Webhooks never get retries", type="Learning")
+    fact = "OrderService retries each failed payment three times"
+    old = saved(agent, fact, type="Decision", created_at="2020-01-01")
+    other = saved(agent, "Webhooks are never sent twice", type="Learning")
 
-    def surfaced(**more):
+    def surfaced(message=fact, **more):
         options = {"semantic_threshold": 0, "auto_ingest": False} | more
-        return agent("proactive_context", context="Why OrderService retries?", **options)[
-            "memories"
-        ]
+        return agent("proactive_context", context=message, **options)["memories"]
 
-    (best,) = surfaced(max_results=1, entity_match_weight=1, recency_weight=0)
+    def share_of_confidence(message, entities, recency):
+        weights = {"entity_match_weight": entities, "recency_weight": recency}
+        (best,) = surfaced(message, max_results=1, **weights)
+        return round(best["relevance_score"] / best["confidence"], 1)
+
+    assert share_of_confidence(fact, entities=0, recency=1) == 0.5  # before any use refreshes it
+    assert share_of_confidence(fact, entities=1, recency=0) == 1
+    assert share_of_confidence(f"{fact} `x_y`", entities=1, recency=0) < 1
+    (best,) = surfaced(semantic_threshold=0.65)
     assert (best["id"], best["matched_entities"]) == (old, ["orderservice"])
-    assert {"relevance_score", "relevance_reason", "semantic_similarity"} <= best.keys()
-    plain, by_entity, by_recency = (
-        {one["id"]: one["relevance_score"] for one in surfaced(**weights)}
-        for weights in (
-            {"entity_match_weight": entity, "recency_weight": recency}
-            for entity, recency in ((0, 0), (1, 0), (0, 1))
-        )
-    )
-    assert (by_entity[old] > plain[old], by_entity[new]) == (True, plain[new])
-    assert by_recency[new] > plain[new]
-    assert ids(surfaced(memory_types=["Learning"])) == [new]
-    assert surfaced(semantic_threshold=1) == []
+    assert {"relevance_reason", "semantic_similarity"} <= best.keys()
+    assert ids(surfaced(memory_types=["Learning"])) == [other]
     assert agent("list_memories", type="Conversation", episodes=True)["total"] == 0
     surfaced(auto_ingest=True)
     assert agent("list_memories", type="Conversation", episodes=True)["total"] == 1

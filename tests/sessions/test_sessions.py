@@ -7,7 +7,7 @@ from kit import cli, cli_json, git
 from session_kit import found, put, write_tree
 
 import byheart
-from byheart.errors import InvalidInput, NotAllowed, NotFound
+from byheart.errors import InvalidInput, NotAllowed, NotFound, StoreError
 from byheart.library import Client
 
 
@@ -74,6 +74,20 @@ def test_past_the_limit_the_longest_idle_session_rests(configured, clock):
     assert statuses(client) == {"a": "inactive", "b": "active", "c": "active"}
     put(client, "a", "more")
     assert statuses(client) == {"a": "active", "b": "inactive", "c": "active"}
+
+
+def test_a_session_is_searched_although_the_store_cannot_be_written(memory, clock, monkeypatch):
+    def refuse(records):
+        raise StoreError("The disk is full.")
+
+    put(memory, "s", "tea", silent=False)
+    clock.advance(hours=1)
+    monkeypatch.setattr(memory._engine.store, "write", refuse)
+    answer = memory.call("retrieve_context", session_id="s", query="tea")
+    assert [chunk.content for chunk in answer.chunks] == ["tea"]
+    assert "The disk is full." in " ".join(answer.notices)
+    with pytest.raises(StoreError):
+        put(memory, "s", "more tea")
 
 
 def test_settings_for_new_sessions(configured):

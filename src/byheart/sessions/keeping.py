@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, timedelta
 from typing import Any, TypeVar
 
-from byheart.errors import InvalidInput
+from byheart.errors import InvalidInput, StoreError
 from byheart.memory.context import Context
 from byheart.memory.drafts import made_safe
 from byheart.memory.transactions import atomically
@@ -74,9 +74,14 @@ def touched(opened: Open) -> Open:
     """Note that the session is in use, which also wakes one that had expired."""
     now, session = opened.context.now.astimezone(UTC), opened.session
     is_fresh = now - session.last_active < ACTIVITY_STEP
-    if is_fresh and opened.roster.status(session, now) == "active":
+    is_current = is_fresh and opened.roster.status(session, now) == "active"
+    if is_current or not opened.context.caller.may_write:
         return opened
-    return changed(opened, last_active=now) if opened.context.caller.may_write else opened
+    try:
+        return changed(opened, last_active=now)
+    except StoreError as error:  # a store that can only be read must still be searched
+        opened.context.notice(f"The session's activity was not recorded. {error}")
+        return opened
 
 
 def changed(opened: Open, **fields: Any) -> Open:

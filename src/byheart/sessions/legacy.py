@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
@@ -37,19 +37,16 @@ def resolve(context: Context, wanted: str) -> Open:
     )
 
 
-def chunk_draft(context: Context, chunk: "AimemChunk", session_id: str) -> Draft:
+def chunk_fields(chunk: "AimemChunk") -> dict[str, Any]:
     """Its source is the old id, so that no import brings it in twice, or back once erased."""
     levels: dict[str, float] = {str(name): weight for name, weight in IMPORTANCE.items()}
-    return draft(
-        context,
-        chunk.content,
-        form="tape",
-        session=session_id,
-        importance=levels.get(chunk.importance.lower(), levels["medium"]),
-        created_at=chunk.created_at,
-        updated_at=chunk.updated_at,
-        source=f"aimem:{chunk.session_id}:{chunk.id}",
-    )
+    return {
+        "form": "tape",
+        "importance": levels.get(chunk.importance.lower(), levels["medium"]),
+        "created_at": chunk.created_at,
+        "updated_at": chunk.updated_at,
+        "source": f"aimem:{chunk.session_id}:{chunk.id}",
+    }
 
 
 def _legacy_file(context: Context, id: str) -> Path | None:
@@ -80,6 +77,7 @@ def _migrated(opened: Open, legacy_id: str, path: Path) -> Open:
 def _drafts(opened: Open, file: "AimemFile") -> Iterator[Draft]:
     for chunk in file.chunks():
         try:
-            yield chunk_draft(opened.context, chunk, opened.session.id)
+            fields = chunk_fields(chunk)
+            yield draft(opened.context, chunk.content, session=opened.session.id, **fields)
         except InvalidInput as error:
             file.problems.append(f"context_chunks {chunk.id:.80}, {error}")
