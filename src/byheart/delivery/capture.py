@@ -61,9 +61,8 @@ def capture_turns(context: Context, turns: Sequence[Turn]) -> Captured:
         return Captured()
     drafts: dict[str, list[Draft]] = {}
     for turn in turns:
-        if not is_chatter(text := shortened(masked(context, own_words(turn.text)))):
-            episode = _episode(context, turn, text)
-            rules = rules_in(text) if turn.role == "user" else []
+        if episode := episode_draft(context, turn):
+            rules = rules_in(episode.memory.content) if turn.role == "user" else []
             made = [episode, *(_note(context, rule, episode) for rule in rules)]
             drafts.setdefault(_id_of(episode), made)
     known = context.engine.store.get(drafts)
@@ -110,7 +109,10 @@ def _note(context: Context, rule: Rule, episode: Draft) -> Draft:
     )
 
 
-def _episode(context: Context, turn: Turn, text: str) -> Draft:
+def episode_draft(context: Context, turn: Turn) -> Draft | None:
+    """None if the turn says nothing worth keeping."""
+    if is_chatter(text := shortened(masked(context, own_words(turn.text)))):
+        return None
     return draft(
         context,
         text,
@@ -124,4 +126,4 @@ def _episode(context: Context, turn: Turn, text: str) -> Draft:
 
 
 def _id_of(episode: Draft) -> str:
-    return derived_id("m", episode.space, episode.memory.source or "")
+    return writing.id_for_source(episode.space, episode.memory.source or "")

@@ -14,6 +14,8 @@ class Skipped:
     file: str
     line: int
     reason: str
+    unit: str = "line"
+    """What `line` counts, in a file whose records are not lines."""
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from typing import Any
 
 from byheart.dates import time_zone
 from byheart.errors import ByheartError, InvalidInput
-from byheart.memory.context import Caller
+from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 from byheart.operations import registry
 from byheart.relay import link
@@ -79,6 +79,13 @@ class Host:
         from byheart.host import hooks
 
         return {"output": hooks.answer(self, request)}
+
+    def answer_embed_behind(self, request: Message) -> Message:
+        """Take on what another process wrote and will not stay to embed."""
+        engine = self.engine()
+        engine.backlog.wake(Context(engine, self.caller(request)).every_space())
+        self.warm_up()
+        return {}
 
     def caller(self, request: Message) -> Caller:
         return Caller(

@@ -2,18 +2,22 @@
 
 import logging
 import math
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from byheart.embedding import Model
 from byheart.errors import ByheartError, Conflict
-from byheart.records import attached_id
+from byheart.records import Record, attached_id
 from byheart.search import Indexes, encode_memory
 from byheart.stores import Store
 
-BATCH = 16
+BATCH = 32
+MOST_THREADS = 8
+"""Past this many, they would mostly wait for each other's Python."""
 
 log = logging.getLogger(__name__)
 
@@ -25,13 +29,15 @@ class _Stopped(Exception):
 class Backlog:
     """Its only state is what the store lacks, so an interrupted run resumes by itself."""
 
-    def __init__(self, store: Store, indexes: Indexes, model: Model) -> None:
+    def __init__(self, store: Store, indexes: Indexes, model: Model, threads: int = 1) -> None:
+        """`threads` is what one run of the model uses."""
         self._store = store
         self._indexes = indexes
         self._model = model
         self._state = threading.Condition()
         self._spaces: set[str] = set()
-        self._callers = 0
+        self._callers = self._holds = 0
+        self._at_once = max(1, min(_cores() // threads, MOST_THREADS))
         self._worker: threading.Thread | None = None
         self._closed = False
         self._embedding = threading.Lock()
@@ -50,6 +56,18 @@ class Backlog:
                 self._callers -= 1
                 self._state.notify_all()
 
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Nothing starts until the block ends, so that a bulk write is durable sooner."""
+        with self._state:
+            self._holds += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._holds -= 1
+            self.wake()
+
     def give_way(self, seconds: float = 1) -> None:
         """Wait until no call is running. For background work to call between steps."""
         with self._state:
@@ -67,7 +85,8 @@ class Backlog:
         """Embed these spaces, and any that wait, in the background."""
         with self._state:
             self._spaces.update(spaces)
-            if self._spaces and not self._worker and not self._closed and self._model.on_disk:
+            is_free = not (self._worker or self._closed or self._holds)
+            if self._spaces and is_free and self._model.on_disk:
                 self._worker = threading.Thread(target=self._work, name="backlog", daemon=True)
                 self._worker.start()
 
@@ -99,6 +118,11 @@ class Backlog:
                 pass
             except ByheartError as error:  # the next recall says so, and wakes the worker again
                 log.warning("Embedding stopped: %s", error)
+            except RuntimeError:
+                if (
+                    threading.main_thread().is_alive()
+                ):  # else Python is ending, and starts no thread
+                    raise
 
     def _next_space(self) -> str | None:
         with self._state:
@@ -117,19 +141,36 @@ class Backlog:
             return self._embed_next(space, pause)
 
     def _embed_next(self, space: str, pause: Callable[[], None]) -> int:
-        ids = self._indexes[space].unembedded(BATCH)
+        pause()
+        ids = self._indexes[space].unembedded(BATCH * self._at_once)
         stored = self._store.get([*ids, *(attached_id("encoding", id) for id in ids)])
-        encodings, replaced = [], []
+        due = [one for id in ids if not (one := stored[id]).erased]
+        waiting = iter([one for one in due if hash(one.revision) not in self._replaced])
+        encodings: list[Record] = []
+        replaced = []
         save_by = time.monotonic() + 1
-        for id in ids:
-            memory, previous = stored[id], stored.get(attached_id("encoding", id))
-            if memory.erased or hash(memory.revision) in self._replaced:
-                continue
-            encodings.append(encode_memory(self._model, memory, previous, pause=pause)[0])
-            replaced += [hash(memory.revision)] if previous else []
-            if time.monotonic() > save_by:
-                break
+
+        def encode_some() -> None:
+            for memory in waiting:
+                previous = stored.get(attached_id("encoding", memory.id))
+                encodings.append(encode_memory(self._model, memory, previous, pause=pause)[0])
+                if previous:
+                    replaced.append(hash(memory.revision))
+                if time.monotonic() > save_by:
+                    break
+
+        with ThreadPoolExecutor(self._at_once, "backlog") as pool:
+            others = [pool.submit(encode_some) for _ in range(1, min(self._at_once, len(due)))]
+            encode_some()
+        for other in others:
+            other.result()
+        self.give_way()
         with suppress(Conflict):  # erased or embedded meanwhile: the next batch sees which
             self._store.write(encodings)
             self._replaced.update(replaced)
         return len(encodings)
+
+
+def _cores() -> int:
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1

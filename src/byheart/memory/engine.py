@@ -42,7 +42,7 @@ class Engine:
             self.store, settings.home / "index" / self.store.identity, self.model
         )
         self.on_close(self.indexes.close)
-        self.backlog = Backlog(self.store, self.indexes, self.model)
+        self.backlog = Backlog(self.store, self.indexes, self.model, settings.threads)
         self.on_close(self.backlog.close)
 
     def part(self, make: Callable[["Engine"], Part]) -> Part:

@@ -41,7 +41,7 @@ def remember(context: Context, draft: Draft) -> Saved:
     encoding, vector = _encode(context, new)
 
     def save() -> Saved:
-        saved = _place(context, new, {}, vector, confirms=True)
+        [saved] = _place_all(context, [new], vector, confirms=True)
         if saved.action == "created":
             if new.memory.form == "note":
                 saved.near.extend(near_matches(context, new, vector))
@@ -57,14 +57,17 @@ def remember(context: Context, draft: Draft) -> Saved:
     return saved
 
 
-def remember_silently(context: Context, drafts: Sequence[Draft]) -> list[Saved]:
+def remember_silently(
+    context: Context, drafts: Sequence[Draft], *, dry_run: bool = False
+) -> list[Saved]:
     """Save memories in one commit. They are found by keyword at once, and embedded behind."""
+    if dry_run:
+        return _place_all(context, [_new(context, draft) for draft in drafts], None)
     anchoring = anchored(context, drafts)
 
     def save() -> list[Saved]:
-        batch: dict[_Key, Stored] = {}
         news = [_new(context, draft) for draft in anchoring.drafts]
-        results = [_place(context, new, batch, None) for new in news]
+        results = _place_all(context, news, None)
         context.engine.store.write([*chain.from_iterable(map(_records, news, results))])
         return results
 
@@ -72,6 +75,16 @@ def remember_silently(context: Context, drafts: Sequence[Draft]) -> list[Saved]:
     anchoring.finish_behind(context, [one.stored for one in results])
     context.engine.backlog.wake(draft.space for draft in drafts)
     return results
+
+
+def id_for_source(space: str, source: str) -> str:
+    """An id that follows from the source meets the earlier record, or its tombstone."""
+    return derived_id("m", space, source)
+
+
+def spend_source(context: Context, draft: Draft) -> None:
+    """For a draft whose text went into another note."""
+    context.engine.store.write([_spent(_new(context, draft))])
 
 
 def embedded_behind(text: str) -> bool:
@@ -82,19 +95,21 @@ _Key = tuple[str | None, ...]
 
 
 def _new(context: Context, draft: Draft) -> Stored:
-    # An id that follows from the source meets the earlier record, or its tombstone.
     source = draft.memory.source
-    id = derived_id("m", draft.space, source) if source else new_id("m")
+    id = id_for_source(draft.space, source) if source else new_id("m")
     record = Record.create(id, "memory", draft.space, context.caller.owner, draft.memory)
     return Stored(record, draft.memory)
 
 
 def _records(new: Stored, saved: Saved) -> list[Record]:
-    if saved.action == "updated" and (source := new.memory.source):
-        # The source is marked as known, or it would bring the note back once that is forgotten.
-        spent = replace(new.record, body=Remains(source=source).to_json(), erased=True)
-        return [saved.stored.record, spent]
+    if saved.action == "updated" and new.memory.source:
+        return [saved.stored.record, _spent(new)]
     return [] if saved.action == "known" else [saved.stored.record]
+
+
+def _spent(new: Stored) -> Record:
+    """Marks the source as known, or it would bring its note back once that is forgotten."""
+    return replace(new.record, body=Remains(source=new.memory.source).to_json(), erased=True)
 
 
 def _encode(context: Context, new: Stored) -> tuple[Record | None, NDArray[np.float32] | None]:
@@ -109,25 +124,37 @@ def _encode(context: Context, new: Stored) -> tuple[Record | None, NDArray[np.fl
     return None, None
 
 
-def _place(
+def _place_all(
     context: Context,
-    new: Stored,
-    batch: dict[_Key, Stored],
+    news: Sequence[Stored],
     vector: NDArray[np.float32] | None,
     confirms: bool = False,
-) -> Saved:
-    """Decide what saving `new` does. `batch` holds what the same commit will write before it."""
-    memory = new.memory
-    if memory.source:
-        if (new.id,) in batch or context.engine.store.get([new.id]):
+) -> list[Saved]:
+    """Decide what saving each does, after those before it in the same commit."""
+    sourced = [new.id for new in news if new.memory.source]
+    known = set(context.engine.store.get(sourced) if sourced else ())
+    notes = [new for new in news if new.memory.form == "note" and new.id not in known]
+    wordings = {new.id: wording_facet(new.memory.text) for new in reversed(notes)}
+    held = {
+        space: context.engine.indexes[space].held(list(wordings.values()))
+        for space in {new.space for new in notes}
+    }
+    batch: dict[_Key, Stored] = {}
+
+    def place(new: Stored) -> Saved:
+        if new.id in known:
             return Saved("known", new)
-        batch[new.id,] = new
-    if memory.form != "note":
-        return Saved("created", new)
-    key = (new.space, memory.session, wording_facet(memory.text))
-    repeated = batch.get(key) or _repeated_note(context, new, vector)
-    batch[key] = _reinforced(context, repeated, memory, confirms) if repeated else new
-    return Saved("updated" if repeated else "created", batch[key])
+        known.add(new.id)
+        if (memory := new.memory).form != "note":
+            return Saved("created", new)
+        key = (new.space, memory.session, memory.subtree, wordings[new.id])
+        repeated = batch.get(key)
+        if repeated is None and wordings[new.id] in held[new.space]:
+            repeated = _repeated_note(context, new, vector)
+        batch[key] = _reinforced(context, repeated, memory, confirms) if repeated else new
+        return Saved("updated" if repeated else "created", batch[key])
+
+    return list(map(place, news))
 
 
 def _repeated_note(
@@ -154,6 +181,7 @@ def _reinforced(context: Context, old: Stored, repeat: Memory, confirms: bool) -
     Only a deliberate repeat `confirms` it against the code as it is now. An import does not.
     """
     kept = {"created_at", "updated_at", "sequence", "source", "history"}
+    kept.add("archived_at")  # an imported copy from an archive does not retire a live note
     if repeat.title != old.memory.title:  # the same words, as a recall shows them
         kept |= {"title", "content"}
     fields = {name: getattr(repeat, name) for name in repeat.model_fields_set - kept}

@@ -31,6 +31,7 @@ class SkippedLine(BaseModel, defer_build=True):
     file: str
     line: int
     reason: str
+    unit: str
 
 
 class Merged(Result):
@@ -49,13 +50,16 @@ class Merged(Result):
 
     def text(self) -> str:
         counts = f"added {self.added:,}, updated {self.updated:,}, erased {self.erased:,}"
+        return self.told(counts, SKIPS_SHOWN)
+
+    def told(self, counts: str, skips_shown: int) -> str:
         lines = [f"Dry run, nothing written: {counts}." if self.dry_run else f"{counts}."]
         if self.conflicts:
             lines.append(
                 f"Rival edits of {len(self.conflicts):,} were kept. See `byheart conflicts`."
             )
-        shown = self.skipped[:SKIPS_SHOWN]
-        lines += [f"Skipped {one.file}, line {one.line}: {one.reason}" for one in shown]
+        shown = self.skipped[:skips_shown]
+        lines += [f"Skipped {one.file}, {one.unit} {one.line}: {one.reason}" for one in shown]
         if self.skipped_count > len(shown):
             lines.append(f"And {self.skipped_count - len(shown):,} more were skipped.")
         return "\n".join(lines)
@@ -109,7 +113,7 @@ def export(
     """Write this project and the user's scope, or everything, to a file or a Markdown folder."""
     from byheart.exchange import exporting
 
-    path = _placed(context, path)
+    path = placed(context, path)
     counts = exporting.export(context, path, everything=everything, markdown=markdown)
     return Exported(path=str(path), counts=counts)
 
@@ -119,7 +123,7 @@ def import_export(context: Context, path: Path, dry_run: bool = False) -> Merged
     """Merge a byheart export into the store."""
     from byheart.exchange import importing
 
-    report = importing.import_export(context, _placed(context, path), dry_run=dry_run)
+    report = importing.import_export(context, placed(context, path), dry_run=dry_run)
     return Merged.of(report, dry_run=dry_run)
 
 
@@ -128,7 +132,7 @@ def sync(context: Context, folder: Path) -> Synced:
     """Merge what other machines wrote to a folder, and write this machine's file there."""
     from byheart.exchange import syncing
 
-    done = syncing.sync(context, _placed(context, folder))
+    done = syncing.sync(context, placed(context, folder))
     others = list(map(str, done.others))
     return Synced.of(done.report, file=str(done.file), written=done.written, other_files=others)
 
@@ -163,7 +167,7 @@ def resolve_conflict(
     return Resolved(id=id)
 
 
-def _placed(context: Context, path: Path) -> Path:
+def placed(context: Context, path: Path) -> Path:
     assert context.caller.folder
     return (context.caller.folder / path.expanduser()).resolve()
 

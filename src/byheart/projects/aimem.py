@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from byheart.errors import InvalidInput
+from byheart.stores.foreign import untouched
 
 
 def _iso(value: object) -> object:
@@ -116,12 +117,9 @@ class AimemFile:
     @contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:
         try:
-            uri = f"{self.path.absolute().as_uri()}?mode=ro"
-            with closing(sqlite3.connect(uri, uri=True)) as database:
-                database.row_factory = sqlite3.Row
-                database.text_factory = lambda text: text.decode(errors="replace")
+            with untouched(self.path) as database:
                 yield database
-        except sqlite3.Error as error:
+        except (sqlite3.Error, OSError) as error:
             raise InvalidInput(
                 f"Cannot read {self.path} as an AIMem database: {error}. Check the file."
             ) from None

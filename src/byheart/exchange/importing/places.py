@@ -1,0 +1,61 @@
+"""The project that each imported record goes to, and the policy that holds there."""
+
+import os
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+
+from byheart.errors import NotAllowed
+from byheart.memory.context import Caller, Context
+from byheart.projects import Project
+from byheart.projects.names import is_path
+from byheart.records import derived_id
+
+
+class _Rehearsal(Context):
+    """Registers no project."""
+
+    def require_project(self) -> Project:
+        if self.project is None and (self.caller.project or self.workspace):
+            id = derived_id("p", "dry run", str(self.caller.project or self.working_tree))
+            return Project(id=id, name="new", created_at=self.now)
+        return self.project or super().require_project()
+
+
+class Places:
+    def __init__(self, context: Context, *, dry_run: bool) -> None:
+        self._context = context
+        self._kind = _Rehearsal if dry_run else Context
+        self.default = self._for(context.caller)
+        self._known: dict[str, Context | None] = {}
+
+    def named(self, project: str) -> Context | None:
+        """The call as if made there. None for the home folder and `/`, which are no projects."""
+        if project not in self._known:
+            self._known[project] = self._find(project)
+        if found := self._known[project]:
+            found.authorise(writes=True)
+        return found
+
+    def _find(self, project: str) -> Context | None:
+        caller = self._context.caller
+        if not is_path(project):
+            return self._for(replace(caller, project=project))
+        folder = Path(os.path.expanduser(project))  # noqa: PTH111 (Path raises for a strange user)
+        there = self._for(replace(caller, folder=folder, project=None))
+        if folder.is_absolute() and os.path.isdir(folder):  # noqa: PTH112 (or for a long name)
+            return there if there.workspace or there.policy == "off" else None
+        if not (name := PureWindowsPath(project).name):
+            return None
+        # The folder is gone or on another machine: its name stands for it, and its policy holds.
+        there.project = None
+        by_name = self._for(replace(caller, project=name))
+        if folder.is_absolute():
+            if "confined" in there.policies - by_name.policies:
+                raise NotAllowed(f"{folder} is confined and gone, so nothing could keep it local.")
+            by_name.policies = by_name.policies | there.policies
+        return by_name
+
+    def _for(self, caller: Caller) -> Context:
+        context = self._kind(self._context.engine, caller)
+        context.notices = self._context.notices
+        return context

@@ -1,0 +1,98 @@
+"""Past conversations. As with hooks, only prompts and final answers are kept."""
+
+from pathlib import Path
+
+from byheart.delivery.capture import Role, Turn
+from byheart.errors import InvalidInput
+from byheart.exchange.importing.documents import json_lines
+from byheart.exchange.importing.fields import json_object, moment
+from byheart.exchange.importing.pipeline import Run
+from byheart.exchange.importing.reading import Row
+
+_NOT_SAID = ("isMeta", "isCompactSummary", "isSidechain", "isApiErrorMessage")
+_CODEX_ROLES: dict[str, Role] = {
+    "UserMessage": "user",
+    "user_message": "user",
+    "AgentMessage": "assistant",
+    "agent_message": "assistant",
+}
+
+
+class _Talk:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.answer: tuple[Turn, str] | None = None
+        """The agent's last words, which are final unless more work follows."""
+
+    def say(self, role: Role, text: str, session: object, folder: object, time: object) -> None:
+        if not (session and isinstance(folder, str) and folder):
+            raise InvalidInput("names no session or folder. Is this a whole transcript?")
+        turn = Turn(text, role, str(session), moment(time, "timestamp", self._run.now))
+        if role == "assistant":
+            self.answer = turn, folder
+        else:
+            self.end_turn()
+            self._run.add_turn(turn, folder)
+
+    def end_turn(self) -> None:
+        answer, self.answer = self.answer, None
+        if answer:
+            self._run.add_turn(*answer)
+
+
+def claude_code(run: Run, path: Path) -> None:
+    talk = _Talk(run)
+
+    def take(row: Row) -> None:
+        if (role := row.get("type")) in ("user", "assistant") and not any(map(row.get, _NOT_SAID)):
+            content = json_object(row.get("message")).get("content")
+            if any(block.get("type") in ("tool_use", "tool_result") for block in _blocks(content)):
+                talk.answer = None
+            elif text := _text(content):
+                talk.say(role, text, row.get("sessionId"), row.get("cwd"), row.get("timestamp"))
+
+    run.each(json_lines(run, path), take)
+    talk.end_turn()
+
+
+def codex(run: Run, path: Path) -> None:
+    talk = _Talk(run)
+    about: Row = {}
+
+    def take(row: Row) -> None:
+        payload = json_object(row.get("payload"))
+        if row.get("type") == "session_meta" and not about:
+            about.update(payload)
+        elif row.get("type") == "turn_context" and payload.get("cwd"):
+            about["cwd"] = payload["cwd"]
+        elif row.get("type") == "event_msg" and not isinstance(about.get("source"), dict):
+            item = (
+                json_object(payload.get("item"))
+                if payload.get("type") == "item_completed"
+                else payload
+            )
+            if role := _CODEX_ROLES.get(str(item.get("type"))):
+                text = _text(item.get("content") or item.get("message"))
+                talk.say(role, text, about.get("id"), about.get("cwd"), row.get("timestamp"))
+            elif payload.get("type") == "turn_aborted":
+                talk.answer = None
+
+    run.each(json_lines(run, path), take)
+    talk.end_turn()
+
+
+def folder_of(run: Run, path: Path) -> str | None:
+    """Where a Claude Code conversation began."""
+    folders = (row.get("cwd") for row in json_lines(run, path, '"cwd"'))
+    return next((folder for folder in folders if isinstance(folder, str)), None)
+
+
+def _blocks(content: object) -> list[Row]:
+    return [one for one in content if isinstance(one, dict)] if isinstance(content, list) else []
+
+
+def _text(content: object) -> str:
+    texts = (
+        str(one.get("text", "")) for one in _blocks(content) if one.get("type") in ("text", "Text")
+    )
+    return content if isinstance(content, str) else "\n".join(texts)
