@@ -3,8 +3,8 @@
     python benchmarks/consolidation.py DATA/til-filler --sizes 10000,100000
 
 Stores are filled as `filling.py` describes: a few hundred notes meet the model, and the rest take
-their vectors with noise. So every note is in a cluster, which is more summarising than real notes
-ask for. Each run has a new process, and loads the model and the index itself.
+their vectors with noise. So the clusters are artificial, and at 100,000, where eps is smallest, the
+noise may leave none. Each run has a new process, and loads the model and the index itself.
 """
 
 import argparse
