@@ -9,7 +9,8 @@ from kit import cli, cli_json
 from byheart import ByheartError
 from byheart.delivery import patterns
 from byheart.memory import shell
-from byheart.memory.triggers import current_triggers, guards_in
+from byheart.memory.guards import guards_in
+from byheart.memory.triggers import current_triggers
 from byheart.records import Trigger, trigger_words
 
 RULE = "Run make seed only with DB=scratch"
@@ -154,6 +155,19 @@ def test_what_cannot_work_is_refused(memory, arguments):
         ("npm", "pnpm install", False),
         ("./scripts/x.sh", "cd scripts && ./x.sh", True),
         ("kubectl delete prod-*", "kubectl delete pod prod-7", True),
+        ("rm -rf", "rm -Rf build", True),
+        ("rm -rf", "find . -name dist -exec rm -rf {} +", True),
+        ("rm -rf", "git rm -rf --cached dist", False),
+        ("pip", "pip3 install x", True),
+        ("pip install", "uv pip install x", False),
+        ("npm install", "npm i left-pad", True),
+        ("docker compose down -v", "docker-compose down --volumes", True),
+        ("git push --force", "git push origin +main", True),
+        ("make seed", "ssh db 'cd api && make seed'", True),
+        ("make seed", "docker exec api sh -c 'make seed'", True),
+        ("make seed", "eval 'make seed'", True),
+        ("terraform destroy", "terraform destroy --help", False),
+        ("git add .", "git add README.md", False),
     ],
 )
 def test_commands_match_as_a_shell_reads_them(memory, agents, pattern, line, fires):
@@ -178,6 +192,24 @@ def test_commands_match_as_a_shell_reads_them(memory, agents, pattern, line, fir
         ("don't forget to run `make lint`", []),
         ("only use pnpm here", []),
         ("never run terraform apply without asking", ["terraform apply"]),
+        ("Always run `make test` so we do not break CI", []),
+        ("From now on run `npm test` with no cache", []),
+        ("usa pytest en vez de unittest", []),
+        ("Never mock the database in pytest tests", []),
+        ("Never put secrets in docker images", []),
+        ("From now on only commit when pytest passes", []),
+        ("Only use `uv run pytest` in this repo", []),
+        ("don't hesitate to run `make test`", []),
+        ("don't use npm, use pnpm or yarn", ["npm"]),
+        ("don’t install packages with pip", ["pip"]),
+        ("Only run `make seed` on a laptop", ["make seed"]),
+        ("Only use `make seed` with DB=scratch", ["make seed"]),
+        ("`make seed` must never be run in production", ["make seed"]),
+        ("`make seed` niemals in Produktion ausführen", ["make seed"]),
+        ("Never run `make wipe` or `make reset`", ["make wipe", "make reset"]),
+        ("never run git stash, git reset, or git clean", ["git stash", "git reset", "git clean"]),
+        ("never run `git add .` or `git add .env`", ["git add .", "git add .env"]),
+        ("Never push directly to main", ["git push main"]),
     ],
 )
 def test_a_rule_guards_what_it_forbids_and_not_what_it_recommends(rule, guarded):

@@ -11,8 +11,8 @@ from byheart.delivery.turns import is_chatter, own_words, shortened
 from byheart.memory import forgetting, writing
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft, masked
+from byheart.memory.guards import guards_in
 from byheart.memory.stored import Stored
-from byheart.memory.triggers import guards_in
 from byheart.records import derived_id
 from byheart.search import Filter
 

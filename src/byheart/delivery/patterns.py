@@ -6,8 +6,18 @@ from itertools import groupby
 
 from byheart.memory import shell
 
-_SAME_FLAGS = {"--force": "-f", "--recursive": "-r", "--all": "-a"}
+_SAME_FLAGS = {"--force": "-f", "--recursive": "-r", "--all": "-a", "--volumes": "-v"}
+_SAME_PROGRAMS = {"pip3": ["pip"], "python3": ["python"], "docker-compose": ["docker", "compose"]}
+_RUN_NO_OTHER = shell.LOOKING | {"gh", "git", "uv"}
+"""`git rm` is not `rm`, nor is `uv pip` `pip`."""
 _WORD_CHARACTER = re.compile(r"[a-z0-9_]")
+
+
+def commands_run(line: str) -> list[shell.Words]:
+    """The line's commands, and the usual spelling of each that is spelled otherwise."""
+    commands = shell.commands_in(line)
+    usual = [_usual_spelling(words) for words in commands]
+    return commands + [one for one, words in zip(usual, commands, strict=True) if one != words]
 
 
 def matches_command(pattern: str, commands: Sequence[shell.Words]) -> bool:
@@ -50,6 +60,17 @@ def folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def _usual_spelling(words: shell.Words) -> shell.Words:
+    usual = [one for word in words for one in _SAME_PROGRAMS.get(word, [word])]
+    if "rm" in usual:
+        return [word.replace("R", "r") if word[:1] == "-" else word for word in usual]
+    if "push" in usual and any(word[:1] == "+" for word in usual):
+        return [*(word.removeprefix("+") for word in usual), "--force"]
+    if usual[:2] in (["npm", "i"], ["pnpm", "i"]):
+        return [usual[0], "install", *usual[2:]]
+    return usual
+
+
 def _fits(pattern: str, word: str) -> bool:
     if "*" not in pattern:
         return pattern == word
@@ -69,7 +90,7 @@ def _runs(wanted: shell.Words, words: shell.Words) -> bool:
         return False
     arguments = wanted[:start] + wanted[start + 1 :]
     places = shell.starts(words)
-    if arguments and places and shell.program(words[places[-1]]) not in shell.LOOKING:
+    if arguments and places and shell.program(words[places[-1]]) not in _RUN_NO_OTHER:
         places = list(range(len(words)))  # as after `docker compose exec api` or `ssh host`
     places = [place for place in places if _fits(name, shell.program(words[place]))]
     return any(_has_arguments(name, arguments, words, place) for place in places[:20])
@@ -77,6 +98,8 @@ def _runs(wanted: shell.Words, words: shell.Words) -> bool:
 
 def _has_arguments(name: str, wanted: shell.Words, words: shell.Words, place: int) -> bool:
     given = words[place + 1 :]
+    if "--help" in given and "--help" not in wanted:
+        return False
     flags = _flags(given)
     for flag in _flags(wanted, spelled_out=False):
         if not any(_fits(flag, one) for one in flags):

@@ -7,7 +7,6 @@ from typing import Literal
 
 from byheart.delivery import notes, patterns
 from byheart.delivery.events import Event
-from byheart.memory import shell
 from byheart.memory.context import Context
 from byheart.memory.places import ancestors, in_tree, within
 from byheart.memory.recalling import Found
@@ -33,7 +32,7 @@ class Call:
 
     def __init__(self, context: Context, event: Event, error: str) -> None:
         self._context, self._event = context, event
-        self.commands = shell.commands_in(event.command)
+        self.commands = patterns.commands_run(event.command)
         self.error = patterns.folded(error)
         self._fires: dict[tuple[str, str], bool] = {}
 

@@ -60,9 +60,23 @@ def commands_in(line: str, depth: int = 0) -> list[Words]:
                 closing = re.compile(rf"^\t*+{heredoc}\r?$", re.MULTILINE).search(line, place)
                 place, heredoc = closing.end() if closing else len(line), None
     for words in list(commands) if depth < 2 else ():
-        if len(run := unwrapped(words)) > 2 and program(run[0]) in _SHELLS and run[1][-1:] == "c":
-            commands += commands_in(run[2], depth + 1)
+        commands += commands_in(_inner_line(unwrapped(words)), depth + 1) if words[1:] else []
     return [words for words in commands if words]
+
+
+def _inner_line(run: Words) -> str:
+    """What a command hands on to be run, as `bash -c`, `ssh` and `find -exec` do."""
+    name = program(run[0]) if run else ""
+    if name == "eval":
+        return " ".join(run[1:])
+    if name == "ssh" and " " in run[-1]:
+        return run[-1]
+    if name == "find" and "-exec" in run:
+        return " ".join(run[run.index("-exec") + 1 :])
+    for word, flag, line in () if name in LOOKING else zip(run, run[1:], run[2:], strict=False):
+        if flag[:1] == "-" and flag[-1:] == "c" and program(word) in _SHELLS:
+            return line
+    return ""
 
 
 def program(word: str) -> str:
