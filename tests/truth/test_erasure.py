@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from kit import cli, cli_json, contents, files_holding, shell
+from kit import cli, cli_json, contents, eventually, files_holding, shell
 
 from byheart.delivery.capture import capture_turn
 from byheart.errors import InvalidInput
@@ -34,7 +34,8 @@ def test_nothing_is_left_while_the_resident_runs(home, project, connect):
     prompt()
     agent.call("edit", id=id, content=f"The launch codename is {PHRASE}, in March")
     agent.call("remember", content="The launch is on a Tuesday")
-    assert agent.call("recall", query="launch codename", episodes=True).count(PHRASE) == 2
+    # A hook captures after it has answered.
+    eventually(lambda: agent.call("recall", query="codename", episodes=True).count(PHRASE) == 2)
     assert files_holding(home, PHRASE)
 
     answer = agent.call("forget", id=id)
