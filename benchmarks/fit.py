@@ -9,20 +9,28 @@ from typing import Any
 from encoding_cache import CachedModel
 from fit_confidence import fit_confidence
 from fit_examples import Example, collect
-from fit_ranking import Line, Sets, fit_signals, set_share
-from quality_sets import FITTED_SETS, Case, half_unanswerable, off_topic, read_set, sampled, shrunk
+from fit_ranking import Line, Sets, fit_signals, lines_as_weights, set_share
+from quality_sets import (
+    FITTED_SETS,
+    Case,
+    family,
+    half_unanswerable,
+    off_topic,
+    read_set,
+    sampled,
+    shrunk,
+)
 
 from byheart.embedding import Model
 from byheart.search.ranking import profiles
 from byheart.search.ranking.profiles import DATA, GENERIC, KEYWORDS, measure_centres
-from byheart.search.ranking.weights import Weights
 from byheart.settings import load_settings
 
 MODELS = ("default", "minilm")
 MOST_QUESTIONS = 800
 _MODES = ("all", "meaning", "keywords")
 _SIZES = (5, 50, 500)
-_SHARES = {"whole": 2.0, "halved": 1.0, "off topic": 0.5, **dict.fromkeys(_SIZES, 0.7)}
+_SHARES = {"whole": 3.0, "halved": 2.0, "off topic": 2.0, **dict.fromkeys(_SIZES, 0.7)}
 """How much each kind of store counts in the fit of confidence."""
 _HEDGE = 0.4
 """An unknown model may be a poor one, so its profile takes this much from that of keywords."""
@@ -32,7 +40,7 @@ Gathered = dict[str, dict[str | int, list[Example]]]
 
 
 def is_talk(name: str) -> bool:
-    return name.startswith("locomo")
+    return family(name) == "locomo"
 
 
 def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Gathered]:
@@ -40,8 +48,7 @@ def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Gathered
     gathered: dict[str, Gathered] = {mode: {name: {} for name in sets} for mode in modes}
     for name, cases in sets.items():
         print(f"Reading {name} with {model.name}", flush=True)
-        family = name.split("-")[0]
-        others = [c for key in sets if not key.startswith(family) for c in sampled(sets[key], 200)]
+        others = [c for key in sets if family(key) != family(name) for c in sampled(sets[key], 200)]
         stores: dict[str | int, Iterable[Case]] = {
             "whole": cases,
             "halved": half_unanswerable(sampled(cases, 300)),
@@ -67,12 +74,12 @@ def fit_profile(
         for name, weight in lines[kind].items():
             lines[kind][name] = (1 - _HEDGE) * weight + _HEDGE * other.get(name, 0)
     profile: dict[str, Any] = {"signals": lines, "confidence": {}}
-    weights = Weights.of({KEYWORDS: profile}, KEYWORDS)
+    weights = lines_as_weights(lines)
     for kind, sets in (
         {"note": whole} if mode == "meaning" else {"note": notes, "turn": talk}
     ).items():
         groups = [
-            (examples, _SHARES[store] * set_share(name, sets))
+            (name, examples, _SHARES[store] * set_share(name, sets))
             for name in sets
             for store, examples in gathered[name].items()
         ]

@@ -12,17 +12,29 @@ from byheart.search.ranking.weights import Weights, best_of_each
 
 _HITS = 3
 
+Group = tuple[str, Sequence[Example], float]
+"""The name of a set, examples from it, and their share in the fit."""
 
-def fit_confidence(groups: Sequence[tuple[Sequence[Example], float]], weights: Weights) -> Line:
-    """Each group of examples comes with its share in the fit."""
-    lines, labels, counts = [], [], []
-    for examples, share in groups:
+
+def fit_confidence(groups: Sequence[Group], weights: Weights) -> Line:
+    """Slopes are fitted within each set, and only their level across the sets.
+
+    Sets differ in how many good hits are left unlabelled. Fitted across them, a high score would
+    seem to say nothing, and a hit would be trusted for its lead alone.
+    """
+    names = list(dict.fromkeys(name for name, _, _ in groups))
+    parts = []
+    for name, examples, share in groups:
         for example in examples:
             if found := example.found:
                 scores = weights.shares(found).sum(axis=1)
                 ranked = best_of_each(scores, example.memories)
-                lines.append(evidence(found, scores, ranked, _HITS))
-                labels.append(example.is_relevant[ranked[:_HITS]])
-                counts.append(np.full(len(lines[-1]), share / len(examples)))
-    fitted = fit_logistic(*map(np.concatenate, (lines, labels, counts)))
-    return dict(zip(EVIDENCE, fitted.tolist(), strict=True))
+                lines = evidence(found, scores, ranked, _HITS)
+                sets = np.tile([name == other for other in names], (len(lines), 1))
+                counts = np.full(len(lines), share / len(examples))
+                parts.append((lines, sets, example.is_relevant[ranked[:_HITS]], counts))
+    lines, sets, labels, counts = map(np.concatenate, zip(*parts, strict=True))
+    ones, varying = lines[:, 0], lines[:, 1:]
+    slopes = fit_logistic(np.hstack([varying, sets]), labels, counts)[: varying.shape[1]]
+    level, scale = fit_logistic(np.column_stack([ones, varying @ slopes]), labels, counts)
+    return dict(zip(EVIDENCE, [float(level), *(slopes * scale).tolist()], strict=True))

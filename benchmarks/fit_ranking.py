@@ -6,15 +6,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from fit_examples import TOP, Example
 from fit_solvers import Lists, fit_logistic, fit_softmax
+from quality_sets import family
 
 from byheart.search.arrays import Array
+from byheart.search.ranking.profiles import KEYWORDS
 from byheart.search.ranking.signals import AT, SHORTLIST, SIGNALS
 from byheart.search.ranking.weights import Weights, best_of_each
 
 Sets = Mapping[str, Sequence[Example]]
 Line = dict[str, float]
 
-_MEANING = ("meaning", "word meanings", "word meanings nearby")
+_MEANING = ("meaning", "word meanings", "word meanings before", "word meanings nearby")
 _OF_NOTES = ("meaning", "word meanings", "words", "word counts", "length", "later passage")
 _OF_TURNS = tuple(name for name in SIGNALS if name not in ("baseline", "literal", "later passage"))
 _EITHER_SIGN = ("length", "later passage", "only asks")
@@ -24,6 +26,8 @@ _PADDING = -1e4
 # No set has identifiers for queries, or dated questions about notes, so these are chosen.
 _LITERAL = 12.0
 _NOTE_DATE = 4.0
+_TURN_HANDICAP = 2.0
+"""No set mixes the two either. A note was chosen to be kept, and a turn was only said."""
 
 
 def fit_signals(notes: Sets, talk: Sets, mode: str) -> dict[str, Line]:
@@ -35,12 +39,17 @@ def fit_signals(notes: Sets, talk: Sets, mode: str) -> dict[str, Line]:
     note = _fit_line(notes, names, {"literal": _LITERAL, "date": _NOTE_DATE}, {})
     names = [name for name in _OF_TURNS if name not in unused]
     chosen = {name: note[name] for name in ("literal", "later passage")}
-    return {"note": note, "turn": _fit_line(talk, names, chosen, note)}
+    turn = _fit_line(talk, names, chosen, note)
+    turn["baseline"] -= _TURN_HANDICAP
+    return {"note": note, "turn": turn}
+
+
+def lines_as_weights(lines: dict[str, Line]) -> Weights:
+    return Weights.of({KEYWORDS: {"signals": lines, "confidence": {}}}, KEYWORDS)
 
 
 def set_share(name: str, sets: Sets) -> float:
-    """Sets made from the same texts, as `xquad-mono` and `xquad-cross`, count as one."""
-    return 1 / sum(other.split("-")[0] == name.split("-")[0] for other in sets)
+    return 1 / sum(family(other) == family(name) for other in sets)
 
 
 def recall(examples: Sequence[Example], weights: Weights) -> float:

@@ -57,6 +57,11 @@ _FITTED: dict[str, Callable[[Question, int, int], bool]] = {
 FITTED_SETS = tuple(_FITTED)
 
 
+def family(name: str) -> str:
+    """Sets that are made from the same texts, as `xquad-mono` and `xquad-cross`, share one."""
+    return name.partition("-")[0]
+
+
 def set_names(folder: Path) -> list[str]:
     names = [path.parent.name for path in folder.glob("*/queries.jsonl")]
     return sorted(names + [STAMPED] * (folder / "locomo" / "locomo10.json").is_file())

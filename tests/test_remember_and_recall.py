@@ -291,7 +291,7 @@ def test_changing_the_model_embeds_again_and_resumes(memory, tmp_path, monkeypat
     encode, calls = Encoder.encode, []
 
     def counted(self, text, **more):
-        calls.append(text)
+        calls.extend([text] * ("number" in text))  # not the samples that find a model's centre
         if len(calls) == 40:
             raise KeyboardInterrupt
         return encode(self, text, **more)

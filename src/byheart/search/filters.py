@@ -7,7 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from byheart.search.arrays import Array, Mask, Rows
-from byheart.search.entries import facet_hash
+from byheart.search.entries import facet_hash, key_of
 from byheart.search.segments import COUNT_BITS
 from byheart.search.table import Table
 
@@ -25,6 +25,7 @@ class Filter:
     """On `created_at`, exclusive."""
     superseded: bool | None = None
     """Whether a memory or tombstone of the same space names it in `supersedes`. None: either."""
+    except_ids: tuple[str, ...] = ()
 
 
 def allowed_rows(table: Table, filter: Filter) -> Mask:
@@ -50,12 +51,12 @@ def _labelled(table: Table, filter: Filter) -> Iterator[tuple[slice, Mask | bool
     groups = [*((facet,) for facet in filter.all_of), *filter.any_of]
     group_of = [number for number, group in enumerate(groups) for _ in group]
     facets = [*(facet for group in groups for facet in group), *filter.none_of]
-    hashes = np.array([facet_hash(facet) for facet in facets], np.uint64)
+    hashes = np.array([*map(facet_hash, facets), *map(key_of, filter.except_ids)], np.uint64)
     for base, part in table.parts:
         size = len(part)
         required: list[list[Array]] = [[] for _ in groups]
         excluded: list[Array] = []
-        for place, postings in part.find(hashes) if facets else ():
+        for place, postings in part.find(hashes) if len(hashes) else ():
             (required[group_of[place]] if place < len(group_of) else excluded).append(postings)
         if not all(required):
             continue

@@ -37,7 +37,7 @@ def catching_up_once() -> Iterator[None]:
 class Index:
     """One space. Every read first catches up with the store. Threads may share it."""
 
-    def __init__(self, source: Source, folder: Path, model: Model, space: str) -> None:
+    def __init__(self, source: Source, folder: Path | None, model: Model, space: str) -> None:
         self.source = source
         self.space = space
         self._folder = folder
@@ -184,10 +184,19 @@ class Indexes:
 
     def __init__(self, source: Source, folder: Path, model: Model) -> None:
         self._new = partial(Index, source, folder, model)
+        self._model = model
         self._indexes: dict[str, Index] = {}
 
     def __getitem__(self, space: str) -> Index:
         return self._indexes.get(space) or self._indexes.setdefault(space, self._new(space))
+
+    def mount(self, space: str, source: Source) -> Index:
+        """Index a space of another source, in memory only."""
+        index = self._indexes[space] = Index(source, None, self._model, space)
+        return index
+
+    def unmount(self, space: str) -> None:
+        del self._indexes[space]
 
     def close(self) -> None:
         """Save each tail that is long enough to slow the next start."""

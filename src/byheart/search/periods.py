@@ -36,7 +36,7 @@ _NUMERIC = re.compile(
     rf"(?<!\d)(?P<year>{_YEAR})[-/年년] ?(?P<month>\d\d?)(?:[-/月월] ?(?P<day>\d\d?)|[月월])(?!\d)"
 )
 _SPELT = re.compile(
-    rf"\b(?:(?P<lead>in|during|since|of|early|late|last|this|en|im|em|в) )?"
+    rf"\b(?:(?P<lead>in|during|since|of|early|late|last|en|im|em|в) )?"
     rf"(?:(?P<day>\d\d?){_ORDINAL}\.? (?:of |de )?)?(?P<month>{_MONTH})\b\.?"
     rf"(?: (?P<day_after>\d\d?){_ORDINAL}\b)?(?:,? ?(?:of |de )?(?P<year>{_YEAR})\b)?",
     re.IGNORECASE,

@@ -1,6 +1,7 @@
 """Keeps a table level with the store, starting from a snapshot and saving to it."""
 
 import logging
+import os
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -32,11 +33,15 @@ log = logging.getLogger(__name__)
 class Replica:
     """One space under one model. Callers hold a lock."""
 
-    def __init__(self, source: Source, folder: Path, space: str, scheme: Scheme | None) -> None:
+    def __init__(
+        self, source: Source, folder: Path | None, space: str, scheme: Scheme | None
+    ) -> None:
+        """Without a folder, nothing is saved."""
+        self._is_saved = folder is not None
         self.scheme = scheme
         self._source = source
         self._space = space
-        self._snapshot = Snapshot(folder, space, scheme)
+        self._snapshot = Snapshot(folder or Path(os.devnull), space, scheme)
         self._generation: str | None = None
         """The last manifest that was loaded, written or refused."""
         self._warned = False
@@ -187,13 +192,15 @@ class Replica:
     def _save(self) -> bool:
         """Make the tail a segment. Returns True if it adopted a snapshot instead."""
         try:
-            with self._snapshot.locked(_SAVE_WAIT_SECONDS):
-                if self._adopt():
-                    return True
-                self._write()
+            if self._is_saved:
+                with self._snapshot.locked(_SAVE_WAIT_SECONDS):
+                    if self._adopt():
+                        return True
+                    self._write()
+                return False
         except OSError as error:
             self._warn(error)
-            self._install(compact(self.table.live_segments(), _merge_in_memory, lambda _: False))
+        self._install(compact(self.table.live_segments(), _merge_in_memory, lambda _: False))
         return False
 
     def _write(self, *, purging: bool = False) -> None:

@@ -12,45 +12,29 @@ NOTHING_FITS = 0.1
 
 EVIDENCE = (
     "baseline",
+    "score",
+    "share of the odds",
     "lead over rivals",
-    "lead over the field",
-    "meaning",
-    "word meanings",
     "words",
     "words in number",
-    "length",
     "store size",
     "query size",
     "unknown words",
 )
-_OWN = [AT[name] for name in ("meaning", "word meanings", "words", "length")]
-_FIELD = slice(4, 12)
-# A small store has no rivals and no field, so stand-ins with the score of a poor fit make them up.
-_STAND_IN_RIVAL, _STAND_IN_FIELD = -2.0, -6.0
+_STAND_IN_RIVAL = -2.0
+"""The score of a poor fit. It competes too, so that a store's only note does not win by default."""
 
 
 def evidence(found: Candidates, scores: Floats, ranked: Rows, count: int) -> Array:
     """A line of `EVIDENCE` for each of the first `count` places in `ranked`."""
-    ordered: list[float] = scores[ranked].tolist()
-    ceiling = max(ordered[0], _STAND_IN_RIVAL)
-    odds = [math.exp(score - ceiling) for score in (*ordered, _STAND_IN_RIVAL)]
-    total = math.fsum(odds)
-    field = ordered[_FIELD] or [_STAND_IN_FIELD]
-    usual = sum(field) / len(field)
+    ordered = scores[ranked].astype(np.float64)
+    total = float(np.logaddexp.reduce(ordered, initial=_STAND_IN_RIVAL))
     query_size = math.log1p(found.words)
     shared = (math.log(found.passages), query_size, found.unknown)
-    own = found.values.take(_OWN, axis=0).take(ranked[:count], axis=1).T.tolist()
-    return np.array(
-        [
-            (
-                1,
-                score - ceiling - math.log(max(total - odd, 1e-9)),
-                score - usual,
-                *(meaning, word_meanings, words, words * query_size, length),
-                *shared,
-            )
-            for score, odd, (meaning, word_meanings, words, length) in zip(
-                ordered, odds, own, strict=False
-            )
-        ]
-    )
+    hits = zip(ordered.tolist(), found.values[AT["words"], ranked[:count]].tolist(), strict=False)
+    lines = []
+    for score, words in hits:
+        share = min(score - total, -1e-6)
+        lead = share - math.log(-math.expm1(share))
+        lines.append((1, score, share, lead, words, words * query_size, *shared))
+    return np.array(lines)

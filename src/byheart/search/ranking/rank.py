@@ -1,13 +1,20 @@
 """From a query that has been read to its best matches."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
+import numpy as np
+
+from byheart.search.arrays import Array
 from byheart.search.collection import Collection
-from byheart.search.queries import Match, Query
+from byheart.search.queries import Match
 from byheart.search.ranking.profiles import profile_name
 from byheart.search.ranking.reading import Part, Reading
-from byheart.search.ranking.signals import SIGNALS, find_candidates
+from byheart.search.ranking.signals import AT, SIGNALS, Candidates, find_candidates
 from byheart.search.ranking.weights import best_of_each, load_weights
+
+_DOUBT = 5.0
+_ENOUGH_OF_A_LOG = 0.15
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,21 +26,44 @@ class Hit:
 
 def rank(collection: Collection, reading: Reading, k: int) -> list[Hit]:
     """A memory takes the best place that any part of the query gives it."""
-    found = [_rank_part(collection, reading.query, part, k) for part in reading.parts]
+    found = [_rank_part(collection, reading, part, k) for part in reading.parts]
     if len(found) == 1:
         return found[0]
     best: dict[str, Hit] = {}
     for hit in sorted((hit for hits in found for hit in hits), key=lambda hit: -hit.match.score):
         best.setdefault(hit.match.id, hit)
-    return list(best.values())[:k]
+    hits = list(best.values())[:k]
+    # Where the question in a log finds the same memory, its passage is the one to show.
+    asked = {one[0].match.id: one[0].match.span for one in found[1:] if one and reading.is_pasted}
+    matches = [replace(hit.match, span=asked.get(hit.match.id, hit.match.span)) for hit in hits]
+    return [replace(hit, match=match) for hit, match in zip(hits, falling(matches), strict=True)]
 
 
-def _rank_part(collection: Collection, query: Query, part: Part, k: int) -> list[Hit]:
+def falling(matches: list[Match]) -> list[Match]:
+    """No match is surer than the one before it."""
+    ceilings = accumulate((match.confidence for match in matches), min)
+    return [replace(m, confidence=ceiling) for m, ceiling in zip(matches, ceilings, strict=True)]
+
+
+def _doubt(reading: Reading, part: Part, found: Candidates) -> Array | float:
+    """What one part of a long query gives up against the others."""
+    if part is not reading.parts[0]:  # in prose, one sentence is seldom the whole question
+        return 0 if reading.is_pasted else _DOUBT
+    if not reading.is_pasted:
+        return 0
+    # To a model all logs are alike, so a match on one needs some of its words.
+    return _DOUBT * np.maximum(1 - found.values[AT["words"]] / _ENOUGH_OF_A_LOG, 0)
+
+
+def _rank_part(collection: Collection, reading: Reading, part: Part, k: int) -> list[Hit]:
+    query = reading.query
     found = find_candidates(collection, query, part, k)
     if found is None:
         return []
     weights = load_weights(profile_name(query.model if part.meaning else None, query.signals))
     shares = weights.shares(found)
+    if len(reading.parts) > 1 and query.signals != "meaning":
+        shares[:, AT["baseline"]] -= _doubt(reading, part, found)
     scores = shares.sum(axis=1)
     ranked = best_of_each(scores, collection.heads(found.rows))
     confidences = weights.confidences(found, scores, ranked, k).tolist()

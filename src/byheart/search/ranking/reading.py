@@ -12,6 +12,7 @@ from byheart.search.periods import Period, named_period
 from byheart.search.quantised import to_bits
 from byheart.search.queries import Query
 from byheart.search.ranking.function_words import FUNCTION_TERMS
+from byheart.search.ranking.long_queries import LONG_CHARACTERS, UNSPACED, take_apart
 from byheart.search.ranking.profiles import centres
 from byheart.search.terms import located_hashes, term_hashes
 
@@ -19,15 +20,16 @@ Word = tuple[int, int, tuple[int, ...]]
 """Start, end and term hashes."""
 
 _FEW_WORDS = 3
-_LONG_CHARACTERS = 400
 _MOST_CHARACTERS = 1200
 _MOST_TOKENS = 48
 _DATE_EMPHASIS = 0.3
 _BIGRAM_EMPHASIS = 0.6
-_SENTENCE_BREAK = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
-_PLAIN_WORD = re.compile(r"\W?[^\W\d_]+(?:['’-][^\W\d_]+)?\W{0,2}")
-_UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff]")
-_IDENTIFIER = re.compile(r"\w(?:_|[./:\\]+[a-z])|(?<!\S)--?[A-Za-z]|[a-z][A-Z]|[A-Z]-?\d|\w[+#]")
+_IDENTIFIER = re.compile(
+    r"""\w_\w | \w[A-Za-z](?:[./\\]|::)[A-Za-z]\w | (?<![\w-])--[a-z]  # names, paths, flags
+      | \b[a-z]{2,}[A-Z][a-z] | [a-z][A-Z][a-z]+[A-Z] | [a-z](?:Error|Exception)
+      | [A-Z]{2}-?\d\d | \bE[A-Z]{5} | [A-Za-z](?:\+\+|\#)  # codes and languages""",
+    re.VERBOSE,
+)
 _ASKS_WHEN = re.compile(
     r"\b(?:when (?:did|was|were|is|will|has)|how long|wh(?:at|ich) (?:year|month|week|day|date))\b",
     re.IGNORECASE,
@@ -68,47 +70,25 @@ class Reading:
     query: Query
     parts: list[Part]
     """The whole query, and then any sentences of it that may be the real question."""
+    is_pasted: bool
+    """Most of the query is a log, a trace or code."""
 
 
 def read_query(query: Query) -> Reading:
     text = query.text.strip()
-    texts = [text, *_questions_in(text)] if len(text) > _LONG_CHARACTERS else [text]
-    return Reading(query, [_read_part(part, query) for part in dict.fromkeys(texts)])
-
-
-def _questions_in(text: str) -> list[str]:
-    """What a person wrote before, after or amid a pasted log."""
-    sentences = [found for piece in _SENTENCE_BREAK.split(text) if (found := piece.strip())]
-    asked = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
-    # Without a line break, the question runs on from the log.
-    ends = (_plain_run(sentences[0].split()), _plain_run(sentences[-1].split()[::-1])[::-1])
-    found = [sentences[0], sentences[-1], *asked[-1:]]
-    for place, run in enumerate(ends):
-        if not _is_prose(found[place]):
-            found[place] = " ".join(run)
-    return list(filter(_is_prose, found))
-
-
-def _plain_run(words: list[str]) -> list[str]:
-    breaks = (place for place, word in enumerate(words) if not _PLAIN_WORD.fullmatch(word))
-    return words[: next(breaks, None)]
-
-
-def _is_prose(sentence: str) -> bool:
-    if len(sentence) > _LONG_CHARACTERS or sentence.endswith(":"):  # it only introduces
-        return False
-    plain = sum(1 for word in sentence.split() if _PLAIN_WORD.fullmatch(word))
-    return plain >= max(3, 0.6 * len(sentence.split())) or len(_UNSPACED.findall(sentence)) > 3
+    asides, is_pasted = take_apart(text) if len(text) > LONG_CHARACTERS else ([], False)
+    parts = [_read_part(part, query) for part in dict.fromkeys([text, *asides])]
+    return Reading(query, parts, is_pasted)
 
 
 def _read_part(text: str, query: Query) -> Part:
     # Dates in a pasted log say when it ran, not which memories are wanted.
-    is_written = len(text) <= _LONG_CHARACTERS and "\n" not in text
+    is_written = len(text) <= LONG_CHARACTERS and "\n" not in text
     period = named_period(text, query.now.date()) if is_written else None
     words = _telling_words(text)
     emphasis: dict[int, float] = {}
     for start, end, hashes in words:
-        worth = _BIGRAM_EMPHASIS if _UNSPACED.match(text, start) else len(hashes) ** -0.5
+        worth = _BIGRAM_EMPHASIS if UNSPACED.match(text, start) else len(hashes) ** -0.5
         if period and start < period.span[1] and end > period.span[0]:
             worth *= _DATE_EMPHASIS
         for term in hashes:
@@ -118,7 +98,7 @@ def _read_part(text: str, query: Query) -> Part:
         hashes[0] for start, end, hashes in words if _IDENTIFIER.search(text, start, end)
     }
     # Where a script has no spaces, a word gives about three terms.
-    count = sum(len(h) // 3 or 1 if _UNSPACED.match(text, start) else 1 for start, _, h in words)
+    count = sum(len(h) // 3 or 1 if UNSPACED.match(text, start) else 1 for start, _, h in words)
     model = query.model if query.signals != "keywords" and text else None
     return Part(
         text,
@@ -172,7 +152,7 @@ def _word_tokens(encoded: Encoded, text: str, words: list[Word]) -> list[tuple[i
     for number, (start, end) in enumerate(encoded.spans.tolist()):
         if (within := word_ending[end]) is None or not text[end - 1].isalnum():
             continue
-        if _UNSPACED.match(text, end - 1):  # here each token stands for a word
+        if UNSPACED.match(text, end - 1):  # here each token stands for a word
             ending = text[max(within[0], start, end - 2) : end]
             tokens.append((number, next(term_hashes(ending), 0), end))
         else:

@@ -26,6 +26,8 @@ class Seeds:
     """For every row, roughly."""
     rough: Floats
     """For every row: its cosine plus keywords. Minus infinity if it may not be returned."""
+    floor: float
+    """The rough score that it takes to be a seed."""
 
 
 def find_seeds(
@@ -56,7 +58,9 @@ def find_seeds(
     if part.period and keywords:
         near = is_near(collection.column("dated"), part.period, query.now)
         ranked = rough + near * np.float32(_PERIOD_BONUS)
-    return Seeds(np.concatenate([top(ranked, count), rows]), cosines, rough)
+    best = top(ranked, count)
+    floor = float(rough[best[-1]]) if len(best) == count else 0
+    return Seeds(np.concatenate([best, rows]), cosines, rough, floor)
 
 
 def _rough_cosines(collection: Collection, meaning: Meaning) -> Floats:

@@ -27,6 +27,7 @@ SIGNALS = (
     "speaker",
     "words just before",
     "words nearby",
+    "word meanings before",
     "word meanings nearby",
     "question before",
     "topic nearby",
@@ -39,7 +40,8 @@ AT = {name: place for place, name in enumerate(SIGNALS)}
 SHORTLIST = 36
 _SEEDS_PER_CANDIDATE = 1.4
 _REPLIES = [BEFORE - 1, BEFORE + 1, BEFORE + 2]
-_USUAL_LOG_LENGTH = 3.5
+_USUAL_LENGTH = 32
+"""In terms. Only a longer passage has more than the usual chances to match by luck."""
 
 # Which candidates are worth comparing token by token: rough weights for notes, and for turns.
 _SHORTLIST_WEIGHTS = {
@@ -47,16 +49,16 @@ _SHORTLIST_WEIGHTS = {
     "words": (0.12, 0.65),
     "word counts": (0.03, 0),
     "literal": (1, 1),
-    "length": (0, 0.06),
+    "length": (0, 0.08),
     "date": (0.3, 0.5),
     "speaker": (0, 0.25),
     "words just before": (0, 0.3),
     "words nearby": (0, 0.25),
-    "question before": (0, 0.4),
+    "question before": (0, 0.8),
     "topic nearby": (0, 0.6),
     "tells when": (0, 0.2),
     "specifics": (0, 0.06),
-    "baseline": (0, -0.25),
+    "baseline": (0, -0.18),
 }
 _SHORTLISTING = np.array([_SHORTLIST_WEIGHTS.get(name, (0, 0)) for name in SIGNALS], np.float32).T
 
@@ -163,10 +165,14 @@ def _match_words(
     values[AT["word counts"]] = keywords.bm25(counts, lengths)
     if part.is_terse:
         values[AT["literal"]] = (values[AT["words"]] > 0.999) / part.words
-    elif part.identifiers:
-        values[AT["literal"]] = keywords.coverage_of(counts, part.identifiers)
-    values[AT["length"]] = np.log1p(lengths) - _USUAL_LOG_LENGTH
-    values[AT["later passage"]] = collection.at("part", rows) > 0
+    if part.identifiers:
+        named = np.sqrt(keywords.coverage_of(counts, part.identifiers) / 2)
+        values[AT["literal"]] = np.maximum(values[AT["literal"]], named)
+    values[AT["length"]] = np.log(np.maximum(lengths / _USUAL_LENGTH, 1))
+    if (parts := collection.at("part", rows)).any():
+        # A text opens with its subject, so a later passage must add a word to be as good.
+        adds_nothing = keywords.coverage(counts * (keywords.counts(rows - parts) == 0)) == 0
+        values[AT["later passage"]] = (parts > 0) & adds_nothing
 
 
 def _read_context(values: Floats, keywords: Keywords, seeds: Seeds, around: Surroundings) -> None:
@@ -175,10 +181,10 @@ def _read_context(values: Floats, keywords: Keywords, seeds: Seeds, around: Surr
     just_before = counts[BEFORE - 2 : BEFORE + 1].max(axis=0)
     values[AT["words just before"]] = keywords.coverage(just_before) - own
     values[AT["words nearby"]] = keywords.coverage(counts.max(axis=0)) - own
-    exists = around.windows >= 0
-    rough = np.maximum(seeds.rough.take(around.windows), 0) * exists
-    values[AT["question before"]] = rough[BEFORE - 1] * has(around.marks[BEFORE - 1], Mark.ASKS)
-    values[AT["topic nearby"]] = rough.sum(axis=0) / exists.sum(axis=0)
+    rough = np.maximum(seeds.rough.take(around.windows), 0) * around.exists
+    asked = has(around.marks[BEFORE - 1], Mark.ASKS)
+    values[AT["question before"]] = np.maximum(rough[BEFORE - 1] - seeds.floor, 0) * asked
+    values[AT["topic nearby"]] = np.add.reduce(rough) / np.add.reduce(around.exists)
 
 
 def _read_turns(
@@ -216,7 +222,10 @@ def _match_tokens(
     weights /= weights.sum()
     own = found.values[AT["word meanings"], places] = likeness @ weights
     if found.is_turn.any():  # only neighbours that are candidates too have been compared
-        is_near = (windows.take(places, axis=1)[..., None] == rows).any(axis=0)
-        pairs, others = is_near.nonzero()
-        best = np.maximum.reduceat(likeness[others], pairs.searchsorted(np.arange(len(rows))))
-        found.values[AT["word meanings nearby"], places] = best @ weights - own
+        places_by_row = np.full(len(collection) + 1, len(rows), np.int32)
+        places_by_row[rows] = np.arange(len(rows))
+        padded = np.concatenate([likeness, likeness[:1] * 0])
+        beside = padded.take(places_by_row.take(windows.take(places, axis=1)), axis=0)
+        before = np.maximum(beside[BEFORE - 1], likeness) @ weights
+        found.values[AT["word meanings before"], places] = before - own
+        found.values[AT["word meanings nearby"], places] = beside.max(axis=0) @ weights - own

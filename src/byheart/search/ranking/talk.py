@@ -1,6 +1,7 @@
 """Tells turns of a conversation from notes, by the form of the memories around each."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -10,36 +11,45 @@ from byheart.search.cues import Mark
 
 BEFORE, AFTER = 5, 3
 _COUNTED = (Mark.SPOKEN, Mark.ASKS, Mark.PERSONAL, Mark.SHORT)
-_TALLY = np.array([[bool(marks & mark) for mark in _COUNTED] for marks in range(256)], np.uint8)
-_TALLY_WORDS = _TALLY.view(np.uint32).ravel()
-"""For each value of `marks`, a byte for each counted mark, so that one sum counts them all."""
+_OWN = Mark.SPOKEN | Mark.IN_SESSION | Mark.DECLARED_TURN
+# A byte for the memory and one for each counted mark, so that one sum counts them all.
+_TALLIES = np.array(
+    [int.from_bytes([1, *(bool(marks & mark) for mark in _COUNTED), 0]) for marks in range(256)]
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
     windows: Rows
     """A column for each row, with the row itself at `BEFORE`, and -1 past its session's ends."""
+    exists: Mask
     marks: Array
     """Of each of `windows`."""
     is_turn: Mask
 
 
 def surroundings(collection: Collection, rows: Rows) -> Surroundings:
-    """Likeness of topic plays no part: related notes saved in a row are still notes."""
     windows = collection.around(rows, BEFORE, AFTER)
     windows[BEFORE] = rows
     exists = windows >= 0
     marks = collection.at("marks", windows) * exists
-    size = exists.sum(axis=0)
-    tallies = _TALLY_WORDS.take(marks).sum(axis=0, dtype=np.uint32).view(np.uint8).reshape(-1, 4)
-    spoken, asks, personal, short = tallies.T / size
-    own = marks[BEFORE]
-    in_session = has(own, Mark.IN_SESSION)
-    named = has(own, Mark.SPOKEN) & (size > 2) & ((personal > 0) | in_session)
-    nameless = (size > 3) & (asks > 0) & (asks < 0.6) & (personal >= 0.5)
-    nameless &= short + 0.4 * in_session >= 0.8
-    is_turn = np.where(spoken > 0.5, named, nameless) | has(own, Mark.DECLARED_TURN)
-    return Surroundings(windows, marks, is_turn)
+    forms = np.add.reduce(_TALLIES.take(marks) * exists) + (marks[BEFORE] & _OWN)
+    is_turn = np.fromiter(map(_is_turn, forms.tolist()), np.bool_, len(rows))
+    return Surroundings(windows, exists, marks, is_turn)
+
+
+@lru_cache(maxsize=4096)
+def _is_turn(form: int) -> bool:
+    """Likeness of topic plays no part: related notes saved in a row are still notes."""
+    size, *counts, own = form.to_bytes(len(_COUNTED) + 2)
+    spoken, asking, personal, short = (count / size for count in counts)
+    in_session = bool(own & Mark.IN_SESSION)
+    if own & Mark.DECLARED_TURN:
+        return True
+    if spoken > 0.5:
+        return bool(own & Mark.SPOKEN) and size > 2 and (personal > 0 or (in_session and size > 5))
+    # Without names: short and personal, with some that ask and more that do not.
+    return size > 3 and 0 < asking < 0.6 and personal >= 0.5 and short >= 0.8 - 0.4 * in_session
 
 
 def has(marks: Array, mark: int) -> Mask:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from byheart.search.arrays import Array, Floats, Rows
-from byheart.search.ranking.confidence import EVIDENCE, evidence
+from byheart.search.ranking.confidence import EVIDENCE, NOTHING_FITS, evidence
 from byheart.search.ranking.profiles import KEYWORDS, KINDS, read_data
 from byheart.search.ranking.signals import SIGNALS, Candidates
+
+_GOOD_SCORE = 5
+"""About what a labelled answer scores."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +40,10 @@ class Weights:
         """For the first `count` places in `ranked`. None is above the one before it."""
         weights = self.evidence.take(found.lines[ranked[:count]], axis=0)
         logits = (evidence(found, scores, ranked, count) * weights).sum(axis=1)
-        return 1 / (1 + np.exp(-np.minimum.accumulate(logits.clip(-30, 30))))
+        chances: Array = 1 / (1 + np.exp(-np.minimum.accumulate(np.maximum(logits, -30))))
+        if scores[ranked[0]] >= _GOOD_SCORE:  # where many fit, none leads, and yet something fits
+            chances[0] = max(chances[0], NOTHING_FITS)
+        return chances
 
 
 @cache
