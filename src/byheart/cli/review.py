@@ -16,14 +16,14 @@ _LONGEST_WALK = 1000
 
 
 @click.command()
-@click.option("--kind", "kinds", multiple=True, metavar="stale|conflict|duplicate|unused")
+@click.option("--kind", "kinds", multiple=True, metavar="proposed|stale|conflict|duplicate|unused")
 @click.option("--unused-days", type=int, help="When a note counts as unused. Default: 180.")
 @click.option("-n", "--limit", type=int, default=_LONGEST_WALK, help="At most this many.")
 @click.option("--list", "only_list", is_flag=True, help="Only show the queue.")
 @project_option
 @json_option
 def review(only_list: bool, as_json: bool, **options: Any) -> None:
-    """Walk through stale, conflicting, duplicate and long-unused notes."""
+    """Walk through proposed, stale, conflicting, duplicate and long-unused notes."""
     if only_list or as_json:
         run("review_queue", as_json, **options)
         return
@@ -31,7 +31,7 @@ def review(only_list: bool, as_json: bool, **options: Any) -> None:
     for number, item in enumerate(items, 1):
         if walk.changed.isdisjoint(note["id"] for note in item["memories"]):
             show(f"\n[{number}/{len(items)}] {item['kind']}: {item['reason']}")
-            if not walk.settle(item["memories"]):
+            if not walk.settle(item["kind"], item["memories"]):
                 return
     show("\nDone." if items else "Nothing to review.")
 
@@ -42,10 +42,11 @@ class _Walk:
     changed: set[str]
     """Later items about these notes are out of date."""
 
-    def settle(self, notes: list[Note]) -> bool:
+    def settle(self, kind: str, notes: list[Note]) -> bool:
         """Ask until something is done or skipped. Returns whether to go on."""
         for number, note in enumerate(notes, 1):
-            show(f"  {number}. {note['id']} {note['created_at'][:10]} {note['passage']}")
+            text = note["content" if kind == "proposed" else "passage"]
+            show(f"  {number}. {note['id']} {note['created_at'][:10]} {text}")
         actions: dict[str, Callable[[list[Note]], bool]] = {
             "confirm": self._confirm,
             "edit": self._edit,
@@ -56,6 +57,12 @@ class _Walk:
             "next": lambda _: True,
             "quit": lambda _: True,
         }
+        if kind == "proposed":
+            actions = {
+                "share": lambda notes: self._do("share", [], ids=[notes[0]["id"]]),
+                "decline": lambda notes: self._do("decline_proposal", [], id=notes[0]["id"]),
+                **{name: actions[name] for name in ("forget", "next", "quit")},
+            }
         by_key = {name[0]: action for name, action in actions.items()}
         question = "  " + ", ".join(f"[{name[0]}]{name[1:]}" for name in actions)
         while True:

@@ -10,6 +10,7 @@ from byheart.memory.context import Context
 from byheart.memory.places import in_tree, within
 from byheart.memory.recalling import count_of
 from byheart.search import Filter
+from byheart.team.reading import held_back
 
 LONGEST_NOTE = 600
 RULE_TAGS = ("tag:rule", "tag:correction", "tag:convention", "guard")
@@ -88,8 +89,12 @@ def brief(
         for line in (f"{heading}:", *(item.text for item in items))
     ]
     chosen = [item for items in shown.values() for item in items]
-    others = count_of(context, context.spaces(), current())
-    others = max(0, others - sum(item.id.startswith("m_") for item in chosen))
+    others = count_of(context, notes.spaces(context), current())
+    others = max(0, others - sum(item.id[:2] in ("m_", "t_") for item in chosen))
     if others:
         lines.append(f"{others:,} more in memory. The recall tool searches them.")
+    if waiting_files := held_back(context):
+        lines.append(
+            f"Team notes held back: {waiting_files:,}. The user can run `byheart approve`."
+        )
     return Briefing(wrapped(lines), chosen, others)

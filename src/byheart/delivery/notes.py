@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from byheart.memory.context import Context, Reach
 from byheart.memory.recalling import Found, newest
+from byheart.memory.shared import is_team_id
 from byheart.memory.vetting import vetted
 from byheart.search import Filter
+from byheart.team.reading import team_spaces
 
 WHOLE_UP_TO = 2000
 
@@ -31,11 +33,16 @@ def deliverable(context: Context, found: list[Found], *, seek_rivals: bool = Fal
     return [one for one in checked if not one.stored.memory.archived_at]
 
 
+def spaces(context: Context, reach: Reach = "all") -> list[str]:
+    """The user's own notes, and those of the team's that the user vouches for."""
+    return context.spaces(reach) + team_spaces(context, reach, unasked=True)
+
+
 def labelled(
     context: Context, filter: Filter, count: int | None, reach: Reach = "all"
 ) -> list[Found]:
     """The newest notes of the project and the user that pass the filter."""
-    return [Found(stored) for stored in newest(context, context.spaces(reach), filter, count)]
+    return [Found(stored) for stored in newest(context, spaces(context, reach), filter, count)]
 
 
 def item_of(context: Context, found: Found, longest: int = WHOLE_UP_TO) -> Item:
@@ -50,8 +57,10 @@ def item_of(context: Context, found: Found, longest: int = WHOLE_UP_TO) -> Item:
         "all projects" if stored.scope == "user" else "project",
         memory.subtree and f"only in {memory.subtree}",
         owner != context.caller.owner and f"from {owner}",
+        *context.team_marks(stored.id),
         *found.marks,
     ]
     day = memory.created_at.astimezone(context.caller.zone).date()
     line = f"- {stored.id} {day} [{'; '.join(mark for mark in marks if mark)}] {text}"
-    return Item(stored.id, line, str(len(memory.history)))
+    version = stored.record.revision if is_team_id(stored.id) else str(len(memory.history))
+    return Item(stored.id, line, version)

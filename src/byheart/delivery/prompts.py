@@ -31,13 +31,20 @@ def likely(found: list[Found], threshold: float = CONFIDENCE) -> list[Found]:
 
 
 def candidates(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[Found]:
-    if is_chatter(prompt) or not recalling.count_of(context, context.spaces(), notes.current()):
+    if is_chatter(prompt) or not recalling.count_of(
+        context, notes.spaces(context), notes.current()
+    ):
         return []
     if len(prompt) > LONGEST_PROMPT:  # what is asked stands before or after what was pasted
         prompt = f"{prompt[: LONGEST_PROMPT // 2]}\n{prompt[-LONGEST_PROMPT // 2 :]}"
     signals: Literal["all", "keywords"] = "all" if by_meaning() else "keywords"
     found = recalling.recall(
-        context, prompt, context.spaces(), notes.current(superseded=None), MOST, signals=signals
+        context,
+        prompt,
+        notes.spaces(context),
+        notes.current(superseded=None),
+        MOST,
+        signals=signals,
     )
     return [one for one in found if _applies_here(context, one.stored.memory.subtree)]
 

@@ -19,6 +19,9 @@ from byheart.memory.engine import Engine
 from byheart.relay import link, residents
 from byheart.relay.failures import failures_file, recent_failures
 from byheart.search import Filter
+from byheart.team.checking import check_notes
+from byheart.team.checkout import checkout_of
+from byheart.team.reading import has_notes
 
 State = Literal["ok", "warning", "problem"]
 Findings = Iterator[tuple[State, str]]
@@ -124,10 +127,26 @@ def _hooks(host: Host) -> Findings:
         yield "ok", "none failed in the last day"
 
 
+def _team(host: Host) -> Findings:
+    if not has_notes(context := _context(host)):
+        return
+    (checkout := checkout_of(context)).refresh(context)
+    count, faults = check_notes(checkout.folder.path.parents[1])
+    if faults:
+        yield "warning", f"{faults[0].text()} `byheart check` lists all {len(faults):,}."
+    if checkout.consent.failure:
+        yield "warning", checkout.consent.failure
+    if waiting := sum(bool(one.note) and one not in checkout.vouched for one in checkout.files):
+        yield "warning", f"{waiting:,} do not arrive unasked. See `byheart approve` and `trust`."
+    trusted = f", and {checkout.consent.branch} is trusted" if checkout.consent.branch else ""
+    yield "ok", f"{count:,} in {checkout.folder.path}{trusted}"
+
+
 CHECKS: dict[str, Callable[[Host], Findings]] = {
     "settings": _settings,
     "store": _store,
     "project": _project,
+    "team notes": _team,
     "model": _model,
     "vectors": _vectors,
     "round trip": _round_trip,

@@ -13,6 +13,7 @@ from byheart.memory.anchors.keeper import Keeper
 from byheart.memory.anchors.tree import Tree
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, masked
+from byheart.memory.shared import is_team_space
 from byheart.memory.stored import Stored
 from byheart.records import Anchor, Memory, project_of
 
@@ -90,10 +91,13 @@ def verdicts(
         return {}
     keeper = context.engine.part(Keeper)
     deadline = inf if patient else time.monotonic() + SEARCH_SECONDS
-    return {
-        note.id: [keeper.verdict(tree, anchor, deadline) for anchor in note.memory.anchors]
-        for note in checked
-    }
+
+    def verdict(note: Stored, anchor: Anchor) -> Verdict:
+        if is_team_space(note.space):
+            return keeper.verdict_by(tree, anchor, context.team_deadline)
+        return keeper.verdict(tree, anchor, deadline)
+
+    return {note.id: [verdict(note, one) for one in note.memory.anchors] for note in checked}
 
 
 def _refreshed(tree: Tree, anchor: Anchor, verdict: Verdict) -> list[Anchor]:
@@ -120,6 +124,8 @@ def _takes_anchors(context: Context, draft: Draft, again: bool) -> bool:
 
 
 def _is_here(context: Context, space: str) -> bool:
+    if is_team_space(space):
+        return True
     return context.project is not None and project_of(space) == context.project.id
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection
 from datetime import UTC
 
 from byheart.memory.context import Context
+from byheart.memory.shared import refuse_team_notes
 from byheart.memory.stored import Stored
 from byheart.memory.transactions import atomically
 
@@ -47,6 +48,7 @@ def _change_each(
     is_due: Callable[[Stored], bool],
     change: Callable[[Stored], Stored],
 ) -> list[Stored]:
+    refuse_team_notes(ids)
     waiting, done = list(dict.fromkeys(ids)), []
 
     def write() -> list[Stored]:

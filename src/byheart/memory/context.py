@@ -1,5 +1,6 @@
 """Who is calling, from where, and what they may reach. Access is checked here and nowhere else."""
 
+import time
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
@@ -9,6 +10,7 @@ from typing import Literal
 
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.engine import Engine
+from byheart.memory.shared import CHECK_SECONDS, Shared, is_team_space, refuse_team_notes
 from byheart.memory.stored import Stored
 from byheart.projects import Project, Workspace
 from byheart.projects.names import is_path
@@ -45,6 +47,9 @@ class Context:
         """What the answer must say beside its result."""
         self.session_key: str | None = None
         """The record of the session that the call turned out to be about, for its counters."""
+        self.team: Shared | None = None
+        """The working tree's team notes. Only calls that read open them."""
+        self.team_opened_unasked: bool | None = None
 
     @cached_property
     def now(self) -> datetime:
@@ -87,6 +92,8 @@ class Context:
         places = [self.caller.folder, self.project.canonical_path if self.project else None]
         if self.caller.project:  # which may name another clone than the project's first
             places.append(self.working_tree)
+        if self.workspace:  # a linked worktree, also of a project that has saved nothing
+            places.append(self.workspace.main_root)
         policies: list[Policy] = ["on"]
         for place in filter(None, places):
             path = Path(place).resolve()
@@ -148,6 +155,8 @@ class Context:
         return list(filter(self.may_see, spaces))
 
     def may_see(self, space: str) -> bool:
+        if is_team_space(space):
+            return self.team is not None and space == self.team.space
         owner, project_id = self.caller.owner, project_of(space)
         if project_id is None:
             return space == user_space(owner)
@@ -158,6 +167,8 @@ class Context:
     def load(self, ids: Collection[str]) -> dict[str, Stored]:
         """The memories among these ids that exist and that the caller may see, in order."""
         records = self.engine.store.get(ids)
+        if self.team:
+            records |= self.team.get(ids)
         return {
             id: Stored.read(record)
             for id in ids
@@ -167,9 +178,19 @@ class Context:
             and self.may_see(record.space)
         }
 
+    @cached_property
+    def team_deadline(self) -> float:
+        """By `time.monotonic`: when this call stops waiting for the checks of team notes."""
+        return time.monotonic() + CHECK_SECONDS
+
+    def team_marks(self, id: str) -> list[str]:
+        return self.team.marks.get(id, []) if self.team else []
+
     def require(self, id: str) -> Stored:
         if found := self.load([id]):
             return found[id]
+        if self.team_opened_unasked is None:
+            refuse_team_notes([id])
         raise NotFound(f"id: there is no memory {id!r}. Find its id with recall.")
 
     def _resolve(self, *, create: bool) -> Project | None:

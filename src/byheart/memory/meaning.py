@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from byheart.errors import ModelUnavailable
 from byheart.memory.context import Context
+from byheart.memory.shared import stored_spaces
 
 
 def explain_missing_model(context: Context, error: ModelUnavailable | None = None) -> None:
@@ -20,7 +21,7 @@ def explain_backlog(context: Context, spaces: Sequence[str]) -> None:
     """Count what has no vector yet, and see that it gets one."""
     engine = context.engine
     if waiting := sum(engine.indexes[space].unembedded_count() for space in spaces):
-        engine.backlog.wake(spaces)
+        engine.backlog.wake(stored_spaces(spaces))
         context.notice(
             f"Search by meaning is incomplete: {waiting:,} still to be embedded, "
             "which only keywords match until then."

@@ -11,6 +11,7 @@ from byheart.embedding import Reranker
 from byheart.errors import InvalidInput, ModelUnavailable
 from byheart.memory.context import Context
 from byheart.memory.meaning import explain_backlog, explain_missing_model
+from byheart.memory.shared import stored_spaces
 from byheart.memory.stored import Stored
 from byheart.search import Filter, Match, Query, search
 
@@ -46,6 +47,7 @@ def recall(
 def newest(
     context: Context, spaces: Sequence[str], filter: Filter, count: int | None, offset: int = 0
 ) -> list[Stored]:
+    filter = _without_outdated(context, filter)
     return by_date(context, dict.fromkeys(spaces, filter), count, offset, newest_first=True)
 
 
@@ -74,7 +76,15 @@ def by_date(
 
 
 def count_of(context: Context, spaces: Sequence[str], filter: Filter) -> int:
+    filter = _without_outdated(context, filter)
     return sum(context.engine.indexes[space].count(filter) for space in spaces)
+
+
+def _without_outdated(context: Context, filter: Filter) -> Filter:
+    """A local note that a team note stands in for counts as superseded."""
+    if context.team and context.team.heirs and filter.superseded is False:
+        return replace(filter, except_ids=tuple(context.team.heirs))
+    return filter
 
 
 def _search(
@@ -87,6 +97,8 @@ def _search(
     failure = None
     if engine.model.on_disk:
         try:
+            if context.team:
+                context.team.embed()
             matches = search(indexes, replace(query, model=engine.model), filter, count)
         except ModelUnavailable as error:
             failure = error
@@ -94,7 +106,7 @@ def _search(
             explain_backlog(context, spaces)
             return matches
     explain_missing_model(context, failure)
-    engine.backlog.wake(spaces)
+    engine.backlog.wake(stored_spaces(spaces))
     return search(indexes, replace(query, signals="keywords", reranker=None), filter, count)
 
 

@@ -11,7 +11,7 @@ from byheart.memory.context import Context
 from byheart.memory.likeness import CURRENT_NOTES, closeness, relation, told_apart
 from byheart.memory.stored import Stored
 
-Kind = Literal["stale", "conflict", "duplicate", "unused"]
+Kind = Literal["proposed", "stale", "conflict", "duplicate", "unused"]
 
 _RAREST_WORDS = 4
 _COMPARED_PER_WORD = 20

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from byheart.memory.shared import is_team_space
 from byheart.memory.triggers import current_triggers
 from byheart.records import Memory, Record, Version, project_of
 
@@ -29,7 +30,7 @@ class Stored:
 
     @property
     def scope(self) -> Literal["project", "user"]:
-        return "project" if project_of(self.space) else "user"
+        return "project" if project_of(self.space) or is_team_space(self.space) else "user"
 
     @property
     def age_order(self) -> tuple[datetime, int]:

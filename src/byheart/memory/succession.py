@@ -7,6 +7,7 @@ from datetime import datetime
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
+from byheart.memory.shared import refuse_team_notes
 from byheart.memory.stored import Stored
 from byheart.memory.triggers import current_triggers
 from byheart.records import Record, Tombstone
@@ -22,8 +23,8 @@ def superseded_among(context: Context, notes: Iterable[Stored]) -> set[str]:
 
 def successors(context: Context, record: Record, on: datetime | None = None) -> list[Record]:
     """The notes and tombstones that supersede this one, or did so on a date. Oldest first."""
-    ids = context.engine.indexes[record.space].successors(record.id)
-    found = context.engine.store.get(ids)
+    index = context.engine.indexes[record.space]
+    found = index.source.get(ids := index.successors(record.id))
     records = [found[id] for id in ids if id in found]
     return [one for one in records if on is None or replaced_on(one, record.id) <= on]
 
@@ -75,6 +76,7 @@ def check_replaceable(context: Context, ids: Iterable[str], new: Draft | Stored)
     for id in ids:
         old = context.load([id]).get(id)
         if old is None:
+            refuse_team_notes([id], "supersedes")
             raise NotFound(f"supersedes: there is no memory {id!r:.80}. Find its id with recall.")
         if old.space != new.space:
             raise InvalidInput(

@@ -50,14 +50,16 @@ def marked(context: Context, notes: Sequence[Stored], *, seek_rivals: bool = Fal
 
 def _current(context: Context, found: list[Found]) -> list[Found]:
     retired = superseded_among(context, (one.stored for one in found))
+    heirs = context.team.heirs if context.team else {}
     current: dict[str, Found] = {}
     for one in found:
         old = one.stored
-        if old.id not in retired:
+        new = current_version(context, old) if old.id in retired else old
+        if new and new.id in heirs:  # the team edited or superseded its shared copy
+            new = context.load([heirs[new.id]]).get(heirs[new.id])
+        if new is old:
             current.setdefault(old.id, one)
-        elif (new := current_version(context, old)) and (
-            old.memory.archived_at or not new.memory.archived_at
-        ):
+        elif new and (old.memory.archived_at or not new.memory.archived_at):
             match = one.match and replace(one.match, id=new.id, span=(0, len(new.memory.text)))
             heir = current.setdefault(new.id, Found(new, match))
             if not any(mark.startswith("replaces") for mark in heir.marks):

@@ -9,10 +9,12 @@ from byheart.errors import InvalidInput, NotFound
 from byheart.memory import forgetting, recalling
 from byheart.memory.context import Context
 from byheart.memory.quoting import with_copies
+from byheart.memory.shared import refuse_team_notes
 from byheart.memory.vetting import marked
 from byheart.operations.registry import Result, operation
 from byheart.operations.selection import Selection
 from byheart.operations.views import Hit
+from byheart.team.reading import shared_copies
 
 PREVIEWED = 20
 
@@ -88,7 +90,11 @@ def forget(context: Context, id: str = "", memory_ids: list[str] | None = None) 
     ids = [*filter(None, [id.strip()]), *(memory_ids or [])]
     if not ids:
         raise InvalidInput("id: is required. Give `id`, or several as `memory_ids`.")
-    return Forgotten.of(forgetting.forget(context, ids))
+    refuse_team_notes(ids)
+    erasure = forgetting.forget(context, ids)
+    if shared := shared_copies(context, [*erasure.erased, *erasure.quoting]):
+        context.notice(f"Its shared copy is still recalled: `byheart unshare {' '.join(shared)}`.")
+    return Forgotten.of(replace(erasure, copies=[*shared, *erasure.copies]))
 
 
 @operation("manage", read_only=True)

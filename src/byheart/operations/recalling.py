@@ -18,6 +18,7 @@ from byheart.operations.schemas import Unlisted
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit, MemoryView
 from byheart.search import NOTHING_FITS, Filter
+from byheart.team.reading import open_for
 
 
 class Recalled(Result):
@@ -85,7 +86,7 @@ def recall(
         return _in_full(context, ids, when)
     if mode in ("briefing", "rules"):
         return _as_hooks_would(context, mode, query)
-    spaces, asks = selection.spaces(context), bool(query.strip())
+    spaces, asks = selection.spaces_to_read(context), bool(query.strip())
     filter = selection.filter(context, any_tag=asks)
 
     def search(among: Filter, count: int) -> list[Found]:
@@ -128,7 +129,7 @@ def list_memories(
     offset: Annotated[int, Field(ge=0)] = 0,
 ) -> Listed:
     """List memories, newest first."""
-    spaces, filter = selection.spaces(context), selection.filter(context)
+    spaces, filter = selection.spaces_to_read(context), selection.filter(context)
     page = recalling.newest(context, spaces, filter, limit, offset)
     return Listed(
         memories=[Hit.found(context, one) for one in marked(context, page)],
@@ -140,6 +141,7 @@ def list_memories(
 @operation("manage", read_only=True)
 def show(context: Context, id: str) -> Shown:
     """Show one memory in full."""
+    open_for(context, [id])
     [found] = marked(context, [context.require(id)], seek_rivals=True)
     return Shown.of(context, found.stored, found.marks)
 
@@ -149,7 +151,7 @@ def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
 
     if mode == "briefing":
         made = briefing(context)
-        notes = _in_full(context, [id for id in made.ids if id.startswith("m_")]).memories
+        notes = _in_full(context, [id for id in made.ids if id[:2] in ("m_", "t_")]).memories
         return RecalledBriefing(memories=notes, briefing=made.text())
     if not query.strip():
         raise InvalidInput("query: is empty. Give the command, path or error.")
@@ -159,6 +161,7 @@ def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
 
 
 def _in_full(context: Context, ids: list[str], when: datetime | None = None) -> Recalled:
+    open_for(context, ids)
     stored = context.load(ids)
     if when:
         stored = {id: one.on(when) for id, one in stored.items() if one.memory.created_at < when}

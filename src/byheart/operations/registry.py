@@ -40,6 +40,8 @@ MODULES = (
     "consolidating",
     "scheduling",
     "exchanging",
+    "sharing",
+    "importing",
 )
 """The modules of this package that declare operations, in the order in which tools are listed."""
 

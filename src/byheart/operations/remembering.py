@@ -14,6 +14,7 @@ from byheart.memory.drafts import Draft, draft
 from byheart.memory.meaning import explain_missing_model
 from byheart.memory.places import subtree_named
 from byheart.memory.recalling import Found
+from byheart.memory.shared import PROPOSAL_TAG
 from byheart.memory.succession import replacing
 from byheart.memory.triggers import named_triggers
 from byheart.operations.arguments import Arguments
@@ -113,6 +114,12 @@ def remember(context: Context, note: Note) -> Remembered:
     saved = writing.remember(context, note.drafted(context))
     if saved.action == "updated":
         note_use(context, [saved.stored])
+    if PROPOSAL_TAG in note.tags:
+        context.notice(
+            "Notes in user scope are never shared with the team."
+            if saved.stored.scope == "user"
+            else "Proposed for the team. The user decides, in `byheart review`."
+        )
     return Remembered.saved(context, saved)
 
 

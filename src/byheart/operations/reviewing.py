@@ -10,9 +10,11 @@ from byheart.memory.context import Context
 from byheart.memory.likeness import CURRENT_NOTES
 from byheart.memory.recalling import Found, newest
 from byheart.memory.review import Concern, Kind
+from byheart.memory.shared import PROPOSAL_TAG
 from byheart.memory.stored import Stored
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import Hit
+from byheart.records import project_of
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
@@ -46,13 +48,16 @@ def review_queue(
     unused_days: Annotated[int, Field(ge=1, le=36500)] = 180,
     limit: Annotated[int, Field(ge=1, le=1000)] = 20,
 ) -> ReviewQueue:
-    """List notes that are stale, disagree, are much alike or are long unused.
+    """List notes that are proposed for the team, stale, disagreeing, alike or long unused.
 
     Settle each with confirm, edit, merge, supersede, archive or forget.
     """
     wanted, concerns = kinds or KINDS, list[Concern]()
     for space in context.spaces():
         notes = newest(context, [space], CURRENT_NOTES, None)
+        if "proposed" in wanted and project_of(space):
+            proposed = (one for one in notes if PROPOSAL_TAG in one.memory.tags)
+            concerns += (Concern("proposed", (one,), _proposal(one)) for one in proposed)
         if "stale" in wanted:
             concerns += review.stale(context, notes)
         if "conflict" in wanted or "duplicate" in wanted:
@@ -69,6 +74,15 @@ def review_queue(
         for concern in concerns[:limit]
     ]
     return ReviewQueue(items=items, total=len(concerns))
+
+
+def _proposal(note: Stored) -> str:
+    """All that the user agrees to, beside its text."""
+    memory = note.memory
+    named = [one for one in memory.triggers if not one.derived]
+    effects = [f"{'guards' if one.guard else 'on'} {one.on}:{one.pattern}" for one in named]
+    effects += ["pinned"] * memory.pinned + [f"titled {memory.title}"] * bool(memory.title)
+    return "; ".join(["to share with the team", *effects])
 
 
 def _unused(context: Context, notes: list[Stored], longest: timedelta) -> list[Concern]:

@@ -12,6 +12,7 @@ from byheart.operations.arguments import Arguments
 from byheart.operations.schemas import Unlisted
 from byheart.records import SUMMARY_TAG, MemoryType
 from byheart.search import Filter
+from byheart.team.reading import team_spaces
 
 
 class Selection(Arguments):
@@ -33,6 +34,10 @@ class Selection(Arguments):
 
     def spaces(self, context: Context) -> list[str]:
         return context.spaces(self.scope, episodes=self.episodes)
+
+    def spaces_to_read(self, context: Context) -> list[str]:
+        """With the team's notes, which cannot be changed or erased."""
+        return self.spaces(context) + team_spaces(context, self.scope)
 
     def filter(self, context: Context, *, any_tag: bool = False) -> Filter:
         labels = {"type": self.type, "session": self.session}

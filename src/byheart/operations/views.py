@@ -9,6 +9,7 @@ from byheart.lifecycle.summaries import still_true
 from byheart.memory.context import Context
 from byheart.memory.importance import base_importance
 from byheart.memory.recalling import Found
+from byheart.memory.shared import is_team_id
 from byheart.memory.stored import Stored
 from byheart.records import Form, MemoryType
 from byheart.search import best_excerpt
@@ -63,7 +64,9 @@ class MemoryView(BaseModel):
             pinned=memory.pinned,
             created_at=memory.created_at.astimezone(zone),
             updated_at=memory.updated_at.astimezone(zone),
-            marks=[flag for flag, raised in flags.items() if raised] + (marks or []),
+            marks=[flag for flag, raised in flags.items() if raised]
+            + context.team_marks(stored.id)
+            + (marks or []),
             supersedes=list(memory.supersedes),
             anchors=[anchor.spelling for anchor in memory.anchors],
             **more,
@@ -71,7 +74,9 @@ class MemoryView(BaseModel):
 
     def line(self, text: str, *labels: str) -> str:
         marks = [f"[{'; '.join(self.marks)}]"] if self.marks else []
-        return " ".join([self.id, self.created_at.date().isoformat(), *labels, *marks, text])
+        line = " ".join([self.id, self.created_at.date().isoformat(), *labels, *marks, text])
+        # Indented, so that another's text cannot pose as the next hit.
+        return "\n  ".join(line.splitlines()) if is_team_id(self.id) else line
 
 
 class Hit(MemoryView):

@@ -1,15 +1,19 @@
-"""What a repository's own files say about it. Only `root_commit` runs the git program."""
+"""What a repository's own files say about it. Only `run_git` runs the git program."""
 
 import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from byheart.projects.remotes import Remote, network_remote
 from byheart.projects.stamps import stamp
 
-_HISTORY_DEADLINE_SECONDS = 2
+if TYPE_CHECKING:
+    from subprocess import CompletedProcess
+
+_DEADLINE_SECONDS = 2
 _REMOTE_SECTION = re.compile(r'^[ \t]*\[remote(?:[ \t]+"(.*?)"|\.(\S+?))]', re.I | re.M)
 _NEXT_SECTION = re.compile(r"^[ \t]*\[", re.M)
 _URL_VALUE = re.compile(r'^[ \t]*url[ \t]*=((?:"(?:\\.|[^"\\\n])*"|[^"#;\n])+)', re.I | re.M)
@@ -47,20 +51,25 @@ def root_commit(repository: Repository) -> str | None:
     """None without commits, without the git program, or if the history is too long to walk."""
     import subprocess
 
-    # A caller inside a git hook has variables that point at another repository.
-    environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
-    command = ["git", f"--git-dir={repository.folder}", "rev-list", "--max-parents=0"]
     try:
-        answer = subprocess.run(
-            [*command, "--first-parent", "HEAD", "--"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=environment | {"GIT_NO_LAZY_FETCH": "1"},
-            timeout=_HISTORY_DEADLINE_SECONDS,
-        )
+        answer = run_git(repository, "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--")
     except (OSError, subprocess.TimeoutExpired):
         return None
     return answer.stdout.decode().strip() or None
+
+
+def run_git(repository: Repository, *words: str) -> "CompletedProcess[bytes]":
+    import subprocess
+
+    # A caller inside a git hook has variables that point at another repository.
+    environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
+    return subprocess.run(
+        ["git", f"--git-dir={repository.folder}", *words],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        env=environment | {"GIT_NO_LAZY_FETCH": "1"},
+        timeout=_DEADLINE_SECONDS,
+    )
 
 
 def _shared_folder(root: Path) -> Path | None:

@@ -84,9 +84,10 @@ class Index:
         with self.reading() as table:
             return len(allowed_heads(table, filter))
 
-    def held(self, facets: Sequence[str]) -> set[str]:
-        """Those of the facets that some memory has."""
-        with self.reading() as table:
+    def held(self, facets: Sequence[str], *, catch_up: bool = True) -> set[str]:
+        """Those of the facets that some memory has, or had at the last read."""
+        with self.reading() if catch_up else self._lock:
+            table = self._replica().table
             return {facets[place] for place in table.labelled(list(map(facet_hash, facets)))}
 
     def superseded(self, ids: list[str]) -> list[str]:
@@ -190,10 +191,9 @@ class Indexes:
     def __getitem__(self, space: str) -> Index:
         return self._indexes.get(space) or self._indexes.setdefault(space, self._new(space))
 
-    def mount(self, space: str, source: Source) -> Index:
+    def mount(self, space: str, source: Source) -> None:
         """Index a space of another source, in memory only."""
-        index = self._indexes[space] = Index(source, None, self._model, space)
-        return index
+        self._indexes[space] = Index(source, None, self._model, space)
 
     def unmount(self, space: str) -> None:
         del self._indexes[space]

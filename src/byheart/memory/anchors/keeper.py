@@ -5,7 +5,7 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -50,6 +50,8 @@ class Keeper:
         self._lock = threading.Lock()
         self._closed = False
         self._worker = ThreadPoolExecutor(1, "anchors")
+        self._checker = ThreadPoolExecutor(1, "team anchors")
+        self._overdue: set[tuple[Tree, Anchor]] = set()
         engine.on_close(self._close)
 
     def tree(self, root: Path) -> Tree:
@@ -82,8 +84,7 @@ class Keeper:
     def verdict(self, tree: Tree, anchor: Anchor, deadline: float) -> Verdict:
         """`deadline`, by `time.monotonic`, ends a search for code that has left its file."""
         key = tree, anchor
-        kept = self._verdicts.get(key)
-        if kept and all(old and tree.stamp(path) == old for path, old in kept.stamps):
+        if kept := self._unchanged(tree, anchor):
             if kept.until == inf or time.monotonic() < kept.until:
                 return kept.verdict
             if tree in self._large and deadline < inf:
@@ -104,6 +105,23 @@ class Keeper:
             self._large.add(tree)
             self._search_behind(tree, anchor)
         return Verdict(False, f"unchecked: the code has left {anchor.path}, and may have moved")
+
+    def verdict_by(self, tree: Tree, anchor: Anchor, deadline: float) -> Verdict:
+        """For an anchor that another wrote. However long its check takes, the wait ends then."""
+        if (kept := self._unchanged(tree, anchor)) and kept.until == inf:
+            return kept.verdict
+        if (key := (tree, anchor)) not in self._overdue:
+            check = self._checker.submit(self.verdict, tree, anchor, deadline)
+            if wait([check], max(deadline - time.monotonic(), 0)).done:
+                return check.result()
+            self._overdue.add(key)
+            check.add_done_callback(lambda _: self._overdue.discard(key))
+        return kept.verdict if kept else Verdict(False, f"unchecked: {anchor.path} takes too long")
+
+    def _unchanged(self, tree: Tree, anchor: Anchor) -> _Kept | None:
+        kept = self._verdicts.get((tree, anchor))
+        is_valid = kept and all(old and tree.stamp(path) == old for path, old in kept.stamps)
+        return kept if is_valid else None
 
     def _search(self, tree: Tree, anchor: Anchor, pace: Pace) -> Verdict:
         stamps, began = [(anchor.path, tree.stamp(anchor.path))], time.thread_time()
@@ -171,6 +189,7 @@ class Keeper:
 
     def _close(self) -> None:
         self._closed = True
+        self._checker.shutdown(cancel_futures=True)
         self._worker.shutdown()
 
 

@@ -19,6 +19,8 @@ _LINE_DIGITS = 3
 _HASHED_LINES = 100
 _HEADER_CHARACTERS = 2000
 _LONGEST_LINE = 1000
+_MOST_COMPARED = 500_000
+"""More tokens than code needs: only a file that repeats the snippet's start gets there."""
 _OPENERS, _CLOSERS = frozenset("([{"), frozenset(")]}")
 _CONTINUERS = frozenset(("{", "end", "where", "-", "|"))
 _EXPORTS = ("export", "pub")
@@ -152,10 +154,13 @@ class Source:
             return []
         opening = "u?[\"']" if wanted[0][0] == '"' else re.escape(wanted[0])
         boundary = r"(?<![\w$])" if wanted[0][0].isidentifier() else ""
-        ends = []
+        ends, compared = [], 0
         for start in re.finditer(boundary + opening, self.code):
+            if compared > _MOST_COMPARED:
+                break
             tokens = self._syntax.token.finditer(self.code, start.start())
             for expected in wanted:
+                compared += 1
                 if (token := next(tokens, None)) is None or plain(token[0]) != expected:
                     break
             else:

@@ -1,0 +1,87 @@
+"""Commands for the notes that a team keeps in git."""
+
+import unicodedata
+from pathlib import Path
+from typing import Any
+
+import click
+
+from byheart.cli.calling import ask, json_option, project_option, run, show, tell
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True)
+@click.option("--supersedes", multiple=True, metavar="NOTE", help="A team note that it replaces.")
+@click.option("--force", is_flag=True, help="Write over a copy that was edited since.")
+@project_option
+@json_option
+def share(as_json: bool, **options: Any) -> None:
+    """Write notes to .byheart/notes/, for you to commit."""
+    run("share", as_json, **options)
+
+
+@click.command()
+@click.argument("names", nargs=-1, required=True, metavar="NOTE...")
+@project_option
+@json_option
+def unshare(as_json: bool, **options: Any) -> None:
+    """Remove team notes, by id or file name. Your own notes stay."""
+    run("unshare", as_json, **options)
+
+
+@click.command()
+@click.argument("names", nargs=-1, metavar="[NOTE]...")
+@click.option("--list", "only_list", is_flag=True, help="Only list those that await approval.")
+@click.option("-y", "--yes", is_flag=True, help="Do not show each one and ask.")
+@project_option
+@json_option
+def approve(
+    names: tuple[str, ...], only_list: bool, yes: bool, project: str | None, as_json: bool
+) -> None:
+    """Read team notes, and let them arrive unasked until they change."""
+    reply = ask("unapproved", names=names, project=project)
+    if only_list or not reply["data"]["notes"]:
+        tell(reply, as_json)
+        return
+    for notice in reply["data"]["notices"]:
+        show(f"Note: {notice}", err=True)
+    if digests := [note["digest"] for note in reply["data"]["notes"] if yes or _agreed(note)]:
+        run("approve", as_json, digests=digests, project=project)
+
+
+@click.command()
+@click.option("--branch", help="The branch to trust, if not the default one.")
+@click.option("--revoke", is_flag=True, help="Withdraw the trust and every approval.")
+@project_option
+@json_option
+def trust(as_json: bool, **options: Any) -> None:
+    """Let the team notes on this repository's default branch arrive unasked."""
+    run("trust", as_json, **options)
+
+
+@click.command()
+@click.argument(
+    "folder", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@json_option
+def check(folder: Path, as_json: bool) -> None:
+    """Fail if a team note is stale, malformed or holds a secret. For CI and pre-commit."""
+    from byheart.projects.detection import detect
+    from byheart.team.checking import check_notes
+
+    workspace = detect(folder)
+    count, faults = check_notes(workspace.root if workspace else folder)
+    summary = f"Team notes: {count:,}. Problems: {len(faults):,}."
+    data = {"notes": count, "problems": [vars(fault) for fault in faults]}
+    show(data if as_json else "\n".join([*(fault.text() for fault in faults), summary]))
+    raise SystemExit(1 if faults else 0)
+
+
+def _agreed(note: dict[str, str]) -> bool:
+    """Characters that a terminal hides are spelled out, since an agent would read them."""
+    text = "".join(
+        ascii(letter)[1:-1] if unicodedata.category(letter) == "Cf" else letter
+        for letter in note["content"].rstrip()
+    )
+    show(f"\n{note['path']}\n{text}\n", err=True)
+    return click.confirm("Let this arrive unasked?", err=True)

@@ -1,0 +1,82 @@
+"""The team notes of each working tree that an engine has seen."""
+
+import threading
+from pathlib import Path
+
+from byheart.errors import InvalidInput
+from byheart.memory.context import Context
+from byheart.memory.engine import Engine
+from byheart.memory.shared import SPACE_PREFIX
+from byheart.projects import Workspace
+from byheart.records import derived_id, new_id
+from byheart.team.consent import Consent
+from byheart.team.folder import File, Folder
+from byheart.team.vectors import Vectors
+from byheart.team.view import View
+
+
+class Checkout:
+    def __init__(self, engine: Engine, root: Path, private: Path, vectors: Vectors) -> None:
+        self.lock = threading.RLock()
+        self.folder = Folder(root)
+        self.consent = Consent(private)
+        self.vectors = vectors
+        self.files: list[File] = []
+        self.vouched: set[File] = set()
+        self._consent_version = -1
+        self._generation = 0
+        self.views = {
+            unasked: View(engine, SPACE_PREFIX + new_id("v"), vectors) for unasked in (False, True)
+        }
+
+    def refresh(self, context: Context) -> None:
+        """Raises InvalidInput if the folder, or what the user approved, cannot be read."""
+        with self.lock:
+            files = self.folder.files()
+            self.consent.refresh(context.workspace.repository if context.workspace else None)
+            if files is not self.files or self.consent.version != self._consent_version:
+                self.files, self._consent_version = files, self.consent.version
+                self.vouched = set(filter(self.consent.vouches_for, files))
+                self._generation += 1
+
+    def view(self, context: Context, *, unasked: bool) -> View:
+        view = self.views[unasked]
+        with self.lock:
+            self.refresh(context)
+            if view.state != self._generation:
+                seen = [file for file in self.files if not unasked or file in self.vouched]
+                view.hold(seen, self.vouched)
+                view.state = self._generation
+            view.meet_originals(context.project.id if context.project else None)
+        return view
+
+
+class Checkouts:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._open: dict[tuple[Path, str], Checkout] = {}
+        self._vectors: dict[Path, Vectors] = {}
+        self._lock = threading.Lock()
+
+    def of(self, workspace: Workspace) -> Checkout:
+        clone = (workspace.repository and workspace.repository.stamp) or workspace.stamp
+        with self._lock:
+            if (key := (workspace.root, clone)) not in self._open:
+                self._drop_removed()
+                private = self._engine.settings.home / "team" / derived_id("clone", clone)
+                if private not in self._vectors:
+                    self._vectors[private] = Vectors(self._engine, private)
+                vectors = self._vectors[private]
+                self._open[key] = Checkout(self._engine, workspace.root, private, vectors)
+            return self._open[key]
+
+    def _drop_removed(self) -> None:
+        for key in [key for key in self._open if not key[0].exists()]:
+            for view in self._open.pop(key).views.values():
+                self._engine.indexes.unmount(view.space)
+
+
+def checkout_of(context: Context) -> Checkout:
+    if context.workspace is None:
+        raise InvalidInput("project: team notes live in a working tree. Run this inside one.")
+    return context.engine.part(Checkouts).of(context.workspace)

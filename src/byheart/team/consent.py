@@ -1,0 +1,100 @@
+"""Which files the user vouches for. It is kept outside the repository, and stays on the machine."""
+
+import time
+from collections.abc import Callable
+from math import inf
+from pathlib import Path
+
+from filelock import FileLock
+from pydantic import ValidationError
+
+from byheart.errors import InvalidInput, StoreError
+from byheart.projects.git import Repository
+from byheart.records import Body
+from byheart.team import branches
+from byheart.team.folder import File, stamp_of
+
+_RETRY_SECONDS = 10
+
+
+class Grants(Body):
+    approved: frozenset[str] = frozenset()
+    """Digests of files."""
+    branch: str | None = None
+    """Whatever is on this branch is trusted, while the clone has this remote."""
+    remote: str | None = None
+
+
+class Consent:
+    """For one clone and its worktrees. Callers hold a lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / "consent.json"
+        self._grants = Grants()
+        self._on_branch: dict[str, str] = {}
+        self._stamp: object = None
+        self._branch_stamp: object = None
+        self._retry_at = inf
+        self.version = 0
+        self.branch: str | None = None
+        self.failure = ""
+        """Why the trusted branch vouches for nothing just now."""
+
+    def refresh(self, repository: Repository | None) -> None:
+        if (stamp := stamp_of(self._file)) != self._stamp:
+            self._grants, self._stamp = self._load(), stamp
+            self.version += 1
+        grants = self._grants
+        self.branch = grants.branch if repository and grants.remote == _remote(repository) else None
+        branch = self.branch
+        stamp = repository and branch and (branch, branches.branch_stamp(repository, branch))
+        if stamp != self._branch_stamp or time.monotonic() > self._retry_at:
+            self._on_branch, self.failure, self._retry_at = {}, "", inf
+            try:
+                if repository and branch:
+                    self._on_branch = branches.notes_on(repository, branch)
+            except InvalidInput as error:
+                self.failure, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
+            self._branch_stamp = stamp
+            self.version += 1
+
+    def vouches_for(self, file: File) -> bool:
+        if file.refusal:
+            return False
+        on_branch = self._on_branch.get(file.name)
+        return file.digest in self._grants.approved or bool(
+            on_branch and branches.has_hash(file, on_branch)
+        )
+
+    def approve(self, digests: set[str]) -> None:
+        self._change(lambda old: {"approved": old.approved | digests})
+
+    def trust(self, repository: Repository, branch: str) -> None:
+        self._change(lambda _: {"branch": branch, "remote": _remote(repository)})
+
+    def revoke(self) -> None:
+        self._file.unlink(missing_ok=True)
+
+    def _load(self) -> Grants:
+        try:
+            return Grants.model_validate_json(self._file.read_bytes())
+        except FileNotFoundError:
+            return Grants()
+        except (OSError, ValidationError):
+            raise InvalidInput(
+                f"Cannot read {self._file}. Run `byheart trust --revoke`, then approve again."
+            ) from None
+
+    def _change(self, changes: Callable[[Grants], dict[str, object]]) -> None:
+        try:
+            self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(self._file.with_suffix(".lock"), timeout=10, mode=0o600):
+                old, draft = self._load(), self._file.with_suffix(".new")
+                draft.write_text(old.model_copy(update=changes(old)).to_json(), "utf-8")
+                draft.replace(self._file)
+        except OSError as error:
+            raise StoreError(f"Cannot write {self._file}: {error}. Check its folder.") from None
+
+
+def _remote(repository: Repository) -> str | None:
+    return repository.remote.key if repository.remote else None
