@@ -20,7 +20,7 @@ from byheart.search import Filter
 READ_MEMBERS = 20
 
 _RETIRED = "its cluster is gone"
-_CLUSTERS_A_COMMIT = 5
+_CLUSTERS_A_COMMIT = 2
 
 Cluster = Sequence[str]
 """Ids, the most typical first."""

@@ -26,6 +26,7 @@ from byheart.memory.stored import Stored
 from byheart.search import Filter
 
 _VOCABULARY_SAMPLE = 1000
+_VECTORS_A_STEP = 400
 _NOTES = Filter(none_of=(*LIVE.none_of, "form:episode"), superseded=False)
 
 
@@ -188,7 +189,7 @@ class Consolidation:
     def _vocabulary(self) -> Vocabulary:
         sample = self._ids[:: len(self._ids) // _VOCABULARY_SAMPLE + 1]
         vocabulary = Vocabulary()
-        for ids in attached.batches(sample):
+        for ids in attached.batches(sample, STEP):
             self._context.engine.backlog.give_way()
             vocabulary.learn([stored.memory for stored in self._context.load(ids).values()])
         return vocabulary
@@ -201,7 +202,7 @@ class Consolidation:
         notes = replace(_NOTES, since=self._filter.since, until=self._filter.until)
         wanted = self._index.count(notes)
         ids, vectors = list[str](), np.zeros((0, 0), np.float32)
-        for batch in attached.batches(self._ids if wanted > 1 else [], 2 * STEP):
+        for batch in attached.batches(self._ids if wanted > 1 else [], _VECTORS_A_STEP):
             step(0)
             found, block = self._index.vectors(notes, among=batch)
             if found:

@@ -12,7 +12,7 @@ from byheart.memory.stored import Stored
 from byheart.search import Filter
 
 LIVE = Filter(none_of=("archived", "form:summary"))
-STEP = 200
+STEP = 50
 
 _PAGE = 10_000
 
