@@ -5,12 +5,17 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
+from hook_kit import Conversation, bash
 from kit import cli, cli_json, eventually
 
 import byheart
 from byheart.relay import residents
+from byheart.relay.address import address
 
 
 def pids():
@@ -64,6 +69,59 @@ def test_stop_ends_it_and_an_open_window_goes_on(connect):
     eventually(lambda: not is_running(pid))
     assert "No resident" in cli("stop").stdout
     assert client.call("remember", content="afterwards").startswith("created")
+
+
+def test_calls_made_while_it_stops_go_to_the_next_one(connect):
+    client = connect()
+    with ThreadPoolExecutor() as pool:
+        client.call("remember", content="the first")
+        stopping, count = pool.submit(residents.stop_all), 1
+        while not stopping.done():
+            client.call("remember", content=f"note{(count := count + 1)}")
+    assert cli_json("list")["total"] == count
+
+
+def test_a_frozen_resident_is_passed_over_and_stop_ends_it(connect, monkeypatch, tmp_path):
+    connect().call("remember", content="never run `make wipe`", guard=True)
+    (pid,) = pids()
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        (tmp_path / "sitecustomize.py").write_text(
+            "from byheart.relay import hook, stdio\n"
+            "hook.ANSWER_SECONDS, hook.DEADLINE_SECONDS, stdio.WELCOME_SECONDS = 0.1, 60, 0.1"
+        )
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        monkeypatch.setattr(residents, "ANSWER_SECONDS", 0.1)
+        assert "make wipe" in Conversation().refusal(bash("make wipe"))
+        assert "make wipe" in connect().call("recall", query="wipe")
+        assert "byheart stop" in cli("doctor", status=1).stdout
+        assert cli_json("stop") == {"stopped": 1}
+        eventually(lambda: not is_running(pid))
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGCONT)
+
+
+def test_it_makes_way_when_a_cleaner_removes_its_socket(connect, monkeypatch):
+    monkeypatch.setenv("BYHEART_IDLE_SECONDS", "1")
+    client = connect()
+    (pid,) = pids()
+    Path(address()).unlink()
+    eventually(lambda: not is_running(pid))
+    assert client.call("remember", content="afterwards").startswith("created")
+
+
+def test_a_sandbox_with_a_temporary_folder_of_its_own_gets_a_resident(connect):
+    connect()
+    with tempfile.TemporaryDirectory() as folder:
+        where = str(Path(folder, Path(address()).name))
+        with subprocess.Popen([sys.executable, "-m", "byheart.host.resident", where]) as inside:
+            try:
+                eventually(lambda: inside.poll() is not None or Path(where).exists())
+                assert inside.poll() is None
+            finally:
+                inside.terminate()
+        assert list(Path(folder).iterdir()) == []
 
 
 def test_each_caller_brings_its_own_project_and_time_zone(connect, project):

@@ -31,6 +31,7 @@ class ResidentHost(Host):
         self._stop_signal, self._stopper = socket.socketpair()
         self._connections: set[socket.socket] = set()
         self._idle_since = self._started = time.monotonic()
+        self._leaving = False
 
     def run(self) -> None:
         store = self.engine().store
@@ -39,13 +40,18 @@ class ResidentHost(Host):
             raise StoreError(problems[0])
         gc.freeze()  # modules live for ever: collections need not walk them
         with self._listen() as listener:
+            self._socket_file = self._where.stat()
             self._accept_until_done(listener)
-            self._where.unlink(missing_ok=True)
+            self._leaving = True
+            if self._is_reachable():
+                self._where.unlink(missing_ok=True)
         if self._engine and not self._engine.store.is_detached():
             self._engine.backlog.give_way(FINISH_SECONDS)
             self.close()
 
     def engine(self) -> Engine:
+        if self._leaving:  # the caller sees this process end, and turns to the next
+            threading.Event().wait()
         engine = super().engine()
         engine.part(Scheduler).start()
         return engine
@@ -108,8 +114,15 @@ class ResidentHost(Host):
                 connection, _ = listener.accept()
                 self._connections.add(connection)
                 threading.Thread(target=self.serve, args=(connection,), daemon=True).start()
-            elif not self._is_needed():
+            elif not (self._is_reachable() and self._is_needed()):
                 return
+
+    def _is_reachable(self) -> bool:
+        """Systems clear old files out of /tmp."""
+        try:
+            return os.path.samestat(self._where.stat(), self._socket_file)
+        except FileNotFoundError:
+            return False
 
     def _is_needed(self) -> bool:
         if self._connections:

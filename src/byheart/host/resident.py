@@ -5,13 +5,14 @@ import logging
 import os
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from byheart.errors import ByheartError
 from byheart.relay import link
-from byheart.relay.address import check_private, lock_file
+from byheart.relay.address import check_private
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,8 @@ def main(where: Path) -> int:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     where.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     check_private(str(where.parent))
-    lock = FileLock(lock_file(str(where)), mode=0o600)
+    # Beside the socket: a sandbox with its own /tmp must not wait for one that it cannot reach.
+    lock = FileLock(f"{where}.lock", mode=0o600)
     # Many clients may start one each. The heavy imports wait until this one has won.
     for _ in range(link.START_SECONDS * 10):
         try:
@@ -43,6 +45,9 @@ def main(where: Path) -> int:
     except ByheartError as error:
         log.error("%s", error)
         return 1
+    finally:
+        with suppress(OSError):  # Windows keeps a file that is open
+            Path(lock.lock_file).unlink()
     return 0
 
 

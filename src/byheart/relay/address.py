@@ -36,10 +36,6 @@ def addresses() -> list[str]:
     return [os.path.join(folder, n) for n in names if n.startswith(prefix) and n.endswith(SUFFIX)]
 
 
-def lock_file(address: str) -> str:
-    return os.path.join(home_folder(), "run", os.path.basename(address) + ".lock")
-
-
 def log_file() -> str:
     return os.path.join(home_folder(), "resident.log")
 

@@ -91,7 +91,7 @@ def _read_payload() -> bytes:
 
 
 def _ask_resident(request: dict[str, Any], deadline: float) -> dict[str, Any] | None:
-    """None if no resident can run here."""
+    """None if no resident can run here, or the one that runs is stuck."""
     for _ in range(2):  # one that is just leaving may accept and hang up
         if not (connection := link.connect_or_start(DEADLINE_SECONDS)):
             return None
@@ -101,7 +101,9 @@ def _ask_resident(request: dict[str, Any], deadline: float) -> dict[str, Any] | 
             link.send(connection, {**request, "deadline": deadline})
             return link.receive(connection)
         except TimeoutError:
-            raise Failure(f"The resident gave no answer in {ANSWER_SECONDS} seconds.") from None
+            cause = f"The resident gave no answer in {ANSWER_SECONDS} seconds. Run `byheart stop`."
+            record_failure(request["client"], cause)
+            break
         except ConnectionError:
             connection.close()
     return None

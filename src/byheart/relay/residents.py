@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import _socket
+import os
+import signal
+import sys
 from collections.abc import Iterator
 
 from byheart.relay import link
@@ -32,8 +36,21 @@ def _ask_each(kind: str) -> Iterator[dict[str, Any]]:
             link.send(connection, {"kind": kind})
             yield link.receive(connection)
         except TimeoutError:
-            yield {"error": f"The resident at {where} does not answer. End its process."}
+            if kind == "stop" and (pid := _process_behind(connection)):
+                os.kill(pid, signal.SIGKILL)  # what it acknowledged is on disk
+                yield {}
+            else:
+                step = "End its process" if kind == "stop" else "Run `byheart stop`"
+                yield {"error": f"The resident at {where} does not answer. {step}."}
         except ConnectionError:
             yield {}
         finally:
             connection.close()
+
+
+def _process_behind(connection: _socket.socket) -> int | None:
+    """As the system reports it: a number kept in a file may be another process's by now."""
+    if sys.platform == "linux":
+        credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+        return int.from_bytes(credentials[:4], sys.byteorder)
+    return None

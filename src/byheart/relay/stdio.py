@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from typing import Any, BinaryIO, NoReturn
 
 FINISH_SECONDS = 8
+WELCOME_SECONDS = 10
 _OPTIONS = {"--project-dir": "project_dir", "--tools": "tools"}
 _REPLAY_ID = "byheart-replay"
 _LOST = (
@@ -97,11 +98,14 @@ class Relay:
 
     def _connect(self) -> socket:
         # A resident that is just leaving may accept and hang up, so one more is tried.
+        # One that is stuck accepts and says nothing.
         for start in (link.connect_or_start, link.connect_or_start, self._serve_in_process):
             connection = (not self._host and start()) or self._serve_in_process()
             with suppress(OSError):
+                connection.settimeout(None if self._host else WELCOME_SECONDS)
                 link.send(connection, self._greeting)
                 welcome = link.receive(connection)
+                connection.settimeout(None)
                 break
         else:
             raise Refused("the engine did not start. Run `byheart doctor`.")
