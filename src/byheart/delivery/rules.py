@@ -28,9 +28,11 @@ class Rule:
 
 def rules_in(message: str) -> list[Rule]:
     rules = []
-    for line in _typed_lines(message):
-        whole = _plain(line)
-        is_errand = bool(wordings.FOR_NOW.search(whole) or wordings.TASK.search(whole))
+    lines = _typed_lines(message)
+    is_errand = any(
+        wordings.FOR_NOW.search(line) or wordings.TASK.search(line) for line in map(_plain, lines)
+    )
+    for line in lines:
         for sentence in map(str.strip, _SENTENCE.findall(line)):
             if len(sentence) <= LONGEST_RULE and _is_rule(plain := _plain(sentence), is_errand):
                 is_taste = wordings.PREFERENCE.search(plain)

@@ -94,11 +94,14 @@ PRACTICE = _any(
 TASK = _any(
     r"""(?:¶|(?<=so )|(?<=and ))(?:can you |please )?(?:implement|fix|remove it|find|look into|dig
     …|add (?:a|an|that|it)|write me|check that|delete it)|i just want|it should be like
+    ^(?:please )?(?:refactor|review|summari[sz]e|analy[sz]e|investigate|debug) (?:the|this|these|my)
+    ^(?:please )?(?:write|create|build) an?|^you(?: are|'re) (?:an?|the)|^here(?: is|'s| are)
+    your (?:task|job)|(?:touch|edit|modify|change) any(?:thing| files?)|don'?t worry|th[eo]se
     bug|broken|crash\w*|weird|this \w+, can
     falla|arregla|ayer|roto|kaputt|probleme?|fehler|bau|cassé|bizarre|erreur|corrige""",
     r"""改一下|看看|么$|太慢|調べて|直して|ので""",
 )
-"""Asks for a piece of work, or reports trouble."""
+"""Asks for a piece of work, sets its bounds, or reports trouble."""
 
 STANDING_ORDER = _any(
     r"""¶(?:please |pls |you (?:should|must|need to) |make sure (?:you|to) )?
@@ -148,7 +151,7 @@ PREFERENCE = _any(
 
 FOR_NOW = _any(
     r"""for now|for the moment|right now|today|tonight|tomorrow|this time|this once|temporar\w+
-    yet|until|while (?:you|we|i)
+    yet|until|while (?:you|we|i)|for a (?:sec|second|minute|moment|bit|while)
     (?:for|in|on|during) (?:this|that|the rest of this) (?:one|task|pr|session|chat|conversation
     …|run|case|test|function|file|ticket|change|commit|branch|demo|spike|refactor|script|loop)
     mañana|demain|morgen|por ahora|de momento|por el momento|esta vez|hoy|todavía|hasta que
