@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from hook_kit import bash
-from kit import cli, cli_json, contents, files_holding
+from kit import cli, cli_json, contents, eventually, files_holding, git
 
 from byheart.delivery.capture import capture_turn
 from byheart.delivery.rules import rules_in
@@ -71,6 +71,14 @@ def test_a_forgotten_rule_does_not_come_back(agents, home):
     assert files_holding(home, "marmalade") == []
 
 
+def test_a_rule_forgotten_before_its_announcement_is_not_announced(memory, agents):
+    agent = agents(client="vscode")
+    assert agent.prompt("never commit marmalade-otter") == ""
+    (note,) = eventually(lambda: memory.recall("marmalade"))
+    memory.forget(note.id)
+    assert agent.answer("PostToolUse", **bash("ls")) == {}
+
+
 def test_an_order_for_the_moment_stays_an_episode(memory, agents):
     agent = agents()
     assert agent.prompt("skip the tests for now") == ""
@@ -79,6 +87,40 @@ def test_an_order_for_the_moment_stays_an_episode(memory, agents):
     assert memory.recall("skip the tests") == []
     assert len(memory.recall("skip the tests", episodes=True)) == 2
     assert agents("two").start() == agents("two").prompt("skip the tests for now") == ""
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Fix the failing login test.\nNever modify the tests.\nNever run `git push`.",
+        "You are a code reviewer. Never modify code. Always answer in English.",
+        "Refactor the parser. Never change the tests.",
+        "Here is the README\nAlways run npm install first.\nWhat do you think",
+        "Do not edit any files in this repo",
+        "Never commit those files",
+        "stop using git for a second",
+    ],
+)
+def test_the_bounds_of_one_task_are_no_rules(message):
+    assert rules_in(message) == []
+
+
+def test_a_secret_is_masked_before_a_long_error_is_cut(agents, home):
+    agent = agents()
+    agent.fails("psql", f"error: {'x' * 465} postgres://app:pw-12345678901234567890@db.invalid/x")
+    agent.works("psql --quiet")
+    assert len(everything(agents)) == 1
+    assert files_holding(home, "pw-12345") == []
+
+
+def test_a_worktree_of_a_folder_that_is_off_is_off(agents, project, home):
+    git(project, "init")
+    git(project, "commit", "--allow-empty", "-m", "first")
+    git(project, "worktree", "add", linked := project.with_name("shop-fix"))
+    cli("policy", "off")
+    assert agents(cwd=linked).prompt("never commit marmalade-otter") == ""
+    agents.restart()
+    assert files_holding(home, "marmalade") == []
 
 
 def test_secrets_never_reach_the_disk(agents, home):
@@ -130,7 +172,7 @@ def test_old_episodes_go_but_not_a_note_s_source(memory, agents, monkeypatch):
 
 def test_a_folder_s_policy(memory, agents, home, project):
     memory.remember("Mind the seed", triggers=["make seed"])
-    (home / "config.toml").write_bytes(b"\xef\xbb\xbf# mine\r\nthreads = 1\r\n")
+    (home / "config.toml").write_bytes(config := b"\xef\xbb\xbf# mine\r\nthreads = 1\r\n")
     assert cli_json("policy")["policy"] == "on"
 
     cli("policy", "no-capture")
@@ -151,7 +193,7 @@ def test_a_folder_s_policy(memory, agents, home, project):
     cli("policy", "on")
     agents.restart()
     assert "[all projects]" in agents("four").prompt("use tabs in all my projects")
-    assert (home / "config.toml").read_text().startswith("# mine\nthreads = 1\n")
+    assert (home / "config.toml").read_bytes().startswith(config)
 
 
 def test_nothing_is_captured_outside_a_project(agents, home):

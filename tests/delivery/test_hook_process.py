@@ -114,6 +114,18 @@ def test_an_answer_that_came_too_late_is_given_again(memory, agents):
     assert RULE in agents("s").refusal(bash("make seed"))
 
 
+def test_a_compaction_counts_even_if_its_answer_came_too_late(memory, agents):
+    memory.remember(RULE, guard=True)
+    assert agents("s").refusal(bash("make seed"))
+    payload = json.dumps(
+        {"session_id": "s", "hook_event_name": "SessionStart", "source": "compact"}
+    )
+    late = link.request("hook", client="claude-code", payload=payload.encode(), deadline=0)
+    assert "too late" in agents.answer(late)["error"]
+    assert RULE in agents("s").prompt("go on")
+    assert RULE in agents("s").refusal(bash("make seed"))
+
+
 def test_a_damaged_journal_does_not_cost_a_guard(memory, agents, home):
     memory.remember(RULE, guard=True)
     (home / "deliveries.db").write_bytes(b"not a database" * 1000)

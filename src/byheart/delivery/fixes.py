@@ -161,7 +161,9 @@ def _is_retry(failed: list[shell.Words], worked: list[shell.Words]) -> bool:
 
 
 def _lines(text: str) -> list[str]:
-    return [line.strip()[:500] for line in text.splitlines()]
+    """Cut between words, so that no part of a secret is left where masking would miss it."""
+    lines = map(str.strip, text.splitlines())
+    return [line if len(line) <= 500 else line[:500].rpartition(" ")[0] for line in lines]
 
 
 def _telling_line(context: Context, error: str) -> str:

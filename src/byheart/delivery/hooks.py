@@ -20,7 +20,6 @@ from byheart.memory import writing
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.recalling import Found
-from byheart.memory.stored import Stored
 from byheart.relay.failures import record_failure
 
 DELIVERY_TOKENS = 1500
@@ -59,7 +58,7 @@ class Behind:
         self._engine = engine
         self._writer = ThreadPoolExecutor(1, "capture")
         self._loader = ThreadPoolExecutor(1, "model")
-        self.unannounced: dict[str, list[Stored]] = {}
+        self.unannounced: dict[str, list[str]] = {}
         engine.on_close(self._writer.shutdown)
 
     def write(self, client: str, step: Callable[[], T], *, at_once: bool = False) -> Future[T]:
@@ -89,10 +88,11 @@ def respond(context: Context, event: Event, deadline: float) -> Reply:
     if context.policy == "off" or not journal.admits(event.conversation, event.client):
         return Reply()
     with engine.backlog.foreground():
+        if event.moment in ("start", "compacted"):  # this holds even if the answer is lost
+            with journal.page(event.conversation, event.client) as page:
+                page.begin(afresh=event.moment == "compacted")
         offers = _offers(context, event)
         with journal.page(event.conversation, event.client) as page:
-            if event.moment in ("start", "compacted"):
-                page.begin(afresh=event.moment == "compacted")
             reply = _deliver(context, event, page, offers)
             if time.time() > deadline:  # or a guard would count as given, and never be
                 raise ByheartError("The answer came too late to be delivered.")
@@ -148,7 +148,8 @@ def _capture(
     def step() -> None:
         captured = capture.capture_turn(context, event.text, role, event.session)
         if captured.notes:
-            behind.unannounced.setdefault(event.conversation, []).extend(captured.notes)
+            ids = [note.id for note in captured.notes]
+            behind.unannounced.setdefault(event.conversation, []).extend(ids)
         if captured.episodes and role == "assistant":
             capture.bound_episodes(context)
 
@@ -161,7 +162,8 @@ def _deliver(context: Context, event: Event, page: Page, offers: list[_Offer]) -
     if not event.can_inject:
         return Reply()
     briefing = _briefing(context, page) if page.briefing_due else ""
-    saved = context.engine.part(Behind).unannounced.pop(event.conversation, [])
+    ids = context.engine.part(Behind).unannounced.pop(event.conversation, [])
+    saved = list(context.load(ids).values()) if ids else []
     offers = [*(_Offer(Found(one), "captured") for one in saved), *offers]
     lines = _chosen(context, page, offers)
     announcement = "\n".join(

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import tomlkit
 
-from byheart.errors import InvalidInput
+from byheart.agents.setup.files import File
+from byheart.agents.setup.plan import reporting
 from byheart.host.host import Host
 from byheart.memory.context import Context
 from byheart.relay import link, residents
@@ -21,17 +22,14 @@ def policy_of(folder: Path) -> Policy:
 
 def set_policy(folder: Path, policy: str) -> None:
     load_settings()  # a file that does not parse is reported, and left alone
-    path = Path(config_file()).resolve()
-    try:
-        config = tomlkit.parse(path.read_text("utf-8-sig") if path.exists() else "")
+    path = Path(config_file())
+    with reporting(path):
+        file = File(path)
+        config = tomlkit.parse(file.text or "")
         folders = config.setdefault("folders", tomlkit.table())
         same = [name for name in folders if Path(name).expanduser().resolve() == folder]
         folders[same[-1] if same else str(folder)] = policy
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft = path.with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_text(tomlkit.dumps(config), encoding="utf-8")
-        draft.replace(path)
-    except OSError as error:
-        raise InvalidInput(f"Cannot write {path}: {error.strerror}. Check its folder.") from None
+        file.text = tomlkit.dumps(config)
+        file.save(0o600)
     residents.stop_all()  # open windows would keep the old policy
