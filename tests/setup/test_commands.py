@@ -38,6 +38,11 @@ def test_it_finds_clients_says_what_is_captured_and_ends_with_a_round_trip(user)
     assert cli_json("list")["total"] == 0
 
 
+def test_it_installs_for_a_user_whose_home_folder_is_off(user):
+    cli("policy", "off", "--folder", user)
+    assert cli_json("install", "claude-code", "--yes")["round_trip"]
+
+
 def test_a_server_that_cannot_work_fails_the_install(user, monkeypatch):
     monkeypatch.setenv("BYHEART_STORE", str(write(user / "notes.db", "not a database" * 99)))
     assert "notes.db" in cli("install", "kiro", "--yes", status=1).stderr

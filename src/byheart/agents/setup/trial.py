@@ -42,7 +42,7 @@ async def _converse(errors: IO[str]) -> str | None:
         environment = {name: v for name, v in environment.items() if "BYHEART_" not in name}
         environment["PATH"] = launcher.BARE_PATH
     server = StdioServerParameters(
-        command=command, args=arguments, env=environment, cwd=Path.home()
+        command=command, args=arguments, env=environment, cwd=Path.home().anchor
     )
     with anyio.fail_after(PATIENCE_SECONDS):
         async with stdio_client(server, errors) as streams, ClientSession(*streams) as session:  # type: ignore[arg-type]
