@@ -26,8 +26,10 @@ _PADDING = -1e4
 # No set has identifiers for queries, or dated questions about notes, so these are chosen.
 _LITERAL = 12.0
 _NOTE_DATE = 4.0
+_TURN_MEANING = 3.0
+"""Fitted, it is near zero. This much costs turns nothing, and saves a note taken for a turn."""
 _TURN_HANDICAP = 2.0
-"""No set mixes the two either. A note was chosen to be kept, and a turn was only said."""
+"""No set mixes the two. A note was chosen to be kept, and a turn was only said."""
 
 
 def fit_signals(notes: Sets, talk: Sets, mode: str) -> dict[str, Line]:
@@ -39,6 +41,9 @@ def fit_signals(notes: Sets, talk: Sets, mode: str) -> dict[str, Line]:
     note = _fit_line(notes, names, {"literal": _LITERAL, "date": _NOTE_DATE}, {})
     names = [name for name in _OF_TURNS if name not in unused]
     chosen = {name: note[name] for name in ("literal", "later passage")}
+    if "meaning" in names:
+        names.remove("meaning")
+        chosen["meaning"] = _TURN_MEANING
     turn = _fit_line(talk, names, chosen, note)
     turn["baseline"] -= _TURN_HANDICAP
     return {"note": note, "turn": turn}

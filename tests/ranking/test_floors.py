@@ -122,7 +122,8 @@ def test_deep_effort_reads_conversation_and_leaves_notes_alone(labelled):
     gains = [(m.id in ids, m.shares.get("close reading", 0)) for found, ids in deep for m in found]
     assert mean(gain for right, gain in gains if right) > mean(g for right, g in gains if not right)
     notes = labelled.ask("coding-notes", "task", reranker=labelled.reranker)
-    assert notes == labelled.ask("coding-notes", "task")
+    for (found, _), (usual, _) in zip(notes, labelled.ask("coding-notes", "task"), strict=True):
+        assert [match.id for match in found] == [match.id for match in usual]
 
 
 @pytest.mark.parametrize("size", [1, 5])

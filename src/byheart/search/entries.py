@@ -106,17 +106,10 @@ def make_entry(record: Record, encoding: Record | None, scheme: Scheme | None) -
     passages = [text[start:end] for start, end in spans]
     terms, cues = [Counter(term_hashes(passage)) for passage in passages], read_cues(body, passages)
     rows = [
-        Row(
-            *shared,
-            part,
-            *spans[part],
-            found.total(),
-            counts[part],
-            scales[part],
-            whole,
-            *cues[part],
+        Row._make((*shared, part, *span, found.total(), count, scale, whole, *cue, False))
+        for part, (span, found, count, scale, cue) in enumerate(
+            zip(spans, terms, counts, scales, cues, strict=True)
         )
-        for part, found in enumerate(terms)
     ]
     return Entry(record.id, rows, list(terms), labels, supersedes, vectors)
 

@@ -53,8 +53,8 @@ class Keywords:
         chosen[terms] = True
         return self.coverage(counts * chosen[self._kept])
 
-    def bm25(self, counts: Array, lengths: Array) -> Floats:
+    def bm25(self, counts: Array, lengths: Array) -> Array:
         """Scaled so that one of each term, in a passage of usual length, gives 1."""
         damping = lengths * (_K1 * _B / (self._collection.mean_length or 1)) + _K1 * (1 - _B)
-        scores: Floats = counts / (counts + damping[:, None]) @ self._shares * (_K1 + 1)
+        scores: Array = counts / (counts + damping[:, None]) @ self._shares * (_K1 + 1)
         return scores

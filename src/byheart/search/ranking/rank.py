@@ -52,7 +52,8 @@ def _doubt(reading: Reading, part: Part, found: Candidates) -> Array | float:
     if not reading.is_pasted:
         return 0
     # To a model all logs are alike, so a match on one needs some of its words.
-    return _DOUBT * np.maximum(1 - found.values[AT["words"]] / _ENOUGH_OF_A_LOG, 0)
+    lacking: Array = np.maximum(1 - found.values[AT["words"]] / _ENOUGH_OF_A_LOG, 0)
+    return _DOUBT * lacking
 
 
 def _rank_part(collection: Collection, reading: Reading, part: Part, k: int) -> list[Hit]:

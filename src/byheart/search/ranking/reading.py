@@ -109,7 +109,7 @@ def _read_part(text: str, query: Query) -> Part:
         count > 0 and max(count, len(text.split())) <= _FEW_WORDS,
         period,
         is_written and bool(_ASKS_WHEN.search(text)),
-        model and _read_meaning(model, text, words, list(emphasis)),
+        _read_meaning(model, text, words, list(emphasis)) if model else None,
     )
 
 

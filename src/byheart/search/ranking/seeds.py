@@ -57,7 +57,7 @@ def find_seeds(
     ranked = rough
     if part.period and keywords:
         near = is_near(collection.column("dated"), part.period, query.now)
-        ranked = rough + near * np.float32(_PERIOD_BONUS)
+        ranked = np.where(near, rough + _PERIOD_BONUS, rough)
     best = top(ranked, count)
     floor = float(rough[best[-1]]) if len(best) == count else 0
     return Seeds(np.concatenate([best, rows]), cosines, rough, floor)
@@ -66,7 +66,7 @@ def find_seeds(
 def _rough_cosines(collection: Collection, meaning: Meaning) -> Floats:
     """As if every vector lay at the usual distance from the centre."""
     probe, centre = meaning.vector - meaning.centre, meaning.centre
-    probe /= math.sqrt(max((probe @ probe) * (1 - centre @ centre), 1e-8))
+    probe /= math.sqrt(max(float((probe @ probe) * (1 - centre @ centre)), 1e-8))
     cosines = collection.dots(probe)
     cosines -= probe @ centre
     return cosines

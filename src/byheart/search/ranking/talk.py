@@ -48,8 +48,11 @@ def _is_turn(form: int) -> bool:
         return True
     if spoken > 0.5:
         return bool(own & Mark.SPOKEN) and size > 2 and (personal > 0 or (in_session and size > 5))
-    # Without names: short and personal, with some that ask and more that do not.
-    return size > 3 and 0 < asking < 0.6 and personal >= 0.5 and short >= 0.8 - 0.4 * in_session
+    # Without names: short, with some that ask, and others that tell in the first or second person.
+    telling = personal - asking
+    if in_session:
+        return size > 3 and asking > 0 and telling >= 0.25 and short >= 0.4
+    return size > 5 and asking > 0 and telling >= 0.5 and short >= 0.8
 
 
 def has(marks: Array, mark: int) -> Mask:
