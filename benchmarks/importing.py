@@ -5,8 +5,10 @@ The notes are the short lines of the files in DATA, or of Python's own library, 
 """
 
 import argparse
+import gc
 import itertools
 import json
+import os
 import resource
 import statistics
 import sysconfig
@@ -34,9 +36,11 @@ def write_notes(file: Path, texts: list[str], size: int) -> None:
 
 
 def timed(step) -> str:
-    wall, cpu = time.perf_counter(), time.process_time()
+    wall, before = time.perf_counter(), os.times()
     step()
-    return f"{time.perf_counter() - wall:.1f} s, {time.process_time() - cpu:.1f} s of CPU"
+    used = [end - start for start, end in zip(before, os.times(), strict=True)]
+    cpu = f"{sum(used[:2]):.1f} s of CPU, and {sum(used[2:4]):.1f} in the indexing process"
+    return f"{time.perf_counter() - wall:.1f} s ({cpu})"
 
 
 def recall_times(client, queries: list[str]) -> list[float]:
@@ -56,6 +60,7 @@ def main() -> None:
     parser.add_argument("--model", default="minilm")
     parser.add_argument("--seconds", type=float, default=10)
     given = parser.parse_args()
+    gc.set_threshold(50_000)  # as the command and the resident do
     texts = list(sentences(given.data))
     queries = [" ".join(text.split()[:7]) for text in texts[:: max(1, len(texts) // 100)]][:100]
     with tempfile.TemporaryDirectory() as folder:

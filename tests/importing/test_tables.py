@@ -57,6 +57,10 @@ def test_bad_json_lines_cost_only_themselves(memory, tmp_path):
     assert live(memory) == {"Good"}
 
 
+def test_an_empty_file_is_said_to_be_so(memory, tmp_path):
+    assert "holds no records" in bring(memory, "jsonl", write(tmp_path / "n", "")).answer()
+
+
 def test_a_cut_off_array_gives_what_it_has_and_says_so(memory, tmp_path):
     done = bring(memory, "jsonl", write(tmp_path / "n", json.dumps(ROWS)[:-20]))
     assert done.added == 1 and "not JSON" in done.skipped[0].reason
@@ -102,6 +106,16 @@ def test_progress_rises_to_the_end(memory, tmp_path):
     rows = ({"content": f"Note {number} " + "x " * 20} for number in range(4500))
     bring(memory, "jsonl", json_lines(tmp_path / "n", *rows), dry_run=True)
     assert 0.3 < shares[0] < 0.6 < shares[1] < 1 and shares == sorted(shares)
+
+
+def test_repeats_are_found_while_another_process_indexes(memory, tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr("byheart.memory.bulk.WORTH_A_PROCESS", 100)
+    monkeypatch.setattr("byheart.exchange.importing.pipeline.BATCH_NOTES", 100)
+    memory.remember("note n450")
+    texts = [f"Note n{number}." for number in range(500)] + ["note n50", "note n350"]
+    done = bring(memory, "jsonl", json_lines(tmp_path / "n", *({"text": one} for one in texts)))
+    assert counts(done) == (499, 3, 0, 0) and not capfd.readouterr().err
+    assert memory.recall("n499")[0].content == "Note n499."
 
 
 def test_embedding_goes_on_after_the_command_has_ended(memory, tmp_path):

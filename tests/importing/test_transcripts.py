@@ -5,7 +5,7 @@ import json
 import pytest
 import zstandard
 from import_kit import TOKEN, bring, counts, json_lines, notes, write
-from kit import cli, files_holding, shell
+from kit import cli, files_holding, git, shell
 
 RULE = "From now on, never use `git push --force` here."
 ANSWER = "Understood, I will rebase and push normally."
@@ -45,6 +45,13 @@ def test_what_a_hook_captured_is_not_doubled(memory, project):
     cli("stop")
     claude(project)
     assert counts(bring(memory, "claude-code")) == (1, 0, 1, 0)
+
+
+def test_a_folder_that_is_gone_belongs_to_the_project_around_it(memory, project):
+    git(project, "init")
+    memory.remember("So that the project is known.")
+    bring(memory, "claude-code", claude(project / "removed"))
+    assert [one.name for one in memory._engine.projects.all()] == ["shop"] and RULE in notes(memory)
 
 
 @pytest.mark.parametrize("policy", ["off", "no-capture"])

@@ -18,6 +18,7 @@ from byheart.stores import Store
 BATCH = 32
 MOST_THREADS = 8
 """Past this many, they would mostly wait for each other's Python."""
+LULL_SECONDS = 0.02
 
 log = logging.getLogger(__name__)
 
@@ -37,9 +38,10 @@ class Backlog:
         self._state = threading.Condition()
         self._spaces: set[str] = set()
         self._callers = self._holds = 0
-        self._at_once = max(1, min(_cores() // threads, MOST_THREADS))
+        self._at_once = max(1, min(usable_cores() // threads, MOST_THREADS))
         self._worker: threading.Thread | None = None
         self._closed = False
+        self._lull_at = 0.0
         self._embedding = threading.Lock()
         # Each vector is replaced once, or two processes on two models would take turns for ever.
         self._replaced: set[int] = set()
@@ -90,6 +92,11 @@ class Backlog:
                 self._worker = threading.Thread(target=self._work, name="backlog", daemon=True)
                 self._worker.start()
 
+    def wake_after_lull(self, spaces: Iterable[str]) -> None:
+        """For a writer, whose answer and next write would have to share Python with the worker."""
+        self._lull_at = time.monotonic() + LULL_SECONDS
+        self.wake(spaces)
+
     def wait(self, seconds: float) -> None:
         self.wake()
         if worker := self._worker:
@@ -112,8 +119,9 @@ class Backlog:
     def _work(self) -> None:
         while space := self._next_space():
             try:
+                self._await_lull()
                 while self._embed_batch(space, self._pause):
-                    pass
+                    self._await_lull()
             except _Stopped:
                 pass
             except ByheartError as error:  # the next recall says so, and wakes the worker again
@@ -130,6 +138,11 @@ class Backlog:
                 return self._spaces.pop()
             self._worker = None
             return None
+
+    def _await_lull(self) -> None:
+        at_latest = time.monotonic() + 1
+        while (left := min(self._lull_at, at_latest) - time.monotonic()) > 0:
+            time.sleep(left)
 
     def _pause(self) -> None:
         self.give_way()
@@ -151,26 +164,31 @@ class Backlog:
         save_by = time.monotonic() + 1
 
         def encode_some() -> None:
-            for memory in waiting:
-                previous = stored.get(attached_id("encoding", memory.id))
-                encodings.append(encode_memory(self._model, memory, previous, pause=pause)[0])
-                if previous:
-                    replaced.append(hash(memory.revision))
-                if time.monotonic() > save_by:
-                    break
+            try:
+                for memory in waiting:
+                    previous = stored.get(attached_id("encoding", memory.id))
+                    encodings.append(encode_memory(self._model, memory, previous, pause=pause)[0])
+                    if previous:
+                        replaced.append(hash(memory.revision))
+                    if time.monotonic() > save_by:
+                        break
+            finally:
+                list(waiting)  # when one thread ends, so do the others
 
-        with ThreadPoolExecutor(self._at_once, "backlog") as pool:
-            others = [pool.submit(encode_some) for _ in range(1, min(self._at_once, len(due)))]
-            encode_some()
-        for other in others:
-            other.result()
-        self.give_way()
-        with suppress(Conflict):  # erased or embedded meanwhile: the next batch sees which
-            self._store.write(encodings)
-            self._replaced.update(replaced)
+        try:
+            with ThreadPoolExecutor(self._at_once, "backlog") as pool:
+                others = [pool.submit(encode_some) for _ in range(1, min(self._at_once, len(due)))]
+                encode_some()
+            for other in others:
+                other.result()
+        finally:  # what is done is kept, also when the work stops or fails
+            self.give_way()
+            with suppress(Conflict):  # erased or embedded meanwhile: the next batch sees which
+                self._store.write(encodings)
+                self._replaced.update(replaced)
         return len(encodings)
 
 
-def _cores() -> int:
+def usable_cores() -> int:
     usable = getattr(os, "sched_getaffinity", None)
     return len(usable(0)) if usable else os.cpu_count() or 1

@@ -18,6 +18,8 @@ _ERROR_CODE = re.compile(
     r"|(?:TS|CS|MSB|LNK|ORA-)\d{4,5}|SIG(?:SEGV|KILL|ABRT|BUS)|OOMKilled|CrashLoopBackOff"
     r"|[A-Z][A-Za-z]{1,60}(?:Error|Exception))(?![A-Za-z0-9_])"
 )
+_MAY_HOLD_ERROR = re.compile(r"[A-Z](?:[A-Z\d]|rror|xception|rashLoop)")
+"""Far quicker to look for, and part of every error code."""
 _COMMON_ERRORS = frozenset(
     f"{name}Error"
     for name in ["Assertion", "Attribute", "Key", "Runtime", "Syntax", "Type", "Value"]
@@ -91,6 +93,6 @@ def _quoted(text: str) -> Iterator[Trigger]:
         if "." in word[:-1] or "/" in word or "file" in word:
             for path in filter(is_path, BARE_WORD.findall(word)):
                 yield Trigger(on="file", pattern=re.sub(r"^\./", "", path), derived=True)
-    for code in _ERROR_CODE.findall(text):
+    for code in _ERROR_CODE.findall(text) if _MAY_HOLD_ERROR.search(text) else ():
         if code not in _COMMON_ERRORS:
             yield Trigger(on="error", pattern=code, derived=True)

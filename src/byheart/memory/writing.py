@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from byheart.errors import ModelUnavailable
 from byheart.memory.anchoring import anchored, renewed
+from byheart.memory.bulk import Bulk
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
 from byheart.memory.likeness import CURRENT_NOTES, Near, near_matches
@@ -58,7 +59,7 @@ def remember(context: Context, draft: Draft) -> Saved:
 
 
 def remember_silently(
-    context: Context, drafts: Sequence[Draft], *, dry_run: bool = False
+    context: Context, drafts: Sequence[Draft], *, dry_run: bool = False, bulk: Bulk | None = None
 ) -> list[Saved]:
     """Save memories in one commit. They are found by keyword at once, and embedded behind."""
     if dry_run:
@@ -67,13 +68,15 @@ def remember_silently(
 
     def save() -> list[Saved]:
         news = [_new(context, draft) for draft in anchoring.drafts]
-        results = _place_all(context, news, None)
+        results = _place_all(context, news, None, bulk=bulk)
         context.engine.store.write([*chain.from_iterable(map(_records, news, results))])
         return results
 
     results = atomically(context.engine, save)
+    if bulk and (created := [one.stored.space for one in results if one.action == "created"]):
+        bulk.wrote(set(created), len(created))
     anchoring.finish_behind(context, [one.stored for one in results])
-    context.engine.backlog.wake(draft.space for draft in drafts)
+    context.engine.backlog.wake_after_lull(draft.space for draft in drafts)
     return results
 
 
@@ -129,14 +132,16 @@ def _place_all(
     news: Sequence[Stored],
     vector: NDArray[np.float32] | None,
     confirms: bool = False,
+    bulk: Bulk | None = None,
 ) -> list[Saved]:
     """Decide what saving each does, after those before it in the same commit."""
     sourced = [new.id for new in news if new.memory.source]
     known = set(context.engine.store.get(sourced) if sourced else ())
     notes = [new for new in news if new.memory.form == "note" and new.id not in known]
     wordings = {new.id: wording_facet(new.memory.text) for new in reversed(notes)}
+    facets, indexes = list(wordings.values()), context.engine.indexes
     held = {
-        space: context.engine.indexes[space].held(list(wordings.values()))
+        space: bulk.may_hold(space, facets) if bulk else indexes[space].held(facets)
         for space in {new.space for new in notes}
     }
     batch: dict[_Key, Stored] = {}

@@ -120,13 +120,13 @@ def texts_of(value: object) -> list[str]:
     return [text for item in items if item is not None and (text := str(item).strip())]
 
 
-def json_object(value: object) -> Row:
+def json_object(value: object, name: str = "metadata") -> Row:
     """A column of extras, which may be JSON text. Anything but an object holds none."""
     if isinstance(value, str | bytes) and value:
         try:
             value = from_json(value)
         except ValueError as error:
-            raise InvalidInput(f"metadata: is not JSON: {error}.") from None
+            raise InvalidInput(f"{name}: is not JSON: {error}.") from None
     return value if isinstance(value, dict) else {}
 
 

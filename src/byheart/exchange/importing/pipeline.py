@@ -11,6 +11,7 @@ from byheart.exchange.importing import relating, revising
 from byheart.exchange.importing.fields import Note, note_from
 from byheart.exchange.importing.places import Places
 from byheart.exchange.importing.reading import REFUSALS, Reading, Row, Where
+from byheart.memory.bulk import Bulk
 from byheart.memory.context import Context, Scope
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.writing import remember_silently
@@ -34,6 +35,7 @@ class Run(Reading):
         self.context = context
         self.dry_run = dry_run
         self.archived = 0
+        self.bulk = Bulk(context.engine)
         self.places = Places(context, dry_run=dry_run)
         self._system = system
         self._scope = scope
@@ -112,10 +114,14 @@ class Run(Reading):
             self._progress(share)
 
     def finish(self) -> None:
-        self.flush()
+        """For after the last flush."""
         context, engine = self.context, self.context.engine
         for description, count in self.left_out.items():
             context.notice(f"Left out {description}: {count:,}.")
+        report = self.report
+        counts = (report.added, report.updated, report.erased, report.unchanged, self.archived)
+        if not (any(counts) or report.skipped or self.left_out):
+            context.notice("The source holds no records.")
         if self.dry_run:
             return
         if self.report.added and (lost := relating.apply(self._spaces, self._relations)):
@@ -132,7 +138,7 @@ class Run(Reading):
         drafts, report = [made for _, made in waiting], self.report
         context.engine.backlog.give_way()
         try:
-            results = remember_silently(context, drafts, dry_run=self.dry_run)
+            results = remember_silently(context, drafts, dry_run=self.dry_run, bulk=self.bulk)
         except InvalidInput as error:  # such as a repeat whose tags pass the limit once merged
             if len(waiting) == 1:
                 self.skip(error, waiting[0][0])

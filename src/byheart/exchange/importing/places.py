@@ -38,7 +38,7 @@ class Places:
 
     def _find(self, project: str) -> Context | None:
         caller = self._context.caller
-        if not is_path(project):
+        if not is_path(project) or "\0" in project:  # which is then refused as a name
             return self._for(replace(caller, project=project))
         folder = Path(os.path.expanduser(project))  # noqa: PTH111 (Path raises for a strange user)
         there = self._for(replace(caller, folder=folder, project=None))
@@ -46,14 +46,24 @@ class Places:
             return there if there.workspace or there.policy == "off" else None
         if not (name := PureWindowsPath(project).name):
             return None
-        # The folder is gone or on another machine: its name stands for it, and its policy holds.
-        there.project = None
-        by_name = self._for(replace(caller, project=name))
+        # The folder is gone or on another machine. Its policy still holds.
+        there.project = there.workspace = None
+        by_name = self._for(replace(caller, project=self._once_at(folder) or name))
         if folder.is_absolute():
             if "confined" in there.policies - by_name.policies:
                 raise NotAllowed(f"{folder} is confined and gone, so nothing could keep it local.")
             by_name.policies = by_name.policies | there.policies
         return by_name
+
+    def _once_at(self, folder: Path) -> str | None:
+        """The id of the known project that had this folder, or has the nearest one above it."""
+        above = [
+            (len(one.path), project.id)
+            for project in self._context.engine.projects.all()
+            for one in project.checkouts
+            if folder == Path(one.path) or (one.git_stamp and folder.is_relative_to(one.path))
+        ]
+        return max(above)[1] if above else None
 
     def _for(self, caller: Caller) -> Context:
         context = self._kind(self._context.engine, caller)

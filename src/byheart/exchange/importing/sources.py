@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -128,13 +129,13 @@ def run_import(
         raise InvalidInput("path: is byheart's own store. Give the other program's file.")
     run = Run(context, name, scope, dry_run, progress)
     with context.engine.backlog.held():
-        try:
+        with ExitStack() as ending:
+            ending.callback(run.bulk.finish)
+            ending.callback(run.flush)  # what was read is kept, also if the rest cannot be
             if len(files) == 1:
                 source.read(run, next(run.files(files)))
             else:
                 run.each(run.files(files), lambda file: source.read(run, file))
-        finally:
-            run.flush()
         run.finish()
     return run
 
@@ -171,6 +172,8 @@ def _basic_memory_projects() -> list[Path]:
     if not config.is_file():
         return []
     with explained("read", config):
-        projects = json_object(json_object(config.read_text("utf-8-sig")).get("projects"))
+        projects = json_object(
+            json_object(config.read_text("utf-8-sig"), str(config)).get("projects")
+        )
     paths = (one.get("path") if isinstance(one, dict) else one for one in projects.values())
     return [Path(path).resolve() for path in paths if isinstance(path, str) and path]

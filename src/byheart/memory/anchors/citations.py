@@ -12,7 +12,10 @@ MOST_CITATIONS = 24
 _READ_CHARACTERS = 8000
 _LONGEST_SNIPPET = 2000
 
-_HINT = re.compile(r"[`_=/(]|\.\w\w|\w\w\.[chrR]\b|[a-z][a-z][A-Z]|file\b")
+# It opens with a set of characters, which lets the search skip most of a sentence.
+_HINT = re.compile(
+    r"[`_=/(.A-Zf](?:(?<=[`_=/(])|(?<=\.)\w\w|(?<=\w\w\.)[chrR]\b|(?<=[a-z][a-z][A-Z])|(?<=f)ile\b)"
+)
 _QUOTED = re.compile(r"```[^\n`]*\n(?P<fenced>.*?)```|`(?P<inline>[^`\n]+)`", re.DOTALL)
 _SYMBOL = rf"{NAME}(?:(?:\.|::|\#){NAME})*"
 _PLACE = re.compile(

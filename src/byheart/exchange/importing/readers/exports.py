@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from byheart.errors import InvalidInput
-from byheart.exchange.importing.documents import documents, json_lines, members
+from byheart.exchange.importing.documents import documents, members
 from byheart.exchange.importing.fields import Note, json_object, note_from, text_of, texts_of
 from byheart.exchange.importing.pipeline import Run
 from byheart.exchange.importing.reading import Row
@@ -72,19 +72,19 @@ def server_memory(run: Run, path: Path) -> None:
                 return text
             raise InvalidInput(f"{name}: is missing.")
 
-        if row.get("type") == "entity":
+        if (shape := field("type").strip().lower()) == "entity":
             name, kind = field("name"), text_of(row.get("entityType"), "entityType")
             facts = [f"{name}: {fact}" for fact in texts_of(row.get("observations")) or [kind]]
             firsts[name] = facts[0]
             run.each(facts, lambda fact: add(fact, name, kind))
-        elif row.get("type") == "relation":
+        elif shape == "relation":
             one, other = field("from"), field("to")
             add(sentence := f"{one} {field('relationType').replace('_', ' ')} {other}", one, other)
             relations.extend([(sentence, one), (sentence, other)])
         else:
             raise InvalidInput("type: is neither `entity` nor `relation`.")
 
-    run.each(json_lines(run, path), take)
+    run.each(documents(run, path), take)
     for sentence, name in relations:
         if name in firsts:
             run.relate(sentence, firsts[name])

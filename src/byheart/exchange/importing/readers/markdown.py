@@ -18,13 +18,13 @@ _GENERATED = re.compile(
     r"|\A.*<!-- Written by `byheart install`[^\n]*\s*\Z"
     r"|<claude-mem-context>.*?(?:</claude-mem-context>|\Z)"
     r"|<!-- aivectormemory-steering -->"
-    r"(?:.*?<!-- /aivectormemory-steering -->|.*?(?=<!--|\Z))",
+    r"(?:(?:(?!<!-- /?aivectormemory-).)*+<!-- /aivectormemory-steering -->|.*?(?=<!--|\Z))",
     re.DOTALL,
 )
-_HEADING = re.compile(r"\s*# +(.+)\n*")
+_HEADING = re.compile(r"\s*+# ++(.+)\n*")
 _LINK = re.compile(r"\[\[([^\[\]|#\n]+)[^\[\]\n]*\]\]|\]\(([^():\s#]+)\.md[)#]")
 _OBSERVATION_TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
-_STATED = r"(?im)^[-*# ]*{}\b[*: ]*(?::[* ]*|\n\s*)(\S.*)"
+_STATED = r"(?im)^[-*# ]*+{}\b[* ]*+[:\n][*\s]*+(.+)"
 _RETIRED = re.compile(r"(?i)\W*(?:superseded|superceded|deprecated|rejected|withdrawn)")
 _NOT_DECISIONS = re.compile(r"(?i)readme|index|.*template")
 
@@ -32,11 +32,12 @@ Adjust = Callable[[Path, Page, Row], bool]
 """Changes the fields that a file gave. False leaves the file out."""
 
 
-def files_under(folder: Path, *endings: str) -> Iterator[Path]:
+def files_under(folder: Path, *endings: str, run: Run | None = None) -> Iterator[Path]:
     """In order, without hidden folders, installed packages and links to folders."""
 
     def refuse(error: OSError) -> None:
-        raise InvalidInput(f"Cannot read {error.filename}: {error.strerror}. Check its rights.")
+        if run:
+            run.context.notice(f"Left out the folder {error.filename}: {error.strerror}.")
 
     for here, folders, names in os.walk(folder, onerror=refuse):
         folders[:] = sorted(one for one in folders if one[0] != "." and one not in _NOT_ENTERED)
@@ -115,7 +116,10 @@ def read_files(run: Run, path: Path, adjust: Adjust) -> None:
         links.extend((key, wiki or plain) for wiki, plain in _LINK.findall(page.body))
 
     run.each(
-        run.files(list(files_under(path, ".md", ".markdown")) if path.is_dir() else [path]), take
+        run.files(
+            list(files_under(path, ".md", ".markdown", run=run)) if path.is_dir() else [path]
+        ),
+        take,
     )
     for key, target in links:
         if other := keys.get(_folded(target)):

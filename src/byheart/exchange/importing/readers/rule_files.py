@@ -32,16 +32,20 @@ _INDEX_LINE = re.compile(r"\[[^\]\n]*\]\([^)\s]+\.md\)")
 _CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
-def rule_files_in(folder: Path) -> list[Path]:
+def rule_files_in(folder: Path, run: Run | None = None) -> list[Path]:
     if _is_the_users(folder):
         found = [one for one in sorted(folder.iterdir()) if one.name.lower() in NAMES]
         folders = [folder / "rules"]
     else:
-        found = [one for one in markdown.files_under(folder, *NAMES) if one.name.lower() in NAMES]
+        found = [
+            one
+            for one in markdown.files_under(folder, *NAMES, run=run)
+            if one.name.lower() in NAMES
+        ]
         found += [folder / name for name in AT_THE_TOP]
         folders = [folder / name for name in RULE_FOLDERS]
     for rules in filter(Path.is_dir, folders):
-        found += markdown.files_under(rules, ".md", ".mdc")
+        found += markdown.files_under(rules, ".md", ".mdc", run=run)
     return list(filter(Path.is_file, found))
 
 
@@ -56,7 +60,7 @@ def rules(run: Run, path: Path) -> None:
         is_checkout = there and there.workspace and there.workspace.type != "directory"
         is_own = is_checkout and not run.context.caller.project
         files = _Files(run, str(root) if is_own else None, None, root)
-    run.each(run.files(rule_files_in(path) if path.is_dir() else [path]), files.read)
+    run.each(run.files(rule_files_in(path, run) if path.is_dir() else [path]), files.read)
     if path.is_dir():
         files.retire_deleted()
 

@@ -35,7 +35,7 @@ def read(run: Run, path: Path) -> None:
         run.add_row(dict(zip(header, cells, strict=False)))
 
     rows = _rows(run, path, chain(top[above:], lines), separator, above)
-    run.each((cells for cells in rows if any(cells) and cells != header), take)
+    run.each((cells for cells in rows if any(cells) and cells not in (header, ["```"])), take)
 
 
 def _header(path: Path, top: list[str]) -> tuple[int, str, list[str]]:

@@ -45,7 +45,7 @@ def claude_code(run: Run, path: Path) -> None:
 
     def take(row: Row) -> None:
         if (role := row.get("type")) in ("user", "assistant") and not any(map(row.get, _NOT_SAID)):
-            content = json_object(row.get("message")).get("content")
+            content = json_object(row.get("message"), "message").get("content")
             if any(block.get("type") in ("tool_use", "tool_result") for block in _blocks(content)):
                 talk.answer = None
             elif text := _text(content):
@@ -60,7 +60,7 @@ def codex(run: Run, path: Path) -> None:
     about: Row = {}
 
     def take(row: Row) -> None:
-        payload = json_object(row.get("payload"))
+        payload = json_object(row.get("payload"), "payload")
         if row.get("type") == "session_meta" and not about:
             about.update(payload)
         elif row.get("type") == "turn_context" and payload.get("cwd"):
