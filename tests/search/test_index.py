@@ -245,3 +245,10 @@ def assert_agrees(index, shelf, ids):
             assert not collection.token_distances(row, bits).diagonal().any()
             direction = np.linspace(-1, 1, 96, dtype=np.float32)
             assert np.array_equal(collection.projection(direction), collection.dots(direction))
+
+
+def test_an_edit_is_found_by_keyword_before_it_is_embedded(shelf):
+    other, edited = shelf.add("Staging listens on 9443"), shelf.add("Lunch at noon")
+    assert shelf.found("lunch")[0] == edited
+    shelf.edit(edited, content="Staging is gone")
+    assert set(shelf.found("staging")) == {other, edited}

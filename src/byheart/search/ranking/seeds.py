@@ -41,7 +41,7 @@ def find_seeds(
         rough, eligible = _rough_cosines(collection, part.meaning), collection.column("embedded")
     else:
         rough, eligible = np.zeros(len(collection), np.float32), np.zeros(len(collection), bool)
-    if np.count_nonzero(eligible) < collection.passages:
+    if not eligible[holders].all():
         lacking = ~eligible
         rough[lacking] = 0
         gains = np.where(lacking[holders], gains * np.float32(_UNEMBEDDED_BOOST), gains)
