@@ -23,6 +23,7 @@ NOTE = (
     "text",
     [
         NOTE,
+        NOTE.replace("\n", "\r"),
         "\ufeff" + NOTE.replace("\n", " \r\n"),
         "\n---\nType: decision\nDate: 2026/03/02\nTAGS: db, ops\n"
         "Pinned: Yes\nby: me\n---\nUse Postgres.",

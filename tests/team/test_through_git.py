@@ -2,12 +2,14 @@
 
 import os
 import subprocess
+import time
 from datetime import UTC, datetime
 
 import pytest
 from kit import Clock, contents, eventually, files_holding
 
 from byheart.errors import ByheartError
+from byheart.team.notes import id_of
 
 
 def edit_in_place(file, old, new):
@@ -173,6 +175,18 @@ def test_changing_a_team_note_says_what_to_do_instead(author):
     assert "There is no team note" in author.cli("unshare", "../../limits.py", status=1)
 
 
+@pytest.mark.parametrize("watched", [True, False])
+def test_an_edit_in_place_among_many_shows_at_once(mate, monkeypatch, watched):
+    if not watched:
+        monkeypatch.setattr("byheart.team.edits.Edits.watch", lambda *_: None)
+    files = [mate.write(f"{number}.md", f"Rack {number} is full") for number in range(200)]
+    for file in files[::67]:
+        time.sleep(0.1)  # or the files would be read again just for being new
+        assert mate.memory.call("show", id=id_of(file.name)).content.endswith("full")
+        edit_in_place(file, "full", "free")
+        assert mate.memory.call("show", id=id_of(file.name)).content.endswith("free")
+
+
 def test_many_notes_are_embedded_behind_and_only_once(mate, monkeypatch):
     for number in range(600):
         mate.write(f"{number}.md", f"Shard{number} lives in rack {number}")
@@ -183,3 +197,6 @@ def test_many_notes_are_embedded_behind_and_only_once(mate, monkeypatch):
     assert "incomplete" not in mate.cli("recall", "shard77")
     next(mate.home.glob("team/*/vectors/*")).write_bytes(b"damaged")
     assert "1 still to be embedded" in mate.cli("recall", "shard77")
+    mate.write("late.md", "Shard77 has moved")
+    assert "All is embedded." in mate.cli("embed")
+    assert "incomplete" not in mate.cli("recall", "shard77")

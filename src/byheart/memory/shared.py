@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from byheart.errors import NotAllowed
+from byheart.records import Record
 from byheart.stores.base import Source
 
 FOLDER = ".byheart/notes"
@@ -22,6 +23,8 @@ class Shared(Source, Protocol):
     """For a local note whose shared copy was edited or superseded, the note that holds now."""
     marks: Mapping[str, list[str]]
     """Where each team note is from, and where each local note was shared."""
+
+    def unembedded(self) -> list[Record]: ...
 
     def embed(self) -> None:
         """Give vectors to the notes that lack them: a few at once, and the rest behind."""

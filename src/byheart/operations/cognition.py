@@ -18,6 +18,7 @@ from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit
 from byheart.records import MemoryType
 from byheart.search import Filter
+from byheart.search.index import catching_up_once
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
@@ -119,7 +120,7 @@ def forget_by_tags(
     filter = Filter(any_of=_tagged(tags).filter(context, any_tag=True).any_of)
     indexes = (context.engine.indexes[space] for space in context.spaces(scope))
     ids = [id for index in indexes for id, _ in index.select(filter)]
-    return Forgotten.of(forgetting.forget(context, ids))
+    return Forgotten.of(context, forgetting.forget(context, ids))
 
 
 @operation("cognition", read_only=True)
@@ -167,6 +168,7 @@ def _newest(context: Context, selection: Selection, limit: int) -> Recalled:
     return _hits(context, selection.spaces(context), filter, limit)
 
 
+@catching_up_once()
 def _hits(context: Context, spaces: list[str], filter: Filter, limit: int) -> Recalled:
     found = marked(context, recalling.newest(context, spaces, filter, limit))
     return Recalled(memories=[Hit.found(context, one) for one in found])

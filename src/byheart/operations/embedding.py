@@ -7,6 +7,7 @@ from pydantic import Field
 
 from byheart.memory.context import Context
 from byheart.operations.registry import Result, operation
+from byheart.team.reading import team_spaces
 
 
 class Embedded(Result):
@@ -22,5 +23,9 @@ def embed(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)] = 60
     """Embed what has no vector for the current model, in every project, for up to `seconds`."""
     engine, spaces = context.engine, context.every_space()
     engine.model.load()
-    engine.backlog.drain(spaces, until=time.monotonic() + seconds)
+    engine.backlog.drain(spaces, until := time.monotonic() + seconds)
+    spaces += team_spaces(context)
+    while (team := context.team) and time.monotonic() < until and team.unembedded():
+        team.embed()
+        time.sleep(0.05)  # most of them are embedded by another thread
     return Embedded(waiting=sum(engine.indexes[space].unembedded_count() for space in spaces))

@@ -30,11 +30,15 @@ class Forgotten(Result):
     """Notes that the erased ones had replaced. They stay, as history only."""
 
     @classmethod
-    def of(cls, erasure: forgetting.Erasure) -> Self:
+    def of(cls, context: Context, erasure: forgetting.Erasure) -> Self:
+        if shared := shared_copies(context, [*erasure.erased, *erasure.quoting]):
+            context.notice(
+                f"A shared copy is still recalled: `byheart unshare {' '.join(shared)}`."
+            )
         return cls(
             deleted=len(erasure.erased),
             not_found=erasure.not_found,
-            copies=erasure.copies,
+            copies=[*shared, *erasure.copies],
             quoting=erasure.quoting,
             retired=erasure.retired,
         )
@@ -91,10 +95,7 @@ def forget(context: Context, id: str = "", memory_ids: list[str] | None = None) 
     if not ids:
         raise InvalidInput("id: is required. Give `id`, or several as `memory_ids`.")
     refuse_team_notes(ids)
-    erasure = forgetting.forget(context, ids)
-    if shared := shared_copies(context, [*erasure.erased, *erasure.quoting]):
-        context.notice(f"Its shared copy is still recalled: `byheart unshare {' '.join(shared)}`.")
-    return Forgotten.of(replace(erasure, copies=[*shared, *erasure.copies]))
+    return Forgotten.of(context, forgetting.forget(context, ids))
 
 
 @operation("manage", read_only=True)

@@ -1,6 +1,7 @@
 """Finds the team notes that are malformed, stale or hold a secret. It reads only the tree."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -23,7 +24,8 @@ class Fault:
 def check_notes(root: Path) -> tuple[int, list[Fault]]:
     """How many files there are, and what is wrong with them."""
     folder = Folder(root)
-    files, faults = folder.files(), list[Fault]()
+    with closing(folder.edits):
+        files, faults = folder.files(), list[Fault]()
     # A superseded note is history, which is expected to differ from the code.
     retired = {id for file in files if file.note for id in file.note.memory.supersedes}
     for file in files:

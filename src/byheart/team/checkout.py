@@ -50,6 +50,10 @@ class Checkout:
             view.meet_originals(context.project.id if context.project else None)
         return view
 
+    def close(self) -> None:
+        with self.lock:
+            self.folder.edits.close()
+
 
 class Checkouts:
     def __init__(self, engine: Engine) -> None:
@@ -57,6 +61,7 @@ class Checkouts:
         self._open: dict[tuple[Path, str], Checkout] = {}
         self._vectors: dict[Path, Vectors] = {}
         self._lock = threading.Lock()
+        engine.on_close(self._close)
 
     def of(self, workspace: Workspace) -> Checkout:
         clone = (workspace.repository and workspace.repository.stamp) or workspace.stamp
@@ -70,9 +75,14 @@ class Checkouts:
                 self._open[key] = Checkout(self._engine, workspace.root, private, vectors)
             return self._open[key]
 
+    def _close(self) -> None:
+        for checkout in self._open.values():
+            checkout.close()
+
     def _drop_removed(self) -> None:
         for key in [key for key in self._open if not key[0].exists()]:
-            for view in self._open.pop(key).views.values():
+            (checkout := self._open.pop(key)).close()
+            for view in checkout.views.values():
                 self._engine.indexes.unmount(view.space)
 
 

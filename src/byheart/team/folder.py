@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property, partial
-from operator import attrgetter
+from functools import cached_property
 from pathlib import Path
 
 from byheart.errors import InvalidInput
 from byheart.memory.anchors.tree import Tree
 from byheart.memory.secrets import mask_secrets
 from byheart.memory.shared import FOLDER
+from byheart.team.edits import Edits, changed_at
 from byheart.team.notes import Note, id_of, read_note, stem_of
 
 LARGEST_NOTE_BYTES = 32_000
@@ -24,7 +24,6 @@ MOST_NOTES = 5000
 MOST_BYTES = 5_000_000
 
 _NAME = re.compile(r"\w[\w .+-]{0,119}")
-_changed_at = attrgetter("st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
 _SECOND = 1_000_000_000
 
 
@@ -78,15 +77,18 @@ class Folder:
         self.path = Path(self.tree.root, FOLDER)
         self._files: list[File] = []
         self._kept: dict[str, tuple[int | None, File]] = {}
-        self._names: list[str] = []
-        self._stamps: list[int | None] = []
+        self.edits = Edits(self.path)
         self._stamp: tuple[int, int | None] | None = None
 
     def files(self) -> list[File]:
         """As they are now, by name. The very same list while nothing has changed."""
         with self._explained("read"):
             status = self._status()
-            if status and self._stamp == (status.st_ino, _changed_at(status)) and self._unedited():
+            if (
+                status
+                and self._stamp == (status.st_ino, changed_at(status))
+                and not self.edits.any()
+            ):
                 return self._files
             self._stamp = None
             stamp = status and (status.st_ino, settled_stamp(status))
@@ -116,31 +118,17 @@ class Folder:
                 status = folder.lstat()
             except FileNotFoundError:
                 return None
-            if not stat.S_ISDIR(status.st_mode) or getattr(status, "st_reparse_tag", 0):
+            if not stat.S_ISDIR(status.st_mode) or getattr(status, "st_reparse_tag", None):
                 raise InvalidInput(
                     f"{folder} is a symlink or a file, so it holds no team notes. Make it a folder."
                 )
         return status
 
-    def _unedited(self) -> bool:
-        """An edit in place does not show on the folder, so each file is asked."""
-        try:
-            if os.stat not in os.supports_dir_fd:
-                paths = map(self.path.joinpath, self._names)
-                return list(map(_changed_at, map(os.lstat, paths))) == self._stamps
-            folder = os.open(self.path, os.O_RDONLY)
-            try:
-                statuses = map(partial(os.lstat, dir_fd=folder), self._names)
-                return list(map(_changed_at, statuses)) == self._stamps
-            finally:
-                os.close(folder)
-        except FileNotFoundError:
-            return False
-
     def _read(self, names: list[str]) -> list[File]:
         kept: dict[str, tuple[int | None, File]] = {}
         files: dict[str, File] = {}
         room = MOST_BYTES
+        self.edits.watch(len(names))
         for name in names:
             if name[0] in ".#" or stem_of(name).casefold() == "readme":
                 continue
@@ -151,7 +139,7 @@ class Folder:
             if stem_of(name) == name and not stat.S_ISDIR(status.st_mode):
                 continue
             stamp, file = self._kept.get(name, (None, None))
-            if file is None or stamp != _changed_at(status):
+            if file is None or stamp != changed_at(status):
                 stamp, fresh = settled_stamp(status), self._file(name, status)
                 is_same = file and (file.data, file.refusal) == (fresh.data, fresh.refusal)
                 file = file if file and is_same else fresh
@@ -166,8 +154,8 @@ class Folder:
                 files[name] = File(file.name, refusal="has nearly another's name. Rename it.")
             else:
                 files[file.id] = file
-        self._kept, self._names = kept, list(kept)
-        self._stamps = [stamp for stamp, _ in kept.values()]
+        self._kept = kept
+        self.edits.expect({name: stamp for name, (stamp, _) in kept.items()})
         return list(files.values())
 
     def _file(self, name: str, status: os.stat_result) -> File:
@@ -196,7 +184,7 @@ class Folder:
 
 def settled_stamp(status: os.stat_result) -> int | None:
     """None while the file is so new that its next change might get the same time."""
-    changed: int = _changed_at(status)
+    changed: int = changed_at(status)
     tick = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
     return changed if abs(time.time_ns() - changed) > tick else None
 

@@ -28,8 +28,9 @@ _KEYS = (
 )
 _TYPES = {name.casefold(): name for name in get_args(MemoryType)}
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |\r?$)", re.MULTILINE)
+_CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 _OPENS_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n")
+_LINE_END = re.compile(r"\r\n?")
 _ENDING = re.compile(r"\.(?:md|markdown)$", re.IGNORECASE)
 _YEARS = range(1970, 3000)
 
@@ -81,6 +82,7 @@ def note_text(memory: Memory, original: str, supersedes: Sequence[str]) -> str:
 
 def read_note(text: str, modified: datetime) -> Note:
     """With its secrets masked. InvalidInput says what is wrong with the file."""
+    text = _LINE_END.sub("\n", text)
     if marker := _CONFLICT.search(text):
         line = text.count("\n", 0, marker.start()) + 1
         raise InvalidInput(f"line {line} has a conflict marker. Resolve the conflict.")
@@ -125,7 +127,7 @@ def _fields(memory: Memory) -> dict[str, Any]:
 
 def _body(text: str) -> str:
     """Editors and git's hooks change line ends, and the spaces before them."""
-    return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
+    return "\n".join(line.rstrip() for line in _LINE_END.sub("\n", text).split("\n")).strip("\n")
 
 
 def _page(text: str) -> Page:
