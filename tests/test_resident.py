@@ -94,6 +94,7 @@ def test_a_frozen_resident_is_passed_over_and_stop_ends_it(connect, monkeypatch,
         monkeypatch.setattr(residents, "ANSWER_SECONDS", 0.1)
         assert "make wipe" in Conversation().refusal(bash("make wipe"))
         assert "make wipe" in connect().call("recall", query="wipe")
+        assert "byheart stop" in cli("list", status=1).output
         assert "byheart stop" in cli("doctor", status=1).stdout
         assert cli_json("stop") == {"stopped": 1}
         eventually(lambda: not is_running(pid))

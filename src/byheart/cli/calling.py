@@ -9,7 +9,7 @@ import click
 
 from byheart import limits
 from byheart.errors import ByheartError, InvalidInput
-from byheart.relay import link
+from byheart.relay import link, residents
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 project_option = click.option(
@@ -70,7 +70,7 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     if "host" not in state.meta and (connection := link.connect()):
         try:
             link.send(connection, request)
-            return link.receive(connection)
+            return residents.reply_on(connection)
         except ConnectionError:
             raise ByheartError(
                 "The resident process ended during this command, which may or may not have "

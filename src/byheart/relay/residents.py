@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 
 from byheart.relay import link
-from byheart.relay.address import addresses
+from byheart.relay.address import address, addresses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,16 +19,31 @@ ANSWER_SECONDS = 20
 
 
 def statuses() -> list[dict[str, Any]]:
-    return [reply for reply in _ask_each("status") if reply]
+    return [reply for reply in _ask_each("status", addresses()) if reply]
 
 
 def stop_all() -> list[dict[str, Any]]:
     """Returns when they have ended, with an empty reply for each that did."""
-    return list(_ask_each("stop"))
+    return list(_ask_each("stop", addresses()))
 
 
-def _ask_each(kind: str) -> Iterator[dict[str, Any]]:
-    for where in addresses():
+def reply_on(connection: _socket.socket) -> dict[str, Any]:
+    """Waits as long as the work takes, but not for a resident that is stuck."""
+    connection.settimeout(ANSWER_SECONDS)
+    while True:
+        try:
+            connection.recv(1, _socket.MSG_PEEK)
+        except TimeoutError:
+            for status in _ask_each("status", [address()]):
+                if "error" in status:
+                    return status
+        else:
+            connection.settimeout(None)
+            return link.receive(connection)
+
+
+def _ask_each(kind: str, places: list[str]) -> Iterator[dict[str, Any]]:
+    for where in places:
         if not (connection := link.connect(where)):
             continue
         try:
