@@ -8,7 +8,6 @@ that was never edited has no text, and is its own root.
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, Self
 
 EARLIER_KEPT = 100
@@ -51,10 +50,6 @@ class Lineage:
     def edits(self) -> Edits:
         return self.heads | self.earlier
 
-    def after(self, revision: str, fields: Iterable[str]) -> Self:
-        earlier = dict(islice(self.edits.items(), EARLIER_KEPT))
-        return type(self)({revision: _spelled(fields)}, earlier, self.root, self.depth + 1)
-
     def contains(self, other: "Lineage") -> bool:
         return other.heads.keys() <= self.edits.keys()
 
@@ -75,6 +70,14 @@ class Lineage:
         earlier = sorted((self.earlier | other.earlier).items(), key=lambda edit: edit[0] in shared)
         root, depth = min(self.root, other.root), max(self.depth, other.depth)
         return type(self)(dict(sorted(heads.items())), dict(earlier), root, depth)
+
+
+def lineage_after(lineage: str, revision: str, fields: Iterable[str]) -> str:
+    """The text after one more edit. Every write pays for this, so the edits are not parsed."""
+    heads, earlier, origin = lineage.split("|")
+    root, _, depth = origin.partition("+")
+    kept = " ".join(f"{heads} {earlier}".split()[:EARLIER_KEPT])
+    return f"{revision}:{_spelled(fields)}|{kept}|{root}+{int(depth or 0) + 1}"
 
 
 def changed_fields(old_body: str, new_body: str) -> list[str]:

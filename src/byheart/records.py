@@ -14,10 +14,12 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from byheart.lineage import MOVED, Lineage, changed_fields
+from byheart.lineage import MOVED, Lineage, changed_fields, lineage_after
 
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ID_LENGTH = 12
+_ID_LETTERS = (_ID_ALPHABET * 8).encode()
+"""The letter for each value of a byte."""
 
 REGISTRY = "registry"
 """The space of records that belong to no project, such as the projects themselves."""
@@ -36,7 +38,7 @@ def derived_id(prefix: str, *parts: str) -> str:
 
 
 def _spell_id(prefix: str, seed: bytes) -> str:
-    return f"{prefix}_" + "".join(_ID_ALPHABET[byte % len(_ID_ALPHABET)] for byte in seed)
+    return f"{prefix}_{seed.translate(_ID_LETTERS).decode()}"
 
 
 ATTACHED_KINDS = ("encoding", "usage", "links")
@@ -107,14 +109,17 @@ class Record:
             parent=self.revision,
             body=text,
             blob=blob,
-            lineage=self.ancestry.after(revision, changed_fields(self.body, text)).text(),
+            lineage=self.lineage_after(revision, changed_fields(self.body, text)),
         )
 
     def moved(self, space: str) -> Self:
         """The next revision, which differs only in its space."""
         revision = secrets.token_hex(8)
-        lineage = self.ancestry.after(revision, [MOVED]).text()
+        lineage = self.lineage_after(revision, [MOVED])
         return replace(self, space=space, revision=revision, parent=self.revision, lineage=lineage)
+
+    def lineage_after(self, revision: str, fields: list[str]) -> str:
+        return lineage_after(self.lineage or self.ancestry.text(), revision, fields)
 
     @property
     def ancestry(self) -> Lineage:
@@ -309,5 +314,7 @@ def wording_facet(text: str) -> str:
     quotations = _QUOTATION.findall(text)
     prose = _QUOTATION.sub("``", text) if quotations else text
     plain = _ARTICLE.sub("", " " + " ".join(prose.split()))[1:]
+    if _CLOSING_PUNCTUATION.search(plain[-2:]):
+        plain = plain[:-1]
     plain = _SENTENCE_START.sub(lambda letter: letter[0].lower(), plain)
-    return derived_id("wording", _CLOSING_PUNCTUATION.sub("", plain), *quotations)
+    return derived_id("wording", plain, *quotations)

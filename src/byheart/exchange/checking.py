@@ -49,8 +49,8 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
     if not edited:
         return record
     revision = hashlib.sha256(f"{line.revision}{digest}".encode()).hexdigest()[:16]
-    lineage = record.ancestry.after(revision, [EVERY_FIELD])
-    return replace(record, revision=revision, lineage=lineage.text())
+    lineage = record.lineage_after(revision, [EVERY_FIELD])
+    return replace(record, revision=revision, lineage=lineage)
 
 
 def local_space(space: str, exporter: str, me: str) -> str:
