@@ -59,6 +59,19 @@ def test_select_pages_by_date_then_insertion(shelf):
     assert shelf.index.select(EVERYTHING, limit=0) == []
 
 
+@pytest.mark.parametrize("newest_first", [True, False])
+def test_every_page_is_a_slice_of_the_whole_although_dates_repeat(shelf, newest_first):
+    for days in (2, 0, 1, 1, 3, 1, 0, 2):
+        shelf.add("note", created_at=NOW - days * DAY, embed=False)
+    whole = shelf.index.select(EVERYTHING, newest_first=newest_first)
+    for offset in range(10):
+        for limit in (None, 1, 3, 9):
+            page = shelf.index.select(
+                EVERYTHING, newest_first=newest_first, limit=limit, offset=offset
+            )
+            assert page == whole[offset:][:limit]
+
+
 def test_a_tombstone_still_supersedes_and_an_edit_can_undo_it(shelf):
     old = shelf.add("Jobs run on Celery")
     new = shelf.add("Jobs run on Dramatiq", supersedes=(old,))

@@ -18,6 +18,7 @@ from byheart.operations.schemas import Unlisted
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit, MemoryView
 from byheart.search import NOTHING_FITS, Filter
+from byheart.search.index import catching_up_once
 from byheart.team.reading import open_for
 
 
@@ -122,6 +123,7 @@ def recall(
 
 
 @operation("manage", read_only=True)
+@catching_up_once()
 def list_memories(
     context: Context,
     selection: Selection,

@@ -58,7 +58,7 @@ class Result(BaseModel):
 
     model_config = ConfigDict(defer_build=True)
 
-    notices: list[str] = []
+    notices: list[str] = Field(default_factory=list)
 
     def text(self) -> str:
         """The compact answer for an agent or a terminal, without the notices."""

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from byheart.lifecycle.summaries import still_true
 from byheart.memory.context import Context
@@ -85,7 +85,7 @@ class Hit(MemoryView):
     score: float | None = None
     similarity: float | None = None
     confidence: float | None = None
-    shares: dict[str, float] = {}
+    shares: dict[str, float] = Field(default_factory=dict)
 
     @classmethod
     def found(cls, context: Context, found: Found, query: str = "", *, whole: bool = False) -> Self:

@@ -38,12 +38,20 @@ def allowed_rows(table: Table, filter: Filter) -> Mask:
 
 def allowed_heads(table: Table, filter: Filter) -> Rows:
     """The first row of each memory that passes."""
-    is_head = table.column("is_head")
-    found = [
-        _narrowed(is_head[rows] & mask, table, filter, rows).nonzero()[0] + rows.start
-        for rows, mask in _labelled(table, filter)
-    ]
+    found = [mask.nonzero()[0] + base for base, mask in _heads(table, filter)]
     return np.concatenate(found) if found else np.zeros(0, np.intp)
+
+
+def count_allowed(table: Table, filter: Filter) -> int:
+    return sum(int(np.count_nonzero(mask)) for _, mask in _heads(table, filter))
+
+
+def _heads(table: Table, filter: Filter) -> Iterator[tuple[int, Mask]]:
+    is_head = table.column("is_head")
+    for rows, mask in _labelled(table, filter):
+        # NumPy is many times slower with a single value than with a second array.
+        heads = is_head[rows].copy() if mask is True else is_head[rows] & mask
+        yield rows.start, _narrowed(heads, table, filter, rows)
 
 
 def _labelled(table: Table, filter: Filter) -> Iterator[tuple[slice, Mask | bool]]:

@@ -15,7 +15,7 @@ from byheart.search.arrays import Floats, Mask, Rows, top
 from byheart.search.collection import Collection
 from byheart.search.encodings import Scheme
 from byheart.search.entries import facet_hash, key_of, successor_hash
-from byheart.search.filters import Filter, allowed_heads, allowed_rows
+from byheart.search.filters import Filter, allowed_heads, allowed_rows, count_allowed
 from byheart.search.replica import Replica
 from byheart.search.table import Table
 from byheart.search.terms import forget_cached_words
@@ -77,12 +77,12 @@ class Index:
         """Ids, with `created_at` in Unix seconds. Of equal dates, the later inserted is newer."""
         with self.reading() as table:
             end = None if limit is None else offset + limit
-            rows = _by_date(table, allowed_heads(table, filter), newest_first, end)[offset:]
+            rows = _by_date(table, allowed_heads(table, filter), newest_first, end, offset)
             return list(zip(table.ids(rows), table.column("created")[rows].tolist(), strict=True))
 
     def count(self, filter: Filter) -> int:
         with self.reading() as table:
-            return len(allowed_heads(table, filter))
+            return count_allowed(table, filter)
 
     def held(self, facets: Sequence[str], *, catch_up: bool = True) -> set[str]:
         """Those of the facets that some memory has, or had at the last read."""
@@ -214,12 +214,18 @@ def _unembedded(table: Table) -> Mask:
     return mask
 
 
-def _by_date(table: Table, rows: Rows, newest_first: bool, limit: int | None) -> Rows:
-    if len(rows) <= 1:
-        return rows[:limit]
+def _by_date(table: Table, rows: Rows, newest_first: bool, end: int | None, start: int = 0) -> Rows:
+    """Only the dates that the page spans are sorted."""
+    end = len(rows) if end is None else min(end, len(rows))
+    if len(rows) <= 1 or start >= end:
+        return rows[start:end]
     sign = -1 if newest_first else 1
-    created = table.column("created")[rows] * sign
-    if limit is not None and limit < len(rows):
-        kept = created <= np.partition(created, limit)[limit]
+    created, before = table.column("created")[rows] * sign, 0
+    if end < len(rows):
+        kept = (created <= np.partition(created, end - 1)[end - 1]).nonzero()[0]
         rows, created = rows[kept], created[kept]
-    return rows[np.lexsort((table.column("sequence")[rows] * sign, created))[:limit]]
+    if start:
+        kept = (created >= np.partition(created, start)[start]).nonzero()[0]
+        rows, created, before = rows[kept], created[kept], len(rows) - len(kept)
+    order = np.lexsort((table.column("sequence")[rows] * sign, created))
+    return rows[order[start - before : end - before]]
