@@ -55,6 +55,18 @@ def test_a_merge_moves_memories_sessions_and_work(memory, home):
     assert files_holding(home, "marmalade") == []
 
 
+def test_a_merge_takes_everyones_episodes_along_and_deletion_finds_them(memory, home, configured):
+    colleague = configured(owner="colleague")
+    memory.remember("tabs")
+    colleague.call("proactive_context", context="The codename is marmalade-otter", project="blog")
+    shop = memory.call("merge_projects", source="blog", into="shop").id
+    assert len(colleague.recall("codename", episodes=True, type="Conversation")) == 1
+    assert contents(memory.recall("codename", episodes=True)) == ["tabs"]
+    colleague.close()
+    memory.call("delete_project", confirm=shop)
+    assert not files_holding(home, "marmalade-otter")
+
+
 def test_a_merge_that_was_cut_short_is_finished_by_another(memory, monkeypatch):
     for number in range(5):
         memory.remember(f"note {number}", project="old")

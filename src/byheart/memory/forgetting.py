@@ -3,6 +3,10 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import UTC
+from itertools import islice
+
+from pydantic import ValidationError
 
 from byheart.memory.context import Context
 from byheart.memory.copies import known_copies
@@ -10,8 +14,20 @@ from byheart.memory.quoting import with_copies
 from byheart.memory.stored import Stored
 from byheart.memory.succession import successors
 from byheart.memory.transactions import atomically
+from byheart.merge import every_record
 from byheart.projects import Project
-from byheart.records import ATTACHED_KINDS, Body, Record, Tombstone, attached_id, project_of
+from byheart.records import (
+    ATTACHED_KINDS,
+    Body,
+    Memory,
+    Record,
+    Remains,
+    Tombstone,
+    attached_id,
+    project_of,
+)
+
+ERASED_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +46,7 @@ def forget(context: Context, ids: Collection[str]) -> Erasure:
     engine = context.engine
 
     def erase() -> Erasure:
+        _blank_unreadable(context, ids)
         named = context.load(ids)
         for space in {stored.space for stored in named.values()}:
             context.check_writable(space)
@@ -51,9 +68,8 @@ def project_contents(context: Context, project: Project) -> Counter[str]:
     """How many records of each kind the project has. Memories count by their form."""
     return Counter(
         Stored.read(record).memory.form if record.kind == "memory" else record.kind
-        for page in _pages(context, project.id)
-        for record in page
-        if record.kind not in ATTACHED_KINDS
+        for record in _records_of(context, project.id)
+        if not record.erased and record.kind not in ATTACHED_KINDS
     )
 
 
@@ -71,25 +87,34 @@ def forget_project(context: Context, project: Project) -> list[str]:
 
 
 def erase_contents(context: Context, project_id: str) -> None:
-    for page in _pages(context, project_id):
-        context.engine.store.erase([record.tombstone() for record in page])
-    for space in _kinds_by_space(context, project_id):
+    records, spaces = _records_of(context, project_id), set[str]()
+    while page := list(islice(records, ERASED_AT_ONCE)):
+        spaces.update(record.space for record in page)
+        if living := [record.tombstone() for record in page if not record.erased]:
+            context.engine.store.erase(living)
+    for space in spaces:
         context.engine.indexes[space].purge()
 
 
-def _kinds_by_space(context: Context, project_id: str) -> dict[str, list[str]]:
-    spaces = context.engine.store.spaces()
-    return {space: kinds for space, kinds in spaces.items() if project_of(space) == project_id}
+def _records_of(context: Context, project_id: str) -> Iterator[Record]:
+    """Reads the whole store, since nothing else tells who has episodes in the project."""
+    records = every_record(context.engine.store)
+    return (record for record in records if project_of(record.space) == project_id)
 
 
-def _pages(context: Context, project_id: str) -> Iterator[list[Record]]:
-    for space, kinds in _kinds_by_space(context, project_id).items():
-        cursor, more = None, True
-        while more:
-            changes = context.engine.store.changes(space, kinds, cursor)
-            cursor, more = changes.cursor, changes.more
-            if living := [record for record in changes.records if not record.erased]:
-                yield living
+def _blank_unreadable(context: Context, ids: Collection[str]) -> None:
+    """A damaged memory stops every read of its space. Made readable, it is erased as any other."""
+    now = context.now.astimezone(UTC)
+    blank, blanked = Memory(content="", created_at=now, updated_at=now), []
+    for record in context.engine.store.get(ids).values():
+        if record.kind == "memory" and context.may_see(record.space):
+            try:
+                record.read(Remains if record.erased else Memory)
+            except ValidationError:
+                context.check_writable(record.space)
+                blanked.append(replace(record, body="{}", lineage="", erased=False).revised(blank))
+    if blanked:
+        context.engine.store.write(blanked)
 
 
 def _with_known(context: Context, copies: list[str]) -> list[str]:

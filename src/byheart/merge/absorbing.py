@@ -62,11 +62,14 @@ def absorb(
 
 
 def every_record(
-    source: "Source", cursor: str | None = None, space: str | None = None
+    source: "Source",
+    cursor: str | None = None,
+    space: str | None = None,
+    kinds: Sequence[str] | None = None,
 ) -> Iterator[Record]:
     """All that changed after the cursor, tombstones too, in one space or in all."""
     while True:
-        changes = source.changes(space, None, cursor)
+        changes = source.changes(space, kinds, cursor)
         yield from changes.records
         if not changes.more:
             return

@@ -7,15 +7,11 @@ from functools import partial
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.memory.transactions import atomically
+from byheart.memory.writing import id_for_source
+from byheart.merge import every_record
 from byheart.projects import Project
 from byheart.projects.session import KIND, Session, main_id, record_id
-from byheart.records import (
-    ATTACHED_KINDS,
-    Record,
-    Remains,
-    derived_id,
-    episode_space,
-)
+from byheart.records import ATTACHED_KINDS, Record, Remains, episode_space, project_of
 from byheart.sessions import keeping
 from byheart.sessions.finding import within
 from byheart.work.board import board_of
@@ -39,8 +35,11 @@ def merge_projects(context: Context, source: Project, target: Project) -> int:
 
 def move_contents(context: Context, source: str, target: str) -> int:
     engine, owner = context.engine, context.caller.owner
+    in_use = {record.space for record in every_record(engine.store, kinds=("memory",))}
+    others = sorted(space for space in in_use if project_of(space) == source)  # their episodes
     moved = 0
-    for old, new in (source, target), (episode_space(owner, source), episode_space(owner, target)):
+    for old in dict.fromkeys([source, episode_space(owner, source), *others]):
+        new = old.replace(source, target, 1)
         moved += _drain(context, old, ("memory",), partial(_memories, context, new))
         _drain(context, old, ATTACHED_KINDS, partial(_carried, new))
         engine.indexes[old].rebuild()
@@ -81,7 +80,7 @@ def _memories(context: Context, space: str, records: list[Record]) -> Iterator[R
     """An id that follows from a source differs by space, so the new one is marked as taken."""
     yield from _carried(space, records)
     sourced = {
-        derived_id("m", space, source): (record.owner, Remains(source=source))
+        id_for_source(space, source): (record.owner, Remains(source=source))
         for record in records
         if (source := record.read(Remains).source)
     }

@@ -59,9 +59,6 @@ class Store(Source, Protocol):
         Returns the places that may still hold a copy.
         """
 
-    def spaces(self) -> dict[str, list[str]]:
-        """Every space that has records, with their kinds. It may read the whole store."""
-
     def health(self, *, thorough: bool = False) -> Health: ...
 
     def is_detached(self) -> bool:

@@ -109,11 +109,6 @@ class SqliteStore:
             copies.append(f"{self.path}-wal, until the other program that is reading it closes")
         return copies
 
-    def spaces(self) -> dict[str, list[str]]:
-        query = "SELECT space, json_group_array(DISTINCT kind) FROM records GROUP BY space"
-        with self._explained("read"), self._read_lock:
-            return {space: json.loads(kinds) for space, kinds in self._reader.execute(query)}
-
     def health(self, *, thorough: bool = False) -> Health:
         problems = []
         try:
@@ -240,8 +235,8 @@ class SqliteStore:
 
 def _record(row: tuple[Any, ...]) -> Record:
     id, kind, space, owner, origin, revision, parent, erased, split, blob_bytes, content, _ = row
-    body = content[:split].decode()
+    body = content[:split].decode(errors="surrogateescape")  # a damaged one can still be erased
     blob = None if blob_bytes is None else content[split : split + blob_bytes]
-    lineage = content[split + (blob_bytes or 0) :].rstrip(b"\0").decode()
+    lineage = content[split + (blob_bytes or 0) :].rstrip(b"\0").decode(errors="replace")
     names = (id, kind, space, owner, origin)
     return Record(*names, revision, parent, body, blob, bool(erased), lineage)
