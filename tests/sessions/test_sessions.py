@@ -114,10 +114,28 @@ def test_merging_hands_over_memories_children_and_the_id(memory, main):
         memory.call("merge_sessions", session_id=main, into=kept)
 
 
-def test_a_parent_merged_into_its_child_leaves_it_the_grandparent(memory, main):
-    parent = child(memory, main, "parent").id
-    below = child(memory, parent, "below").id
-    assert memory.call("merge_sessions", session_id=parent, into=below).parent_session_id == main
+@pytest.mark.parametrize("generations", [1, 2])
+def test_a_session_merged_into_a_descendant_leaves_it_its_parent(memory, main, generations):
+    put(memory, main, "the plan")
+    below = top = child(memory, main, "top").id
+    for _ in range(generations):
+        below = child(memory, below, "below").id
+    assert memory.call("merge_sessions", session_id=top, into=below).parent_session_id == main
+    assert found(memory, below, "plan") == ["the plan"]
+
+
+def test_a_tape_that_follows_its_session_to_another_project_says_so(memory, main):
+    put(memory, "chat", "first", project="blog")
+    [notice] = memory.call("store_context", session_id="chat", content="second").notices
+    assert "in the project blog" in notice
+    assert memory.call("store_context", session_id=main, content="third").notices == []
+
+
+def test_a_confined_folder_keeps_its_tapes_from_a_namesake_session(memory, project, configured):
+    put(memory, "chat", "public", project="blog")
+    put(configured(folders={project: "confined"}), "chat", "private")
+    tapes = memory.call("continue_session", sessionId="chat").tapes
+    assert {tape.text: tape.project for tape in tapes} == {"public": "blog", "private": "shop"}
 
 
 def test_a_session_keeps_its_project_and_a_shared_id_needs_one(memory):
@@ -166,13 +184,13 @@ def test_a_folder_that_is_off_is_not_reached_by_its_session(memory, home, config
     closed = write_tree(home.parent / "closed", {"go.mod": "module closed\n"})
     put(memory, "hidden", "the plan", project=str(closed))
     client = configured(folders={closed: "off"})
-    for name, arguments in {
-        "retrieve_context": {"session_id": "hidden", "query": "plan"},
-        "continue_session": {"sessionId": "hidden"},
-        "auto_store_project": {"session_id": "open", "project_path": str(closed)},
-    }.items():
-        with pytest.raises(NotAllowed, match="off"):
-            client.call(name, **arguments)
+    with pytest.raises(NotFound):
+        found(client, "hidden", "plan")
+    with pytest.raises(NotAllowed, match="off"):
+        client.call("auto_store_project", session_id="open", project_path=str(closed))
+    put(client, "hidden", "a namesake")
+    tapes = client.call("continue_session", sessionId="hidden").tapes
+    assert [(tape.text, tape.project) for tape in tapes] == [("a namesake", "shop")]
 
 
 @pytest.mark.parametrize("content", ["", "x" * 1_000_001])

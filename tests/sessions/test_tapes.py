@@ -3,7 +3,8 @@ import yaml
 from kit import cli, cli_json
 from session_kit import put
 
-from byheart.errors import NotFound
+import byheart
+from byheart.errors import InvalidInput, NotFound
 
 
 def texts(result):
@@ -33,6 +34,15 @@ def test_search_puts_the_best_first_unless_asked(memory, clock):
     best = texts(memory.call("search_context", **query))
     assert best == ["nightly export fails", "export the logo"]
     assert texts(memory.call("search_context", order="recent", **query)) == best[::-1]
+
+
+def test_a_search_outside_any_project_asks_for_one(memory, monkeypatch):
+    put(memory, None, "the plan", project="blog")
+    monkeypatch.chdir("/")
+    with byheart.open() as client:
+        with pytest.raises(InvalidInput, match="project: none is open"):
+            client.call("search_context", searchQuery="plan")
+        assert client.call("search_context", searchQuery="plan", project="blog").count == 1
 
 
 def test_unwind_takes_named_projects_but_no_other_folder(memory, home):

@@ -122,14 +122,13 @@ def _system(context: Context, counts: list[Count], uptime: float) -> SystemMetri
     rosters = [
         roster_of(engine, one.id) for one in engine.projects.all() if context.may_see(one.id)
     ]
-    statuses = [roster.status(one, context.now) for roster in rosters for one in roster.all()]
     return SystemMetrics(
         uptime_seconds=round(uptime, 3),
         total_requests=total.requests,
         error_rate_percent=round(100 * total.errors / (total.requests or 1), 2),
         average_latency_ms=total.average_ms,
         requests_per_second=round(total.requests / (uptime or 1), 4),
-        active_sessions=statuses.count("active"),
+        active_sessions=sum(len(roster.active(context.now)) for roster in rosters),
     )
 
 

@@ -1,5 +1,6 @@
 """Operations that start, find, list and merge sessions."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Self
 
@@ -10,10 +11,10 @@ from byheart.memory.context import Context
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
 from byheart.operations.session_views import ProjectView, SessionView
-from byheart.projects.session import ChildType
+from byheart.projects.session import ChildType, Session
 from byheart.sessions import chunks, finding, keeping, legacy
 from byheart.sessions.finding import Open
-from byheart.sessions.roster import roster_of
+from byheart.sessions.roster import Roster, roster_of
 
 Limit = Annotated[int, Field(ge=1, le=1000), Unlisted]
 Offset = Annotated[int, Field(ge=0)]
@@ -37,11 +38,13 @@ class Sessions(Result):
     total: int
 
     @classmethod
-    def of(cls, context: Context, hidden: set[str], offset: int, limit: int) -> Self:
+    def of(
+        cls, context: Context, choose: Callable[[Roster], list[Session]], offset: int, limit: int
+    ) -> Self:
         if context.project is None:
             return cls(project_id=None, sessions=[], total=0)
         roster = roster_of(context.engine, context.project.id)
-        shown = [one for one in roster.all() if roster.status(one, context.now) not in hidden]
+        shown = choose(roster)
         if (end := offset + limit) < len(shown):
             context.notice(f"{len(shown) - end:,} more, from offset {end}.")
         views = [SessionView.of(context, roster, one) for one in shown[offset:end]]
@@ -112,8 +115,9 @@ def list_project_sessions(
             f"project_id: there is no project {project_id!r:.80}. "
             "get_or_create_project_session gives its id."
         )
-    hidden = set() if include_inactive else {"inactive", "archived", "merged"}
-    return Sessions.of(context, hidden, offset, limit)
+    if include_inactive:
+        return Sessions.of(context, Roster.all, offset, limit)
+    return Sessions.of(context, lambda roster: roster.active(context.now), offset, limit)
 
 
 @operation("sessions", idempotent=True)
@@ -131,7 +135,7 @@ def discover_related_sessions(
 ) -> Sessions:
     """Find the sessions of a folder's project, from any clone, to resume or merge."""
     context = finding.at_folder(context, "working_dir", working_dir)
-    return Sessions.of(context, {"archived", "merged"}, offset, limit)
+    return Sessions.of(context, lambda roster: roster.resumable(context.now), offset, limit)
 
 
 @operation("sessions", idempotent=True)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field
 
+from byheart.errors import InvalidInput
 from byheart.lifecycle.usage import note_use
 from byheart.memory import forgetting
 from byheart.memory.context import Context
@@ -15,6 +16,7 @@ from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
 from byheart.operations.session_views import View
 from byheart.operations.sessions import Limit, Offset
+from byheart.search.index import catching_up_once
 from byheart.sessions import finding, retrieving, tapes
 from byheart.sessions.chunks import summary_of
 
@@ -99,6 +101,8 @@ def search_context(
     order: Annotated[Literal["relevance", "recent"], Unlisted] = "relevance",
 ) -> Tapes:
     """Search a project's tapes by meaning and keyword: up to 10, the best first."""
+    if not (context.caller.project or context.workspace):
+        raise InvalidInput("project: none is open. Pass the one to search, a name or a folder.")
     wanted = finding.live(tuple(f"tag:{tag.strip()}" for tag in tags or ()))
     found = vetted(context, retrieving.search(context, "searchQuery", searchQuery, wanted, FOUND))
     note_use(context, [one.stored for one in found], link=True)
@@ -123,6 +127,7 @@ def get_session_summary(context: Context, sessionId: str) -> TapeSummary:
 
 
 @operation("tapes", read_only=True, aliases=_SESSION_ID)
+@catching_up_once()
 def continue_session(
     context: Context, sessionId: str, offset: Offset = 0, limit: Limit = 100
 ) -> TapePage:
@@ -145,6 +150,7 @@ def delete_tape(context: Context, tapeId: str) -> DeletedTape:
 
 
 @operation("tapes", read_only=True)
+@catching_up_once()
 def unwind(
     context: Context, count: Annotated[int, Field(ge=1, le=1000)] = 10, offset: Offset = 0
 ) -> TapePage:

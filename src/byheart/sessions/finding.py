@@ -45,8 +45,7 @@ def within(context: Context, project: str | Path) -> Context:
     """The same call in another project, whose policy applies too."""
     if context.project and context.project.id == project:
         return context
-    inner = Context(context.engine, replace(context.caller, project=project))
-    inner.notices = context.notices
+    inner = _elsewhere(context, project)
     inner.authorise(writes=False)
     return inner
 
@@ -70,7 +69,8 @@ def all_called(context: Context, id: str) -> list[Open]:
     keys = {record_id(one.id, id): one for one in engine.projects.all() if context.may_see(one.id)}
     projects = [keys[key] for key in engine.store.get(keys)]
     projects.sort(key=lambda project: project != here)
-    return list(filter(None, (_in_project(within(context, one.id), id) for one in projects)))
+    contexts = (context if one == here else _elsewhere(context, one.id) for one in projects)
+    return list(filter(None, (_in_project(one, id) for one in contexts if one.policy != "off")))
 
 
 def find(context: Context, id: str) -> Open | None:
@@ -108,3 +108,9 @@ def _in_project(context: Context, id: str) -> Open | None:
     roster = roster_of(context.engine, project.id)
     session = roster.get(id)
     return Open(context, project, roster, session) if session else None
+
+
+def _elsewhere(context: Context, project: str | Path) -> Context:
+    inner = Context(context.engine, replace(context.caller, project=project))
+    inner.notices = context.notices
+    return inner

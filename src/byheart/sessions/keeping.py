@@ -27,6 +27,14 @@ def main_session(context: Context) -> Open:
 def home_of(context: Context, id: str | None, folder: str | None = None) -> Context:
     """The call in the session's project. For a new session, that of `folder` or the current one."""
     found = find(context, id) if id else None
+    if found and found.context is not context and context.workspace:
+        if context.policy == "confined":  # a namesake elsewhere must not draw its text out
+            found = None
+        elif found.session.name == id:  # which may be the same by chance, unlike a derived id
+            context.notice(
+                f"Stored in the project {found.project.name}, which has this session. "
+                "To start one of that name in another, pass `project`."
+            )
     return found.context if found else at_folder(context, "project", folder)
 
 
@@ -105,11 +113,10 @@ def merge(source: Open, target: Open) -> Open:
         old, kept = _as_stored(source), _as_stored(target)
         if old.id != kept.id:
             # Writing both makes a rival merge in the other direction fail, and not form a loop.
-            parent = kept.parent and roster.get(kept.parent)
             kept = kept.model_copy(
                 update={
                     "last_active": context.now.astimezone(UTC),
-                    "parent": old.parent if parent == old else kept.parent,
+                    "parent": old.parent if old in roster.ancestors(kept) else kept.parent,
                 }
             )
             old = old.model_copy(update={"merged_into": kept.id})

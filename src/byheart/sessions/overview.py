@@ -30,9 +30,7 @@ def language_and_framework(context: Context, project: Project) -> _Glance:
 
 
 def last_active(engine: Engine, project: Project) -> datetime:
-    roster = roster_of(engine, project.id)
-    with roster.lock:
-        moments = [session.last_active for session in roster.bodies.values()]
+    moments = roster_of(engine, project.id).last_active()
     newest = engine.indexes[project.id].select(live(), limit=1)
     moments += [datetime.fromtimestamp(seconds, UTC) for _, seconds in newest]
     return max(moments, default=project.created_at)

@@ -1,9 +1,10 @@
 """The sessions of one project, held in memory. Their state follows from dates and is not stored."""
 
-import heapq
+from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Literal
 
 from byheart.memory.engine import Engine
@@ -22,16 +23,20 @@ class Roster(Follower[Session]):
         self.project_id = project_id
         self._sessions: dict[str, Session] = {}
         self._absorbed: dict[str | None, set[str]] = defaultdict(set)
-        self._latest: set[str] | None = None
+        self._in_order: list[Session] = []
+        """The longest idle first, and the main session last."""
+        self._latest: dict[str, Session] | None = None
 
     def on_change(self, id: str, old: Session | None, new: Session | None) -> None:
         self._latest = None
         if old:
             del self._sessions[old.id]
             self._absorbed[old.merged_into].discard(old.id)
+            del self._in_order[bisect_left(self._in_order, self._rank(old), key=self._rank)]
         if new:
             self._sessions[new.id] = new
             self._absorbed[new.merged_into].add(new.id)
+            insort(self._in_order, new, key=self._rank)
 
     def get(self, id: str) -> Session | None:
         """The session of this id, or the one that it was merged into."""
@@ -45,7 +50,18 @@ class Roster(Follower[Session]):
     def all(self) -> list[Session]:
         """The main session, then the most recently active."""
         with self.lock:
-            return sorted(self._sessions.values(), key=self._precedence, reverse=True)
+            return self._in_order[::-1]
+
+    def active(self, now: datetime) -> list[Session]:
+        return [one for one in self._most_recent().values() if self.status(one, now) == "active"]
+
+    def resumable(self, now: datetime) -> list[Session]:
+        return [one for one in self.all() if self.status(one, now) in ("active", "inactive")]
+
+    def last_active(self) -> list[datetime]:
+        """The latest of these is the latest of all."""
+        with self.lock:
+            return [session.last_active for session in self._in_order[-2:]]
 
     def own_ids(self, id: str) -> list[str]:
         """The id, and those of the sessions merged into it."""
@@ -55,15 +71,17 @@ class Roster(Follower[Session]):
                 ids += sorted(self._absorbed.get(one, set()) - {id})
             return ids
 
+    def ancestors(self, session: Session) -> list[Session]:
+        """The nearest first."""
+        line = [session]
+        while (id := line[-1].parent) and (parent := self.get(id)) and parent not in line:
+            line.append(parent)
+        return line[1:]
+
     def visible_ids(self, session: Session) -> list[str]:
         """Its own ids, and those of its ancestors."""
-        ids, current = self.own_ids(session.id), session
-        while self._engine.settings.session_hierarchy and current.parent:
-            parent = self.get(current.parent)
-            if parent is None or parent.id in ids:
-                break
-            ids, current = ids + self.own_ids(parent.id), parent
-        return ids
+        above = self.ancestors(session) if self._engine.settings.session_hierarchy else []
+        return [id for one in (session, *above) for id in self.own_ids(one.id)]
 
     def status(self, session: Session, now: datetime) -> Status:
         settings, idle = self._engine.settings, now - session.last_active
@@ -87,15 +105,15 @@ class Roster(Follower[Session]):
         self._engine.store.write(records)
         self.catch_up()
 
-    def _most_recent(self) -> set[str]:
+    def _most_recent(self) -> dict[str, Session]:
         with self.lock:
             if self._latest is None:
-                unmerged = (self._sessions[id] for id in self._absorbed[None])
+                unmerged = (one for one in reversed(self._in_order) if not one.merged_into)
                 most = self._engine.settings.max_sessions_per_project
-                self._latest = {one.id for one in heapq.nlargest(most, unmerged, self._precedence)}
+                self._latest = {one.id: one for one in islice(unmerged, most)}
             return self._latest
 
-    def _precedence(self, session: Session) -> tuple[bool, datetime, str]:
+    def _rank(self, session: Session) -> tuple[bool, datetime, str]:
         return session.id == self._main_id, session.last_active, session.id
 
 
