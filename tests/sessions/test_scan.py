@@ -17,6 +17,19 @@ def names(sighted):
     return [one.name for one in sighted]
 
 
+def test_a_dotfiles_repository_hides_nothing_from_a_scan(home, monkeypatch):
+    user = write_tree(home.parent / "user", {".gitignore": "*\n", "blog/main.go": "package main\n"})
+    git(user, "init")
+    monkeypatch.setenv("HOME", str(user))
+    assert scan(user / "blog").languages == {"Go": 1}
+
+
+def test_many_unreadable_files_are_counted(tmp_path):
+    gaps = scan(write_tree(tmp_path, {f"part{n}/package.json": "{" for n in range(30)})).gaps
+    assert len(gaps) == 11
+    assert "20 more files could not be read." in gaps
+
+
 def test_each_focus_area_gets_a_true_note_and_no_value_is_stored(project, home):
     write_tree(project, SHOP)
     notes = cli_json("scan", "--show")["analysis"]

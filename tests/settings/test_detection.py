@@ -79,4 +79,6 @@ def test_what_a_scan_passes_over(configured, project, inner):
     (inner / "main.go").write_text("package main")
     assert all(fact in configured("").call("readme").content for fact in ("Go", "GET /teas"))
     assert "Go" not in configured("ignore_patterns: [a*]").call("readme").content
-    assert "GET /teas" not in configured("deep_scan_enabled: false").call("readme").content
+    (inner / "util.go").write_text("package main")
+    for keys, language in {"": "Go", "deep_scan_enabled: false": "JavaScript"}.items():
+        assert configured(keys).call("get_or_create_project_session").project.language == language

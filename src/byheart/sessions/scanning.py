@@ -13,9 +13,10 @@ from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.stored import Stored
 from byheart.memory.transactions import atomically
+from byheart.memory.writing import id_for_source
 from byheart.projects.areas import Area
 from byheart.projects.git import readable
-from byheart.records import Memory, Record, derived_id
+from byheart.records import Memory, Record
 from byheart.search import Filter
 from byheart.sessions.chunks import IMPORTANCE, Importance
 from byheart.sessions.finding import Open
@@ -42,7 +43,7 @@ def scan_into(opened: Open, folder: Path, areas: Sequence[Area], least: Importan
     context, settings = opened.context, opened.context.engine.settings
     place, is_own = _place(context, folder)
     facts = scan(folder, ignore=settings.ignore_patterns)
-    for gap in facts.gaps[:10]:
+    for gap in facts.gaps:
         context.notice(gap)
     wanted = {
         f"{TAG}:{place}:{topic.name}": topic
@@ -98,7 +99,7 @@ def _place(context: Context, folder: Path) -> tuple[str, bool]:
 def _earlier(opened: Open, sources: list[str]) -> dict[str | None, Record]:
     """By source. Notes that came with a merged project keep their ids, so the tag finds those."""
     context, space = opened.context, opened.project.id
-    ids = {derived_id("m", space, source): source for source in sources}
+    ids = {id_for_source(space, source): source for source in sources}
     found: dict[str | None, Record] = {
         ids[id]: record for id, record in context.engine.store.get(ids).items()
     }
@@ -115,7 +116,7 @@ def _next(
     if record is None:
         if new is None:
             return None
-        id = derived_id("m", space, source)
+        id = id_for_source(space, source)
         return "created", Stored(Record.create(id, "memory", space, context.caller.owner, new), new)
     if record.erased:
         return "forgotten", None

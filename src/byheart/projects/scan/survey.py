@@ -19,6 +19,7 @@ from byheart.projects.scan.tree import Tree
 IGNORED = ("node_modules", "vendor", "target", "build", "dist")
 GLANCED_FILES = 1000
 GLANCED_MANIFESTS = 5
+GAPS_TOLD = 10
 _KEY_FILE = re.compile(
     r"(?i)(?:readme|contributing|architecture|changelog|agents|claude)(?:\.\w+)?"
     r"|makefile|justfile|dockerfile|\.github/workflows/[^/]+"
@@ -27,8 +28,8 @@ _KEY_FILE = re.compile(
 T = TypeVar("T")
 
 
-def scan(root: Path, *, ignore: Sequence[str] = IGNORED, deep: bool = True) -> Facts:
-    """`ignore` adds to `.gitignore`. Without `deep`, no source file is opened."""
+def scan(root: Path, *, ignore: Sequence[str] = IGNORED) -> Facts:
+    """`ignore` adds to `.gitignore`."""
     if not root.is_dir():
         raise InvalidInput(f"There is no folder {readable(root)}. Give the project's folder.")
     tree = Tree(root.resolve(), ignore)
@@ -62,8 +63,9 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED, deep: bool = True) -> F
         places=layout.places(),
         gaps=tree.gaps,
     )
-    if deep:
-        read_code(tree, facts)
+    read_code(tree, facts)
+    if (untold := len(facts.gaps) - GAPS_TOLD) > 1:  # the last may be about the scan as a whole
+        facts.gaps[GAPS_TOLD - 1 : -1] = [f"{untold:,} more files could not be read."]
     return facts
 
 

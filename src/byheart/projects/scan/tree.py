@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from byheart.errors import InvalidInput
+from byheart.projects.detection import enclosing
 from byheart.projects.git import readable, repository_at
 from byheart.projects.scan.ignoring import Rules
 
@@ -46,7 +47,7 @@ class Tree:
 
     def _inherited(self) -> tuple[str, list[Rules]]:
         """The root's path within its repository, and the rules of the folders above it."""
-        above = [self.root, *self.root.parents]
+        above = enclosing(self.root)  # a dotfiles repository often ignores all below it
         for depth, top in enumerate(above):
             if repository := repository_at(top):
                 sources = [(top, repository.folder / "info" / "exclude")]

@@ -14,8 +14,7 @@ __all__ = ["compared", "drafted", "scanned"]
 def scanned(context: Context) -> tuple[Path, Facts]:
     if (tree := context.working_tree) is None:
         raise InvalidInput("project: has no folder here to describe. Pass its folder as `project`.")
-    settings = context.engine.settings
-    facts = scan(tree, ignore=settings.ignore_patterns, deep=settings.deep_scan)
+    facts = scan(tree, ignore=context.engine.settings.ignore_patterns)
     for gap in facts.gaps:
         context.notice(gap)
     return tree, facts
