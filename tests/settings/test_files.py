@@ -36,7 +36,7 @@ def test_every_key_of_aimem_is_applied_or_named(given, no_model, bom, newline):
     file = given("AIMem.YML", bom + AIMEM.read_text().replace("\n", newline))
     reading = read_settings(dict(os.environ))
     assert {name: getattr(reading.settings, name) for name in reading.origins} == {
-        "store": str(file.parent / "data/team.db"),
+        "store": str(file.parent / "data/byheart-team.db"),
         "model": "sentence-transformers/all-MiniLM-L6-v2",
         "max_session_size": 5_000_000,
         "chunk_size": 512,
@@ -193,12 +193,13 @@ def test_the_options_hold_for_one_command(project):
 def test_the_server_takes_both_files_and_names_unused_keys_once(connect, project, capfd):
     (project / "aimem.yaml").write_text("sqlite: {database_path: team.db, max_connections: 3}")
     (project / "team.env").write_text("BYHEART_OWNER=ada")
+    (project / "team.db").write_text("AIMem's own")
     files = ("--config", "aimem.yaml", "--env-file", "team.env")
     client = connect(*files)
     client.call("status", state={"next_step": "ship"})
     client.call("status")
     assert capfd.readouterr().err.count("sqlite.max_connections") == 1
-    with byheart.open(project / "team.db", owner="ada") as memory:
+    with byheart.open(project / "byheart-team.db", owner="ada") as memory:
         assert memory.call("status").state.next_step == "ship"
     assert b"next: ship" in shell(*files, "status").stdout
 

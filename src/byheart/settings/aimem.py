@@ -1,6 +1,6 @@
 """Settings from AIMem's YAML file."""
 
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
@@ -102,7 +102,8 @@ def _store(path: Path, keys: dict[str, Any]) -> str | None:
         raise InvalidInput(f"{odd[0]} in {path}: should be one value. Correct it.")
     database = keys.get("database", "sqlite").casefold()
     if database == "sqlite":
-        return keys.get("sqlite.database_path")
+        theirs = PurePath(keys.get("sqlite.database_path", ""))  # which holds AIMem's own tables
+        return str(theirs.with_name(f"byheart-{theirs.name}")) if theirs.name else None
     if database != "redis":
         raise InvalidInput(f"database in {path}: should be sqlite or redis. Correct it.")
     login = f":{quote(keys['redis.password'], safe='')}@" if "redis.password" in keys else ""
