@@ -1,8 +1,9 @@
 """Time the tools of every toolset through MCP, project detection, and a scan of a large tree.
 
-    python benchmarks/tools.py DATA/locomo --size 10000 --files 50000
+    python benchmarks/tools.py DATA/locomo --size 10000 --issues 1000 --files 50000
 
-DATA holds `corpus.jsonl`. The store is a throwaway one, filled as `filling.py` describes.
+DATA holds `corpus.jsonl`. The store is a throwaway one, filled as `filling.py` describes,
+with as many tasks and sessions as issues.
 """
 
 import argparse
@@ -29,6 +30,7 @@ CALLS = 100
 TAPES = 20
 PAGE = 20
 QUICK = 2.5
+PER_FEATURE = 25
 
 Row = tuple[str, float | None, list[float]]
 Case = tuple[str, str, Callable[[int], dict[str, Any]]]
@@ -60,14 +62,26 @@ def quick_cases(main: dict[str, Any], texts: list[str], note: str) -> list[Case]
         same("status", "read"),
         ("track", "create", lambda n: {"action": "create", "title": f"issue {n}"}),
         ("track", "update", lambda n: {"action": "update", "issue_id": 1, "content": str(n)}),
+        ("track", "archive", lambda n: {"action": "archive", "issue_id": 2 * n + 2}),
+        same("track", "list, one", action="list", issue_id=1),
         same("track", f"list, {page}", action="list", limit=PAGE),
         (
             "task",
             "create",
             lambda n: {"action": "batch_create", "feature_id": "f", "tasks": f"{n}"},
         ),
-        ("task", "update", lambda n: {"action": "update", "task_id": n + 1, "status": "completed"}),
-        same("task", f"list, {page}", action="list", feature_id="f", limit=PAGE),
+        (
+            "task",
+            "update",
+            lambda n: {"action": "update", "task_id": n + 30, "status": "completed"},
+        ),
+        (
+            "task",
+            "update, with tasks.md",
+            lambda n: {"action": "update", "task_id": 1, "status": ("pending", "completed")[n % 2]},
+        ),
+        same("task", f"list a feature, {page}", action="list", feature_id="f", limit=PAGE),
+        same("task", f"list all, {page}", action="list", limit=PAGE),
         same("get_or_create_project_session"),
         same("resolve_session", session_id_or_path=id),
         same("get_session_info", session_id=id),
@@ -105,6 +119,7 @@ def other_cases(texts: list[str], doomed: list[str]) -> list[Case]:
         ("proactive_context", "", lambda n: {"context": texts[n], "auto_ingest": False}),
         ("forget", "", lambda _: {"id": doomed.pop()}),
         ("delete_tape", "", lambda _: {"tapeId": doomed.pop()}),
+        ("track", "delete", lambda n: {"action": "delete", "issue_id": n + 2}),
         same("cleanup_session", "nothing due", session_id="s", strategy="ttl"),
         same("memory_stats"),
         same("verify_index"),
@@ -113,10 +128,25 @@ def other_cases(texts: list[str], doomed: list[str]) -> list[Case]:
     ]
 
 
-def tool_rows(texts: list[str], size: int) -> Iterator[Row]:
+def add_work(memory: byheart.Client, main_session: str, issues: int) -> None:
+    """Only the first feature has a `tasks.md`."""
+    titles = [f"1.{step} Wire part {step} of the form" for step in range(PER_FEATURE)]
+    for number in range(issues):
+        feature, title = f"feature-{number // PER_FEATURE}", f"Checkout fails for type {number}"
+        memory.call("track", action="create", title=title, content=title * 9, feature_id=feature)
+        memory.call("create_feature_session", parent_session_id=main_session, feature_name=title)
+        if number % PER_FEATURE == 0:
+            memory.call("task", action="batch_create", feature_id=feature, tasks=titles)
+    spec = Path(".kiro/specs/feature-0/tasks.md")
+    spec.parent.mkdir(parents=True, exist_ok=True)
+    spec.write_text("".join(f"- [ ] {title}\n  - Some details\n" for title in titles))
+
+
+def tool_rows(texts: list[str], size: int, issues: int) -> Iterator[Row]:
     with byheart.open() as memory:
         fill(memory, texts, size)
         main = memory.call("get_or_create_project_session").model_dump()
+        add_work(memory, main["id"], issues)
         for text in texts[:TAPES]:
             memory.call("store_context", session_id="chat", content=text, tags="chat", silent=False)
         note, *doomed = (
@@ -169,6 +199,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--size", type=int, default=10_000)
+    parser.add_argument("--issues", type=int, default=1000, help="At least 100.")
     parser.add_argument("--files", type=int, default=50_000)
     arguments = parser.parse_args()
     with (arguments.data / "corpus.jsonl").open(encoding="utf-8") as lines:
@@ -181,7 +212,7 @@ def main() -> None:
         (project := Path(folder, "project")).mkdir()
         os.chdir(project)
         for rows in (
-            tool_rows(texts, arguments.size),
+            tool_rows(texts, arguments.size, arguments.issues),
             detection_rows(Path(folder, "clones")),
             scan_rows(Path(folder, "large"), arguments.files),
         ):
