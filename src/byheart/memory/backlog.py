@@ -126,10 +126,8 @@ class Backlog:
                 pass
             except ByheartError as error:  # the next recall says so, and wakes the worker again
                 log.warning("Embedding stopped: %s", error)
-            except RuntimeError:
-                if (
-                    threading.main_thread().is_alive()
-                ):  # else Python is ending, and starts no thread
+            except RuntimeError:  # while Python is ending, it starts no thread
+                if threading.main_thread().is_alive():
                     raise
 
     def _next_space(self) -> str | None:
