@@ -12,8 +12,6 @@ from byheart.stores import Follower
 from byheart.work.items import Issue, Status, Task
 from byheart.work.ledger import Ledger, T
 
-KINDS = ("issue", "task", "status")
-
 R = TypeVar("R")
 
 
