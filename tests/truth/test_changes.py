@@ -170,3 +170,22 @@ def test_the_commands(tmp_path, monkeypatch):
     assert cli_json("list")["total"] == 0
     cli("restore", merged)
     assert "Both" in cli("recall", "--as-of", "today", stdin="").output
+
+
+def test_a_fact_with_many_versions_still_fits_and_is_found_in_the_archive(memory):
+    memory.remember("Invoices round half-even")
+    note = memory.remember("The staging port is 8000")
+    for port in range(8001, 8016):
+        note = memory.remember(f"The staging port is {port}", supersedes=[note.id])
+    hits = memory.recall("staging port")
+    assert hits[0].id == note.id and hits[0].confidence > 0.3 and not hits.notices
+    memory.call("archive", id=note.id)
+    best = memory.recall("staging port")[0]
+    assert best.id == note.id and "archived" in best.marks
+
+
+def test_editing_a_superseded_note_says_that_recall_will_not_show_it(memory):
+    old = memory.remember("Jobs run on Celery")
+    new = memory.remember("Jobs run on Dramatiq", supersedes=[old.id])
+    assert "superseded" in memory.call("edit", id=old.id, content="Jobs run on RQ").notices[0]
+    assert not memory.call("edit", id=new.id, content="Jobs run on Huey").notices

@@ -8,7 +8,7 @@ from byheart.memory.claims import Claim
 from byheart.memory.context import Context
 from byheart.memory.recalling import Found, count_of, newest
 from byheart.memory.succession import current_version, superseded_among
-from byheart.memory.vetting import marked, vetted
+from byheart.memory.vetting import current, marked, vetted
 from byheart.search import NOTHING_FITS, Filter, catching_up_once
 
 SPARE = 2
@@ -34,8 +34,8 @@ def answer(
     if not count_of(context, spaces, archive):
         return live
     # Searched together, so that both are weighed against the same words.
-    fitting = [one for one in search(_with_archive(anything), count) if _fits(one)]
-    shelved = vetted(context, [one for one in fitting if one.stored.memory.archived_at], count)
+    together = current(context, search(_with_archive(anything), count + SPARE), archived_too=True)
+    shelved = vetted(context, [one for one in together if _fits(one)], count)
     ids = {one.stored.id for one in shelved}
     return [*shelved, *(one for one in live if one.stored.id not in ids)][:count]
 

@@ -36,6 +36,8 @@ def edit(context: Context, id: str, change: str = "edited", **fields: Any) -> St
     if renewal:
         renewal.finish_behind(context, [edited])
     context.engine.backlog.wake([edited.space])
+    if successors(context, edited.record):
+        context.notice("It is superseded, so only its history changed. `history` shows by what.")
     return edited
 
 

@@ -32,7 +32,7 @@ def vetted(
     A superseded note gives way to its replacement, and of two that disagree the newer comes
     first. Notes beyond `count` serve to find rivals; `seek_rivals` searches for more.
     """
-    found = _current(context, [Found(one) if isinstance(one, Stored) else one for one in notes])
+    found = current(context, [Found(one) if isinstance(one, Stored) else one for one in notes])
     rivals = _rivals(context, [one.stored for one in found], count, seek_rivals)
     shown = _newer_first(found, rivals)[:count] if rivals else found[:count]
     return _with_marks(context, shown, rivals)
@@ -48,23 +48,35 @@ def marked(context: Context, notes: Sequence[Stored], *, seek_rivals: bool = Fal
     return _with_marks(context, found, _rivals(context, live, None, seek_rivals))
 
 
-def _current(context: Context, found: list[Found]) -> list[Found]:
+def current(context: Context, found: list[Found], *, archived_too: bool = False) -> list[Found]:
+    """Each fact once, in its current version."""
     retired = superseded_among(context, (one.stored for one in found))
     heirs = context.team.heirs if context.team else {}
-    current: dict[str, Found] = {}
+    facts: dict[str, Found] = {}
     for one in found:
         old = one.stored
         new = current_version(context, old) if old.id in retired else old
         if new and new.id in heirs:  # the team edited or superseded its shared copy
             new = context.load([heirs[new.id]]).get(heirs[new.id])
-        if new is old:
-            current.setdefault(old.id, one)
-        elif new and (old.memory.archived_at or not new.memory.archived_at):
+        if new is None:
+            continue
+        if new is not old:
+            if new.memory.archived_at and not (archived_too or old.memory.archived_at):
+                continue
             match = one.match and replace(one.match, id=new.id, span=(0, len(new.memory.text)))
-            heir = current.setdefault(new.id, Found(new, match))
-            if not any(mark.startswith("replaces") for mark in heir.marks):
-                current[new.id] = replace(heir, marks=[*heir.marks, _replacing(context, old, new)])
-    return list(current.values())
+            one = Found(new, match, [_replacing(context, old, new)])
+        facts[new.id] = _joined(facts[new.id], one) if new.id in facts else one
+    return list(facts.values())
+
+
+def _joined(first: Found, other: Found) -> Found:
+    """The versions of a fact split a search's confidence, and any one of them leads to it."""
+    match, marks = first.match, first.marks
+    if match and other.match:
+        match = replace(match, confidence=min(match.confidence + other.match.confidence, 1))
+    if not any(mark.startswith("replaces") for mark in marks):
+        marks = [*marks, *(mark for mark in other.marks if mark.startswith("replaces"))]
+    return Found(first.stored, match, marks)
 
 
 def _replacing(context: Context, old: Stored, new: Stored) -> str:
