@@ -49,6 +49,11 @@ def test_different_facts_are_never_one_wording(memory, one, other):
     )
 
 
+def test_one_word_is_a_repeat_with_or_without_its_capital_and_stop(memory):
+    one, other = memory.remember_many([{"content": "Two."}, {"content": "two"}])
+    assert one.id == other.id
+
+
 @pytest.mark.parametrize("model", ["default", "minilm", None])
 def test_the_reply_names_near_matches_and_no_neighbours(model, fetched_models, home, recwarn):
     models = fetched_models if model else home / "none"

@@ -7,7 +7,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import pairwise, product
 
 from byheart.records import Memory
 from byheart.search.cues import Mark, read_cues
@@ -30,6 +30,8 @@ _NEGATIONS = frozenset(
 _BEFORE_A_VALUE = frozenset(
     terms("is are was be use uses prefer prefers on to with via by at as ist sind es est")
 )
+_TAKES_MANY = frozenset(terms("use uses prefer prefers"))
+_NUMBERED_THINGS = frozenset(terms("issue ticket bug pr mr adr rfc commit migration released"))
 _BEFORE_A_LAST_VALUE = frozenset(terms("in from under into every after before"))
 _SMALL_WORDS = (_BEFORE_A_VALUE - {"prefer"}) | frozenset(
     terms("""the a an of in for from and or it its this that these we our you i they do does has
@@ -131,10 +133,11 @@ class _Statement:
         return next((word for word in near if word in self.words), None)
 
     def _labels(self, words: frozenset[str]) -> bool:
-        """Whether one of these numbers names the subject, as in `Worker 2 listens on 80`."""
+        """Whether one of these numbers names a thing: `Worker 2 listens on 80`, `Fixed bug 7`."""
         opening = [word for word in self.sequence if word not in ("the", "a")]
         is_named = len(opening) > 3 and opening[0] in self.words
-        return is_named and opening[1] in words & self.numbers
+        named = {after for word, after in pairwise(opening) if word in _NUMBERED_THINGS}
+        return not (words & self.numbers).isdisjoint(named | set(opening[1:2] if is_named else ()))
 
     def _holds_as_value(self, words: frozenset[str]) -> bool:
         """Whether these words stand together where a sentence has its value, not its subject."""
@@ -144,6 +147,8 @@ class _Statement:
             return False
         before = [word for word in self.sequence[:first] if word not in ("the", "a", "an")]
         ends = self.words.isdisjoint(self.sequence[last + 1 :])
+        if ends and not _TAKES_MANY.isdisjoint(before[-1:]):  # `uses Go` leaves room for `uses Vue`
+            return False
         is_last = ends and (
             self.sequence[first][0] == "-" or not _BEFORE_A_LAST_VALUE.isdisjoint(before[-1:])
         )
