@@ -200,3 +200,12 @@ def test_a_note_is_checked_only_in_its_own_project(project, write, memory):
     (other := project.with_name("blog")).mkdir()
     memory.remember("A blog", project=other)
     assert memory.recall(ids=[note.id], project=other)[0].marks == []
+
+
+def test_a_repeat_that_clears_a_stale_mark_says_what_the_code_has_now(write, memory):
+    write("limits.py", LIMITS)
+    text = "Keep `MAX_BATCH = 50` in limits.py"
+    memory.remember(text)
+    assert not memory.remember(text).notices
+    write("limits.py", LIMITS.replace("50", "200"))
+    assert "now has `MAX_BATCH = 200`" in memory.remember(text).notices[0]

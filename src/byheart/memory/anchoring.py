@@ -77,7 +77,12 @@ def renewed(context: Context, note: Stored, memory: Memory) -> Anchored:
     for anchor in memory.anchors:
         is_cited = (anchor.snippet or anchor.symbol or anchor.path) in memory.text
         if anchor.given or is_cited or memory.text == note.memory.text:
-            kept += _refreshed(tree, anchor, keeper.verdict(tree, anchor, inf))
+            if (verdict := keeper.verdict(tree, anchor, inf)).stale:
+                context.notice(
+                    f"It was stale, and now counts as confirmed: {verdict.remark}. "
+                    "If that makes it wrong, remember the correction with `supersedes`."
+                )
+            kept += _refreshed(tree, anchor, verdict)
     fresh = memory.model_copy(update={"anchors": tuple(dict.fromkeys(kept))})
     return anchored(context, [Draft(note.space, fresh)], again=True)
 
