@@ -1,6 +1,8 @@
 """Forgetting leaves nothing behind."""
 
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 from kit import cli, cli_json, contents, eventually, files_holding, shell
@@ -110,3 +112,17 @@ def test_deleting_a_project(home, memory, context):
     memory.remember("A fresh start")
     assert contents(memory.call("list_memories").memories) == ["A fresh start", "Answer briefly"]
     assert contents(memory.recall("tabs", project="blog", scope="project")) == ["Indent with tabs"]
+
+
+@pytest.mark.parametrize("damage", [b'{"contents"', b"\0" * 11, b'{"content\xff"'])
+def test_forgetting_an_unreadable_memory_brings_the_others_back(home, damage):
+    kept, damaged = (cli_json("remember", text)["id"] for text in ("Use tabs", f"Say {PHRASE}"))
+    with closing(sqlite3.connect(home / "memory.db")) as database, database:
+        [slot] = database.execute("SELECT slot FROM records WHERE id = ?", [damaged]).fetchone()
+        with database.blobopen("slots", "content", slot) as content:
+            content.write(damage)
+    for command in (["recall", "tabs"], ["show", damaged]):
+        assert f"Cannot read the memory {damaged}" in cli(*command, status=1).output
+    assert cli_json("forget", damaged)["deleted"] == 1
+    assert [hit["id"] for hit in cli_json("recall", "tabs")["memories"]] == [kept]
+    assert not files_holding(home, PHRASE)

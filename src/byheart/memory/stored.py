@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal, Self
 
+from pydantic import ValidationError
+
+from byheart.errors import StoreError
 from byheart.memory.shared import is_team_space
 from byheart.memory.triggers import current_triggers
 from byheart.records import Memory, Record, Version, project_of
@@ -18,7 +21,13 @@ class Stored:
 
     @classmethod
     def read(cls, record: Record) -> Self:
-        return cls(record, record.read(Memory))
+        try:
+            return cls(record, record.read(Memory))
+        except ValidationError as error:
+            raise StoreError(
+                f"Cannot read the memory {record.id}: {error.errors()[0]['msg']}. If a newer "
+                f"byheart wrote it, upgrade; otherwise restore a backup, or forget {record.id}."
+            ) from None
 
     @property
     def id(self) -> str:
