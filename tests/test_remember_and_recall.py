@@ -297,6 +297,7 @@ def test_changing_the_model_embeds_again_and_resumes(memory, tmp_path, monkeypat
         return encode(self, text, **more)
 
     monkeypatch.setattr(Encoder, "encode", counted)
+    monkeypatch.setattr("byheart.memory.backlog.BATCH", 4)  # for each thread
     for seed in (2, 3):  # another width, then another model of that width
         model = str(write_tiny_model(tmp_path / str(seed), 32, seed))
         calls.clear()
@@ -310,3 +311,26 @@ def test_changing_the_model_embeds_again_and_resumes(memory, tmp_path, monkeypat
             best = switched.recall("fact number3")[0]
         assert (best.id, best.created_at) == (saved[3].id, saved[3].created_at)
         assert best.similarity > 0.99 and len(calls) < 100
+
+
+def test_a_secret_is_refused_as_the_name_of_a_project(memory, home):
+    token = "ghp_" + "a1B2c3D4e5f6" * 3
+    with pytest.raises(InvalidInput, match="project: looks like a secret"):
+        memory.remember("Use tabs", project=token)
+    assert not files_holding(home, token)
+
+
+@pytest.mark.parametrize("date", ["9999-12-31T23:59:59", "0001-01-01", "in 3 days"])
+def test_a_note_cannot_be_dated_so_that_it_stays_the_newest_or_breaks_lists(memory, date):
+    with pytest.raises(InvalidInput, match="created_at: "):
+        memory.remember("Use tabs", created_at=date)
+
+
+def test_optional_arguments_may_be_left_blank(memory):
+    note = memory.remember("Use tabs", type="", scope="", supersedes=[""], anchors=[""])
+    assert memory.recall("tabs", type="", scope="", mode="", ids=[""])[0].id == note.id
+
+
+def test_a_page_far_past_the_end_is_empty(memory):
+    memory.remember("Use tabs")
+    assert memory.call("list_memories", offset=10**30).memories == []

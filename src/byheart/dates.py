@@ -122,7 +122,8 @@ def _english(text: str, now: datetime) -> Period | None:
     """The commonest phrases, and those that name a stretch of time, which dateparser cannot."""
     if text == "now":
         return _instant(now, now)
-    text = _SYNONYMS.get(text, text).removeprefix("in ").removeprefix("the ")
+    # `in May` and `in the last week` lose nothing with their `in`, but `in 3 days` is to come.
+    text = re.sub(r"^in (?!\d|an? )", "", _SYNONYMS.get(text, text)).removeprefix("the ")
     which, _, word = text.rpartition(" ")
     today = now.date()
     if which in _STEPS and word in ("day", "week", *_MONTHS_IN):

@@ -10,6 +10,7 @@ from typing import Literal
 
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.engine import Engine
+from byheart.memory.secrets import mask_secrets
 from byheart.memory.shared import CHECK_SECONDS, Shared, is_team_space, refuse_team_notes
 from byheart.memory.stored import Stored
 from byheart.projects import Project, Workspace
@@ -200,6 +201,8 @@ class Context:
             return None
         if caller.folder is None and {"/", "\\", "~", "."} & {str(wanted)[0], *str(wanted)[2:3]}:
             raise NotAllowed("project: a remote caller names a project, not a folder.")
+        if create and isinstance(wanted, str) and not is_path(wanted) and mask_secrets(wanted)[1]:
+            raise InvalidInput("project: looks like a secret, so it is not stored. Use another.")
         limited = caller.allowed_projects
         project = self.engine.projects.resolve(
             wanted, base=caller.folder, create=create and limited is None

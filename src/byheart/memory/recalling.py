@@ -63,6 +63,8 @@ def by_date(
     indexes = context.engine.indexes
     sizes = {space: indexes[space].count(one) if offset else 0 for space, one in filters.items()}
     selections, start, total = [], offset, sum(sizes.values())
+    if offset > total:
+        return []
     for space, filter in filters.items():
         # These precede the page even if all of the other spaces precede them.
         skipped = min(max(offset - (total - sizes[space]), 0), sizes[space])

@@ -32,6 +32,11 @@ class Arguments(BaseModel):
             if name not in shapes:
                 raise InvalidInput(f"{spelling:.80}: no such argument. Use {', '.join(shapes)}.")
             value = _reshaped(name, value, shapes[name])
+            # Some models fill in every optional argument, with "" or [""].
+            if value == "" and "enum" in shapes[name]:
+                continue
+            if value == [""]:
+                value = []
             if straight.setdefault(name, value) != value:
                 others = (alias for alias, field in cls.aliases.items() if field == name)
                 raise InvalidInput(f"{name} and {', '.join(others)} disagree. Give one of them.")

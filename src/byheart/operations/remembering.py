@@ -1,6 +1,6 @@
 """Operations that save notes."""
 
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -25,6 +25,7 @@ from byheart.operations.views import Hit, MemoryView
 from byheart.records import MemoryType
 
 BATCH = 1000
+EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 
 
 class Note(Arguments):
@@ -52,6 +53,10 @@ class Note(Arguments):
 
     def drafted(self, context: Context) -> Draft:
         created_at = self.created_at and period_of(context, "created_at", self.created_at)[0]
+        if created_at and not EARLIEST <= created_at <= context.now + timedelta(days=1):
+            raise InvalidInput(
+                "created_at: is in the future, or before 1900. Say when it happened."
+            )
         scope = self.scope
         if self.supersedes and "scope" not in self.model_fields_set:
             scope = next((old.scope for old in context.load(self.supersedes).values()), scope)
