@@ -1,7 +1,6 @@
 """Groups of memories on one subject, read from the graph of neighbours.
 
-The libraries that offer these algorithms bring SciPy, which is larger than all else that is
-installed, and their hierarchical clustering wants every pair. On a graph, each is a few lines.
+The libraries that offer these algorithms are large, and cannot pause for a caller.
 """
 
 from collections.abc import Callable, Iterator
