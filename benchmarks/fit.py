@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from encoding_cache import CachedModel
-from fit_confidence import fit_confidence
+from fit_confidence import BY_MEANING, BY_WORDS, fit_confidence
 from fit_examples import Example, collect
 from fit_ranking import Line, Sets, fit_signals, lines_as_weights, set_share
 from quality_sets import (
@@ -83,7 +83,8 @@ def fit_profile(
             for name in sets
             for store, examples in gathered[name].items()
         ]
-        profile["confidence"][kind] = fit_confidence(groups, weights)
+        slopes = BY_WORDS if kind == "turn" or mode == "keywords" else BY_MEANING
+        profile["confidence"][kind] = fit_confidence(groups, weights, slopes)
     return profile
 
 

@@ -11,12 +11,16 @@ from byheart.search.ranking.confidence import EVIDENCE, evidence
 from byheart.search.ranking.weights import Weights, best_of_each
 
 _HITS = 3
+_LEVELS = ("baseline", "foreign")
+_OF_ANY = ("score", "share of the odds", "lead over rivals", "store size", "query size")
+BY_MEANING = (*_OF_ANY, "foreign score")
+BY_WORDS = (*_OF_ANY, "words", "words in number", "unknown words")
 
 Group = tuple[str, Sequence[Example], float]
 """The name of a set, examples from it, and their share in the fit."""
 
 
-def fit_confidence(groups: Sequence[Group], weights: Weights) -> Line:
+def fit_confidence(groups: Sequence[Group], weights: Weights, slopes: Sequence[str]) -> Line:
     """Slopes are fitted within each set, and only their level across the sets.
 
     Sets differ in how many good hits are left unlabelled. Fitted across them, a high score would
@@ -34,7 +38,8 @@ def fit_confidence(groups: Sequence[Group], weights: Weights) -> Line:
                 counts = np.full(len(lines), share / len(examples))
                 parts.append((lines, sets, example.is_relevant[ranked[:_HITS]], counts))
     lines, sets, labels, counts = map(np.concatenate, zip(*parts, strict=True))
-    ones, varying = lines[:, 0], lines[:, 1:]
-    slopes = fit_logistic(np.hstack([varying, sets]), labels, counts)[: varying.shape[1]]
-    level, scale = fit_logistic(np.column_stack([ones, varying @ slopes]), labels, counts)
-    return dict(zip(EVIDENCE, [float(level), *(slopes * scale).tolist()], strict=True))
+    varying = lines[:, list(map(EVIDENCE.index, slopes))]
+    levels = lines[:, list(map(EVIDENCE.index, _LEVELS))]
+    within = fit_logistic(np.hstack([varying, sets]), labels, counts)[: len(slopes)]
+    *across, scale = fit_logistic(np.column_stack([levels, varying @ within]), labels, counts)
+    return dict(zip((*_LEVELS, *slopes), map(float, (*across, *within * scale)), strict=True))

@@ -10,7 +10,7 @@ from byheart.memory.context import Context
 from byheart.memory.places import in_tree, within
 from byheart.memory.recalling import Found
 
-CONFIDENCE = 0.5
+CONFIDENCE = 0.45
 LEAST_CONFIDENCE = 0.1
 MOST = 3
 LONGEST_NOTE = 800

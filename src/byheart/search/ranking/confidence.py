@@ -20,6 +20,8 @@ EVIDENCE = (
     "store size",
     "query size",
     "unknown words",
+    "foreign",
+    "foreign score",
 )
 _STAND_IN_RIVAL = -2.0
 """The score of a poor fit. It competes too, so that a store's only note does not win by default."""
@@ -30,11 +32,13 @@ def evidence(found: Candidates, scores: Floats, ranked: Rows, count: int) -> Arr
     ordered = scores[ranked].astype(np.float64)
     total = float(np.logaddexp.reduce(ordered, initial=_STAND_IN_RIVAL))
     query_size = math.log1p(found.words)
-    shared = (math.log(found.passages), query_size, found.unknown)
+    # Across languages, the store knows few of the words, and a right answer scores less.
+    foreign = max(2 * found.unknown - 1, 0)
+    shared = (math.log(found.passages), query_size, found.unknown, foreign)
     hits = zip(ordered.tolist(), found.values[AT["words"], ranked[:count]].tolist(), strict=False)
     lines = []
     for score, words in hits:
         share = min(score - total, -1e-6)
         lead = share - math.log(-math.expm1(share))
-        lines.append((1, score, share, lead, words, words * query_size, *shared))
+        lines.append((1, score, share, lead, words, words * query_size, *shared, foreign * score))
     return np.array(lines)
