@@ -34,6 +34,7 @@ def test_twenty_clients_at_once_share_one_resident_that_leaves_when_idle(connect
         client.handshake()
         client.call("remember", content=f"window{number}")
     clients += [connect() for _ in range(10)]
+    assert all(client.request("ping")["result"] == {} for client in clients)
     (status,) = residents.statuses()
     assert status["clients"] == 30
     assert f"process {status['pid']}" in cli("doctor").stdout
@@ -123,6 +124,19 @@ def test_a_sandbox_with_a_temporary_folder_of_its_own_gets_a_resident(connect):
             finally:
                 inside.terminate()
         assert list(Path(folder).iterdir()) == []
+
+
+def test_a_later_window_gets_its_tools_before_the_resident_can_answer(connect):
+    first = connect()
+    tools = first.tools()
+    (pid,) = pids()
+    os.kill(pid, signal.SIGSTOP)
+    later = connect()
+    assert (later.welcome, later.tools()) == (first.welcome, tools)
+    os.kill(pid, signal.SIGCONT)
+    assert later.call("remember", content="served by the resident").startswith("created")
+    assert residents.statuses()[0]["clients"] == 2
+    assert len(connect("--tools", "tapes").tools()) > len(tools)
 
 
 def test_each_caller_brings_its_own_project_and_time_zone(connect, project):

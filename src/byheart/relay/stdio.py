@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from byheart.relay import link
+from byheart.relay.openings import Openings
 from byheart.relay.screening import LONGEST_LINE, error_line, screened
 
 TYPE_CHECKING = False
@@ -64,14 +65,16 @@ class Relay:
         self._answered = threading.Condition()
         self._connection: socket | None = None
         self._host: Any = None
+        self._openings = Openings(greeting["tools"])
         self._handshake: list[dict[str, Any]] = []
         self._unanswered: dict[str | int, dict[str, Any]] = {}
         self._retried: set[str | int] = set()
         self._safe_to_retry: list[str] = []
 
     def run(self, client: BinaryIO) -> None:
-        with self._sending:
-            self._connect()
+        if not (self._openings.results and os.path.isdir(self._greeting["project_dir"] or ".")):
+            with self._sending:  # so that a wrong option is refused before any answer
+                self._connect()
         for line in _lines(client):
             message, refusal = screened(line)
             if refusal:
@@ -86,6 +89,8 @@ class Relay:
     def _forward(self, message: dict[str, Any], line: bytes) -> None:
         method = message.get("method")
         with self._sending:
+            if self._connection is None and self._answer_early(message):
+                return
             connection = self._connection or self._connect()
             if method in ("initialize", "notifications/initialized"):
                 self._handshake.append(message)
@@ -95,6 +100,19 @@ class Relay:
                 self._unanswered[message["id"]] = message
             with suppress(OSError):  # the listener sees the loss too, and recovers
                 connection.sendall(line)
+
+    def _answer_early(self, message: dict[str, Any]) -> bool:
+        """Answer the opening messages as the host did last time. It hears them as it connects."""
+        method = message.get("method")
+        if result := self._openings.results.get(self._openings.key(message) or ""):
+            answer = {"jsonrpc": "2.0", "id": message["id"], "result": result}
+            self._write(json.dumps(answer).encode() + b"\n")
+        elif method != "notifications/initialized":
+            return False
+        self._handshake.append(message)
+        if method == "tools/list":
+            self._connect()
+        return True
 
     def _connect(self) -> socket:
         # A resident that is just leaving may accept and hang up, so one more is tried.
@@ -120,7 +138,7 @@ class Relay:
             if "id" not in message:
                 _send_json(connection, message)
             elif self._unanswered.get(message["id"]) is not message:
-                _send_json(connection, {**message, "id": _REPLAY_ID})
+                _send_json(connection, {**message, "id": _REPLAY_ID + message["method"]})
         return connection
 
     def _serve_in_process(self) -> socket:
@@ -135,7 +153,12 @@ class Relay:
         for line in _received_lines(connection):
             message = json.loads(line)
             answered = None if "method" in message else message.get("id")
-            if answered != _REPLAY_ID:
+            if not str(answered).startswith(_REPLAY_ID):
+                key = self._openings.key(
+                    {} if answered is None else self._unanswered.get(answered, {})
+                )
+                if key and "result" in message:
+                    self._openings.keep(key, message["result"])
                 self._write(line)
                 self._settle(answered)
         with suppress(OSError):
