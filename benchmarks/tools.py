@@ -129,7 +129,7 @@ def other_cases(texts: list[str], doomed: list[str]) -> list[Case]:
 
 
 def add_work(memory: byheart.Client, main_session: str, issues: int) -> None:
-    """Only the first feature has a `tasks.md`."""
+    """The first feature has a `tasks.md`. It is under way, so a tick changes none of its issues."""
     titles = [f"1.{step} Wire part {step} of the form" for step in range(PER_FEATURE)]
     for number in range(issues):
         feature, title = f"feature-{number // PER_FEATURE}", f"Checkout fails for type {number}"
@@ -137,6 +137,7 @@ def add_work(memory: byheart.Client, main_session: str, issues: int) -> None:
         memory.call("create_feature_session", parent_session_id=main_session, feature_name=title)
         if number % PER_FEATURE == 0:
             memory.call("task", action="batch_create", feature_id=feature, tasks=titles)
+    memory.call("task", action="update", task_id=2, status="completed")
     spec = Path(".kiro/specs/feature-0/tasks.md")
     spec.parent.mkdir(parents=True, exist_ok=True)
     spec.write_text("".join(f"- [ ] {title}\n  - Some details\n" for title in titles))

@@ -56,7 +56,9 @@ class Roster(Follower[Session]):
         return [one for one in self._most_recent().values() if self.status(one, now) == "active"]
 
     def resumable(self, now: datetime) -> list[Session]:
-        return [one for one in self.all() if self.status(one, now) in ("active", "inactive")]
+        """Neither merged nor archived. The archived ones are the longest idle."""
+        unmerged = [one for one in self.all() if not one.merged_into]
+        return unmerged[: bisect_left(unmerged, True, key=lambda one: self._is_archived(one, now))]
 
     def last_active(self) -> list[datetime]:
         """The latest of these is the latest of all."""
@@ -89,7 +91,7 @@ class Roster(Follower[Session]):
             return "merged"
         if session.id == self._main_id:
             return "active"
-        if settings.auto_cleanup_inactive and idle >= settings.inactive_threshold:
+        if self._is_archived(session, now):
             return "archived"
         is_active = idle < settings.session_timeout and session.id in self._most_recent()
         return "active" if is_active else "inactive"
@@ -104,6 +106,11 @@ class Roster(Follower[Session]):
             records.append(known.revised(session) if known else new)
         self._engine.store.write(records)
         self.catch_up()
+
+    def _is_archived(self, session: Session, now: datetime) -> bool:
+        settings = self._engine.settings
+        is_idle = now - session.last_active >= settings.inactive_threshold
+        return is_idle and settings.auto_cleanup_inactive and session.id != self._main_id
 
     def _most_recent(self) -> dict[str, Session]:
         with self.lock:
