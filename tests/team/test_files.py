@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from kit import cli, contents, files_holding, shell
 
+from byheart.memory.secrets import mask_secrets
 from byheart.records import Anchor, Memory, Trigger
 from byheart.team.folder import File
 from byheart.team.notes import gist_of, note_text
@@ -54,6 +55,13 @@ def test_what_is_written_is_read_back(text, guard):
     note = File("note.md", note_text(memory, "m_1", ["no"]).encode()).note
     assert note.gist == note.gist_as_shared == gist_of(memory)
     assert (note.memory.anchors, note.supersedes) == (memory.anchors, ("no",))
+
+
+def test_an_id_is_not_taken_for_a_password():
+    when = "2026-03-02T12:00:00Z"
+    memory = Memory(content="Use Postgres.", created_at=when, updated_at=when)
+    text = note_text(memory, "m_cawf8yn8qepw", ["old-n8qepw", "older-32y6qcvp"])
+    assert mask_secrets(text) == (text, [])
 
 
 def test_malformed_files_are_reported_and_left_out(mate):
@@ -190,6 +198,16 @@ def test_a_slow_check_of_an_anchor_is_not_waited_for(mate, monkeypatch):
     mate.cli("approve", "--yes")
     assert "unchecked: limits.py takes too long] Slow" in mate.conversation().start()
     released.set()
+
+
+def test_a_hook_leaves_what_it_has_no_time_to_parse_to_the_next(mate, monkeypatch):
+    monkeypatch.setattr("byheart.team.checkout.HOOK_PARSING_SECONDS", -1)
+    for name in "abc":
+        mate.write(f"{name}.md", f"---\npinned: true\n---\nWombat {name}")
+    mate.cli("approve", "--yes")
+    briefings = [mate.conversation().start() for _ in range(3)]
+    assert [text.count("Wombat") for text in briefings] == [1, 2, 3]
+    assert "held back: 2." in briefings[0] and "held back" not in briefings[2]
 
 
 def test_check_needs_no_model_store_or_resident(project, home, no_model):

@@ -1,6 +1,8 @@
 """The team notes of each working tree that an engine has seen."""
 
 import threading
+import time
+from math import inf
 from pathlib import Path
 
 from byheart.errors import InvalidInput
@@ -13,6 +15,9 @@ from byheart.team.consent import Consent
 from byheart.team.folder import File, Folder
 from byheart.team.vectors import Vectors
 from byheart.team.view import View
+
+HOOK_PARSING_SECONDS = 1.0
+"""Of the processor. What is left is parsed by the next hook."""
 
 
 class Checkout:
@@ -40,14 +45,18 @@ class Checkout:
                 self._generation += 1
 
     def view(self, context: Context, *, unasked: bool) -> View:
-        view = self.views[unasked]
-        with self.lock:
-            self.refresh(context)
-            if view.state != self._generation:
-                seen = [file for file in self.files if not unasked or file in self.vouched]
-                view.hold(seen, self.vouched)
-                view.state = self._generation
-            view.meet_originals(context.project.id if context.project else None)
+        view, project = self.views[unasked], context.project
+        # Each has its own lock, so that a hook never waits while a search parses strangers' files.
+        with view.lock:
+            with self.lock:
+                self.refresh(context)
+                files, vouched, generation = self.files, self.vouched, self._generation
+            if view.generation != generation:
+                seen = [file for file in files if not unasked or file in vouched]
+                parsed = _parsed_within(seen, HOOK_PARSING_SECONDS if unasked else inf)
+                view.hold(parsed, vouched)
+                view.generation = generation if len(parsed) == len(seen) else None
+            view.meet_originals(project.id if project else None)
         return view
 
     def close(self) -> None:
@@ -90,3 +99,13 @@ def checkout_of(context: Context) -> Checkout:
     if context.workspace is None:
         raise InvalidInput("project: team notes live in a working tree. Run this inside one.")
     return context.engine.part(Checkouts).of(context.workspace)
+
+
+def _parsed_within(files: list[File], seconds: float) -> list[File]:
+    deadline = time.thread_time() + seconds
+    for count, file in enumerate(files):
+        if not file.is_parsed:
+            file.parse()
+            if time.thread_time() > deadline:
+                return files[: count + 1]
+    return files

@@ -27,13 +27,14 @@ _NAME = re.compile(r"\w[\w .+-]{0,119}")
 _SECOND = 1_000_000_000
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class File:
     name: str
     data: bytes = b""
     modified: float = 0
     refusal: str = ""
     """Why it was not read."""
+    _parsed: Note | str | None = None
 
     @cached_property
     def id(self) -> str:
@@ -51,15 +52,22 @@ class File:
 
     @property
     def note(self) -> Note | None:
-        return self._read if isinstance(self._read, Note) else None
+        return parsed if isinstance(parsed := self.parse(), Note) else None
 
     @property
     def problem(self) -> str:
-        return self._read if isinstance(self._read, str) else ""
+        return parsed if isinstance(parsed := self.parse(), str) else ""
 
-    @cached_property
-    def _read(self) -> Note | str:
+    @property
+    def is_parsed(self) -> bool:
+        return self._parsed is not None
+
+    def parse(self) -> Note | str:
         """Only when asked, so that a hook never parses a file that nobody vouches for."""
+        self._parsed = self._parsed or self._read()
+        return self._parsed
+
+    def _read(self) -> Note | str:
         try:
             modified = datetime.fromtimestamp(min(max(self.modified, 0), time.time()), UTC)
             return self.refusal or read_note(self.data.decode("utf-8-sig"), modified)

@@ -73,7 +73,7 @@ def note_text(memory: Memory, original: str, supersedes: Sequence[str]) -> str:
         **_fields(memory),
         "supersedes": sorted(supersedes),
         "anchors": [anchor.model_dump(exclude_defaults=True) for anchor in memory.anchors],
-        "shared-from": f"{original} {gist_of(memory)}",
+        "shared-from": f"{original}/{gist_of(memory)}",
     }
     given = {key: value for key, value in fields.items() if value}
     front = yaml.safe_dump(given, sort_keys=False, allow_unicode=True, width=2 * LONGEST_VALUE)
@@ -108,7 +108,7 @@ def read_note(text: str, modified: datetime) -> Note:
         created_at=created_at,
         updated_at=created_at,
     )
-    original, _, gist = _text(page, "shared-from").partition(" ")
+    original, _, gist = _text(page, "shared-from").partition("/")
     return Note(memory, supersedes, original, gist)
 
 

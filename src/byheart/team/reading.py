@@ -1,6 +1,7 @@
 """Lets a call read the team notes of its working tree. Where there are none, it loads nothing."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
 
 from byheart.errors import InvalidInput
@@ -38,7 +39,7 @@ def held_back(context: Context) -> int:
     from byheart.team.checkout import checkout_of
 
     checkout = checkout_of(context)
-    return len(checkout.files) - len(checkout.vouched) + len(checkout.views[True].unreadable)
+    return len(checkout.files) - checkout.views[True].count
 
 
 def shared_copies(context: Context, ids: Collection[str]) -> list[str]:
@@ -52,9 +53,9 @@ def shared_copies(context: Context, ids: Collection[str]) -> list[str]:
     except InvalidInput as error:
         context.notice(f"Shared copies were not looked for. {error}")
         return []
-    wanted = {id.encode() for id in ids}
+    wanted, named = {id.encode() for id in ids}, re.compile(rb"\b(m_\w+)/").findall
     # By their bytes, since a file in conflict holds the text as much as any.
-    return [file.path for file in checkout.files if not wanted.isdisjoint(file.data.split())]
+    return [file.path for file in checkout.files if not wanted.isdisjoint(named(file.data))]
 
 
 def _open(context: Context, unasked: bool) -> None:

@@ -1,5 +1,6 @@
 """What one kind of reader sees of the files: all that can be read, or those vouched for."""
 
+import threading
 from collections.abc import Container, Mapping
 from dataclasses import replace
 
@@ -24,7 +25,9 @@ class View(Shelf):
         self.heirs: Mapping[str, str] = {}
         self.marks: Mapping[str, list[str]] = {}
         self.unreadable: list[File] = []
-        self.state: object = None
+        self.lock = threading.Lock()
+        self.generation: int | None = None
+        """Of the files that it holds. None until it holds all of them."""
         self._notes: dict[str, tuple[File, Note, bool]] = {}
         self._original_ids: frozenset[str] = frozenset()
         self._originals = Originals(engine.store)
@@ -32,6 +35,10 @@ class View(Shelf):
         self._revisions: dict[str, str] = {}
         engine.indexes.mount(space, self)
         self._vectors = vectors
+
+    @property
+    def count(self) -> int:
+        return len(self._notes)
 
     def embed(self) -> None:
         self._vectors.supply(self)
