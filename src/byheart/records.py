@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import secrets
 import socket
 import threading
@@ -15,6 +14,7 @@ from typing import Literal, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from byheart.lineage import MOVED, Lineage, changed_fields, lineage_after
+from byheart.wording import plain_wording
 
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ID_LENGTH = 12
@@ -291,30 +291,5 @@ class Memory(Remains):
         return labels + [flag for flag, raised in flags.items() if raised]
 
 
-_INDENTED = re.compile(r"^[ \t]+\S", re.MULTILINE)
-_QUOTATION = re.compile(r"""```.*?```|`[^`\n]*`|"[^"\n]*"|'(?<!\w')[^'\n]*'""", re.DOTALL)
-# `a` is also a name, as in `plan a is off` or `set a to 1`, where no noun follows it.
-_ARTICLE = re.compile(
-    r" (?:the|an?|(?<=^ )(?:The|An?))"
-    r"(?= (?!(?:is|was|has|and|or|to|in|on|as|for|with|from|then|before|after|first)\b)[\w`][\w`])"
-)
-_SENTENCE_START = re.compile(r"[A-Z](?:(?<=^.)|(?<=[.!?] .))(?=[a-z]+(?:[ ,:](?!=)|$))")
-_CLOSING_PUNCTUATION = re.compile(r"(?<=[^\s./!])[.!。！]$")
-
-
 def wording_facet(text: str) -> str:
-    """Equal for texts that differ only in spacing, articles, sentence case or a closing stop.
-
-    In code, every one of those can matter. So quotations stay as they are, and so does a whole
-    text with indented lines.
-    """
-    text = text.strip("\r\n").rstrip()
-    if "\n" in text and _INDENTED.search(text):
-        return derived_id("wording", *(line.rstrip() for line in text.splitlines()))
-    quotations = _QUOTATION.findall(text)
-    prose = _QUOTATION.sub("``", text) if quotations else text
-    plain = _ARTICLE.sub("", " " + " ".join(prose.split()))[1:]
-    if _CLOSING_PUNCTUATION.search(plain[-2:]):
-        plain = plain[:-1]
-    plain = _SENTENCE_START.sub(lambda letter: letter[0].lower(), plain)
-    return derived_id("wording", plain, *quotations)
+    return derived_id("wording", *plain_wording(text))

@@ -184,6 +184,12 @@ def test_private_ignored_and_outside_files_are_never_read(project, write, memory
     assert marks(memory, note) == ["stale: limits.py is gone"]
 
 
+def test_an_ignore_rule_that_would_never_finish_stalls_nothing(write, memory):
+    write(".gitignore", "*a" * 30 + "*[b]*y\n")
+    write(path := "a" * 100 + ".py", LIMITS)
+    assert memory.remember(f"`MAX_BATCH = 50` in `{path}`").action == "created"
+
+
 def test_a_large_tree_is_searched_behind(write, memory, monkeypatch):
     monkeypatch.setattr(keeper, "STEPS_WHILE_WAITING", 1)
     write("sync/limits.py", LIMITS)

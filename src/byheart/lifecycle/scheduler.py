@@ -43,6 +43,8 @@ class Scheduler:
                 seconds = min(self._run_due(), seconds)
             except ByheartError as error:
                 log.warning("A scheduled consolidation is still owed: %s", error)
+            except Exception:  # the schedule must outlive one bad run
+                log.exception("A scheduled consolidation failed")
             finally:
                 self.busy = False
             self._woken.wait(seconds)

@@ -53,9 +53,9 @@ def forget(context: Context, ids: Collection[str]) -> Erasure:
         doomed = with_copies(context, named)
         remains = {id: _remains(context, stored, doomed) for id, stored in doomed.items()}
         copies = engine.store.erase(_tombstones(context, doomed, remains)) if doomed else []
-        copies = _with_known(context, copies) if doomed else []
         for space in {stored.space for stored in doomed.values()}:
             engine.indexes[space].purge()
+        copies = _with_known(context, copies) if doomed else []
         retired = context.load([id for left in remains.values() for id in left.supersedes])
         missing = [id for id in dict.fromkeys(ids) if id not in named]
         quoting = [id for id in doomed if id not in named]

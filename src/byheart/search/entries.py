@@ -85,7 +85,8 @@ def make_entry(record: Record, encoding: Record | None, scheme: Scheme | None) -
     except ValidationError as error:
         raise StoreError(
             f"Cannot read the memory {record.id}: {error.errors()[0]['msg']}. "
-            "If a newer byheart wrote it, upgrade; otherwise restore a backup."
+            "If a newer byheart wrote it, upgrade; otherwise restore a backup, "
+            f"or forget {record.id}."
         ) from None
     key, stamp = key_of(record.id), stamp_of(record, encoding)
     superseded = [id for id in body.supersedes if id != record.id]

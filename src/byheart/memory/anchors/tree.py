@@ -8,13 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from byheart.memory.anchors.source import Source
 from byheart.projects.git import repository_at
-
-if TYPE_CHECKING:
-    from pathspec import GitIgnoreSpec
+from byheart.projects.ignoring import Rules, is_ignored
 
 LARGEST_FILE_BYTES = 1_000_000
 _CLOCK_TICK_SECONDS = 2
@@ -29,7 +26,6 @@ _EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?([^"\r\n]+)', re.IGNORECA
 Pace = Callable[[], None]
 """Called before each step of a search. It may wait, or raise OutOfTime."""
 Stamp = tuple[int, int, int, int]
-_Rules = list[tuple[str, "GitIgnoreSpec"]]
 
 
 class OutOfTime(Exception):
@@ -89,7 +85,7 @@ class Tree:
 
     def paths(self, pace: Pace) -> Iterator[str]:
         """The files outside ignored folders and other checkouts. Symlinks are not followed."""
-        waiting: list[tuple[str, _Rules | None]] = [("", None)]
+        waiting: list[tuple[str, list[Rules] | None]] = [("", None)]
         while waiting:
             folder, rules = waiting.pop()
             try:
@@ -108,28 +104,28 @@ class Tree:
                 elif entries[name].is_dir(follow_symlinks=False):
                     rules = self._standing_rules() if rules is None else rules
                     inner = rules + self._rules_in(folder) if ".gitignore" in entries else rules
-                    if not _excludes(inner, f"{folder}{name}/"):
+                    if not is_ignored(inner, f"{folder}{name}/", f"{name}/"):
                         waiting.append((f"{folder}{name}/", inner))
 
     def is_ignored(self, path: str) -> bool:
         rules, folder, names = self._standing_rules(), "", path.split("/")
         for depth, name in enumerate(names, 1):
             rules += self._rules_in(folder)
-            folder += name + "/" * (depth < len(names))
-            if _PRIVATE.fullmatch(name) or _excludes(rules, folder):
+            folder += (entry := name + "/" * (depth < len(names)))
+            if _PRIVATE.fullmatch(name) or is_ignored(rules, folder, entry):
                 return True
         return False
 
-    def _rules_in(self, folder: str) -> _Rules:
+    def _rules_in(self, folder: str) -> list[Rules]:
         data = self.peek(f"{folder}.gitignore")
-        return [(folder, _spec(data))] if data else []
+        return [_rules(folder, data)] if data else []
 
-    def _standing_rules(self) -> _Rules:
+    def _standing_rules(self) -> list[Rules]:
         """What git ignores by the user's own settings, and by those of this clone."""
         rules = []
         for file in _exclude_files(self.root, Path.home()):
             with suppress(OSError):
-                rules.append(("", _spec(file.read_bytes())))
+                rules.append(_rules("", file.read_bytes()))
         return rules
 
 
@@ -152,18 +148,5 @@ def _source(path: str, data: bytes) -> Source:
 
 
 @lru_cache(maxsize=256)
-def _spec(data: bytes) -> "GitIgnoreSpec":
-    from pathspec import GitIgnoreSpec
-
-    patterns: list[Any] = []
-    for line in data.decode("utf-8-sig", "replace").splitlines():
-        with suppress(ValueError, re.error):  # git, too, passes over a malformed line
-            patterns += GitIgnoreSpec.from_lines([line]).patterns
-    return GitIgnoreSpec(patterns)
-
-
-def _excludes(rules: _Rules, path: str) -> bool:
-    for folder, spec in reversed(rules):
-        if (excluded := spec.check_file(path.removeprefix(folder)).include) is not None:
-            return excluded
-    return False
+def _rules(folder: str, data: bytes) -> Rules:
+    return Rules(folder, data.decode("utf-8-sig", "replace").splitlines())

@@ -9,7 +9,7 @@ from pathlib import Path
 from byheart.errors import InvalidInput
 from byheart.projects.detection import enclosing
 from byheart.projects.git import readable, repository_at
-from byheart.projects.scan.ignoring import Rules
+from byheart.projects.ignoring import Rules, is_ignored
 
 FILES = 500_000
 FILE_BYTES = 1_000_000
@@ -73,7 +73,7 @@ class Tree:
             for name, is_folder in entries.items():
                 name += "/" if is_folder else ""
                 path = folder + name
-                if unwanted.ignores(path, name) or _ignored(rules, self._top + path, name):
+                if unwanted.ignores(path, name) or is_ignored(rules, self._top + path, name):
                     continue
                 if is_folder:
                     waiting.append((path, rules))
@@ -104,13 +104,6 @@ class Tree:
         except OSError as error:
             self.gaps.append(f"Cannot read {folder or './'}: {error.strerror}.")
             return {}
-
-
-def _ignored(rules: list[Rules], path: str, name: str) -> bool:
-    for nearest in reversed(rules):
-        if (verdict := nearest.ignores(path, name)) is not None:
-            return verdict
-    return False
 
 
 def _prefix(folder: Path, top: Path) -> str:
