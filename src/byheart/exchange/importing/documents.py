@@ -59,7 +59,7 @@ def _if_object(reading: Reading, value: object) -> Iterator[Row]:
 
 def _prefix(reading: Reading, path: Path) -> str | None:
     """Where the records are, as ijson names it. None for JSON Lines."""
-    found, key, depth = None, None, 0
+    found, key, depth, is_record = None, None, 0, False
     with _opened(reading, path) as file:
         start = file.tell()
         opening = file.read(4096).lstrip().partition(b"\n")[0].strip()
@@ -68,6 +68,7 @@ def _prefix(reading: Reading, path: Path) -> str | None:
             for event, value in ijson.basic_parse(file, use_float=True, multiple_values=True):
                 if event == "map_key":
                     key = value
+                    is_record |= depth == 1 and key.lower() in ("content", "text")
                 elif event == "start_array" and not found and depth == 0:
                     found = "item"
                 elif event == "start_array" and not found and depth == 1:
@@ -80,7 +81,9 @@ def _prefix(reading: Reading, path: Path) -> str | None:
                     break
         except (ijson.JSONError, UnicodeDecodeError):
             pass  # reading it for good meets the same fault, and says where it is
-    return found or ("" if opening == b"{" else None)
+    if found == "item" or (found and not is_record):
+        return found
+    return "" if opening == b"{" else None
 
 
 @contextmanager

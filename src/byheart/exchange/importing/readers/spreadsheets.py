@@ -40,7 +40,7 @@ def read(run: Run, path: Path) -> None:
 
 def _header(path: Path, top: list[str]) -> tuple[int, str, list[str]]:
     """The line that names the most fields: its number, its separator and its cells."""
-    best, found = (0, False), None
+    best, width, found = (0, False), 0, None
     for number, line in enumerate(top, 1):
         for separator in _SEPARATORS:
             parsed = csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True)
@@ -48,8 +48,11 @@ def _header(path: Path, top: list[str]) -> tuple[int, str, list[str]]:
             named = {field_called(cell) for cell in cells} - {None}
             # A title such as `Notes` gives way to a header of one column below it.
             score = (len(named), "notes" not in map(str.lower, cells))
-            if "content" in named and score > best:
-                best, found = score, (number, separator, cells)
+            filled = sum(map(bool, cells))
+            # A row may hold words such as `note` too, but is no wider than its header.
+            may_be_header = filled > width or filled == len(named)
+            if "content" in named and score > best and may_be_header:
+                best, width, found = score, filled, (number, separator, cells)
     if found is None:
         raise InvalidInput(
             f"{path} has no header in its first {_LINES_SEARCHED} lines. Call the column of the "
