@@ -3,8 +3,11 @@
 import re
 
 import pytest
+from exchange_kit import repository
 from import_kit import bring, counts, linked, live, notes, records, write
+from kit import cli
 
+import byheart
 from byheart.front_matter import read_page
 
 RULES = """# Shop
@@ -154,3 +157,48 @@ def test_front_matter_is_read_as_text_and_prose_between_rules_is_not():
     assert (page.text("title"), page.names("tags"), page.body_line) == ("no", ["a", "1"], 5)
     assert read_page("---\nJust prose\n---\nMore").body_line == 1
     assert "alias" in read_page("---\na: &x [1]\nb: *x\n---\n").problem
+
+
+def test_a_status_in_front_matter_archives_a_decision_until_it_is_restored(memory, project):
+    text = "---\nstatus: accepted\n---\n# Use Redis\nIt is quick."
+    file = write(project / "docs/adr/0001-redis.md", text)
+    bring(memory, "decisions")
+    write(file, text.replace("accepted", "deprecated"))
+    assert bring(memory, "decisions").updated == 1 and not live(memory)
+    assert not bring(memory, "decisions").updated
+    cli("restore", records(memory)["It is quick."].id)
+    assert not bring(memory, "decisions").updated and live(memory)
+
+
+def test_a_worktree_in_an_agent_s_folder_is_a_project_like_any(project):
+    tree = repository(project.parent / ".codex/worktrees/a1/shop")
+    write(project.parent / "private.md", "Private.")
+    write(tree / "AGENTS.md", "Use uv.\n\n@~/private.md")
+    with byheart.open(project=tree) as memory:
+        bring(memory, "rules")
+        assert live(memory) == {"Use uv."} and records(memory)["Use uv."].space != "user:me"
+
+
+def test_a_folder_of_rules_can_be_named(memory, project):
+    write(project / ".cursor/rules/ts.mdc", "No any.")
+    write(project.parent / ".claude/rules/tone.md", "Answer briefly.")
+    for folder in (".cursor/rules", "~/.claude/rules"):
+        assert bring(memory, "rules", folder).added == 1
+    assert counts(bring(memory, "rules")) == (0, 0, 2, 0)
+
+
+def test_files_of_one_name_in_two_projects_are_two_notes_in_user_scope(memory, project):
+    for name in ("one", "two"):
+        file = write(repository(project.parent / name, None) / "tips.md", f"Tips of {name}.")
+        with byheart.open(project=project.parent / name) as there:
+            bring(there, "markdown", file, scope="user")
+    assert live(memory) == {"Tips of one.", "Tips of two."}
+
+
+def test_a_link_that_an_edit_adds_is_made(memory, project):
+    write(project / "wiki/tea.md", "At 80 degrees.")
+    file = write(project / "wiki/cake.md", "Bake.")
+    bring(memory, "markdown", "wiki")
+    write(file, "Goes with [[tea]].")
+    bring(memory, "markdown", "wiki")
+    assert linked(memory, "At 80 degrees.") == {"Goes with [[tea]]."}

@@ -123,3 +123,23 @@ def test_embedding_goes_on_after_the_command_has_ended(memory, tmp_path):
     assert "goes on behind" in cli("import", "jsonl", json_lines(tmp_path / "n", *rows)).stderr
     store = memory._engine.store
     eventually(lambda: len(store.changes(None, ["encoding"], None).records) == 300)
+
+
+@pytest.mark.parametrize("header", ["Notes,Kind,Area", "text,kind,area"])
+def test_a_row_that_holds_the_names_of_fields_is_no_header(memory, tmp_path, header):
+    rows = f"{header}\nUse uv,rule,build\nPool is ten,note,project\nShip daily,rule,release\n"
+    bring(memory, "csv", write(tmp_path / "n.csv", rows))
+    assert live(memory) == {"Use uv", "Pool is ten", "Ship daily"}
+
+
+@pytest.mark.parametrize("first", [{"notes": [], "text": "A"}, {"content": "A", "results": [1]}])
+def test_a_list_in_the_first_line_does_not_hide_the_lines(memory, tmp_path, first):
+    bring(memory, "jsonl", json_lines(tmp_path / "n", first, {"content": "B"}))
+    assert live(memory) == {"A", "B"}
+
+
+def test_rows_of_one_text_keep_the_tags_of_each(memory, tmp_path):
+    file = write(tmp_path / "n.csv", "content,tags\nUse uv,build\nUse uv,python\n")
+    bring(memory, "csv", file)
+    assert notes(memory)["Use uv"].tags == ("build", "python")
+    assert counts(bring(memory, "csv", file)) == (0, 0, 2, 0)

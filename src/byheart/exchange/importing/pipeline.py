@@ -38,7 +38,7 @@ class Run(Reading):
         self.bulk = Bulk(context.engine)
         self.places = Places(context, dry_run=dry_run)
         self._system = system
-        self._scope = scope
+        self.scope = scope
         self._progress = progress
         self._waiting: dict[Context, list[_Waiting]] = defaultdict(list)
         self._count = self._characters = 0
@@ -83,12 +83,12 @@ class Run(Reading):
         if project and (context := self.places.named(project)):
             return context, "project"
         default = self.places.default
-        if self._scope == "project" and not (default.caller.project or default.workspace):
+        if self.scope == "project" and not (default.caller.project or default.workspace):
             raise ByheartError(
                 "These notes name no project, and this folder is in none. "
                 "Pass --project with a folder or a name, or --scope user."
             )
-        return default, self._scope
+        return default, self.scope
 
     def drafted(self, note: Note) -> tuple[Context, Draft]:
         context, scope = self.place(note.project, note.scope)
@@ -124,7 +124,8 @@ class Run(Reading):
             context.notice("The source holds no records.")
         if self.dry_run:
             return
-        if self.report.added and (lost := relating.apply(self._spaces, self._relations)):
+        has_news = report.added or report.updated
+        if has_news and (lost := relating.apply(self._spaces, self._relations)):
             context.notice(f"Left out links whose two notes are not in one project: {lost:,}.")
         for space in self._spaces:
             count = engine.indexes[space].count(Filter())  # so the next recall has nothing to index
@@ -153,9 +154,9 @@ class Run(Reading):
                 report.added += 1
             elif saved.action == "updated":
                 report.updated += 1
-            elif old and revising.is_newer(made, old):
+            elif old:
                 try:
-                    revising.revise(self, context, old, made)
+                    revising.follow(self, context, old, made)
                 except REFUSALS as error:
                     self.skip(error, where)
             else:

@@ -21,12 +21,38 @@ FILE_TAG = "file:"
 RULE_FILE_TAG = "rule-file"
 
 _AGAIN = "imported again"
+_LABELLED = "labelled in its source"
 _GONE = "no longer in its file"
 _SAME_RULE = 0.6
 _WORDS_COMPARED = 300
 
 
-def is_newer(made: Draft, old: Stored) -> bool:
+def follow(run: "Run", context: Context, old: Stored, made: Draft) -> None:
+    """Take over what changed in the source. New labels leave an edit made here as it is."""
+    if _is_newer(made, old):
+        _revise(run, context, old, made)
+    elif _new_labels(old.memory, made.memory):
+        if not run.dry_run:
+            now = context.require(old.id).memory  # an earlier row may have labelled it too
+            editing.edit(context, old.id, _LABELLED, **_new_labels(now, made.memory))
+        run.report.updated += 1
+    else:
+        run.report.unchanged += 1
+
+
+def _new_labels(old: Memory, new: Memory) -> dict[str, Any]:
+    """Those that it never had, so that what was undone here stays so."""
+    past: list[dict[str, Any]] = [vars(old), *(version.fields for version in old.history)]
+    had = {tag for fields in past for tag in fields.get("tags", ())}
+    labels: dict[str, Any] = {}
+    if tags := [tag for tag in new.tags if tag not in had]:
+        labels["tags"] = merged_tags(old.tags, tags)
+    if new.archived_at and not any(fields.get("archived_at") for fields in past):
+        labels["archived_at"] = new.archived_at
+    return labels
+
+
+def _is_newer(made: Draft, old: Stored) -> bool:
     """Whether the source changed. An edit made here stands for as long as it does not."""
     new = made.memory
     if new.form != "note" or new.created_at < new.updated_at < old.memory.updated_at:
@@ -36,7 +62,7 @@ def is_newer(made: Draft, old: Stored) -> bool:
     )
 
 
-def revise(run: "Run", context: Context, old: Stored, made: Draft) -> None:
+def _revise(run: "Run", context: Context, old: Stored, made: Draft) -> None:
     new = made.memory
     fields: dict[str, Any] = {"content": new.content, "title": new.title}
     fields["tags"] = merged_tags(old.memory.tags, new.tags)
@@ -89,9 +115,9 @@ def _keep(run: "Run", context: Context, old: Stored, made: Draft) -> None:
             archiving.restore(context, [old.id])
         run.report.updated += 1
     elif _is_only_from(old, new.tags[0]) and (
-        is_newer(made, old) or _named(new.triggers) != _named(_as_imported(memory, "triggers"))
+        _is_newer(made, old) or _named(new.triggers) != _named(_as_imported(memory, "triggers"))
     ):
-        revise(run, context, old, made)
+        _revise(run, context, old, made)
     else:
         run.report.unchanged += 1
 
@@ -114,7 +140,7 @@ def _reworded(run: "Run", context: Context, made: Draft, gone: list[Stored]) -> 
     if best is None or likeness(best) < _SAME_RULE:
         return False
     gone.remove(best)
-    revise(run, context, best, made)
+    _revise(run, context, best, made)
     if not is_known and not run.dry_run:
         spend_source(context, made)
     return True

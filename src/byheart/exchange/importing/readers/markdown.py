@@ -56,7 +56,8 @@ def page_of(run: Run, path: Path) -> Page:
 
 def name_of(run: Run, path: Path) -> str:
     """The same in every clone and worktree, for a file of the project."""
-    for start, base in (("", run.places.default.working_tree), ("~/", Path.home().resolve())):
+    tree = run.places.default.working_tree if run.scope == "project" else None
+    for start, base in (("", tree), ("~/", Path.home().resolve())):
         if base and path.is_relative_to(base):
             return start + path.relative_to(base).as_posix()
     return path.as_posix()

@@ -33,7 +33,9 @@ _CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
 def rule_files_in(folder: Path, run: Run | None = None) -> list[Path]:
-    if _is_the_users(folder):
+    if folder.parts[-2:] in [Path(name).parts for name in RULE_FOLDERS]:
+        found, folders = [], [folder]
+    elif _is_the_users(folder):
         found = [one for one in sorted(folder.iterdir()) if one.name.lower() in NAMES]
         folders = [folder / "rules"]
     else:
@@ -188,7 +190,9 @@ class _Files:
 
 
 def _is_the_users(folder: Path) -> bool:
-    return any(folder.is_relative_to((Path.home() / name).resolve()) for name in USER_FOLDERS)
+    """Not all that is below them: agents keep worktrees and plugins there."""
+    own = [(Path.home() / name).resolve() for name in USER_FOLDERS]
+    return any(folder == one or folder.is_relative_to((one / "rules").resolve()) for one in own)
 
 
 def _spelt(glob: str) -> Iterator[str]:
