@@ -69,3 +69,9 @@ def test_a_sync_after_a_restore_brings_back_later_edits_and_erasures(memory, tmp
     assert contents(memory.recall(since="today")) == ["codename marmalade-otter"]
     cli("sync", tmp_path)
     assert contents(memory.recall(since="today")) == ["Deploy on Fridays"]
+
+
+def test_a_name_that_ends_in_a_slash_is_a_folder(tmp_path):
+    cli("remember", "Invoices round half-even")
+    backups = {Path(cli_json("backup", f"{tmp_path}/new/")["path"]) for _ in range(2)}
+    assert len(backups) == 2 and backups == set((tmp_path / "new").iterdir())

@@ -44,9 +44,9 @@ def resolve(id: str, take: int | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("target", required=False, type=click.Path(path_type=Path, resolve_path=True))
+@click.argument("target", required=False)
 @json_option
-def backup(target: Path | None, as_json: bool) -> None:
+def backup(target: str | None, as_json: bool) -> None:
     """Copy the whole store to a file or folder, by default beside the store."""
     from byheart.exchange.backups import back_up
     from byheart.settings import load_settings

@@ -1,6 +1,7 @@
 """Backing up and restoring the SQLite store. Neither needs an engine, so a damaged store can go."""
 
 import itertools
+import os
 import sqlite3
 from contextlib import closing
 from datetime import UTC, datetime
@@ -16,13 +17,17 @@ from byheart.stores.sqlite import SqliteStore
 from byheart.stores.sqlite_copies import open_backup
 
 
-def back_up(settings: Settings, target: Path | None) -> Path:
+def back_up(settings: Settings, name: str | None) -> Path:
     """To a new file, or to a dated one in the given folder or beside the store."""
     path = _store_path(settings)
     if not path.exists():
         raise InvalidInput(f"There is no store at {path} yet, so nothing to back up.")
-    if target is None or target.is_dir():
-        target = _dated(target or path.parent, path, "")
+    target = Path(name).resolve() if name else path.parent
+    if name and name.endswith(("/", os.sep)):
+        with explained("make the folder", target):
+            target.mkdir(mode=0o700, exist_ok=True)
+    if target.is_dir():
+        target = _dated(target, path, "")
     elif target.exists():
         raise InvalidInput(f"{target} exists. Give a new file name, or a folder.")
     with closing(SqliteStore(path)) as store, replacing(target) as draft:
