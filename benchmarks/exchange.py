@@ -41,14 +41,18 @@ def back_up(client, _: Path) -> None:
     back_up(client._engine.settings, None)
 
 
+def bring_in(client, root: Path) -> None:
+    client.call("import_from", source="byheart", path=root / "x.jsonl")
+
+
 def sync(client, root: Path) -> None:
     assert not client.call("sync", folder=root / "shared").skipped
 
 
 STEPS = [
     ("export", "a", lambda client, root: client.call("export", path=root / "x.jsonl")),
-    ("import", "b", lambda client, root: client.call("import_export", path=root / "x.jsonl")),
-    ("import again", "b", lambda client, root: client.call("import_export", path=root / "x.jsonl")),
+    ("import", "b", bring_in),
+    ("import again", "b", bring_in),
     ("first sync, sending", "a", sync),
     ("first sync, receiving", "c", sync),
     ("sync, reading the answer", "a", sync),

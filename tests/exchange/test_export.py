@@ -40,9 +40,9 @@ def test_importing_twice_with_one_bad_line_keeps_all_the_rest_once(machine, file
     rows = file.read_text().splitlines(keepends=True)
     file.write_text("".join([*rows[:2], '{"id": "m_cut", "kind\n', *rows[2:]]))
 
-    tried = new.call("import_export", path=file, dry_run=True)
+    tried = new.call("import_from", source="byheart", path=file, dry_run=True)
     assert new.records() == {}
-    done, again = (new.call("import_export", path=file) for _ in range(2))
+    done, again = (new.call("import_from", source="byheart", path=file) for _ in range(2))
     assert [(one.added, one.unchanged) for one in (tried, done, again)] == [(2, 0), (2, 0), (0, 2)]
     assert tried.skipped == done.skipped == again.skipped
     assert f"Skipped {file}, line 3: Invalid JSON" in done.text()
@@ -85,7 +85,7 @@ def test_the_markdown_folder_has_a_page_for_each_note_and_issue(memory, tmp_path
 def test_an_import_brings_back_nothing_that_was_erased(machine, lines, file):
     source = machine("source")
     assert str(file) in source.memory.forget(lines[2]["id"]).copies
-    assert source.call("import_export", path=file).added == 0
+    assert source.call("import_from", source="byheart", path=file).added == 0
     assert source.notes() == ["Deploy on Fridays"]
 
 
@@ -94,17 +94,19 @@ def test_an_edited_line_is_an_edit_and_its_secrets_are_masked(machine, lines, fi
     lines[3]["erased"] = True
     write(file, lines)
     for target in machine("source"), machine("empty"):
-        assert "Masked a secret" in target.call("import_export", path=file).notices[0]
+        assert (
+            "Masked a secret" in target.call("import_from", source="byheart", path=file).notices[0]
+        )
         [note] = target.notes()
         assert note.startswith("Connect to postgres://app:[secret")
         assert files_holding(target.home, "pw-12345") == files_holding(target.home, "Fridays") == []
-        assert target.call("import_export", path=file).updated == 0
+        assert target.call("import_from", source="byheart", path=file).updated == 0
 
 
 def test_values_typed_another_way_are_stored_as_byheart_writes_them(machine, lines, file):
     lines[2]["body"] |= {"created_at": "2026-03-02 17:30:00+0530", "pinned": "true"}
     write(file, lines)
-    (target := machine("target")).call("import_export", path=file)
+    (target := machine("target")).call("import_from", source="byheart", path=file)
     body = target.records()[lines[2]["id"]][4]
     assert (body["created_at"], body["pinned"]) == ("2026-03-02T12:00:00Z", True)
 
@@ -134,7 +136,7 @@ def test_each_unfit_line_is_skipped_with_its_reason(machine, lines, file):
         ({"lineage": "a|b"}, "lineage: "),
     ]
     write(file, [header, project, *(note | change for change, _ in cases), note, end])
-    told = machine("target").call("import_export", path=file)
+    told = machine("target").call("import_from", source="byheart", path=file)
     assert (told.added, [one.line for one in told.skipped]) == (1, list(range(3, 3 + len(cases))))
     for skipped, (_, reason) in zip(told.skipped, cases, strict=True):
         assert reason in skipped.reason
@@ -143,14 +145,14 @@ def test_each_unfit_line_is_skipped_with_its_reason(machine, lines, file):
 def test_a_file_saved_by_other_tools_is_the_same_file(machine, lines, file):
     rows = (json.dumps(line, sort_keys=True) for line in lines)
     file.write_bytes(b"\xef\xbb\xbf\r\n" + "  \r\n\r\n".join(rows).encode())
-    told = (target := machine("target")).call("import_export", path=file)
+    told = (target := machine("target")).call("import_from", source="byheart", path=file)
     assert (told.added, told.skipped) == (2, [])
     assert target.records() == machine("source").records()
 
 
 def test_bytes_that_are_not_utf8_cost_only_their_line(machine, lines, file):
     file.write_bytes(file.read_bytes().replace(b"Fridays", b"Fr\xeddays"))
-    told = machine("target").call("import_export", path=file)
+    told = machine("target").call("import_from", source="byheart", path=file)
     assert (told.added, [(one.line, one.reason) for one in told.skipped]) == (
         1,
         [(4, "is not UTF-8")],
@@ -164,11 +166,11 @@ def test_bytes_that_are_not_utf8_cost_only_their_line(machine, lines, file):
         (b"id,content\n", "not a byheart export"),
         ('{"byheart_export":1,"owner":"me"}\n'.encode("utf-16"), "saved as UTF-8"),
         (b'{"byheart_export":2}\n', "Upgrade byheart"),
-        (None, "Cannot read"),
+        (None, "there is no"),
     ],
 )
 def test_what_is_no_export_is_refused_whole(memory, file, content, cause):
     if content is not None:
         file.write_bytes(content)
     with pytest.raises(InvalidInput, match=cause):
-        memory.call("import_export", path=file)
+        memory.call("import_from", source="byheart", path=file)

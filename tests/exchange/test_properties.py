@@ -144,7 +144,7 @@ def test_an_export_of_an_imported_export_is_the_same(history, flavour, seed):
                 story.play(one, action, pick)
         first, second = Path(root, "first.jsonl"), Path(root, "second.jsonl")
         counts = one.call("export", path=first, everything=True).counts
-        assert not other.call("import_export", path=first).skipped
+        assert not other.call("import_from", source="byheart", path=first).skipped
         other.call("export", path=second, everything=True)
         assert second.read_bytes() == first.read_bytes()
         assert other.records(episodes=True) == one.records(episodes=True)

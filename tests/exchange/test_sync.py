@@ -240,3 +240,13 @@ def test_the_command_says_what_it_did_and_fails_on_what_it_could_not_read(tmp_pa
     assert "Cannot use the folder" in cli("sync", tmp_path / "unmounted" / "x", status=1).output
     assert cli("conflicts").output == "No conflicts.\n"
     assert "no conflict" in cli("resolve", "m_000000000000", status=1).output
+
+
+def test_an_erasure_that_arrives_names_the_exports_made_here(machine, tmp_path):
+    one, other = machine("one"), machine("other")
+    id = one.remember("codename marmalade-otter")
+    settle(one, other)
+    other.call("export", path=(file := tmp_path / "notes.jsonl"))
+    one.memory.forget(id)
+    one.sync()
+    assert any(str(file) in notice for notice in other.sync().notices)

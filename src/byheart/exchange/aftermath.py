@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from byheart.exchange import joining
 from byheart.memory.context import Context
+from byheart.memory.copies import known_copies
 from byheart.memory.forgetting import forget
 from byheart.projects import Project
 from byheart.records import Memory, Record
@@ -14,9 +15,15 @@ def erase_first(context: Context, arriving: Sequence[Record]) -> int:
     """Forget what these tombstones name, which reaches vectors, indexes and what quotes it."""
     ids = [record.id for record in arriving if record.erased and record.kind == "memory"]
     doomed = list(context.load(ids))
-    if doomed and (copies := forget(context, doomed).copies):
-        context.notice(f"What was erased may remain in: {'; '.join(copies)}.")
+    if doomed:
+        name_copies(context, forget(context, doomed).copies)
     return len(doomed)
+
+
+def name_copies(context: Context, copies: Sequence[str]) -> None:
+    """After an erasure, with the places that the store named."""
+    if places := dict.fromkeys([*copies, *known_copies(context.engine.settings.home)]):
+        context.notice(f"What was erased may remain in: {'; '.join(places)}.")
 
 
 def erase_late_quotes(context: Context, arrived: Sequence[Record]) -> None:

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from byheart.errors import CursorLost, InvalidInput
 from byheart.exchange.choosing import Choice, confined_projects, every_project
 from byheart.exchange.files import explained, replacing, slug
-from byheart.exchange.importing import Intake
+from byheart.exchange.importing.own import Intake
 from byheart.exchange.lines import write_export
 from byheart.exchange.report import Report, Skipped
 from byheart.memory.context import Context

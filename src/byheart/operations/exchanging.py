@@ -119,15 +119,6 @@ def export(
 
 
 @operation(None, destructive=True, idempotent=True, needs_tree=True, slow=True)
-def import_export(context: Context, path: Path, dry_run: bool = False) -> Merged:
-    """Merge a byheart export into the store."""
-    from byheart.exchange import importing
-
-    report = importing.import_export(context, placed(context, path), dry_run=dry_run)
-    return Merged.of(report, dry_run=dry_run)
-
-
-@operation(None, destructive=True, idempotent=True, needs_tree=True, slow=True)
 def sync(context: Context, folder: Path) -> Synced:
     """Merge what other machines wrote to a folder, and write this machine's file there."""
     from byheart.exchange import syncing

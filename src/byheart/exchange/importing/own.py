@@ -120,9 +120,11 @@ class Intake:
         context, report = self._context, self.report
         if not self._dry_run:
             report.erased += aftermath.erase_first(context, records)
-        changes, _ = atomically(
+        changes, copies = atomically(
             context.engine, lambda: absorb(context.engine.store, records, dry_run=self._dry_run)
         )
+        if not self._dry_run and any(change.erases for change in changes):
+            aftermath.name_copies(context, copies)
         report.count(changes)
         changed = {change.new.id for change in changes}
         report.unchanged += sum(
