@@ -98,7 +98,8 @@ def read_lines(path: Path, shape: type[Line]) -> list[Line]:
                 read.append(shape.model_validate_json(line))
     except ValidationError as error:
         problem = error.errors()[0]
-        raise SystemExit(f"{path}, line {number}: {problem['loc']} {problem['msg']}") from None
+        where = ", ".join(map(str, (path, f"line {number}", *problem["loc"])))
+        raise SystemExit(f"{where}: {problem['msg']}") from None
     except (OSError, UnicodeError) as error:
         raise SystemExit(f"Cannot read {path} as UTF-8: {error}") from None
     return read
