@@ -1,7 +1,7 @@
 """What may arrive unasked, and what may leave."""
 
 import pytest
-from kit import contents
+from kit import cli, contents, git
 from team_kit import RULE
 
 from byheart.errors import ByheartError
@@ -160,3 +160,20 @@ def test_what_is_never_shared(author, tmp_path):
     author.cli("policy", "confined")
     assert "confined" in author.cli("share", fine, status=1)
     assert not author.notes.exists()
+
+
+def test_a_note_of_a_confined_clone_is_not_shared_from_another(home, origin, tmp_path, monkeypatch):
+    for name, text in (("open", "Use uv"), ("closed", "The client is Acme")):
+        git(tmp_path, "clone", origin, name)
+        git(tmp_path / name, "remote", "set-url", "origin", "https://example.invalid/shop.git")
+        monkeypatch.chdir(tmp_path / name)
+        id = cli("remember", text).stdout.split()[1]
+    cli("policy", "confined")
+    monkeypatch.chdir(tmp_path / "open")
+    assert "confined" in cli("share", id, status=1).output
+
+
+def test_approving_spells_out_what_a_terminal_hides(project):
+    (notes := project / ".byheart/notes").mkdir(parents=True)
+    (notes / "uv.md").write_text("Use uv\u200b\U000e0151", "utf-8")
+    assert r"Use uv\u200b\U000e0151" in cli("approve", stdin="n\n").output

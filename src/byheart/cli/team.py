@@ -79,9 +79,11 @@ def check(folder: Path, as_json: bool) -> None:
 
 def _agreed(note: dict[str, str]) -> bool:
     """Characters that a terminal hides are spelled out, since an agent would read them."""
-    text = "".join(
-        ascii(letter)[1:-1] if unicodedata.category(letter) == "Cf" else letter
-        for letter in note["content"].rstrip()
-    )
+    text = "".join(map(_visible, note["content"].rstrip()))
     show(f"\n{note['path']}\n{text}\n", err=True)
     return click.confirm("Let this arrive unasked?", err=True)
+
+
+def _visible(letter: str) -> str:
+    is_hidden = unicodedata.category(letter) == "Cf" or "SELECTOR" in unicodedata.name(letter, "")
+    return ascii(letter)[1:-1] if is_hidden else letter

@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from byheart.exchange.kinds import STAY_HOME
-from byheart.memory.context import Caller, Context
+from byheart.memory.context import Context
 from byheart.merge import every_record
 from byheart.records import REGISTRY, Record, episode_space, user_space
 
@@ -36,19 +35,3 @@ def every_project(context: Context) -> set[str]:
     """The ids of deleted projects too, whose tombstones must travel."""
     records = every_record(context.engine.store, space=REGISTRY)
     return {record.id for record in records if record.kind == "project"}
-
-
-def confined_projects(context: Context) -> set[str]:
-    """Those with any folder that is confined or off."""
-    engine, owner = context.engine, context.caller.owner
-    closed = [path for path, rule in engine.settings.folders.items() if rule in ("confined", "off")]
-    if not closed:
-        return set()
-    named = (engine.projects.resolve(path, create=False) for path in closed if path.is_dir())
-    confined = [project for project in named if project] + [
-        project
-        for project in engine.projects.all()
-        for seen in project.checkouts
-        if Context(engine, Caller(owner, Path(seen.path), project.id)).policy in ("confined", "off")
-    ]
-    return {id for project in confined for id in (project.id, *project.former_ids)}

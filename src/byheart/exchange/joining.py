@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
-from byheart.exchange.choosing import confined_projects
+from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
 from byheart.memory.forgetting import erase_contents
 from byheart.memory.transactions import atomically

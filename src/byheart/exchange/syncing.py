@@ -9,11 +9,12 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from byheart.errors import CursorLost, InvalidInput
-from byheart.exchange.choosing import Choice, confined_projects, every_project
+from byheart.exchange.choosing import Choice, every_project
 from byheart.exchange.files import explained, replacing, slug
 from byheart.exchange.importing.own import Intake
 from byheart.exchange.lines import write_export
 from byheart.exchange.report import Report, Skipped
+from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
 from byheart.memory.copies import note_copy
 from byheart.projects import stamps

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory import editing
+from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
 from byheart.memory.drafts import masked
 from byheart.memory.shared import FOLDER, PROPOSAL_TAG
@@ -21,8 +22,11 @@ def share(
     context: Context, ids: Sequence[str], supersedes: Sequence[str], force: bool
 ) -> list[File]:
     """If one of the notes cannot be shared, none is. What the user shares is approved."""
-    if context.policy == "confined":
-        raise NotAllowed("This folder is confined, so its notes stay here. See `byheart policy`.")
+    if context.project and context.project.id in confined_projects(context):
+        raise NotAllowed(
+            "A folder of this project is confined or off, so its notes stay here. "
+            "See `folders` in config.toml."
+        )
     notes = [_shareable(context, id) for id in dict.fromkeys(ids)]
     checkout = checkout_of(context)
     with checkout.lock:
