@@ -131,6 +131,14 @@ def test_long_text_is_found_by_its_end_and_reads_back_whole(real_model, monkeypa
         assert memory.recall(ids=[saved.id])[0].passage == f"{story} {ending}"
 
 
+def test_an_unsure_hit_is_shown_in_short_and_a_sure_one_whole(real_model, memory):
+    reason = ", for a reason that takes a good while to tell" * 8
+    memory.remember_many({"content": fact + reason} for fact in ["Use pnpm", "Cats sleep"])
+    sure, unsure = memory.recall("pnpm")
+    assert sure.passage == sure.content == "Use pnpm" + reason
+    assert unsure.passage.endswith(" …") and len(unsure.passage) < 205 < len(unsure.content)
+
+
 def test_a_project_is_known_from_everywhere_that_it_lives(tmp_path):
     api, blog = tmp_path / "shop/api", tmp_path / "blog/api"
     for folder in (api, blog):

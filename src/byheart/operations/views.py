@@ -12,10 +12,11 @@ from byheart.memory.recalling import Found
 from byheart.memory.shared import is_team_id
 from byheart.memory.stored import Stored
 from byheart.records import Form, MemoryType
-from byheart.search import best_excerpt
+from byheart.search import NOTHING_FITS, Match, best_excerpt
 
 WHOLE_UP_TO = 600
 EXCERPT_CHARACTERS = 400
+UNSURE_CHARACTERS = 200
 HEADING_CHARACTERS = 80
 
 
@@ -90,11 +91,8 @@ class Hit(MemoryView):
     @classmethod
     def found(cls, context: Context, found: Found, query: str = "", *, whole: bool = False) -> Self:
         text, match = still_true(context, found.stored).memory.text, found.match
-        if not whole and len(text) > WHOLE_UP_TO:
-            span = (0, EXCERPT_CHARACTERS)
-            if match:
-                span = best_excerpt(text, match.span, query, EXCERPT_CHARACTERS)
-            text = _excerpt(text, *span)
+        if not whole:
+            text = _shortened(text, match, query)
         figures = ("score", "similarity", "confidence", "shares") if match else ()
         ranking = {name: getattr(match, name) for name in figures}
         return cls.of(context, found.stored, found.marks, passage=text, **ranking)
@@ -107,6 +105,19 @@ class Hit(MemoryView):
         shares = sorted(self.shares.items(), key=lambda share: -abs(share[1]))
         parts = ", ".join(f"{name} {value:+.2f}" for name, value in shares if round(value, 2))
         return f"{line}\n    score {self.score:.2f}: {parts}"
+
+
+def _shortened(text: str, match: Match | None, query: str) -> str:
+    """Few unsure hits are relevant, so they cost the reader only enough to tell."""
+    is_unsure = match is not None and match.confidence < NOTHING_FITS
+    size = UNSURE_CHARACTERS if is_unsure else EXCERPT_CHARACTERS
+    if len(text) > WHOLE_UP_TO:
+        return _excerpt(
+            text, *(best_excerpt(text, match.span, query, size) if match else (0, size))
+        )
+    if is_unsure and len(text) > size:
+        return _excerpt(text, 0, max(text.rfind(" ", 0, size), HEADING_CHARACTERS))
+    return text
 
 
 def _excerpt(text: str, start: int, end: int) -> str:
