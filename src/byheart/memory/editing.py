@@ -35,8 +35,8 @@ def edit(context: Context, id: str, change: str = "edited", **fields: Any) -> St
     edited, renewal = atomically(context.engine, write)
     if renewal:
         renewal.finish_behind(context, [edited])
-    context.engine.backlog.wake([edited.space])
-    if successors(context, edited.record):
+        context.engine.backlog.wake([edited.space])
+    if change in ("edited", "confirmed") and successors(context, edited.record):
         context.notice("It is superseded, so only its history changed. `history` shows by what.")
     return edited
 
