@@ -83,6 +83,8 @@ def test_silent_writes_that_disagree_are_marked_with_the_newer_first(memory):
         other.id: [],
     }
     assert memory.recall(texts[0], 1)[0].id == new.id
+    first, *others = memory.recall(texts[0])
+    assert all(first.confidence > other.confidence for other in others)
     assert memory.call("show", id=old.id).marks == hits[old.id]
     memory.call("confirm", id=new.id, beside=[old.id])
     assert not any(hit.marks for hit in memory.recall(texts[0]))

@@ -18,8 +18,10 @@ LONGEST_PROMPT = 2000
 
 
 def answering(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[Found]:
-    sure = likely(candidates(context, prompt, by_meaning))
-    return notes.deliverable(context, sure, seek_rivals=True)
+    if not likely(found := candidates(context, prompt, by_meaning)):
+        return []
+    # All are vetted, since one that fits less may be the newer word on the same subject.
+    return likely(notes.deliverable(context, found, seek_rivals=True), threshold=0)
 
 
 def likely(found: list[Found], threshold: float = CONFIDENCE) -> list[Found]:

@@ -127,14 +127,22 @@ def _rivals(
 
 
 def _newer_first(found: list[Found], rivals: dict[str, list[Stored]]) -> list[Found]:
-    """Rivals trade places among themselves, so that no other note moves."""
+    """Rivals trade places among themselves, so that no other note moves.
+
+    Confidence stays with the place: it says that the subject fits, not which of the two is true.
+    """
     ordered = list(found)
     for place, one in enumerate(ordered):
         theirs = {rival.id for rival in rivals.get(one.stored.id, ())}
         later = [at for at in range(place, len(ordered)) if ordered[at].stored.id in theirs]
         newest = max([place, *later], key=lambda at: ordered[at].stored.age_order)
         ordered[place], ordered[newest] = ordered[newest], one
-    return ordered
+    return [
+        replace(one, match=replace(one.match, confidence=was.match.confidence))
+        if one is not was and one.match and was.match
+        else one
+        for one, was in zip(ordered, found, strict=True)
+    ]
 
 
 def _with_marks(

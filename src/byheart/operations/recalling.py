@@ -119,7 +119,8 @@ def recall(
     if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
         context.notice("Nothing fits well; these are only the closest.")
     _explain_stale(context, found)
-    return Recalled(memories=[Hit.found(context, one, query) for one in found])
+    hits = [Hit.found(context, one, query, place=place) for place, one in enumerate(found)]
+    return Recalled(memories=hits)
 
 
 @operation("manage", read_only=True)

@@ -89,10 +89,12 @@ class Hit(MemoryView):
     shares: dict[str, float] = Field(default_factory=dict)
 
     @classmethod
-    def found(cls, context: Context, found: Found, query: str = "", *, whole: bool = False) -> Self:
+    def found(
+        cls, context: Context, found: Found, query: str = "", *, whole: bool = False, place: int = 0
+    ) -> Self:
         text, match = still_true(context, found.stored).memory.text, found.match
         if not whole:
-            text = _shortened(text, match, query)
+            text = _shortened(text, match, query, place)
         figures = ("score", "similarity", "confidence", "shares") if match else ()
         ranking = {name: getattr(match, name) for name in figures}
         return cls.of(context, found.stored, found.marks, passage=text, **ranking)
@@ -107,14 +109,13 @@ class Hit(MemoryView):
         return f"{line}\n    score {self.score:.2f}: {parts}"
 
 
-def _shortened(text: str, match: Match | None, query: str) -> str:
-    """Few unsure hits are relevant, so they cost the reader only enough to tell."""
-    is_unsure = match is not None and match.confidence < NOTHING_FITS
+def _shortened(text: str, match: Match | None, query: str, place: int) -> str:
+    """Few unsure hits after the first are relevant, so they show only enough to tell."""
+    is_unsure = place > 0 and match is not None and match.confidence < NOTHING_FITS
     size = UNSURE_CHARACTERS if is_unsure else EXCERPT_CHARACTERS
     if len(text) > WHOLE_UP_TO:
-        return _excerpt(
-            text, *(best_excerpt(text, match.span, query, size) if match else (0, size))
-        )
+        span = best_excerpt(text, match.span, query, size) if match else (0, size)
+        return _excerpt(text, *span)
     if is_unsure and len(text) > size:
         return _excerpt(text, 0, max(text.rfind(" ", 0, size), HEADING_CHARACTERS))
     return text
