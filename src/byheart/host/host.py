@@ -13,6 +13,7 @@ from byheart.errors import ByheartError, InvalidInput
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 from byheart.operations import registry
+from byheart.operations.failures import failure_text
 from byheart.relay import link
 from byheart.settings import Settings
 from byheart.settings.loading import Reading, read_settings
@@ -63,11 +64,8 @@ class Host:
         """The reply to a request of one message. A failure is a reply with `error`."""
         try:
             reply: Message = getattr(self, f"answer_{request['kind']}")(request)
-        except ByheartError as error:
-            return {"error": str(error)}
-        except Exception as error:
-            log.exception("A request of kind %s failed", request["kind"])
-            return {"error": f"byheart failed with {error!r}. Run `byheart doctor`."}
+        except Exception as error:  # noqa: BLE001 - reported to the caller
+            return {"error": failure_text(error, f"A request of kind {request['kind']}")}
         return reply
 
     def answer_call(self, request: Message) -> Message:

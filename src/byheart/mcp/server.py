@@ -1,6 +1,5 @@
 """One client's MCP server: its tools are the declared operations."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -12,16 +11,15 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 
 import byheart
-from byheart.errors import ByheartError, NotFound
+from byheart.errors import NotFound
 from byheart.mcp.guides import Guides
 from byheart.mcp.roots import Roots
 from byheart.memory.context import Caller
 from byheart.memory.engine import Engine
 from byheart.operations import guidance, registry
+from byheart.operations.failures import failure_text
 from byheart.operations.registry import Operation
 from byheart.operations.schemas import listed, plain_schema
-
-log = logging.getLogger(__name__)
 
 Request = ServerRequestContext[Any]
 
@@ -62,13 +60,8 @@ def build_server(
             run = partial(operation.run, engine(), await located(request), params.arguments or {})
             # A connection has a thread to itself, so a quick call need not pay for another.
             result = await anyio.to_thread.run_sync(run) if operation.slow else run()
-        except ByheartError as error:
-            return _text_result(str(error), failed=True)
-        except Exception as error:
-            log.exception("%s failed", params.name)
-            return _text_result(
-                f"byheart failed with {error!r}. Run `byheart doctor`.", failed=True
-            )
+        except Exception as error:  # noqa: BLE001 - reported to the caller
+            return _text_result(failure_text(error, params.name), failed=True)
         if operation.toolset == "core":  # some clients would show a structured copy instead
             return _text_result(result.answer())
         content = types.TextContent(type="text", text=result.model_dump_json())
