@@ -4,6 +4,7 @@ import re
 import threading
 from dataclasses import dataclass, field
 
+from byheart.clipping import clipped
 from byheart.delivery.events import Event
 from byheart.memory import shell
 from byheart.memory.context import Context
@@ -127,7 +128,7 @@ def _steps(context: Context, event: Event, command: str, earlier: list[str]) -> 
 
 
 def _quoted(command: str) -> str:
-    return f"`{command[:LONGEST_COMMAND]}{'…' * (len(command) > LONGEST_COMMAND)}`"
+    return f"`{clipped(command, LONGEST_COMMAND)}`"
 
 
 def _work_in(line: str) -> list[shell.Words]:

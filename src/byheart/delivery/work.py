@@ -1,5 +1,6 @@
 """Status and open work, as sections of the briefing."""
 
+from byheart.clipping import clipped
 from byheart.delivery.notes import Item
 from byheart.memory.context import Context
 from byheart.records import derived_id
@@ -14,7 +15,7 @@ def status_items(context: Context) -> list[Item]:
     if own is None:
         return []
     day = own.updated_at.astimezone(context.caller.zone).date()
-    lines = (overview.shortened(line, LONGEST_LINE) for line in overview.status_lines(own))
+    lines = (clipped(line, LONGEST_LINE) for line in overview.status_lines(own))
     return [_item(f"{day} {line}") for line in lines]
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import combinations
 
+from byheart.clipping import clipped
 from byheart.memory.anchoring import verdicts
 from byheart.memory.claims import Claim
 from byheart.memory.context import Context
@@ -83,7 +84,7 @@ def _replacing(context: Context, old: Stored, new: Stored) -> str:
     if old.id in new.memory.cites:
         return f"replaces {old.id}, merged into it"
     text = " ".join(old.memory.text[: 2 * _QUOTED_CHARACTERS].split())
-    quoted = text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
+    quoted = clipped(text, _QUOTED_CHARACTERS)
     return f'replaces {old.id} of {_day(context, old.memory.created_at)}, "{quoted}"'
 
 

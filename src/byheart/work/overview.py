@@ -2,6 +2,7 @@
 
 import heapq
 
+from byheart.clipping import clipped
 from byheart.memory.context import Context
 from byheart.work.board import for_reading
 from byheart.work.items import Issue, Status, Task
@@ -47,8 +48,8 @@ def open_work(context: Context) -> list[str]:
     return board.issues.summary(_issue_lines) + board.tasks.summary(_feature_lines)
 
 
-def shortened(text: str, length: int = TITLE_SHOWN) -> str:
-    return text if len(text) <= length else text[:length] + "…"
+def shortened(text: str) -> str:
+    return clipped(text, TITLE_SHOWN)
 
 
 def _issue_lines(issues: list[Issue]) -> list[str]:

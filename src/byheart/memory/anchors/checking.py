@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 from posixpath import basename, dirname, splitext
 
+from byheart.clipping import clipped
 from byheart.memory.anchors.citations import longest_word
 from byheart.memory.anchors.finding import assigned_name
 from byheart.memory.anchors.source import Definition, Source, name_of
@@ -168,8 +169,7 @@ def _now(source: Source, position: int) -> Verdict:
 
 
 def _shortened(code: str) -> str:
-    line = " ".join(code.split())
-    return line if len(line) <= _SHOWN_CHARACTERS else f"{line[:_SHOWN_CHARACTERS]}…"
+    return clipped(" ".join(code.split()), _SHOWN_CHARACTERS)
 
 
 def _is_namesake(anchor: Anchor, source: Source) -> bool:
