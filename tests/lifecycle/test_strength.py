@@ -7,8 +7,8 @@ from kit import eventually
 from lifecycle_kit import consolidate, head, linked_to, opened, stored_links, use
 
 from byheart.errors import StoreError
+from byheart.importance import entities
 from byheart.lifecycle import usage
-from byheart.memory.importance import entities
 
 PLAIN = "we keep it all in one big file"  # 30 characters and no entity: 0.015 above its type
 QUESTION = "kafka consumer lag during a rebalance"

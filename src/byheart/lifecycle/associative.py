@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from byheart.importance import entities
 from byheart.lifecycle.usage import links_of
 from byheart.memory import recalling
 from byheart.memory.context import Context
-from byheart.memory.importance import entities
 from byheart.memory.recalling import Found
 from byheart.search import Filter
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from itertools import chain
 
-from byheart.memory.importance import entities
+from byheart.importance import entities
 from byheart.records import Memory
 from byheart.search.terms import terms
 

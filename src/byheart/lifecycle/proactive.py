@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from byheart.importance import entities
 from byheart.lifecycle.calibration import calibrated
 from byheart.lifecycle.strength import freshness
 from byheart.lifecycle.usage import usage_of
 from byheart.memory.context import Context
-from byheart.memory.importance import entities
 from byheart.memory.recalling import Found
 from byheart.search import Match
 

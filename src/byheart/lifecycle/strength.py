@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import Literal, Self
 
-from byheart.memory.importance import base_importance
+from byheart.importance import base_importance
 from byheart.records import Body, Memory
 
 Tier = Literal["working", "session", "long_term"]

@@ -240,9 +240,9 @@ def repair_index(context: Context) -> Repaired:
 @operation("manage", read_only=True)
 def memory_strength(context: Context, id: str) -> Strength:
     """Show one memory's tier, strength and uses, and the notes that it is linked to, with why."""
+    from byheart.importance import entities
     from byheart.lifecycle.concepts import Vocabulary, reasons
     from byheart.lifecycle.relevance import relevance
-    from byheart.memory.importance import entities
 
     engine, memory, now = context.engine, context.require(id).memory, context.now
     usage, links = usage_of(engine, [id])[id], links_of(engine, [id])[id]

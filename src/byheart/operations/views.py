@@ -5,9 +5,9 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from byheart.importance import base_importance
 from byheart.lifecycle.summaries import still_true
 from byheart.memory.context import Context
-from byheart.memory.importance import base_importance
 from byheart.memory.recalling import Found
 from byheart.memory.shared import is_team_id
 from byheart.memory.stored import Stored

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from xxhash import xxh3_64_intdigest
 
 from byheart.errors import StoreError
+from byheart.importance import base_importance
 from byheart.records import Memory, Record, Remains
 from byheart.search.cues import read_cues
 from byheart.search.encodings import Scheme, Vectors, read_vectors
@@ -42,11 +43,17 @@ class Row(NamedTuple):
     dated: float = 0.0
     marks: int = 0
     specifics: int = 0
+    updated: float = 0.0
+    """This and the next two are of the whole memory, and only statistics read them."""
+    importance: float = 0.0
+    size: int = 0
     erased: bool = False
 
 
 _CUE_TYPES = ("u8", "f8", "u1", "u1")
-_ROW_TYPES = ("u8", "u8", "u8", "i8", "f8", *["i4"] * 5, "f4", "f4", *_CUE_TYPES, "?")
+FIGURES = {"updated": "f8", "importance": "f8", "size": "i4"}
+_LATER_TYPES = (*_CUE_TYPES, *FIGURES.values(), "?")
+_ROW_TYPES = ("u8", "u8", "u8", "i8", "f8", *["i4"] * 5, "f4", "f4", *_LATER_TYPES)
 ROW: np.dtype[Any] = np.dtype(list(zip(Row._fields, _ROW_TYPES, strict=True)), align=True)
 
 
@@ -60,6 +67,8 @@ class Entry:
     """Hashes that lead to every row."""
     supersedes: list[int]
     vectors: Vectors | None
+    tags: tuple[int, ...] = ()
+    """The hashes of their facets."""
 
 
 # Terms are hashed with seed 0, so no text can pass for a label.
@@ -106,13 +115,15 @@ def make_entry(record: Record, encoding: Record | None, scheme: Scheme | None) -
     shared = (key, stamp, session, body.sequence, body.created_at.timestamp())
     passages = [text[start:end] for start, end in spans]
     terms, cues = [Counter(term_hashes(passage)) for passage in passages], read_cues(body, passages)
+    figures = (body.updated_at.timestamp(), base_importance(body), len(text.encode()))
     rows = [
-        Row._make((*shared, part, *span, found.total(), count, scale, whole, *cue, False))
+        Row._make((*shared, part, *span, found.total(), count, scale, whole, *cue, *figures, False))
         for part, (span, found, count, scale, cue) in enumerate(
             zip(spans, terms, counts, scales, cues, strict=True)
         )
     ]
-    return Entry(record.id, rows, list(terms), labels, supersedes, vectors)
+    tags = tuple({facet_hash(f"tag:{tag}") for tag in body.tags})
+    return Entry(record.id, rows, list(terms), labels, supersedes, vectors, tags)
 
 
 def _scales(vectors: Vectors) -> tuple[list[float], float]:

@@ -15,6 +15,7 @@ from byheart.search.arrays import Floats, Mask, Rows, top
 from byheart.search.collection import Collection
 from byheart.search.encodings import Scheme
 from byheart.search.entries import facet_hash, key_of, successor_hash
+from byheart.search.figures import Figures, figures_of, tags_of
 from byheart.search.filters import Filter, allowed_heads, allowed_rows, count_allowed
 from byheart.search.replica import Replica
 from byheart.search.table import Table
@@ -100,6 +101,15 @@ class Index:
         with self.reading() as table:
             is_last = np.append(table.column("is_head")[1:], True)[: len(table)]
             return int(table.column("end")[allowed_rows(table, filter) & is_last].sum())
+
+    def figures(self, filter: Filter) -> Figures:
+        with self.reading() as table:
+            return figures_of(table, filter)
+
+    def tags(self, filter: Filter) -> dict[str, int]:
+        """How many of the memories that pass have each tag."""
+        with self.reading() as table:
+            return tags_of(table, self.source, filter)
 
     def successors(self, id: str) -> list[str]:
         """The memories and tombstones that supersede this one, oldest first."""

@@ -39,6 +39,8 @@ class Segment:
     postings: Array
     links: Array
     """Pairs of a row and the key of a memory that it supersedes."""
+    tags: Array
+    """Pairs of a memory's first row and the hash of one of its tags."""
     file: MappedFile | None = None
     bits_offset: int = 0
     """In the file."""
@@ -134,7 +136,7 @@ def _merged_arrays(
     yield "bits", _bits(sources, width)
     yield "bit_starts", [starts_of(rows["tokens"])]
 
-    hashes, postings, links = [], [], []
+    hashes, postings, links, tags = [], [], [], []
     base = 0
     for segment, kept in sources:
         renumbered = (kept.cumsum() + (base - 1)).astype(np.uint32)
@@ -143,9 +145,8 @@ def _merged_arrays(
         stay = kept[old]
         hashes.append(segment.hashes.repeat(np.diff(segment.starts))[stay])
         postings.append((renumbered[old] << COUNT_BITS | segment.postings & LARGEST_COUNT)[stay])
-        pairs = segment.links[kept[segment.links[:, 0]]]
-        pairs[:, 0] = renumbered[pairs[:, 0]]
-        links.append(pairs)
+        links.append(_kept_pairs(segment.links, kept, renumbered))
+        tags.append(_kept_pairs(segment.tags, kept, renumbered))
     every_hash = np.concatenate(hashes)
     hashes.clear()
     order = every_hash.argsort(kind="stable")
@@ -157,6 +158,13 @@ def _merged_arrays(
     yield "starts", [starts.astype(np.uint32)]
     yield "postings", [np.concatenate(postings)[order]]
     yield "links", links
+    yield "tags", tags
+
+
+def _kept_pairs(pairs: Array, kept: Mask, renumbered: Array) -> Array:
+    pairs = pairs[kept[pairs[:, 0]]]
+    pairs[:, 0] = renumbered[pairs[:, 0]]
+    return pairs
 
 
 def _pieces(sources: Sequence[tuple[Segment, Mask]]) -> Iterator[tuple[Segment, slice, Mask]]:

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from byheart.search.arrays import Array, Floats, Mask, Rows, with_room
-from byheart.search.entries import ROW, Entry
+from byheart.search.entries import FIGURES, ROW, Entry
 from byheart.search.order import Order
 from byheart.search.quantised import dots_into, to_int8
 from byheart.search.segments import COUNT_BITS, Segment
@@ -16,7 +16,7 @@ from byheart.search.tail import Tail
 
 _FLAGS = ("live", "visible", "is_head", "embedded", "superseded")
 """`live` rows are not replaced by later ones, and `visible` ones are not tombstones either."""
-_COPIED = tuple(name for name in ROW.names or () if name not in ("key", "erased"))
+_COPIED = tuple(name for name in ROW.names or () if name not in ("key", "erased", *FIGURES))
 
 
 class Table:

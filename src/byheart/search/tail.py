@@ -21,6 +21,7 @@ class Tail:
         self._postings: defaultdict[int, array[int]] = defaultdict(partial(array, "I"))
         self._posting_count = 0
         self._links: list[tuple[int, int]] = []
+        self._tags: list[tuple[int, int]] = []
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -39,6 +40,7 @@ class Tail:
         self._rows += entry.rows
         self._ids += [entry.id] * len(entry.rows)
         self._links += [(first, key) for key in entry.supersedes]
+        self._tags += [(first, tag) for tag in entry.tags]
         postings = self._postings
         for row, terms in enumerate(entry.terms, first):
             place = row << COUNT_BITS
@@ -83,4 +85,5 @@ class Tail:
             starts=starts_of(np.fromiter(map(len, postings), np.int64, len(postings))),
             postings=np.frombuffer(b"".join(postings), np.uint32),
             links=np.array(self._links, np.uint64).reshape(-1, 2),
+            tags=np.array(self._tags, np.uint64).reshape(-1, 2),
         )

@@ -7,12 +7,12 @@ from datetime import datetime
 from typing import Literal
 
 from byheart.errors import InvalidInput
+from byheart.importance import base_importance
 from byheart.lifecycle.strength import last_touched, strength
 from byheart.lifecycle.usage import usage_of
 from byheart.memory import recalling, writing
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft
-from byheart.memory.importance import base_importance
 from byheart.memory.stored import Stored
 from byheart.sessions.finding import Open
 
