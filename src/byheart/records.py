@@ -25,6 +25,9 @@ _ID_LETTERS = (_ID_ALPHABET * 8).encode()
 REGISTRY = "registry"
 """The space of records that belong to no project, such as the projects themselves."""
 
+ACCESS = "access"
+"""The space of a server's tokens, sessions and passwords. No caller may see it."""
+
 ORIGIN = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
 """Names this machine in the records that it writes."""
 

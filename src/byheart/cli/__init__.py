@@ -53,6 +53,8 @@ COMMANDS = {
     "trust": "team",
     "check": "team",
     "call": "call",
+    "web": "serving",
+    "serve": "serving",
     "mcp": "processes",
     "hook": "delivery",
     "briefing": "delivery",

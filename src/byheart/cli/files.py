@@ -25,11 +25,13 @@ def file_options(command: Command) -> Command:
 
 
 def _use(context: click.Context, option: click.Parameter, path: str | None) -> None:
-    if path is None:
-        return
-    variable = FILE_OPTIONS[option.opts[0]]
+    if path is not None:
+        set_for_command(context, FILE_OPTIONS[option.opts[0]], absolute(path))
+
+
+def set_for_command(context: click.Context, variable: str, value: str) -> None:
     before = os.environ.get(variable)
-    os.environ[variable] = absolute(path)
+    os.environ[variable] = value
 
     @context.call_on_close
     def restore() -> None:

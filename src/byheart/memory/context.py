@@ -36,6 +36,10 @@ class Caller:
     may_write: bool = True
     allowed_projects: frozenset[str] | None = None
     """Project ids. None allows all."""
+    operator: bool = True
+    """Whether the caller runs this installation. The holder of a named token does not."""
+    sees_paths: bool = True
+    """Whether answers may name this machine's files and folders."""
 
 
 class Context:
@@ -111,6 +115,10 @@ class Context:
             raise NotAllowed("byheart is off for this folder. See `folders` in config.toml.")
         if writes and not self.caller.may_write:
             raise NotAllowed("This caller may only read. Ask for the right to write.")
+
+    def require_operator(self, what: str) -> None:
+        if not self.caller.operator:
+            raise NotAllowed(f"{what} affects the whole server, so only its operator may do it.")
 
     def require_project(self) -> Project:
         """The caller's project, registered if it is new."""
@@ -199,7 +207,7 @@ class Context:
         wanted = caller.project or caller.folder
         if wanted is None:
             return None
-        if caller.folder is None and {"/", "\\", "~", "."} & {str(wanted)[0], *str(wanted)[2:3]}:
+        if caller.folder is None and (isinstance(wanted, Path) or is_path(wanted)):
             raise NotAllowed("project: a remote caller names a project, not a folder.")
         if create and isinstance(wanted, str) and not is_path(wanted) and mask_secrets(wanted)[1]:
             raise InvalidInput("project: looks like a secret, so it is not stored. Use another.")

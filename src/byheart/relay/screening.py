@@ -30,7 +30,7 @@ def screened(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
         return None, _refusal(line, "The request is not JSON in UTF-8.", code=-32700)
     if not isinstance(message, dict):
         return None, _refusal(line, "Send one JSON-RPC object a line.")
-    if line.count(b"[") + line.count(b"{") > JSON_DEPTH and _depth(message) > JSON_DEPTH:
+    if is_too_deep(line, message):
         return None, error_line(message, too_deep)
     if b"\\ud" in line or b"\\uD" in line:
         try:
@@ -38,6 +38,10 @@ def screened(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
         except UnicodeEncodeError:
             return None, error_line(message, "The text holds a lone surrogate. Send valid Unicode.")
     return message, None
+
+
+def is_too_deep(text: bytes, parsed: object) -> bool:
+    return text.count(b"[") + text.count(b"{") > JSON_DEPTH and _depth(parsed) > JSON_DEPTH
 
 
 def error_line(request: dict[str, Any], text: str, code: int = -32600) -> bytes:

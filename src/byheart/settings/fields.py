@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, SecretStr
 
 from byheart.settings.spellings import Duration, Names
 
@@ -69,6 +69,12 @@ class Settings(BaseModel):
     )
     idle_seconds: float = Field(
         600, gt=0, description="How long the resident process stays without a client."
+    )
+    server_token: SecretStr | None = Field(
+        None, description="A token with every right, for `serve` and `web`. Also `--token`."
+    )
+    server_hosts: Names = Field(
+        (), description="The names by which other machines reach `serve`. Also `--host`."
     )
     consolidation_enabled: bool = Field(True, description="Whether the schedules below run.")
     schedule_daily: Annotated[str, _schedule(_TIME, "02:00")] = Field(

@@ -1,0 +1,170 @@
+"""Runs the web app on one engine: for `serve` and `web`, or on a thread of another program."""
+
+import errno
+import ipaddress
+import logging
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import uvicorn
+from filelock import FileLock, Timeout
+
+from byheart.errors import ByheartError, InvalidInput, StoreError
+from byheart.host.host import Host
+from byheart.lifecycle.scheduler import Scheduler
+from byheart.memory.engine import Engine
+from byheart.records import derived_id
+from byheart.settings import Settings
+from byheart.web.app import build_app
+from byheart.web.guard import host_name
+from byheart.web.logins import Logins
+from byheart.web.tokens import refuse_weak
+
+FINISH_SECONDS = 5
+KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that they close first
+
+
+class PortBusy(ByheartError):
+    """Another socket listens there."""
+
+
+class WebHost(Host):
+    def engine(self) -> Engine:
+        engine = super().engine()
+        engine.part(Scheduler).start()
+        return engine
+
+
+def listen(bind: str, port: int, settings: Settings) -> socket.socket:
+    """Port 0 takes a free one."""
+    if settings.server_token:
+        refuse_weak(settings.server_token.get_secret_value())
+    try:
+        address = ipaddress.ip_address("127.0.0.1" if bind == "localhost" else bind.strip("[]"))
+    except ValueError:
+        raise InvalidInput("--bind: should be an IP address, such as 127.0.0.1.") from None
+    if not _named_hosts(settings) and not address.is_loopback:
+        raise InvalidInput(
+            f"--bind {bind} lets other machines in. Say which name they will use with `--host`, "
+            "and put TLS in front: see docs/server.md."
+        )
+    family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
+    try:
+        listener = socket.create_server((str(address), port), family=family, backlog=1024)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise PortBusy(f"Port {port} is in use. Choose another with `--port`.") from None
+        raise InvalidInput(
+            f"Cannot listen on {bind}, port {port}: {error.strerror}. Change `--bind` or `--port`."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+class Server:
+    def __init__(self, host: Host, listener: socket.socket, *, quiet: bool) -> None:
+        self.host = host
+        self._listener = listener
+        address, self.port = listener.getsockname()[:2]
+        if ipaddress.ip_address(address).is_unspecified:
+            address = "::1" if ":" in address else "127.0.0.1"
+        name = f"[{address}]" if ":" in address else address
+        self.url = f"http://{name}:{self.port}"
+        if problems := host.engine().store.health().problems:
+            raise StoreError(problems[0])
+        config = uvicorn.Config(
+            build_app(host.engine, [name, *_named_hosts(host.settings)]),
+            ws="none",
+            lifespan="on",
+            log_config=None,
+            access_log=not quiet,
+            proxy_headers=False,  # or any local program could guess passwords from any address
+            server_header=False,
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_graceful_shutdown=FINISH_SECONDS,
+        )
+        self._uvicorn = uvicorn.Server(config)
+
+    def link(self) -> str:
+        return sign_in_link(self.host, self.url)
+
+    @contextmanager
+    def announced(self) -> Iterator[None]:
+        """While inside, `running_at` finds this server."""
+        notice = _notice_file(self.host.settings, self.port)
+        notice.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        notice.write_text(self.url, encoding="ascii")
+        with FileLock(f"{notice}.lock", mode=0o600):
+            try:
+                yield
+            finally:
+                notice.unlink(missing_ok=True)
+
+    def run(self) -> None:
+        """Until `stop`, or on the main thread a signal."""
+        self.host.warm_up()
+        self._uvicorn.run([self._listener])
+
+    def stop(self) -> None:
+        self._uvicorn.should_exit = True
+
+
+@contextmanager
+def in_background(host: Host | None = None) -> Iterator[Server]:
+    """The app on a free port of loopback, on a thread. Its `link()` signs a window in."""
+    host = host or WebHost()
+    with closing(host), listen("127.0.0.1", 0, host.settings) as listener:
+        server = Server(host, listener, quiet=True)
+        thread = threading.Thread(target=server.run, name="web", daemon=True)
+        thread.start()
+        try:
+            yield server
+        finally:
+            server.stop()
+            thread.join()
+
+
+def sign_in_link(host: Host, url: str) -> str:
+    """The code is in the fragment, which a browser never sends and so no server logs."""
+    return f"{url}/#/signin?code={host.engine().part(Logins).new_code()}"
+
+
+def running_at(settings: Settings, port: int) -> str | None:
+    """The URL of this user's own server on this store. Asking the port would trust a stranger."""
+    notice = _notice_file(settings, port)
+    if not notice.exists():
+        return None
+    try:
+        with FileLock(f"{notice}.lock", timeout=0, mode=0o600):
+            return None
+    except Timeout:
+        return notice.read_text(encoding="ascii")
+
+
+def log_to_stderr() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+    requests = logging.getLogger("uvicorn.access")
+    requests.setLevel(logging.INFO)
+    requests.addFilter(_without_query)
+
+
+def _without_query(record: logging.LogRecord) -> bool:
+    """A client may put its token there, though that never signs it in."""
+    if isinstance(record.args, tuple):
+        parts = (one.partition("?")[0] if isinstance(one, str) else one for one in record.args)
+        record.args = tuple(parts)
+    return True
+
+
+def _notice_file(settings: Settings, port: int) -> Path:
+    return settings.home / "run" / f"{derived_id('web', settings.store, settings.owner)}-{port}"
+
+
+def _named_hosts(settings: Settings) -> list[str]:
+    names = list(map(host_name, settings.server_hosts))
+    if None in names:
+        raise InvalidInput("--host: should be a name or an address, such as memory.example.com.")
+    return list(filter(None, names))

@@ -1,0 +1,1 @@
+"""One ASGI app: REST, MCP over HTTP, the store's own routes and the dashboard."""

@@ -1,0 +1,73 @@
+"""What a route works with: the engine, the caller, and threads to run on."""
+
+import zoneinfo
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Literal, TypeVar
+
+import anyio
+import anyio.to_thread
+from starlette.requests import Request
+
+from byheart.errors import InvalidInput
+from byheart.memory.context import Caller, Context
+from byheart.memory.engine import Engine
+from byheart.operations.registry import Operation, Result
+from byheart.web.logins import Identity
+
+T = TypeVar("T")
+Lane = Literal["identify", "read", "write", "slow", "password"]
+
+THREADS: dict[Lane, int] = {"identify": 2, "read": 2, "write": 4, "slow": 8, "password": 1}
+"""Calls wait their turn in a lane: more threads would only fight for the interpreter, and a flush
+to disk or a long run never holds up a recall. One password hash takes 64 MB."""
+
+
+class Site:
+    """What all requests to one app share. `engine` is asked for each time: it may be reopened."""
+
+    def __init__(self, engine: Callable[[], Engine]) -> None:
+        self.engine = engine
+        self._lanes = {lane: anyio.CapacityLimiter(count) for lane, count in THREADS.items()}
+
+    async def work(self, lane: Lane, job: Callable[[Engine], T]) -> T:
+        return await anyio.to_thread.run_sync(lambda: job(self.engine()), limiter=self._lanes[lane])
+
+    async def run(self, operation: Operation, caller: Caller, given: Mapping[str, Any]) -> Result:
+        lane: Lane = "slow" if operation.slow else "read" if operation.read_only else "write"
+        return await self.work(lane, lambda engine: operation.run(engine, caller, given))
+
+
+def site_of(request: Request) -> Site:
+    site: Site = request.scope["byheart.site"]
+    return site
+
+
+def identity_of(request: Request) -> Identity:
+    identity: Identity = request.scope["byheart.identity"]
+    return identity
+
+
+def option(request: Request, name: str) -> str | None:
+    """From the query, or else the header `X-` and its name."""
+    if value := request.query_params.get(name):
+        return value
+    header = request.headers.get(f"x-{name.replace('_', '-')}", "")
+    return header.encode("latin-1").decode(errors="replace") or None
+
+
+def caller_of(request: Request) -> Caller:
+    """The credentials' caller, in the project and time zone that the request names."""
+    caller = replace(identity_of(request).caller, project=option(request, "project"))
+    if name := option(request, "time_zone"):
+        try:
+            return replace(caller, zone=zoneinfo.ZoneInfo(name))
+        except (ValueError, OSError, LookupError):
+            raise InvalidInput("X-Time-Zone: is unknown. Send a name like Europe/Paris.") from None
+    return caller
+
+
+async def in_context(request: Request, job: Callable[[Context], T], lane: Lane = "slow") -> T:
+    """Run `job` on a thread, as the request's caller."""
+    caller = caller_of(request)
+    return await site_of(request).work(lane, lambda engine: job(Context(engine, caller)))

@@ -1,0 +1,91 @@
+"""Stands before every route. A route needs credentials unless it is named here as public."""
+
+import re
+from collections.abc import Collection
+
+from starlette.datastructures import Headers
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from byheart.errors import NotAllowed
+from byheart.web.calls import Site
+from byheart.web.logins import Identity, Logins
+from byheart.web.refusals import NotSignedIn, refusal
+
+LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+PUBLIC = frozenset({"/", "/health", "/auth/login"})
+FILES = "/static/"
+OPTIONAL = "/auth/session"
+
+_HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?", re.A)
+_HEADERS = {
+    b"content-security-policy": b"default-src 'none'; frame-ancestors 'none'",
+    b"cache-control": b"no-store",
+    b"x-content-type-options": b"nosniff",
+    b"referrer-policy": b"no-referrer",
+    b"cross-origin-opener-policy": b"same-origin",
+    b"cross-origin-resource-policy": b"same-origin",
+}
+"""Unless the route sets its own."""
+
+
+def host_name(authority: str) -> str | None:
+    """Without its port, which a forwarded port or a container changes."""
+    found = _HOST.fullmatch(authority.lower())
+    return found and found[1]
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, site: Site, hosts: Collection[str]) -> None:
+        self._app = app
+        self._site = site
+        self._hosts = {*LOOPBACK, *hosts}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+        begun, identity = False, None
+
+        async def send_with_headers(message: Message) -> None:
+            nonlocal begun
+            if message["type"] == "http.response.start":
+                begun, own = True, message.get("headers", [])
+                message["headers"] = [*(_HEADERS | dict(own)).items()]
+            await send(message)
+
+        try:
+            headers = Headers(scope=scope)
+            self._check_source(headers)
+            identity = await self._identify(scope["path"], headers)
+            scope |= {"byheart.site": self._site, "byheart.identity": identity}
+            await self._app(scope, receive, send_with_headers)
+        except ClientDisconnect:
+            return None
+        except Exception as error:
+            if begun:  # a broken connection is the only way left to say so
+                raise
+            answer = refusal(error, f"{scope['path']!r:.100}", identity and identity.caller)
+            await answer(scope, receive, send_with_headers)
+
+    def _check_source(self, headers: Headers) -> None:
+        host = ",".join(headers.getlist("host")).lower()
+        if host_name(host) not in self._hosts:
+            raise NotAllowed("Host: this server does not go by that name. Start it with `--host`.")
+        # Another port of this host is another site.
+        if {*headers.getlist("origin")} - {f"http://{host}", f"https://{host}"}:
+            raise NotAllowed("Origin: pages of other sites may not call this server.")
+
+    async def _identify(self, path: str, headers: Headers) -> Identity | None:
+        if path in PUBLIC or path.startswith(FILES):
+            return None
+        scheme, _, secret = headers.get("authorization", "").partition(" ")
+        try:
+            if scheme.lower() != "bearer":
+                raise NotSignedIn("Send a token in the header `Authorization: Bearer TOKEN`.")
+            return await self._site.work(
+                "identify", lambda engine: engine.part(Logins).identify(secret.strip())
+            )
+        except NotSignedIn:
+            if path == OPTIONAL:
+                return None
+            raise

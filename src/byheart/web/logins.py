@@ -1,0 +1,144 @@
+"""Who a bearer secret stands for, and the sessions and one-time codes of the dashboard.
+
+A session is a bearer secret too, never a cookie: a browser sends a host's cookies to every port.
+"""
+
+import hmac
+import secrets
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from byheart.errors import Conflict
+from byheart.memory.context import Caller
+from byheart.memory.engine import Engine
+from byheart.records import ORIGIN, Body
+from byheart.web.keyring import Keyring, digest
+from byheart.web.passwords import Passwords
+from byheart.web.refusals import NotSignedIn
+from byheart.web.tokens import Tokens
+
+SESSION, CODE = "login", "code"
+SESSION_PREFIX = "bhs_"
+SESSION_LIFE = timedelta(days=30)
+CODE_LIFE = timedelta(minutes=5)
+
+Via = Literal["link", "password", "token"]
+
+
+class Expiring(Body):
+    owner: str
+    expires_at: datetime
+
+
+class Code(Expiring):
+    origin: str
+
+
+class Session(Expiring):
+    via: Via
+    token: str | None = None
+    """The digest of the named token that it rests on."""
+    proof: str = ""
+    """Ties it to the password or the server's token of the time, so that a change ends it."""
+
+
+@dataclass(frozen=True)
+class Identity:
+    caller: Caller
+    via: Via
+    token_name: str | None = None
+    session: str | None = None
+    """The secret, where the request came with a session."""
+
+
+class Logins:
+    """Every answer is read from the keyring, so that a revocation holds at once."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._keyring = engine.part(Keyring)
+        self._tokens = engine.part(Tokens)
+        self._passwords = engine.part(Passwords)
+        self._owner = engine.settings.owner
+        token = engine.settings.server_token
+        self._server_token = digest(token.get_secret_value()) if token else None
+
+    def identify(self, secret: str) -> Identity:
+        if identity := self._by_token(digest(secret)) or self._by_session(secret):
+            return identity
+        raise NotSignedIn("The token is unknown, revoked or expired. Sign in, or ask for another.")
+
+    def new_code(self) -> str:
+        code, until = secrets.token_urlsafe(24), self._keyring.now + CODE_LIFE
+        self._keyring.put(
+            CODE, digest(code), Code(owner=self._owner, expires_at=until, origin=ORIGIN)
+        )
+        return code
+
+    def with_code(self, code: str) -> str:
+        found = self._keyring.get(CODE, digest(code), Code)
+        try:
+            unused = found and found.origin == ORIGIN and self._keyring.remove(CODE, digest(code))
+        except Conflict:
+            unused = False
+        if not (found and unused and self._holds(found)):
+            raise NotSignedIn("This link has been used or has expired. Run `byheart web` again.")
+        return self._open("link")
+
+    def with_password(self, password: str, address: str) -> str:
+        if not (stored := self._passwords.verify(password, address)):
+            raise NotSignedIn("The password is wrong. Try again, or run `byheart web` for a link.")
+        return self._open("password", basis=stored)
+
+    def with_token(self, secret: str) -> str:
+        key = digest(secret)
+        if not (identity := self._by_token(key)):
+            raise NotSignedIn("The token is unknown or revoked. Ask for another.")
+        return self._open("token", token=key) if identity.token_name else self._open("token", key)
+
+    def end(self, secret: str) -> None:
+        self._keyring.remove(SESSION, digest(secret))
+
+    def after_new_password(self, kept: Identity, hashed: str) -> None:
+        """Ends the operator's other sessions, and keeps the one that made the change."""
+        for key, session in self._keyring.all(SESSION, Session).items():
+            if kept.session and key == digest(kept.session):
+                if session.via == "password":
+                    proof = {"proof": digest(kept.session, hashed)}
+                    self._keyring.put(SESSION, key, session.model_copy(update=proof))
+            elif session.token is None and session.owner == self._owner:
+                self._keyring.remove(SESSION, key)
+
+    def _open(self, via: Via, basis: str = "", token: str | None = None) -> str:
+        secret, until = SESSION_PREFIX + secrets.token_hex(24), self._keyring.now + SESSION_LIFE
+        proof = digest(secret, basis)
+        session = Session(owner=self._owner, expires_at=until, via=via, token=token, proof=proof)
+        self._keyring.put(SESSION, digest(secret), session)
+        return secret
+
+    def _by_token(self, key: str) -> Identity | None:
+        if self._server_token and hmac.compare_digest(key, self._server_token):
+            return Identity(Caller(self._owner, sees_paths=False), "token")
+        token = self._tokens.with_digest(key)
+        return token and Identity(token.caller(), "token", token.name)
+
+    def _by_session(self, secret: str) -> Identity | None:
+        session = self._keyring.get(SESSION, digest(secret), Session)
+        if session is None:
+            return None
+        if session.token:
+            named = session.expires_at > self._keyring.now and self._by_token(session.token)
+            return Identity(named.caller, "token", named.token_name, secret) if named else None
+        basis = self._basis(session.via)
+        if basis is None or not self._holds(session) or session.proof != digest(secret, basis):
+            return None
+        caller = Caller(self._owner, sees_paths=session.via != "token")
+        return Identity(caller, session.via, session=secret)
+
+    def _basis(self, via: Via) -> str | None:
+        if via == "password":
+            return self._passwords.stored()
+        return self._server_token if via == "token" else ""
+
+    def _holds(self, grant: Expiring) -> bool:
+        return grant.owner == self._owner and grant.expires_at > self._keyring.now

@@ -1,0 +1,66 @@
+"""The web app on a free port, on a thread of the test's own process."""
+
+from contextlib import contextmanager
+
+import httpx2
+from kit import PATIENCE_SECONDS
+
+from byheart.host.host import Host
+from byheart.host.serving import in_background
+from byheart.web.tokens import Tokens
+
+
+class Client(httpx2.Client):
+    def __init__(self, url, secret=None):
+        headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+        super().__init__(base_url=url, headers=headers, timeout=PATIENCE_SECONDS, trust_env=False)
+
+    def ask(self, operation, /, **arguments):
+        return self.post(f"/api/v1/{operation}", json=arguments)
+
+    def call(self, operation, /, **arguments):
+        """The result of a call that must succeed."""
+        response = self.ask(operation, **arguments)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+
+class Site:
+    def __init__(self, server):
+        self.url = server.url
+        self.link = server.link
+        self.host = server.host
+        self.clients = []
+
+    @property
+    def engine(self):
+        return self.host.engine()
+
+    def token(self, name, *projects, owner=None, may_write=True):
+        """The secret of a new named token. `projects` are names, made if they are new."""
+        ids = [self.engine.projects.resolve(one, create=True).id for one in projects]
+        tokens = self.engine.part(Tokens)
+        return tokens.create(name, owner=owner, projects=ids, may_write=may_write)[0]
+
+    def client(self, secret=None):
+        self.clients.append(Client(self.url, secret))
+        return self.clients[-1]
+
+    def sign_in(self, **offer):
+        """A client with a session: by default the operator's, from a fresh link."""
+        offer = offer or {"code": self.link().partition("code=")[2]}
+        response = self.client().post("/auth/login", json=offer)
+        assert response.status_code == 200, response.text
+        return self.client(response.json()["session"])
+
+
+@contextmanager
+def serving():
+    """With the settings of the environment as it is now, and no scheduler."""
+    with in_background(Host()) as server:
+        site = Site(server)
+        try:
+            yield site
+        finally:
+            for client in site.clients:
+                client.close()
