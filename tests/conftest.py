@@ -13,6 +13,8 @@ from byheart.embedding import Model, Reranker
 from byheart.relay import residents
 from byheart.settings import Settings
 
+pytest_plugins = ["database_kit"]
+
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 

@@ -21,6 +21,10 @@ class StoreError(ByheartError):
     """The store cannot be opened, read or written."""
 
 
+class StoreUnreachable(StoreError):
+    """The store's server is down or silent. A write may have landed, and is harmless to repeat."""
+
+
 class Conflict(StoreError):
     """Another writer changed the record first."""
 

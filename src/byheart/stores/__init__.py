@@ -1,21 +1,47 @@
 """Persistence, with no policy."""
 
+from importlib import import_module
 from pathlib import Path
 
-from byheart.errors import InvalidInput
+from byheart.errors import InvalidInput, StoreError
 from byheart.stores.base import Changes, Health, Source, Store
 from byheart.stores.following import Follower
 from byheart.stores.sqlite import SqliteStore
 
 __all__ = ["Changes", "Follower", "Health", "Source", "Store", "open_store", "sqlite_path"]
 
+SCHEMES = {
+    "postgresql": ("postgres", "PostgresStore"),
+    "postgres": ("postgres", "PostgresStore"),
+    "redis": ("redis", "RedisStore"),
+    "rediss": ("redis", "RedisStore"),
+    "mongodb": ("mongodb", "MongoStore"),
+    "mongodb+srv": ("mongodb", "MongoStore"),
+    "chroma": ("chroma", "ChromaStore"),
+}
+"""The module, which is also the name of its extra, and the class that takes the URL."""
+
 
 def open_store(location: str) -> Store:
-    """Open the store at a path or `sqlite:///` URL, making it if it is new."""
+    """Open the store at a path or URL, making it if it is new. A server is asked on first use."""
     if path := sqlite_path(location):
         return SqliteStore(path)
     scheme = location.partition("://")[0]  # only this is shown: the rest may hold a password
-    raise InvalidInput(f"store: there is no `{scheme}` store. Give the path of a SQLite file.")
+    if scheme.lower() not in SCHEMES:
+        raise InvalidInput(
+            f"store: there is no `{scheme}` store. Give the path of a SQLite file, "
+            f"or a URL that starts with one of: {', '.join(SCHEMES)}."
+        )
+    module, name = SCHEMES[scheme.lower()]
+    try:
+        kind = getattr(import_module(f"{__name__}.{module}"), name)
+    except ModuleNotFoundError as missing:
+        raise StoreError(
+            f"A `{scheme}` store needs the extra `{module}` ({missing}). "
+            f"Install it: pip install 'byheart[{module}]'"
+        ) from None
+    store: Store = kind(location)
+    return store
 
 
 def sqlite_path(location: str) -> Path | None:

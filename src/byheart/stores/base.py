@@ -1,7 +1,7 @@
 """What every store offers. A store persists records and holds no policy."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from byheart.records import Record
@@ -20,6 +20,8 @@ class Health:
     location: str
     size_bytes: int
     problems: list[str]
+    warnings: list[str] = field(default_factory=list)
+    """What is worth knowing, though the store can be used."""
 
 
 class Source(Protocol):

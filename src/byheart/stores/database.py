@@ -1,0 +1,270 @@
+"""What the stores on database servers share: cursors, formats, refusals and errors.
+
+Changes are numbered in the order of their commits. An epoch is an unbroken run of them by one
+writer. A cursor names its epoch, so it notices a restore even after its number has been reused.
+"""
+
+import secrets
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import ClassVar, TypeVar
+
+from byheart.errors import ByheartError, CursorLost, InvalidInput, StoreError, StoreUnreachable
+from byheart.records import Record, derived_id
+from byheart.stores.addresses import Address
+from byheart.stores.base import Changes, Health
+from byheart.stores.packing import Put, key, puts_of, unpack
+
+FORMAT = 1
+TIMEOUT_SECONDS = 5
+PAGE_BYTES = 16_000_000
+RECHECK_SECONDS = 30
+"""How long a server's configuration is taken to stay as it was."""
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    """The latest change. Every earlier one can be read."""
+
+    seq: int
+    epoch: str
+    format: int = FORMAT
+
+    @property
+    def cursor(self) -> str:
+        return f"{self.seq}:{self.epoch}"
+
+
+@dataclass(frozen=True, slots=True)
+class Span:
+    """Up to `limit` of the changes with `after < seq <= until`."""
+
+    space: str | None
+    kinds: list[str] | None
+    after: int
+    until: int
+    limit: int
+
+
+class NotSetUp(Exception):
+    """The database holds no store: it is new, or was emptied."""
+
+
+def new_epoch() -> str:
+    return secrets.token_hex(8)
+
+
+class DatabaseStore(ABC):
+    """Opening makes no connection, so that a store can be opened while its server is down."""
+
+    OPTIONS: ClassVar[tuple[str, ...]] = ()
+    DRIVER_ERRORS: ClassVar[tuple[type[Exception], ...]]
+    COPIES: ClassVar[str]
+    """Where the server keeps what was overwritten."""
+
+    def __init__(self, address: Address, *names: str) -> None:
+        """`names` tell this store from any other, however the URL is spelled."""
+        self.address = address
+        self.identity = derived_id("store", type(self).__name__, *names)
+        if address.options.keys() - {"timeout", *self.OPTIONS}:
+            known = ", ".join(("timeout", *self.OPTIONS))
+            raise InvalidInput(f"store: after the `#` of {address}, give only: {known}.")
+        seconds = address.options.get("timeout", str(TIMEOUT_SECONDS))
+        if not (seconds.replace(".", "", 1).isdecimal() and 0.1 <= float(seconds) <= 3600):
+            raise InvalidInput("store: `#timeout=` should be seconds, from 0.1 to 3600.")
+        self.timeout = float(seconds)
+        self._format_known = False
+        self._safe_until = 0.0
+        self._written: list[str] = []
+
+    def get(self, ids: Collection[str]) -> dict[str, Record]:
+        found: list[bytes] = []
+        keys = map(key, set(ids))
+        while some := list(islice(keys, 1000)):
+            found += self.attempt("read", lambda: self._fetch(some))
+        return {record.id: record for record in map(unpack, found)}
+
+    def changes(
+        self,
+        space: str | None,
+        kinds: Collection[str] | None,
+        cursor: str | None,
+        limit: int = 1000,
+    ) -> Changes:
+        return self.attempt("read", lambda: self._changes(space, kinds, cursor, limit))
+
+    def write(self, records: Sequence[Record]) -> None:
+        if puts := puts_of(records):
+            self.attempt("write", lambda: self._write(puts))
+
+    def erase(self, tombstones: Sequence[Record]) -> list[str]:
+        self.write(tombstones)
+        return [f"{self.address}: {self.COPIES}", f"any backup or replica of {self.address}"]
+
+    def health(self, *, thorough: bool = False) -> Health:
+        def examine() -> Health:
+            self._known(self._head())
+            if not (problems := self._problems()):
+                self._probe()
+            return Health(str(self.address), self._size(), problems, self._warnings())
+
+        try:
+            health = self.attempt("check", examine)
+            cursor, more = None, thorough
+            while more:  # every record can be read
+                page = self.changes(None, None, cursor)
+                cursor, more = page.cursor, page.more
+        except StoreError as error:
+            return Health(str(self.address), 0, [str(error)])
+        return health
+
+    def is_detached(self) -> bool:
+        return False  # connections are made anew as needed, and cursors notice a new history
+
+    def attempt(self, action: str, step: Callable[[], T]) -> T:
+        """Run a step that is safe to repeat, with the driver's errors turned into byheart's."""
+        try:
+            try:
+                if not self._format_known:
+                    self._known(self._head())
+                return step()
+            except NotSetUp:
+                self._set_up()
+                self._known(self._head())
+                return step()
+        except ByheartError:
+            raise
+        except NotSetUp:
+            failure = self._failure(action, "a part of it is missing", "Restore a backup.")
+        except self.DRIVER_ERRORS as error:
+            self._safe_until = 0.0  # it may come back configured otherwise
+            cause = " ".join(self.address.scrubbed(self._cause(error)).split()).rstrip(".")
+            if self._is_outage(error):
+                failure = self._outage(action, cause)
+            else:
+                advice = "Check the URL, its password, and that user's rights on the server."
+                failure = self._failure(action, cause, advice)
+        raise failure  # outside the handler, so that the driver's error is not chained to it
+
+    def _changes(
+        self, space: str | None, kinds: Collection[str] | None, cursor: str | None, limit: int
+    ) -> Changes:
+        head = self._known(self._head())
+        if cursor == head.cursor:
+            return Changes([], head.cursor, more=False)
+        reached = self._position(cursor, head) if cursor else 0
+        if kinds is not None and not kinds:
+            reached = head.seq
+        names = None if space is None else key(space), list(map(key, kinds)) if kinds else None
+        found: list[bytes] = []
+        while reached < head.seq and len(found) < limit and sum(map(len, found)) < PAGE_BYTES:
+            some, reached = self._scan(Span(*names, reached, head.seq, limit - len(found)))
+            found += some
+        records = [unpack(data) for data in found]
+        if reached < head.seq:
+            return Changes(records, f"{reached}:{self._epoch_of(reached)}", more=True)
+        # A record that was rewritten meanwhile has left the span, and is on the next page.
+        return Changes(records, head.cursor, more=self._head() != head)
+
+    def _position(self, cursor: str, head: Head) -> int:
+        number, _, epoch = cursor.partition(":")
+        known = number.isdecimal() and int(number) <= head.seq
+        if not known or (epoch != head.epoch and epoch != self._epoch_of(int(number))):
+            raise CursorLost(f"{self.address} was restored or replaced since it was last read.")
+        return int(number)
+
+    def _write(self, puts: list[Put]) -> None:
+        if time.monotonic() >= self._safe_until:
+            if problems := self._problems():
+                raise StoreError(f"Nothing was written to {self.address}. {' '.join(problems)}")
+            self._safe_until = time.monotonic() + RECHECK_SECONDS
+        try:  # taken, not read: after a write of unknown outcome, the epoch must not go on
+            written = self._written.pop()
+        except IndexError:
+            written = ""
+        if head := self._commit(puts, written):
+            self._written = [self._known(head).cursor]
+
+    def _known(self, head: Head) -> Head:
+        if head.format > FORMAT:
+            raise StoreError(
+                f"{self.address} has format {head.format}, and this byheart knows up to {FORMAT}. "
+                "Nothing was written. Upgrade byheart, then restart the programs that use it."
+            )
+        self._format_known = True
+        return head
+
+    def _failure(self, action: str, cause: str, next_step: str) -> StoreError:
+        return StoreError(f"Cannot {action} the store {self.address}: {cause}. {next_step}")
+
+    def _outage(self, action: str, cause: str) -> StoreUnreachable:
+        step = "Check that its server is running and can be reached."
+        return StoreUnreachable(str(self._failure(action, cause, step)))
+
+    def _cause(self, error: Exception) -> str:
+        return str(error)
+
+    def _warnings(self) -> list[str]:
+        return []
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    @abstractmethod
+    def _set_up(self) -> None:
+        """Make an empty store, unless another process just has."""
+
+    @abstractmethod
+    def _head(self) -> Head:
+        """In one round trip. Raises NotSetUp."""
+
+    @abstractmethod
+    def _epoch_of(self, seq: int) -> str | None: ...
+
+    @abstractmethod
+    def _fetch(self, ids: list[str]) -> list[bytes]: ...
+
+    @abstractmethod
+    def _scan(self, span: Span) -> tuple[list[bytes], int]:
+        """The span's first records in order, and the number up to which none was left out."""
+
+    @abstractmethod
+    def _commit(self, puts: list[Put], written: str) -> Head | None:
+        """Write durably, and return the new head, or None if all was stored already.
+
+        The epoch goes on only if the head's cursor is `written`. In a newer format nothing is
+        written, and the head is returned as it is.
+        """
+
+    @abstractmethod
+    def _probe(self) -> None:
+        """Prove the right to write, and change no record."""
+
+    @abstractmethod
+    def _problems(self) -> list[str]:
+        """Why the server, as it is configured, could lose an acknowledged write."""
+
+    @abstractmethod
+    def _size(self) -> int: ...
+
+    @abstractmethod
+    def _is_outage(self, error: Exception) -> bool: ...
+
+
+def portions(puts: Sequence[Put], most_bytes: int, most: int) -> Iterator[list[Put]]:
+    """For servers that limit the size of a request."""
+    portion: list[Put] = []
+    size = 0
+    for put in puts:
+        if portion and (len(portion) == most or size + len(put.data) > most_bytes):
+            yield portion
+            portion, size = [], 0
+        portion.append(put)
+        size += len(put.data)
+    if portion:
+        yield portion

@@ -1,0 +1,20 @@
+"""Records, and ways to read a bare store."""
+
+from byheart.records import Body, Record
+
+
+def record(id, text="text", space="p_one", blob=None, kind="memory"):
+    return Record.create(id, kind, space, "me", Body(text=text), blob)
+
+
+def read_on(store, cursor=None, space=None, kinds=None, limit=1000):
+    """All changes after the cursor, and the cursor after them."""
+    records, more = [], True
+    while more:
+        page = store.changes(space, kinds, cursor, limit)
+        records, cursor, more = records + page.records, page.cursor, page.more
+    return records, cursor
+
+
+def with_option(url, option):
+    return f"{url}{'&' if '#' in url else '#'}{option}"
