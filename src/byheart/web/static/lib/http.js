@@ -1,0 +1,43 @@
+import { t } from "./i18n.js";
+
+/** Where the session's secret is kept. A cookie would also go to every other port of the host. */
+export const SESSION_KEY = "byheart.session";
+
+export class ApiError extends Error {
+  constructor(message, code, status) {
+    super(message);
+    Object.assign(this, { code, status });
+  }
+}
+
+/** `fetch`, with the session and the time zone. A refusal or an outage is thrown as an ApiError. */
+export async function send(path, { headers, ...options } = {}) {
+  const secret = localStorage.getItem(SESSION_KEY);
+  const standing = {
+    "X-Time-Zone": Intl.DateTimeFormat().resolvedOptions().timeZone,
+    ...(secret && { Authorization: `Bearer ${secret}` }),
+  };
+  let response;
+  try {
+    response = await fetch(path, { ...options, headers: { ...standing, ...headers } });
+  } catch (error) {
+    if (error.name === "AbortError") throw error;
+    throw new ApiError(t("The server does not answer. Check that it is running."), "unreachable");
+  }
+  if (response.ok) return response;
+  const { status } = response;
+  const isJson = response.headers.get("Content-Type")?.includes("json");
+  const { code, message } = (isJson && (await response.json()).error) || {};
+  throw new ApiError(message ?? t("The server answered {status}.", { status }), code, status);
+}
+
+export async function post(path, body = {}, signal = undefined) {
+  const headers = { "Content-Type": "application/json" };
+  const response = await send(path, {
+    method: "POST",
+    headers,
+    body: JSON.stringify(body),
+    signal,
+  });
+  return response.status === 204 ? {} : response.json();
+}

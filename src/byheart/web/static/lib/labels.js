@@ -1,0 +1,26 @@
+// Names for the values that operations use. They are functions, since the language can change.
+import { t } from "./i18n.js";
+
+export const memoryTypes = () => ({
+  Observation: t("Observation"),
+  Decision: t("Decision"),
+  Learning: t("Learning"),
+  Error: t("Error"),
+  Pattern: t("Pattern"),
+  Discovery: t("Discovery"),
+  Context: t("Context"),
+  Task: t("Task"),
+  Conversation: t("Conversation"),
+  CodeEdit: t("Code edit"),
+  FileAccess: t("File access"),
+  Search: t("Search"),
+  Command: t("Command"),
+});
+
+export const issueStatuses = () => ({
+  pending: t("Pending"),
+  in_progress: t("In progress"),
+  completed: t("Completed"),
+});
+
+export const taskStatuses = () => ({ ...issueStatuses(), skipped: t("Skipped") });
