@@ -94,8 +94,8 @@ def open(
     """
     chosen = load_settings(store=store and os.fspath(store), **settings)
     named = Path(project) if isinstance(project, os.PathLike) else project
-    caller = Caller(chosen.owner, Path.cwd(), named, time_zone(os.environ.get("TZ")))
-    engine = Engine(chosen)
+    zone, engine = time_zone(os.environ.get("TZ")), Engine(chosen)
+    caller = Caller(engine.settings.owner, Path.cwd(), named, zone)
     if not engine.downloads.fetch(engine.model, progress=True):
         message = "The model is not on this machine, so only keywords match: `byheart model fetch`."
         warnings.warn(message, stacklevel=2)

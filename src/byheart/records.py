@@ -25,8 +25,14 @@ _ID_LETTERS = (_ID_ALPHABET * 8).encode()
 REGISTRY = "registry"
 """The space of records that belong to no project, such as the projects themselves."""
 
+ANYONE = "*"
+"""Owns a project that was made for a token, so that any teammate's folder may join it."""
+
 ACCESS = "access"
 """The space of a server's tokens, sessions and passwords. No caller may see it."""
+
+SOLE_OWNER = "me"
+"""The owner in a store that only one person uses."""
 
 ORIGIN = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
 """Names this machine in the records that it writes."""
@@ -60,6 +66,13 @@ def user_space(owner: str) -> str:
 
 def episode_space(owner: str, project_id: str) -> str:
     return f"episodes:{project_id}:{owner}"
+
+
+def owner_of_space(space: str) -> str | None:
+    """Whose user scope or episodes these are. None for what a team shares."""
+    if space.startswith("episodes:"):
+        return space.split(":", 2)[-1]
+    return space.removeprefix("user:") if space.startswith("user:") else None
 
 
 @lru_cache(maxsize=1024)

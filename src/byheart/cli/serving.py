@@ -70,7 +70,7 @@ def serve(port: int, bind: str, quiet: bool) -> None:
     from byheart.host.serving import Server, WebHost, listen
     from byheart.web.tokens import Tokens
 
-    with closing(WebHost()) as host, listen(bind, port, host.settings) as listener:
+    with closing(WebHost(everyone=True)) as host, listen(bind, port, host.settings) as listener:
         server = Server(host, listener, quiet=quiet)
 
         def greet() -> None:

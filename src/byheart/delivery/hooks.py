@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from byheart.delivery import capture, fixes, notes, prompts, triggered
 from byheart.delivery.briefing import brief
 from byheart.delivery.events import Event, Reply
-from byheart.delivery.journal import Journal, Page
+from byheart.delivery.journal import Journal, Page, SpareJournal, Unusable
 from byheart.delivery.notes import Item
 from byheart.delivery.rules import rules_in
 from byheart.delivery.turns import own_words, shortened
@@ -25,6 +25,7 @@ from byheart.relay.failures import record_failure
 DELIVERY_TOKENS = 1500
 MODEL_SECONDS = 2
 CAPTURE_SECONDS = 1
+CATCH_UP_SECONDS = 0.5
 
 _STOPPED = (
     "byheart stopped this call once, because a saved rule covers it. If the call keeps to the "
@@ -83,10 +84,21 @@ class Behind:
 
 def respond(context: Context, event: Event, deadline: float) -> Reply:
     """`deadline` is the Unix time after which the hook no longer listens."""
+    try:
+        return _respond(context, event, deadline, context.engine.part(Journal))
+    except Unusable as error:
+        record_failure(event.client, f"{error} Until then, guards advise and do not stop.")
+        # A stop that is not on record could be repeated for ever.
+        advising = replace(event, can_stop=False)
+        return _respond(context, advising, deadline, context.engine.part(SpareJournal))
+
+
+def _respond(context: Context, event: Event, deadline: float, journal: Journal) -> Reply:
     engine = context.engine
-    journal = engine.part(Journal)
     if context.policy == "off" or not journal.admits(event.conversation, event.client):
         return Reply()
+    if not engine.catch_up(CATCH_UP_SECONDS) and engine.mirror:
+        context.notice(engine.mirror.shortfall())
     with engine.backlog.foreground():
         if event.moment in ("start", "compacted"):  # this holds even if the answer is lost
             with journal.page(event.conversation, event.client) as page:
@@ -174,12 +186,13 @@ def _deliver(context: Context, event: Event, page: Page, offers: list[_Offer]) -
 
 def _briefing(context: Context, page: Page) -> str:
     page.set_briefing_due(False)
+    shortfall = list(context.notices)
     briefing = brief(context, is_news=lambda item: not page.reasons(item.id, item.version))
     if not briefing.items and page.reasons(""):  # a resumed conversation, and nothing is new
         return ""
     for item in (Item("", ""), *briefing.items):
         page.record(_project_id(context), item.id, item.version, "briefing")
-    return briefing.text
+    return "\n".join([briefing.text, *(f"byheart: {text}" for text in shortfall)])
 
 
 def _chosen(context: Context, page: Page, offers: list[_Offer]) -> list[str]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,7 @@ from byheart.memory.engine import Engine
 from byheart.relay import link, residents
 from byheart.relay.failures import failures_file, recent_failures
 from byheart.search import Filter
+from byheart.stores import sqlite_path
 from byheart.team.checking import check_notes
 from byheart.team.checkout import checkout_of
 from byheart.team.reading import has_notes
@@ -60,8 +62,15 @@ def _store(host: Host) -> Findings:
         yield "problem", problem
     if not health.problems:
         yield "ok", f"{health.location}, {health.size_bytes / 1e6:.1f} MB, intact and writable"
-    if os.name == "posix" and Path(health.location).stat().st_mode & 0o077:
-        yield "warning", f"Others can read it. Run: chmod 600 {health.location}"
+    for warning in health.warnings:
+        yield "warning", warning
+    mirror = host.engine().mirror
+    file = mirror.file.path if mirror else sqlite_path(host.settings.store)
+    if mirror:
+        waiting = f"changes that wait to be sent: {mirror.outbox().waiting:,}"
+        yield "ok", f"owner {host.settings.owner}, mirror {file}, {waiting}"
+    if os.name == "posix" and file and file.stat().st_mode & 0o077:
+        yield "warning", f"Others can read it. Run: chmod 600 {file}"
 
 
 def _project(host: Host) -> Findings:
@@ -86,6 +95,18 @@ def _vectors(host: Host) -> Findings:
         yield "warning", f"{waiting:,} not embedded, so found by keyword only. Run `byheart embed`."
     else:
         yield "ok", f"all {sum(index.count(Filter()) for index in indexes):,} memories are embedded"
+
+
+def _clock(host: Host) -> Findings:
+    context = _context(host)
+    later, spaces = Filter(since=context.now + timedelta(days=1)), context.every_space()
+    if count := sum(context.engine.indexes[space].count(later) for space in spaces):
+        yield (
+            "warning",
+            f"It says {context.now:%Y-%m-%d}, and {count:,} memories are dated later. If it is "
+            "behind, set it. If it was ahead, `byheart list --since tomorrow` shows the notes, and "
+            "`byheart confirm ID` dates one today.",
+        )
 
 
 def _round_trip(host: Host) -> Findings:
@@ -149,6 +170,7 @@ CHECKS: dict[str, Callable[[Host], Findings]] = {
     "team notes": _team,
     "model": _model,
     "vectors": _vectors,
+    "clock": _clock,
     "round trip": _round_trip,
     "resident": _residents,
     "clients": lambda host: examine_clients(),

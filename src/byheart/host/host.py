@@ -12,6 +12,7 @@ from byheart.dates import time_zone
 from byheart.errors import ByheartError, InvalidInput
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
+from byheart.mirror.places import with_owner
 from byheart.operations import registry
 from byheart.operations.failures import failure_text
 from byheart.relay import link
@@ -27,7 +28,9 @@ log = logging.getLogger(__name__)
 
 
 class Host:
-    def __init__(self) -> None:
+    def __init__(self, *, everyone: bool = False) -> None:
+        """`everyone` is for a team's server, which holds the spaces of all owners."""
+        self._everyone = everyone
         self._engine: Engine | None = None
         self._opening = threading.Lock()
 
@@ -35,9 +38,9 @@ class Host:
     def _reading(self) -> Reading:
         return read_settings(dict(os.environ))
 
-    @property
+    @cached_property
     def settings(self) -> Settings:
-        return self._reading.settings
+        return with_owner(self._reading.settings)
 
     def engine(self) -> Engine:
         """Opened on first use, and again after a failure or once its store has been replaced."""
@@ -45,7 +48,7 @@ class Host:
             if self._engine and self._engine.store.is_detached():
                 stale, self._engine = self._engine, None
                 stale.close()
-            self._engine = self._engine or Engine(self.settings)
+            self._engine = self._engine or Engine(self.settings, everyone=self._everyone)
             return self._engine
 
     def serve(self, connection: socket.socket) -> None:
@@ -131,7 +134,7 @@ class Host:
         except ByheartError as error:
             link.send(connection, {"error": str(error)})
             return
-        idempotent = [name for name, one in registry.all_operations().items() if one.idempotent]
+        idempotent = [tool.name for tool in tools if tool.idempotent]
         link.send(connection, {"idempotent": idempotent, "notices": self._reading.notices})
         server = build_server(
             self.engine, caller, tools, ask_for_roots=not folder, on_listed=self.warm_up

@@ -18,9 +18,12 @@ from byheart.host.host import Host, Message
 from byheart.lifecycle.scheduler import Scheduler
 from byheart.memory.engine import Engine
 from byheart.relay import link
+from byheart.stores.addresses import shown
 
 CHECK_SECONDS = 30
 FINISH_SECONDS = 5
+_QUEUE = socket.SOMAXCONN
+"""Every hook leaves a connection waiting on a frozen resident, and `stop` must find room."""
 
 
 class ResidentHost(Host):
@@ -63,7 +66,7 @@ class ResidentHost(Host):
         return {
             "pid": os.getpid(),
             "version": byheart.__version__,
-            "store": self.settings.store,
+            "store": shown(self.settings.store),
             "model": self.settings.model,
             "model_loaded": self.engine().model.loaded,
             "clients": len(self._connections) - 1,
@@ -88,12 +91,12 @@ class ResidentHost(Host):
     def _listen(self) -> socket.socket:
         self._where.unlink(missing_ok=True)
         if sys.platform == "win32":
-            listener = socket.create_server(("127.0.0.1", 0), backlog=128)
+            listener = socket.create_server(("127.0.0.1", 0), backlog=_QUEUE)
             draft = self._where.with_suffix(".new")
             draft.write_text(f"{listener.getsockname()[1]} {self._token}", encoding="ascii")
             draft.replace(self._where)
             return listener
-        return socket.create_server(str(self._where), family=socket.AF_UNIX, backlog=128)
+        return socket.create_server(str(self._where), family=socket.AF_UNIX, backlog=_QUEUE)
 
     def _knows_token(self, connection: socket.socket) -> bool:
         with suppress(OSError):

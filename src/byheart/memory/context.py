@@ -1,7 +1,7 @@
 """Who is calling, from where, and what they may reach. Access is checked here and nowhere else."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
@@ -14,7 +14,8 @@ from byheart.memory.secrets import mask_secrets
 from byheart.memory.shared import CHECK_SECONDS, Shared, is_team_space, refuse_team_notes
 from byheart.memory.stored import Stored
 from byheart.projects import Project, Workspace
-from byheart.projects.names import is_path
+from byheart.projects.names import checked, is_id, is_path, the_one_called
+from byheart.projects.policies import policy_at
 from byheart.records import episode_space, project_of, user_space
 from byheart.settings import Policy
 
@@ -36,6 +37,8 @@ class Caller:
     may_write: bool = True
     allowed_projects: frozenset[str] | None = None
     """Project ids. None allows all."""
+    closed_projects: frozenset[str] = frozenset()
+    """Those that stay on this machine, whatever is allowed."""
     operator: bool = True
     """Whether the caller runs this installation. The holder of a named token does not."""
     sees_paths: bool = True
@@ -99,12 +102,7 @@ class Context:
             places.append(self.working_tree)
         if self.workspace:  # a linked worktree, also of a project that has saved nothing
             places.append(self.workspace.main_root)
-        policies: list[Policy] = ["on"]
-        for place in filter(None, places):
-            path = Path(place).resolve()
-            if above := [rule for rule in rules if path.is_relative_to(rule.resolve())]:
-                policies.append(rules[max(above, key=lambda rule: len(rule.parts))])
-        return set(policies)
+        return {"on", *(policy_at(rules, place) for place in places if place)}
 
     def notice(self, text: str) -> None:
         if text not in self.notices:
@@ -119,6 +117,23 @@ class Context:
     def require_operator(self, what: str) -> None:
         if not self.caller.operator:
             raise NotAllowed(f"{what} affects the whole server, so only its operator may do it.")
+
+    def require_every_project(self, what: str) -> None:
+        if self.caller.allowed_projects is not None or self.caller.closed_projects:
+            raise NotAllowed(f"{what} cover every project, and this caller is limited to some.")
+
+    def told(self, problems: Iterable[str]) -> list[str]:
+        """Problems, which may name this machine's files or its database, as the caller may hear."""
+        texts = list(problems)
+        if texts and not self.caller.sees_paths:
+            return ["The server has a problem, which `byheart doctor` shows its operator."]
+        return texts
+
+    def shown(self, project: Project) -> Project:
+        if self.caller.sees_paths:
+            return project
+        places = ("canonical_path", "git_root", "git_remote")  # a remote may be a folder
+        return project.model_copy(update=dict.fromkeys(places))
 
     def require_project(self) -> Project:
         """The caller's project, registered if it is new."""
@@ -171,6 +186,7 @@ class Context:
             return space == user_space(owner)
         allowed = self.caller.allowed_projects
         is_open = space in (project_id, episode_space(owner, project_id))
+        is_open = is_open and project_id not in self.caller.closed_projects
         return is_open and (allowed is None or project_id in allowed)
 
     def load(self, ids: Collection[str]) -> dict[str, Stored]:
@@ -211,10 +227,12 @@ class Context:
             raise NotAllowed("project: a remote caller names a project, not a folder.")
         if create and isinstance(wanted, str) and not is_path(wanted) and mask_secrets(wanted)[1]:
             raise InvalidInput("project: looks like a secret, so it is not stored. Use another.")
-        limited = caller.allowed_projects
-        project = self.engine.projects.resolve(
-            wanted, base=caller.folder, create=create and limited is None
-        )
+        limited, projects = caller.allowed_projects, self.engine.projects
+        create = create and limited is None
+        if caller.folder and not caller.project:
+            project, self.workspace = projects.locate(caller.folder, create=create)
+        else:
+            project = projects.resolve(wanted, base=caller.folder, create=create)
         if limited is not None and (project is None or project.id not in limited):
             raise NotAllowed("project: this caller has no access to it. Name one that is allowed.")
         return project

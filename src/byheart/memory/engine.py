@@ -10,10 +10,12 @@ from typing import Any, TypeVar
 from byheart.embedding import Model, Reranker
 from byheart.memory.backlog import Backlog
 from byheart.memory.downloads import Downloads
+from byheart.mirror.places import with_owner
+from byheart.mirror.store import CALL_SECONDS, MirroredStore
 from byheart.projects import Projects, Rules
 from byheart.search import Indexes
 from byheart.settings import Settings
-from byheart.stores import open_store
+from byheart.stores import Store, open_store, sqlite_path
 
 Part = TypeVar("Part")
 
@@ -23,8 +25,16 @@ def system_clock() -> datetime:
 
 
 class Engine:
-    def __init__(self, settings: Settings, clock: Callable[[], datetime] = system_clock) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        clock: Callable[[], datetime] = system_clock,
+        *,
+        everyone: bool = False,
+    ) -> None:
+        """`everyone` is for a team's server, whose mirror holds the spaces of all owners."""
+        self.settings = settings = with_owner(settings)
+        self.everyone = everyone
         self.clock = clock
         self.opened_at = time.monotonic()
         self.model = Model(settings)
@@ -35,7 +45,11 @@ class Engine:
         self._parts: dict[Callable[[Engine], Any], Any] = {}
         self._parts_lock = threading.RLock()
         self._closing = ExitStack()
-        self.store = open_store(settings.store)
+        self.mirror: MirroredStore | None = None
+        """The store, where it is a database behind a local copy."""
+        if sqlite_path(settings.store) is None:
+            self.mirror = MirroredStore(settings, self._clean_index, everyone=everyone)
+        self.store: Store = self.mirror or open_store(settings.store)
         self.on_close(self.store.close)
         self.projects = Projects(self.store, settings.owner, Rules.of(settings))
         self.indexes = Indexes(
@@ -44,6 +58,10 @@ class Engine:
         self.on_close(self.indexes.close)
         self.backlog = Backlog(self.store, self.indexes, self.model, settings.threads)
         self.on_close(self.backlog.close)
+
+    def catch_up(self, seconds: float = CALL_SECONDS) -> bool:
+        """Once a call, before it reads. False if the store's mirror may be behind."""
+        return self.mirror is None or self.mirror.catch_up(seconds)
 
     def part(self, make: Callable[["Engine"], Part]) -> Part:
         """This engine's one instance of a service from a higher layer, made on first use."""
@@ -59,3 +77,8 @@ class Engine:
 
     def close(self) -> None:
         self._closing.close()
+
+    def _clean_index(self, chore: str, space: str) -> None:
+        if chore == "rebuild":
+            self.indexes[space].rebuild()
+        self.indexes[space].purge()

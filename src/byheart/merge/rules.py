@@ -51,6 +51,7 @@ RULES = {
     "status": Rule(fleeting=True),
     "usage": Rule({"uses": max, "replays": max}, bookkeeping=True),
     "links": Rule({"uses": max, "peak": max}, bookkeeping=True),
+    "ledger": Rule(bookkeeping=True),
     "project": Rule(bookkeeping=True, reborn=True),
     "session": Rule({"last_active": _latest}, bookkeeping=True),
 }

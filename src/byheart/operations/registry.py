@@ -16,16 +16,19 @@ from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 from byheart.operations.arguments import Arguments, parse
 from byheart.operations.counters import Counters
+from byheart.operations.mirroring import level_with_database
+
+CORE_MODULES = ("remembering", "recalling", "forgetting", "working", "tracking")
+"""Those with the core tools. A process that needs no other operation imports no other module."""
 
 MODULES = (
-    "remembering",
-    "recalling",
-    "forgetting",
-    "working",
-    "tracking",
+    *CORE_MODULES,
     "wrapping_up",
     "editing",
     "reviewing",
+    "tags",
+    "charting",
+    "checking",
     "embedding",
     "delivering",
     "sessions",
@@ -109,7 +112,12 @@ class Operation:
     def run(self, engine: Engine, caller: Caller, given: Mapping[str, Any]) -> Result:
         started, context, failed = time.perf_counter(), Context(engine, caller), True
         try:
-            result, failed = self._run(context, given), False
+            if engine.mirror:
+                with level_with_database(context, engine.mirror, slow=self.slow):
+                    result = self._run(context, given)
+            else:
+                result = self._run(context, given)
+            result.notices, failed = [*result.notices, *context.notices], False
             return result
         finally:
             seconds = time.perf_counter() - started
@@ -127,12 +135,9 @@ class Operation:
             for name in self._parameters
         }
         if self.slow:
-            result = self.function(context, **values)
-        else:
-            with context.engine.backlog.foreground():
-                result = self.function(context, **values)
-        result.notices = [*result.notices, *context.notices]
-        return result
+            return self.function(context, **values)
+        with context.engine.backlog.foreground():
+            return self.function(context, **values)
 
     @cached_property
     def _parameters(self) -> dict[str, tuple[Any, Any]]:
@@ -184,15 +189,23 @@ def operation(
     return declare
 
 
-@cache
 def all_operations() -> dict[str, Operation]:
-    modules = [import_module(f"byheart.operations.{name}").__name__ for name in MODULES]
-    ordered = sorted(_declared, key=lambda declared: modules.index(declared.function.__module__))
-    return {declared.name: declared for declared in ordered}
+    return _declared_in(MODULES)
+
+
+@cache
+def _declared_in(names: tuple[str, ...]) -> dict[str, Operation]:
+    modules = [import_module(f"byheart.operations.{name}").__name__ for name in names]
+    return {
+        declared.name: declared
+        for module in modules
+        for declared in _declared
+        if declared.function.__module__ == module
+    }
 
 
 def find(name: str) -> Operation:
-    if found := all_operations().get(name):
+    if found := _declared_in(CORE_MODULES).get(name) or all_operations().get(name):
         return found
     raise NotFound(f"There is no operation {name!r:.80}. Use one of {', '.join(all_operations())}.")
 
@@ -203,4 +216,5 @@ def tools_in(toolsets: str) -> list[Operation]:
     if unknown := wanted - {"all", *TOOLSETS}:
         raise InvalidInput(f"tools: no toolset {min(unknown)!r}. Use {', '.join(TOOLSETS)} or all.")
     chosen = set(TOOLSETS) if "all" in wanted else wanted
-    return [found for found in all_operations().values() if {found.toolset, found.also} & chosen]
+    operations = _declared_in(CORE_MODULES if chosen == {"core"} else MODULES)
+    return [found for found in operations.values() if {found.toolset, found.also} & chosen]

@@ -46,7 +46,7 @@ class ProjectView(View):
             "last_active": last_active.astimezone(zone),
             "status": "active" if is_active else "inactive",
         }
-        return cls.model_validate(vars(project) | derived | more)
+        return cls.model_validate(vars(context.shown(project)) | derived | more)
 
 
 class SessionView(View):
@@ -78,7 +78,7 @@ class SessionView(View):
             created_at=session.created_at.astimezone(zone),
             last_active=session.last_active.astimezone(zone),
             status=roster.status(session, context.now),
-            working_dir=session.working_dir,
+            working_dir=roster.working_dir(session, context.caller.owner),
             metadata=session.metadata,
             **more,
         )

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments
+from byheart.operations.mirroring import tell_of_outbox
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unsplit
 from byheart.work import overview
@@ -60,6 +61,7 @@ def status(context: Context, state: StateChange | None = None) -> StatusAnswer:
     """Read on resuming work in this worktree. Set fields when you pause or are blocked."""
     if changes := _changes(state):
         return _answer(context, "updated", statuses.update(context, changes), [])
+    tell_of_outbox(context)
     return _answer(context, "read", *statuses.read(context))
 
 

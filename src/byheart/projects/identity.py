@@ -24,7 +24,7 @@ Rule = Callable[[Project, Checkout], bool]
 class Sighting:
     """A working tree as it is now."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, owner: str | None = None) -> None:
         self.workspace = workspace
         self.repository = repository = workspace.repository
         self.remote = repository.remote if repository else None
@@ -37,6 +37,7 @@ class Sighting:
             folder_stamp=stamps.stamp(self.root),
             git_stamp=repository.stamp if repository else None,
             remote=self.remote.key if self.remote else None,
+            owner=owner,
         )
 
     @cached_property
@@ -109,6 +110,8 @@ class Sighting:
         )
 
     def _is_same_copy(self, seen: Checkout) -> bool:
+        if seen.owner and self.here.owner and seen.owner != self.here.owner:
+            return False
         if seen.git_stamp:
             return seen.git_stamp == self.here.git_stamp
         return seen.folder_stamp == self.here.folder_stamp or _is_at(seen, self.here.path)
@@ -175,6 +178,20 @@ class Sighting:
                 and not stamps.is_within(self.root.parent, seen.folder_stamp)
             )
         )
+
+
+def as_seen_by(owner: str, project: Project, creator: str) -> Project:
+    """With this person's folder on this machine, or with none: a teammate's would mislead."""
+    own = [
+        seen.path
+        for seen in project.checkouts
+        if (seen.owner or creator) == owner and (seen.origin == ORIGIN or _is_present(seen))
+    ]
+    if project.canonical_path is None or project.canonical_path in own:
+        return project
+    path = own[-1] if own else None
+    git_root = path if project.git_root else None
+    return project.model_copy(update={"canonical_path": path, "git_root": git_root})
 
 
 def _is_at(seen: Checkout, path: str) -> bool:

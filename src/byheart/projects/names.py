@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from byheart import limits
 from byheart.errors import InvalidInput
@@ -43,8 +43,10 @@ def called(name: str, projects: Sequence[Project]) -> list[Project]:
     ]
 
 
-def the_one_called(name: str, projects: Sequence[Project]) -> Project | None:
-    found = called(name, projects)
+def the_one_called(
+    name: str, projects: Sequence[Project], as_seen: Callable[[Project], Project]
+) -> Project | None:
+    found = list(map(as_seen, called(name, projects)))
     if len(found) > 1:
         choices = ", ".join(f"{one.id} ({one.canonical_path or 'no folder'})" for one in found[:10])
         raise InvalidInput(

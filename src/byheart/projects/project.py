@@ -17,6 +17,8 @@ class Checkout(Body):
     remote: str | None = None
     """The key of its remote."""
     root_commit: str | None = None
+    owner: str | None = None
+    """Whose it is, in a store that several people use."""
 
     @property
     def address(self) -> str | None:

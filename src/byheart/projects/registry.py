@@ -12,10 +12,10 @@ from byheart.errors import Conflict, InvalidInput, NotFound
 from byheart.projects import names
 from byheart.projects.detection import USUAL, Rules, Workspace, detect
 from byheart.projects.git import readable
-from byheart.projects.identity import Sighting
+from byheart.projects.identity import Sighting, as_seen_by
 from byheart.projects.project import Project, Retired
 from byheart.projects.recent import Watch
-from byheart.records import REGISTRY, Record, derived_id
+from byheart.records import ANYONE, REGISTRY, SOLE_OWNER, Record, derived_id
 from byheart.stores import Follower, Store
 
 KIND = "project"
@@ -39,6 +39,7 @@ class Projects:
         self._rules = rules
         self._store = store
         self._owner = owner
+        self._is_shared = owner != SOLE_OWNER
         self._lock = threading.Lock()
         self._known = Follower(store, REGISTRY, KIND, Project)
         self._records = self._known.records
@@ -57,9 +58,16 @@ class Projects:
             self._catch_up()
             if isinstance(folder_or_name, str) and not names.is_path(folder_or_name):
                 name = names.checked(folder_or_name)
-                return self._settled(lambda: self._by_name(name, create))
-            id = self._by_folder(folder_or_name, base, create).project_id
-            return self._projects[id] if id else None
+                project = self._settled(lambda: self._by_name(name, create))
+                return project and self._as_seen(project)
+            return self._project_in(self._by_folder(folder_or_name, base, create))
+
+    def locate(self, folder: Path, *, create: bool) -> tuple[Project | None, Workspace | None]:
+        """What `resolve` and `workspace` say of a caller's own folder, for the price of one."""
+        with self._lock:
+            self._catch_up()
+            answer = self._by_folder(folder, folder, create)
+            return self._project_in(answer), answer.workspace
 
     def workspace(self, folder: str | Path, *, base: Path | None = None) -> Workspace | None:
         """The working tree of a folder's project. It registers nothing."""
@@ -70,13 +78,13 @@ class Projects:
     def get(self, id: str) -> Project | None:
         with self._lock:
             self._catch_up()
-            return self._by_id(id)
+            return (project := self._by_id(id)) and self._as_seen(project)
 
     def all(self) -> list[Project]:
         """Oldest first."""
         with self._lock:
             self._catch_up()
-            return self._oldest_first()
+            return list(map(self._as_seen, self._oldest_first()))
 
     def rename(self, id: str, new_name: str) -> Project:
         """The old name goes on working, or an agent that still sends it would start afresh."""
@@ -93,7 +101,7 @@ class Projects:
 
         with self._lock:
             self._catch_up()
-            return self._settled(write)
+            return self._as_seen(self._settled(write))
 
     def merge(self, source_id: str, target_id: str) -> None:
         """The target takes over the source's folders, names and id. No memory moves here."""
@@ -110,6 +118,14 @@ class Projects:
             self._catch_up()
             self._settled(write)
 
+    def _project_in(self, answer: _Answer) -> Project | None:
+        return self._as_seen(self._projects[answer.project_id]) if answer.project_id else None
+
+    def _as_seen(self, project: Project) -> Project:
+        if not self._is_shared:
+            return project
+        return as_seen_by(self._owner, project, self._records[project.id].owner)
+
     def _by_id(self, id: str) -> Project | None:
         heirs = (project for project in self._projects.values() if id in project.former_ids)
         return self._projects.get(id) or next(heirs, None)
@@ -122,7 +138,7 @@ class Projects:
     def _by_name(self, name: str, create: bool) -> Project | None:
         if names.is_id(name):
             return self._known_as(name) if create else self._by_id(name)
-        project = names.the_one_called(name, self._oldest_first())
+        project = names.the_one_called(name, self._oldest_first(), self._as_seen)
         if project is None and create:
             return self._save(self._new(name, f"name:{names.folded(name)}"))
         return project
@@ -149,7 +165,7 @@ class Projects:
 
     def _by_workspace(self, workspace: Workspace, create: bool) -> Project | None:
         try:
-            sighting = Sighting(workspace)
+            sighting = Sighting(workspace, self._owner if self._is_shared else None)
             return self._settled(lambda: self._by_sighting(sighting, create))
         except OSError as error:
             raise InvalidInput(f"project: cannot read its folder: {error}. Try again.") from None
@@ -167,8 +183,9 @@ class Projects:
 
     def _awaiting_folder(self, name: str, known: list[Project]) -> Project | None:
         """The owner's own project that has this name, no folder yet, and no namesake."""
+        owners = (self._owner, ANYONE)
         match names.called(name, known):
-            case [only] if not only.checkouts and self._records[only.id].owner == self._owner:
+            case [only] if not only.checkouts and self._records[only.id].owner in owners:
                 return only
         return None
 

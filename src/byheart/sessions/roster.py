@@ -47,6 +47,14 @@ class Roster(Follower[Session]):
                 session = self._sessions.get(next_id, session)
             return session
 
+    def working_dir(self, session: Session, owner: str) -> str | None:
+        """For a session that a teammate started, this person's own folder of the project."""
+        record = self.records.get(record_id(self.project_id, session.id))
+        if record is None or record.owner == owner:
+            return session.working_dir
+        project = self._engine.projects.get(self.project_id)
+        return project and project.canonical_path
+
     def all(self) -> list[Session]:
         """The main session, then the most recently active."""
         with self.lock:

@@ -25,7 +25,7 @@ def recent(context: Context) -> Shelves:
     """The project that was named, or else the current one and those that have no folder."""
     spaces = context.spaces("project")
     if not context.caller.project:
-        spaces += [one.id for one in context.engine.projects.all() if not one.canonical_path]
+        spaces += [one.id for one in context.engine.projects.all() if not one.checkouts]
     return dict.fromkeys(filter(context.may_see, spaces), live())
 
 

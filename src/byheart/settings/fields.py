@@ -4,6 +4,7 @@ import re
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import quote
 
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, SecretStr
 
@@ -40,6 +41,9 @@ class Settings(BaseModel):
         default_factory=lambda fields: str(fields["home"] / "memory.db"),
         description="The SQLite file. Default: `memory.db` in the home folder.",
     )
+    store_token: SecretStr | None = Field(
+        None, description="The token, where `store` is the URL of a `byheart serve`."
+    )
     models: Folder = Field(
         default_factory=lambda fields: fields["home"] / "models",
         description="The folder that holds models. Default: `models` in the home folder.",
@@ -53,7 +57,13 @@ class Settings(BaseModel):
     )
     threads: int = Field(1, ge=1, le=256, description="Threads for one run of the model.")
     owner: str = Field(
-        "me", min_length=1, description="Whose user scope and episodes these are in a shared store."
+        "me",
+        min_length=1,
+        description="Whose user scope and episodes these are. In a database, `me` stands for a "
+        "name made for this home folder.",
+    )
+    share_episodes: bool = Field(
+        False, description="Keep your episodes in the database too, for your other machines."
     )
     duplicate_threshold: float = Field(
         0.95, ge=0, le=1, description="The cosine above which a mere rewording counts as a repeat."
@@ -193,3 +203,11 @@ class Settings(BaseModel):
         description="How long for. A change to the folder or its git remote is seen at once.",
     )
     detection_cache_size: int = Field(1000, ge=1, description="For how many folders.")
+
+    @property
+    def store_with_token(self) -> str:
+        """What to open, and never to show. A token in the URL itself wins."""
+        if self.store_token and (served := re.fullmatch(r"(?i)(https?://)([^@]*)", self.store)):
+            token = quote(self.store_token.get_secret_value().strip(), safe="")
+            return f"{served[1]}{token}@{served[2]}"
+        return self.store

@@ -5,7 +5,7 @@ import os
 import secrets
 import sqlite3
 import threading
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,21 +21,25 @@ from byheart.stores.process_lock import ProcessLock
 
 DEADLINE_SECONDS = 20
 
+Also = Callable[[sqlite3.Connection], object] | None
+"""Runs in the transaction of a write, for a subclass with tables of its own."""
+
 _SELECT = """SELECT id, kind, space, owner, origin, revision, parent, erased,
              body_bytes, blob_bytes, content, seq FROM records JOIN slots USING (slot)"""
 _HEAD = """SELECT (SELECT coalesce(max(seq), 0) FROM records), token
            FROM epochs ORDER BY first_seq DESC LIMIT 1"""
 _EPOCH_OF = "SELECT token FROM epochs WHERE first_seq <= ? ORDER BY first_seq DESC LIMIT 1"
 
-_RESTORE = "Restore a backup, or move the file away to start afresh."
+_RESTORE = "Restore a backup, or run `byheart salvage` to keep what can still be read."
 _PERMIT = "Give your user write access to it and its folder, or set BYHEART_HOME to another."
 _NEXT_STEPS = {
     sqlite3.SQLITE_BUSY: "Another program holds it: close that program and try again.",
     sqlite3.SQLITE_FULL: "Free some disk space and try again.",
+    sqlite3.SQLITE_IOERR: "The disk may be full: free some space. If it has room, check the disk.",
     sqlite3.SQLITE_CORRUPT: _RESTORE,
     sqlite3.SQLITE_NOTADB: _RESTORE,
     sqlite3.SQLITE_READONLY: f"It is read-only. {_PERMIT}",
-    sqlite3.SQLITE_CANTOPEN: _PERMIT,
+    sqlite3.SQLITE_CANTOPEN: f"Its folder may be read-only. {_PERMIT}",
 }
 
 
@@ -68,7 +72,7 @@ class SqliteStore:
         query = f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))"
         with self._explained("read"), self._read_lock:
             rows = self._reader.execute(query, (json.dumps(list(ids)),)).fetchall()
-        return {row[0]: _record(row) for row in rows}
+        return {row[0]: record_of(row) for row in rows}
 
     def changes(
         self,
@@ -93,15 +97,19 @@ class SqliteStore:
             if more := len(rows) == limit:
                 last = rows[-1][-1]
                 (token,) = reader.execute(_EPOCH_OF, (last,)).fetchone()
-        return Changes([_record(row) for row in rows], f"{last}:{token}", more)
+        return Changes([record_of(row) for row in rows], f"{last}:{token}", more)
 
-    def write(self, records: Sequence[Record]) -> None:
+    def rows(self, query: str, *values: object) -> list[Any]:
+        with self._explained("read"), self._read_lock:
+            return self._reader.execute(query, values).fetchall()
+
+    def write(self, records: Sequence[Record], *, also: Also = None) -> None:
         with self._explained("write"), self._exclusive():
-            self._commit(records)
+            self._commit(records, also)
 
-    def erase(self, tombstones: Sequence[Record]) -> list[str]:
+    def erase(self, tombstones: Sequence[Record], *, also: Also = None) -> list[str]:
         with self._explained("erase from"), self._exclusive():
-            self._commit(tombstones)
+            self._commit(tombstones, also)
             # A busy checkpoint reports so in its result, without raising.
             busy = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
             copies = [str(backup) for backup in schema.backups(self.path)]
@@ -113,11 +121,9 @@ class SqliteStore:
         problems = []
         try:
             with self._explained("write"), self._exclusive():
-                self._writer.execute("BEGIN IMMEDIATE")
-                try:
-                    self._writer.execute("INSERT INTO epochs VALUES (-1, '')")
-                finally:
-                    self._writer.rollback()
+                # It changes nothing, but is committed: only then does a full disk show.
+                version = schema.format_version(self._writer, self.path)
+                self._writer.execute(f"PRAGMA user_version = {version}")
             if thorough:
                 with self._explained("check"), self._read_lock:
                     findings = self._reader.execute("PRAGMA integrity_check(3)").fetchall()
@@ -161,10 +167,12 @@ class SqliteStore:
             connection.execute(f"PRAGMA {pragma}")
         return connection
 
-    def _commit(self, records: Sequence[Record]) -> None:
+    def _commit(self, records: Sequence[Record], also: Also) -> None:
         with self._writer as writer:
             writer.execute("BEGIN IMMEDIATE")
             schema.format_version(writer, self.path)  # a newer release may have migrated it since
+            if also:
+                also(writer)
             head = seq, token = writer.execute(_HEAD).fetchone()
             for record in records:
                 seq += self._put(record, seq + 1)
@@ -205,12 +213,12 @@ class SqliteStore:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
-        if self.is_detached():  # SQLite would go on writing to a file that nobody can open
-            step = "Open it again, and retry."
-            raise self._failure("write", "it was deleted or replaced while open", step)
         with self._write_lock:
             self._process_lock.acquire(DEADLINE_SECONDS)
             try:
+                if self.is_detached():  # SQLite would go on writing to a file that nobody can open
+                    step = "Open it again, and retry."
+                    raise self._failure("write", "it was deleted or replaced while open", step)
                 self._claim.renew()
                 yield
             finally:
@@ -233,7 +241,7 @@ class SqliteStore:
         return StoreError(f"Cannot {action} the store {self.path}: {cause}. {next_step}")
 
 
-def _record(row: tuple[Any, ...]) -> Record:
+def record_of(row: tuple[Any, ...]) -> Record:
     id, kind, space, owner, origin, revision, parent, erased, split, blob_bytes, content, _ = row
     body = content[:split].decode(errors="surrogateescape")  # a damaged one can still be erased
     blob = None if blob_bytes is None else content[split : split + blob_bytes]

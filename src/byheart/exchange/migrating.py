@@ -1,0 +1,198 @@
+"""Copies one store into another through the merge, a page at a time, and reads each page back.
+
+The source is never changed, and what the target holds is not written again. So a run that was cut
+short is resumed by running it again.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from byheart.errors import InvalidInput, StoreUnreachable
+from byheart.exchange import aftermath
+from byheart.exchange.checking import local_space
+from byheart.memory.context import Caller, Context
+from byheart.memory.copies import note_copy
+from byheart.memory.engine import Engine
+from byheart.memory.transactions import atomically
+from byheart.merge import absorb, rivals_of
+from byheart.records import ACCESS, Record, owner_of_space
+from byheart.settings import Settings
+from byheart.stores import Source, Store, sqlite_path
+from byheart.stores.addresses import shown
+from byheart.work.items import Status
+from byheart.work.status import status_id
+
+PAGE = 256
+IDS_KEPT = 20
+
+
+@dataclass(slots=True)
+class Migration:
+    source: str
+    target: str
+    owner: str
+    """Whose the user scope is in the target."""
+    counts: Counter[str] = field(default_factory=Counter)
+    """By kind, what was read back as it should be, without tombstones."""
+    written: int = 0
+    unchanged: int = 0
+    conflicts: int = 0
+    kept_local: int = 0
+    left_behind: int = 0
+    """Records of other people, and a server's tokens."""
+    unverified: int = 0
+    unverified_ids: list[str] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def migrate(
+    settings: Settings,
+    source: str,
+    target: str,
+    *,
+    everyone: bool = False,
+    from_mirror: bool = False,
+    progress: Callable[[int], object] = lambda _: None,
+) -> Migration:
+    """`progress` is given the number of records that have been read."""
+    if (path := sqlite_path(source)) and not path.is_file():
+        raise InvalidInput(f"FROM: there is no store at {path}. `byheart settings` names yours.")
+    if everyone and from_mirror:
+        raise InvalidInput("--from-mirror: a mirror holds only your own. Leave out --everyone.")
+    with closing(_engine(settings, source)) as old, closing(_engine(settings, target)) as new:
+        if old.store.identity == new.store.identity:
+            raise InvalidInput("FROM and TO are the same store. Give two different ones.")
+        if not from_mirror:
+            _require_level(old, " `--from-mirror` takes this machine's copy instead.")
+        if not old.store.changes(None, None, None, 1).records and not everyone:
+            raise InvalidInput(f"FROM: {shown(source)} holds nothing of yours. Check its name.")
+        _require_level(new)
+        mover = _Mover(old, new, everyone)
+        for count in mover.run():
+            progress(count)
+    for copy in filter(None, [path, sqlite_path(target), old.mirror and old.mirror.file.path]):
+        note_copy(settings.home, copy)
+    return mover.report
+
+
+class _Mover:
+    def __init__(self, old: Engine, new: Engine, everyone: bool) -> None:
+        self._old, self._new, self._everyone = old, new, everyone
+        self._context = Context(new, Caller(new.settings.owner))
+        self._database: Store = new.mirror.link if new.mirror else new.store
+        self._spaces: set[str] = set()
+        self.report = Migration(*(shown(one.settings.store) for one in (old, new)), self._owner)
+
+    @property
+    def _owner(self) -> str:
+        return self._new.settings.owner
+
+    def run(self) -> Iterator[int]:
+        before, read = {project.id: project for project in self._new.projects.all()}, 0
+        for page in self._pages():
+            records = [self._renamed(record) for record in page if record.kind != "ledger"]
+            theirs = [record for record in records if not self._is_mine(record)]
+            self._move([record for record in records if self._is_mine(record)], self._new.store)
+            if self._everyone:
+                self._move(theirs, self._database)
+            else:
+                self.report.left_behind += len(theirs)
+            yield (read := read + len(page))
+        aftermath.settle(self._context, before, self._spaces)
+        _require_level(self._new)
+        self.report.notices = self._context.notices
+
+    def _pages(self) -> Iterator[list[Record]]:
+        yield from _pages_of(self._old.store)
+        if (mirror := self._old.mirror) and self._everyone:
+            for page in _pages_of(mirror.link):
+                yield [record for record in page if not mirror.sharing.may_hold(record)]
+
+    def _is_mine(self, record: Record) -> bool:
+        return record.space != ACCESS and owner_of_space(record.space) in (None, self._owner)
+
+    def _renamed(self, record: Record) -> Record:
+        """Your user scope, episodes and status stay yours under your name in the target."""
+        former = self._old.settings.owner
+        record = replace(record, space=local_space(record.space, former, self._owner))
+        if record.owner != former:
+            return record
+        if record.kind == "status" and not record.erased:
+            id = status_id(record.space, self._owner, record.read(Status).tree)
+            record = replace(record, id=id)
+        return replace(record, owner=self._owner)
+
+    def _move(self, records: list[Record], store: Store) -> None:
+        if not records:
+            return
+        report, taken = self.report, self._database.get([record.id for record in records])
+        usurping = {
+            record.id
+            for record in records
+            if (there := taken.get(record.id))
+            and owner_of_space(there.space) != owner_of_space(record.space)
+        }
+        self._doubt(sorted(usurping))
+        records = [record for record in records if record.id not in usurping]
+        aftermath.erase_first(self._context, records)
+        changes, _ = atomically(self._new, partial(absorb, store, records))
+        aftermath.erase_late_quotes(self._context, [change.new for change in changes])
+        report.written += len(changes)
+        report.unchanged += len({one.id for one in records} - {one.new.id for one in changes})
+        report.conflicts += sum(bool(change.old and rivals_of(change.new)) for change in changes)
+        self._spaces.update(change.new.space for change in changes)
+        self._verify(records)
+
+    def _verify(self, records: list[Record]) -> None:
+        """Against the database itself, and not the mirror that the same code has just filled."""
+        local = set[str]()
+        if mirror := self._new.mirror:
+            _require_level(self._new)
+            states = mirror.file.states([record.id for record in records])
+            local = {id for id, state in states.items() if state in ("withheld", "own")}
+        lacking = _lacking(self._database, [one for one in records if one.id not in local])
+        lacking |= _lacking(self._new.store, [one for one in records if one.id in local])
+        self._doubt(sorted(lacking))
+        arrived = [one for one in records if one.id not in lacking and not one.erased]
+        self.report.counts.update(one.kind for one in arrived)
+        self.report.kept_local += sum(one.id in local and one.kind == "memory" for one in arrived)
+
+    def _doubt(self, ids: list[str]) -> None:
+        self.report.unverified += len(ids)
+        self.report.unverified_ids = (self.report.unverified_ids + ids)[:IDS_KEPT]
+
+
+def _lacking(store: Store, records: Sequence[Record]) -> set[str]:
+    """Those of which the store holds neither an exact copy nor a version that contains them."""
+    held = store.get([record.id for record in records]) if records else {}
+    same = {one.id for one in records if one.id in held and held[one.id].revision == one.revision}
+    changes, _ = absorb(store, [one for one in records if one.id not in same], dry_run=True)
+    altered = {one.id for one in records if one.id in same and _gist(one) != _gist(held[one.id])}
+    return altered | {change.new.id for change in changes}
+
+
+def _gist(record: Record) -> Record:
+    """These may differ for one revision that reached two stores by different ways."""
+    return replace(record, parent=None, owner="", origin="")
+
+
+def _pages_of(source: Source) -> Iterator[list[Record]]:
+    cursor, more = None, True
+    while more:
+        page = source.changes(None, None, cursor, PAGE)
+        yield page.records
+        cursor, more = page.cursor, page.more
+
+
+def _engine(settings: Settings, store: str) -> Engine:
+    return Engine(settings.model_copy(update={"store": store}))
+
+
+def _require_level(engine: Engine, way_out: str = "") -> None:
+    if (mirror := engine.mirror) and not mirror.catch_up(patient=True):
+        raise StoreUnreachable(
+            f"{mirror.link.outage} Run this again when it is back: what was copied stays.{way_out}"
+        )

@@ -1,0 +1,1 @@
+"""A remote store behind a local copy: quick reads, private records, and life during an outage."""

@@ -1,0 +1,182 @@
+"""The mirror's SQLite file: an ordinary store, and a record of where the database differs."""
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from byheart.errors import Conflict
+from byheart.records import Record
+from byheart.stores.sqlite import SqliteStore
+
+State = Literal["waiting", "refused", "withheld", "own"]
+"""Why the database lacks a version: not sent yet, sent in vain, private, or of use only here."""
+
+Chore = Literal["purge", "rebuild", "settle"]
+"""What an arrival leaves to do in a space. It is noted with the arrival, so no kill loses it."""
+
+# The outbox holds no text: what is sent is the record as it is by then, or its tombstone.
+_TABLES = (
+    """CREATE TABLE IF NOT EXISTS outbox (
+        id TEXT PRIMARY KEY, kind TEXT NOT NULL, revision TEXT NOT NULL,
+        state TEXT NOT NULL, reason TEXT)""",
+    "CREATE INDEX IF NOT EXISTS outbox_by_state ON outbox (state)",
+    """CREATE TABLE IF NOT EXISTS chores (
+        number INTEGER PRIMARY KEY AUTOINCREMENT, chore TEXT, space TEXT, UNIQUE (chore, space))""",
+    """CREATE TABLE IF NOT EXISTS position (
+        only INTEGER PRIMARY KEY, version INTEGER NOT NULL, cursor TEXT, rules TEXT)""",
+    "INSERT OR IGNORE INTO position VALUES (1, 0, NULL, NULL)",
+)
+_AMONG = "IN (SELECT value FROM json_each(?))"
+_POSITION = """SELECT version, cursor, rules,
+    EXISTS (SELECT 1 FROM outbox WHERE state = 'waiting'),
+    EXISTS (SELECT 1 FROM outbox WHERE state = 'refused'),
+    EXISTS (SELECT 1 FROM chores) FROM position"""
+
+
+@dataclass(frozen=True, slots=True)
+class Position:
+    version: int
+    """Rises with each arrival, so that of two processes none applies an older page."""
+    cursor: str | None
+    """In the database's changes."""
+    rules: str | None
+    """The settings under which records were withheld."""
+    has_waiting: bool
+    has_refused: bool
+    has_chores: bool
+
+
+class MirrorFile(SqliteStore):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        if not self.rows("SELECT 1 FROM sqlite_master WHERE name = 'position'"):
+            self._run(*((statement, ()) for statement in _TABLES))
+
+    def position(self) -> Position:
+        return Position(*self.rows(_POSITION)[0])
+
+    def states(self, ids: Collection[str]) -> dict[str, State]:
+        """Of those that the database lacks."""
+        return dict(self.rows(f"SELECT id, state FROM outbox WHERE id {_AMONG}", _listed(ids)))
+
+    def waiting(self, limit: int) -> list[Record]:
+        query = "SELECT id FROM outbox WHERE state = 'waiting' ORDER BY rowid LIMIT ?"
+        ids = [id for (id,) in self.rows(query, limit)]
+        records = self.get(ids)
+        return [records[id] for id in ids]
+
+    def count_waiting(self, kinds: Collection[str]) -> int:
+        query = f"SELECT count(*) FROM outbox WHERE state = 'waiting' AND kind {_AMONG}"
+        count: int = self.rows(query, _listed(kinds))[0][0]
+        return count
+
+    def refusals(self, kinds: Collection[str]) -> dict[str, str]:
+        query = f"SELECT id, reason FROM outbox WHERE state = 'refused' AND kind {_AMONG}"
+        return dict(self.rows(query, _listed(kinds)))
+
+    def keep(
+        self, records: Sequence[Record], states: Mapping[str, State], *, erasing: bool
+    ) -> list[str]:
+        """Write what the database lacks. Returns the places that may hold what was erased."""
+
+        def note(connection: sqlite3.Connection) -> None:
+            _enter(connection, records, states)
+
+        if erasing:
+            return self.erase(records, also=note)
+        self.write(records, also=note)
+        return []
+
+    def take(
+        self,
+        since: Position,
+        cursor: str | None,
+        records: Sequence[Record],
+        *,
+        states: Mapping[str, State],
+        level: Iterable[Record],
+        chores: Iterable[tuple[Chore, str]],
+        erasing: bool,
+    ) -> list[str]:
+        """Write an arrival, unless another came since. `level` is what the database now holds."""
+
+        def note(connection: sqlite3.Connection) -> None:
+            _advance(connection, since, cursor)
+            _enter(connection, [record for record in records if record.id in states], states)
+            connection.executemany(
+                "DELETE FROM outbox WHERE id = ? AND revision = ?",
+                [(record.id, record.revision) for record in level],
+            )
+            connection.executemany("REPLACE INTO chores (chore, space) VALUES (?, ?)", chores)
+
+        if erasing:
+            return self.erase(records, also=note)
+        self.write(records, also=note)
+        return []
+
+    def mark(self, records: Iterable[Record], state: State, reason: str | None = None) -> None:
+        """Leaves alone a record that has changed since."""
+        statement = "UPDATE outbox SET state = ?, reason = ? WHERE id = ? AND revision = ?"
+        self._run(*((statement, (state, reason, one.id, one.revision)) for one in records))
+
+    def offer(self, ids: Collection[str]) -> None:
+        """Put records in the outbox that the database was thought to have."""
+        statement = f"""INSERT OR IGNORE INTO outbox
+            SELECT id, kind, revision, 'waiting', NULL FROM records WHERE id {_AMONG}"""
+        self._run((statement, (_listed(ids),)))
+
+    def offer_everything(self, since: Position) -> None:
+        """And read the database again from its start."""
+
+        def note(connection: sqlite3.Connection) -> None:
+            _advance(connection, since, None)
+            connection.execute("UPDATE outbox SET state = 'waiting' WHERE state = 'refused'")
+            connection.execute(
+                """INSERT OR IGNORE INTO outbox SELECT id, kind, revision, 'waiting', NULL
+                   FROM records ORDER BY kind != 'project', seq"""
+            )
+
+        self.write([], also=note)
+
+    def offer_refused(self) -> None:
+        self._run(("UPDATE outbox SET state = 'waiting' WHERE state = 'refused'", ()))
+
+    def offer_withheld(self, rules: str) -> None:
+        """To be judged again, under these rules."""
+        self._run(
+            ("UPDATE outbox SET state = 'waiting' WHERE state = 'withheld'", ()),
+            ("UPDATE position SET rules = ?", (rules,)),
+        )
+
+    def chores(self) -> list[tuple[int, Chore, str]]:
+        return self.rows("SELECT number, chore, space FROM chores")
+
+    def finish_chores(self, numbers: Iterable[int]) -> None:
+        self._run(*(("DELETE FROM chores WHERE number = ?", (number,)) for number in numbers))
+
+    def _run(self, *statements: tuple[str, Sequence[object]]) -> None:
+        if statements:
+            self.write([], also=lambda connection: [connection.execute(*one) for one in statements])
+
+
+def _listed(values: Collection[str]) -> str:
+    return json.dumps(list(values))
+
+
+def _advance(connection: sqlite3.Connection, since: Position, cursor: str | None) -> None:
+    statement = "UPDATE position SET version = version + 1, cursor = ? WHERE version = ?"
+    if not connection.execute(statement, (cursor, since.version)).rowcount:
+        raise Conflict("Another process caught the mirror up first.")
+
+
+def _enter(
+    connection: sqlite3.Connection, records: Iterable[Record], states: Mapping[str, State]
+) -> None:
+    connection.executemany(
+        """INSERT INTO outbox VALUES (?, ?, ?, ?, NULL)
+           ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, state = excluded.state""",
+        [(record.id, record.kind, record.revision, states[record.id]) for record in records],
+    )

@@ -1,0 +1,126 @@
+"""The thread that keeps the mirror level, so that a caller can stop waiting for the database."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from byheart.errors import ByheartError, StoreError, StoreUnreachable
+from byheart.mirror.link import Link
+
+IDLE_SECONDS = 60
+"""A teammate's erasure reaches a machine that makes no calls this soon."""
+FIRST_RETRY_SECONDS = 0.5
+LAST_RETRY_SECONDS = 15
+GLANCE_SECONDS = 0.25
+SILENCE_KEPT_SECONDS = 30
+CLOSE_SECONDS = 10
+
+log = logging.getLogger(__name__)
+
+
+class Keeper:
+    def __init__(self, link: Link, steps: Callable[[], Iterator[None]], silence: Path) -> None:
+        """`steps` is one round. The file `silence` spares the next command a wait in vain."""
+        self._link = link
+        self._steps = steps
+        self._silence = silence
+        self._state = threading.Condition()
+        self._asked = self._answered = 0
+        self._thread: threading.Thread | None = None
+        self._closed = False
+        self._failure: ByheartError | None = None
+        self._was_silent = _is_recent(silence)
+        self.has_reached = False
+        """Whether the latest round found the database to be the one that is mirrored."""
+
+    @property
+    def is_down(self) -> bool:
+        return self._was_silent or self._link.is_down
+
+    def wake(self) -> int:
+        with self._state:
+            if self._thread is None and not self._closed:
+                self._thread = threading.Thread(target=self._work, name="mirror", daemon=True)
+                self._thread.start()
+            self._asked += 1
+            self._state.notify_all()
+            return self._asked
+
+    def catch_up(self, seconds: float, *, patient: bool = False) -> bool:
+        """Whether a whole round ended in time. Raises what is wrong, other than an outage.
+
+        A patient caller has no use for the mirror alone, and waits for the store's own time-out.
+        """
+        started, link = time.monotonic(), self._link
+        with self._state:
+            ticket = self.wake()
+            if patient:
+                self._state.wait_for(lambda: self._answered >= ticket)
+            while self._answered < ticket:
+                waited = time.monotonic() - started
+                left = min(seconds - waited, link.patience())
+                if self.is_down:  # only a quick refusal is worth asking again
+                    left = min(left, 0 if link.fails_slowly else GLANCE_SECONDS - waited)
+                if left <= 0:
+                    if link.patience() <= 0 or (link.outage and link.fails_slowly):
+                        self._silence.touch(mode=0o600)
+                    return False
+                self._state.wait(left)
+            if self._failure and not isinstance(self._failure, StoreUnreachable):
+                raise type(self._failure)(*self._failure.args)
+            return self._failure is None
+
+    def close(self) -> None:
+        with self._state:
+            self._closed = True
+            self._state.notify_all()
+        if self._thread is None:
+            self._link.close()
+            return
+        give_up = time.monotonic() + CLOSE_SECONDS
+        while self._thread.is_alive() and not self.is_down and time.monotonic() < give_up:
+            self._thread.join(GLANCE_SECONDS)
+
+    def _work(self) -> None:
+        pause = retry = FIRST_RETRY_SECONDS
+        while ticket := self._next_ticket(pause):
+            failure = self._round()
+            with self._state:
+                self._answered, self._failure = ticket, failure
+                self._state.notify_all()
+            if isinstance(failure, StoreUnreachable):
+                pause, retry = retry, min(retry * 2, LAST_RETRY_SECONDS)
+            else:
+                pause, retry = IDLE_SECONDS, FIRST_RETRY_SECONDS
+        self._link.close()
+
+    def _next_ticket(self, pause: float) -> int:
+        with self._state:
+            self._state.wait_for(lambda: self._closed or self._asked > self._answered, pause)
+            return 0 if self._closed else self._asked
+
+    def _round(self) -> ByheartError | None:
+        try:
+            for _ in self._steps():
+                if not self.has_reached or self._was_silent:
+                    self._silence.unlink(missing_ok=True)
+                self.has_reached, self._was_silent = True, False
+                if self._closed:
+                    return StoreUnreachable("The store was closed.")
+        except ByheartError as error:
+            self.has_reached = self._was_silent = False
+            return error
+        except Exception as error:  # or every later call would wait for a thread that is gone
+            log.exception("Catching up with the database failed")
+            self.has_reached = False
+            return StoreError(f"Catching up failed with {type(error).__name__}. See resident.log.")
+        return None
+
+
+def _is_recent(file: Path) -> bool:
+    try:
+        return time.time() - file.stat().st_mtime < SILENCE_KEPT_SECONDS
+    except FileNotFoundError:
+        return False

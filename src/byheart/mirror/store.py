@@ -1,0 +1,229 @@
+"""A store that reads from the mirror, and writes to the database first whenever it can."""
+
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from byheart.errors import Conflict, NotAllowed, StoreError, StoreUnreachable
+from byheart.mirror.file import Chore, MirrorFile, State
+from byheart.mirror.keeper import Keeper
+from byheart.mirror.link import Link
+from byheart.mirror.places import mirror_path
+from byheart.mirror.sharing import WRITTEN_BY_PEOPLE, Sharing, is_by_product, needs_database
+from byheart.mirror.transfers import Transfers
+from byheart.records import Record
+from byheart.settings import Settings
+from byheart.stores import Changes, Health
+
+CALL_SECONDS = 10.0
+"""How long a call waits for a database that answers, but has much to tell."""
+RETRY_REFUSED_SECONDS = 300
+
+
+@dataclass(frozen=True, slots=True)
+class Outbox:
+    waiting: int
+    refused: dict[str, str]
+    """The database's reason, by id."""
+
+    def refusal(self) -> str | None:
+        if not self.refused:
+            return None
+        id, reason = next(iter(self.refused.items()))
+        return (
+            f"The database refused {_changes(len(self.refused))}, kept on this machine and "
+            f"offered again later. The first is {id}: {reason}"
+        )
+
+
+class MirroredStore:
+    def __init__(
+        self, settings: Settings, clean_index: Callable[[Chore, str], None], *, everyone: bool
+    ) -> None:
+        """It does not connect yet. `clean_index` is told which spaces lost text to a teammate."""
+        self.link = Link(settings.store_with_token)
+        self.file = MirrorFile(mirror_path(settings, everyone=everyone))
+        self.identity = self.file.identity
+        self.sharing = Sharing(settings, self.file, everyone=everyone)
+        self._transfers = Transfers(self.link, self.file, self.sharing)
+        self._keeper = Keeper(self.link, self._round, self.file.path.with_name("silent"))
+        self._clean_index = clean_index
+        self._retry_refused_at = 0.0
+        self._has_refused = False
+        self._refusals_told: set[str] = set()
+        self.unsettled: dict[int, str] = {}
+        """By chore, the projects whose numbers or contents a merge has left to be put right."""
+
+    def catch_up(self, seconds: float = CALL_SECONDS, *, patient: bool = False) -> bool:
+        """Whether the mirror and the database are level. An outage raises nothing."""
+        return self._keeper.catch_up(seconds, patient=patient)
+
+    @property
+    def is_down(self) -> bool:
+        return self._keeper.is_down
+
+    def shortfall(self) -> str:
+        """What a reply says when they are not level."""
+        if self.is_down:
+            text = "The database cannot be reached, so this machine's copy was used."
+        else:
+            text = "This machine is still catching up with the database, so notes may be missing."
+        waiting = self.file.count_waiting(WRITTEN_BY_PEOPLE)
+        return f"{text} Saved here, and still to be sent: {_changes(waiting)}." if waiting else text
+
+    def new_refusal(self) -> str | None:
+        if self._has_refused and (outbox := self.outbox()).refused.keys() - self._refusals_told:
+            self._refusals_told.update(outbox.refused)
+            return outbox.refusal()
+        return None
+
+    def outbox(self) -> Outbox:
+        kinds = WRITTEN_BY_PEOPLE
+        return Outbox(self.file.count_waiting(kinds), self.file.refusals(kinds))
+
+    def get(self, ids: Collection[str]) -> dict[str, Record]:
+        return self.file.get(ids)
+
+    def changes(
+        self,
+        space: str | None,
+        kinds: Collection[str] | None,
+        cursor: str | None,
+        limit: int = 1000,
+    ) -> Changes:
+        return self.file.changes(space, kinds, cursor, limit)
+
+    def write(self, records: Sequence[Record]) -> None:
+        self._save(records, erasing=False)
+
+    def erase(self, tombstones: Sequence[Record]) -> list[str]:
+        copies = self._save(tombstones, erasing=True)
+        ids = [record.id for record in tombstones]
+        if "waiting" in self.file.states(ids).values():
+            self._keeper.catch_up(CALL_SECONDS)
+        if not {"waiting", "refused"}.isdisjoint(self.file.states(ids).values()):
+            copies.append(f"{self.link.location}, until this erasure has reached it")
+        return copies
+
+    def health(self, *, thorough: bool = False) -> Health:
+        """Only a thorough check makes the first contact, so that an outage stops no start."""
+        own = self.file.health(thorough=thorough)
+        problems, size, warnings = own.problems, own.size_bytes, own.warnings
+        try:
+            if thorough:
+                self._keeper.catch_up(CALL_SECONDS, patient=True)
+            if self.is_down and (thorough or self.link.is_down):
+                cause = self.link.outage or f"{self.link.location} does not answer."
+                problems.append(f"{self.shortfall()} {cause}")
+            elif self._keeper.has_reached:
+                theirs = self.link.health(thorough=thorough)
+                problems, size = problems + theirs.problems, theirs.size_bytes
+                warnings = warnings + theirs.warnings
+        except StoreError as error:
+            problems.append(str(error))
+        if thorough and (refusal := self.outbox().refusal()):
+            problems.append(refusal)
+        return Health(self.link.location, size, problems, warnings)
+
+    def is_detached(self) -> bool:
+        return self.file.is_detached()
+
+    def close(self) -> None:
+        self._keeper.close()
+        self.file.close()
+
+    def _round(self) -> Iterator[None]:
+        """Changes come in before any go out: that is how another database is noticed in time."""
+        is_first = not self._retry_refused_at
+        while True:
+            more = self._transfers.pull()
+            yield
+            if more:
+                continue
+            position = self.file.position()
+            if is_first and position.rules != self.sharing.rules:
+                is_first = False
+                self.file.offer_withheld(self.sharing.rules)
+            elif position.has_refused and time.monotonic() > self._retry_refused_at:
+                self._retry_refused_at = time.monotonic() + RETRY_REFUSED_SECONDS
+                self.file.offer_refused()
+            elif position.has_waiting:
+                self._transfers.replay()
+            else:
+                break
+        if not position.has_refused:
+            self._retry_refused_at = time.monotonic() + RETRY_REFUSED_SECONDS
+        self._has_refused = position.has_refused
+        self._do_chores(self.file.chores() if position.has_chores else [])
+
+    def _do_chores(self, chores: list[tuple[int, Chore, str]]) -> None:
+        self.unsettled = {number: space for number, chore, space in chores if chore == "settle"}
+        for number, chore, space in chores:
+            if chore != "settle":
+                self._clean_index(chore, space)
+                self.file.finish_chores([number])
+
+    def _save(self, records: Sequence[Record], *, erasing: bool) -> list[str]:
+        if not records:
+            return []
+        ids, withheld = [record.id for record in records], self.sharing.withheld(records)
+        states = self.file.states(ids)
+        is_queued = any(states[id] == "waiting" for id in states.keys() - withheld)
+        if len(withheld) < len(set(ids)) and (is_queued or not self._keeper.has_reached):
+            self._keeper.catch_up(CALL_SECONDS)
+            states = self.file.states(ids)
+        own = self.sharing.own_vectors(records, states)
+        local: dict[str, State] = {}
+        for record in records:
+            if record.id in withheld:  # a tombstone may have an earlier version to follow
+                local[record.id] = "waiting" if record.erased else "withheld"
+            elif record.id in own or (states.get(record.id) == "own" and is_by_product(record)):
+                local[record.id] = "own"
+            elif record.id in states:
+                local[record.id] = "waiting"
+        shared = [record for record in records if record.id not in withheld]
+        direct, copies = [record for record in records if record.id not in local], None
+        exclusive = next(filter(needs_database, shared), None)
+        state: State = "waiting"
+        try:
+            if direct and self._keeper.has_reached and not self.is_down:
+                copies = self._send(direct, erasing)
+        except StoreUnreachable:  # it may have arrived all the same, which the replay will see
+            pass
+        except NotAllowed:
+            if not all(map(is_by_product, direct)):
+                raise
+            state = "own"
+        if copies is None:
+            if exclusive:
+                raise self._refusal(exclusive)
+            local |= {record.id: state for record in direct}
+        copies = copies or []
+        if kept := [record for record in records if record.id in local]:
+            copies += self.file.keep(kept, local, erasing=erasing)
+        if "waiting" in local.values() and not self.is_down:
+            self._keeper.wake()
+        return copies
+
+    def _send(self, records: Sequence[Record], erasing: bool) -> list[str]:
+        try:
+            copies = self.link.erase(records) if erasing else []
+            if not erasing:
+                self.link.write(records)
+        except Conflict:
+            with suppress(StoreUnreachable):  # the next try goes to the outbox
+                self._transfers.refresh([record.id for record in records])
+            raise
+        return copies + self._transfers.confirm(records)
+
+    def _refusal(self, record: Record) -> StoreUnreachable:
+        need = f"Numbering a new {record.kind}"
+        step = "Try again when it is back, and until then keep it as a note or in the status."
+        if record.kind == "ledger":
+            need, step = "Consolidation, like any change to its schedule,", "Try again later."
+        return StoreUnreachable(f"{need} needs the database, which cannot be reached. {step}")
+
+
+def _changes(count: int) -> str:
+    return f"{count:,} change{'s' * (count != 1)}"

@@ -1,0 +1,194 @@
+"""Moves records between the database and the mirror. Every step can be repeated, or cut short.
+
+A record leaves the outbox only when that very version is read back from the database, together
+with a cursor that would notice if the database lost it again.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from byheart.errors import ByheartError, Conflict, CursorLost, StoreError, StoreUnreachable
+from byheart.merge import Change, absorb, every_record
+from byheart.merge.rules import rule_for
+from byheart.mirror.file import Chore, MirrorFile, Position, State
+from byheart.mirror.link import Link
+from byheart.mirror.sharing import Sharing
+from byheart.records import Record
+
+PAGE = 256
+
+
+class Transfers:
+    def __init__(self, link: Link, file: MirrorFile, sharing: Sharing) -> None:
+        self._link = link
+        self._file = file
+        self._sharing = sharing
+
+    def pull(self, also: Collection[str] = ()) -> bool:
+        """Take one page of changes, and the records of these ids. Returns whether more wait."""
+        while True:
+            since = self._file.position()
+            with suppress(Conflict):
+                # Before the changes, whose cursor then vouches that nothing was restored.
+                named = self._link.get(also) if also else {}
+                try:
+                    page = self._link.changes(None, None, since.cursor, PAGE)
+                except CursorLost:
+                    self._start_healing(since)
+                    return True
+                if named or page.records or page.cursor != since.cursor:
+                    self._take(since, page.cursor, [*named.values(), *page.records])
+                return page.more
+
+    def confirm(self, sent: Sequence[Record]) -> list[str]:
+        """Bring what the database has just accepted into the mirror, come what may.
+
+        Returns the places that may still hold what was erased.
+        """
+        copies, missing = [], {record.id: record for record in sent}
+        since = self._file.position()
+        with suppress(StoreError):  # the outbox covers it, and the next catch-up reports it
+            page = self._link.changes(None, None, since.cursor, len(sent) + PAGE)
+            copies = self._take(since, page.cursor, page.records)
+            for record in filter(self._sharing.may_hold, page.records):
+                missing.pop(record.id, None)
+        while missing:
+            with suppress(Conflict):
+                changes, _ = absorb(self._file, list(missing.values()), dry_run=True)
+                records = [change.new for change in changes]
+                states = dict.fromkeys((record.id for record in records), _WAITING)
+                erasing = any(change.erases for change in changes)
+                return copies + self._file.keep(records, states, erasing=erasing)
+        return copies
+
+    def refresh(self, ids: Collection[str]) -> None:
+        """After a conflict, so that the next try starts from what the database holds."""
+        while self.pull(ids):
+            pass
+        held = self._file.get(ids)
+        if lacking := held.keys() - self._link.get(held).keys() if held else ():
+            self._file.offer(lacking)
+
+    def replay(self) -> None:
+        """Send the oldest page of the outbox."""
+        records = self._file.waiting(PAGE)
+        private = self._sharing.withheld(records)
+        there = self._link.get([one.id for one in records if one.erased or one.id not in private])
+        # An erasure follows its record into the database, even if such records now stay here.
+        withheld = {one.id for one in records if one.id in private and one.id not in there}
+        self._file.mark([one for one in records if one.id in withheld], "withheld")
+        foreign = {id for id, one in there.items() if not self._sharing.may_hold(one)}
+        reason = "Its id is that of somebody else's record."
+        self._refuse([one for one in records if one.id in foreign - withheld], reason, ())
+        sent = [one for one in records if one.id not in withheld and one.id not in foreign]
+        self._send(sent, there.keys())
+        while self.pull():
+            pass
+        if unseen := self._still_waiting(sent):
+            self.pull([record.id for record in unseen])
+            self._refuse(self._still_waiting(unseen), "The database did not keep it.", there.keys())
+
+    def _send(self, records: Sequence[Record], there: Collection[str]) -> None:
+        """Halves a page that is refused, until the records to blame stand alone."""
+        while records:
+            try:
+                absorb(self._link, records)
+                return
+            except Conflict:
+                continue
+            except StoreUnreachable:
+                raise
+            except ByheartError as error:
+                if (half := len(records) // 2) == 0:
+                    self._refuse(records, str(error), there)
+                    return
+            self._send(records[:half], there)
+            records = records[half:]
+
+    def _refuse(self, records: Sequence[Record], reason: str, there: Collection[str]) -> None:
+        moot = {one.id for one in records if one.erased and one.id not in there}
+        self._file.mark([one for one in records if one.id in moot], "withheld")
+        self._file.mark([one for one in records if one.id not in moot], "refused", reason)
+
+    def _still_waiting(self, records: Sequence[Record]) -> list[Record]:
+        states = self._file.states([record.id for record in records])
+        return [record for record in records if states.get(record.id) == "waiting"]
+
+    def _take(self, since: Position, cursor: str, records: Sequence[Record]) -> list[str]:
+        """The database's version replaces the mirror's, unless the mirror has edits of its own."""
+        arrived = {one.id: one for one in records if self._sharing.may_hold(one)}
+        # In this order, so that an edit made in between makes the write fail.
+        held, states = self._file.get(arrived), self._file.states(arrived)
+        changes, rivals = [], []
+        for id, new in arrived.items():
+            if (old := held.get(id)) and old.revision == new.revision:
+                continue
+            if old is None or id not in states:
+                changes.append(Change(old, replace(new, parent=old.revision if old else None)))
+            elif (states[id], new.kind) != ("own", "encoding") or _ends(old, new):
+                rivals.append(new)
+        merged, _ = absorb(self._file, rivals, dry_run=True)
+        changes += merged
+        return self._file.take(
+            since,
+            cursor,
+            [change.new for change in changes],
+            states={one.new.id: states.get(one.new.id, _WAITING) for one in merged},
+            level=[arrived[id] for id in states],
+            chores={*_chores(changes), *(("settle", one.space) for one in _numbered(rivals))},
+            erasing=any(change.erases for change in changes),
+        )
+
+    def _start_healing(self, since: Position) -> None:
+        if not (self._is_empty() or self._has_common_past()):
+            mirror = self._file.path
+            raise StoreError(
+                f"{self._link.location} now holds another memory than the one that this machine "
+                "knew there, so nothing was exchanged. If the address is wrong, correct it. To "
+                f"use the new one, run `byheart stop` and move the folder {mirror.parent} away. "
+                f"`byheart migrate` can then bring in its {mirror.name}."
+            )
+        self._file.offer_everything(since)
+
+    def _is_empty(self) -> bool:
+        return next(every_record(self._link), None) is None
+
+    def _has_common_past(self) -> bool:
+        """Two databases can derive the same id, but never the same first revision."""
+        ours = (record for record in every_record(self._file) if not _is_vector(record))
+        is_blank = True
+        while page := {record.id: record for record in islice(ours, PAGE)}:
+            shared = page.keys() - self._file.states(page).keys()
+            is_blank &= not shared
+            for id, theirs in self._link.get(shared).items():
+                if theirs.ancestry.root == page[id].ancestry.root:
+                    return True
+        return is_blank
+
+
+_WAITING: State = "waiting"
+
+
+def _is_vector(record: Record) -> bool:
+    return record.kind == "encoding"
+
+
+def _ends(own: Record, arrived: Record) -> bool:
+    return arrived.erased or arrived.space != own.space
+
+
+def _numbered(records: Sequence[Record]) -> Iterator[Record]:
+    return (record for record in records if rule_for(record.kind).numbered)
+
+
+def _chores(changes: Sequence[Change]) -> Iterator[tuple[Chore, str]]:
+    for change in changes:
+        old, new = change.old, change.new
+        if old and old.kind == "project" and change.erases:
+            yield "settle", old.id
+        elif old and old.kind == "memory" and old.space != new.space:
+            yield "rebuild", old.space
+        elif old and old.kind == "memory" and change.erases:
+            yield "purge", old.space

@@ -1,0 +1,48 @@
+"""What a call owes to a store that is a database behind a local mirror."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from byheart.errors import NotAllowed, NotFound
+from byheart.memory.context import Context
+from byheart.mirror.store import CALL_SECONDS, MirroredStore
+
+
+@contextmanager
+def level_with_database(context: Context, mirror: MirroredStore, *, slow: bool) -> Iterator[None]:
+    """A slow call, such as an export, waits for as long as the database goes on answering."""
+    is_level = mirror.catch_up(math.inf if slow else CALL_SECONDS)
+    if is_level and mirror.unsettled:
+        _settle(context, mirror)
+    try:
+        yield
+    except NotFound as error:
+        if is_level:
+            raise
+        raise NotFound(f"{error} {mirror.shortfall()}") from None
+    if not is_level or mirror.is_down:
+        context.notice(mirror.shortfall())
+    if context.caller.operator and (refusal := mirror.new_refusal()):
+        context.notice(refusal)
+
+
+def tell_of_outbox(context: Context) -> None:
+    mirror = context.engine.mirror
+    if mirror and context.caller.operator and (refusal := mirror.outbox().refusal()):
+        context.notice(refusal)
+
+
+def _settle(context: Context, mirror: MirroredStore) -> None:
+    """As after a sync: numbers that two items took, and projects that were merged or deleted."""
+    from byheart.exchange import aftermath
+
+    engine, chores = context.engine, mirror.unsettled
+    caller = replace(context.caller, folder=None, project=None, allowed_projects=None)
+    projects = {project.id: project for project in engine.projects.all()}
+    try:
+        aftermath.settle(Context(engine, caller), projects, set(chores.values()))
+    except NotAllowed as error:
+        context.notice(f"A merge is left for a teammate who may write to finish: {error}")
+    mirror.file.finish_chores(chores)
