@@ -36,6 +36,7 @@ def main(where: Path) -> int:
 
     gc.set_threshold(50_000)  # the default collects again and again while modules load
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its spare threads spin after each call
+    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # seeking them reads every package's metadata
     from byheart.host.listening import ResidentHost
 
     host = ResidentHost(where)
