@@ -1,6 +1,8 @@
 """Where each token lies in its text. The tokenizer gives ids alone, so they are lined up here."""
 
 import unicodedata
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,22 +17,26 @@ _LOOK_AHEAD = 256
 
 def token_spans(tokenizer: "CompiledTokenizer", text: str, ids: list[int]) -> NDArray[np.int32]:
     pieces = tokenizer.decode_tokens(ids)
-    sizes = np.fromiter(map(len, pieces), np.int32, len(pieces))
-    data = np.frombuffer(text.encode(), np.uint8)
+    data = text.encode()
     # A byte-level token has one letter for each byte, and such tokens cover the text.
-    if sizes.sum() == len(data) and tokenizer.decode(ids, skip_special_tokens=False) == text:
-        ends = sizes.cumsum()
-        characters = ((data & 0xC0) != 0x80).cumsum()  # begun up to and with each byte
-        spans = np.stack([characters[ends - sizes] - 1, characters[ends - 1]], axis=1)
-        return spans.astype(np.int32)
-    return _search(text, pieces)
+    edges = list(accumulate(map(len, pieces), initial=0))
+    if edges[-1] != len(data) or tokenizer.decode(ids, skip_special_tokens=False) != text:
+        return _search(text, pieces)
+    spans = np.array(list(pairwise(edges)), np.int32).reshape(-1, 2)
+    if not text.isascii():
+        begun = ((np.frombuffer(data, np.uint8) & 0xC0) != 0x80).cumsum()  # up to each byte
+        spans[:, 0], spans[:, 1] = begun[spans[:, 0]] - 1, begun[spans[:, 1] - 1]
+    return spans
 
 
 def _search(text: str, pieces: list[str]) -> NDArray[np.int32]:
     """Find each piece in turn. One that the text does not spell, as `[UNK]`, has an empty span."""
-    letters = list(text.lower()) if text.isascii() else [_fold(letter) for letter in text]
-    folded = "".join(letters)
-    origins = [index for index, letter in enumerate(letters) for _ in letter]
+    folded = text.lower()
+    origins: Sequence[int] = range(len(text))
+    if not text.isascii():
+        letters = [_fold(letter) for letter in text]
+        folded = "".join(letters)
+        origins = [index for index, letter in enumerate(letters) for _ in letter]
     spans, cursor, end = [], 0, 0
     for piece in pieces:
         spelling = _fold(piece.removeprefix("##").lstrip("▁Ġ"))
