@@ -38,7 +38,8 @@ def recall(
     if len(text.encode()) > limits.QUERY_BYTES:
         raise InvalidInput("query: is past the limit of 64 KB. Send the part that matters.")
     reranker = _reranker(context) if deep else None
-    query = Query(text, None, context.now, signals=signals, reranker=reranker, explain=explain)
+    model = None if signals == "keywords" else context.engine.model
+    query = Query(text, model, context.now, signals=signals, reranker=reranker, explain=explain)
     matches = _search(context, spaces, query, filter, count)
     stored = context.load([match.id for match in matches])
     return [Found(stored[match.id], match) for match in matches if match.id in stored]
@@ -101,7 +102,7 @@ def _search(
         try:
             if context.team:
                 context.team.embed()
-            matches = search(indexes, replace(query, model=engine.model), filter, count)
+            matches = search(indexes, query, filter, count)
         except ModelUnavailable as error:
             failure = error
         else:
@@ -109,7 +110,8 @@ def _search(
             return matches
     explain_missing_model(context, failure)
     engine.backlog.wake(stored_spaces(spaces))
-    return search(indexes, replace(query, signals="keywords", reranker=None), filter, count)
+    by_keywords = replace(query, model=None, signals="keywords", reranker=None)
+    return search(indexes, by_keywords, filter, count)
 
 
 def _reranker(context: Context) -> Reranker | None:

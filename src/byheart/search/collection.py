@@ -73,7 +73,7 @@ class Collection:
 
     @cached_property
     def passages(self) -> int:
-        return int(np.count_nonzero(self.column("visible")))
+        return sum(table.derived(_count_visible) for table in self._tables)
 
     @cached_property
     def mean_length(self) -> float:
@@ -106,11 +106,7 @@ class Collection:
                 by_term[place].append((base, postings))
                 totals[place] += len(postings)
         frequencies = np.array(totals, np.intp)
-        sizes = frequencies.copy()
-        if budget is not None and sum(totals) > budget:
-            order = sizes.argsort(kind="stable")
-            spent = sizes[order].cumsum()
-            sizes[order[(spent > budget) & (spent > sizes[order])]] = 0
+        sizes = within_budget(frequencies, budget)
         pieces = [piece for term in sizes.nonzero()[0].tolist() for piece in by_term[term]]
         packed = np.concatenate([np.zeros(0, np.uint32), *(postings for _, postings in pieces)])
         rows = np.array([base for base, _ in pieces], np.intp).repeat([len(p) for _, p in pieces])
@@ -172,6 +168,20 @@ class Collection:
             (base, table, (rows >= base) & (rows < base + len(table)))
             for base, table in zip(self._bases, self._tables, strict=True)
         ]
+
+
+def _count_visible(table: Table) -> int:
+    return int(np.count_nonzero(table.column("visible")))
+
+
+def within_budget(frequencies: Array, budget: int | None) -> Array:
+    """The frequencies, with zero for each term whose postings are left out."""
+    sizes = frequencies.copy()
+    if budget is not None and sum(frequencies.tolist()) > budget:
+        order = sizes.argsort(kind="stable")
+        spent = sizes[order].cumsum()
+        sizes[order[(spent > budget) & (spent > sizes[order])]] = 0
+    return sizes
 
 
 def _joined(arrays: list[Array]) -> Array:

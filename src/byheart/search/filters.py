@@ -29,11 +29,16 @@ class Filter:
 
 
 def allowed_rows(table: Table, filter: Filter) -> Mask:
-    """For each row, whether its memory passes."""
+    """Read only: for each row, whether its memory passes."""
+    return table.derived(_allowed_rows, filter)
+
+
+def _allowed_rows(table: Table, filter: Filter) -> Mask:
     allowed = np.zeros(len(table), bool)
     for rows, mask in _labelled(table, filter):
         allowed[rows] = mask
-    return _narrowed(allowed, table, filter, slice(None))
+    _narrowed(allowed, table, filter, slice(None)).setflags(write=False)
+    return allowed
 
 
 def allowed_heads(table: Table, filter: Filter) -> Rows:
@@ -43,6 +48,10 @@ def allowed_heads(table: Table, filter: Filter) -> Rows:
 
 
 def count_allowed(table: Table, filter: Filter) -> int:
+    return table.derived(_count_allowed, filter)
+
+
+def _count_allowed(table: Table, filter: Filter) -> int:
     return sum(int(np.count_nonzero(mask)) for _, mask in _heads(table, filter))
 
 

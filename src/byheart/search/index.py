@@ -22,7 +22,7 @@ from byheart.search.table import Table
 from byheart.search.terms import forget_cached_words
 from byheart.stores.base import Source
 
-_caught_up: ContextVar[set[Replica] | None] = ContextVar("caught_up", default=None)
+_caught_up: ContextVar[set[object] | None] = ContextVar("caught_up", default=None)
 
 
 @contextmanager
@@ -35,8 +35,15 @@ def catching_up_once() -> Iterator[None]:
         _caught_up.reset(token)
 
 
+def caught_up_so_far() -> set[object] | None:
+    """Within `catching_up_once`, whatever has asked the store."""
+    return _caught_up.get()
+
+
 class Index:
     """One space. Every read first catches up with the store. Threads may share it."""
+
+    is_in_memory = True
 
     def __init__(self, source: Source, folder: Path | None, model: Model, space: str) -> None:
         self.source = source
@@ -126,7 +133,7 @@ class Index:
 
     def unembedded_count(self) -> int:
         with self.reading() as table:
-            return int(np.count_nonzero(_unembedded(table)))
+            return table.derived(_count_unembedded)
 
     def nearest(self, vector: Floats, filter: Filter, k: int) -> list[tuple[str, float]]:
         """The memories whose overall vectors are closest to a unit vector, with their cosines."""
@@ -162,6 +169,11 @@ class Index:
             sums = np.add.reduceat(collection.unit_vectors(rows), firsts)
             sums *= table.column("whole_scale")[rows[firsts], None]
             return table.ids(rows[firsts]), sums
+
+    def build(self, seconds: float) -> bool:
+        """Get ready for searches. False if that needs longer, and goes on behind."""
+        with self.reading():
+            return True
 
     def purge(self) -> None:
         """Remove what is left of erased memories from this space's files, for every model."""
@@ -199,7 +211,10 @@ class Indexes:
         self._indexes: dict[str, Index] = {}
 
     def __getitem__(self, space: str) -> Index:
-        return self._indexes.get(space) or self._indexes.setdefault(space, self._new(space))
+        return self._indexes.get(space) or self._indexes.setdefault(space, self._make(space))
+
+    def _make(self, space: str) -> Index:
+        return self._new(space)
 
     def mount(self, space: str, source: Source) -> None:
         """Index a space of another source, in memory only."""
@@ -222,6 +237,10 @@ def _rows_of(table: Table, ids: Sequence[str]) -> Rows:
 def _unembedded(table: Table) -> Mask:
     mask: Mask = table.column("visible") & table.column("is_head") & ~table.column("embedded")
     return mask
+
+
+def _count_unembedded(table: Table) -> int:
+    return int(np.count_nonzero(_unembedded(table)))
 
 
 def _by_date(table: Table, rows: Rows, newest_first: bool, end: int | None, start: int = 0) -> Rows:

@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import sys
 import weakref
 from pathlib import Path
 
@@ -20,8 +21,10 @@ class MappedFile:
 
     def read(self, offset: int, size: int) -> bytes:
         """Slower than `content`, but leaves nothing resident. For one thread at a time."""
-        os.lseek(self._descriptor, offset, os.SEEK_SET)
-        return os.read(self._descriptor, size)
+        if sys.platform == "win32":
+            os.lseek(self._descriptor, offset, os.SEEK_SET)
+            return os.read(self._descriptor, size)
+        return os.pread(self._descriptor, size, offset)
 
     def _current_state(self) -> tuple[int, int]:
         status = os.fstat(self._descriptor)

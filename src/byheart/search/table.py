@@ -2,8 +2,9 @@
 
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from itertools import accumulate
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from byheart.search.tail import Tail
 _FLAGS = ("live", "visible", "is_head", "embedded", "superseded")
 """`live` rows are not replaced by later ones, and `visible` ones are not tombstones either."""
 _COPIED = tuple(name for name in ROW.names or () if name not in ("key", "erased", *FIGURES))
+_MOST_DERIVED = 16
+
+T = TypeVar("T")
 
 
 class Table:
@@ -34,6 +38,7 @@ class Table:
         self._order: Order | None = None
         self._successions = _Successions()
         self._projections: dict[bytes, tuple[Array, int]] = {}
+        self._derived: dict[Hashable, Any] = {}
 
     def __len__(self) -> int:
         return self._size
@@ -41,6 +46,14 @@ class Table:
     def column(self, name: str) -> Array:
         """A field of `Row`, or a flag, for every row."""
         return self._columns[name][: self._size]
+
+    def derived(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """Read only: `make(self, *arguments)`, kept until the table changes."""
+        if (made := self._derived.get(key := (make, *arguments))) is None:
+            if len(self._derived) >= _MOST_DERIVED:
+                self._derived.clear()
+            made = self._derived[key] = make(self, *arguments)
+        return cast(T, made)
 
     def live_segments(self) -> list[tuple[Segment, Mask]]:
         """Every segment with its live rows, and the tail as one more."""
@@ -53,6 +66,7 @@ class Table:
 
     def install(self, segments: Sequence[tuple[Segment, Mask]]) -> None:
         """Hold these segments and an empty tail. Those that stay in their place are not read."""
+        self._derived.clear()
         staying = 0
         for held, (segment, _) in zip(self.segments, segments, strict=False):
             if held is not segment:
@@ -78,6 +92,7 @@ class Table:
 
     def add(self, entries: Sequence[tuple[Entry, Rows | None]]) -> None:
         """Add entries, each in place of the rows beside it."""
+        self._derived.clear()
         head = self._size
         self._reserve(head + sum(len(entry.rows) for entry, _ in entries))
         self._extend(np.array([row for entry, _ in entries for row in entry.rows], ROW))

@@ -44,7 +44,7 @@ _stemmer_lock = threading.Lock()
 
 def terms(text: str) -> list[str]:
     """Every term of the text, in order, with repeats."""
-    return [term for chunk in text.split() for term in _chunk_terms(chunk)]
+    return [term for chunk in text.split() for term in _terms_in(chunk)]
 
 
 def term_hash(term: str) -> int:
@@ -53,25 +53,31 @@ def term_hash(term: str) -> int:
 
 def term_hashes(text: str) -> Iterator[int]:
     """The hash of each of `terms(text)`, several times quicker."""
-    return chain.from_iterable(
-        [
-            _cached_hashes(chunk) if len(chunk) <= _LONGEST_CACHED else _chunk_hashes(chunk)
-            for chunk in text.split()
-        ]
-    )
+    chunks = text.split()
+    all_short = max(map(len, chunks), default=0) <= _LONGEST_CACHED
+    return chain.from_iterable(map(_cached_hashes if all_short else _hashes_in, chunks))
 
 
 def located_hashes(text: str) -> list[tuple[int, int, tuple[int, ...]]]:
     """Start, end and term hashes of each run of the text between spaces or changes of script."""
-    return [(*chunk.span(), tuple(term_hashes(chunk[0]))) for chunk in _CHUNK.finditer(text)]
+    return [(*chunk.span(), _hashes_in(chunk[0])) for chunk in _CHUNK.finditer(text)]
 
 
 def forget_cached_words() -> None:
     _cached_hashes.cache_clear()
+    _cached_terms.cache_clear()
+
+
+def _hashes_in(chunk: str) -> tuple[int, ...]:
+    return _cached_hashes(chunk) if len(chunk) <= _LONGEST_CACHED else _chunk_hashes(chunk)
+
+
+def _terms_in(chunk: str) -> list[str]:
+    return _cached_terms(chunk) if len(chunk) <= _LONGEST_CACHED else _chunk_terms(chunk)
 
 
 def _chunk_hashes(chunk: str) -> tuple[int, ...]:
-    return tuple(map(term_hash, _chunk_terms(chunk)))
+    return tuple(map(term_hash, _terms_in(chunk)))
 
 
 _cached_hashes = lru_cache(maxsize=1 << 15)(_chunk_hashes)
@@ -87,6 +93,9 @@ def _chunk_terms(chunk: str) -> list[str]:
     for piece in _PIECE.finditer(_CLITIC.sub("", chunk)):
         found += _bigrams(piece[0]) if piece["unspaced"] else _name_terms(piece[0])
     return found
+
+
+_cached_terms = lru_cache(maxsize=1 << 12)(_chunk_terms)
 
 
 def _bigrams(run: str) -> list[str]:

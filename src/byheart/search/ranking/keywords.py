@@ -6,20 +6,25 @@ from byheart.search.arrays import Array, Floats, Rows
 from byheart.search.collection import Collection
 from byheart.search.ranking.reading import Part
 
-_POSTINGS_BUDGET = 40_000
+POSTINGS_BUDGET = 40_000
 _MOST_TERMS = 64
 _UNSEEN_PASSAGES = 20
 """Counted beside a store's own, so that a word is not common for being in its only note."""
 _K1, _B = 1.2, 0.6
 
 
+def worth_of_terms(part: Part, frequencies: Array, passages: int) -> Floats:
+    rarity = np.log((passages + _UNSEEN_PASSAGES + 1) / (frequencies + 0.5))
+    worth: Floats = (rarity * part.emphasis).astype(np.float32)
+    return worth
+
+
 class Keywords:
     def __init__(self, collection: Collection, part: Part) -> None:
         self._collection = collection
-        postings = collection.postings(part.terms, _POSTINGS_BUDGET)
+        postings = collection.postings(part.terms, POSTINGS_BUDGET)
         found, sizes = postings.frequencies, postings.sizes
-        rarity = np.log((collection.passages + _UNSEEN_PASSAGES + 1) / (found + 0.5))
-        self.worth: Floats = (rarity * part.emphasis).astype(np.float32)
+        self.worth = worth_of_terms(part, found, collection.passages)
         """Of each term of the query."""
         shares = self.worth / (self.worth.sum() or 1)
         self.unknown = float(shares @ (found == 0))

@@ -12,9 +12,9 @@ from byheart.search.ranking.keywords import Keywords
 from byheart.search.ranking.reading import Meaning, Part
 from byheart.search.ranking.timing import is_near
 
-_KEYWORD_SHARE = 0.4
+KEYWORD_SHARE = 0.4
 _PERIOD_BONUS = 0.2
-_UNEMBEDDED_BOOST = 2.5
+UNEMBEDDED_BOOST = 2.5
 """Without a vector, keywords stand in for the cosine too."""
 
 
@@ -33,9 +33,7 @@ class Seeds:
 def find_seeds(
     collection: Collection, query: Query, part: Part, keywords: Keywords | None, count: int
 ) -> Seeds:
-    gains = (
-        keywords.row_shares * np.float32(_KEYWORD_SHARE) if keywords else np.zeros(0, np.float32)
-    )
+    gains = keywords.row_shares * np.float32(KEYWORD_SHARE) if keywords else np.zeros(0, np.float32)
     holders = keywords.rows if keywords else np.zeros(0, np.intp)
     if part.meaning:
         rough, eligible = _rough_cosines(collection, part.meaning), collection.column("embedded")
@@ -44,7 +42,7 @@ def find_seeds(
     if not eligible[holders].all():
         lacking = ~eligible
         rough[lacking] = 0
-        gains = np.where(lacking[holders], gains * np.float32(_UNEMBEDDED_BOOST), gains)
+        gains = np.where(lacking[holders], gains * np.float32(UNEMBEDDED_BOOST), gains)
         eligible = eligible.copy()
         eligible[holders] = True
     eligible = eligible & collection.allowed

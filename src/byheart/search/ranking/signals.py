@@ -154,7 +154,12 @@ def _pool(collection: Collection, seeds: Seeds, *, with_replies: bool) -> tuple[
 
 
 def _distinct(rows: Rows) -> Rows:
-    return np.array(sorted(set(rows.tolist())), np.intp)
+    """Sorted, and several times quicker than `np.unique`."""
+    rows = rows.copy()
+    rows.sort()
+    is_first = np.ones(len(rows), bool)
+    is_first[1:] = rows[1:] != rows[:-1]
+    return rows[is_first]
 
 
 def _match_words(

@@ -14,11 +14,17 @@ _DAYS_BEFORE, _DAYS_AFTER = 3, 10
 
 
 def is_near(dated: Array, period: Period, now: datetime) -> Mask:
-    """A quick test over many rows. A period without a year is taken as the latest one."""
+    """A quick test over many rows."""
+    start, end = near_span(period, now)
+    return (dated >= start) & (dated < end)
+
+
+def near_span(period: Period, now: datetime) -> tuple[float, float]:
+    """A period without a year is taken as the latest one."""
     start, end = _bounds(period, now)
     if period.any_year and period.first > now.date():
         start, end = (moment - _YEAR_DAYS * DAY_SECONDS for moment in (start, end))
-    return (dated >= start) & (dated < end + _DAYS_BEFORE * DAY_SECONDS)
+    return start, end + _DAYS_BEFORE * DAY_SECONDS
 
 
 def nearness(dated: Array, period: Period, now: datetime) -> Array:
