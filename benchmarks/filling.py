@@ -1,7 +1,8 @@
 """Fills a store to any size without half an hour of embedding."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,14 @@ from byheart.search.encodings import Encoding, _digest, encode_memory
 BATCH = 2000
 
 
-def fill(client: Client, texts: Sequence[str], size: int, *, embedded: int = 1000) -> None:
+def fill(
+    client: Client,
+    texts: Sequence[str],
+    size: int,
+    *,
+    embedded: int = 1000,
+    fields: Callable[[int], dict[str, Any]] = lambda _: {},
+) -> None:
     """Add `size` notes made from the texts, each made unique by a number at its end.
 
     Only the first `embedded` meet the model. The others take those notes' vectors in turn, with
@@ -27,7 +35,7 @@ def fill(client: Client, texts: Sequence[str], size: int, *, embedded: int = 100
     for start in range(0, size, BATCH):
         records = []
         for number in range(start, min(size, start + BATCH)):
-            note = draft(context, f"{texts[number % len(texts)]} #{number}")
+            note = draft(context, f"{texts[number % len(texts)]} #{number}", **fields(number))
             record = Record.create(new_id("m"), "memory", note.space, "me", note.memory)
             if number < embedded:
                 real.append(encoding := encode_memory(engine.model, record)[0])

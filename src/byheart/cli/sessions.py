@@ -7,7 +7,7 @@ from byheart.cli.calling import ask, json_option, project_option, run
 
 @click.group()
 def project() -> None:
-    """List, rename and merge projects."""
+    """List, add, rename and merge projects."""
 
 
 @project.command("list")
@@ -15,6 +15,14 @@ def project() -> None:
 def list_projects(as_json: bool) -> None:
     """List the projects."""
     run("list_projects", as_json)
+
+
+@project.command()
+@click.argument("name")
+@json_option
+def add(name: str, as_json: bool) -> None:
+    """Add a project that has only a NAME."""
+    run("add_project", as_json, name=name)
 
 
 @project.command()

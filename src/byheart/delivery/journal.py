@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from byheart.errors import StoreError
+from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 
 KEPT_DELIVERIES = 20_000
@@ -30,6 +31,10 @@ CREATE INDEX IF NOT EXISTS by_context ON deliveries (conversation, context, id);
 """
 
 log = logging.getLogger(__name__)
+
+
+class Unusable(StoreError):
+    """The journal's file cannot be opened or written."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -111,15 +116,25 @@ class Journal:
         with self._transaction() as db:
             yield Page(db, conversation, client, self._clock().timestamp())
 
-    def recent(self, project: str, id: str | None, count: int) -> list[Delivery]:
+    def recent(
+        self, project: str, id: str | None, count: int, offset: int
+    ) -> tuple[list[Delivery], int]:
+        """A page, and how many there are in all."""
+        chosen = "FROM deliveries WHERE project = ? AND id = coalesce(?, id) AND id != ''"
         with self._transaction("DEFERRED") as db:
+            (total,) = db.execute(f"SELECT count(*) {chosen}", [project, id]).fetchone()
             rows = db.execute(
-                "SELECT at, client, conversation, id, reason, confidence FROM deliveries "
-                "WHERE project = ? AND id = coalesce(?, id) AND id != '' "
-                "ORDER BY rowid DESC LIMIT ?",
-                [project, id, count],
+                f"SELECT at, client, conversation, id, reason, confidence {chosen} "
+                "ORDER BY rowid DESC LIMIT ? OFFSET ?",
+                [project, id, count, min(offset, total)],
             )
-            return [Delivery(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows]
+            return [Delivery(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows], total
+
+    def times(self, project: str, since: datetime) -> list[tuple[float, str]]:
+        """Each delivery's time in Unix seconds, and its reason."""
+        with self._transaction("DEFERRED") as db:
+            query = "SELECT at, reason FROM deliveries WHERE project = ? AND id != '' AND at >= ?"
+            return db.execute(query, [project, since.timestamp()]).fetchall()
 
     @contextmanager
     def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
@@ -129,11 +144,12 @@ class Journal:
                 with db:
                     db.execute(f"BEGIN {kind}")
                     yield db
-            except sqlite3.Error as error:
+            except (sqlite3.Error, OSError) as error:
                 self._db = None
                 if _is_damage(error):
                     _remove(self._path)
-                raise StoreError(f"Cannot use {self._path}: {error}. Check the folder.") from None
+                step = "Check that its disk has room, and that its folder can be written."
+                raise Unusable(f"Cannot use {self._path}: {error}. {step}") from None
 
     def _open(self) -> sqlite3.Connection:
         try:
@@ -152,6 +168,21 @@ class Journal:
             self._db = None
 
 
+class SpareJournal(Journal):
+    """Stands in while the file is unusable. It ends with the process."""
+
+    def _open(self) -> sqlite3.Connection:
+        db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+        db.executescript(_SCHEMA)
+        return db
+
+
+def journal_key(context: Context) -> str | None:
+    """The caller's project as the journal names it. None for all but this machine's user."""
+    project = context.project.id if context.project else ""
+    return project if context.caller.operator else None
+
+
 def _connect(path: Path) -> sqlite3.Connection:
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():
@@ -166,7 +197,7 @@ def _append(db: sqlite3.Connection, table: str, row: list[object], kept: int) ->
     db.execute(f"DELETE FROM {table} WHERE rowid <= ?", [(last or 0) - kept])
 
 
-def _is_damage(error: sqlite3.Error) -> bool:
+def _is_damage(error: Exception) -> bool:
     return getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 

@@ -13,16 +13,21 @@ from byheart.memory.copies import note_copy
 from byheart.records import Record
 
 
-def export(context: Context, path: Path, *, everything: bool, markdown: bool) -> Counter[str]:
-    """How many of each kind were written, without the tombstones."""
+def chosen_records(context: Context, *, everything: bool) -> Iterator[Record]:
+    """Those of the caller's project and own scope, or all that the caller may see."""
     own = [context.project.id, *context.project.former_ids] if context.project else []
     projects = every_project(context) if everything else own
     if not (everything or own):
         context.notice("No project is known here, so only your user scope is in it. See --all.")
+    return Choice(context, projects, episodes=True).records()
+
+
+def export(context: Context, path: Path, *, everything: bool, markdown: bool) -> Counter[str]:
+    """How many of each kind were written, without the tombstones."""
     counts: Counter[str] = Counter()
 
     def records() -> Iterator[Record]:
-        for record in Choice(context, projects, episodes=True).records():
+        for record in chosen_records(context, everything=everything):
             counts[record.kind] += not record.erased
             yield record
 

@@ -60,14 +60,18 @@ def checksum(id: str, space: str, erased: bool, body: dict[str, Any], blob: byte
     return xxh3_64_hexdigest(text.encode() + (blob or b""))
 
 
+def export_lines(owner: str, records: Iterable[Record]) -> Iterator[bytes]:
+    yield to_json(Header(byheart_export=VERSION, owner=owner)) + b"\n"
+    count = 0
+    for record in records:
+        count += 1
+        yield to_json(_spelled(record)) + b"\n"
+    yield to_json(End(records=count)) + b"\n"
+
+
 def write_export(path: Path, owner: str, records: Iterable[Record]) -> None:
     with replacing(path) as draft, draft.open("wb") as file:
-        file.write(to_json(Header(byheart_export=VERSION, owner=owner)) + b"\n")
-        count = 0
-        for record in records:
-            count += 1
-            file.write(to_json(_spelled(record)) + b"\n")
-        file.write(to_json(End(records=count)) + b"\n")
+        file.writelines(export_lines(owner, records))
 
 
 def read_header(path: Path) -> Header:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from byheart.lifecycle.horizons import PLANS, Horizon
 from byheart.lifecycle.ledger import read_ledger
-from byheart.lifecycle.survey import survey
+from byheart.lifecycle.statistics import by_type
 from byheart.memory.context import Context
 
 Recommendation = Literal["no_action", "optional", "consolidation_beneficial"]
@@ -29,12 +29,12 @@ class Advice:
 
 
 def advise(context: Context, spaces: Sequence[str], horizon: Horizon) -> Advice:
-    advice, old, now = Advice(), 0, context.now
-    for seen in survey(context, spaces, PLANS[horizon].filter(now)):
-        memory = seen.stored.memory
-        advice.types[memory.type] += 1
-        advice.size_bytes += len(memory.text.encode())
-        old += now - memory.created_at > OLD
+    filter, old = PLANS[horizon].filter(context.now), 0
+    advice = Advice(types=by_type(context, spaces, filter))
+    for space in spaces:
+        figures = context.engine.indexes[space].figures(filter)
+        advice.size_bytes += int(figures.size.sum())
+        old += int((context.now.timestamp() - figures.created > OLD.total_seconds()).sum())
     if not (count := advice.types.total()):
         advice.reasons.append(f"A {horizon} run would find no memories.")
         return advice

@@ -8,6 +8,7 @@ from byheart.lifecycle.links import Links
 from byheart.lifecycle.strength import Usage
 from byheart.memory.engine import Engine
 from byheart.memory.transactions import atomically
+from byheart.merge import every_record
 from byheart.records import Record, attached_id
 
 BATCH = 100
@@ -28,6 +29,17 @@ def read(engine: Engine, model: type[Attached], ids: Collection[str]) -> dict[st
     keys = {id: attached_id(_KINDS[model], id) for id in ids}
     records, blank = engine.store.get(keys.values()), model()
     return {id: records[key].read(model) if key in records else blank for id, key in keys.items()}
+
+
+def read_all(engine: Engine, model: type[Attached], spaces: Sequence[str]) -> dict[str, Attached]:
+    """By the memory's id, for only those that have one."""
+    kind: str = _KINDS[model]
+    return {
+        record.id.removeprefix(attached_id(kind, "")): record.read(model)
+        for space in spaces
+        for record in every_record(engine.store, None, space, [kind])
+        if not record.erased
+    }
 
 
 def revise(

@@ -1,11 +1,13 @@
 """What use and time did in a period, read from the dates that usage and links keep."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from byheart.lifecycle.strength import last_touched, strength
-from byheart.lifecycle.survey import Seen
+from byheart.lifecycle.links import Links
+from byheart.lifecycle.population import population
+from byheart.memory.context import Context
+from byheart.search.arrays import Array, Mask
 
 NOTICEABLE_DECAY = 0.005
 
@@ -24,30 +26,30 @@ class Happenings:
     pruned: dict[Pair, float] = field(default_factory=dict)
 
 
-def happenings(memories: Iterable[Seen], start: datetime, end: datetime) -> Happenings:
+def happenings(
+    context: Context, spaces: Sequence[str], start: datetime, end: datetime
+) -> Happenings:
     def within(moment: datetime | None) -> bool:
         return moment is not None and start <= moment <= end
 
-    found = Happenings()
-    for seen in memories:
-        id, memory, usage = seen.stored.id, seen.stored.memory, seen.usage
-        held = strength(memory, usage, end)
-        if within(usage.used_at):
-            found.strengthened[id] = held
-        elif last_touched(memory, usage) <= end and (
-            strength(memory, usage, start) - held >= NOTICEABLE_DECAY
-        ):
-            found.decayed[id] = held
-        if within(usage.replayed_at):
-            found.replayed[id] = held
-        for other, link in seen.links.to.items():
+    def each_within(seconds: Array) -> Mask:
+        return (start.timestamp() <= seconds) & (seconds <= end.timestamp())
+
+    memories = population(context, spaces)
+    held, used = memories.strength(end), each_within(memories.used)
+    faded = memories.strength(start) - held >= NOTICEABLE_DECAY
+    found = Happenings(
+        strengthened=memories.named(used, held),
+        decayed=memories.named(faded & ~used & (memories.touched <= end.timestamp()), held),
+        replayed=memories.named(each_within(memories.replayed), held),
+    )
+    for id, links in memories.with_attached(context, spaces, Links):
+        for other, link in links.to.items():
             if within(link.formed_at):
                 found.formed[_pair(id, other)] = link.strength(end)
             if within(link.touched_at) and (link.uses > 1 or link.touched_at > link.formed_at):
                 found.reused[_pair(id, other)] = link.strength(end)
-        found.pruned |= {
-            _pair(id, other): 0 for other, at in seen.links.pruned.items() if within(at)
-        }
+        found.pruned |= {_pair(id, other): 0 for other, at in links.pruned.items() if within(at)}
     return found
 
 

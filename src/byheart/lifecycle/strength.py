@@ -21,7 +21,7 @@ _HALF_LIFE_DAYS = {
     "Task": 60,
 }
 _SHORTEST_HALF_LIFE_DAYS = 30
-_PROMOTIONS: tuple[tuple[Tier, float, timedelta], ...] = (
+PROMOTIONS: tuple[tuple[Tier, float, timedelta], ...] = (
     ("long_term", 0.5, timedelta(hours=24)),
     ("session", 0.35, timedelta(minutes=30)),
 )
@@ -57,9 +57,13 @@ def importance(memory: Memory, usage: Usage) -> float:
     return min(round(base_importance(memory) + GAIN * (usage.uses + usage.replays), 3), 1)
 
 
+def half_life_days(type: str) -> int:
+    return _HALF_LIFE_DAYS.get(type, _SHORTEST_HALF_LIFE_DAYS)
+
+
 def freshness(memory: Memory, usage: Usage, now: datetime) -> float:
     """1 when just touched, and halved by each half-life of its type since."""
-    half_life = _HALF_LIFE_DAYS.get(memory.type, _SHORTEST_HALF_LIFE_DAYS)
+    half_life = half_life_days(memory.type)
     return float(0.5 ** (days_between(last_touched(memory, usage), now) / half_life))
 
 
@@ -69,5 +73,5 @@ def strength(memory: Memory, usage: Usage, now: datetime) -> float:
 
 def tier(memory: Memory, usage: Usage, now: datetime) -> Tier:
     reached, age = importance(memory, usage), now - memory.created_at
-    earned = (name for name, least, after in _PROMOTIONS if reached >= least and age >= after)
+    earned = (name for name, least, after in PROMOTIONS if reached >= least and age >= after)
     return next(earned, "working")

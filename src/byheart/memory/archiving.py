@@ -23,7 +23,7 @@ def archive(
     `only_if` sees each memory as it is at the moment of writing, such as one pinned meanwhile.
     """
     change, now = f"archived: {reason}" if reason else "archived", context.now.astimezone(UTC)
-    return _change_each(
+    return change_each(
         context,
         ids,
         lambda old: not old.memory.archived_at and only_if(old),
@@ -34,7 +34,7 @@ def archive(
 def restore(context: Context, ids: Collection[str]) -> list[Stored]:
     """Returns those that it restored, leaving out the unknown and those not in the archive."""
     now = context.now.astimezone(UTC)
-    return _change_each(
+    return change_each(
         context,
         ids,
         lambda old: old.memory.archived_at is not None,
@@ -42,7 +42,7 @@ def restore(context: Context, ids: Collection[str]) -> list[Stored]:
     )
 
 
-def _change_each(
+def change_each(
     context: Context,
     ids: Collection[str],
     is_due: Callable[[Stored], bool],

@@ -35,7 +35,7 @@ def stale(context: Context, notes: Sequence[Stored]) -> Iterator[Concern]:
 
 def alike(context: Context, space: str, notes: Sequence[Stored]) -> Iterator[Concern]:
     """Pairs among the notes of one space. Each is compared with a few that share its rare words."""
-    ids, vectors = context.engine.indexes[space].vectors(CURRENT_NOTES)
+    ids, vectors = context.engine.indexes[space].vectors(CURRENT_NOTES, [one.id for one in notes])
     vector_of = dict(zip(ids, vectors, strict=True))
     claims = ((note, Claim(note.memory)) for note in sorted(notes, key=lambda one: one.age_order))
     stated = [(note, claim) for note, claim in claims if not claim.is_turn]

@@ -5,8 +5,11 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from byheart.clipping import clipped
 from byheart.memory.context import Context
 from byheart.operations.registry import Result, operation
+
+OPENING_CHARACTERS = 200
 
 
 class Briefed(Result):
@@ -27,10 +30,14 @@ class Delivered(BaseModel):
     confidence: float | None
     client: str
     conversation: str
+    text: str | None = None
+    """How the note begins today. None for one that is erased, and for what is not a note."""
 
 
 class Deliveries(Result):
     deliveries: list[Delivered]
+    total: int
+    offset: int
 
     def text(self) -> str:
         return "\n".join(map(_line, self.deliveries)) or "Nothing has been delivered here yet."
@@ -48,20 +55,26 @@ def briefing(
     return Briefed(briefing=made.text, ids=ids, other_notes=made.other_notes)
 
 
-@operation("manage", read_only=True, needs_tree=True)
+@operation("manage", read_only=True)
 def deliveries(
-    context: Context, id: str | None = None, limit: Annotated[int, Field(ge=1, le=1000)] = 20
+    context: Context,
+    id: str | None = None,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
 ) -> Deliveries:
     """List what hooks gave to agents in this project, and why, newest first."""
-    from byheart.delivery.journal import Journal
+    from byheart.delivery.journal import Journal, journal_key
 
-    project = context.project.id if context.project else ""
-    listed = list(
-        map(Delivered.model_validate, context.engine.part(Journal).recent(project, id, limit))
-    )
+    if (key := journal_key(context)) is None:
+        context.notice("Deliveries stay on the machine whose hooks made them. Look there.")
+        return Deliveries(deliveries=[], total=0, offset=offset)
+    page, total = context.engine.part(Journal).recent(key, id, limit, offset)
+    listed, notes = list(map(Delivered.model_validate, page)), context.load({d.id for d in page})
     for one in listed:
         one.at = one.at.astimezone(context.caller.zone)
-    return Deliveries(deliveries=listed)
+        if note := notes.get(one.id):
+            one.text = clipped(note.memory.text, OPENING_CHARACTERS)
+    return Deliveries(deliveries=listed, total=total, offset=offset)
 
 
 def _line(one: Delivered) -> str:

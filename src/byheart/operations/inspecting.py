@@ -1,7 +1,6 @@
 """Operations that show how strong memories are, what changed them, and whether all can be found."""
 
 import time
-from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 from itertools import islice
@@ -141,27 +140,24 @@ class Strength(Result):
 @operation("cognition", read_only=True, slow=True)
 def memory_stats(context: Context) -> MemoryStats:
     """Count the memories by tier, and say whether the store is healthy."""
-    from byheart.lifecycle.survey import survey
+    from byheart.lifecycle.population import population
 
     engine, spaces = context.engine, context.spaces(episodes=True)
-    tiers, uses, weight = Counter[Tier](), 0, 0.0
-    for seen in survey(context, spaces):
-        tiers[tier(seen.stored.memory, seen.usage, context.now)] += 1
-        weight += importance(seen.stored.memory, seen.usage)
-        uses += seen.usage.uses
+    memories = population(context, spaces)
+    tiers, total = memories.tiers(context.now), len(memories.ids)
     problems = engine.store.health().problems
     unembedded = sum(engine.indexes[space].unembedded_count() for space in spaces)
     return MemoryStats(
         healthy=not problems,
-        total_memories=tiers.total(),
+        total_memories=total,
         working_memory_count=tiers["working"],
         session_memory_count=tiers["session"],
         long_term_memory_count=tiers["long_term"],
         archived_count=recalling.count_of(context, spaces, Filter(all_of=("archived",))),
         vector_index_count=recalling.count_of(context, spaces, Filter()) - unembedded,
-        total_retrievals=uses,
-        average_importance=round(weight / (tiers.total() or 1), 3),
-        notices=problems,
+        total_retrievals=int(memories.uses.sum()),
+        average_importance=round(float(memories.importance.sum()) / (total or 1), 3),
+        notices=context.told(problems),
     )
 
 
@@ -173,13 +169,12 @@ def consolidation_report(
 ) -> Report:
     """Show which memories and links grew stronger or weaker in a period."""
     from byheart.lifecycle.report import happenings
-    from byheart.lifecycle.survey import survey
 
     end = min(period_of(context, "until", until)[1], context.now) if until else context.now
     start = period_of(context, "since", since)[0] if since else end - timedelta(days=1)
     if start > end:
         raise InvalidInput("since: is after `until`, or after now. Give an earlier time.")
-    found = happenings(survey(context, context.spaces(episodes=True)), start, end)
+    found = happenings(context, context.spaces(episodes=True), start, end)
     memories = {
         "strengthened_memories": found.strengthened,
         "decayed_memories": found.decayed,

@@ -1,11 +1,14 @@
-"""Operations that list, rename and merge projects."""
+"""Operations that list, add, rename and merge projects."""
 
-from byheart.errors import NotFound
+from dataclasses import replace
+
+from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
 from byheart.memory.drafts import masked
 from byheart.operations.registry import Result, operation
 from byheart.operations.session_views import ProjectView
 from byheart.projects import Project
+from byheart.projects.names import checked, is_id, is_path
 from byheart.sessions import finding, merging
 
 
@@ -23,6 +26,11 @@ class ProjectInfo(ProjectView, Result):
         return "  ".join(filter(None, parts))
 
 
+class AddedProject(ProjectInfo):
+    created: bool
+    """False if a project answered to the name already."""
+
+
 class ProjectList(Result):
     projects: list[ProjectInfo]
 
@@ -35,6 +43,18 @@ def list_projects(context: Context) -> ProjectList:
     """List the projects, oldest first."""
     known = [one for one in context.engine.projects.all() if context.may_see(one.id)]
     return ProjectList(projects=[ProjectInfo.counted(context, one) for one in known])
+
+
+@operation("manage", idempotent=True)
+def add_project(context: Context, name: str) -> AddedProject:
+    """Add a project that has only a name. The first folder of that name joins it."""
+    if is_path(name) or is_id(name):
+        raise InvalidInput("name: would be read as a folder or an id. Choose another.")
+    named = Context(context.engine, replace(context.caller, project=checked(name)))
+    created = named.project is None
+    return AddedProject(
+        **dict(ProjectInfo.counted(context, named.require_project())), created=created
+    )
 
 
 @operation("manage", idempotent=True)

@@ -1,6 +1,7 @@
 """The queue of notes that want a look."""
 
-from datetime import timedelta
+from collections import Counter
+from dataclasses import replace
 from typing import Annotated, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from byheart.memory import review
 from byheart.memory.context import Context
 from byheart.memory.likeness import CURRENT_NOTES
-from byheart.memory.recalling import Found, newest
+from byheart.memory.recalling import Found, count_of, newest
 from byheart.memory.review import Concern, Kind
 from byheart.memory.shared import PROPOSAL_TAG
 from byheart.memory.stored import Stored
@@ -34,9 +35,14 @@ class ReviewItem(BaseModel):
 class ReviewQueue(Result):
     items: list[ReviewItem]
     total: int
+    offset: int
+    counts: dict[Kind, int]
+    notes: int
+    compared: int
+    """How many of the notes were searched for pairs."""
 
     def text(self) -> str:
-        hidden = self.total - len(self.items)
+        hidden = max(self.total - self.offset - len(self.items), 0)
         lines = [item.text() for item in self.items] + [f"And {hidden:,} more."] * bool(hidden)
         return "\n".join(lines) or "Nothing to review."
 
@@ -47,33 +53,54 @@ def review_queue(
     kinds: Annotated[list[Kind] | None, Field(description="Default: all")] = None,
     unused_days: Annotated[int, Field(ge=1, le=36500)] = 180,
     limit: Annotated[int, Field(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
+    window: Annotated[int | None, Field(ge=2, description="Pair only the newest so many")] = None,
 ) -> ReviewQueue:
     """List notes that are proposed for the team, stale, disagreeing, alike or long unused.
 
     Settle each with confirm, edit, merge, supersede, archive or forget.
     """
-    wanted, concerns = kinds or KINDS, list[Concern]()
-    for space in context.spaces():
-        notes = newest(context, [space], CURRENT_NOTES, None)
+    wanted, concerns, spaces, compared = kinds or KINDS, list[Concern](), context.spaces(), 0
+    for space in spaces:
         if "proposed" in wanted and project_of(space):
-            proposed = (one for one in notes if PROPOSAL_TAG in one.memory.tags)
+            proposed = _notes_with(context, space, f"tag:{PROPOSAL_TAG}")
             concerns += (Concern("proposed", (one,), _proposal(one)) for one in proposed)
-        if "stale" in wanted:
-            concerns += review.stale(context, notes)
+        if "stale" in wanted and context.working_tree:
+            concerns += review.stale(context, _notes_with(context, space, "anchored"))
         if "conflict" in wanted or "duplicate" in wanted:
+            compared += len(notes := newest(context, [space], CURRENT_NOTES, window))
             concerns += (one for one in review.alike(context, space, notes) if one.kind in wanted)
-        if "unused" in wanted:
-            concerns += _unused(context, notes[::-1], timedelta(days=unused_days))
     concerns.sort(key=lambda concern: KINDS.index(concern.kind))
+    # Of these there may be very many, so only the page's are read.
+    idle = _idle_days(context, spaces, unused_days) if "unused" in wanted else {}
+    first, end = (max(place - len(concerns), 0) for place in (offset, offset + limit))
+    page = concerns[offset : offset + limit] + [
+        Concern("unused", (note,), f"not used for {int(idle[id]):,} days")
+        for id, note in context.load(list(idle)[first:end]).items()
+    ]
     items = [
         ReviewItem(
             kind=concern.kind,
             reason=concern.reason,
             memories=[Hit.found(context, Found(note)) for note in concern.notes],
         )
-        for concern in concerns[:limit]
+        for concern in page
     ]
-    return ReviewQueue(items=items, total=len(concerns))
+    counts = Counter(concern.kind for concern in concerns)
+    counts["unused"] = len(idle)
+    return ReviewQueue(
+        items=items,
+        total=counts.total(),
+        offset=offset,
+        counts={kind: counts[kind] for kind in KINDS if kind in wanted},
+        notes=count_of(context, spaces, CURRENT_NOTES),
+        compared=compared,
+    )
+
+
+def _notes_with(context: Context, space: str, facet: str) -> list[Stored]:
+    filter = replace(CURRENT_NOTES, all_of=(*CURRENT_NOTES.all_of, facet))
+    return newest(context, [space], filter, None)
 
 
 def _proposal(note: Stored) -> str:
@@ -85,15 +112,10 @@ def _proposal(note: Stored) -> str:
     return "; ".join(["to share with the team", *effects])
 
 
-def _unused(context: Context, notes: list[Stored], longest: timedelta) -> list[Concern]:
-    from byheart.lifecycle.strength import last_touched
-    from byheart.lifecycle.usage import usage_of
+def _idle_days(context: Context, spaces: list[str], least: int) -> dict[str, float]:
+    from byheart.lifecycle.population import population
 
-    old = [one for one in notes if context.now - one.memory.updated_at > longest]
-    usage = usage_of(context.engine, [one.id for one in old])
-    idle = ((one, context.now - last_touched(one.memory, usage[one.id])) for one in old)
-    return [
-        Concern("unused", (note,), f"not used for {span.days:,} days")
-        for note, span in idle
-        if span > longest and not note.memory.pinned
-    ]
+    unpinned = replace(CURRENT_NOTES, none_of=(*CURRENT_NOTES.none_of, "pinned"))
+    notes = population(context, spaces, unpinned)
+    days = notes.idle_days(context.now)
+    return notes.named(days > least, days)

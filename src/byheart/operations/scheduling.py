@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
-from byheart.errors import NotAllowed
 from byheart.lifecycle.horizons import PLANS, Horizon, schedules
 from byheart.lifecycle.scheduler import Scheduler
 from byheart.memory.context import Context
@@ -17,6 +16,7 @@ from byheart.operations.consolidating import (
 )
 from byheart.operations.inspecting import Part
 from byheart.operations.registry import Result, operation
+from byheart.operations.schemas import Unlisted
 
 if TYPE_CHECKING:
     from byheart.lifecycle.timetable import Timetable
@@ -59,6 +59,7 @@ class SchedulerStatus(Result):
     execution_stats: Executions
     last_execution_times: dict[Horizon, datetime]
     recent_jobs: list[PastJob]
+    kept_jobs: int
 
     def text(self) -> str:
         lines = [] if self.enabled else ["The schedules are off: see `consolidation_enabled`."]
@@ -94,10 +95,13 @@ class Paused(Result):
 
 
 @operation("consolidation", read_only=True)
-def scheduler_status(context: Context) -> SchedulerStatus:
+def scheduler_status(
+    context: Context, offset: Annotated[int, Unlisted, Field(ge=0, description="Runs to skip")] = 0
+) -> SchedulerStatus:
     """Show the schedules, when each runs next, and the last ten runs."""
     from byheart.lifecycle.ledger import read_ledger
 
+    context.require_every_project("Schedules and past runs")
     engine, zone, timetable = context.engine, context.caller.zone, _timetable(context)
     ledger = read_ledger(engine)
     due = {name: at.astimezone(zone) for name, at in timetable.next_runs(ledger).items()}
@@ -121,9 +125,16 @@ def scheduler_status(context: Context) -> SchedulerStatus:
         ),
         last_execution_times={name: at.astimezone(zone) for name, at in ledger.last_runs.items()},
         recent_jobs=[
-            PastJob.model_validate(dict(job) | {"start_time": job.start_time.astimezone(zone)})
-            for job in ledger.jobs[:RECENT_JOBS]
+            PastJob.model_validate(
+                dict(job)
+                | {
+                    "start_time": job.start_time.astimezone(zone),
+                    "errors": context.told(job.errors),
+                }
+            )
+            for job in ledger.jobs[offset : offset + RECENT_JOBS]
         ],
+        kept_jobs=len(ledger.jobs),
     )
 
 
@@ -166,8 +177,8 @@ def resume_consolidation(context: Context, time_horizon: AnyHorizon = None) -> P
 
 
 def _chosen(context: Context, horizon: Horizon | None) -> list[Horizon]:
-    if context.caller.allowed_projects is not None:
-        raise NotAllowed("Schedules cover every project, and this caller is limited to some.")
+    context.require_every_project("Schedules")
+    context.require_operator("Pausing or resuming a schedule")
     return [horizon] if horizon else list(PLANS)
 
 

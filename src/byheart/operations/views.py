@@ -13,6 +13,7 @@ from byheart.memory.shared import is_team_id
 from byheart.memory.stored import Stored
 from byheart.records import Form, MemoryType
 from byheart.search import NOTHING_FITS, Match, best_excerpt
+from byheart.search.excerpts import matching_words
 
 WHOLE_UP_TO = 600
 EXCERPT_CHARACTERS = 400
@@ -87,6 +88,8 @@ class Hit(MemoryView):
     similarity: float | None = None
     confidence: float | None = None
     shares: dict[str, float] = Field(default_factory=dict)
+    matched_words: tuple[str, ...] = ()
+    """Those of the passage that the query has too. Only with `explain`, as is `shares`."""
 
     @classmethod
     def found(
@@ -97,6 +100,8 @@ class Hit(MemoryView):
             text = _shortened(text, match, query, place)
         figures = ("score", "similarity", "confidence", "shares") if match else ()
         ranking = {name: getattr(match, name) for name in figures}
+        if match and match.shares:
+            ranking["matched_words"] = matching_words(text, query)
         return cls.of(context, found.stored, found.marks, passage=text, **ranking)
 
     def text(self) -> str:

@@ -7,6 +7,7 @@ from byheart.search.passages import Span
 from byheart.search.terms import located_hashes, term_hashes
 
 _QUERY_END_CHARACTERS = 500
+_AROUND_A_WORD = "\"'`()[]*.,:;!?"
 _SENTENCE_START = re.compile(r"(?:[.!?]\s|[。！？\n])\s*")
 
 
@@ -31,6 +32,13 @@ def best_excerpt(text: str, span: Span, query_text: str, characters: int) -> Spa
     if closing < len(passage) and (space := passage.rfind(" ", last, closing + 1)) > opening:
         closing = space
     return start + opening, start + closing
+
+
+def matching_words(text: str, query_text: str) -> list[str]:
+    """The words of the text, as it spells them, that share a term with the query."""
+    wanted = set(term_hashes(query_text))
+    runs = (text[at:end] for at, end, own in located_hashes(text) if not wanted.isdisjoint(own))
+    return list(dict.fromkeys(run.strip(_AROUND_A_WORD) or run for run in runs))
 
 
 def _densest(passage: str, wanted: set[int], characters: int) -> Span:

@@ -9,10 +9,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from byheart.memory.engine import Engine
 from byheart.web.calls import Site
 from byheart.web.guard import Guard
+from byheart.web.tools import McpEndpoint
 
 MODULES = (
     "rest",
+    "storing",
+    "watching",
+    "openapi",
     "signing_in",
+    "transfers",
     "pages",
 )
 """The modules of this package that have `ROUTES`."""
@@ -24,7 +29,10 @@ def all_routes() -> list[BaseRoute]:
 
 def build_app(engine: Callable[[], Engine], hosts: Collection[str] = ()) -> ASGIApp:
     """`hosts` are the names that it goes by, besides those of loopback."""
-    router = Router(all_routes(), redirect_slashes=False)
+    mcp = McpEndpoint()
+    router = Router(
+        [mcp.route, *all_routes()], redirect_slashes=False, lifespan=lambda _: mcp.manager.run()
+    )
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:
         scope["app"] = router  # so that it raises for an unknown path, and the guard answers

@@ -40,6 +40,9 @@ class Places:
         caller = self._context.caller
         if not is_path(project) or "\0" in project:  # which is then refused as a name
             return self._for(replace(caller, project=project))
+        if caller.folder is None:  # a remote caller's folders are not this machine's
+            name = PureWindowsPath(project).name
+            return self._for(replace(caller, project=name)) if name else None
         folder = Path(os.path.expanduser(project))  # noqa: PTH111 (Path raises for a strange user)
         there = self._for(replace(caller, folder=folder, project=None))
         if folder.is_absolute() and os.path.isdir(folder):  # noqa: PTH112 (or for a long name)

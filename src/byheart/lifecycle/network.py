@@ -1,0 +1,138 @@
+"""A bounded part of the memories as a graph: a sample, a search, or what lies around one."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from byheart.lifecycle.layout import positions
+from byheart.lifecycle.neighbours import neighbour_graph
+from byheart.lifecycle.statistics import CURRENT
+from byheart.lifecycle.usage import links_of
+from byheart.memory.context import Context
+from byheart.memory.recalling import recall
+from byheart.memory.stored import Stored
+from byheart.memory.succession import successors
+from byheart.search import Filter
+from byheart.search.arrays import Array, Floats
+
+MOST_HITS = 100
+LIKENESSES_A_MEMORY = 3
+_NEWEST_SHARE = 0.1
+_SAMPLED_SHARE = 0.9
+"""The rest is left for what the sampled ones replaced or are linked to."""
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    source: str
+    target: str
+    kind: Literal["supersedes", "linked", "similar"]
+    weight: float
+
+
+@dataclass(frozen=True, slots=True)
+class Network:
+    notes: list[Stored]
+    points: Array
+    edges: list[Edge]
+
+
+def of_sample(context: Context, spaces: Sequence[str], limit: int) -> Network:
+    """The newest few, and the rest spread evenly over the order in which they were saved."""
+    found = [context.engine.indexes[space].figures(CURRENT) for space in spaces]
+    ids = np.concatenate([np.zeros(0, np.bytes_), *(one.ids for one in found)])
+    order = np.concatenate([np.zeros(0), *(one.created for one in found)]).argsort()[::-1]
+    if len(order) > limit:
+        newest, sampled = int(_NEWEST_SHARE * limit), int(_SAMPLED_SHARE * limit) or 1
+        spread = np.linspace(newest, len(order) - 1, sampled - newest).astype(np.intp)
+        order = np.concatenate([order[:newest], order[spread]])
+    notes = context.load([id.decode() for id in ids[order].tolist()])
+    return _woven(context, _with_related(context, notes, limit))
+
+
+def of_search(context: Context, spaces: Sequence[str], query: str, limit: int) -> Network:
+    """Best first."""
+    hits = recall(context, query, spaces, CURRENT, min(limit, MOST_HITS))
+    notes = {hit.stored.id: hit.stored for hit in hits}
+    return _woven(context, _with_related(context, notes, limit))
+
+
+def around(context: Context, centre: Stored, limit: int) -> Network:
+    """The centre comes first, and lies at the origin."""
+    index = context.engine.indexes[centre.space]
+    notes = _with_related(context, {centre.id: centre}, limit)
+    later = [record.id for record in successors(context, centre.record)]
+    _, vectors = index.vectors(Filter(), [centre.id])
+    nearest = dict(index.nearest(vectors[0], CURRENT, limit)) if len(vectors) else {}
+    notes |= context.load([*later, *nearest])
+    network = _woven(context, dict(list(notes.items())[:limit]))
+    joined = {end for edge in network.edges if centre.id in _ends(edge) for end in _ends(edge)}
+    spokes = [
+        Edge(centre.id, note.id, "similar", nearest[note.id])
+        for note in network.notes[1:]
+        if note.id in nearest and note.id not in joined
+    ]
+    points = network.points - network.points[0]
+    points /= np.linalg.norm(points, axis=1).max() or 1
+    return Network(network.notes, points, network.edges + spokes)
+
+
+def _with_related(context: Context, notes: dict[str, Stored], limit: int) -> dict[str, Stored]:
+    related = dict.fromkeys(edge.target for edge in _ties(context, notes))
+    return notes | context.load([id for id in related if id not in notes][: limit - len(notes)])
+
+
+def _ties(context: Context, notes: dict[str, Stored]) -> Iterator[Edge]:
+    for id, note in notes.items():
+        yield from (Edge(id, old, "supersedes", 1) for old in note.memory.supersedes)
+    for id, links in links_of(context.engine, notes).items():
+        for other, strength in links.strengths(context.now).items():
+            yield Edge(id, other, "linked", strength)
+
+
+def _woven(context: Context, notes: dict[str, Stored]) -> Network:
+    ids, vectors = list(notes), _vectors(context, notes)
+    place = {id: at for at, id in enumerate(ids)}
+    edges: dict[frozenset[str], Edge] = {}
+    for edge in _ties(context, notes):
+        if edge.target in notes:
+            edges.setdefault(_ends(edge), edge)
+    pulls = [(place[edge.source], place[edge.target]) for edge in edges.values()]
+    drawn: Counter[int] = Counter()
+    for one, other, cosine, mutual in _likenesses(vectors):
+        is_crowded = max(drawn[one], drawn[other]) >= LIKENESSES_A_MEMORY
+        if (mutual and not is_crowded) or not (drawn[one] and drawn[other]):
+            drawn.update((one, other))
+            edge = Edge(ids[one], ids[other], "similar", cosine)
+            edges.setdefault(_ends(edge), edge)
+            pulls.append((one, other))
+        elif mutual:
+            pulls.append((one, other))
+    first, second = np.array(pulls, np.intp).reshape(-1, 2).T
+    return Network(list(notes.values()), positions(vectors, first, second), list(edges.values()))
+
+
+def _likenesses(vectors: Floats) -> Iterator[tuple[int, int, float, bool]]:
+    """Near neighbours, the most similar first."""
+    rows = vectors.any(axis=1).nonzero()[0]
+    if len(rows) > 1:
+        graph = neighbour_graph(vectors[rows], lambda _: None)
+        columns = (rows[graph.first], rows[graph.second], graph.similarity, graph.mutual)
+        yield from zip(*(column.tolist() for column in columns), strict=True)
+
+
+def _vectors(context: Context, notes: dict[str, Stored]) -> Floats:
+    """Zeros for a memory that is not embedded."""
+    found: dict[str, Floats] = {}
+    for space in {note.space for note in notes.values()}:
+        own = [id for id, note in notes.items() if note.space == space]
+        found |= zip(*context.engine.indexes[space].vectors(Filter(), own), strict=True)
+    blank = np.zeros(max(map(len, found.values()), default=1), np.float32)
+    return np.array([found.get(id, blank) for id in notes]).reshape(len(notes), len(blank))
+
+
+def _ends(edge: Edge) -> frozenset[str]:
+    return frozenset((edge.source, edge.target))

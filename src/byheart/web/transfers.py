@@ -1,0 +1,169 @@
+"""Downloads and uploads. The client's bytes are all that is read: no route takes a path."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal, TypeVar
+
+import anyio
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from byheart import limits
+from byheart.errors import InvalidInput
+from byheart.memory.context import Context
+from byheart.operations.arguments import Arguments, parse
+from byheart.operations.importing import Imported
+from byheart.web.calls import in_context
+from byheart.web.refusals import TooLarge
+
+CHUNK_BYTES = 256_000
+UPLOAD = "upload"
+"""What a report calls the file."""
+
+
+class Options(Arguments):
+    project: str | None = None
+    time_zone: str | None = None
+
+
+class ExportOptions(Options):
+    everything: bool = False
+
+
+class ImportOptions(Options):
+    source: Literal["byheart", "jsonl", "csv"] = "byheart"
+    scope: Literal["project", "user"] = "project"
+    dry_run: bool = False
+
+
+Given = TypeVar("Given", bound=Options)
+
+
+async def download_export(request: Request) -> Response:
+    """Stream this project and the caller's own scope as JSON lines. `everything=true`: all."""
+    from byheart.exchange.exporting import chosen_records
+    from byheart.exchange.files import slug
+    from byheart.exchange.lines import export_lines
+
+    options = _options(request, ExportOptions)
+
+    def begin(context: Context) -> Response:
+        _admit(context, writes=False)
+        if context.caller.project and not context.project:
+            raise InvalidInput("project: there is none of that name. Choose one from the list.")
+        records = chosen_records(context, everything=options.everything)
+        name = slug(context.project.name) if context.project and not options.everything else ""
+        stem = "-".join(filter(None, ["byheart", name * name.isascii(), f"{context.now:%Y-%m-%d}"]))
+        return StreamingResponse(
+            _in_chunks(export_lines(context.caller.owner, records)),
+            headers={"Content-Disposition": f'attachment; filename="{stem}.jsonl"'},
+            media_type="application/x-ndjson",
+        )
+
+    return await in_context(request, begin)
+
+
+async def upload_import(request: Request) -> Response:
+    """Import the body: an export, or notes with `source=jsonl` or `csv`. `dry_run=true` previews."""
+    options = _options(request, ImportOptions)
+    await in_context(request, lambda context: _admit(context, writes=True))
+    with TemporaryDirectory(prefix="byheart-") as folder:
+        path = Path(folder, UPLOAD)
+        await _receive(request, path)
+        report = await in_context(request, lambda context: _imported(context, path, options))
+    return Response(report.model_dump_json(), media_type="application/json")
+
+
+async def download_backup(request: Request) -> Response:
+    """Download a copy of the whole SQLite store. Only for the server's operator."""
+    _options(request, Options)
+    return _Backup(request)
+
+
+class _Backup(Response):
+    """The copy lasts only as long as the response, however that ends."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__()
+        self._request = request
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        from byheart.exchange.backups import back_up
+
+        def copy(context: Context) -> Path:
+            context.require_operator("A backup")
+            return back_up(context.engine.settings, folder)
+
+        with TemporaryDirectory(prefix="byheart-") as folder:
+            name = f"byheart-{datetime.now(UTC):%Y%m%d-%H%M%S}.bak"
+            path = await in_context(self._request, copy)
+            await FileResponse(path, filename=name, media_type="application/vnd.sqlite3")(
+                scope, receive, send
+            )
+
+
+def _options(request: Request, model: type[Given]) -> Given:
+    options = parse(model, dict(request.query_params))
+    assert isinstance(options, model)
+    return options
+
+
+def _admit(context: Context, *, writes: bool) -> None:
+    context.engine.catch_up()
+    context.authorise(writes=writes)
+    _ = context.project  # which refuses one that the caller may not see
+
+
+def _in_chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
+    chunk = bytearray()
+    for line in lines:
+        chunk += line
+        if len(chunk) >= CHUNK_BYTES:
+            yield bytes(chunk)
+            chunk.clear()
+    yield bytes(chunk)
+
+
+async def _receive(request: Request, path: Path) -> None:
+    too_large = TooLarge(
+        f"The file is past the limit of {limits.UPLOAD_BYTES / 1e9:g} GB. Use `byheart import`."
+    )
+    if int(request.headers.get("content-length", 0)) > limits.UPLOAD_BYTES:
+        raise too_large
+    size = 0
+    async with await anyio.open_file(path, "wb") as file:
+        async for chunk in request.stream():
+            if (size := size + len(chunk)) > limits.UPLOAD_BYTES:
+                raise too_large
+            await file.write(chunk)
+
+
+def _imported(context: Context, path: Path, options: ImportOptions) -> Imported:
+    from byheart.exchange.importing.sources import run_import
+
+    def pathless(text: str) -> str:
+        return text.replace(str(path), "The file")
+
+    try:
+        run = run_import(
+            context, options.source, path, scope=options.scope, dry_run=options.dry_run
+        )
+    except InvalidInput as error:
+        raise InvalidInput(pathless(str(error))) from None
+    run.report.skipped = [
+        replace(one, file=UPLOAD, reason=pathless(one.reason)) for one in run.report.skipped
+    ]
+    more = {"dry_run": options.dry_run, "archived": run.archived}
+    return Imported.of(run.report, notices=list(map(pathless, context.notices)), **more)
+
+
+ROUTES = [
+    Route("/files/export", download_export, methods=["GET"]),
+    Route("/files/import", upload_import, methods=["POST"]),
+    Route("/files/backup", download_backup, methods=["GET"]),
+]
