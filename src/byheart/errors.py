@@ -25,6 +25,10 @@ class StoreUnreachable(StoreError):
     """The store's server is down or silent. A write may have landed, and is harmless to repeat."""
 
 
+class IndexBehind(StoreError):
+    """The index in a database needs longer to catch up than a call may wait. It goes on behind."""
+
+
 class Conflict(StoreError):
     """Another writer changed the record first."""
 

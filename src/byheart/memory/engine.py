@@ -13,7 +13,7 @@ from byheart.memory.downloads import Downloads
 from byheart.mirror.places import with_owner
 from byheart.mirror.store import CALL_SECONDS, MirroredStore
 from byheart.projects import Projects, Rules
-from byheart.search import Indexes
+from byheart.search import open_indexes
 from byheart.settings import Settings
 from byheart.stores import Store, open_store, sqlite_path
 
@@ -47,14 +47,12 @@ class Engine:
         self._closing = ExitStack()
         self.mirror: MirroredStore | None = None
         """The store, where it is a database behind a local copy."""
-        if sqlite_path(settings.store) is None:
+        if sqlite_path(settings.store) is None and settings.index == "local":
             self.mirror = MirroredStore(settings, self._clean_index, everyone=everyone)
         self.store: Store = self.mirror or open_store(settings.store)
         self.on_close(self.store.close)
         self.projects = Projects(self.store, settings.owner, Rules.of(settings))
-        self.indexes = Indexes(
-            self.store, settings.home / "index" / self.store.identity, self.model
-        )
+        self.indexes = open_indexes(self.store, settings, self.model)
         self.on_close(self.indexes.close)
         self.backlog = Backlog(self.store, self.indexes, self.model, settings.threads)
         self.on_close(self.backlog.close)

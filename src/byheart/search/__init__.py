@@ -4,6 +4,7 @@ from byheart.search.encodings import encode_memory
 from byheart.search.excerpts import best_excerpt
 from byheart.search.filters import Filter
 from byheart.search.index import Index, Indexes, catching_up_once
+from byheart.search.opening import open_indexes
 from byheart.search.queries import Match, Query
 from byheart.search.ranking.confidence import NOTHING_FITS
 from byheart.search.searching import search
@@ -18,5 +19,6 @@ __all__ = [
     "best_excerpt",
     "catching_up_once",
     "encode_memory",
+    "open_indexes",
     "search",
 ]

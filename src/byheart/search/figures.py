@@ -47,7 +47,6 @@ def figures_of(table: Table, filter: Filter) -> Figures:
 
 
 def tags_of(table: Table, source: Source, filter: Filter) -> dict[str, int]:
-    """The index holds only a hash of each tag, so one memory that has it is read for its name."""
     hashes, holders = [np.zeros(0, np.uint64)], [np.zeros(0, np.bytes_)]
     for segment, chosen in _chosen_heads(table, filter):
         pairs = segment.tags[chosen[segment.tags[:, 0]]]
@@ -55,7 +54,13 @@ def tags_of(table: Table, source: Source, filter: Filter) -> dict[str, int]:
         holders.append(segment.ids[pairs[:, 0]])
     tags, firsts, counts = np.unique(np.concatenate(hashes), return_index=True, return_counts=True)
     count_of = dict(zip(tags.tolist(), counts.tolist(), strict=True))
-    records = source.get({id.decode() for id in np.concatenate(holders)[firsts].tolist()})
+    ids = {id.decode() for id in np.concatenate(holders)[firsts].tolist()}
+    return named_tags(source, count_of, ids)
+
+
+def named_tags(source: Source, count_of: dict[int, int], holders: set[str]) -> dict[str, int]:
+    """An index holds only a hash of each tag, so one memory that has it is read for its name."""
+    records = source.get(holders)
     names = {tag for one in records.values() if not one.erased for tag in one.read(Memory).tags}
     return {name: count for name in names if (count := count_of.get(facet_hash(f"tag:{name}")))}
 

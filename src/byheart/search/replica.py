@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from byheart.errors import CursorLost, StoreError
-from byheart.records import Record, attached_id
-from byheart.search import encodings
+from byheart.records import Record
 from byheart.search.encodings import Scheme
 from byheart.search.entries import key_of, make_entry, stamp_of
+from byheart.search.feed import KINDS, changed_memories
 from byheart.search.merging import Held, compact, holds_erased
 from byheart.search.segments import Segment, read_segment, write_merged
 from byheart.search.snapshots import Damaged, Snapshot
@@ -25,7 +25,6 @@ _PAGE_RECORDS = 128
 _PAGE_BYTES = 1_000_000
 _SAVE_WAIT_SECONDS = 2
 _PURGE_WAIT_SECONDS = 60
-_KINDS = ("memory", encodings.KIND)
 
 log = logging.getLogger(__name__)
 
@@ -151,7 +150,7 @@ class Replica:
     def _read_page(self) -> bool:
         """Returns whether there is more to read."""
         try:
-            changes = self._source.changes(self._space, _KINDS, self._cursor, self._page_records)
+            changes = self._source.changes(self._space, KINDS, self._cursor, self._page_records)
         except CursorLost:
             if self._cursor is None:
                 raise
@@ -169,22 +168,16 @@ class Replica:
         return changes.more
 
     def _apply(self, changed: list[Record]) -> None:
-        records = {record.id: record for record in changed}
-        prefix = attached_id(encodings.KIND, "")
-        ids = list(dict.fromkeys(id.removeprefix(prefix) for id in records))
-        if missing := [key for id in ids for key in (id, prefix + id) if key not in records]:
-            records |= self._source.get(missing)
-        held, stamps = self.table.labelled([key_of(id) for id in ids]), self.table.column("stamp")
-        entries = []
-        for place, id in enumerate(ids):
-            memory, encoding, old = records.get(id), records.get(prefix + id), held.get(place)
-            if (
-                memory
-                and memory.space == self._space
-                and (old is None or stamps[old[0]] != stamp_of(memory, encoding))
+        pairs = changed_memories(self._source, changed)
+        held = self.table.labelled([key_of(memory.id) for memory, _ in pairs])
+        stamps, entries = self.table.column("stamp"), []
+        for place, (memory, encoding) in enumerate(pairs):
+            old = held.get(place)
+            if memory.space == self._space and (
+                old is None or stamps[old[0]] != stamp_of(memory, encoding)
             ):
                 entries.append((make_entry(memory, encoding, self.scheme), old))
-        self._skipped += len(ids) - len(entries)
+        self._skipped += len(pairs) - len(entries)
         if entries:
             self.table.add(entries)
             self.version = secrets.token_hex(8)

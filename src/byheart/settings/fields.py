@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import quote
 
-from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, SecretStr
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationInfo,
+)
 
 from byheart.settings.spellings import Duration, Names
 
@@ -31,6 +39,13 @@ def _schedule(pattern: str, example: str) -> AfterValidator:
     return AfterValidator(tidy)
 
 
+def _fits_the_store(index: str, given: ValidationInfo) -> str:
+    scheme = str(given.data.get("store")).casefold().partition("://")[0]
+    if index == "postgres" and scheme not in ("postgresql", "postgres"):
+        raise ValueError("`postgres` needs `store` to be a `postgresql://` URL")
+    return index
+
+
 class Settings(BaseModel):
     """A key of `config.toml` is also the variable `BYHEART_` and its name in capitals."""
 
@@ -43,6 +58,9 @@ class Settings(BaseModel):
     )
     store_token: SecretStr | None = Field(
         None, description="The token, where `store` is the URL of a `byheart serve`."
+    )
+    index: Annotated[Literal["local", "postgres"], AfterValidator(_fits_the_store)] = Field(
+        "local", description="`postgres` keeps the search index in a PostgreSQL store's database."
     )
     models: Folder = Field(
         default_factory=lambda fields: fields["home"] / "models",

@@ -1,0 +1,267 @@
+"""`Index`, answered by the database. A process keeps nothing of a space but its counts."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from byheart.embedding import Model
+from byheart.search.arrays import Array, Floats, top
+from byheart.search.encodings import Scheme
+from byheart.search.entries import FIGURES, ROW, facet_hash, key_of
+from byheart.search.figures import Figures, named_tags
+from byheart.search.filters import Filter
+from byheart.search.index import Index, Indexes, caught_up_so_far
+from byheart.search.postgres.closest import closest, distance
+from byheart.search.postgres.conditions import Condition, are_few
+from byheart.search.postgres.database import Database, Outdated
+from byheart.search.postgres.following import Follower
+from byheart.search.postgres.sketches import sketch_literal
+from byheart.search.postgres.tables import State, Tables, hash_array, signed
+from byheart.search.terms import forget_cached_words
+from byheart.stores.postgres import PostgresStore
+
+T = TypeVar("T")
+
+_ATTEMPTS = 5
+_PAGE = 10_000
+_LEAST_COMPARED = 60
+
+
+class PostgresIndex(Index):
+    is_in_memory = False
+
+    def __init__(self, database: Database, model: Model, space: str) -> None:
+        super().__init__(database.store, None, model, space)
+        self.database = database
+        self._follower = Follower(database, model, space)
+
+    @property
+    def scheme(self) -> Scheme | None:
+        return self._follower.scheme
+
+    def state(self, *, afresh: bool = False) -> State:
+        """Level with the store."""
+        level, state = caught_up_so_far(), self._follower.state
+        if afresh or not (state and level and self in level):
+            state = self._follower.level()
+            if level is not None:
+                level.add(self)
+        return state
+
+    @property
+    def version(self) -> str:
+        return self.state().version
+
+    def select(
+        self,
+        filter: Filter,
+        *,
+        newest_first: bool = True,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[tuple[str, float]]:
+        condition, order = Condition.of(filter), "DESC" if newest_first else "ASC"
+
+        def step(tables: Tables) -> list[Any]:
+            # Where few pass, a walk through all by date would meet them last.
+            is_sorted = limit is None or (
+                condition.required and are_few(tables, condition.share(tables))
+            )
+            return tables.rows(
+                f"""SELECT id, created {_memories(condition)}
+                ORDER BY created {"+ 0" if is_sorted else ""} {order}, sequence {order}, number
+                LIMIT {"ALL" if limit is None else int(limit)} OFFSET {int(offset)}"""
+            )
+
+        return self._read(step, [], long=limit is None or offset > _PAGE)
+
+    def count(self, filter: Filter) -> int:
+        condition = Condition.of(filter)
+        if not (condition.required or condition.excluded):
+            return self.state().memories
+
+        def step(tables: Tables) -> int:
+            if condition.required:
+                return int(tables.column(f"SELECT count(*) {_memories(condition)}")[0])
+            failing = " UNION ".join(f"SELECT key {_memories(one)}" for one in condition.excluded)
+            [count] = tables.column(
+                f"""SELECT memories - (SELECT count(*) FROM ({failing}) AS failing)
+                FROM byheart_indexes WHERE id = {tables.state.id}"""
+            )
+            return int(count)
+
+        return self._read(step, 0, long=True)
+
+    def held(self, facets: Sequence[str], *, catch_up: bool = True) -> set[str]:
+        by_hash = {signed(facet_hash(facet)): facet for facet in facets}
+        wanted = hash_array(map(facet_hash, facets))
+        statement = f"""SELECT facet FROM unnest({wanted}) AS facet,
+            LATERAL (SELECT FROM @passages WHERE facets && ARRAY[facet] LIMIT 1) AS holder"""
+        state = None if catch_up else self._follower.state
+        found = read_together([self], lambda tables: tables[0].column(statement), known=state)
+        return {by_hash[hash] for hash in found}
+
+    def superseded(self, ids: list[str]) -> list[str]:
+        statement = f"SELECT old FROM @successions WHERE old = ANY({hash_array(map(key_of, ids))})"
+        old = set(read_together([self], lambda tables: tables[0].column(statement)))
+        return [id for id in ids if signed(key_of(id)) in old]
+
+    def successors(self, id: str) -> list[str]:
+        statement = f"""SELECT id FROM @successions WHERE old = {signed(key_of(id))}
+            ORDER BY created, sequence"""
+        return read_together([self], lambda tables: tables[0].column(statement))
+
+    def characters(self, filter: Filter) -> int:
+        def step(tables: Tables) -> int:
+            total = 0
+            for _, rows, _ in _pages(tables, str(Condition.of(filter))):
+                total += int(rows["end"][np.append(rows["part"][1:] == 0, True)].sum())
+            return total
+
+        return self._read(step, 0, long=True)
+
+    def figures(self, filter: Filter) -> Figures:
+        def step(tables: Tables) -> list[list[Array]]:
+            pages = _pages(tables, f"part = 0 AND {Condition.of(filter)}")
+            return [
+                [np.array([id.encode() for id in ids]), *(rows[name].copy() for name in names)]
+                for ids, rows, _ in pages
+            ]
+
+        names = ("created", *FIGURES)
+        nothing = [np.zeros(0, np.bytes_), *(np.zeros(0) for _ in names)]
+        columns = zip(nothing, *self._read(step, [], long=True), strict=True)
+        return Figures(**dict(zip(("ids", *names), map(np.concatenate, columns), strict=True)))
+
+    def tags(self, filter: Filter) -> dict[str, int]:
+        statement = f"""SELECT tag, count(*), min(id COLLATE "C") FROM (
+            SELECT unnest(tags) AS tag, id {_memories(Condition.of(filter))}
+        ) AS tagged GROUP BY tag"""
+        found = self._read(lambda tables: tables.rows(statement), [], long=True)
+        counts = {tag % 2**64: count for tag, count, _ in found}
+        return named_tags(self.source, counts, {id for _, _, id in found})
+
+    def unembedded(self, limit: int) -> list[str]:
+        statement = f"""SELECT id {_memories("sketch IS NULL")}
+            ORDER BY created DESC, sequence DESC LIMIT {int(limit)}"""
+        return self._read(lambda tables: tables.column(statement), [], long=limit > _PAGE)
+
+    def unembedded_count(self) -> int:
+        return self.state().unembedded
+
+    def nearest(self, vector: Floats, filter: Filter, k: int) -> list[tuple[str, float]]:
+        def step(tables: Tables) -> tuple[list[str], Floats]:
+            apart = distance(self.database.extension_schema, sketch_literal(self._model, vector))
+            count = max(_LEAST_COMPARED, 4 * k)
+            while True:  # until long memories no longer crowd out the others
+                found = closest(tables, "key", apart, Condition.of(filter), count)
+                if len(keys := {key for (key,) in found}) >= k or len(found) < count:
+                    return _vectors(tables, f"key = ANY({hash_array(one % 2**64 for one in keys)})")
+                count *= 4
+
+        ids, vectors = self._read(step, _no_vectors())
+        cosines = (vectors @ vector).clip(-1, 1) if ids else np.zeros(0)
+        return [(ids[place], cosines.item(place)) for place in top(cosines, k)]
+
+    def passing(self, ids: Sequence[str], filter: Filter) -> list[str]:
+        statement = f"SELECT id {_memories(_among(filter, ids))} ORDER BY number"
+        return self._read(lambda tables: tables.column(statement), []) if ids else []
+
+    def vectors(
+        self, filter: Filter, among: Sequence[str] | None = None
+    ) -> tuple[list[str], Floats]:
+        condition = Condition.of(filter) if among is None else _among(filter, among)
+        return self._read(lambda one: _vectors(one, str(condition)), _no_vectors(), long=True)
+
+    def build(self, seconds: float) -> bool:
+        return self._follower.build(time.monotonic() + seconds)
+
+    def purge(self) -> None:
+        self._follower.drop(own=False)
+        self.state(afresh=True)
+        forget_cached_words()
+
+    def rebuild(self) -> None:
+        self._follower.drop(own=True)
+        self.state(afresh=True)
+
+    def close(self) -> None:
+        self._follower.close()
+
+    def _read(self, step: Callable[[Tables], T], if_empty: T, *, long: bool = False) -> T:
+        if not (state := self.state()).passages:
+            return if_empty
+        return read_together([self], lambda tables: step(tables[0]), known=state, long=long)
+
+
+class PostgresIndexes(Indexes):
+    def __init__(self, store: PostgresStore, model: Model) -> None:
+        super().__init__(store, Path(), model)
+        self._database = Database(store)
+
+    def _make(self, space: str) -> Index:
+        return PostgresIndex(self._database, self._model, space)
+
+
+def read_together(
+    indexes: Sequence[PostgresIndex],
+    step: Callable[[Sequence[Tables]], T],
+    *,
+    known: State | None = None,
+    long: bool = False,
+) -> T:
+    """Catch up, unless the one index's state is `known`, and read all at one moment."""
+    database = indexes[0].database
+    states = [known] if known else [index.state() for index in indexes]
+    for _ in range(_ATTEMPTS):
+        try:
+            return database.read(
+                lambda connection: step([Tables(connection, state) for state in states]),  # noqa: B023
+                long=long,
+            )
+        except Outdated:
+            states = [index.state(afresh=True) for index in indexes]
+    raise database.failure("it keeps changing while it is read", "Try again")
+
+
+def _memories(condition: Condition | str) -> str:
+    return f"FROM @passages AS passage WHERE part = 0 AND {condition}"
+
+
+def _among(filter: Filter, ids: Sequence[str]) -> Condition:
+    return Condition.of(filter).also(f"key = ANY({hash_array(map(key_of, ids))})")
+
+
+def _pages(
+    tables: Tables, condition: str, extra: str = "NULL"
+) -> Iterator[tuple[Sequence[str], Array, Sequence[Any]]]:
+    """Ids, rows and one more column, in order. No memory is split between two pages."""
+    tables.run(f"""DECLARE pages NO SCROLL CURSOR FOR SELECT id, fields, {extra}
+        FROM @passages AS passage WHERE {condition} ORDER BY number + 0""")
+    waiting: list[tuple[Any, ...]] = []
+    while page := waiting + (fetched := tables.rows(f"FETCH {_PAGE} FROM pages")):
+        waiting = []
+        while len(fetched) == _PAGE and page and (not waiting or page[-1][0] == waiting[0][0]):
+            waiting.insert(0, page.pop())
+        if page:
+            ids, fields, extras = zip(*page, strict=True)
+            yield ids, np.frombuffer(b"".join(fields), ROW), extras
+    tables.run("CLOSE pages")
+
+
+def _vectors(tables: Tables, condition: str) -> tuple[list[str], Floats]:
+    found, sums = list[str](), []
+    for ids, rows, packed in _pages(tables, f"{condition} AND vector IS NOT NULL", "vector"):
+        vectors = np.frombuffer(b"".join(packed), np.int8).reshape(len(ids), -1)
+        (heads,) = (rows["part"] == 0).nonzero()
+        found += [ids[head] for head in heads.tolist()]
+        units = vectors * rows["scale"][:, None]
+        sums.append(np.add.reduceat(units, heads) * rows["whole_scale"][heads, None])
+    return (found, np.concatenate(sums)) if found else _no_vectors()
+
+
+def _no_vectors() -> tuple[list[str], Floats]:
+    return [], np.zeros((0, 0), np.float32)
