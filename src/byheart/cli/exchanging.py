@@ -55,6 +55,17 @@ def backup(target: str | None, as_json: bool) -> None:
     show({"path": str(path)} if as_json else f"Backed up to {path}.")
 
 
+@click.command()
+@json_option
+def salvage(as_json: bool) -> None:
+    """Rebuild a damaged store from what can still be read. The old file is kept."""
+    from byheart.exchange import salvaging
+    from byheart.settings import load_settings
+
+    saved = salvaging.salvage(load_settings())
+    show(vars(saved) if as_json else saved.text())
+
+
 def restore_backup(file: str, as_json: bool) -> None:
     from byheart.exchange.backups import restore
     from byheart.settings import load_settings
