@@ -1,7 +1,7 @@
 """What outlives the process: past runs, pauses, runs that are owed, and who is running one now."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
 from byheart.lifecycle.horizons import Horizon
@@ -10,6 +10,8 @@ from byheart.memory.transactions import atomically
 from byheart.records import Body, Record, derived_id, user_space
 
 KEPT_JOBS = 100
+FARTHEST_AHEAD = timedelta(minutes=15)
+"""A lease or a deferral that ends later than this from now was made by a clock that was ahead."""
 
 Cause = Literal["manual", "schedule", "deferred"]
 
@@ -63,7 +65,7 @@ class Ledger(Body):
         return self.model_copy(update=fields)
 
     def running(self, now: datetime) -> Lease | None:
-        return self.lease if self.lease and self.lease.until > now else None
+        return self.lease if self.lease and now < self.lease.until < now + FARTHEST_AHEAD else None
 
     def recorded(self, job: Job) -> Self:
         return self.but(

@@ -152,7 +152,7 @@ class Runner:
             engine.backlog.give_way()
         if self._closed:
             raise Interrupted("Consolidation was stopped. Run it again to finish it.")
-        if self._lease and self._lease.until - engine.clock() < LEASE * 0.75:
+        if self._lease and not LEASE * 0.75 <= self._lease.until - engine.clock() <= LEASE:
             renewed = self._lease.model_copy(update={"until": engine.clock() + LEASE})
             change_ledger(engine, partial(_renewed, renewed))
             self._lease = renewed

@@ -4,16 +4,19 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 
 from byheart.dates import time_zone
 from byheart.lifecycle.consolidation import Request
 from byheart.lifecycle.horizons import Horizon, next_time, schedules
-from byheart.lifecycle.ledger import Deferred, Ledger, change_ledger, read_ledger
+from byheart.lifecycle.ledger import FARTHEST_AHEAD, Deferred, Ledger, change_ledger, read_ledger
 from byheart.lifecycle.runs import Busy, Owed, Runner
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 
 DEFERRAL = timedelta(seconds=60)
+LONGEST_DELAY = timedelta(days=365)
+"""A run that is later than this more likely means a wrong clock, by which all would look idle."""
 
 
 class Timetable:
@@ -35,9 +38,7 @@ class Timetable:
     def run_due(self) -> datetime | None:
         """Run all that is owed, and return when there is more."""
         engine, now = self._engine, self._engine.clock()
-        # A schedule that is new to the store, as in a new store, starts now and owes nothing.
-        begun = dict.fromkeys(schedules(engine.settings), now)
-        ledger = change_ledger(engine, lambda old: old.but(settled=begun | old.settled))
+        ledger = change_ledger(engine, partial(self._in_step, now))
         with suppress(Busy):
             for horizon, due in self.next_runs(ledger).items():
                 if due <= now:
@@ -45,7 +46,7 @@ class Timetable:
                     owed = _Scheduled(self, horizon, now)
                     self._runner.run(context, context.every_space(), Request(horizon), owed)
             for horizon, waiting in ledger.deferred.items():
-                for one in (one for one in waiting if one.at <= now):
+                for one in (one for one in waiting if not now < one.at < now + FARTHEST_AHEAD):
                     context = Context(engine, Caller(one.owner))
                     self._runner.run(
                         context, one.spaces, Request(horizon), _Postponed(horizon, one)
@@ -53,6 +54,17 @@ class Timetable:
         ledger = read_ledger(engine)
         deferred = [one.at for waiting in ledger.deferred.values() for one in waiting]
         return min([*self.next_runs(ledger).values(), *deferred], default=None)
+
+    def _in_step(self, now: datetime, ledger: Ledger) -> Ledger:
+        """A schedule starts now and owes nothing if it is new, or if the clock has jumped."""
+        begun = {
+            horizon: now
+            for horizon, due in self.next_runs(ledger.but(paused=())).items()
+            if horizon not in ledger.settled
+            or ledger.settled[horizon] > now + FARTHEST_AHEAD
+            or due < now - LONGEST_DELAY
+        }
+        return ledger.but(settled=ledger.settled | begun)
 
     def defer(self, context: Context, horizon: Horizon, spaces: Sequence[str]) -> datetime:
         """Run once, a minute after it was last asked for."""

@@ -44,8 +44,10 @@ def edit(context: Context, id: str, change: str = "edited", **fields: Any) -> St
 def confirm(context: Context, id: str, beside: Sequence[str] = ()) -> Stored:
     """The note holds with the code as it is now, and together with the notes `beside` it."""
     others = [context.require(other).id for other in beside if other != id]
-    known = context.require(id).memory.distinct_from
-    return edit(context, id, "confirmed", distinct_from=tuple(dict.fromkeys([*known, *others])))
+    note = context.require(id).memory
+    distinct_from = tuple(dict.fromkeys([*note.distinct_from, *others]))
+    created_at = min(note.created_at, context.now.astimezone(UTC))  # a clock may have been ahead
+    return edit(context, id, "confirmed", distinct_from=distinct_from, created_at=created_at)
 
 
 def supersede(context: Context, ids: Sequence[str], by: str) -> Stored:

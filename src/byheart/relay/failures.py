@@ -33,4 +33,4 @@ def recent_failures(seconds: float) -> list[tuple[int, str, str]]:
     with open(failures_file(), encoding="utf-8", errors="replace") as file:
         rows = [line.rstrip("\n").split("\t") for line in file]
     whole = [(int(row[0]), row[1], row[2]) for row in rows if len(row) == 3 and row[0].isdecimal()]
-    return [failure for failure in whole if failure[0] > time.time() - seconds]
+    return [failure for failure in whole if abs(time.time() - failure[0]) < seconds]

@@ -30,7 +30,7 @@ class HostClaim:
         if not in_use or not self._file.exists():
             return
         names = self._file.read_text(encoding="utf-8").splitlines()
-        fresh = time.time() - self._file.stat().st_mtime < CLAIM_SECONDS
+        fresh = abs(time.time() - self._file.stat().st_mtime) < CLAIM_SECONDS
         if names and fresh and set(names).isdisjoint(_names_of_this_host()):
             raise StoreError(
                 f"{self._database} is in use on the machine {names[0]}, and SQLite cannot be "
