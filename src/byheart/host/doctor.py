@@ -45,6 +45,9 @@ def examine() -> list[Finding]:
             except ByheartError as error:
                 if all(str(error) != finding.detail for finding in findings):
                     findings.append(Finding(name, "problem", str(error)))
+            except OSError as error:
+                step = "Check that the disk has room, and that the folder can be written."
+                findings.append(Finding(name, "problem", f"{error}. {step}"))
     return findings
 
 
