@@ -7,14 +7,15 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+import pytest
 from hook_kit import Conversation, bash
 from kit import cli, cli_json, eventually
 
 import byheart
-from byheart.relay import residents
+from byheart.relay import link, residents
 from byheart.relay.address import address
 
 
@@ -23,8 +24,12 @@ def pids():
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True).stdout
-    return bool(state.strip()) and not state.strip().startswith(b"Z")
+    try:
+        os.kill(pid, 0)
+        # In a container, nobody may collect a process that has ended.
+        return sys.platform != "linux" or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
+    except (ProcessLookupError, FileNotFoundError):
+        return False
 
 
 def test_twenty_clients_at_once_share_one_resident_that_leaves_when_idle(connect, monkeypatch):
@@ -102,6 +107,38 @@ def test_a_frozen_resident_is_passed_over_and_stop_ends_it(connect, monkeypatch,
     finally:
         with suppress(ProcessLookupError):
             os.kill(pid, signal.SIGCONT)
+
+
+@pytest.mark.parametrize("can_kill", [True, False])
+def test_an_open_window_leaves_a_frozen_resident(connect, tmp_path, can_kill):
+    (tmp_path / "sitecustomize.py").write_text(
+        "from byheart.relay import residents, stdio\n"
+        "stdio.WATCH_SECONDS = 0.1\n"
+        "import os\n"
+        "def asking(*given, ask=residents.is_stuck):\n"
+        "    residents.ANSWER_SECONDS = 0.2\n"
+        "    return os.path.exists('frozen') and ask(*given)\n"
+        "residents.is_stuck = asking\n"
+        + ("" if can_kill else "residents._process_behind = lambda connection: None")
+    )
+    client = connect(env={"PYTHONPATH": str(tmp_path)})
+    client.call("remember", content="before the frost")
+    (pid,) = pids()
+    with closing(link.connect()) as connection:
+        assert not residents.is_stuck(connection)
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        Path("frozen").touch()
+        call = {"name": "remember", "arguments": {"content": "during the frost"}}
+        client.send({"id": "call", "method": "tools/call", "params": call})
+        if can_kill and sys.platform == "linux":
+            eventually(lambda: not is_running(pid))
+            Path("frozen").unlink()
+        assert client.receive()["result"]["content"][0]["text"].startswith("created")
+        assert client.call("recall", query="frost").count("the frost") == 2
+    finally:
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
 
 
 def test_it_makes_way_when_a_cleaner_removes_its_socket(connect, monkeypatch):

@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 
 from byheart.relay import link
 from byheart.relay.address import address, addresses
@@ -42,6 +43,24 @@ def reply_on(connection: _socket.socket) -> dict[str, Any]:
             return link.receive(connection)
 
 
+def is_stuck(connection: _socket.socket) -> bool:
+    """Whether the resident at its other end answers nobody. One that is only busy does."""
+    try:
+        where = address() if sys.platform == "win32" else connection.getpeername()
+    except OSError:  # it has ended meanwhile
+        return False
+    return any("error" in status for status in _ask_each("status", [where]))
+
+
+def kill(connection: _socket.socket) -> bool:
+    """End the resident at its other end, if this system allows. What it acknowledged is on disk."""
+    with suppress(OSError):
+        if pid := _process_behind(connection):
+            os.kill(pid, signal.SIGKILL)
+            return True
+    return False
+
+
 def _ask_each(kind: str, places: list[str]) -> Iterator[dict[str, Any]]:
     for where in places:
         if not (connection := link.connect(where)):
@@ -51,8 +70,7 @@ def _ask_each(kind: str, places: list[str]) -> Iterator[dict[str, Any]]:
             link.send(connection, {"kind": kind})
             yield link.receive(connection)
         except TimeoutError:
-            if kind == "stop" and (pid := _process_behind(connection)):
-                os.kill(pid, signal.SIGKILL)  # what it acknowledged is on disk
+            if kind == "stop" and kill(connection):
                 yield {}
             else:
                 step = "End its process" if kind == "stop" else "Run `byheart stop`"

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import threading
+import time
 from _socket import SHUT_RDWR, socket
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 FINISH_SECONDS = 8
 WELCOME_SECONDS = 10
+WATCH_SECONDS = 5
 _OPTIONS = {"--project-dir": "project_dir", "--tools": "tools"}
 _REPLAY_ID = "byheart-replay"
 _LOST = (
@@ -134,6 +136,7 @@ class Relay:
         self._safe_to_retry = welcome["idempotent"]
         self._connection = connection
         threading.Thread(target=self._listen, args=(connection,), daemon=True).start()
+        threading.Thread(target=self._watch, args=(connection,), daemon=True).start()
         for message in self._handshake:
             if "id" not in message:
                 _send_json(connection, message)
@@ -167,6 +170,25 @@ class Relay:
             connection.close()
             self._connection = None
             self._recover()
+
+    def _watch(self, connection: socket) -> None:
+        """Leave a resident that is frozen. Killed, it holds no lock and does no stale call."""
+        waiting: set[str | int] = set()
+        while self._connection is connection and not self._host:
+            before, waiting = waiting, set(self._unanswered.copy())
+            if before & waiting:
+                from byheart.relay import residents
+
+                if residents.is_stuck(connection):
+                    print(
+                        "byheart: leaving a resident that is frozen.", file=sys.stderr, flush=True
+                    )
+                    if not residents.kill(connection):
+                        self._host = link.host_in_process()
+                        with suppress(OSError):
+                            connection.shutdown(SHUT_RDWR)
+                    return
+            time.sleep(WATCH_SECONDS)
 
     def _recover(self) -> None:
         """Send again what is safe to repeat, once. With nothing in flight, wait for a request."""
