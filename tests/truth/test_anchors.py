@@ -184,6 +184,20 @@ def test_private_ignored_and_outside_files_are_never_read(project, write, memory
     assert marks(memory, note) == ["stale: limits.py is gone"]
 
 
+def test_a_cited_file_that_git_comes_to_ignore_is_unchecked_and_not_gone(write, memory):
+    file = write("limits.py", LIMITS)
+    note = memory.remember("Keep `MAX_BATCH = 50` in `limits.py`")
+    write(".gitignore", "limits.py\n")
+    write("limits.py", LIMITS.replace("50", "200"))
+    assert marks(memory, note) == ["unchecked: limits.py is ignored by git, large or not text"]
+    memory.call("confirm", id=note.id)
+    write(".gitignore", "")
+    assert "now has `MAX_BATCH = 200`" in marks(memory, note)[0]
+    write(".gitignore", "limits.py\n")
+    file.unlink()
+    assert marks(memory, note) == ["stale: limits.py is gone"]
+
+
 def test_an_ignore_rule_that_would_never_finish_stalls_nothing(write, memory):
     write(".gitignore", "*a" * 30 + "*[b]*y\n")
     write(path := "a" * 100 + ".py", LIMITS)

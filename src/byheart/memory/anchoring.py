@@ -107,7 +107,7 @@ def verdicts(
 
 def _refreshed(tree: Tree, anchor: Anchor, verdict: Verdict) -> list[Anchor]:
     """The anchor where its code is now. Nothing, if that is gone."""
-    if not verdict.stale and not verdict.remark:
+    if not verdict.stale and not (verdict.remark and verdict.path):
         return [anchor]
     source = tree.read(verdict.path) if verdict.path else None
     if source is None:

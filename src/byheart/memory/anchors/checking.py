@@ -51,6 +51,8 @@ def check_in_place(tree: Tree, anchor: Anchor) -> Verdict | None:
 def search_for(tree: Tree, anchor: Anchor, pace: Pace) -> Verdict:
     """The verdict on code that is no longer in its file."""
     origin = tree.read(anchor.path)
+    if origin is None and tree.has(anchor.path):
+        return Verdict(False, f"unchecked: {anchor.path} is ignored by git, large or not text")
     copy, changed = None, None
     for source in _candidates(tree, anchor, pace):
         is_heir = origin is None and source.share_of(anchor.sketch) >= SAME_FILE

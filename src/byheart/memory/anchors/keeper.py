@@ -130,7 +130,7 @@ class Keeper:
         if verdict.path:
             stamps.append((verdict.path, tree.stamp(verdict.path)))
         lasts = 0 if cost < _CHEAP_SEARCH_SECONDS else cost * _SEARCH_LASTS
-        until = time.monotonic() + lasts if verdict.stale else inf
+        until = time.monotonic() + lasts if verdict.stale or not verdict.path else inf
         return self._keep((tree, anchor), _Kept(verdict, stamps, until))
 
     def _keep(self, key: tuple[Tree, Anchor], kept: _Kept) -> Verdict:

@@ -65,6 +65,11 @@ class Tree:
         data = self.peek(inside)
         return None if data is None else _source(inside, data)
 
+    def has(self, path: str) -> bool:
+        """Whether a file is there, with no link on the way. It may be one that is never read."""
+        joined = self._prefix + path.replace("/", os.sep)
+        return os.path.isfile(joined) and os.path.realpath(joined) == joined  # noqa: PTH113
+
     def peek(self, path: str) -> bytes | None:
         """The bytes of one of `paths()`, only to tell whether it is worth a `read`."""
         flags = os.O_RDONLY | sum(
