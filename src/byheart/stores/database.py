@@ -7,7 +7,7 @@ writer. A cursor names its epoch, so it notices a restore even after its number 
 import secrets
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import ClassVar, TypeVar
@@ -144,7 +144,7 @@ class DatabaseStore(ABC):
         except self.DRIVER_ERRORS as error:
             self._safe_until = 0.0  # it may come back configured otherwise
             cause = " ".join(self.address.scrubbed(self._cause(error)).split()).rstrip(".")
-            if self._is_outage(error):
+            if self._is_outage(error) and "certificate verify failed" not in cause:
                 failure = self._outage(action, cause)
             else:
                 advice = "Check the URL, its password, and that user's rights on the server."
@@ -254,17 +254,3 @@ class DatabaseStore(ABC):
 
     @abstractmethod
     def _is_outage(self, error: Exception) -> bool: ...
-
-
-def portions(puts: Sequence[Put], most_bytes: int, most: int) -> Iterator[list[Put]]:
-    """For servers that limit the size of a request."""
-    portion: list[Put] = []
-    size = 0
-    for put in puts:
-        if portion and (len(portion) == most or size + len(put.data) > most_bytes):
-            yield portion
-            portion, size = [], 0
-        portion.append(put)
-        size += len(put.data)
-    if portion:
-        yield portion

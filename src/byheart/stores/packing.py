@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from byheart.errors import Conflict, StoreError
 from byheart.records import Record
@@ -13,8 +13,7 @@ _COMPRESS_FROM = 1_000_000
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 
-@dataclass(frozen=True, slots=True)
-class Put:
+class Put(NamedTuple):
     """A record to write. The names are keys."""
 
     id: str
@@ -44,7 +43,10 @@ def puts_of(records: Sequence[Record]) -> list[Put]:
         chains[record.id] = first, record
     return [
         Put(
-            *map(key, (last.id, last.kind, last.space, last.revision)),
+            id=key(last.id),
+            kind=key(last.kind),
+            space=key(last.space),
+            revision=key(last.revision),
             parent=key(first.parent or ""),
             or_parent=key(first.revision),
             data=pack(last),

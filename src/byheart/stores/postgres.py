@@ -1,7 +1,6 @@
 """The store on PostgreSQL."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from typing import Any
 
 import psycopg
@@ -50,9 +49,13 @@ class PostgresStore(DatabaseStore):
     def close(self) -> None:
         self.pool.close()
 
-    def _rows(self, query: str, values: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+    def _rows(
+        self, query: str, values: Sequence[object] = (), seconds: float | None = None
+    ) -> list[tuple[Any, ...]]:
         try:
-            return self.pool.run(lambda one: one.execute(query, values, binary=True).fetchall())
+            return self.pool.run(
+                lambda one: one.execute(query, values, binary=True).fetchall(), seconds
+            )
         except psycopg.errors.UndefinedTable:
             raise NotSetUp from None
         except psycopg.Error as error:
@@ -86,9 +89,12 @@ class PostgresStore(DatabaseStore):
         return [row[1] for row in rows], span.until if is_all else rows[-1][0]
 
     def _commit(self, puts: list[Put], written: str) -> Head | None:
-        columns = [[getattr(put, field.name) for put in puts] for field in fields(Put)]
-        try:
-            rows = self._rows(_WRITE, [FORMAT, written, new_epoch(), *columns])
+        columns = map(list, zip(*puts, strict=True))
+        bulk = len(puts) // 2000 + sum(len(put.data) for put in puts) // PAGE_BYTES
+        try:  # one statement, so a large batch gets more time
+            rows = self._rows(
+                _WRITE, [FORMAT, written, new_epoch(), *columns], self.timeout * (1 + bulk)
+            )
         except psycopg.errors.UndefinedFunction:
             raise NotSetUp from None
         return Head(*rows[0]) if rows else None

@@ -9,7 +9,11 @@ CONFLICT = "BH001"
 SET_UP = f"""
 SELECT pg_advisory_xact_lock({int.from_bytes(b"byht")});
 
-CREATE TABLE IF NOT EXISTS byheart_records (
+DO $set_up$ BEGIN
+IF EXISTS (SELECT FROM pg_tables WHERE (schemaname, tablename) = (current_schema, 'byheart_head'))
+THEN RETURN; END IF;
+
+CREATE TABLE byheart_records (
     id text COLLATE "C" PRIMARY KEY,
     seq bigint NOT NULL UNIQUE,
     kind text COLLATE "C" NOT NULL,
@@ -17,14 +21,10 @@ CREATE TABLE IF NOT EXISTS byheart_records (
     revision text NOT NULL,
     data bytea NOT NULL
 );
-CREATE TABLE IF NOT EXISTS byheart_epochs (first_seq bigint PRIMARY KEY, epoch text NOT NULL);
-CREATE TABLE IF NOT EXISTS byheart_head (
+CREATE TABLE byheart_epochs (first_seq bigint PRIMARY KEY, epoch text NOT NULL);
+CREATE TABLE byheart_head (
     seq bigint NOT NULL, epoch text NOT NULL, format integer NOT NULL
 );
-
-DO $set_up$ BEGIN
-IF EXISTS (SELECT FROM byheart_head) THEN RETURN; END IF;
-
 CREATE INDEX byheart_records_by_space ON byheart_records (space, seq) INCLUDE (kind);
 INSERT INTO byheart_head VALUES (0, md5(gen_random_uuid()::text), {FORMAT});
 INSERT INTO byheart_epochs SELECT seq, epoch FROM byheart_head;

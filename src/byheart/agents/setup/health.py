@@ -16,6 +16,7 @@ from byheart.agents.setup.plan import Plan, Unusable, reporting
 from byheart.memory.secrets import mask_secrets
 from byheart.projects import detect
 from byheart.settings import settings_under
+from byheart.stores.addresses import shown
 
 Findings = Iterator[tuple[Literal["ok", "warning", "problem"], str]]
 Variables = Mapping[str, str]
@@ -76,12 +77,12 @@ def _examine(client: Client, plans: list[Plan]) -> Findings:
     if reached != {here := settings_under(shell).store}:
         yield (
             "warning",
-            f"{client.title} may use {_listed(reached - {here})}, but this shell uses {here}. "
-            f"Set `store` in config.toml, or correct {launcher.path()}.",
+            f"{client.title} may use {_listed(reached - {here})}, but this shell uses "
+            f"{shown(here)}. Set `store` in config.toml, or correct {launcher.path()}.",
         )
     else:
         has = ["MCP entry"] * bool(servers) + ["hooks"] * bool(hooks)
-        yield "ok", f"{client.title}: {' and '.join(has)}, on {here}"
+        yield "ok", f"{client.title}: {' and '.join(has)}, on {shown(here)}"
 
 
 def _missing(words: list[str]) -> str | None:
@@ -137,4 +138,4 @@ def _split(line: str) -> list[str]:
 
 
 def _listed(stores: set[str]) -> str:
-    return " and ".join(sorted(stores)) or "none"
+    return " and ".join(sorted(map(shown, stores))) or "none"

@@ -16,10 +16,10 @@ from pathlib import Path
 
 from byheart.agents.setup.files import File
 from byheart.agents.setup.ledger import setup_folder
-from byheart.memory.secrets import mask_secrets
 from byheart.relay.home import PATH_SETTINGS, absolute, is_relative_path
 from byheart.relay.variables import FILE_OPTIONS
 from byheart.settings import Settings, settings_under
+from byheart.stores.addresses import shown
 
 WINDOWS = os.name == "nt"
 BARE_PATH = "/usr/bin:/bin"
@@ -125,7 +125,7 @@ def remarks() -> list[str]:
         )
     was, now = (settings_under(one).store for one in (before, {**before, **settings}))
     if path().exists() and was != now:
-        said.append(mask_secrets(f"Every client changes its store, from {was} to {now}.")[0])
+        said.append(f"Every client changes its store, from {shown(was)} to {shown(now)}.")
     if _in_a_cache():
         said.append(
             "This byheart runs from a cache that may be emptied. Install it for good with "

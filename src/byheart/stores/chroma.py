@@ -1,0 +1,170 @@
+"""The store on a ChromaDB server.
+
+Chroma has no conditional update, and a request that timed out may still land later. So nothing
+is ever overwritten. A write adds new versions together with the item `commit:N`, and Chroma keeps
+only the first item of an id. A version counts if that commit names the same attempt as it does.
+The versions that a commit replaces are deleted after it, at the latest before the next one.
+"""
+
+import secrets
+from base64 import b64decode, b64encode
+from dataclasses import dataclass
+
+from urllib3.exceptions import HTTPError, ProtocolError, TimeoutError
+
+from byheart.stores.addresses import Address
+from byheart.stores.chroma_api import ChromaCollection, Item, Labels, Refusal
+from byheart.stores.database import FORMAT, PAGE_BYTES, Head, NotSetUp, Span, new_epoch
+from byheart.stores.optimistic import OptimisticStore, Stored
+from byheart.stores.packing import Put
+
+WINDOW = 2000
+"""Chroma cannot sort, so changes are listed by ranges of this many numbers."""
+_LEAPS = (0, *(2**power for power in range(20)))
+
+
+@dataclass(frozen=True, slots=True)
+class Commit(Head):
+    number: int = 0
+    replaced: str = ""
+    """The ids of items, with spaces between them."""
+
+
+class ChromaStore(OptimisticStore[Commit]):
+    STEP_RECORDS = 250  # the server is slow to add, and each step must end within the time-out
+    OPTIONS = ("tenant", "database", "collection")
+    DRIVER_ERRORS = (HTTPError, Refusal, OSError, ValueError)
+    COPIES = "its write-ahead log and free pages (`chroma vacuum`), and writes that were cut short"
+
+    def __init__(self, location: str) -> None:
+        address = Address.parse(location)
+        names = (
+            address.options.get("tenant", "default_tenant"),
+            address.options.get("database", "default_database"),
+            address.options.get("collection", "byheart"),
+        )
+        super().__init__(address, address.hosts, *names)
+        self._items = ChromaCollection(address, names, self.timeout)
+        self._latest = Commit(0, "")
+        self._seen: list[Item] = []
+
+    def close(self) -> None:
+        self._items.close()
+
+    def _set_up(self) -> None:
+        self._items.create()
+        if not self._items.count():
+            self._items.add([_commit_item(Commit(0, new_epoch()), first=0, attempt="")])
+        elif not self._commits([0]):
+            step = "Name a new one with `#collection=NAME`."
+            raise self._failure("open", "the collection is another program's", step)
+
+    def _head(self) -> Commit:
+        number = self._latest.number
+        while True:
+            found = self._commits([number + leap for leap in _LEAPS])
+            if not found and not number:
+                raise NotSetUp
+            if list(found) == [number]:
+                last, labels = found[number]["last"], found[number]
+                head = Commit(last, labels["epoch"], labels["format"], number, labels["replaced"])
+                self._latest = head
+                return head
+            number = max(found, default=0)
+
+    def _commits(self, numbers: list[int]) -> dict[int, Labels]:
+        found = self._items.get({"ids": [f"commit:{n}" for n in numbers]}) if numbers else []
+        return {item.labels["number"]: item.labels for item in found}
+
+    def _epoch_of(self, seq: int) -> str | None:
+        holding = {"$and": [{"first": {"$lte": seq}}, {"last": {"$gte": seq}}]}
+        return next((item.labels["epoch"] for item in self._items.get({"where": holding})), None)
+
+    def _versions(self, ids: list[str], *, texts: bool = False) -> list[Item]:
+        return self._items.get({"where": {"id": {"$in": ids}}}, texts=texts)
+
+    def _current(self, versions: list[Item]) -> list[Item]:
+        """The latest committed version of each record, in order."""
+        commits = self._commits(list({version.labels["commit"] for version in versions}))
+        latest: dict[str, Item] = {}
+        for version in sorted(versions, key=lambda version: version.labels["seq"]):
+            labels = version.labels
+            if commits.get(labels["commit"], {}).get("attempt") == labels["attempt"]:
+                latest.pop(labels["id"], None)
+                latest[labels["id"]] = version
+        return list(latest.values())
+
+    def _fetch(self, ids: list[str]) -> list[bytes]:
+        return [b64decode(one.text or "") for one in self._current(self._versions(ids, texts=True))]
+
+    def _stored(self, ids: list[str]) -> dict[str, Stored]:
+        self._seen = self._versions(ids)  # for `_advance`, which follows in the same turn
+        labels = [version.labels for version in self._current(self._seen)]
+        return {one["id"]: Stored(one["seq"], one["revision"]) for one in labels}
+
+    def _scan(self, span: Span) -> tuple[list[bytes], int]:
+        reached = min(span.until, span.after + WINDOW)
+        tests: list[Labels] = [{"seq": {"$gt": span.after}}, {"seq": {"$lte": reached}}]
+        replaced = set(self._latest.replaced.split())
+        ids: list[str] = []
+        size = 0
+        for version in self._current(self._items.get({"where": {"$and": tests}})):
+            labels = version.labels
+            is_of_kind = span.kinds is None or labels["kind"] in span.kinds
+            if is_of_kind and span.space in (None, labels["space"]) and version.id not in replaced:
+                ids.append(version.id)
+                size += labels["bytes"]
+                if len(ids) == span.limit or size >= PAGE_BYTES:
+                    reached = labels["seq"]
+                    break
+        found = self._items.get({"ids": ids}, texts=True) if ids else []
+        found.sort(key=lambda version: version.labels["seq"])
+        return [b64decode(version.text or "") for version in found], reached
+
+    def _advance(
+        self, head: Commit, epoch: str, puts: list[Put], stored: dict[str, Stored]
+    ) -> Head | None:
+        if epoch != head.epoch:  # the last commit was another's, who may have died since
+            self._items.delete(head.replaced.split())
+        attempt, ids = secrets.token_hex(8), {put.id for put in puts}
+        replaced = [version.id for version in self._seen if version.labels["id"] in ids]
+        commit = Commit(head.seq + len(puts), epoch, FORMAT, head.number + 1, " ".join(replaced))
+        versions = [
+            _version_item(put, seq, commit.number, attempt)
+            for seq, put in enumerate(puts, head.seq + 1)
+        ]
+        self._items.add([*versions, _commit_item(commit, head.seq + 1, attempt)])
+        if not (winner := self._commits([commit.number]).get(commit.number)):
+            raise self._outage("write", "the server has not applied the write yet")
+        if winner["attempt"] != attempt:
+            self._items.delete([version.id for version in versions])
+            return None
+        self._items.delete(replaced)
+        self._latest = commit
+        return commit
+
+    def _settle(self, head: Commit) -> None:
+        self._items.delete(head.replaced.split() or ["nothing"])
+
+    def _problems(self) -> list[str]:
+        return []  # it has no setting that weakens a write, and tells of none
+
+    def _size(self) -> int:
+        return 0  # its API does not tell
+
+    def _is_outage(self, error: Exception) -> bool:
+        if isinstance(error, Refusal):
+            return error.status in (429, 502, 503, 504)
+        return isinstance(error, TimeoutError | ProtocolError | ConnectionError)
+
+
+def _commit_item(commit: Commit, first: int, attempt: str) -> Item:
+    span = {"number": commit.number, "first": first, "last": commit.seq, "attempt": attempt}
+    state = {"epoch": commit.epoch, "format": commit.format, "replaced": commit.replaced}
+    return Item(f"commit:{commit.number}", {**span, **state})
+
+
+def _version_item(put: Put, seq: int, commit: int, attempt: str) -> Item:
+    names = {"id": put.id, "kind": put.kind, "space": put.space, "revision": put.revision}
+    place = {"seq": seq, "commit": commit, "attempt": attempt, "bytes": len(put.data)}
+    return Item(f"{attempt}:{seq}", {**names, **place}, b64encode(put.data).decode())

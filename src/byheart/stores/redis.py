@@ -1,0 +1,148 @@
+"""The store on Redis."""
+
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from byheart.errors import InvalidInput
+from byheart.stores import redis_scripts as scripts
+from byheart.stores.addresses import Address
+from byheart.stores.database import (
+    FORMAT,
+    PAGE_BYTES,
+    DatabaseStore,
+    Head,
+    NotSetUp,
+    Span,
+    new_epoch,
+)
+from byheart.stores.packing import Put, conflict
+
+_FLUSH = "Set `appendonly yes` and `appendfsync always`."
+
+
+class RedisStore(DatabaseStore):
+    OPTIONS = ("prefix",)
+    DRIVER_ERRORS = (redis.RedisError, OSError, TypeError)  # the last for an unknown parameter
+    COPIES = "the append-only file until it is rewritten (BGREWRITEAOF), snapshots, the slow log"
+
+    def __init__(self, location: str) -> None:
+        address = Address.parse(location)
+        prefix = address.options.get("prefix", "byheart")
+        number = address.query.get("db") or address.path or "0"
+        super().__init__(address, address.hosts, number, prefix)
+        self._keys = {name: f"{prefix}:{name}" for name in scripts.KEYS}
+        try:
+            self._client: Any = redis.Redis.from_url(
+                address.for_driver(),
+                db=int(number),  # the driver would take any other path for database 0
+                username=address.user or None,
+                password=address.password or None,
+                socket_timeout=self.timeout,
+                socket_connect_timeout=self.timeout,
+                retry=Retry(NoBackoff(), 0),
+                protocol=2,
+            )
+        except ValueError as error:
+            cause = address.scrubbed(str(error))
+            raise InvalidInput(f"store: {cause}. Write it as redis://HOST:PORT/NUMBER.") from None
+
+    def close(self) -> None:
+        self._client.close()
+
+    def _call(self, script: str, *arguments: object) -> tuple[object, ...]:
+        return "EVAL", script, len(self._keys), *self._keys.values(), *arguments
+
+    def _set_up(self) -> None:
+        self._client.execute_command(*self._call(scripts.SET_UP, new_epoch(), FORMAT))
+
+    def _head(self) -> Head:
+        return _head_from(*self._client.hmget(self._keys["head"], "seq", "epoch", "format"))
+
+    def _epoch_of(self, seq: int) -> str | None:
+        found = self._client.zrevrangebyscore(self._keys["epochs"], seq, 0, start=0, num=1)
+        return found[0].decode() if found else None
+
+    def _fetch(self, ids: list[str]) -> list[bytes]:
+        return list(filter(None, self._client.hmget(self._keys["records"], ids)))
+
+    def _scan(self, span: Span) -> tuple[list[bytes], int]:
+        bounds = span.after, span.until, span.limit, PAGE_BYTES
+        wanted = int(span.space is None), span.space or "", *(span.kinds or ())
+        found, reached = self._client.execute_command(*self._call(scripts.SCAN, *bounds, *wanted))
+        return found, int(reached)
+
+    def _commit(self, puts: list[Put], written: str) -> Head | None:
+        values = [value for put in puts for value in put]
+        trip = self._client.pipeline(transaction=False)
+        trip.execute_command(*self._call(scripts.WRITE, FORMAT, written, new_epoch(), *values))
+        trip.execute_command("WAITAOF", 1, 0, int(self.timeout * 800))
+        answers = trip.execute(raise_on_error=False)  # its own error would quote the records
+        for answer in answers:
+            if isinstance(answer, Exception):
+                raise answer
+        (outcome, *details), (flushed, _) = answers
+        if outcome == b"missing":
+            raise NotSetUp
+        if outcome == b"conflict":
+            raise conflict(details[0].decode())
+        if not flushed:
+            raise self._failure("write", "Redis did not flush the write to disk in time", _FLUSH)
+        return _head_from(*details) if details else None
+
+    def _probe(self) -> None:
+        self._commit([], "")
+
+    def _problems(self) -> list[str]:
+        info = self._client.info()
+        version = tuple(map(int, str(info["redis_version"]).split(".")[:2]))
+        policy = info.get("maxmemory_policy", "")
+        findings = {
+            "Redis before 7.2 cannot confirm that a write is on disk. Upgrade it.": version
+            < (7, 2),
+            f"Redis keeps no append-only file, so a crash would lose writes. {_FLUSH}": (
+                not info.get("aof_enabled")
+            ),
+            f"Redis never flushes its append-only file (`appendfsync no`). {_FLUSH}": (
+                self._flushing() == "no"
+            ),
+            f"Redis drops keys when it is full (`{policy}`). Set `maxmemory-policy noeviction`.": (
+                info.get("maxmemory") and policy.startswith("allkeys")
+            ),
+            "Some of the store's keys were deleted or evicted. Restore a backup.": self._is_torn(),
+        }
+        return [problem for problem, found in findings.items() if found]
+
+    def _is_torn(self) -> bool:
+        parts = [self._keys[name] for name in ("order", "labels", "records")]
+        return self._client.exists(*parts) not in (0, len(parts))
+
+    def _warnings(self) -> list[str]:
+        if self._flushing() != "everysec":
+            return []
+        return [f"Each write waits up to a second for Redis to flush it. {_FLUSH}"]
+
+    def _flushing(self) -> str | None:
+        """None where CONFIG is forbidden. Each write proves its own flush all the same."""
+        try:
+            mode: str | None = self._client.config_get("appendfsync").get("appendfsync")
+        except redis.ResponseError:
+            return None
+        return mode
+
+    def _size(self) -> int:
+        return int(self._client.memory_usage(self._keys["records"]) or 0)
+
+    def _is_outage(self, error: Exception) -> bool:
+        if isinstance(error, redis.AuthenticationError | redis.exceptions.AuthorizationError):
+            return False  # the driver counts these among connection errors
+        is_busy = str(error).startswith("BUSY ")
+        return is_busy or isinstance(error, redis.ConnectionError | redis.TimeoutError)
+
+
+def _head_from(seq: bytes | None, epoch: bytes, format: bytes) -> Head:
+    if seq is None:
+        raise NotSetUp
+    return Head(int(seq), epoch.decode(), int(format))
