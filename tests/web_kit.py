@@ -4,16 +4,20 @@ from contextlib import contextmanager
 
 import httpx2
 from kit import PATIENCE_SECONDS
+from starlette.routing import Route
 
 from byheart.host.host import Host
 from byheart.host.serving import in_background
+from byheart.web.app import all_routes
 from byheart.web.tokens import Tokens
+from byheart.web.tools import McpEndpoint
 
 
 class Client(httpx2.Client):
     def __init__(self, url, secret=None):
         headers = {"Authorization": f"Bearer {secret}"} if secret else {}
-        super().__init__(base_url=url, headers=headers, timeout=PATIENCE_SECONDS, trust_env=False)
+        plain = {"trust_env": False, "verify": False}  # loading certificates takes long
+        super().__init__(base_url=url, headers=headers, timeout=PATIENCE_SECONDS, **plain)
 
     def ask(self, operation, /, **arguments):
         return self.post(f"/api/v1/{operation}", json=arguments)
@@ -38,9 +42,11 @@ class Site:
 
     def token(self, name, *projects, owner=None, may_write=True):
         """The secret of a new named token. `projects` are names, made if they are new."""
-        ids = [self.engine.projects.resolve(one, create=True).id for one in projects]
         tokens = self.engine.part(Tokens)
-        return tokens.create(name, owner=owner, projects=ids, may_write=may_write)[0]
+        return tokens.create(name, owner=owner, projects=projects, may_write=may_write)[0]
+
+    def store_url(self, secret):
+        return self.url.replace("://", f"://{secret}@")
 
     def client(self, secret=None):
         self.clients.append(Client(self.url, secret))
@@ -57,10 +63,20 @@ class Site:
 @contextmanager
 def serving():
     """With the settings of the environment as it is now, and no scheduler."""
-    with in_background(Host()) as server:
+    with in_background(Host(everyone=True)) as server:
         site = Site(server)
         try:
             yield site
         finally:
             for client in site.clients:
                 client.close()
+
+
+def every_route():
+    """The method and path of each route that the app has."""
+    routes = [McpEndpoint().route, *all_routes()]
+    return [
+        (method, route.path if isinstance(route, Route) else f"{route.path}/index.html")
+        for route in routes
+        for method in getattr(route, "methods", {"GET"}) - {"HEAD"}
+    ]

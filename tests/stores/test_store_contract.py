@@ -1,4 +1,4 @@
-"""What every store promises, on all five."""
+"""What every store promises, on all six."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -6,11 +6,28 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
+from database_kit import STORES
 from store_kit import read_on, record
+from web_kit import serving
 
 from byheart.errors import Conflict, CursorLost
+from byheart.exchange.window import Window
+from byheart.memory.context import Context
 from byheart.records import Body
 from byheart.stores import open_store
+
+
+@pytest.fixture(params=[*STORES, "http"])
+def store_location(request, new_store, monkeypatch):
+    if request.param != "http":
+        yield new_store(request.param)
+        return
+    # These records are no real ones, so the server's checks are lifted. tests/web covers those.
+    monkeypatch.setattr(Context, "may_see", lambda *_: True)
+    monkeypatch.setattr(Window, "_admit", lambda *_: {})
+    monkeypatch.setattr(Window, "_follow", lambda *_: None)
+    with serving() as site:
+        yield site.store_url(site.token("me"))
 
 
 @pytest.fixture

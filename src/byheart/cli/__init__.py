@@ -68,6 +68,7 @@ COMMANDS = {
     "settings": "settings",
     "doctor": "upkeep",
     "embed": "upkeep",
+    "index": "upkeep",
     "model": "model",
     "demo": "demo",
 }

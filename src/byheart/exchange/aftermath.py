@@ -1,7 +1,9 @@
 """What merged records ask of this machine beyond being stored."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 
+from byheart.errors import IndexBehind
 from byheart.exchange import joining
 from byheart.memory.context import Context
 from byheart.memory.copies import known_copies
@@ -22,7 +24,7 @@ def erase_first(context: Context, arriving: Sequence[Record]) -> int:
 
 def name_copies(context: Context, copies: Sequence[str]) -> None:
     """After an erasure, with the places that the store named."""
-    if places := dict.fromkeys([*copies, *known_copies(context.engine.settings.home)]):
+    if places := context.copies_told([*copies, *known_copies(context.engine.settings.home)]):
         context.notice(f"What was erased may remain in: {'; '.join(places)}.")
 
 
@@ -51,5 +53,6 @@ def settle(
         renumber(engine, project.id)
     spaces = [space for space in context.every_space() if space in changed]
     for space in spaces:
-        engine.indexes[space].unembedded_count()  # indexed now, and not during the next recall
+        with suppress(IndexBehind):  # it goes on behind
+            engine.indexes[space].unembedded_count()  # indexed now, and not during the next recall
     engine.backlog.wake(spaces)

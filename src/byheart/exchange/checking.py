@@ -53,6 +53,12 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
     return replace(record, revision=revision, lineage=lineage)
 
 
+def check_as_written(line: Line, text: str) -> None:
+    """For a record that is stored exactly as it comes."""
+    list(_strings(line.body, 1))
+    _in_utc(_checked(line, text).model_dump(exclude_unset=True), "body")
+
+
 def local_space(space: str, exporter: str, me: str) -> str:
     """The exporter's user scope and episodes become the importer's."""
     is_personal = space.startswith(("user:", "episodes:")) and space.endswith(f":{exporter}")

@@ -75,6 +75,7 @@ class Server:
         self.url = f"http://{name}:{self.port}"
         if problems := host.engine().store.health().problems:
             raise StoreError(problems[0])
+        host.engine().catch_up()  # a database's wrong password is told now
         config = uvicorn.Config(
             build_app(host.engine, [name, *_named_hosts(host.settings)]),
             ws="none",

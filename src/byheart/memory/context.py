@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
@@ -113,6 +114,11 @@ class Context:
             raise NotAllowed("byheart is off for this folder. See `folders` in config.toml.")
         if writes and not self.caller.may_write:
             raise NotAllowed("This caller may only read. Ask for the right to write.")
+        if writes and self.policy == "confined" and self.engine.settings.index == "postgres":
+            raise NotAllowed(
+                'This folder is confined, and with `index = "postgres"` nothing stays on this '
+                "machine. Use another store here, or change the folder's policy."
+            )
 
     def require_operator(self, what: str) -> None:
         if not self.caller.operator:
@@ -129,6 +135,11 @@ class Context:
             return ["The server has a problem, which `byheart doctor` shows its operator."]
         return texts
 
+    def copies_told(self, places: Iterable[str]) -> list[str]:
+        """Where erased text may remain, as the caller may hear."""
+        named = list(dict.fromkeys(places))
+        return ["the server's backups and logs"] if named and not self.caller.sees_paths else named
+
     def shown(self, project: Project) -> Project:
         if self.caller.sees_paths:
             return project
@@ -139,6 +150,9 @@ class Context:
         """The caller's project, registered if it is new."""
         if self.project is None or self.policy == "confined":  # so that sync knows the folder
             self.project = self._resolve(create=True)
+        elif self.project.checkouts and not self.project.canonical_path:  # only a teammate's folder
+            with suppress(NotAllowed):  # one who may only read still keeps episodes
+                self.project = self._resolve(create=True)
         if self.project is None:
             raise InvalidInput(
                 "project: none is open, since the home folder and / are not projects. Pass "
@@ -231,8 +245,13 @@ class Context:
         create = create and limited is None
         if caller.folder and not caller.project:
             project, self.workspace = projects.locate(caller.folder, create=create)
-        else:
+        elif caller.folder or is_id(str(wanted)):
             project = projects.resolve(wanted, base=caller.folder, create=create)
-        if limited is not None and (project is None or project.id not in limited):
+        else:  # among those that it may see, so that a remote caller never learns of a namesake
+            own = {one.id: one for one in projects.all() if self.may_see(one.id)}
+            if found := the_one_called(checked(str(wanted)), list(own.values()), self.shown):
+                return own[found.id]
+            project = projects.resolve(wanted, create=create) if limited is None else None
+        if not (self.may_see(project.id) if project else limited is None):
             raise NotAllowed("project: this caller has no access to it. Name one that is allowed.")
         return project

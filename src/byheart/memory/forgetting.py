@@ -70,6 +70,7 @@ def project_contents(context: Context, project: Project) -> Counter[str]:
         Stored.read(record).memory.form if record.kind == "memory" else record.kind
         for record in _records_of(context, project.id)
         if not record.erased and record.kind not in ATTACHED_KINDS
+        if context.caller.operator or context.may_see(record.space)
     )
 
 
@@ -119,7 +120,7 @@ def _blank_unreadable(context: Context, ids: Collection[str]) -> None:
 
 def _with_known(context: Context, copies: list[str]) -> list[str]:
     known = known_copies(context.engine.settings.home) if context.caller.folder else []
-    return list(dict.fromkeys([*copies, *known]))
+    return context.copies_told([*copies, *known])
 
 
 def _remains(context: Context, stored: Stored, doomed: Collection[str]) -> Tombstone:

@@ -9,7 +9,7 @@ from byheart.memory.shared import stored_spaces
 
 def explain_missing_model(context: Context, error: ModelUnavailable | None = None) -> None:
     if error:
-        cause = str(error)
+        (cause,) = context.told([str(error)])
     elif context.engine.downloads.running:
         cause = "The model is being downloaded."
     else:

@@ -45,6 +45,7 @@ class Arguments(BaseModel):
 
 def parse(model: type[Arguments], given: Mapping[str, Any]) -> Arguments:
     for name, value in given.items():
+        _check_value("The name of an argument", name, depth=1)
         _check_value(name, value, depth=1)
     try:
         return model.model_validate(given)

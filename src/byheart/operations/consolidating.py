@@ -79,7 +79,7 @@ class Consolidated(Result):
             memories_replayed=outcome.replayed,
             links_pruned=outcome.links_pruned,
             average_relevance=round(outcome.total_relevance / (outcome.processed or 1), 4),
-            errors=list(job.errors),
+            errors=context.told(job.errors),
             performance_metrics=Performance(
                 duration_seconds=job.duration_seconds,
                 memories_per_second=rate,
@@ -184,12 +184,13 @@ def consolidation_status(context: Context) -> ConsolidationStatus:
     from byheart.lifecycle.health import examine
     from byheart.lifecycle.ledger import read_ledger
 
+    context.require_every_project("Past runs")
     ledger = read_ledger(context.engine)
     status, components, alerts = examine(context.engine, ledger)
     return ConsolidationStatus(
         status=status,
         components=dict(components),
-        alerts=alerts,
+        alerts=context.told(alerts),
         statistics=Statistics.model_validate(dict(ledger)),
         last_runs={
             name: at.astimezone(context.caller.zone) for name, at in ledger.last_runs.items()

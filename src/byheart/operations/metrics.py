@@ -80,6 +80,8 @@ def get_performance_metrics(
     """Report requests, errors and latency since this server started."""
     if metric_type == "session" and not session_id:
         raise InvalidInput("session_id: is required for the metrics of a session.")
+    if metric_type != "session":
+        context.require_every_project("The metrics of the system and of operations")
     counts = context.engine.part(Counters).of_operations()
     uptime, metrics = time.monotonic() - context.engine.opened_at, Metrics()
     if metric_type in ("system", "all"):

@@ -66,7 +66,7 @@ class SessionView(View):
 
     @classmethod
     def of(cls, context: Context, roster: Roster, session: Session, **more: Any) -> Self:
-        zone = context.caller.zone
+        zone, folder = context.caller.zone, roster.working_dir(session, context.caller.owner)
         return cls(
             id=session.id,
             session_id=session.id,
@@ -78,7 +78,7 @@ class SessionView(View):
             created_at=session.created_at.astimezone(zone),
             last_active=session.last_active.astimezone(zone),
             status=roster.status(session, context.now),
-            working_dir=roster.working_dir(session, context.caller.owner),
+            working_dir=folder if context.caller.sees_paths else None,
             metadata=session.metadata,
             **more,
         )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, timedelta
 from typing import Any, TypeVar
 
-from byheart.errors import InvalidInput, StoreError
+from byheart.errors import InvalidInput, NotAllowed, StoreError
 from byheart.memory.context import Context
 from byheart.memory.drafts import made_safe
 from byheart.memory.transactions import atomically
@@ -87,8 +87,13 @@ def touched(opened: Open) -> Open:
         return opened
     try:
         return changed(opened, last_active=now)
-    except StoreError as error:  # a store that can only be read must still be searched
-        opened.context.notice(f"The session's activity was not recorded. {error}")
+    except (
+        StoreError,
+        NotAllowed,
+    ) as error:  # a store that can only be read must still be searched
+        opened.context.notice(
+            f"The session's activity was not recorded. {opened.context.told([str(error)])[0]}"
+        )
         return opened
 
 

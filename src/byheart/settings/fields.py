@@ -39,9 +39,12 @@ def _schedule(pattern: str, example: str) -> AfterValidator:
     return AfterValidator(tidy)
 
 
+def is_postgres(store: str) -> bool:
+    return store.casefold().startswith(("postgresql://", "postgres://"))
+
+
 def _fits_the_store(index: str, given: ValidationInfo) -> str:
-    scheme = str(given.data.get("store")).casefold().partition("://")[0]
-    if index == "postgres" and scheme not in ("postgresql", "postgres"):
+    if index == "postgres" and not is_postgres(given.data.get("store", "")):
         raise ValueError("`postgres` needs `store` to be a `postgresql://` URL")
     return index
 

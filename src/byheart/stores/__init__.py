@@ -17,6 +17,8 @@ SCHEMES = {
     "rediss": ("redis", "RedisStore"),
     "mongodb": ("mongodb", "MongoStore"),
     "mongodb+srv": ("mongodb", "MongoStore"),
+    "http": ("http", "HttpStore"),
+    "https": ("http", "HttpStore"),
     "chroma": ("chroma", "ChromaStore"),
 }
 """The module, which is also the name of its extra, and the class that takes the URL."""

@@ -58,7 +58,10 @@ def option(request: Request, name: str) -> str | None:
 
 def caller_of(request: Request) -> Caller:
     """The credentials' caller, in the project and time zone that the request names."""
-    caller = replace(identity_of(request).caller, project=option(request, "project"))
+    caller, project = identity_of(request).caller, option(request, "project")
+    if not project and caller.allowed_projects and len(caller.allowed_projects) == 1:
+        (project,) = caller.allowed_projects
+    caller = replace(caller, project=project)
     if name := option(request, "time_zone"):
         try:
             return replace(caller, zone=zoneinfo.ZoneInfo(name))
@@ -70,4 +73,9 @@ def caller_of(request: Request) -> Caller:
 async def in_context(request: Request, job: Callable[[Context], T], lane: Lane = "slow") -> T:
     """Run `job` on a thread, as the request's caller."""
     caller = caller_of(request)
-    return await site_of(request).work(lane, lambda engine: job(Context(engine, caller)))
+
+    def run(engine: Engine) -> T:
+        engine.catch_up()
+        return job(Context(engine, caller))
+
+    return await site_of(request).work(lane, run)

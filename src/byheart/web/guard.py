@@ -7,10 +7,9 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from byheart.errors import NotAllowed
 from byheart.web.calls import Site
 from byheart.web.logins import Identity, Logins
-from byheart.web.refusals import NotSignedIn, refusal
+from byheart.web.refusals import Foreign, NotSignedIn, refusal
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 PUBLIC = frozenset({"/", "/health", "/auth/login"})
@@ -70,10 +69,10 @@ class Guard:
     def _check_source(self, headers: Headers) -> None:
         host = ",".join(headers.getlist("host")).lower()
         if host_name(host) not in self._hosts:
-            raise NotAllowed("Host: this server does not go by that name. Start it with `--host`.")
+            raise Foreign("Host: this server does not go by that name. Start it with `--host`.")
         # Another port of this host is another site.
         if {*headers.getlist("origin")} - {f"http://{host}", f"https://{host}"}:
-            raise NotAllowed("Origin: pages of other sites may not call this server.")
+            raise Foreign("Origin: pages of other sites may not call this server.")
 
     async def _identify(self, path: str, headers: Headers) -> Identity | None:
         if path in PUBLIC or path.startswith(FILES):

@@ -6,7 +6,7 @@ from datetime import datetime
 from byheart.memory.engine import Engine
 from byheart.merge import every_record
 from byheart.records import ACCESS, B, Body, Record
-from byheart.stores import Store, open_store, sqlite_path
+from byheart.stores import open_store, sqlite_path
 
 
 def digest(*secrets: str) -> str:
@@ -14,19 +14,30 @@ def digest(*secrets: str) -> str:
     return hashlib.sha256("\0".join(secrets).encode(errors="replace")).hexdigest()
 
 
-class Keyring:
-    """In a database, so that all its servers agree. Else in a file of its own, which a backup
-    leaves out, so that a restore never brings a revoked token back."""
+def own_keyring(engine: Engine) -> "Keyring":
+    """A file that backups leave out, so that a restore never brings a revoked token back."""
+    path = sqlite_path(engine.settings.store)
+    return Keyring(engine, f"{path}-access" if path else str(engine.settings.home / "access.db"))
 
-    def __init__(self, engine: Engine) -> None:
+
+def common_keyring(engine: Engine) -> "Keyring":
+    """In a database that several servers may share. It is asked directly, never through a copy."""
+    store = engine.settings.store
+    if sqlite_path(store) or store.casefold().startswith("http"):  # that server has its own
+        return engine.part(own_keyring)
+    return Keyring(engine, store)
+
+
+def login_keyring(engine: Engine) -> "Keyring":
+    """A person's own dashboard must open while their team's database is down."""
+    return engine.part(common_keyring if engine.everyone else own_keyring)
+
+
+class Keyring:
+    def __init__(self, engine: Engine, location: str) -> None:
         self._engine = engine
-        location = engine.settings.store
-        if path := sqlite_path(location):
-            self._store = self._opened(f"{path}-access")
-        elif location.casefold().startswith(("http://", "https://")):
-            self._store = self._opened(str(engine.settings.home / "access.db"))
-        else:
-            self._store = engine.store
+        self._store = open_store(location)
+        engine.on_close(self._store.close)
 
     @property
     def now(self) -> datetime:
@@ -55,10 +66,4 @@ class Keyring:
 
     def _record(self, kind: str, key: str) -> Record | None:
         record = self._store.get([id := f"{kind}:{key}"]).get(id)
-        # A client of the store's routes chooses its ids, but can never write in this space.
         return record if record and record.space == ACCESS else None
-
-    def _opened(self, path: str) -> Store:
-        store = open_store(path)
-        self._engine.on_close(store.close)
-        return store

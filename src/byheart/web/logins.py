@@ -5,15 +5,16 @@ A session is a bearer secret too, never a cookie: a browser sends a host's cooki
 
 import hmac
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
 from byheart.errors import Conflict
-from byheart.memory.context import Caller
+from byheart.memory.confinement import confined_projects
+from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
-from byheart.records import ORIGIN, Body
-from byheart.web.keyring import Keyring, digest
+from byheart.records import Body
+from byheart.web.keyring import digest, login_keyring, own_keyring
 from byheart.web.passwords import Passwords
 from byheart.web.refusals import NotSignedIn
 from byheart.web.tokens import Tokens
@@ -29,10 +30,6 @@ Via = Literal["link", "password", "token"]
 class Expiring(Body):
     owner: str
     expires_at: datetime
-
-
-class Code(Expiring):
-    origin: str
 
 
 class Session(Expiring):
@@ -56,7 +53,9 @@ class Logins:
     """Every answer is read from the keyring, so that a revocation holds at once."""
 
     def __init__(self, engine: Engine) -> None:
-        self._keyring = engine.part(Keyring)
+        self._engine = engine
+        self._keyring = engine.part(login_keyring)
+        self._codes = engine.part(own_keyring)
         self._tokens = engine.part(Tokens)
         self._passwords = engine.part(Passwords)
         self._owner = engine.settings.owner
@@ -64,21 +63,20 @@ class Logins:
         self._server_token = digest(token.get_secret_value()) if token else None
 
     def identify(self, secret: str) -> Identity:
-        if identity := self._by_token(digest(secret)) or self._by_session(secret):
+        is_session = secret.startswith(SESSION_PREFIX)
+        if identity := self._by_session(secret) if is_session else self._by_token(digest(secret)):
             return identity
         raise NotSignedIn("The token is unknown, revoked or expired. Sign in, or ask for another.")
 
     def new_code(self) -> str:
         code, until = secrets.token_urlsafe(24), self._keyring.now + CODE_LIFE
-        self._keyring.put(
-            CODE, digest(code), Code(owner=self._owner, expires_at=until, origin=ORIGIN)
-        )
+        self._codes.put(CODE, digest(code), Expiring(owner=self._owner, expires_at=until))
         return code
 
     def with_code(self, code: str) -> str:
-        found = self._keyring.get(CODE, digest(code), Code)
+        found = self._codes.get(CODE, digest(code), Expiring)
         try:
-            unused = found and found.origin == ORIGIN and self._keyring.remove(CODE, digest(code))
+            unused = self._codes.remove(CODE, digest(code))
         except Conflict:
             unused = False
         if not (found and unused and self._holds(found)):
@@ -118,9 +116,15 @@ class Logins:
 
     def _by_token(self, key: str) -> Identity | None:
         if self._server_token and hmac.compare_digest(key, self._server_token):
-            return Identity(Caller(self._owner, sees_paths=False), "token")
+            return Identity(self._remote(Caller(self._owner)), "token")
+        if self._engine.mirror and not self._engine.everyone:  # it holds one person's spaces
+            return None
         token = self._tokens.with_digest(key)
-        return token and Identity(token.caller(), "token", token.name)
+        return token and Identity(self._remote(token.caller()), "token", token.name)
+
+    def _remote(self, caller: Caller) -> Caller:
+        confined = confined_projects(Context(self._engine, Caller(self._owner)))
+        return replace(caller, sees_paths=False, closed_projects=frozenset(confined))
 
     def _by_session(self, secret: str) -> Identity | None:
         session = self._keyring.get(SESSION, digest(secret), Session)
@@ -132,7 +136,8 @@ class Logins:
         basis = self._basis(session.via)
         if basis is None or not self._holds(session) or session.proof != digest(secret, basis):
             return None
-        caller = Caller(self._owner, sees_paths=session.via != "token")
+        caller = Caller(self._owner)
+        caller = self._remote(caller) if session.via == "token" else caller
         return Identity(caller, session.via, session=secret)
 
     def _basis(self, via: Via) -> str | None:

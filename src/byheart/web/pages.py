@@ -45,4 +45,7 @@ class _Files(StaticFiles):
         return response
 
 
-ROUTES = [Route("/", index), Mount("/static", _Files(directory=FOLDER, check_dir=False))]
+ROUTES = [
+    Route("/", index, include_in_schema=False),
+    Mount("/static", _Files(directory=FOLDER, check_dir=False)),
+]

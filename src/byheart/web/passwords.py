@@ -12,7 +12,7 @@ from argon2.exceptions import VerifyMismatchError
 from byheart.errors import InvalidInput
 from byheart.memory.engine import Engine
 from byheart.records import Body
-from byheart.web.keyring import Keyring, digest
+from byheart.web.keyring import digest, login_keyring
 from byheart.web.refusals import TooManyAttempts
 
 KIND = "password"
@@ -54,7 +54,7 @@ class Throttle:
 
 class Passwords:
     def __init__(self, engine: Engine) -> None:
-        self._keyring = engine.part(Keyring)
+        self._keyring = engine.part(login_keyring)
         self._key = digest(engine.settings.owner)
         self._hasher = PasswordHasher()
         self._throttle = Throttle(lambda: engine.clock().timestamp())

@@ -12,6 +12,10 @@ class NotSignedIn(errors.ByheartError):
     """No credentials, or ones that do not hold."""
 
 
+class Foreign(errors.ByheartError):
+    """The request is meant for another host, or comes from another site's page."""
+
+
 class TooLarge(errors.InvalidInput):
     """The body is past its limit."""
 
@@ -28,6 +32,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     TooLarge: (413, "too_large"),
     errors.InvalidInput: (400, "invalid_input"),
     NotSignedIn: (401, "not_signed_in"),
+    Foreign: (403, "foreign"),
     errors.NotAllowed: (403, "not_allowed"),
     errors.NotFound: (404, "not_found"),
     errors.Conflict: (409, "conflict"),

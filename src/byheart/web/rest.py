@@ -29,7 +29,7 @@ def _route(path: str, operation: Operation) -> Route:
         result = await site_of(request).run(operation, caller_of(request), await read_json(request))
         return Response(result.model_dump_json(), media_type="application/json")
 
-    return Route(path, call, methods=["POST"], name=operation.name)
+    return Route(path, call, methods=["POST"], name=path.strip("/").removeprefix("api/v1/"))
 
 
 ROUTES = [_route(path, operation) for path, operation in operations_by_path().items()]

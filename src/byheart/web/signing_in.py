@@ -11,7 +11,7 @@ from byheart.errors import InvalidInput, NotAllowed
 from byheart.memory.engine import Engine
 from byheart.operations.arguments import Arguments, parse
 from byheart.web.bodies import read_json
-from byheart.web.calls import identity_of, site_of
+from byheart.web.calls import Lane, identity_of, site_of
 from byheart.web.logins import Identity, Logins
 from byheart.web.passwords import Passwords
 
@@ -30,6 +30,7 @@ class Change(Arguments):
 
 
 async def login(request: Request) -> Response:
+    """Trade a `code`, `password` or `token` for a session, which is sent as a bearer token."""
     offer = Offer.model_validate(parse(Offer, await read_json(request, BODY_BYTES)))
     if len(offer.model_fields_set) != 1:
         raise InvalidInput("Give one of code, password and token.")
@@ -44,16 +45,18 @@ async def login(request: Request) -> Response:
             secret = logins.with_code(offer.code or "")
         return {"session": secret, **_described(engine, logins.identify(secret))}
 
-    lane: Any = "write" if offer.password is None else "password"
+    lane: Lane = "write" if offer.password is None else "password"
     return JSONResponse(await site_of(request).work(lane, sign_in))
 
 
 async def session(request: Request) -> Response:
+    """Who is signed in, and with which rights."""
     identity = identity_of(request)
     return JSONResponse(await site_of(request).work("read", lambda it: _described(it, identity)))
 
 
 async def logout(request: Request) -> Response:
+    """End this session."""
     if not (secret := identity_of(request).session):
         raise InvalidInput("This is a token, not a session. Use `byheart token revoke`.")
     await site_of(request).work("write", lambda engine: engine.part(Logins).end(secret))
@@ -61,6 +64,7 @@ async def logout(request: Request) -> Response:
 
 
 async def password(request: Request) -> Response:
+    """Set the operator's password, from `current` and `new`."""
     identity = identity_of(request)
     if not identity.caller.operator:
         raise NotAllowed("The password is the server operator's. Sign in with `byheart web`.")

@@ -4,12 +4,15 @@ import re
 import secrets
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from byheart.errors import InvalidInput, NotFound
-from byheart.memory.context import Caller
+from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
-from byheart.records import Body
-from byheart.web.keyring import Keyring, digest
+from byheart.projects import Projects
+from byheart.projects.names import is_path
+from byheart.records import ANYONE, Body
+from byheart.web.keyring import common_keyring, digest
 
 KIND = "token"
 PREFIX = "bht_"
@@ -34,19 +37,18 @@ class Token(Body):
             may_write=self.may_write,
             allowed_projects=allowed,
             operator=False,
-            sees_paths=False,
         )
 
 
 class Tokens:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._keyring = engine.part(Keyring)
+        self._keyring = engine.part(common_keyring)
 
     def create(
         self, name: str, *, owner: str | None, projects: Sequence[str], may_write: bool
     ) -> tuple[str, Token]:
-        """The secret, which is never shown again. `projects` are ids."""
+        """The secret, which is never shown again. `projects` are folders, names or ids."""
         if not _NAME.fullmatch(name):
             raise InvalidInput("name: use up to 100 letters, digits and . _ @ + -, such as ana.")
         if owner is not None and not (0 < len(owner) <= 100 and owner.isprintable()):
@@ -57,7 +59,7 @@ class Tokens:
             name=name,
             owner=owner or name,
             may_write=may_write,
-            projects=tuple(dict.fromkeys(projects)) or None,
+            projects=tuple(dict.fromkeys(map(self._project_id, projects))) or None,
             created_at=self._keyring.now,
         )
         secret = PREFIX + secrets.token_hex(24)
@@ -77,6 +79,13 @@ class Tokens:
             raise NotFound(f"name: there is no token {name!r:.110}. See `byheart token list`.")
         for key in keys:
             self._keyring.remove(KIND, key)
+
+    def _project_id(self, named: str) -> str:
+        """One that is new waits for the first checkout of that name, whoever has it."""
+        engine, folder = self._engine, Path.cwd()
+        if not is_path(named):
+            Projects(engine.store, ANYONE).resolve(named, create=True)
+        return Context(engine, Caller(engine.settings.owner, folder, named)).require_project().id
 
 
 def refuse_weak(token: str) -> None:

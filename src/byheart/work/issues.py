@@ -50,7 +50,7 @@ def delete(context: Context, number: int) -> Issue:
 
     def step() -> Issue:
         issue = board.issues.require(number)
-        for copy in board.issues.erase([issue]):
+        for copy in context.copies_told(board.issues.erase([issue])):
             context.notice(f"A copy may remain in {copy}.")
         return issue
 

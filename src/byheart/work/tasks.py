@@ -72,7 +72,7 @@ def delete(context: Context, number: int) -> int:
     def step() -> list[Task]:
         task = board.tasks.require(number)
         doomed = [one for one in board.tasks.all(task.feature_id) if one.parent == number]
-        for copy in board.tasks.erase([*doomed, task]):
+        for copy in context.copies_told(board.tasks.erase([*doomed, task])):
             context.notice(f"A copy may remain in {copy}.")
         return [task, *doomed]
 

@@ -1,0 +1,100 @@
+"""The store as one caller may read and write it, record by record."""
+
+from collections.abc import Collection, Sequence
+
+from byheart.errors import CursorLost, InvalidInput, NotAllowed
+from byheart.exchange.admitting import check_claims, check_form
+from byheart.memory.context import Context
+from byheart.records import REGISTRY, Record, derived_id, project_of, user_space
+from byheart.stores import Changes
+
+EMPTY_PAGES = 20
+"""How many pages of others' records are passed over before an empty one is returned."""
+
+
+class Window:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._engine = context.engine
+        allowed = context.caller.allowed_projects
+        projects = ["*"] if allowed is None else sorted(allowed)
+        closed = sorted(context.caller.closed_projects)
+        # A reader with other rights has skipped other records, so its cursor is of no use.
+        self._rights = derived_id("view", context.caller.owner, *projects, "", *closed)
+
+    def get(self, ids: Collection[str]) -> list[Record]:
+        return list(filter(self._reaches, self._engine.store.get(ids).values()))
+
+    def changes(
+        self, space: str | None, kinds: Collection[str] | None, cursor: str | None, limit: int
+    ) -> Changes:
+        if cursor:
+            rights, _, cursor = cursor.partition("/")
+            if rights != self._rights:
+                raise CursorLost("The cursor was given to a token with other rights.")
+        if space not in (None, REGISTRY) and not self._context.may_see(space or ""):
+            space, kinds = "none", ("none",)  # or the number of pages would tell its size
+        for _ in range(EMPTY_PAGES):
+            page = self._engine.store.changes(space, kinds, cursor, limit)
+            records, cursor = list(filter(self._reaches, page.records)), page.cursor
+            if records or not page.more:
+                break
+        return Changes(records, f"{self._rights}/{cursor}", page.more)
+
+    def write(self, records: Sequence[Record]) -> None:
+        """Nothing is written unless all may be."""
+        replaced = self._admit(records)
+        self._engine.store.write(records)
+        self._follow(records, replaced)
+
+    def erase(self, tombstones: Sequence[Record]) -> None:
+        if not all(record.erased for record in tombstones):
+            raise InvalidInput("records: only tombstones are erased. Write the others.")
+        replaced = self._admit(tombstones)
+        self._engine.store.erase(tombstones)
+        self._follow(tombstones, replaced)
+
+    def _reaches(self, record: Record) -> bool:
+        if record.private_to not in (None, self._context.caller.owner):
+            return False
+        if record.space == REGISTRY:
+            return project_of(record.id) == record.id and self._context.may_see(record.id)
+        if record.kind == "ledger" and record.space == user_space(self._engine.settings.owner):
+            caller = self._context.caller  # the server's own schedules obey this one
+            return caller.operator and self._context.may_see(record.space)
+        return self._context.may_see(record.space)
+
+    def _admit(self, records: Sequence[Record]) -> dict[str, Record]:
+        """Returns what is stored under their ids."""
+        self._context.authorise(writes=True)
+        # What is attached to a memory is read by that memory's id, whatever its own space.
+        ids = {id for record in records for id in (record.id, _subject(record))}
+        stored = self._engine.store.get(ids)
+        for record in records:
+            touched = [record, stored.get(record.id), stored.get(_subject(record))]
+            if not all(map(self._reaches, filter(None, touched))):
+                raise NotAllowed(f"{record.id!r:.80} is outside what this token may reach.")
+            before = stored.get(record.id)
+            try:
+                check_form(self._context, record, before)
+            except InvalidInput as error:
+                raise InvalidInput(f"{record.id!r:.80}, {error}") from None
+            check_claims(self._context, record, before)
+        return stored
+
+    def _follow(self, records: Sequence[Record], replaced: dict[str, Record]) -> None:
+        """An index reads new records by itself, but its files keep the words of those that left."""
+        memories = [record for record in records if record.kind == "memory"]
+        left = {
+            before.space
+            for record in memories
+            if (before := replaced.get(record.id))
+            and (record.erased or record.space != before.space)
+        }
+        for space in left:
+            self._engine.indexes[space].purge()
+        self._engine.backlog.wake_after_lull({one.space for one in memories if not one.erased})
+
+
+def _subject(record: Record) -> str:
+    return record.id.rpartition(":")[2]

@@ -1,0 +1,69 @@
+"""The official client, on /mcp."""
+
+from contextlib import asynccontextmanager
+
+import anyio
+import httpx2
+import pytest
+from kit import PATIENCE_SECONDS, cli
+from mcp.client.client import Client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import MCPError
+
+
+@asynccontextmanager
+async def connected(url, secret, mode="auto", **headers):
+    headers["Authorization"] = f"Bearer {secret}"
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=PATIENCE_SECONDS, trust_env=False) as http,
+        Client(streamable_http_client(url, http_client=http), mode=mode) as client,
+    ):
+        yield client
+
+
+async def names(client):
+    return {tool.name for tool in (await client.list_tools()).tools}
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_a_client_works_in_its_project_until_its_token_is_revoked(site, mode):
+    secret = site.token("ana", "shop", "docs")
+
+    async def converse():
+        async with connected(f"{site.url}/mcp?project=shop", secret, mode) as client:
+            assert await names(client) == {
+                "remember",
+                "recall",
+                "forget",
+                "status",
+                "track",
+                "task",
+            }
+            saved = await client.call_tool("remember", {"content": "Use pnpm", "pinned": True})
+            assert saved.content[0].text.startswith("created m_")
+            assert "Use pnpm" in (await client.read_resource("byheart://briefing")).contents[0].text
+            elsewhere = await client.call_tool("recall", {"query": "pnpm", "project": "docs"})
+            assert "Use pnpm" not in elsewhere.content[0].text
+            assert (await client.call_tool("recall", {"query": "x", "project": "vault"})).is_error
+            cli("token", "revoke", "ana")
+            with pytest.raises(MCPError):
+                await client.call_tool("recall", {"query": "pnpm"})
+
+    anyio.run(converse)
+
+
+def test_tools_that_the_caller_cannot_use_are_neither_listed_nor_run(site):
+    writer, reader = site.token("ana", "shop"), site.token("bob", "shop", may_write=False)
+
+    async def converse():
+        async with connected(f"{site.url}/mcp", writer, **{"X-Tools": "all"}) as client:
+            listed = await names(client)
+            assert "unwind" in listed and not listed & {"readme", "auto_store_project", "share"}
+            for name, arguments in [("readme", {}), ("trust", {}), ("export", {"path": "x"})]:
+                assert (await client.call_tool(name, arguments)).is_error
+        async with connected(f"{site.url}/mcp", reader) as client:
+            assert await names(client) == {"recall", "status", "track", "task"}
+            assert (await client.call_tool("remember", {"content": "x"})).is_error
+
+    anyio.run(converse)
+    assert "no toolset" in site.client(writer).post("/mcp?tools=tape", json={}).text
