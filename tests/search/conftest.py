@@ -27,3 +27,12 @@ def small_segments(monkeypatch):
     monkeypatch.setattr("byheart.search.replica._PAGE_RECORDS", 5)
     monkeypatch.setattr("byheart.search.merging._TIERS", (12, 40))
     monkeypatch.setattr("byheart.search.segments._MOST_MAPPED_BITS_BYTES", 1000)
+
+
+@pytest.fixture
+def twins(new_store, tmp_path, tiny):
+    from postgres_kit import Twins
+
+    twins = Twins(new_store("postgres"), tmp_path, tiny)
+    yield twins
+    twins.close()

@@ -45,3 +45,15 @@ def embed(as_json: bool) -> None:
                     "Run `byheart stop`, and try again."
                 )
     show(reply["data"] if as_json else reply["text"])
+
+
+@click.command()
+@json_option
+def index(as_json: bool) -> None:
+    """Wait until the search index is complete, as after a migration."""
+    from rich.console import Console
+
+    with Console(stderr=True).status("Indexing"):
+        while not (reply := ask("build_index", seconds=10))["data"]["is_ready"]:
+            pass
+    show(reply["data"] if as_json else reply["text"])

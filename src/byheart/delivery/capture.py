@@ -40,6 +40,9 @@ class Captured:
 
 
 def may_capture(context: Context) -> bool:
+    settings = context.engine.settings
+    if settings.index == "postgres" and (not settings.share_episodes or context.policy != "on"):
+        return False  # there is no mirror for episodes to stay in
     has_project = context.project or context.working_tree or context.caller.project
     return bool(has_project) and not {"no-capture", "off"} & context.policies
 

@@ -18,8 +18,10 @@ from byheart.memory.copies import note_copy
 from byheart.memory.engine import Engine
 from byheart.memory.transactions import atomically
 from byheart.merge import absorb, rivals_of
-from byheart.records import ACCESS, Record, owner_of_space
+from byheart.projects.policies import confined_among
+from byheart.records import ACCESS, Record, project_of
 from byheart.settings import Settings
+from byheart.settings.fields import is_postgres
 from byheart.stores import Source, Store, sqlite_path
 from byheart.stores.addresses import shown
 from byheart.work.items import Status
@@ -71,8 +73,11 @@ def migrate(
             raise InvalidInput(f"FROM: {shown(source)} holds nothing of yours. Check its name.")
         _require_level(new)
         mover = _Mover(old, new, everyone)
-        for count in mover.run():
-            progress(count)
+        try:
+            for count in mover.run():
+                progress(count)
+        except StoreUnreachable as error:
+            raise StoreUnreachable(f"{error} What was copied stays: run this again.") from None
     for copy in filter(None, [path, sqlite_path(target), old.mirror and old.mirror.file.path]):
         note_copy(settings.home, copy)
     return mover.report
@@ -94,6 +99,7 @@ class _Mover:
         before, read = {project.id: project for project in self._new.projects.all()}, 0
         for page in self._pages():
             records = [self._renamed(record) for record in page if record.kind != "ledger"]
+            records = self._shareable(records)
             theirs = [record for record in records if not self._is_mine(record)]
             self._move([record for record in records if self._is_mine(record)], self._new.store)
             if self._everyone:
@@ -111,8 +117,27 @@ class _Mover:
             for page in _pages_of(mirror.link):
                 yield [record for record in page if not mirror.sharing.may_hold(record)]
 
+    def _shareable(self, records: list[Record]) -> list[Record]:
+        """With the index in the database there is no mirror, for what must stay on this machine."""
+        settings = self._new.settings
+        if settings.index == "local":
+            return records
+        confined = confined_among(settings.folders, self._old.projects)
+
+        def stays(record: Record) -> bool:
+            is_episode = record.space.startswith("episodes:") and self._is_mine(record)
+            project = record.id if record.kind == "project" else project_of(record.space)
+            return project in confined or (is_episode and not settings.share_episodes)
+
+        if len(kept := [record for record in records if not stays(record)]) < len(records):
+            self._context.notice(
+                "Confined projects, and your episodes unless `share_episodes` is set, were not "
+                'copied: with `index = "postgres"` they would leave this machine.'
+            )
+        return kept
+
     def _is_mine(self, record: Record) -> bool:
-        return record.space != ACCESS and owner_of_space(record.space) in (None, self._owner)
+        return record.space != ACCESS and record.private_to in (None, self._owner)
 
     def _renamed(self, record: Record) -> Record:
         """Your user scope, episodes and status stay yours under your name in the target."""
@@ -132,8 +157,7 @@ class _Mover:
         usurping = {
             record.id
             for record in records
-            if (there := taken.get(record.id))
-            and owner_of_space(there.space) != owner_of_space(record.space)
+            if (there := taken.get(record.id)) and there.private_to != record.private_to
         }
         self._doubt(sorted(usurping))
         records = [record for record in records if record.id not in usurping]
@@ -188,11 +212,10 @@ def _pages_of(source: Source) -> Iterator[list[Record]]:
 
 
 def _engine(settings: Settings, store: str) -> Engine:
-    return Engine(settings.model_copy(update={"store": store}))
+    index = settings.index if is_postgres(store) else "local"
+    return Engine(settings.model_copy(update={"store": store, "index": index}))
 
 
 def _require_level(engine: Engine, way_out: str = "") -> None:
     if (mirror := engine.mirror) and not mirror.catch_up(patient=True):
-        raise StoreUnreachable(
-            f"{mirror.link.outage} Run this again when it is back: what was copied stays.{way_out}"
-        )
+        raise StoreUnreachable(f"{mirror.link.outage or mirror.shortfall()}{way_out}")

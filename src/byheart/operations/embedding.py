@@ -1,4 +1,4 @@
-"""Operations on the vectors of a store."""
+"""Operations on the vectors and indexes of a store."""
 
 import time
 from typing import Annotated
@@ -29,3 +29,18 @@ def embed(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)] = 60
         team.embed()
         time.sleep(0.05)  # most of them are embedded by another thread
     return Embedded(waiting=sum(engine.indexes[space].unembedded_count() for space in spaces))
+
+
+class Indexed(Result):
+    is_ready: bool
+
+    def text(self) -> str:
+        return "The index is ready." if self.is_ready else "The index is still being built."
+
+
+@operation(None, idempotent=True, slow=True)
+def build_index(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)] = 1) -> Indexed:
+    """Bring the index of every project up to date, waiting for about `seconds` at most."""
+    indexes, until = context.engine.indexes, time.monotonic() + seconds
+    ready = (indexes[space].build(until - time.monotonic()) for space in context.every_space())
+    return Indexed(is_ready=all(ready))
