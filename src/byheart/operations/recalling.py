@@ -111,7 +111,8 @@ def recall(
         found = answering.answer_on(context, search, spaces, filter, top_k, when=when, query=query)
     elif asks:
         found = answering.answer(context, search, spaces, filter, top_k)
-        note_recall(context, found)
+        if not explain:  # looking into the ranking, as the dashboard does, is not a use
+            note_recall(context, found)
     elif selection.narrows:
         found = marked(context, recalling.newest(context, spaces, filter, top_k))
     else:

@@ -1,10 +1,11 @@
 """The status of a worktree."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from byheart.errors import NotFound
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments
 from byheart.operations.mirroring import tell_of_outbox
@@ -56,6 +57,30 @@ class StatusAnswer(Result):
         return "\n".join([*lines, *self.other_worktrees, *open_work])
 
 
+class WorktreeState(State):
+    worktree: str
+    folder_name: str
+
+    @classmethod
+    def of(cls, context: Context, saved: Status) -> Self:
+        saved_at = saved.updated_at.astimezone(context.caller.zone)
+        return cls(**{**dict(saved), "updated_at": saved_at, "worktree": saved.tree})
+
+
+class StatusEdited(WorktreeState, Result):
+    def text(self) -> str:
+        return "status updated"
+
+
+class Statuses(Result):
+    statuses: list[WorktreeState]
+    total: int
+    summary: list[str] = Field(exclude=True)
+
+    def text(self) -> str:
+        return "\n".join(self.summary) or "No status is saved."
+
+
 @operation("core", idempotent=True, reads=lambda given: not _changes(given.state))
 def status(context: Context, state: StateChange | None = None) -> StatusAnswer:
     """Read on resuming work in this worktree. Set fields when you pause or are blocked."""
@@ -63,6 +88,35 @@ def status(context: Context, state: StateChange | None = None) -> StatusAnswer:
         return _answer(context, "updated", statuses.update(context, changes), [])
     tell_of_outbox(context)
     return _answer(context, "read", *statuses.read(context))
+
+
+@operation(None, read_only=True)
+def list_statuses(
+    context: Context,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> Statuses:
+    """List your status in each worktree of the project, newest first."""
+    saved = statuses.everywhere(context)
+    page = saved[offset : offset + limit]
+    return Statuses(
+        statuses=[WorktreeState.of(context, one) for one in page],
+        total=len(saved),
+        summary=overview.elsewhere_lines(context, page),
+    )
+
+
+@operation(None, idempotent=True)
+def edit_status(
+    context: Context,
+    worktree: Annotated[str, Field(description="As list_statuses gives it")],
+    state: StateChange,
+) -> StatusEdited:
+    """Change the status that is saved for any of your worktrees."""
+    saved = next((one for one in statuses.everywhere(context) if one.tree == worktree), None)
+    if saved is None:
+        raise NotFound("worktree: has no status. list_statuses shows those that have.")
+    return StatusEdited.of(context, statuses.update(context, _changes(state), saved))
 
 
 def _changes(state: StateChange | None) -> dict[str, object]:

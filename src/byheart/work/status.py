@@ -29,8 +29,17 @@ def read(context: Context) -> tuple[Status | None, list[Status]]:
         return statuses.bodies.get(own), others
 
 
-def update(context: Context, given: Mapping[str, Any]) -> Status:
-    """Change the given fields and keep the rest. A block's reason ends with the block."""
+def everywhere(context: Context) -> list[Status]:
+    """The owner's status in each worktree, newest first."""
+    own, others = read(context)
+    return sorted([own, *others] if own else others, key=lambda one: one.updated_at, reverse=True)
+
+
+def update(context: Context, given: Mapping[str, Any], saved: Status | None = None) -> Status:
+    """Change the given fields and keep the rest. A block's reason ends with the block.
+
+    It is the status of the caller's worktree, unless one that is `saved` is named.
+    """
     fields = {name: _safe(context, f"state.{name}", value) for name, value in given.items()}
     if fields.get("is_blocked") is False:
         fields.setdefault("block_reason", "")
@@ -42,6 +51,8 @@ def update(context: Context, given: Mapping[str, Any]) -> Status:
         if tree
         else "",
     }
+    if saved:
+        fields |= {"tree": saved.tree, "folder_name": saved.folder_name}
 
     def step() -> Status:
         old = saved_status(board, owner, fields["tree"])

@@ -38,3 +38,6 @@ export function relative(when) {
   if (!unit) return words.format(0, "second");
   return words.format(Math.round(seconds / SECONDS_IN[unit]), unit);
 }
+
+export const seconds = (count) =>
+  number(count, { style: "unit", unit: "second", maximumFractionDigits: 1 });

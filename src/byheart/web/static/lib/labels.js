@@ -24,3 +24,15 @@ export const issueStatuses = () => ({
 });
 
 export const taskStatuses = () => ({ ...issueStatuses(), skipped: t("Skipped") });
+
+export const deliveryReasons = () => ({
+  briefing: t("Briefing"),
+  prompt: t("Prompt"),
+  guard: t("Guard"),
+  command: t("Command"),
+  file: t("File"),
+  error: t("Error"),
+  subtree: t("Folder"),
+  fix: t("Earlier fix"),
+  captured: t("Captured"),
+});

@@ -1,0 +1,23 @@
+import { send } from "./http.js";
+import { route } from "./router.js";
+
+const KEPT_MS = 60000;
+
+function address(path, options) {
+  const given = Object.entries({ project: route.get().params.project, ...options });
+  return `files/${path}?${new URLSearchParams(given.filter(([, value]) => value))}`;
+}
+
+/** Saves a file from the server. A plain link could not carry the credentials. */
+export async function download(path, options = {}) {
+  const response = await send(address(path, options));
+  const [, name] = response.headers.get("Content-Disposition").match(/filename="(.*)"/);
+  const href = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+  setTimeout(URL.revokeObjectURL, KEPT_MS, href);
+  return name;
+}
+
+export async function upload(path, file, options) {
+  return (await send(address(path, options), { method: "POST", body: file })).json();
+}

@@ -1,0 +1,104 @@
+import { useEffect } from "preact/hooks";
+import { html } from "../lib/html.js";
+import { t, tn } from "../lib/i18n.js";
+import { href, setParams } from "../lib/router.js";
+import { isOperator } from "../lib/session.js";
+import { useProjects } from "../shell/projects.js";
+import { Button, Card, Command, Facts, Field, Note, Page } from "../ui/index.js";
+
+const WATCH_MS = 4000;
+const CLIENTS = {
+  "claude-code": "Claude Code",
+  codex: "Codex",
+  gemini: "Gemini CLI",
+  opencode: "OpenCode",
+  cursor: "Cursor",
+  vscode: "VS Code",
+  windsurf: "Windsurf",
+  kiro: "Kiro",
+  trae: "Trae",
+  "claude-desktop": "Claude Desktop",
+};
+
+const Step = ({ title, children }) => html`
+  <li>
+    <div class="stack tight">
+      <h2>${title}</h2>
+      ${children}
+    </div>
+  </li>
+`;
+
+function Arrival() {
+  const { query, projects } = useProjects();
+  const count = projects.reduce((sum, { memories }) => sum + memories, 0);
+  useEffect(() => {
+    if (count || query.loading) return;
+    const timer = setTimeout(query.reload, WATCH_MS);
+    return () => clearTimeout(timer);
+  }, [count, query.loading]);
+
+  if (query.error) return html`<${Note} tone="bad">${query.error.message}<//>`;
+  if (!count) return html`<${Note}>${t("Waiting for a project's first memory…")}<//>`;
+  const fullest = projects.toSorted((a, b) => b.memories - a.memories)[0];
+  const open = html`<${Button} small href=${href("memories", { project: fullest.id })}
+    >${t("Show all memories")}<//
+  >`;
+  return html`<${Note} tone="good" action=${open}
+    >${tn("{count} memory is saved.", "{count} memories are saved.", count)}<//
+  >`;
+}
+
+export default function Connect({ params }) {
+  // The command is meant to be pasted, so nothing else from the address may get into it.
+  const client = Object.hasOwn(CLIENTS, params.client) ? params.client : "";
+  const server = new URL(".", location.href).href;
+  return html`
+    <${Page}
+      title=${t("Connect an agent")}
+      lead=${t("Tell an agent something once, and every agent knows it from then on.")}
+    >
+      <div class="stack narrow">
+        <ol class="card steps">
+          <${Step} title=${t("Set up your agent")}>
+            <p class="muted">
+              ${t("This adds the memory tools, hooks and a few rules. It shows each change and asks first.")}
+            </p>
+            <${Field}
+              label=${t("Agent")}
+              options=${{ "": t("All that are installed"), ...CLIENTS }}
+              value=${client}
+              onChange=${(next) => setParams({ client: next }, { replace: true })}
+            />
+            <${Command} text=${`byheart install ${client}`.trim()} />
+          <//>
+          <${Step} title=${t("Tell it something worth keeping")}>
+            <p class="muted">
+              ${t("Restart the agent in one of your projects, and say for example:")}
+            </p>
+            <blockquote>${t("“Remember that we never deploy on a Friday.”")}</blockquote>
+          <//>
+          <${Step} title=${t("See it arrive")}
+            ><div role="status"><${Arrival} /></div
+          ><//>
+        </ol>
+        <${Card}
+          title=${t("From another machine")}
+          lead=${t("An agent there needs this server's address and an access token.")}
+        >
+          <div class="stack">
+            <${Facts}
+              items=${[
+                [t("MCP address"), html`<${Command} text="${server}mcp" />`],
+                [
+                  t("Make a token"),
+                  isOperator() && html`<${Command} text="byheart token create laptop" />`,
+                ],
+              ]}
+            />
+          </div>
+        <//>
+      </div>
+    <//>
+  `;
+}

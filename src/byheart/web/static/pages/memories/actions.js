@@ -1,0 +1,167 @@
+// What can be done to a memory, here and in the review.
+import { list } from "../../lib/format.js";
+import { html } from "../../lib/html.js";
+import { t, tn } from "../../lib/i18n.js";
+import { memoryTypes } from "../../lib/labels.js";
+import { route, setParams } from "../../lib/router.js";
+import { Checkbox, Field, act, showForm, toast } from "../../ui/index.js";
+import { Prose } from "../../ui/memory.js";
+
+const tagsIn = (text) =>
+  text
+    .split(/[,，、]/)
+    .map((tag) => tag.trim())
+    .filter(Boolean);
+
+/** A memory as the form holds it. A text area turns every line ending into a line feed. */
+const asTyped = ({ content = "", title, tags = [], memory_type: type = "" }) => ({
+  content: content.replace(/\r\n?/g, "\n"),
+  title: title ?? "",
+  tags: tags.join(", "),
+  type,
+});
+
+function Fields({ memory = {} }) {
+  const { content, title, tags, type } = asTyped(memory);
+  const types = type ? memoryTypes() : { "": t("Automatic"), ...memoryTypes() };
+  return html`
+    <${Field} label=${t("Text")} name="content" rows="7" defaultValue=${content} required />
+    <${Field}
+      label=${t("Title (optional)")}
+      name="title"
+      defaultValue=${title}
+      autocomplete="off"
+    />
+    <div class="grid small">
+      <${Field}
+        label=${t("Tags")}
+        name="tags"
+        defaultValue=${tags}
+        hint=${t("With commas between them.")}
+        autocomplete="off"
+      />
+      <${Field} label=${t("Type")} name="type" options=${types} defaultValue=${type} />
+    </div>
+  `;
+}
+
+async function remember({ content, title, tags, type }, more) {
+  const note = { content, title: title || undefined, tags: tagsIn(tags), type: type || undefined };
+  const saved = await act(
+    "remember",
+    { ...note, ...more },
+    {
+      done: ({ action }) =>
+        action === "created" ? t("Memory saved") : t("That was already known"),
+    },
+  );
+  setParams({ id: saved.id, tab: "" });
+}
+
+export function add() {
+  const hasProject = Boolean(route.get().params.project);
+  showForm({
+    title: t("Add a memory"),
+    submit: t("Save"),
+    wide: true,
+    body: html`
+      <${Fields} />
+      <div class="row wide">
+        <${Checkbox} name="pinned" label=${t("Pin it to every briefing")} />
+        <${Checkbox}
+          name="everywhere"
+          label=${t("It holds in all projects")}
+          defaultChecked=${!hasProject}
+          disabled=${!hasProject}
+        />
+      </div>
+    `,
+    run: ({ pinned, everywhere, ...values }) =>
+      remember(values, {
+        pinned: Boolean(pinned),
+        scope: everywhere || !hasProject ? "user" : "project",
+      }),
+  });
+}
+
+export function edit(memory) {
+  showForm({
+    title: t("Edit the memory"),
+    submit: t("Save"),
+    wide: true,
+    body: html`<${Fields} memory=${memory} />`,
+    async run(values) {
+      // Only what was changed here, so that an agent's edit to another field survives.
+      const before = asTyped(memory);
+      const changes = Object.entries(values).filter(([name, value]) => value !== before[name]);
+      if (!changes.length) return;
+      const fields = Object.fromEntries(changes);
+      if ("tags" in fields) fields.tags = tagsIn(fields.tags);
+      await act("edit", { id: memory.id, ...fields }, { done: t("Memory saved") });
+    },
+  });
+}
+
+export function supersede(memory) {
+  const { id, scope, pinned } = memory;
+  showForm({
+    title: t("Supersede the memory"),
+    submit: t("Supersede"),
+    wide: true,
+    body: html`
+      <p class="muted">${t("Write what holds now. The old memory stays as dated history.")}</p>
+      <${Fields} memory=${memory} />
+    `,
+    run: (values) => remember(values, { supersedes: [id], scope, pinned }),
+  });
+}
+
+export const pin = ({ id, pinned }) =>
+  act("pin", { id, pinned: !pinned }, { done: pinned ? t("Unpinned") : t("Pinned") });
+
+export const restore = ({ id }, project = route.get().params.project) =>
+  act("restore", { ids: [id], project }, { done: t("Restored") });
+
+export function archive({ id }) {
+  const { project } = route.get().params;
+  return act(
+    "archive",
+    { ids: [id] },
+    { done: t("Archived"), undo: () => restore({ id }, project) },
+  );
+}
+
+export const undo = ({ id }) => act("undo", { id }, { done: t("The last change was undone") });
+
+export const confirm = ({ id }, others = []) =>
+  act("confirm", { id, beside: others.map((other) => other.id) }, { done: t("Confirmed") });
+
+/** Runs an operation that erases, and says what is beyond its reach. */
+export async function erase(operation, args) {
+  const result = await act(operation, args, {
+    done({ deleted, quoting }) {
+      return tn("{count} memory erased", "{count} memories erased", deleted + quoting.length);
+    },
+  });
+  warnOfCopies(result);
+  return result;
+}
+
+export function warnOfCopies({ copies }) {
+  if (!copies.length) return;
+  toast(t("Copies may remain in: {places}", { places: list(copies) }), { tone: "info" });
+}
+
+export const forget = (memory) =>
+  showForm({
+    title: t("Forget this memory?"),
+    submit: t("Forget"),
+    danger: true,
+    body: html`
+      <div class="inset"><${Prose} clamp text=${memory.content.slice(0, 400)} /></div>
+      <p>
+        ${t("It is erased for good, with its history and whatever quotes it. Backups, exports and agents' transcripts keep their copies.")}
+      </p>
+    `,
+    run: () => erase("forget", { id: memory.id }),
+  });

@@ -1,0 +1,128 @@
+import { useCall } from "../../lib/api.js";
+import { dateTime, number, percent } from "../../lib/format.js";
+import { html } from "../../lib/html.js";
+import { t } from "../../lib/i18n.js";
+import { memoryTypes } from "../../lib/labels.js";
+import { href, setParams } from "../../lib/router.js";
+import { canWrite } from "../../lib/session.js";
+import { Button, Facts, Loaded, Note, Segmented, Time } from "../../ui/index.js";
+import { Marks, Prose, TagLink, hasMark, remarks, withMemoryLinks } from "../../ui/memory.js";
+import { Panel, closePanel } from "../../ui/split.js";
+import * as actions from "./actions.js";
+import { History } from "./history.js";
+import { Why } from "./why.js";
+
+function Actions({ memory }) {
+  const button = (icon, text, action) =>
+    html`<${Button} key=${action.name} small icon=${icon} onClick=${() => action(memory)}
+      >${text}<//
+    >`;
+  const forget = async () => (await actions.forget(memory)) && closePanel();
+  const isCurrent = !hasMark(memory, "superseded");
+  return html`
+    <div class="row">
+      ${button("pencil", t("Edit"), actions.edit)}
+      ${isCurrent && button(memory.pinned ? "pin-off" : "pin", memory.pinned ? t("Unpin") : t("Pin"), actions.pin)}
+      ${isCurrent && button("replace", t("Supersede"), actions.supersede)}
+      ${
+        hasMark(memory, "archived")
+          ? button("archive-arrow-up", t("Restore"), actions.restore)
+          : button("archive", t("Move to archive"), actions.archive)
+      }
+      <${Button} small kind="quiet warns" icon="trash" onClick=${forget}>${t("Forget")}<//>
+    </div>
+  `;
+}
+
+function About({ memory }) {
+  const { id, tags, session, anchors, created_at: created, updated_at: updated } = memory;
+  const facts = [
+    [
+      t("Tags"),
+      tags.length > 0 &&
+        html`<span class="row">${tags.map((name) => html`<${TagLink} name=${name} />`)}</span>`,
+    ],
+    [t("Saved"), dateTime(created)],
+    [t("Changed"), updated !== created && dateTime(updated)],
+    [t("Importance"), percent(memory.importance)],
+    [
+      t("Session"),
+      session && html`<a href=${href("sessions", { id: session })}><code>${session}</code></a>`,
+    ],
+    [
+      t("Tied to code"),
+      anchors.length > 0 && anchors.map((anchor) => html`<p><code>${anchor}</code></p>`),
+    ],
+    [
+      t("Deliveries"),
+      html`<a href=${href("deliveries", { memory: id })}>${t("See where it went")}</a>`,
+    ],
+    [t("Id"), html`<code>${id}</code>`],
+  ];
+  return html`<${Facts} items=${facts} />`;
+}
+
+function Use({ id }) {
+  const link = (other) => html`
+    <li>
+      <a class="plain" href=${href("memories", { id: other.id })}
+        ><${Prose} clamp text=${other.passage}
+      /></a>
+    </li>
+  `;
+  return html`<${Loaded} query=${useCall("memory_strength", { id })}>
+    ${({ strength, uses, used_at: usedAt, links }) => html`
+      <${Facts}
+        items=${[
+          [t("Strength"), percent(strength)],
+          [t("Times used"), number(uses)],
+          [t("Last used"), usedAt && html`<${Time} at=${usedAt} />`],
+        ]}
+      />
+      ${
+        links.length > 0 &&
+        html`<h3>${t("Linked memories")}</h3>
+          <ul class="stack tight">
+            ${links.map(link)}
+          </ul>`
+      }
+    `}
+  <//>`;
+}
+
+function Memory({ memory, tab, hit }) {
+  const views = {
+    "": html`<${About} memory=${memory} />`,
+    history: html`<${History} memory=${memory} />`,
+    use: html`<${Use} id=${memory.id} />`,
+  };
+  const shown = Object.hasOwn(views, tab) ? tab : "";
+  return html`
+    <div class="row"><${Marks} memory=${memory} /></div>
+    <div class="reading stack tight">
+      ${memory.title && html`<h3>${memory.title}</h3>`}
+      <${Prose} text=${memory.content} words=${hit?.matched_words} />
+    </div>
+    ${remarks(memory).map((remark) => html`<${Note} tone="warn">${withMemoryLinks(remark)}<//>`)}
+    ${canWrite() && html`<${Actions} memory=${memory} />`} ${hit && html`<${Why} hit=${hit} />`}
+    <hr />
+    <${Segmented}
+      label=${t("More on this memory")}
+      options=${{ "": t("Details"), history: t("History"), use: t("Use and links") }}
+      value=${shown}
+      onChange=${(next) => setParams({ tab: next }, { replace: true })}
+    />
+    ${views[shown]}
+  `;
+}
+
+export function Detail({ id, tab, hit }) {
+  const query = useCall("show", { id });
+  return html`
+    <${Panel} title=${memoryTypes()[query.data?.memory_type] ?? t("Memory")}>
+      <${Loaded} query=${query}
+        >${(memory) => html`<${Memory} memory=${memory} tab=${tab} hit=${hit} />`}<//
+      >
+    <//>
+  `;
+}

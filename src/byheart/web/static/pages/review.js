@@ -1,0 +1,174 @@
+import { useCall } from "../lib/api.js";
+import { number } from "../lib/format.js";
+import { html } from "../lib/html.js";
+import { t } from "../lib/i18n.js";
+import { arrowKeys } from "../lib/keys.js";
+import { href, offsetOf, setParams } from "../lib/router.js";
+import { canWrite } from "../lib/session.js";
+import {
+  Badge,
+  Button,
+  Command,
+  Empty,
+  Field,
+  Loaded,
+  Note,
+  Page,
+  Pager,
+  Segmented,
+  act,
+  showForm,
+} from "../ui/index.js";
+import { Byline, Prose } from "../ui/memory.js";
+import { archive, confirm, edit, forget } from "./memories/actions.js";
+
+const PAGE = 15;
+const COMPARED = 500;
+
+const kinds = () => ({
+  proposed: {
+    tone: "info",
+    name: t("Proposed"),
+    why: t("An agent suggests sharing this with the team."),
+  },
+  stale: { tone: "warn", name: t("Stale"), why: t("The code that this cites has changed.") },
+  conflict: {
+    tone: "bad",
+    name: t("Disagreeing"),
+    why: t("These two seem to contradict each other."),
+  },
+  duplicate: { tone: "accent", name: t("Alike"), why: t("These two say much the same.") },
+  unused: { name: t("Unused"), why: t("No agent has needed this for half a year or more.") },
+});
+
+const keep = (kept, other) =>
+  act(
+    "supersede",
+    { ids: [other.id], by: kept.id },
+    { done: t("The other memory is now history") },
+  );
+
+const decline = ({ id }) => act("decline_proposal", { id }, { done: t("Kept to yourself") });
+
+function merge(memories) {
+  const joined = memories.map(({ content }) => content).join("\n\n");
+  showForm({
+    title: t("Merge into one memory"),
+    submit: t("Merge"),
+    wide: true,
+    body: html`<${Field}
+      label=${t("Text")}
+      name="content"
+      rows="8"
+      defaultValue=${joined}
+      hint=${t("The two stay as dated history.")}
+      required
+    />`,
+    run: ({ content }) =>
+      act("merge", { ids: memories.map(({ id }) => id), content }, { done: t("Merged") }),
+  });
+}
+
+function Choices({ kind, memories }) {
+  const [first, second] = memories;
+  const button = (text, onClick, more) =>
+    html`<${Button} small onClick=${onClick} ...${more}>${text}<//>`;
+  if (kind === "proposed") {
+    return [
+      html`<span class="hint">${t("To share it, run this in the project:")}</span>`,
+      html`<${Command} text="byheart share ${first.id}" />`,
+      button(t("Keep it to myself"), () => decline(first)),
+    ];
+  }
+  if (second) {
+    return [
+      button(t("Keep the newer"), () => keep(first, second)),
+      button(t("Keep the older"), () => keep(second, first)),
+      button(t("Both are true"), () => confirm(first, [second])),
+      button(t("Merge"), () => merge(memories), { icon: "git-merge" }),
+    ];
+  }
+  return [
+    button(t("Still true"), () => confirm(first), { icon: "check" }),
+    button(t("Edit"), () => edit(first), { icon: "pencil" }),
+    button(t("Move to archive"), () => archive(first), { icon: "archive" }),
+    button(t("Forget"), () => void forget(first), { icon: "trash", kind: "quiet warns" }),
+  ];
+}
+
+function Concern({ kind, reason, memories }) {
+  const { tone, name, why } = kinds()[kind];
+  const ages = memories.length > 1 ? [t("Newer"), t("Older")] : [];
+  const quoted = (memory, place) => html`
+    <a class="inset quote stack tight" data-item href=${href("memories", { id: memory.id })}>
+      ${ages[place] && html`<span class="eyebrow">${ages[place]}</span>`}
+      <${Prose} text=${memory.passage} />
+      <${Byline} memory=${memory} />
+    </a>
+  `;
+  return html`
+    <li class="card stack concern">
+      <div class="row"><${Badge} tone=${tone}>${name}<//><span class="muted">${why}</span></div>
+      <div class="grid">${memories.map(quoted)}</div>
+      ${["stale", "proposed"].includes(kind) && html`<div class="hint"><${Prose} text=${reason} /></div>`}
+      ${canWrite() && html`<div class="row"><${Choices} kind=${kind} memories=${memories} /></div>`}
+    </li>
+  `;
+}
+
+function Queue({ params, items, total, offset, counts, compared, notes }) {
+  const counted = (name, count) => html`${name}<span class="count">${number(count)}</span>`;
+  const choices = Object.entries(kinds())
+    .filter(([kind]) => kind !== "stale" || counts.stale)
+    .map(([kind, { name }]) => [kind, counts[kind] ? counted(name, counts[kind]) : name]);
+  const compareAll = html`<${Button} small onClick=${() => setParams({ all: 1 })}
+    >${t("Compare all")}<//
+  >`;
+  const keyOf = ({ kind, memories }) => [kind, ...memories.map(({ id }) => id)].join();
+  return html` ${
+      (total > 0 || params.kind) &&
+      html`<${Segmented}
+        label=${t("Kind")}
+        options=${[["", t("All")], ...choices]}
+        value=${params.kind ?? ""}
+        onChange=${(kind) => setParams({ kind, offset: "" })}
+      />`
+    }
+    ${
+      compared > 0 &&
+      compared < notes &&
+      html`<${Note} action=${compareAll}>
+        ${t("The newest {compared} of {total} memories were compared with each other. Comparing all takes longer.", { compared, total: notes })}
+      <//>`
+    }
+    ${
+      total
+        ? html`<ul class="stack" onKeyDown=${arrowKeys}>
+            ${items.map((item) => html`<${Concern} key=${keyOf(item)} ...${item} />`)}
+          </ul>`
+        : html`<${Empty} icon="check" title=${t("Nothing to review")}
+            >${t("Memories come here when they disagree, repeat each other or go unused.")}<//
+          >`
+    }
+    <${Pager} offset=${offset} size=${PAGE} total=${total} />
+    <p class="hint">
+      ${t("To check memories against the code too, run {command} in the project.", { command: html`<code>byheart review</code>` })}
+    </p>`;
+}
+
+export default function Review({ params }) {
+  const query = useCall("review_queue", {
+    kinds: params.kind && [params.kind],
+    window: params.all ? undefined : COMPARED,
+    limit: PAGE,
+    offset: offsetOf(params),
+  });
+  return html`
+    <${Page}
+      title=${t("Review")}
+      lead=${t("Memories that may no longer hold. Nothing changes until you decide.")}
+    >
+      <${Loaded} query=${query}>${(data) => html`<${Queue} params=${params} ...${data} />`}<//>
+    <//>
+  `;
+}

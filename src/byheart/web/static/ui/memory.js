@@ -1,0 +1,77 @@
+// The parts of a memory, wherever one is shown.
+import { classes, html } from "../lib/html.js";
+import { t } from "../lib/i18n.js";
+import { memoryTypes } from "../lib/labels.js";
+import { href } from "../lib/router.js";
+import { Badge, Time } from "./data.js";
+
+const TAGS_IN_A_LINE = 4;
+const QUOTED_CODE = /(?<!`)`([^`\n]+)`(?!`)/;
+const MEMORY_ID = /\b([mt]_\w{12})\b/;
+
+/** Splits at a pattern with one group, and wraps what the group matched. */
+const wrapping = (text, pattern, matched, rest = (part) => part) =>
+  text.split(pattern).map((part, place) => (place % 2 ? matched(part) : rest(part)));
+
+function highlighter(words) {
+  if (!words?.length) return (text) => text;
+  const longestFirst = words.toSorted((a, b) => b.length - a.length);
+  const any = longestFirst.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
+  // Not inside a longer word, in the scripts that put spaces between words.
+  const letter = "[\\p{sc=Latin}\\p{sc=Cyrillic}\\p{sc=Greek}]";
+  const pattern = new RegExp(`(?<!${letter})(${any})(?!${letter})`, "u");
+  return (text) => wrapping(text, pattern, (word) => html`<mark>${word}</mark>`);
+}
+
+/** Text as it was saved, with `code` set as code and `words` marked. */
+export function Prose({ text, words, clamp }) {
+  const marked = highlighter(words);
+  return html`<p class=${classes("memory-text", clamp ? "clamp" : "prose")}>
+    ${wrapping(text, QUOTED_CODE, (code) => html`<code>${marked(code)}</code>`, marked)}
+  </p>`;
+}
+
+export const MemoryLink = ({ id }) =>
+  html`<a href=${href("memories", { id })}><code>${id}</code></a>`;
+
+export const withMemoryLinks = (text) =>
+  wrapping(text, MEMORY_ID, (id) => html`<${MemoryLink} id=${id} />`);
+
+export const hasMark = (memory, start) => memory.marks.some((mark) => mark.startsWith(start));
+
+/** By how a mark starts. */
+const badges = () => ({
+  pinned: { tone: "accent", icon: "pin", children: t("Pinned") },
+  user: { tone: "info", icon: "user", children: t("All projects") },
+  archived: { icon: "archive", children: t("Archived") },
+  episode: { children: t("Episode") },
+  summary: { children: t("Summary") },
+  superseded: { icon: "replace", children: t("Superseded") },
+  stale: { tone: "warn", children: t("Stale") },
+  disagrees: { tone: "warn", children: t("Contradicted") },
+  "in conflict": { tone: "warn", children: t("Edited twice") },
+});
+
+/** The marks that say more than their badge does. */
+export const remarks = (memory) => memory.marks.filter((mark) => !Object.hasOwn(badges(), mark));
+
+export const Marks = ({ memory }) =>
+  Object.entries(badges())
+    .filter(([start]) => hasMark(memory, start))
+    .map(([, badge]) => html`<${Badge} ...${badge} />`);
+
+export const TagLink = ({ name }) =>
+  html`<a class="tag" href=${href("memories", { tag: name })}>${name}</a>`;
+
+export function Byline({ memory }) {
+  const hidden = memory.tags.length - TAGS_IN_A_LINE;
+  return html`
+    <div class="byline">
+      <span class="kind">${memoryTypes()[memory.memory_type]}</span>
+      <${Time} at=${memory.created_at} />
+      ${memory.tags.slice(0, TAGS_IN_A_LINE).map((name) => html`<span class="tag">${name}</span>`)}
+      ${hidden > 0 && html`<span>${t("+{count}", { count: hidden })}</span>`}
+      <${Marks} memory=${memory} />
+    </div>
+  `;
+}
