@@ -10,10 +10,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from filling import fill
+from interfaces import BYHEART, timed
 from prompts import PROMPTS, read
 
 import byheart
@@ -24,7 +26,7 @@ from byheart.relay.failures import recent_failures
 from byheart.settings import load_settings
 
 RUNS = 60
-HOOK = [str(Path(sys.executable).with_name("byheart")), "hook", "claude-code"]
+HOOK = [BYHEART, "hook", "claude-code"]
 COMMANDS = [
     "cd api && make seed",
     "git status",
@@ -36,9 +38,9 @@ COMMANDS = [
 ERROR = "Exit code 1\n" + "  at load (src/app.js:1)\n" * 50 + "Error: connect ECONNREFUSED ::1:5432"
 
 
-def payloads(run: int, prompt: str) -> dict[str, dict]:
+def payloads(number: int, prompt: str) -> dict[str, dict]:
     """Each run is a new conversation, so whatever matches is delivered and logged."""
-    bash = {"tool_name": "Bash", "tool_input": {"command": COMMANDS[run % len(COMMANDS)]}}
+    bash = {"tool_name": "Bash", "tool_input": {"command": COMMANDS[number % len(COMMANDS)]}}
     file = {"tool_name": "Read", "tool_input": {"file_path": "config/routes.rb"}}
     return {
         "start": {"hook_event_name": "SessionStart", "source": "startup"},
@@ -49,10 +51,8 @@ def payloads(run: int, prompt: str) -> dict[str, dict]:
     }
 
 
-def milliseconds(command: list[str], payload: dict) -> float:
-    started = time.perf_counter()
+def run(payload: dict, command: list[str] = HOOK) -> None:
     subprocess.run(command, input=json.dumps(payload).encode(), capture_output=True, check=True)
-    return (time.perf_counter() - started) * 1000
 
 
 def measure(texts: list[str], notes: int, episodes: int) -> dict[str, list[float]]:
@@ -63,15 +63,14 @@ def measure(texts: list[str], notes: int, episodes: int) -> dict[str, list[float
             Turn(f"{texts[n % len(texts)][:300]} {n}", "assistant", "s") for n in range(episodes)
         ]
         capture_turns(Context(memory._engine, memory._caller), turns)
-    times = {"first, with no resident": [milliseconds(HOOK, payloads(0, "")["command"])]}
-    milliseconds(HOOK, payloads(0, "load the model")["prompt"])
-    for run, row in enumerate(read(PROMPTS)[:RUNS]):
-        times.setdefault("python -c pass", []).append(milliseconds([sys.executable, "-c", ""], {}))
-        for name, payload in payloads(run, row["text"]).items():
+    times = {"first, with no resident": timed(run, [payloads(0, "")["command"]])}
+    run(payloads(0, "load the model")["prompt"])
+    nothing = partial(run, command=[sys.executable, "-c", ""])
+    for number, row in enumerate(read(PROMPTS)[:RUNS]):
+        times.setdefault("python -c pass", []).extend(timed(nothing, [{}]))
+        for name, payload in payloads(number, row["text"]).items():
             time.sleep(0.05)  # an agent's events are never closer than this
-            times.setdefault(name, []).append(
-                milliseconds(HOOK, {"session_id": f"s{run}", **payload})
-            )
+            times.setdefault(name, []).extend(timed(run, [{"session_id": f"s{number}", **payload}]))
     assert not recent_failures(3600), recent_failures(3600)
     return times
 

@@ -1,106 +1,181 @@
-"""Time remember and recall through each interface, at several sizes of store.
+"""Time the main operations through each interface, at several sizes of store.
 
-    python benchmarks/latency.py DATA/locomo --sizes 100,10000,100000
+    python benchmarks/latency.py DATA/locomo DATA/til-filler --sizes 100,10000,100000
 
-DATA holds `corpus.jsonl` and `queries.jsonl`. `BYHEART_MODEL` and `BYHEART_MODELS` choose the
-model. Every store is a throwaway one, filled as `filling.py` describes.
+The first folder's `corpus.jsonl` fills the stores, as `filling.py` describes, and with its
+`queries.jsonl` gives the short texts. The second's corpus gives the long ones. `BYHEART_MODEL` and
+`BYHEART_MODELS` choose the model. Whatever a run saves it forgets again.
 """
 
 import argparse
-import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import chdir, closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
+import hooks
 import numpy as np
 from filling import fill
+from interfaces import BYHEART, INTERFACES, Call, McpClient, timed
+from prompts import read
 
 import byheart
-from byheart.relay import residents
+from byheart.relay import link, residents
+from byheart.relay.failures import recent_failures
 from byheart.settings import load_settings
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from kit import BYHEART, McpClient
-
-CALLS = 200
-COMMANDS = 15
-
+SHORT_CALLS, LONG_CALLS, PROCESSES, STARTS = 100, 20, 12, 3
+LONG_BYTES = 1000
+MODEL, HOOK = "model alone", "hook"
 FIRST_ANSWER = "import sys, byheart; byheart.open().recall(sys.argv[1]); import os; os._exit(0)"
 
-
-def spread(action: Callable[[str], object], inputs: Sequence[str]) -> str:
-    milliseconds = []
-    for text in inputs:
-        started = time.perf_counter()
-        action(text)
-        milliseconds.append((time.perf_counter() - started) * 1000)
-    return "{:.1f} / {:.1f}".format(*np.percentile(milliseconds, [50, 95]))
+Cell = tuple[str, str, list[float]]
+"""An operation, an interface, and the milliseconds of each call."""
 
 
-def command(*words: str) -> None:
-    subprocess.run(words, check=True, capture_output=True)
+@dataclass(frozen=True)
+class Texts:
+    """By length. The queries and the notes are the same through every interface."""
+
+    queries: dict[str, list[str]]
+    notes: dict[str, list[str]]
 
 
-def measure(texts: list[str], queries: list[str], size: int) -> Iterator[tuple[str, str]]:
-    notes = random.Random(0).sample(texts, CALLS)
-    with byheart.open() as memory:
-        fill(memory, texts, size)
-    yield (
-        "new process, first answer",
-        spread(lambda query: command(sys.executable, "-c", FIRST_ANSWER, query), queries[:3]),
+def draw_texts(short: Path, long: Path, seed: int) -> Texts:
+    sample = random.Random(seed).sample
+    pages = (row["text"].encode() for row in read(long / "corpus.jsonl"))
+    openings = [page[:LONG_BYTES].decode(errors="ignore") for page in pages if page[LONG_BYTES:]]
+    asked, saved = np.array_split(sample(openings, 2 * LONG_CALLS), 2)
+    queries = sample([row["query"] for row in read(short / "queries.jsonl")], SHORT_CALLS)
+    notes = sample([row["text"] for row in read(short / "corpus.jsonl")], SHORT_CALLS)
+    return Texts(
+        {"short": queries, "long": asked.tolist()}, {"short": notes, "long": saved.tolist()}
     )
+
+
+def model_cells(texts: Texts) -> Iterator[Cell]:
     with byheart.open() as memory:
-        encoder = memory._engine.model.load()
-        memory.recall("warm up")
-        yield "recall: model alone", spread(lambda text: encoder.encode(text, query=True), queries)
-        yield "recall: library", spread(memory.recall, queries)
-    client = McpClient()
-    client.call("recall", query="warm up")
-    yield "recall: MCP", spread(lambda query: client.call("recall", query=query), queries)
-    yield "recall: CLI", spread(lambda q: command(BYHEART, "recall", "--", q), queries[:COMMANDS])
-    yield "remember: model alone", spread(encoder.encode, notes)
-    yield "remember: MCP", spread(lambda note: client.call("remember", content=note), notes)
-    yield (
-        "remember: CLI",
-        spread(lambda note: command(BYHEART, "remember", f"Said: {note}"), notes[:COMMANDS]),
-    )
-    client.close()
-    residents.stop_all()
-    with byheart.open() as memory:
-        memory.recall("warm up")
-        yield "remember: library", spread(lambda note: memory.remember(f"{note} (2)"), notes)
+        encode = memory._engine.model.load().encode
+        for length, queries in texts.queries.items():
+            yield f"recall, {length}", MODEL, timed(partial(encode, query=True), queries)
+        for length, notes in texts.notes.items():
+            yield f"remember, {length}", MODEL, timed(encode, notes)
+
+
+def operation_times(call: Call, texts: Texts, most: int) -> Iterator[tuple[str, list[float]]]:
+    answers: list[object] = []
+
+    def remember(note: str) -> None:
+        answers.append(call("remember", content=note))
+
+    call("recall", query="warm up")
+    for length, queries in texts.queries.items():
+        yield f"recall, {length}", timed(lambda text: call("recall", query=text), queries[:most])
+    yield "list 20", timed(lambda _: call("list_memories", offset=50), range(most))
+    for length, notes in texts.notes.items():
+        yield f"remember, {length}", timed(remember, notes[:most])
+    ids = list(dict.fromkeys(re.findall(r"\bm_\w{12}", str(answer))[0] for answer in answers))
+    yield "show", timed(lambda id: call("show", id=id), ids[:most])
+    yield "forget, just saved", timed(lambda id: call("forget", id=id), ids[:PROCESSES])
+    call("forget", memory_ids=ids[PROCESSES:])
+
+
+def hook_cells(texts: Texts) -> Iterator[Cell]:
+    def run(moment: str, prompt: str) -> None:
+        hooks.run({"session_id": uuid4().hex, **hooks.payloads(0, prompt)[moment]})
+
+    with closing(link.connect_or_start()):
+        for moment in ("prompt", "start", "command", "error"):
+            run(moment, "warm up")
+        for length, queries in texts.queries.items():
+            yield f"recall, {length}", HOOK, timed(partial(run, "prompt"), queries[:LONG_CALLS])
+        for moment in ("start", "command", "error"):
+            yield f"notes on `{moment}`", HOOK, timed(partial(run, moment), [""] * LONG_CALLS)
+
+
+def start_cells(queries: list[str]) -> Iterator[Cell]:
+    def run(*words: str) -> None:
+        subprocess.run(words, check=True, capture_output=True)
+
+    def ask_in_a_new_window(query: str) -> None:
+        client = McpClient()
+        client.tools()
+        client.call("recall", query=query)
+        client.process.stdin.close()
+
+    yield "`--help`", "command", timed(partial(run, BYHEART), ["--help"] * PROCESSES)
+    yield "cold start", "Python", timed(partial(run, sys.executable, "-c", FIRST_ANSWER), queries)
+    cold = []
+    for query in queries:
+        residents.stop_all()
+        cold += timed(ask_in_a_new_window, [query])
+    yield "cold start", "MCP, stdio", cold
+    yield "another window", "MCP, stdio", timed(ask_in_a_new_window, queries)
+
+
+def measure(texts: Texts, interfaces: list[str]) -> Iterator[Cell]:
+    yield from model_cells(texts)
+    for name in interfaces:
+        if name == HOOK:
+            yield from hook_cells(texts)
+            continue
+        with INTERFACES[name]() as call:
+            most = PROCESSES if name == "command" else SHORT_CALLS
+            yield from ((row, name, took) for row, took in operation_times(call, texts, most))
+    assert not recent_failures(3600), recent_failures(3600)  # a hook exits 0 whatever happens
+    yield from start_cells(texts.queries["short"][:STARTS])
+
+
+def prepare(folder: Path, corpus: Path, size: int) -> Path:
+    """Make the store in this folder the current one, filled and indexed. Returns its project."""
+    os.environ["BYHEART_HOME"] = str(folder / "home")
+    (project := folder / "project").mkdir(parents=True, exist_ok=True)
+    with byheart.open(project=project) as memory:
+        if not (held := memory.call("list_memories").total):
+            fill(memory, [row["text"] for row in read(corpus)], size)
+        elif held < size:
+            sys.exit(f"{folder} was left with {held:,} memories. Delete it.")
+    return project
 
 
 def main() -> None:
+    columns = [MODEL, *INTERFACES, HOOK]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--sizes", default="0,100,10000,100000")
+    parser.add_argument("short", type=Path)
+    parser.add_argument("long", type=Path)
+    parser.add_argument("--sizes", default="100,10000,100000")
+    parser.add_argument("--through", action="append", choices=columns[1:], help="Default: all.")
+    parser.add_argument("--stores", type=Path, help="A folder that keeps the stores between runs.")
+    parser.add_argument("--seed", type=int, default=0, help="Draws other texts.")
     arguments = parser.parse_args()
-
-    def column(file: str, field: str) -> list[str]:
-        with (arguments.data / file).open(encoding="utf-8") as lines:
-            return [json.loads(line)[field] for line in lines]
-
-    texts = column("corpus.jsonl", "text")
-    queries = random.Random(0).sample(column("queries.jsonl", "query"), CALLS)
-    os.environ["BYHEART_MODELS"] = str(load_settings().models)
-    sizes, table = list(map(int, arguments.sizes.split(","))), {}
-    for size in sizes:
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["BYHEART_HOME"] = f"{folder}/home"
-            os.chdir(folder)
-            for row, value in measure(texts, queries, size):
-                table.setdefault(row, []).append(value)
-            os.chdir(Path(folder).parent)
-    print("| p50 / p95 ms |", " | ".join(f"{size:,}" for size in sizes), "|")
-    print("|---" * (len(sizes) + 1) + "|")
-    for row, values in sorted(table.items()):
-        print("|", row, "|", " | ".join(values), "|")
+    texts, settings = draw_texts(arguments.short, arguments.long, arguments.seed), load_settings()
+    os.environ.update(BYHEART_MODELS=str(settings.models), BYHEART_SCHEDULE_DELAY_SECONDS="3600")
+    table: dict[str, dict[int, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
+    for size in map(int, arguments.sizes.split(",")):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(arguments.stores or scratch, f"{Path(settings.model).name}-{size}")
+            with chdir(prepare(folder.absolute(), arguments.short / "corpus.jsonl", size)):
+                try:
+                    for row, column, took in measure(texts, arguments.through or columns[1:]):
+                        cell = "{:,.1f} / {:,.1f}".format(*np.percentile(took, [50, 95]))
+                        table[row][size][column] = cell
+                        print(f"{size:,}: {row}: {column}: {cell}", file=sys.stderr)
+                finally:
+                    residents.stop_all()
+    print("| p50 / p95 ms | Memories |", " | ".join(columns), "|")
+    print("|---" + "|--:" * (len(columns) + 1) + "|")
+    for row, by_size in table.items():
+        for size, cells in by_size.items():
+            print(f"| {row} | {size:,} |", " | ".join(cells.get(one, "") for one in columns), "|")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time the tools of every toolset through MCP, project detection, and a scan of a large tree.
+"""Time the tools of every toolset, project detection, and a scan of a large tree.
 
     python benchmarks/tools.py DATA/locomo --size 10000 --issues 1000 --files 50000
 
@@ -9,47 +9,37 @@ with as many tasks and sessions as issues.
 import argparse
 import json
 import os
-import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filling import fill
+from interfaces import INTERFACES, timed
+from kit import git  # in tests/, which `interfaces` puts on the path
 
 import byheart
+from byheart.operations import registry
 from byheart.relay import residents
 from byheart.settings import load_settings
-
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from kit import McpClient, git
 
 CALLS = 100
 TAPES = 20
 PAGE = 20
 QUICK = 2.5
 PER_FEATURE = 25
+REMOTE = ("MCP, HTTP", "REST")
 
 Row = tuple[str, float | None, list[float]]
 Case = tuple[str, str, Callable[[int], dict[str, Any]]]
-
-
-def timed(action: Callable[[int], object], times: int = CALLS) -> list[float]:
-    milliseconds = []
-    for number in range(times):
-        started = time.perf_counter()
-        action(number)
-        milliseconds.append((time.perf_counter() - started) * 1000)
-    return milliseconds
 
 
 def same(tool: str, detail: str = "", /, **arguments: Any) -> Case:
     return tool, detail, lambda _: arguments
 
 
-def quick_cases(main: dict[str, Any], texts: list[str], note: str) -> list[Case]:
+def quick_cases(main: dict[str, Any], texts: list[str], note: str, size: int) -> list[Case]:
     """Single records that embed nothing, and pages."""
     page, chat, id = f"{PAGE} a page", f"{TAPES} tapes", main["id"]
     return [
@@ -57,7 +47,7 @@ def quick_cases(main: dict[str, Any], texts: list[str], note: str) -> list[Case]
         same("recall", "by tag, 5", tags=["chat"]),
         same("show", id=note),
         ("pin", "", lambda n: {"id": note, "pinned": n % 2 == 0}),
-        same("list_memories", page, offset=5000),
+        same("list_memories", f"{page}, halfway", offset=size // 2),
         ("status", "update", lambda n: {"state": {"next_step": f"step {n}"}}),
         same("status", "read"),
         ("track", "create", lambda n: {"action": "create", "title": f"issue {n}"}),
@@ -143,7 +133,7 @@ def add_work(memory: byheart.Client, main_session: str, issues: int) -> None:
     spec.write_text("".join(f"- [ ] {title}\n  - Some details\n" for title in titles))
 
 
-def tool_rows(texts: list[str], size: int, issues: int) -> Iterator[Row]:
+def tool_rows(texts: list[str], size: int, issues: int, through: str) -> Iterator[Row]:
     with byheart.open() as memory:
         fill(memory, texts, size)
         main = memory.call("get_or_create_project_session").model_dump()
@@ -151,22 +141,28 @@ def tool_rows(texts: list[str], size: int, issues: int) -> Iterator[Row]:
         for text in texts[:TAPES]:
             memory.call("store_context", session_id="chat", content=text, tags="chat", silent=False)
         note, *doomed = (
-            hit.id for hit in memory.call("list_memories", offset=99, limit=50).memories
+            hit.id for hit in memory.call("list_memories", offset=TAPES, limit=50).memories
         )
-    client = McpClient("--tools", "all")
-    client.call("recall", query="warm up")
-
-    def rows(cases: list[Case], goal: float | None, times: int) -> Iterator[Row]:
-        for tool, detail, arguments in cases:
-            took = timed(lambda n, tool=tool, given=arguments: client.call(tool, **given(n)), times)
-            yield f"`{tool}` {detail}".strip(), goal, took
-            if "behind" in detail:
-                client.call("repair_index")
-
-    yield from rows(quick_cases(main, texts, note), QUICK, CALLS)
-    yield from rows(other_cases(texts, doomed), None, 20)
-    client.close()
+    groups = [
+        (quick_cases(main, texts, note, size), QUICK, CALLS),
+        (other_cases(texts, doomed), None, 20),
+    ]
+    with INTERFACES[through]() as call:
+        call("recall", query="warm up")
+        for cases, goal, times in groups:
+            for tool, detail, arguments in cases:
+                if through in REMOTE and is_local(tool, arguments(0) if goal else {}):
+                    continue
+                inputs = [arguments(number) for number in range(times)]
+                took = timed(lambda given, tool=tool: call(tool, **given), inputs)
+                yield f"`{tool}` {detail}".strip(), goal, took
+                if "behind" in detail:
+                    call("repair_index")
     residents.stop_all()
+
+
+def is_local(tool: str, arguments: dict[str, Any]) -> bool:
+    return registry.find(tool).needs_tree or "working_dir" in arguments
 
 
 def detection_rows(root: Path) -> Iterator[Row]:
@@ -177,9 +173,21 @@ def detection_rows(root: Path) -> Iterator[Row]:
         git(folder.parents[1], "remote", "add", "origin", f"git@example.com:a/{number}.git")
     with byheart.open() as memory:
         resolve = memory._engine.projects.resolve
-        yield "detection: new project", 10, timed(lambda n: resolve(folders[n], create=True))
-        yield "detection: fresh", 10, timed(lambda n: resolve(folders[n].parent, create=True))
-        yield "detection: cached", 1, timed(lambda _: resolve(folders[0], create=True))
+        yield (
+            "detection: new project",
+            10,
+            timed(lambda n: resolve(folders[n], create=True), range(CALLS)),
+        )
+        yield (
+            "detection: fresh",
+            10,
+            timed(lambda n: resolve(folders[n].parent, create=True), range(CALLS)),
+        )
+        yield (
+            "detection: cached",
+            1,
+            timed(lambda _: resolve(folders[0], create=True), range(CALLS)),
+        )
 
 
 def scan_rows(root: Path, files: int) -> Iterator[Row]:
@@ -192,16 +200,17 @@ def scan_rows(root: Path, files: int) -> Iterator[Row]:
     rules = (f"*.ext{number}\n/out{number}/\n**/cache{number}/*.tmp\n" for number in range(50))
     (root / ".gitignore").write_text("".join(rules))
     with byheart.open(project=root) as memory:
-        took = timed(lambda _: memory.call("auto_store_project", project_path=str(root)), 3)
+        took = timed(lambda _: memory.call("auto_store_project", project_path=str(root)), range(3))
     yield f"scan of {files:,} files", 5000, took
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("data", type=Path)
-    parser.add_argument("--size", type=int, default=10_000)
+    parser.add_argument("--size", type=int, default=10_000, help="At least 100.")
     parser.add_argument("--issues", type=int, default=1000, help="At least 100.")
     parser.add_argument("--files", type=int, default=50_000)
+    parser.add_argument("--through", choices=INTERFACES, default="MCP, stdio")
     arguments = parser.parse_args()
     with (arguments.data / "corpus.jsonl").open(encoding="utf-8") as lines:
         texts = [json.loads(line)["text"] for line in lines]
@@ -213,7 +222,7 @@ def main() -> None:
         (project := Path(folder, "project")).mkdir()
         os.chdir(project)
         for rows in (
-            tool_rows(texts, arguments.size, arguments.issues),
+            tool_rows(texts, arguments.size, arguments.issues, arguments.through),
             detection_rows(Path(folder, "clones")),
             scan_rows(Path(folder, "large"), arguments.files),
         ):
