@@ -44,11 +44,12 @@ def matching_words(text: str, query_text: str) -> list[str]:
 def _densest(passage: str, wanted: set[int], characters: int) -> Span:
     """The shortest stretch of most worth. A term is worth less the more the passage repeats it."""
     hits = [
-        (start, end, shared)
+        (start, end, wanted.intersection(hashes))
         for start, end, hashes in located_hashes(passage)
-        if (shared := wanted.intersection(hashes))
+        if not wanted.isdisjoint(hashes)
     ]
     repeats = Counter(term for _, _, terms in hits for term in terms)
+    worth_of = {term: 1 / count for term, count in repeats.items()}.__getitem__
     best, best_rank = (0, 0), (0.0, 0)
     for place, (start, _, _) in enumerate(hits):
         seen: set[int] = set()
@@ -57,7 +58,7 @@ def _densest(passage: str, wanted: set[int], characters: int) -> Span:
             if seen and end - start > characters:
                 break
             if not terms <= seen:
-                worth += sum(1 / repeats[term] for term in terms - seen)
+                worth += sum(map(worth_of, terms - seen))
                 seen |= terms
                 if (rank := (round(worth, 6), start - end)) > best_rank:
                     best, best_rank = (start, min(end, start + characters)), rank

@@ -1,5 +1,6 @@
 """The terms by which text is found: stemmed words, identifiers whole and split, and bigrams."""
 
+import re
 import threading
 import unicodedata
 from collections.abc import Iterator
@@ -37,6 +38,7 @@ _ACCENT = regex.compile("[\u0300-\u036f\u0591-\u05bd\u0640\u064b-\u065f\xad\ufe0
 _UNDECOMPOSED = str.maketrans("đĐłŁøØı’‐‑", "dDlLoOi'--")
 _IDEOGRAPH = regex.compile(r"\p{Han}")
 _CHUNK = regex.compile(rf"{_UNSPACED}{{1,{_LONGEST_CACHED}}}|[\S--{_UNSPACED}]+", regex.V1)
+_ASCII_CHUNK = re.compile(r"\S+")  # the same there, and twice as quick
 
 _stemmer = Stemmer.Stemmer("english", 0)
 _stemmer_lock = threading.Lock()
@@ -60,7 +62,8 @@ def term_hashes(text: str) -> Iterator[int]:
 
 def located_hashes(text: str) -> list[tuple[int, int, tuple[int, ...]]]:
     """Start, end and term hashes of each run of the text between spaces or changes of script."""
-    return [(*chunk.span(), _hashes_in(chunk[0])) for chunk in _CHUNK.finditer(text)]
+    chunks = _ASCII_CHUNK.finditer(text) if text.isascii() else _CHUNK.finditer(text)
+    return [(chunk.start(), chunk.end(), _hashes_in(chunk[0])) for chunk in chunks]
 
 
 def forget_cached_words() -> None:
