@@ -10,6 +10,7 @@ from typing import Any
 
 from byheart.dates import time_zone
 from byheart.errors import ByheartError, InvalidInput
+from byheart.memory.backlog import usable_cores
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 from byheart.mirror.places import with_owner
@@ -122,9 +123,6 @@ class Host:
             log.warning("%s", error)
 
     def _serve_mcp(self, connection: socket.socket, request: Message) -> None:
-        from byheart.mcp.server import build_server
-        from byheart.mcp.sockets import serve_socket
-
         folder = request["project_dir"]
         try:
             if folder and not Path(folder).is_dir():
@@ -134,6 +132,11 @@ class Host:
         except ByheartError as error:
             link.send(connection, {"error": str(error)})
             return
+        if usable_cores() > 1:  # the model loads without Python's lock, so beside these imports
+            self.warm_up()
+        from byheart.mcp.server import build_server
+        from byheart.mcp.sockets import serve_socket
+
         idempotent = [tool.name for tool in tools if tool.idempotent]
         link.send(connection, {"idempotent": idempotent, "notices": self._reading.notices})
         server = build_server(
