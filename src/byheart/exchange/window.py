@@ -43,14 +43,14 @@ class Window:
 
     def write(self, records: Sequence[Record]) -> None:
         """Nothing is written unless all may be."""
-        replaced = self._admit(records)
+        replaced = self.admit(records)
         self._engine.store.write(records)
         self._follow(records, replaced)
 
     def erase(self, tombstones: Sequence[Record]) -> None:
         if not all(record.erased for record in tombstones):
             raise InvalidInput("records: only tombstones are erased. Write the others.")
-        replaced = self._admit(tombstones)
+        replaced = self.admit(tombstones)
         self._engine.store.erase(tombstones)
         self._follow(tombstones, replaced)
 
@@ -64,7 +64,7 @@ class Window:
             return caller.operator and self._context.may_see(record.space)
         return self._context.may_see(record.space)
 
-    def _admit(self, records: Sequence[Record]) -> dict[str, Record]:
+    def admit(self, records: Sequence[Record]) -> dict[str, Record]:
         """Returns what is stored under their ids."""
         self._context.authorise(writes=True)
         # What is attached to a memory is read by that memory's id, whatever its own space.

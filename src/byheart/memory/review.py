@@ -35,6 +35,7 @@ def stale(context: Context, notes: Sequence[Stored]) -> Iterator[Concern]:
 
 def alike(context: Context, space: str, notes: Sequence[Stored]) -> Iterator[Concern]:
     """Pairs among the notes of one space. Each is compared with a few that share its rare words."""
+    on_disk = context.engine.model.on_disk
     ids, vectors = context.engine.indexes[space].vectors(CURRENT_NOTES, [one.id for one in notes])
     vector_of = dict(zip(ids, vectors, strict=True))
     claims = ((note, Claim(note.memory)) for note in sorted(notes, key=lambda one: one.age_order))
@@ -51,7 +52,7 @@ def alike(context: Context, space: str, notes: Sequence[Stored]) -> Iterator[Con
         for at, _ in earlier.most_common(_COMPARED_PER_NOTE):
             old, old_claim = stated[at]
             close = None
-            if note.id in vector_of and old.id in vector_of and context.engine.model.on_disk:
+            if note.id in vector_of and old.id in vector_of and on_disk:
                 cosine = float(vector_of[note.id] @ vector_of[old.id])
                 close = closeness(context.engine.model, cosine)
             related = None if told_apart(note, old) else relation(claim, old_claim, close)

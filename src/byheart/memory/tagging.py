@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC
 
-from byheart.errors import InvalidInput
+from byheart.errors import IndexBehind, InvalidInput
 from byheart.memory.archiving import BATCH, change_each
 from byheart.memory.context import Context
 from byheart.memory.drafts import made_safe, merged_tags
@@ -16,15 +17,18 @@ _NO_SUMMARIES = ("form:summary",)
 """Consolidation writes their tags."""
 
 
-def tag_counts(context: Context, spaces: Sequence[str], *, current: bool) -> Counter[str]:
-    """Among current memories, or with the archived and superseded ones too."""
-    filter = Filter(none_of=_NO_SUMMARIES)
-    if current:
-        filter = Filter(none_of=(*_NO_SUMMARIES, "archived"), superseded=False)
-    counts: Counter[str] = Counter()
-    for space in spaces:
-        counts.update(context.engine.indexes[space].tags(filter))
-    return counts
+def tag_counts(context: Context, spaces: Sequence[str]) -> tuple[Counter[str], Counter[str]]:
+    """Among current memories, and with the archived and superseded ones too."""
+
+    def among(filter: Filter) -> Counter[str]:
+        indexes = (context.engine.indexes[space] for space in spaces)
+        return sum((Counter(index.tags(filter)) for index in indexes), Counter())
+
+    # Each tag that is found costs a read, and retired memories have few.
+    totals = among(Filter(none_of=_NO_SUMMARIES))
+    archived = among(Filter(all_of=("archived",), none_of=_NO_SUMMARIES))
+    superseded = among(Filter(none_of=(*_NO_SUMMARIES, "archived"), superseded=True))
+    return totals - archived - superseded, totals
 
 
 def retag(context: Context, spaces: Sequence[str], tags: Sequence[str], into: str | None) -> int:
@@ -58,5 +62,6 @@ def retag(context: Context, spaces: Sequence[str], tags: Sequence[str], into: st
         context.engine.backlog.give_way()
         changed += len(change_each(context, ids[start : start + BATCH], has_one, retagged))
         for space in spaces:
-            context.engine.indexes[space].unembedded_count()  # indexed now, not in the next recall
+            with suppress(IndexBehind):  # indexed now, and not during the next recall
+                context.engine.indexes[space].unembedded_count()
     return changed

@@ -13,7 +13,7 @@ from byheart.memory.recalling import count_of
 from byheart.memory.succession import superseded_among
 from byheart.operations.inspecting import Figures, Part
 from byheart.operations.registry import Result, operation
-from byheart.records import MemoryType
+from byheart.records import Memory, MemoryType
 from byheart.search import catching_up_once
 
 LABEL_CHARACTERS = 90
@@ -115,7 +115,7 @@ def memory_network(
     nodes = [
         Node(
             id=note.id,
-            label=clipped(" ".join(note.memory.text[:300].lstrip("# ").split()), LABEL_CHARACTERS),
+            label=_label(note.memory),
             memory_type=note.memory.type,
             retired=note.id in superseded or bool(note.memory.archived_at),
             position=point,
@@ -127,3 +127,9 @@ def memory_network(
         for one in found.edges
     ]
     return MemoryNetwork(nodes=nodes, edges=edges, total=count_of(context, spaces, CURRENT))
+
+
+def _label(memory: Memory) -> str:
+    """Its title, heading or first paragraph."""
+    opening = memory.text[: 4 * LABEL_CHARACTERS].strip().partition("\n\n")[0]
+    return clipped(" ".join(opening.lstrip("# ").split()), LABEL_CHARACTERS)

@@ -17,6 +17,7 @@ from byheart.stores import sqlite_path
 class Checked(Figures):
     state: Literal["ok", "warning", "problem"]
     store_problems: list[str]
+    store_warnings: list[str]
     location: str | None
     size_bytes: int | None
     """Both are of the whole store, so only its operator is told."""
@@ -38,14 +39,14 @@ def check_health(
     if thorough:
         context.require_operator("A thorough check")
     engine, caller, spaces = context.engine, context.caller, context.spaces(episodes=True)
-    health, model_problem = (
-        engine.store.health(thorough=thorough),
-        _model_problem(context, thorough),
-    )
+    health = engine.store.health(thorough=thorough)
+    model_problem = _model_problem(context, thorough)
     unembedded = sum(engine.indexes[space].unembedded_count() for space in spaces)
+    is_wanting = health.warnings or model_problem or unembedded
     return Checked(
-        state="problem" if health.problems else "warning" if model_problem or unembedded else "ok",
+        state="problem" if health.problems else "warning" if is_wanting else "ok",
         store_problems=context.told(health.problems),
+        store_warnings=context.told(health.warnings),
         location=health.location if caller.operator and caller.sees_paths else None,
         size_bytes=health.size_bytes if caller.operator else None,
         can_back_up=caller.operator and sqlite_path(engine.settings.store) is not None,

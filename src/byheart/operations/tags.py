@@ -51,7 +51,7 @@ def list_tags(
 ) -> TagList:
     """List the tags, with how many memories have each."""
     spaces, wanted = context.spaces(scope), search.strip().casefold()
-    totals, counts = (tagging.tag_counts(context, spaces, current=only) for only in (False, True))
+    counts, totals = tagging.tag_counts(context, spaces)
     names = sorted(name for name in totals if wanted in name.casefold())
     names.sort(key=str.casefold)
     if order == "count":

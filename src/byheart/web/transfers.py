@@ -69,7 +69,7 @@ async def download_export(request: Request) -> Response:
 
 
 async def upload_import(request: Request) -> Response:
-    """Import the body: an export, or notes with `source=jsonl` or `csv`. `dry_run=true` previews."""
+    """Import the body: an export, or notes with `source=jsonl` or `csv`. `dry_run` previews."""
     options = _options(request, ImportOptions)
     await in_context(request, lambda context: _admit(context, writes=True))
     with TemporaryDirectory(prefix="byheart-") as folder:
@@ -114,7 +114,6 @@ def _options(request: Request, model: type[Given]) -> Given:
 
 
 def _admit(context: Context, *, writes: bool) -> None:
-    context.engine.catch_up()
     context.authorise(writes=writes)
     _ = context.project  # which refuses one that the caller may not see
 

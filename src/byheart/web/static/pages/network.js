@@ -1,0 +1,80 @@
+import { useState } from "preact/hooks";
+import { call, useCall } from "../lib/api.js";
+import { html } from "../lib/html.js";
+import { t } from "../lib/i18n.js";
+import { setParams } from "../lib/router.js";
+import { Card, Empty, Loaded, Page, SearchBox, Select, toast, toastError } from "../ui/index.js";
+import { expanded, MOST_NODES } from "./network/graph.js";
+import { Panel } from "./network/panel.js";
+import { View } from "./network/view.js";
+
+const SIZES = ["400", "1000", "2000"];
+const NEIGHBOURS = 24;
+const TYPING_MS = 200;
+
+function Explorer({ base, selected }) {
+  const [grown, setGrown] = useState({});
+  const [pointed, onPoint] = useState(undefined);
+  const { graph, closeUp } = grown.base === base ? grown : { graph: base };
+
+  async function expand(id) {
+    if (graph.nodes.length >= MOST_NODES) return;
+    const next = expanded(graph, await call("memory_network", { around: id, limit: NEIGHBOURS }));
+    if (next.nodes.length === graph.nodes.length) toast(t("Its nearest memories are all shown"));
+    setGrown({ base, graph: next, closeUp: { ...next.nodes.find((node) => node.id === id) } });
+  }
+
+  const shared = { graph, base, selected, onPoint, onExpand: (id) => expand(id).catch(toastError) };
+  const shown = graph.nodes.filter((node) => !node.retired).length;
+  return html`
+    <div class="network">
+      <${Card} flush>
+        <${View} ...${{ ...shared, pointed, closeUp }} onSelect=${(id) => setParams({ id })} />
+      <//>
+      <${Panel} ...${shared} />
+    </div>
+    <p class="hint" role="status">
+      ${t("Showing {shown} of {total} current memories.", { shown, total: graph.total })}${" "}
+      ${t("Drag to turn, scroll to zoom, click to read, and double-click to expand.")}
+    </p>
+  `;
+}
+
+export default function Network({ params }) {
+  const size = SIZES.includes(params.size) ? params.size : SIZES[0];
+  const text = params.q?.trim() ?? "";
+  const query = useCall(
+    "memory_network",
+    { query: text, limit: Number(size) },
+    { delay: text ? TYPING_MS : 0 },
+  );
+  const sizes = SIZES.map((count) => [count, t("Up to {count}", { count: Number(count) })]);
+  const blank = html`<${Empty}
+    icon="waypoints"
+    title=${text ? t("Nothing matches") : t("Nothing is saved here yet")}
+  />`;
+  return html`
+    <${Page}
+      title=${t("Network")}
+      lead=${t("Memories that mean similar things lie close together.")}
+    >
+      <div class="row network-tools">
+        <${SearchBox}
+          label=${t("Search the network")}
+          value=${params.q}
+          onInput=${(q) => setParams({ q, id: "" }, { replace: true })}
+        />
+        <${Select}
+          label=${t("How many to show")}
+          options=${sizes}
+          value=${size}
+          disabled=${Boolean(text)}
+          onChange=${(chosen) => setParams({ size: chosen })}
+        />
+      </div>
+      <${Loaded} query=${query}>
+        ${(base) => (base.nodes.length ? html`<${Explorer} base=${base} selected=${params.id} />` : blank)}
+      <//>
+    <//>
+  `;
+}

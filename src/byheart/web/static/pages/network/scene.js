@@ -1,0 +1,204 @@
+// Draws the network with one mesh and one set of lines, and only when something has changed.
+import * as THREE from "three";
+import { OrbitControls } from "three/addons/controls/OrbitControls.js";
+import { colourOf } from "../../lib/theme.js";
+import { typeColour } from "../../ui/charts.js";
+import { neighboursOf } from "./graph.js";
+
+const FIELD_OF_VIEW = 35;
+const PICKED_WITHIN_PIXELS = 14;
+const EDGES = {
+  similar: { token: "--edge", strength: 0.45 },
+  linked: { token: "--chart-2", strength: 1 },
+  supersedes: { token: "--ink", strength: 1 },
+};
+
+/** Lit from the viewer's upper left, with no lights to compute, and fading with distance. */
+const BEADS = {
+  vertexShader: `
+    varying vec3 colour; varying float light; varying float depth;
+    void main() {
+      vec4 seen = modelViewMatrix * instanceMatrix * vec4(position, 1.0);
+      colour = instanceColor;
+      light = dot(normalize(normalMatrix * normal), normalize(vec3(-0.4, 0.5, 0.75)));
+      depth = -seen.z;
+      gl_Position = projectionMatrix * seen;
+    }`,
+  fragmentShader: `
+    uniform vec3 fogColor; uniform float fogNear; uniform float fogFar;
+    varying vec3 colour; varying float light; varying float depth;
+    void main() {
+      gl_FragColor = vec4(colour * (0.62 + 0.5 * light), 1.0);
+      #include <colorspace_fragment>
+      gl_FragColor.rgb = mix(gl_FragColor.rgb, fogColor, smoothstep(fogNear, fogFar, depth));
+    }`,
+};
+
+export class Scene {
+  #graph = { nodes: [], edges: [] };
+  #frame = 0;
+  #drawn = new THREE.Group();
+  #scene = new THREE.Scene().add(this.#drawn);
+  #camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW, 1, 0.02, 40);
+  #bead = new THREE.SphereGeometry(1, 12, 8);
+  #beads = new THREE.ShaderMaterial({
+    ...BEADS,
+    fog: true,
+    uniforms: THREE.UniformsUtils.clone(THREE.UniformsLib.fog),
+  });
+  #threads = new THREE.LineBasicMaterial({ vertexColors: true, depthWrite: false });
+  #renderer;
+  #controls;
+  #sizes;
+
+  /** `onDraw` is called after each frame. */
+  constructor(canvas, context, onDraw) {
+    this.onDraw = onDraw;
+    this.#renderer = new THREE.WebGLRenderer({ canvas, context });
+    this.#renderer.setPixelRatio(Math.min(devicePixelRatio, 2));
+    this.#scene.fog = new THREE.Fog();
+    this.#controls = new OrbitControls(this.#camera, canvas);
+    Object.assign(this.#controls, { minDistance: 0.25, maxDistance: 12 });
+    this.#controls.addEventListener("change", () => this.#redraw());
+    canvas.addEventListener("webglcontextrestored", () => this.#redraw());
+    this.#sizes = new ResizeObserver(() => this.#resize());
+    this.#sizes.observe(canvas);
+    this.#resize();
+    this.reset();
+  }
+
+  /** With a selection, all but it and its neighbours fade. */
+  show(graph, selected) {
+    this.#graph = graph;
+    const tokens = new Map();
+    const colour = (token) =>
+      tokens.get(token) ?? tokens.set(token, new THREE.Color(colourOf(token))).get(token);
+    const paper = colour("--surface");
+    const faded = (token, strength) =>
+      paper
+        .clone()
+        .convertLinearToSRGB()
+        .lerp(colour(token).clone().convertLinearToSRGB(), strength)
+        .convertSRGBToLinear();
+    const focus = graph.nodes.some((node) => node.id === selected) ? selected : null;
+    this.#scene.background = this.#scene.fog.color = paper;
+    this.#clear();
+    if (graph.nodes.length) this.#drawn.add(this.#nodes(focus, faded), this.#edges(focus, faded));
+    this.#redraw();
+  }
+
+  /** The node under a point of the canvas. */
+  pick(x, y) {
+    let [best, least] = [null, PICKED_WITHIN_PIXELS];
+    for (const node of this.#graph.nodes) {
+      const place = this.place(node);
+      const distance = place ? Math.hypot(place.x - x, place.y - y) : Infinity;
+      if (distance < least) [best, least] = [node, distance];
+    }
+    return best;
+  }
+
+  /** Where a node is on the canvas, or null if it is out of view. */
+  place(node) {
+    const { x, y, z } = new THREE.Vector3(...node.position).project(this.#camera);
+    if (Math.max(Math.abs(x), Math.abs(y), Math.abs(z)) > 1) return null;
+    return { x: ((1 + x) / 2) * this.width, y: ((1 - y) / 2) * this.height };
+  }
+
+  /** Turns by angles in radians, and multiplies the distance by `zoom`. */
+  move({ across = 0, up = 0, zoom = 1 }) {
+    const { target } = this.#controls;
+    const eye = new THREE.Spherical().setFromVector3(this.#camera.position.clone().sub(target));
+    eye.set(eye.radius * zoom, eye.phi + up, eye.theta + across).makeSafe();
+    this.#camera.position.setFromSpherical(eye).add(target);
+    this.#controls.update();
+  }
+
+  /** Fills the view with the sphere of this radius around a point. */
+  frame(centre, radius) {
+    const direction = this.#camera.position.clone().sub(this.#controls.target).normalize();
+    const slope =
+      Math.tan(THREE.MathUtils.degToRad(FIELD_OF_VIEW / 2)) * Math.min(this.#camera.aspect, 1);
+    this.#controls.target.set(...centre);
+    this.#camera.position.copy(this.#controls.target).addScaledVector(direction, radius / slope);
+    this.#controls.update();
+  }
+
+  reset() {
+    this.#camera.position.copy(this.#controls.target).add(new THREE.Vector3(0.25, 0.2, 1));
+    this.frame([0, 0, 0], 1.08);
+  }
+
+  dispose() {
+    cancelAnimationFrame(this.#frame);
+    this.#sizes.disconnect();
+    this.#clear();
+    for (const part of [this.#controls, this.#bead, this.#beads, this.#threads, this.#renderer])
+      part.dispose();
+  }
+
+  #nodes(focus, faded) {
+    const { nodes, edges } = this.#graph;
+    const near = new Set([focus, ...neighboursOf(this.#graph, focus).map((node) => node.id)]);
+    const ends = Map.groupBy(
+      edges.flatMap((edge) => [edge.source, edge.target]),
+      String,
+    );
+    const usual = THREE.MathUtils.clamp(0.24 / Math.sqrt(nodes.length), 0.009, 0.032);
+    const mesh = new THREE.InstancedMesh(this.#bead, this.#beads, nodes.length);
+    nodes.forEach((node, place) => {
+      const ties = Math.min(ends.get(node.id)?.length ?? 0, 6);
+      const size = usual * (node.id === focus ? 1.7 : 0.8 + 0.08 * ties);
+      mesh.setMatrixAt(
+        place,
+        new THREE.Matrix4().makeScale(size, size, size).setPosition(...node.position),
+      );
+      const token = node.retired ? "--line-strong" : typeColour(node.memory_type);
+      mesh.setColorAt(place, faded(token, !focus || near.has(node.id) ? 1 : 0.3));
+    });
+    Object.assign(mesh, { frustumCulled: false, renderOrder: 1 }); // over the lines
+    return mesh;
+  }
+
+  #edges(focus, faded) {
+    const positions = new Map(this.#graph.nodes.map((node) => [node.id, node.position]));
+    const [ends, colours] = [[], []];
+    for (const { source, target, kind } of this.#graph.edges) {
+      const { token, strength } = EDGES[kind];
+      const isOwn = source === focus || target === focus;
+      const colour = faded(token, isOwn ? 1 : strength * (focus ? 0.35 : 1));
+      ends.push(...positions.get(source), ...positions.get(target));
+      colours.push(...colour, ...colour);
+    }
+    const geometry = new THREE.BufferGeometry()
+      .setAttribute("position", new THREE.Float32BufferAttribute(ends, 3))
+      .setAttribute("color", new THREE.Float32BufferAttribute(colours, 3));
+    return new THREE.LineSegments(geometry, this.#threads);
+  }
+
+  #clear() {
+    const [nodes, edges] = this.#drawn.children;
+    nodes?.dispose();
+    edges?.geometry.dispose();
+    this.#drawn.clear();
+  }
+
+  #resize() {
+    const { clientWidth: width, clientHeight: height } = this.#renderer.domElement;
+    Object.assign(this, { width, height });
+    this.#renderer.setSize(width, height, false);
+    this.#camera.aspect = width / height || 1;
+    this.#camera.updateProjectionMatrix();
+    this.#redraw();
+  }
+
+  #redraw() {
+    this.#frame ||= requestAnimationFrame(() => {
+      this.#frame = 0;
+      const distance = this.#controls.getDistance();
+      Object.assign(this.#scene.fog, { near: distance - 0.4, far: distance + 2.2 });
+      this.#renderer.render(this.#scene, this.#camera);
+      if (this.#drawn.children.length) this.onDraw();
+    });
+  }
+}
