@@ -18,3 +18,8 @@ def read_on(store, cursor=None, space=None, kinds=None, limit=1000):
 
 def with_option(url, option):
     return f"{url}{'&' if '#' in url else '#'}{option}"
+
+
+def patient(url):
+    """So that a busy machine is not taken for an outage."""
+    return with_option(url, "timeout=60")

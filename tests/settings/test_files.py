@@ -14,6 +14,7 @@ from byheart.relay.address import address
 from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
 from byheart.settings import Settings, aimem, load_settings
 from byheart.settings.loading import read_settings
+from byheart.stores import open_store
 
 AIMEM = Path(__file__).with_name("aimem.yaml")
 
@@ -125,8 +126,7 @@ def test_a_setting_that_selects_a_store_gives_its_url(given, name, text, url):
     given(name, text)
     assert load_settings().store == url
     assert "0123" not in cli("settings").output
-    with pytest.raises(InvalidInput, match=f"no `{url.partition(':')[0]}` store"):
-        byheart.open()
+    open_store(url).close()  # which checks the URL, and makes no connection
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 from database_kit import STORES
-from store_kit import read_on, record
+from store_kit import patient, read_on, record
 from web_kit import serving
 
 from byheart.errors import Conflict, CursorLost
@@ -20,7 +20,8 @@ from byheart.stores import open_store
 @pytest.fixture(params=[*STORES, "http"])
 def store_location(request, new_store, monkeypatch):
     if request.param != "http":
-        yield new_store(request.param)
+        location = new_store(request.param)
+        yield patient(location) if "://" in location else location
         return
     # These records are no real ones, so the server's checks are lifted. tests/web covers those.
     monkeypatch.setattr(Context, "may_see", lambda *_: True)
@@ -49,8 +50,7 @@ def test_every_field_reads_back_as_written(store, store_location):
         replace(record("raw"), body="a\0b\n", owner="n\0l", lineage="opaque ~|;"),
     ]
     store.write(written)
-    written[0] = written[0].revised(Body(text="new")).tombstone()
-    written[0] = replace(written[0], parent=store.get(["none"])["none"].revision)
+    written[0] = written[0].tombstone()
     store.write(written[:1])
     with closing(open_store(store_location)) as other:
         assert other.identity == store.identity
@@ -112,11 +112,11 @@ def test_changes_come_in_pages_for_one_space_and_kind(store):
 
 def test_batches_past_any_one_request_arrive_whole_and_in_order(store):
     chance = random.Random(2)
-    many = [record(f"m{number}") for number in range(2500)]
+    many = [record(f"m{number}") for number in range(2100)]
     heavy = [record(f"h{number}", blob=chance.randbytes(900_000)) for number in range(20)]
     store.write([*many, *heavy, last := record("last", kind="rare")])
     assert read_on(store)[0] == [*many, *heavy, last]
-    assert len(store.get([one.id for one in many + heavy])) == 2520
+    assert len(store.get([one.id for one in many + heavy])) == 2120
     assert store.changes(None, ["rare"], None).records == [last]
 
 

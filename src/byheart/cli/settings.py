@@ -1,13 +1,10 @@
 """`byheart settings`: what is in force, and where it was set."""
 
 import os
-import re
 
 import click
 
 from byheart.cli.calling import json_option, show
-
-_LOGIN = re.compile(r"(?<=://).*@|(?<=password=)[^&#]*", re.I)
 
 
 @click.command()
@@ -17,11 +14,12 @@ def settings(everything: bool, as_json: bool) -> None:
     """Show the settings in force, and where each was set."""
     from byheart.settings.loading import read_settings
     from byheart.settings.spellings import spelled
+    from byheart.stores.addresses import shown
 
     reading = read_settings(dict(os.environ))
     rows = {
         name: {
-            "value": _without_login(spelled(value)),
+            "value": shown(spelled(value)),
             "origin": reading.origins.get(name, "default"),
         }
         for name, value in reading.settings
@@ -33,7 +31,3 @@ def settings(everything: bool, as_json: bool) -> None:
     show("\n".join(f"{name} = {row['value']}  ({row['origin']})" for name, row in rows.items()))
     for notice in reading.notices:
         show(f"Note: {notice}", err=True)
-
-
-def _without_login(value: str) -> str:
-    return _LOGIN.sub(lambda login: "***@" if login[0].endswith("@") else "***", value)

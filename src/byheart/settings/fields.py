@@ -57,7 +57,9 @@ class Settings(BaseModel):
     home: Folder = Field(description="The folder that holds data and `config.toml`.")
     store: str = Field(
         default_factory=lambda fields: str(fields["home"] / "memory.db"),
-        description="The SQLite file. Default: `memory.db` in the home folder.",
+        description="A SQLite file, or a [database's URL](databases.md). Default: `memory.db` in "
+        "the home folder.",
+        repr=False,  # a URL may hold a password
     )
     store_token: SecretStr | None = Field(
         None, description="The token, where `store` is the URL of a `byheart serve`."
