@@ -139,6 +139,11 @@ class Record:
         return lineage_after(self.lineage or self.ancestry.text(), revision, fields)
 
     @property
+    def private_to(self) -> str | None:
+        """The one person who may see it. None for what a team shares."""
+        return self.owner if self.kind == "status" else owner_of_space(self.space)
+
+    @property
     def ancestry(self) -> Lineage:
         return Lineage.read(self.lineage, self.revision, self.body)
 

@@ -28,7 +28,13 @@ class Choice:
         projects = (one for one in every_record(store, since, REGISTRY) if one.id in spaces)
         yield from sorted(projects, key=lambda record: record.id)
         for space in spaces:
-            yield from (r for r in every_record(store, since, space) if r.kind not in STAY_HOME)
+            yield from filter(self._travels, every_record(store, since, space))
+
+    def _travels(self, record: Record) -> bool:
+        return record.kind not in STAY_HOME and record.private_to in (
+            None,
+            self.context.caller.owner,
+        )
 
 
 def every_project(context: Context) -> set[str]:

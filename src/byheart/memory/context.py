@@ -125,7 +125,7 @@ class Context:
             raise NotAllowed(f"{what} affects the whole server, so only its operator may do it.")
 
     def require_every_project(self, what: str) -> None:
-        if self.caller.allowed_projects is not None or self.caller.closed_projects:
+        if self.caller.allowed_projects is not None:
             raise NotAllowed(f"{what} cover every project, and this caller is limited to some.")
 
     def told(self, problems: Iterable[str]) -> list[str]:

@@ -5,17 +5,20 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from byheart.embedding import Model, Reranker
 from byheart.memory.backlog import Backlog
 from byheart.memory.downloads import Downloads
+from byheart.mirror import CALL_SECONDS
 from byheart.mirror.places import with_owner
-from byheart.mirror.store import CALL_SECONDS, MirroredStore
 from byheart.projects import Projects, Rules
 from byheart.search import open_indexes
 from byheart.settings import Settings
 from byheart.stores import Store, open_store, sqlite_path
+
+if TYPE_CHECKING:
+    from byheart.mirror.store import MirroredStore
 
 Part = TypeVar("Part")
 
@@ -48,7 +51,9 @@ class Engine:
         self.mirror: MirroredStore | None = None
         """The store, where it is a database behind a local copy."""
         if sqlite_path(settings.store) is None and settings.index == "local":
-            self.mirror = MirroredStore(settings, self._clean_index, everyone=everyone)
+            from byheart.mirror import store as mirrored
+
+            self.mirror = mirrored.MirroredStore(settings, self._clean_index, everyone=everyone)
         self.store: Store = self.mirror or open_store(settings.store)
         self.on_close(self.store.close)
         self.projects = Projects(self.store, settings.owner, Rules.of(settings))

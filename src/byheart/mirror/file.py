@@ -18,10 +18,11 @@ Chore = Literal["purge", "rebuild", "settle"]
 """What an arrival leaves to do in a space. It is noted with the arrival, so no kill loses it."""
 
 # The outbox holds no text: what is sent is the record as it is by then, or its tombstone.
+# One that `is_new` was made here. The others the database once had.
 _TABLES = (
     """CREATE TABLE IF NOT EXISTS outbox (
         id TEXT PRIMARY KEY, kind TEXT NOT NULL, revision TEXT NOT NULL,
-        state TEXT NOT NULL, reason TEXT)""",
+        state TEXT NOT NULL, reason TEXT, is_new INTEGER NOT NULL)""",
     "CREATE INDEX IF NOT EXISTS outbox_by_state ON outbox (state)",
     """CREATE TABLE IF NOT EXISTS chores (
         number INTEGER PRIMARY KEY AUTOINCREMENT, chore TEXT, space TEXT, UNIQUE (chore, space))""",
@@ -122,10 +123,15 @@ class MirrorFile(SqliteStore):
         statement = "UPDATE outbox SET state = ?, reason = ? WHERE id = ? AND revision = ?"
         self._run(*((statement, (state, reason, one.id, one.revision)) for one in records))
 
+    def withdraw(self, record: Record) -> None:
+        """Stop offering a record that was not changed here."""
+        statement = "UPDATE outbox SET state = 'withheld' WHERE id = ? AND NOT is_new"
+        self._run((statement, (record.id,)))
+
     def offer(self, ids: Collection[str]) -> None:
         """Put records in the outbox that the database was thought to have."""
         statement = f"""INSERT OR IGNORE INTO outbox
-            SELECT id, kind, revision, 'waiting', NULL FROM records WHERE id {_AMONG}"""
+            SELECT id, kind, revision, 'waiting', NULL, 0 FROM records WHERE id {_AMONG}"""
         self._run((statement, (_listed(ids),)))
 
     def offer_everything(self, since: Position) -> None:
@@ -133,9 +139,9 @@ class MirrorFile(SqliteStore):
 
         def note(connection: sqlite3.Connection) -> None:
             _advance(connection, since, None)
-            connection.execute("UPDATE outbox SET state = 'waiting' WHERE state = 'refused'")
+            connection.execute("UPDATE outbox SET state = 'waiting' WHERE state != 'own'")
             connection.execute(
-                """INSERT OR IGNORE INTO outbox SELECT id, kind, revision, 'waiting', NULL
+                """INSERT OR IGNORE INTO outbox SELECT id, kind, revision, 'waiting', NULL, 0
                    FROM records ORDER BY kind != 'project', seq"""
             )
 
@@ -176,7 +182,7 @@ def _enter(
     connection: sqlite3.Connection, records: Iterable[Record], states: Mapping[str, State]
 ) -> None:
     connection.executemany(
-        """INSERT INTO outbox VALUES (?, ?, ?, ?, NULL)
-           ON CONFLICT (id) DO UPDATE SET revision = excluded.revision, state = excluded.state""",
+        """INSERT INTO outbox VALUES (?, ?, ?, ?, NULL, 1) ON CONFLICT (id)
+           DO UPDATE SET revision = excluded.revision, state = excluded.state, is_new = 1""",
         [(record.id, record.kind, record.revision, states[record.id]) for record in records],
     )

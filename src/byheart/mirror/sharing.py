@@ -26,7 +26,7 @@ class Sharing:
         self.rules = json.dumps([settings.share_episodes, folders])
 
     def may_hold(self, record: Record) -> bool:
-        return self._everyone or owner_of_space(record.space) in (None, self._settings.owner)
+        return self._everyone or record.private_to in (None, self._settings.owner)
 
     def withheld(self, records: Sequence[Record]) -> set[str]:
         """The ids of episodes, and of everything in a confined project."""

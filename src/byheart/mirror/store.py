@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from byheart.errors import Conflict, NotAllowed, StoreError, StoreUnreachable
+from byheart.mirror import CALL_SECONDS
 from byheart.mirror.file import Chore, MirrorFile, State
 from byheart.mirror.keeper import Keeper
 from byheart.mirror.link import Link
@@ -16,8 +17,6 @@ from byheart.records import Record
 from byheart.settings import Settings
 from byheart.stores import Changes, Health
 
-CALL_SECONDS = 10.0
-"""How long a call waits for a database that answers, but has much to tell."""
 RETRY_REFUSED_SECONDS = 300
 
 

@@ -9,7 +9,14 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from byheart.errors import ByheartError, Conflict, CursorLost, StoreError, StoreUnreachable
+from byheart.errors import (
+    ByheartError,
+    Conflict,
+    CursorLost,
+    NotAllowed,
+    StoreError,
+    StoreUnreachable,
+)
 from byheart.merge import Change, absorb, every_record
 from byheart.merge.rules import rule_for
 from byheart.mirror.file import Chore, MirrorFile, Position, State
@@ -103,6 +110,8 @@ class Transfers:
             except ByheartError as error:
                 if (half := len(records) // 2) == 0:
                     self._refuse(records, str(error), there)
+                    if isinstance(error, NotAllowed):  # healing is left to those who may write
+                        self._file.withdraw(records[0])
                     return
             self._send(records[:half], there)
             records = records[half:]

@@ -1,13 +1,19 @@
 """What a call owes to a store that is a database behind a local mirror."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from byheart.errors import NotAllowed, NotFound
 from byheart.memory.context import Context
-from byheart.mirror.store import CALL_SECONDS, MirroredStore
+from byheart.mirror import CALL_SECONDS
+
+if TYPE_CHECKING:
+    from byheart.mirror.store import MirroredStore
 
 
 @contextmanager
