@@ -194,6 +194,16 @@ def test_the_change_feed_shows_only_what_the_token_reaches(world):
     assert {world.shop, world.own_id} <= {one.id for one in read_on(store)[0]}
 
 
+def test_an_upload_cannot_change_or_take_what_is_hidden(world):
+    export = world.site.sign_in().get("/files/export", params={"everything": "true"}).text
+    client, before = world.site.client(world.site.token("ana", "shop")), world.hidden_records()
+    edited = export.replace(HIDDEN, "changed")
+    for body in (edited, edited.replace(f'"space":"{world.vault}"', f'"space":"{world.shop}"')):
+        assert body != export and client.post("/files/import", content=body).json()["skipped"]
+    assert world.hidden_records() == before
+    assert HIDDEN not in client.get("/files/export", params={"everything": "true"}).text
+
+
 def test_a_token_for_every_project_still_has_only_its_own_user_scope(world):
     client = world.site.client(world.site.token("ana"))
     in_vault, bobs_note, bobs_episode = world.probes[:3]

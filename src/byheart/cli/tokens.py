@@ -71,6 +71,10 @@ def _opened() -> Iterator[tuple["Engine", "Tokens"]]:
     from byheart.web.tokens import Tokens
 
     with closing(Host()) as host:
+        if host.settings.store.casefold().startswith(("http://", "https://")):
+            raise click.ClickException(
+                "The store is a server, which keeps its own. Run this there."
+            )
         engine = host.engine()
         engine.catch_up()
         yield engine, engine.part(Tokens)

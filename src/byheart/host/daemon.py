@@ -1,6 +1,7 @@
 """`byheart web --daemon`: a detached server that answers `byheart stop` as a resident does."""
 
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -62,6 +63,7 @@ def main(descriptor: int, where: Path, quiet: bool) -> None:
     with closing(WebHost()) as host:
         server = Server(host, socket.socket(fileno=descriptor), quiet=quiet)
         os.chdir("/")  # the caller's folder must stay free to be removed
+        signal.signal(signal.SIGTERM, lambda *_: server.stop())
         with server.announced():
             where.unlink(missing_ok=True)
             control = socket.create_server(str(where), family=socket.AF_UNIX)

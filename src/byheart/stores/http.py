@@ -56,7 +56,8 @@ class HttpStore:
         return str(self._ask("owner", b"{}")["owner"])
 
     def get(self, ids: Collection[str]) -> dict[str, Record]:
-        found, wanted = {}, iter(set(ids))
+        found: dict[str, Record] = {}
+        wanted = iter(set(ids))
         while some := list(islice(wanted, PAGE)):
             answer = self._ask("get", _json({"ids": some}))
             found |= {record.id: record for record in map(from_wire, answer["records"])}

@@ -56,14 +56,15 @@ class Guard:
             headers = Headers(scope=scope)
             self._check_source(headers)
             identity = await self._identify(scope["path"], headers)
-            scope |= {"byheart.site": self._site, "byheart.identity": identity}
+            scope.update({"byheart.site": self._site, "byheart.identity": identity})
             await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             return None
         except Exception as error:
             if begun:  # a broken connection is the only way left to say so
                 raise
-            answer = refusal(error, f"{scope['path']!r:.100}", identity and identity.caller)
+            caller = identity.caller if identity else None
+            answer = refusal(error, f"{scope['path']!r:.100}", caller)
             await answer(scope, receive, send_with_headers)
 
     def _check_source(self, headers: Headers) -> None:

@@ -120,7 +120,7 @@ class Logins:
         if self._engine.mirror and not self._engine.everyone:  # it holds one person's spaces
             return None
         token = self._tokens.with_digest(key)
-        return token and Identity(self._remote(token.caller()), "token", token.name)
+        return Identity(self._remote(token.caller()), "token", token.name) if token else None
 
     def _remote(self, caller: Caller) -> Caller:
         confined = confined_projects(Context(self._engine, Caller(self._owner)))

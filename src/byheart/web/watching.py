@@ -60,7 +60,7 @@ class _Figures(Collector):
         by = ["project_id", "project"]
         held = GaugeMetricFamily("byheart_memories", "Current memories.", labels=by)
         waiting = GaugeMetricFamily("byheart_unembedded", "Memories with no vector.", labels=by)
-        for project in engine.projects.all():
+        for project in (one for one in engine.projects.all() if context.may_see(one.id)):
             index, labels = engine.indexes[project.id], [project.id, project.name]
             held.add_metric(labels, index.count(live()))
             waiting.add_metric(labels, index.unembedded_count())
