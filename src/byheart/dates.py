@@ -65,7 +65,7 @@ def time_zone(name: str | None) -> tzinfo:
     """The zone for a value of `TZ`, or the machine's own for None."""
     try:
         return _machine_zone() if name is None else _named_zone(name.removeprefix(":"))
-    except (ValueError, OSError, LookupError):
+    except (ValueError, OSError, LookupError, RecursionError):  # the last for many slashes
         which = "this machine's time zone" if name is None else f"the time zone {name[:100]!r}"
         raise InvalidInput(f"Cannot read {which}. Set TZ to a name like Europe/Paris.") from None
 

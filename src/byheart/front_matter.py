@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 
 _BLOCK = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_ITEM = re.compile(r"(?:\{[^{}]*+\}|[^,])++")
 _KEY = re.compile(r"([A-Za-z_][\w-]*)[ \t]*:(.*)")
 
 
@@ -25,7 +26,7 @@ class Page:
         """A list, or text with commas between its items. Commas within braces do not count."""
         value = self.fields.get(key, [])
         if isinstance(value, str):
-            value = [part.strip(" []\"'") for part in re.split(r",(?![^{]*\})", value)]
+            value = [part.strip(" []\"'") for part in _ITEM.findall(value)]
         listed = value if isinstance(value, list) else []
         return [item.strip() for item in listed if isinstance(item, str) and item.strip()]
 

@@ -41,7 +41,7 @@ _SMALL_WORDS = frozenset(
 )
 
 _CODE = re.compile(r"```[^\n`]*+\n([^`]*+)```|`([^`\n]++)`")
-BARE_WORD = re.compile(r"[\w./*=:@+-]*[\w/*]|[^\s\w]|[^\x00-\x7f]", re.ASCII)
+BARE_WORD = re.compile(r"(?<![.=:@+-])[\w./*=:@+-]*[\w/*]|[^\s\w]|[^\x00-\x7f]", re.ASCII)
 _NAME = re.compile(r"[a-z][\w:.-]*", re.ASCII)
 _PLACEHOLDER = re.compile(r"(?:[${\[…]|\.\.\.)[^/]*")
 RUN_VERB = re.compile(r"(?i:run|running|ejecut\w*|lanc\w*|exécut\w*|führe?)|行|跑")

@@ -9,6 +9,7 @@ _URL = re.compile(
     r"(?P<scheme>[\w+.:-]+://)(?:[^/:]*:(?!\d+/).*@|[^/]*@)?"
     r"(?P<host>\[[^]]*]|[^/:]*)(?P<port>:\d*)?(?P<path>[^?#]*)"
 )
+_LONGEST_URL = 2000
 _SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/\\:]{2,}):(?P<path>.*)")
 _SAME_REPOSITORY = (
     (r"^(?:ssh|altssh|www)\.", ""),
@@ -31,7 +32,7 @@ class Remote:
 
 def network_remote(url: str) -> Remote | None:
     """None if the URL names a folder on this machine."""
-    if url.startswith("file://"):
+    if url.startswith("file://") or len(url) > _LONGEST_URL:
         return None
     if parts := _URL.match(url):
         shown = "".join(parts.groups(""))

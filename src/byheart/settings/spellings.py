@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import BeforeValidator, ByteSize, Field
 
 UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
-_PART = re.compile(r"(\d+(?:\.\d+)?) *(ms|[dhms]) *", re.I)
+_PART = re.compile(r"(?<!\d)(\d+(?:\.\d+)?) *(ms|[dhms]) *", re.I)
 
 
 def _duration(value: object) -> object:

@@ -7,9 +7,12 @@ from typing import Any
 
 Keys = tuple[str | int, ...]
 
-_STRING = r'"(?:[^"\\\n]|\\.)*+"'
+_SPACE = " \t\r\n"
+"""Any other space can only be the end of a comment."""
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'  # one that is left open is read once, and refused later
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*[\s\S]*?(\*/|\Z)")
 _LAST_COMMA = re.compile(rf"({_STRING}|[\[{{,]\s*,)|,(?=\s*[\]}}])")
+_LINE_END = re.compile(r"[\r\n]")
 _NEXT = re.compile(r"[^\s,:]")
 _INDENT = re.compile(r'^([ \t]+)"', re.M)
 _decode = json.JSONDecoder().raw_decode
@@ -71,7 +74,7 @@ class Jsonc:
 
     def remove(self, keys: Keys) -> None:
         text, member = self.text, self._find(keys)
-        start, end = len(text[: member.start].rstrip()), member.end
+        start, end = len(text[: member.start].rstrip(_SPACE)), member.end
         before = len(self._bare[:start].rstrip())
         after = len(text) - len(self._bare[end:].lstrip())
         below_a_comment = any(one[:2] == "//" for one in comments_in(text[before:start])[-1:])
@@ -89,7 +92,10 @@ class Jsonc:
         self.text = text
         self._bare = _COMMENT.sub(_blanked, text)
         self._plain = _LAST_COMMA.sub(lambda found: found[1] or " ", self._bare)
-        self.data = json.loads(self._plain)
+        try:
+            self.data = json.loads(self._plain)
+        except RecursionError:
+            raise ValueError("it is nested too deeply") from None
         if not isinstance(self.data, dict):
             raise ValueError("it does not hold a JSON object")
 
@@ -120,9 +126,9 @@ class Jsonc:
     def _add(self, keys: Keys, label: str, value: Any) -> None:
         text, container = self.text, self._find(keys)
         close = container.end - 1
-        tail = len(text[:close].rstrip())
+        tail = len(text[:close].rstrip(_SPACE))
         last = max(self._members(container).values(), key=lambda one: one.end, default=None)
-        if last and "\n" not in text[container.value : close]:
+        if last and not _LINE_END.search(text, container.value, close):
             piece = f" {label}{json.dumps(value, ensure_ascii=False)}"
         else:
             outer = self._margin(container.start)

@@ -21,7 +21,7 @@ _PRIVATE = re.compile(
       |\.(?:git|hg|svn|ssh|venv|tox|byheart)|node_modules|__pycache__""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?([^"\r\n]+)', re.IGNORECASE | re.MULTILINE)
+_EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile\s*=\s*"?([^"\r\n]+)', re.IGNORECASE | re.MULTILINE)
 
 Pace = Callable[[], None]
 """Called before each step of a search. It may wait, or raise OutOfTime."""

@@ -22,7 +22,7 @@ _GENERATED = re.compile(
     re.DOTALL,
 )
 _HEADING = re.compile(r"\s*+# ++(.+)\n*")
-_LINK = re.compile(r"\[\[([^\[\]|#\n]+)[^\[\]\n]*\]\]|\]\(([^():\s#]+)\.md[)#]")
+_LINK = re.compile(r"\[\[([^\[\]|#\n]++)[^\[\]\n]*+\]\]|\]\(([^():\s#]+)\.md[)#]")
 _OBSERVATION_TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
 _STATED = r"(?im)^[-*# ]*+{}\b[* ]*+[:\n][*\s]*+(.+)"
 _RETIRED = re.compile(r"(?i)\W*(?:superseded|superceded|deprecated|rejected|withdrawn)")
