@@ -11,6 +11,8 @@ from byheart.search import Filter
 from byheart.team.reading import team_spaces
 
 WHOLE_UP_TO = 2000
+_MADE_HERE = ("rule_", "turn_", "fix_", "scan:")
+"""How the sources begin that are not imports."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,7 @@ def item_of(context: Context, found: Found, longest: int = WHOLE_UP_TO) -> Item:
         "all projects" if stored.scope == "user" else "project",
         memory.subtree and f"only in {memory.subtree}",
         owner != context.caller.owner and f"from {owner}",
+        memory.source and not memory.source.startswith(_MADE_HERE) and "imported",
         *context.team_marks(stored.id),
         *found.marks,
     ]
