@@ -14,6 +14,7 @@ from pathlib import Path
 
 import byheart
 from byheart.errors import StoreError
+from byheart.host.heaps import share_heaps
 from byheart.host.host import Host, Message
 from byheart.lifecycle.scheduler import Scheduler
 from byheart.memory.engine import Engine
@@ -37,6 +38,7 @@ class ResidentHost(Host):
         self._leaving = False
 
     def run(self) -> None:
+        share_heaps()
         store = self.engine().store
         os.chdir(self._where.anchor)  # the caller's folder must stay free to be removed
         if problems := store.health().problems:

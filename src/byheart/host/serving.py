@@ -13,7 +13,9 @@ import uvicorn
 from filelock import FileLock, Timeout
 
 from byheart.errors import ByheartError, InvalidInput, StoreError
+from byheart.host.heaps import share_heaps
 from byheart.host.host import Host
+from byheart.host.warming import warm_pages
 from byheart.lifecycle.scheduler import Scheduler
 from byheart.memory.engine import Engine
 from byheart.records import derived_id
@@ -36,6 +38,11 @@ class WebHost(Host):
         engine = super().engine()
         engine.part(Scheduler).start()
         return engine
+
+    def warm_up(self) -> None:
+        super().warm_up()
+        if not self._everyone:  # a team's server has many projects that nobody looks at
+            threading.Thread(target=warm_pages, args=[self], name="warming", daemon=True).start()
 
 
 def listen(bind: str, port: int, settings: Settings) -> socket.socket:
@@ -106,6 +113,7 @@ class Server:
 
     def run(self) -> None:
         """Until `stop`, or on the main thread a signal."""
+        share_heaps()
         self.host.warm_up()
         self._uvicorn.run([self._listener])
 
