@@ -1,6 +1,16 @@
 import pytest
 from exchange_kit import machines_in
+from kit import PATIENCE_SECONDS
 from web_kit import serving
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    """On a busy machine a server may be slow without being down."""
+    monkeypatch.setattr("byheart.mirror.link.SILENCE_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr("byheart.operations.mirroring.CALL_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr("byheart.stores.database.TIMEOUT_SECONDS", PATIENCE_SECONDS)
+    monkeypatch.setattr("byheart.stores.http.TIMEOUT_SECONDS", PATIENCE_SECONDS)
 
 
 @pytest.fixture

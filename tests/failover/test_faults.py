@@ -14,20 +14,23 @@ pytestmark = pytest.mark.databases
 
 
 def test_a_kill_among_writes_loses_and_doubles_nothing(server, machine):
-    url = with_option(server.new_database(), "timeout=2")
-    ada, saved, noticed = machine("ada", store=url), [], []
+    url, saved, noticed, killed = server.new_database(), [], [], threading.Event()
+    ada = machine("ada", store=url)
     doomed = ada.remember("The vault opens with zanzibar")
+    ada.memory.close()
+    ada = machine("ada", store=with_option(url, "timeout=2"))
 
     def write():
         while len(noticed) < 5:
             answer = ada.memory.remember(f"Invoice {len(saved)} is paid")
             saved.append(answer.content)
-            noticed.extend(notice for notice in answer.notices if OUTAGE in notice)
+            noticed.extend(one for one in answer.notices if OUTAGE in one and killed.is_set())
 
     writer = threading.Thread(target=write)
     writer.start()
     eventually(lambda: len(saved) >= 5)
     server.kill()
+    killed.set()
     writer.join()
     assert len(noticed) == 5 and "still to be sent" in noticed[-1]
     assert "until this erasure has reached it" in ada.memory.forget(doomed).text()
@@ -35,18 +38,18 @@ def test_a_kill_among_writes_loses_and_doubles_nothing(server, machine):
         ada.call("track", action="create", title="Refunds")
 
     ada.memory.close()
-    ada = machine("ada", store=url)  # it starts while the server is down
+    ada = machine("ada", store=with_option(url, "timeout=2"))  # it starts while the server is down
     assert ada.notes() == sorted(saved)
     assert OUTAGE in ada.call("status").notices[0]
 
     server.start()
     level(ada)
     assert in_database(url) == sorted(saved)
-    assert ada.call("track", action="create", title="Refunds").notices == []
+    assert machine("ada", store=url).call("track", action="create", title="Refunds").notices == []
     assert files_holding(ada.home, "zanzibar") == []
 
 
-def test_a_frozen_server_holds_up_one_call_and_no_more(server, machine, monkeypatch):
+def test_no_call_waits_for_a_frozen_servers_time_out(server, machine, monkeypatch):
     url = with_option(server.new_database(), "timeout=3600")  # a call that waits for it fails
     ada = machine("ada", store=url)
     ada.remember("Deploys run on Tuesdays")
@@ -54,7 +57,6 @@ def test_a_frozen_server_holds_up_one_call_and_no_more(server, machine, monkeypa
     with monkeypatch.context() as patch:
         patch.setattr("byheart.mirror.link.SILENCE_SECONDS", 0.3)
         assert OUTAGE in ada.memory.recall("deploys").notices[-1]
-        patch.setattr("byheart.mirror.link.SILENCE_SECONDS", 0.0)
         for number in range(3):
             assert OUTAGE in ada.memory.remember(f"Queue {number} is drained").notices[-1]
     server.thaw()
@@ -63,9 +65,9 @@ def test_a_frozen_server_holds_up_one_call_and_no_more(server, machine, monkeypa
 
 
 def test_a_write_whose_answer_never_came_lands_once(server, machine):
-    url = with_option(server.new_database(), "timeout=1")
-    ada = machine("ada", store=url)
-    eventually(lambda: ada.engine.catch_up())
+    url = server.new_database()
+    ada = machine("ada", store=with_option(url, "timeout=1"))
+    level(ada)
     ada.remember("Deploys run on Tuesdays")
     level(ada)
     server.freeze()

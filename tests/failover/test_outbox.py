@@ -160,5 +160,8 @@ def test_agents_start_during_an_outage_and_doctor_says_what_waits(database, conn
         said = cli("doctor", status=1).output
         assert "still to be sent: 1 change." in said and database.password not in said
         assert "clients: 1" in said
+        with monkeypatch.context() as patch:
+            patch.delenv("BYHEART_STORE")
+            assert "1 unsent for another address" in cli("doctor").output
     eventually(lambda: in_database(url))  # with no further call
     assert OUTAGE not in agent.call("recall", query="deploys")

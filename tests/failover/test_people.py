@@ -7,6 +7,7 @@ from failover_kit import episodes, in_database, level
 from kit import files_holding
 from tiny_model import write_tiny_model
 
+from byheart.delivery.capture import capture_turn
 from byheart.errors import ByheartError
 from byheart.operations.registry import all_operations
 
@@ -113,6 +114,17 @@ def test_a_teammates_erasure_reaches_the_mirror_and_its_index(database, machine)
     ada.call("delete_project", confirm=ada.context.project.id)
     assert bob.notes() == []
     assert files_holding(bob.home, "zanzibar") == files_holding(bob.home, "kilimanjaro") == []
+
+
+def test_the_erasure_of_a_captured_note_takes_its_episode_on_any_machine(database, machine):
+    url = database.new_database()
+    ada, bob = machine("ada", store=url), machine("bob", store=url)
+    for eraser in (ada, bob):
+        turn = f"No, never deploy to zanzibar from {eraser.home.parent.name}."
+        [note] = capture_turn(bob.context, turn, "user", "talk").notes
+        assert len(episodes(bob)) == 1
+        assert eraser.memory.forget(note.id).not_found == []
+        assert episodes(bob) == [] and files_holding(bob.home, "zanzibar") == []
 
 
 def test_each_sees_their_own_folder(database, machine):

@@ -72,6 +72,12 @@ def _store(host: Host) -> Findings:
     if mirror:
         waiting = f"changes that wait to be sent: {mirror.outbox().waiting:,}"
         yield "ok", f"owner {host.settings.owner}, mirror {file}, {waiting}"
+    for other in sorted(set(host.settings.home.glob("mirrors/*/mirror.db")) - {file}):
+        from byheart.mirror.store import unsent_in
+
+        if unsent := unsent_in(other):
+            step = "`byheart migrate` can bring them in from that file."
+            yield "warning", f"{unsent:,} unsent for another address or owner, in {other}. {step}"
     if os.name == "posix" and file and file.stat().st_mode & 0o077:
         yield "warning", f"Others can read it. Run: chmod 600 {file}"
 

@@ -8,9 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from byheart.cores import usable_cores
 from byheart.dates import time_zone
 from byheart.errors import ByheartError, InvalidInput
-from byheart.memory.backlog import usable_cores
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 from byheart.mirror.places import with_owner

@@ -1,19 +1,19 @@
 """The thread that keeps the mirror level, so that a caller can stop waiting for the database."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from byheart.errors import ByheartError, StoreError, StoreUnreachable
-from byheart.mirror.link import Link
+from byheart.mirror.link import GLANCE_SECONDS, Link
 
 IDLE_SECONDS = 60
 """A teammate's erasure reaches a machine that makes no calls this soon."""
 FIRST_RETRY_SECONDS = 0.5
 LAST_RETRY_SECONDS = 15
-GLANCE_SECONDS = 0.25
 SILENCE_KEPT_SECONDS = 30
 CLOSE_SECONDS = 10
 
@@ -30,6 +30,7 @@ class Keeper:
         self._asked = self._answered = 0
         self._thread: threading.Thread | None = None
         self._closed = False
+        self._round_began = math.inf
         self._failure: ByheartError | None = None
         self._was_silent = _is_recent(silence)
         self.has_reached = False
@@ -60,7 +61,9 @@ class Keeper:
                 self._state.wait_for(lambda: self._answered >= ticket)
             while self._answered < ticket:
                 waited = time.monotonic() - started
-                left = min(seconds - waited, link.patience())
+                # Calls during one long round share their wait, instead of each having its own.
+                allowed = max(seconds - max(0, started - self._round_began), GLANCE_SECONDS)
+                left = min(min(seconds, allowed) - waited, link.patience())
                 if self.is_down:  # only a quick refusal is worth asking again
                     left = min(left, 0 if link.fails_slowly else GLANCE_SECONDS - waited)
                 if left <= 0:
@@ -86,9 +89,10 @@ class Keeper:
     def _work(self) -> None:
         pause = retry = FIRST_RETRY_SECONDS
         while ticket := self._next_ticket(pause):
+            self._round_began = time.monotonic()
             failure = self._round()
             with self._state:
-                self._answered, self._failure = ticket, failure
+                self._answered, self._failure, self._round_began = ticket, failure, math.inf
                 self._state.notify_all()
             if isinstance(failure, StoreUnreachable):
                 pause, retry = retry, min(retry * 2, LAST_RETRY_SECONDS)

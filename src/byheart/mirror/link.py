@@ -12,6 +12,8 @@ from byheart.stores.addresses import shown
 
 SILENCE_SECONDS = 3.0
 """A database that takes longer over one request is treated as down until it answers."""
+GLANCE_SECONDS = 0.25
+"""How long a call waits when an answer is unlikely."""
 
 
 class Link:
@@ -70,7 +72,7 @@ class Link:
         try:
             yield self._store
         except StoreUnreachable as error:
-            outage, self.fails_slowly = error, time.monotonic() - started > SILENCE_SECONDS / 10
+            outage, self.fails_slowly = error, time.monotonic() - started > GLANCE_SECONDS
             raise
         finally:
             self.outage = outage

@@ -7,7 +7,7 @@ from byheart.merge.rules import rule_for
 from byheart.mirror.file import MirrorFile, State
 from byheart.projects import Project, Projects, Rules
 from byheart.projects.policies import closed_folders, confined_among
-from byheart.records import Record, owner_of_space, project_of
+from byheart.records import ACCESS, Record, owner_of_space, project_of
 from byheart.settings import Settings
 
 WRITTEN_BY_PEOPLE = ("memory", "issue", "task", "status")
@@ -26,7 +26,8 @@ class Sharing:
         self.rules = json.dumps([settings.share_episodes, folders])
 
     def may_hold(self, record: Record) -> bool:
-        return self._everyone or record.private_to in (None, self._settings.owner)
+        is_own = record.private_to in (None, self._settings.owner)
+        return record.space != ACCESS and (is_own or self._everyone)
 
     def withheld(self, records: Sequence[Record]) -> set[str]:
         """The ids of episodes, and of everything in a confined project."""

@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from byheart.errors import Conflict, NotAllowed, StoreError, StoreUnreachable
 from byheart.mirror import CALL_SECONDS
@@ -97,7 +98,10 @@ class MirroredStore:
         self._save(records, erasing=False)
 
     def erase(self, tombstones: Sequence[Record]) -> list[str]:
-        copies = self._save(tombstones, erasing=True)
+        # Episodes first, or their note's tombstone would arrive and erase them under our feet.
+        withheld = self.sharing.withheld(tombstones)
+        copies = self._save([one for one in tombstones if one.id in withheld], erasing=True)
+        copies += self._save([one for one in tombstones if one.id not in withheld], erasing=True)
         ids = [record.id for record in tombstones]
         if "waiting" in self.file.states(ids).values():
             self._keeper.catch_up(CALL_SECONDS)
@@ -184,6 +188,8 @@ class MirroredStore:
         shared = [record for record in records if record.id not in withheld]
         direct, copies = [record for record in records if record.id not in local], None
         exclusive = next(filter(needs_database, shared), None)
+        if exclusive and self.is_down and not self.link.outage:  # it may be merely slow
+            self._keeper.catch_up(CALL_SECONDS, patient=True)
         state: State = "waiting"
         try:
             if direct and self._keeper.has_reached and not self.is_down:
@@ -222,6 +228,12 @@ class MirroredStore:
         if record.kind == "ledger":
             need, step = "Consolidation, like any change to its schedule,", "Try again later."
         return StoreUnreachable(f"{need} needs the database, which cannot be reached. {step}")
+
+
+def unsent_in(path: Path) -> int:
+    """For a mirror that the settings no longer lead to."""
+    with closing(MirrorFile(path)) as file:
+        return file.count_waiting(WRITTEN_BY_PEOPLE) + len(file.refusals(WRITTEN_BY_PEOPLE))
 
 
 def _changes(count: int) -> str:

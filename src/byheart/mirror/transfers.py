@@ -4,7 +4,7 @@ A record leaves the outbox only when that very version is read back from the dat
 with a cursor that would notice if the database lost it again.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -22,7 +22,7 @@ from byheart.merge.rules import rule_for
 from byheart.mirror.file import Chore, MirrorFile, Position, State
 from byheart.mirror.link import Link
 from byheart.mirror.sharing import Sharing
-from byheart.records import Record
+from byheart.records import ATTACHED_KINDS, Memory, Record, Remains, attached_id
 
 PAGE = 256
 
@@ -139,16 +139,29 @@ class Transfers:
             elif (states[id], new.kind) != ("own", "encoding") or _ends(old, new):
                 rivals.append(new)
         merged, _ = absorb(self._file, rivals, dry_run=True)
+        merged += self._source_episodes([*changes, *merged], arrived.keys())
         changes += merged
         return self._file.take(
             since,
             cursor,
             [change.new for change in changes],
-            states={one.new.id: states.get(one.new.id, _WAITING) for one in merged},
+            states={one.new.id: _state_after(one, states) for one in merged},
             level=[arrived[id] for id in states],
             chores={*_chores(changes), *(("settle", one.space) for one in _numbered(rivals))},
             erasing=any(change.erases for change in changes),
         )
+
+    def _source_episodes(self, changes: Sequence[Change], arrived: Set[str]) -> list[Change]:
+        """A captured note's erasure takes its episode along, which only this machine may have."""
+        erased = [one.old for one in changes if one.erases and one.old and "cites" in one.old.body]
+        notes = (record.read(Memory) for record in erased if record.kind == "memory")
+        cited = {id for note in notes if note.form == "note" for id in note.cites} - arrived
+        ids = {*cited, *(attached_id(kind, id) for id in cited for kind in ATTACHED_KINDS)}
+        return [
+            Change(record, record.tombstone(Remains(source=record.read(Remains).source)))
+            for record in (self._file.get(ids - arrived) if ids else {}).values()
+            if record.space.startswith("episodes:") and not record.erased
+        ]
 
     def _start_healing(self, since: Position) -> None:
         if not (self._is_empty() or self._has_common_past()):
@@ -178,6 +191,10 @@ class Transfers:
 
 
 _WAITING: State = "waiting"
+
+
+def _state_after(merged: Change, states: Mapping[str, State]) -> State:
+    return _WAITING if merged.erases else states.get(merged.new.id, _WAITING)
 
 
 def _is_vector(record: Record) -> bool:

@@ -5,6 +5,7 @@ One collection holds the head (`_id` -1), the epochs (`_id` is the first number)
 them out, or whoever reads the head first, so a writer may die at any point.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +13,9 @@ from pymongo import MongoClient, ReplaceOne, UpdateOne
 from pymongo.collection import Collection
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 
+from byheart.errors import StoreError
 from byheart.stores.addresses import Address
-from byheart.stores.database import FORMAT, PAGE_BYTES, Head, NotSetUp, Span, new_epoch
+from byheart.stores.database import FORMAT, PAGE_BYTES, Head, NotSetUp, Span, T, new_epoch
 from byheart.stores.optimistic import OptimisticStore, Stored
 from byheart.stores.packing import Put
 
@@ -21,6 +23,7 @@ Document = dict[str, Any]
 
 HEAD = -1
 _UNAUTHORIZED = 13
+_LOGIN_REFUSED = "Authentication failed"
 _GOING_DOWN = (91, 189, 10107, 11600, 11602, 13435, 13436)
 
 
@@ -55,8 +58,16 @@ class MongoStore(OptimisticStore[Head]):
         return client[self._database][self._name]
 
     def close(self) -> None:
-        if "_documents" in vars(self):
-            self._documents.database.client.close()
+        if (documents := vars(self).pop("_documents", None)) is not None:
+            documents.database.client.close()
+
+    def attempt(self, action: str, step: Callable[[], T]) -> T:
+        try:
+            return super().attempt(action, step)
+        except StoreError as error:
+            if _LOGIN_REFUSED in str(error):  # this client would now wait for the server to return
+                self.close()
+            raise
 
     def _set_up(self) -> None:
         if self._documents.find_one({"_id": {"$ne": 0}}, ["_id"]):
@@ -189,6 +200,8 @@ class MongoStore(OptimisticStore[Head]):
         return sum(int(part["storageStats"]["size"]) for part in parts)
 
     def _is_outage(self, error: Exception) -> bool:
+        if _LOGIN_REFUSED in str(error):
+            return False
         return isinstance(error, ConnectionFailure) or getattr(error, "code", 0) in _GOING_DOWN
 
     def _cause(self, error: Exception) -> str:
