@@ -265,3 +265,13 @@ def test_an_edit_is_found_by_keyword_before_it_is_embedded(shelf):
     assert shelf.found("lunch")[0] == edited
     shelf.edit(edited, content="Staging is gone")
     assert set(shelf.found("staging")) == {other, edited}
+
+
+def test_a_scan_on_threads_finds_the_same(shelf, small_segments, monkeypatch):
+    for number in range(30):
+        shelf.add(f"The {WORDS[number % 8]} of step {number}")
+    alone = shelf.search("deploy the proxy", k=30)
+    monkeypatch.setattr("byheart.search.quantised.ROWS_WORTH_THREADS", 1)
+    monkeypatch.setattr("byheart.search.quantised.usable_cores", lambda: 4)
+    assert len(alone) == 30
+    assert shelf.search("deploy the proxy", k=30, indexes=[shelf.reopened()[SPACE]]) == alone

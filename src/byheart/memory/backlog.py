@@ -2,13 +2,13 @@
 
 import logging
 import math
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+from byheart.cores import usable_cores
 from byheart.embedding import Model
 from byheart.errors import ByheartError, Conflict
 from byheart.records import Record, attached_id
@@ -185,8 +185,3 @@ class Backlog:
                 self._store.write(encodings)
                 self._replaced.update(replaced)
         return len(encodings)
-
-
-def usable_cores() -> int:
-    usable = getattr(os, "sched_getaffinity", None)
-    return len(usable(0)) if usable else os.cpu_count() or 1

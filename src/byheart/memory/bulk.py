@@ -10,7 +10,7 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from byheart.memory.backlog import usable_cores
+from byheart.cores import usable_cores
 from byheart.memory.engine import Engine
 from byheart.search import Filter
 

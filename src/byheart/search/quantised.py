@@ -1,9 +1,16 @@
 """Vectors as bytes and as bits, and arithmetic on them."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numkong
 import numpy as np
 
+from byheart.cores import usable_cores
 from byheart.search.arrays import Array, Floats
+
+ROWS_WORTH_THREADS = 200_000
+_MOST_THREADS = 4
+"""A scan waits for memory, which serves only so many."""
 
 
 def to_int8(vector: Floats) -> Array:
@@ -22,8 +29,20 @@ def bit_bytes(width: int) -> int:
     return (width + 7) // 8
 
 
-def dots_into(out: Floats, vectors: Array, probe: Array) -> None:
-    numkong.cdist(probe[None], vectors, metric="dot", out=out[None])
+def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
+    """Fill the first of each pair with the products of the second's rows and the probe."""
+
+    def scan(piece: tuple[Floats, Array]) -> None:
+        out, vectors = piece
+        numkong.cdist(probe[None], vectors, metric="dot", out=out[None])
+
+    rows = sum(len(out) for out, _ in pieces)
+    if rows < ROWS_WORTH_THREADS or (threads := min(usable_cores(), _MOST_THREADS)) == 1:
+        for piece in pieces:
+            scan(piece)
+    else:
+        with ThreadPoolExecutor(threads, "scan") as pool:
+            list(pool.map(scan, pieces))
 
 
 def differing_bits(bits: Array, probes: Array) -> Array:

@@ -146,13 +146,13 @@ class Table:
 
     def dots(self, vector: Floats, first: int = 0) -> Floats:
         """The product of `vector` with each row's unit vector from `first` on. 0 without one."""
-        probe = to_int8(vector)
-        dots = np.zeros(self._size - first, np.float32)
+        dots, pieces = np.zeros(self._size - first, np.float32), []
         for base, part in self.parts:
             vectors = part.vectors[first - base :] if first > base else part.vectors
             if vectors.size:
                 start = max(base - first, 0)
-                dots_into(dots[start : start + len(vectors)], vectors, probe)
+                pieces.append((dots[start : start + len(vectors)], vectors))
+        dots_into(pieces, to_int8(vector))
         dots *= self.column("scale")[first:]
         dots *= float(np.abs(vector).max()) / 127
         return dots

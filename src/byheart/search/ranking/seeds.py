@@ -55,7 +55,7 @@ def find_seeds(
     ranked = rough
     if part.period and keywords:
         near = is_near(collection.column("dated"), part.period, query.now)
-        ranked = np.where(near, rough + _PERIOD_BONUS, rough)
+        ranked = np.add(rough, _PERIOD_BONUS, out=rough.copy(), where=near)
     best = top(ranked, count)
     floor = float(rough[best[-1]]) if len(best) == count else 0
     return Seeds(np.concatenate([best, rows]), cosines, rough, floor)

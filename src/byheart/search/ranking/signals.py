@@ -227,7 +227,7 @@ def _match_tokens(
     weights /= weights.sum()
     own = found.values[AT["word meanings"], places] = likeness @ weights
     if found.is_turn.any():  # only neighbours that are candidates too have been compared
-        places_by_row = np.full(len(collection) + 1, len(rows), np.int32)
+        places_by_row = np.full(len(collection) + 1, len(rows), np.min_scalar_type(len(rows)))
         places_by_row[rows] = np.arange(len(rows))
         padded = np.concatenate([likeness, likeness[:1] * 0])
         beside = padded.take(places_by_row.take(windows.take(places, axis=1)), axis=0)
