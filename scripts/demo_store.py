@@ -128,9 +128,9 @@ def _work(shop) -> None:
     for title, status, content in ISSUES:
         shop.call("track", action="create", title=title, status=status, content=content)
     shop.call("task", action="batch_create", feature_id="partial-refunds", tasks=TASKS)
-    for number in (2, 3):
+    for number in (4, 5):
         shop.call("task", action="update", task_id=number, status="completed")
-    shop.call("task", action="update", task_id=4, status="in_progress")
+    shop.call("task", action="update", task_id=2, status="in_progress")
     state = {
         "current_task": "Partial refunds: calling the provider for each line",
         "next_step": "Handle a refund that the provider accepts only in part",

@@ -26,13 +26,13 @@ export const issueStatuses = () => ({
 export const taskStatuses = () => ({ ...issueStatuses(), skipped: t("Skipped") });
 
 export const deliveryReasons = () => ({
-  briefing: t("Briefing"),
-  prompt: t("Prompt"),
-  guard: t("Guard"),
-  command: t("Command"),
-  file: t("File"),
-  error: t("Error"),
-  subtree: t("Folder"),
-  fix: t("Earlier fix"),
-  captured: t("Captured"),
+  briefing: t("In the briefing"),
+  prompt: t("Fitted a prompt"),
+  guard: t("Stopped a command"),
+  command: t("Before a command"),
+  file: t("About a file"),
+  subtree: t("About a folder"),
+  error: t("After an error"),
+  fix: t("A known fix"),
+  captured: t("Saved from your words"),
 });

@@ -83,8 +83,8 @@ export default function Connect({ params }) {
           ><//>
         </ol>
         <${Card}
-          title=${t("From another machine")}
-          lead=${t("An agent there needs this server's address and an access token.")}
+          title=${t("Over HTTP")}
+          lead=${t("An agent that cannot run byheart itself needs this server's address and an access token.")}
         >
           <div class="stack">
             <${Facts}
@@ -92,7 +92,7 @@ export default function Connect({ params }) {
                 [t("MCP address"), html`<${Command} text="${server}mcp" />`],
                 [
                   t("Make a token"),
-                  isOperator() && html`<${Command} text="byheart token create laptop" />`,
+                  isOperator() && html`<${Command} text="byheart token create NAME" />`,
                 ],
               ]}
             />

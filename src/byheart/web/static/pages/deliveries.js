@@ -2,26 +2,27 @@ import { useCall } from "../lib/api.js";
 import { percent } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
+import { deliveryReasons } from "../lib/labels.js";
 import { href, offsetOf } from "../lib/router.js";
 import { Badge, Button, Card, Empty, Loaded, Note, Page, Pager, Table, Time } from "../ui/index.js";
 import { MemoryLink, Prose } from "../ui/memory.js";
 
 const PAGE = 25;
 
-const reasons = () => ({
-  briefing: { children: t("In the briefing") },
-  prompt: { tone: "accent", children: t("Fitted a prompt") },
-  guard: { tone: "warn", icon: "shield", children: t("Stopped a command") },
-  command: { tone: "info", children: t("Before a command") },
-  file: { tone: "info", children: t("About a file") },
-  subtree: { tone: "info", children: t("About a folder") },
-  error: { tone: "info", children: t("After an error") },
-  fix: { tone: "good", children: t("A known fix") },
-  captured: { tone: "good", children: t("Saved from your words") },
-});
+const LOOKS = {
+  prompt: { tone: "accent" },
+  guard: { tone: "warn", icon: "shield" },
+  fix: { tone: "good" },
+  captured: { tone: "good" },
+};
 
 function What({ id, text }) {
-  if (text === null) return html`<span class="muted">${t("Status or open work")}</span>`;
+  if (text === null) {
+    const isMemory = /^[mt]_/.test(id);
+    return html`<span class="muted"
+      >${isMemory ? t("A memory that cannot be read here") : t("Status or open work")}</span
+    >`;
+  }
   return html`<a class="plain" data-item href=${href("memories", { id })}
     ><${Prose} clamp text=${text}
   /></a>`;
@@ -32,7 +33,7 @@ const columns = () => [
   {
     title: t("Why"),
     cell: ({ reason, confidence }) => html`
-      <${Badge} ...${reasons()[reason] ?? { children: reason }} />
+      <${Badge} ...${LOOKS[reason]}>${deliveryReasons()[reason] ?? reason}<//>
       ${confidence !== null && html`<span class="hint beside">${percent(confidence)}</span>`}
     `,
   },

@@ -90,7 +90,7 @@ function Actions({ issue }) {
       <//>
       <${Button} small icon="pencil" onClick=${edit}>${t("Edit")}<//>
       ${!issue.archived && html`<${Button} small icon="archive" onClick=${() => change("archive", t("Archived"))}>${t("Move to archive")}<//>`}
-      <${Button} small kind="quiet warns" icon="trash" onClick=${remove}>${t("Delete")}<//>
+      <${Button} small kind="quiet warns" icon="trash" label=${t("Delete")} onClick=${remove} />
     </div>
   `;
 }

@@ -52,10 +52,7 @@ function Results({ params, memories, total, offset }) {
     : tn("{count} memory, newest first", "{count} memories, newest first", total);
   const more = () => setParams({ more: 1 }, { replace: true });
   return html`
-    <div class="stack tight">
-      <p class="hint" role="status">${count}</p>
-      ${memories.length > 0 && html`<${Rows} label=${t("Memories")}>${memories.map(memoryRow)}<//>`}
-    </div>
+    <${Rows} label=${t("Memories")} caption=${count}>${memories.map(memoryRow)}<//>
     ${!isSearch && html`<${Pager} offset=${offset} size=${PAGE} total=${total} />`}
     ${
       isSearch &&

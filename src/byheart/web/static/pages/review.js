@@ -23,7 +23,7 @@ import { Byline, Prose } from "../ui/memory.js";
 import { archive, confirm, edit, forget } from "./memories/actions.js";
 
 const PAGE = 15;
-const COMPARED = 500;
+const COMPARED = 200;
 
 const kinds = () => ({
   proposed: {

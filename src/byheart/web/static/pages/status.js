@@ -29,7 +29,7 @@ const lists = () => ({
 });
 
 const save = (worktree, state) =>
-  act("edit_status", { worktree, state }, { done: t("Status saved") });
+  act("edit_status", { worktree, ...state }, { done: t("Status saved") });
 
 function edit(status) {
   const line = ([name, label]) =>

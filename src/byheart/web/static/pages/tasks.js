@@ -82,7 +82,7 @@ function edit(task) {
         defaultValue=${task.status}
       />
     `,
-    // A status would also be given to its steps.
+    // An unchanged status is left out, since an agent may have moved the task on.
     run: ({ title, status }) =>
       update(task, { title, status: status === task.status ? undefined : status }),
   });

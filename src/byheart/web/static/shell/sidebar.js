@@ -42,7 +42,12 @@ export function Sidebar() {
 
   const link = ({ name, icon, title }) => html`
     <li>
-      <a data-item href=${href(name)} aria-current=${name === page ? "page" : undefined}>
+      <a
+        data-item
+        onClick=${() => setOpen(false)}
+        href=${href(name)}
+        aria-current=${name === page ? "page" : undefined}
+      >
         <${Icon} name=${icon} />${title}
       </a>
     </li>

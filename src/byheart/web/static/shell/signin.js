@@ -31,7 +31,7 @@ function useOneTimeLink() {
 function Credentials({ linkError }) {
   const hasPassword = session.get().password_set;
   const [way, setWay] = useState(hasPassword ? "password" : "token");
-  const { submit, busy, error = linkError } = useSubmit(signIn);
+  const { submit, busy, error = linkError } = useSubmit((values) => signIn({ [way]: values[way] }));
   const ways = { password: t("Password"), token: t("Access token") };
   return html`
     <form class="stack" onSubmit=${submit}>

@@ -48,7 +48,7 @@ const badges = () => ({
   summary: { children: t("Summary") },
   superseded: { icon: "replace", children: t("Superseded") },
   stale: { tone: "warn", children: t("Stale") },
-  disagrees: { tone: "warn", children: t("Contradicted") },
+  disagrees: { tone: "warn", children: t("Disagreeing") },
   "in conflict": { tone: "warn", children: t("Edited twice") },
 });
 

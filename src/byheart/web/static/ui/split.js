@@ -47,10 +47,13 @@ export function Panel({ title, children }) {
   `;
 }
 
-export const Rows = ({ label, children }) => html`
-  <ul class="card flush rows" aria-label=${label} onKeyDown=${arrowKeys}>
-    ${children}
-  </ul>
+export const Rows = ({ label, caption, children }) => html`
+  <div class="card flush">
+    ${caption && html`<p class="caption" role="status">${caption}</p>`}
+    <ul class="rows" aria-label=${label} onKeyDown=${arrowKeys}>
+      ${children}
+    </ul>
+  </div>
 `;
 
 /** A link that opens its item in the panel. */

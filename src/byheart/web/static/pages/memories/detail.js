@@ -5,7 +5,7 @@ import { t } from "../../lib/i18n.js";
 import { memoryTypes } from "../../lib/labels.js";
 import { href, setParams } from "../../lib/router.js";
 import { canWrite } from "../../lib/session.js";
-import { Button, Facts, Loaded, Note, Segmented, Time } from "../../ui/index.js";
+import { Badge, Button, Facts, Loaded, Note, Segmented, Time } from "../../ui/index.js";
 import { Marks, Prose, TagLink, hasMark, remarks, withMemoryLinks } from "../../ui/memory.js";
 import { Panel, closePanel } from "../../ui/split.js";
 import * as actions from "./actions.js";
@@ -29,7 +29,7 @@ function Actions({ memory }) {
           ? button("archive-arrow-up", t("Restore"), actions.restore)
           : button("archive", t("Move to archive"), actions.archive)
       }
-      <${Button} small kind="quiet warns" icon="trash" onClick=${forget}>${t("Forget")}<//>
+      <${Button} small kind="quiet warns" icon="trash" label=${t("Forget")} onClick=${forget} />
     </div>
   `;
 }
@@ -98,7 +98,9 @@ function Memory({ memory, tab, hit }) {
   };
   const shown = Object.hasOwn(views, tab) ? tab : "";
   return html`
-    <div class="row"><${Marks} memory=${memory} /></div>
+    <div class="row">
+      <${Badge}>${memoryTypes()[memory.memory_type]}<//><${Marks} memory=${memory} />
+    </div>
     <div class="reading stack tight">
       ${memory.title && html`<h3>${memory.title}</h3>`}
       <${Prose} text=${memory.content} words=${hit?.matched_words} />
@@ -119,7 +121,7 @@ function Memory({ memory, tab, hit }) {
 export function Detail({ id, tab, hit }) {
   const query = useCall("show", { id });
   return html`
-    <${Panel} title=${memoryTypes()[query.data?.memory_type] ?? t("Memory")}>
+    <${Panel} title=${t("Memory")}>
       <${Loaded} query=${query}
         >${(memory) => html`<${Memory} memory=${memory} tab=${tab} hit=${hit} />`}<//
       >

@@ -40,7 +40,10 @@ function reasons({ shares }) {
     .sort((a, b) => b.share - a.share);
 }
 
-const sureness = (hit) => t("{percent} match", { percent: percent(hit.confidence) });
+const sureness = ({ confidence }) =>
+  confidence < WORTH_NAMING
+    ? t("Weak match")
+    : t("{percent} match", { percent: percent(confidence) });
 
 export const WhyBriefly = ({ hit }) => html`
   <div class=${classes("byline why", hit.confidence >= SURE && "sure")}>
@@ -49,7 +52,7 @@ export const WhyBriefly = ({ hit }) => html`
         .map(({ name }) => name)
         .join(" · ")}</span
     >
-    <${Meter} value=${hit.confidence} />
+    ${hit.confidence >= WORTH_NAMING && html`<${Meter} value=${hit.confidence} />`}
     <span class="kind">${sureness(hit)}</span>
   </div>
 `;
