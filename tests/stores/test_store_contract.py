@@ -25,6 +25,7 @@ def store_location(request, new_store, monkeypatch):
         return
     # These records are no real ones, so the server's checks are lifted. tests/web covers those.
     monkeypatch.setattr(Context, "may_see", lambda *_: True)
+    monkeypatch.setattr(Window, "_reaches", lambda *_: True)
     monkeypatch.setattr(Window, "admit", lambda *_: {})
     monkeypatch.setattr(Window, "_follow", lambda *_: None)
     with serving() as site:

@@ -29,6 +29,11 @@ def test_an_unsafe_or_wrong_option_is_refused(command, options, told):
     assert told in cli(command, "--port", 0, *options, status=1).output
 
 
+def test_tokens_are_not_made_on_a_client_of_a_server(site, monkeypatch):
+    monkeypatch.setenv("BYHEART_STORE", site.store_url(site.token("ana")))
+    assert "Run this there" in cli("token", "create", "bob", status=1).output
+
+
 def test_a_port_that_another_program_holds_gets_no_link():
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]

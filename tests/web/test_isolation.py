@@ -26,7 +26,7 @@ from byheart.web.rest import operations_by_path
 
 HIDDEN = "marmalade"
 """In the text of all that ana may not see, and in no request."""
-TIMINGS = re.compile(r'"\w*(_ms|latency|seconds)":[\d.e-]+|"(request_count)":\d+')
+TIMINGS = re.compile(r'"\w*(_ms|latency|seconds|request_count|estimated_tokens)":[\d.e-]+')
 
 
 @dataclass

@@ -18,7 +18,7 @@ from byheart.web.logins import Identity
 T = TypeVar("T")
 Lane = Literal["identify", "read", "write", "slow", "password"]
 
-THREADS: dict[Lane, int] = {"identify": 2, "read": 2, "write": 4, "slow": 8, "password": 1}
+THREADS: dict[Lane, int] = {"identify": 4, "read": 2, "write": 4, "slow": 8, "password": 1}
 """Calls wait their turn in a lane: more threads would only fight for the interpreter, and a flush
 to disk or a long run never holds up a recall. One password hash takes 64 MB."""
 
