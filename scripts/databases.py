@@ -54,7 +54,8 @@ class Server:
 
     @classmethod
     def install(cls) -> None:
-        with FileLock(f"{PROGRAMS}.lock"):
+        (PROGRAMS / "conda-meta").mkdir(parents=True, exist_ok=True)  # marks it for micromamba
+        with FileLock(PROGRAMS / "install.lock"):
             if not (PROGRAMS / cls.program).exists():
                 for command in cls._installation():
                     if not shutil.which(command[0]):
@@ -154,9 +155,17 @@ class Server:
 
     @classmethod
     def _installation(cls) -> list[list[str]]:
-        verb = "install" if (PROGRAMS / "conda-meta").exists() else "create"
         return [
-            ["micromamba", verb, "-qy", "-p", str(PROGRAMS), "-c", "conda-forge", *cls.packages]
+            [
+                "micromamba",
+                "install",
+                "-qy",
+                "-p",
+                str(PROGRAMS),
+                "-c",
+                "conda-forge",
+                *cls.packages,
+            ]
         ]
 
     def _initialise(self) -> None:
@@ -303,11 +312,6 @@ class Chroma(Server):
 
     def url(self) -> str:
         return f"chroma://127.0.0.1:{self.port}"
-
-    @classmethod
-    def install(cls) -> None:
-        Redis.install()  # micromamba makes the folder, and refuses one that exists
-        super().install()
 
     @classmethod
     def _installation(cls) -> list[list[str]]:

@@ -64,6 +64,8 @@ def test_no_call_hangs_on_a_frozen_server_and_a_late_write_harms_nothing(server,
     store, steady = opened(url, timeout=0.5), opened(url)
     steady.write([first := record("a")])
     until_it_answers(lambda: store.write([first]))
+    leaving = opened(url, timeout=0.5)
+    until_it_answers(lambda: leaving.get(["a"]))
     late = record("late", blob=b"x" * 900_000)
     calls = [
         lambda: store.write([late]),
@@ -79,6 +81,7 @@ def test_no_call_hangs_on_a_frozen_server_and_a_late_write_harms_nothing(server,
             health = pool.submit(store.health)
             assert [type(one.exception(NEVER)) for one in outcomes] == [StoreUnreachable] * 5
             assert "server is running" in health.result(NEVER).problems[0]
+            pool.submit(leaving.close).result(NEVER)
         finally:
             server.thaw()
     steady.write([after := record("after")])

@@ -7,7 +7,8 @@ import psycopg
 import pymongo
 import pytest
 import redis
-from store_kit import read_on, record
+from kit import cli
+from store_kit import patient, read_on, record
 
 from byheart.errors import CursorLost, InvalidInput, StoreError
 from byheart.stores import chroma
@@ -196,3 +197,14 @@ def test_chroma_leaves_another_programs_collection_alone(new_store, opened):
     store._items.add([Item("theirs", {"page": 1})])
     assert "another program's" in refusal(lambda: store.write([record("a")]))
     assert store._items.count() == 1
+
+
+def test_the_product_refuses_to_save_to_an_unsafe_server_and_still_recalls(servers, monkeypatch):
+    server = servers("redis")
+    monkeypatch.setenv("BYHEART_STORE", patient(server.new_database()))
+    cli("remember", "Invoices round half-even")
+    server.restart("--appendfsync", "no")
+    cli("stop")
+    assert "appendfsync always" in cli("remember", "Refunds take a week", status=1).output
+    assert "half-even" in cli("recall", "how invoices round").output
+    assert "appendfsync always" in cli("doctor", status=1).output

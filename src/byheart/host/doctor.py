@@ -64,7 +64,8 @@ def _store(host: Host) -> Findings:
     for problem in health.problems:
         yield "problem", problem
     if not health.problems:
-        yield "ok", f"{health.location}, {health.size_bytes / 1e6:.1f} MB, intact and writable"
+        size = f"{health.size_bytes / 1e6:.1f} MB, " if health.size_bytes else ""  # not all tell
+        yield "ok", f"{health.location}, {size}intact and writable"
     for warning in health.warnings:
         yield "warning", warning
     mirror = host.engine().mirror

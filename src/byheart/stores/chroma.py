@@ -18,7 +18,7 @@ from byheart.stores.database import FORMAT, PAGE_BYTES, Head, NotSetUp, Span, ne
 from byheart.stores.optimistic import OptimisticStore, Stored
 from byheart.stores.packing import Put
 
-WINDOW = 2000
+WINDOW = 1000
 """Chroma cannot sort, so changes are listed by ranges of this many numbers."""
 _LEAPS = (0, *(2**power for power in range(20)))
 
@@ -77,8 +77,12 @@ class ChromaStore(OptimisticStore[Commit]):
         return {item.labels["number"]: item.labels for item in found}
 
     def _epoch_of(self, seq: int) -> str | None:
-        holding = {"$and": [{"first": {"$lte": seq}}, {"last": {"$gte": seq}}]}
-        return next((item.labels["epoch"] for item in self._items.get({"where": holding})), None)
+        near = [item.labels for item in self._within("last", seq, seq + self.STEP_RECORDS)]
+        return next((commit["epoch"] for commit in near if commit["first"] <= seq), None)
+
+    def _within(self, label: str, low: int, high: int) -> list[Item]:
+        # With `$gte` and `$lte`, Chroma would walk everything on either side.
+        return self._items.get({"where": {label: {"$in": list(range(low, high + 1))}}})
 
     def _versions(self, ids: list[str], *, texts: bool = False) -> list[Item]:
         return self._items.get({"where": {"id": {"$in": ids}}}, texts=texts)
@@ -104,11 +108,10 @@ class ChromaStore(OptimisticStore[Commit]):
 
     def _scan(self, span: Span) -> tuple[list[bytes], int]:
         reached = min(span.until, span.after + WINDOW)
-        tests: list[Labels] = [{"seq": {"$gt": span.after}}, {"seq": {"$lte": reached}}]
         replaced = set(self._latest.replaced.split())
         ids: list[str] = []
         size = 0
-        for version in self._current(self._items.get({"where": {"$and": tests}})):
+        for version in self._current(self._within("seq", span.after + 1, reached)):
             labels = version.labels
             is_of_kind = span.kinds is None or labels["kind"] in span.kinds
             if is_of_kind and span.space in (None, labels["space"]) and version.id not in replaced:
