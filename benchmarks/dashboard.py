@@ -4,8 +4,9 @@
 
 The store is made as `lived_in.py` describes, and kept in FOLDER if one is given. A page is usable
 once it has its heading and no part of it is loading; the network's canvas is timed apart from its
-list. `first` is a new browser profile on a server that has just started, `reload` the same address
-again, and `switch` a link in the sidebar. Frames are drawn in software, with no graphics card.
+list. `start` is a new browser profile the moment a server gives its link, and `first` the same five
+seconds later; `reload` is that address again, and `switch` a link in the sidebar.
+Frames are drawn in software, with no graphics card.
 """
 
 import argparse
@@ -26,7 +27,8 @@ from playwright.sync_api import Browser, Page, sync_playwright
 PAGES = """overview memories memories?q=git+rebase review tags network deliveries sessions status
     issues tasks consolidation transfer health projects connect"""
 REPEATS = 3
-FRAMES = 120
+FRAMES = 60
+IDLE_MILLISECONDS = 5000
 
 WATCH = """
 window.marks = {};
@@ -62,7 +64,8 @@ def visiting(browser: Browser, home: Path) -> Iterator[tuple[Page, str]]:
     """A blank page that is signed in to a new server, and that server's address."""
     command = [sys.executable, "-m", "byheart", "web", "--port", "0", "--no-open", "--quiet"]
     settings = {"BYHEART_HOME": str(home), "BYHEART_STORE": str(home / "memory.db")}
-    with subprocess.Popen(command, env=os.environ | settings, stdout=subprocess.PIPE) as server:
+    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, env=os.environ | settings, **output) as server:
         try:
             link = next(word for line in server.stdout for word in line.split() if b"code=" in word)
             url, code = link.decode().partition("#")[0], link.decode().partition("code=")[2]
@@ -89,6 +92,10 @@ def milliseconds(page: Page) -> dict[str, float]:
 def time_page(browser: Browser, home: Path, name: str) -> None:
     with visiting(browser, home) as (page, url):
         page.goto(f"{url}#/{name}")
+        start = milliseconds(page)
+    with visiting(browser, home) as (page, url):
+        page.wait_for_timeout(IDLE_MILLISECONDS)
+        page.goto(f"{url}#/{name}")
         first, reloads, switches = milliseconds(page), [], []
         for _ in range(REPEATS):
             page.reload()
@@ -100,7 +107,11 @@ def time_page(browser: Browser, home: Path, name: str) -> None:
     for mark in sorted(first, reverse=True):
         later = (statistics.median(one[mark] for one in runs) for runs in (reloads, switches))
         label = name if mark == "usable" else f"{name}, drawn"
-        print(f"{label:24}", *(f"{time:7.0f}" for time in (first[mark], *later)), flush=True)
+        print(
+            f"{label:24}",
+            *(f"{time:7.0f}" for time in (start[mark], first[mark], *later)),
+            flush=True,
+        )
 
 
 def time_frames(browser: Browser, home: Path) -> None:
@@ -112,7 +123,7 @@ def time_frames(browser: Browser, home: Path) -> None:
             milliseconds(page)
             times = page.evaluate(TURN, FRAMES)
             median, worst = statistics.median(times), statistics.quantiles(times, n=20)[-1]
-            print(f"{f'up to {nodes:,} nodes':24} {median:7.1f}{worst:7.1f}")
+            print(f"{f'up to {nodes:,} nodes':24} {median:7.1f}{worst:7.1f}", flush=True)
 
 
 def main() -> None:
@@ -134,7 +145,7 @@ def main() -> None:
                 executable_path=shutil.which("chromium"),
                 args=["--enable-unsafe-swiftshader", "--disable-background-networking"],
             )
-            print(f"{'ms until usable':24}   first  reload  switch")
+            print(f"{'ms until usable':24}   start   first  reload  switch")
             for name in given.pages.split():
                 time_page(browser, home, name)
             time_frames(browser, home)

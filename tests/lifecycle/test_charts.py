@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
+from kit import cli, cli_json
 
 import byheart
 from byheart.delivery.journal import Journal
@@ -97,6 +98,17 @@ def test_figures_from_the_index_agree_with_each_memorys_own(memory, clock):
     assert (
         memory.call("consolidation_recommendations", time_horizon="weekly").total_size_bytes == size
     )
+
+
+def test_the_count_of_uses_follows_new_ones_and_a_restore(memory):
+    memory.remember("Seed the scratch database")
+    backup, counted = cli_json("backup")["path"], []
+    for _ in range(2):
+        memory.recall("Seed the scratch database")
+        counted.append(memory.call("memory_stats").total_retrievals)
+    cli("restore", backup, stdin="y\n")
+
+    assert [*counted, memory.call("memory_stats").total_retrievals] == [1, 2, 0]
 
 
 def test_deliveries_are_paged_with_their_text_and_only_for_this_machines_user(memory):

@@ -117,7 +117,7 @@ def _woven(context: Context, notes: dict[str, Stored]) -> Network:
 
 def _likenesses(vectors: Floats) -> Iterator[tuple[int, int, float, bool]]:
     """Near neighbours, the most similar first."""
-    rows = vectors.any(axis=1).nonzero()[0]
+    rows = np.flatnonzero(vectors.any(axis=1))
     if len(rows) > 1:
         graph = neighbour_graph(vectors[rows], lambda _: None)
         columns = (rows[graph.first], rows[graph.second], graph.similarity, graph.mutual)

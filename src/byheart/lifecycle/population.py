@@ -1,25 +1,29 @@
 """What `strength.py` says of one memory, for all of them at once, from the index and their uses."""
 
-from collections.abc import Iterator, Sequence
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import get_args
 
 import numpy as np
 
-from byheart.lifecycle import attached, strength
-from byheart.lifecycle.attached import Attached
+from byheart.errors import CursorLost
+from byheart.lifecycle import strength
 from byheart.lifecycle.strength import Tier, Usage
 from byheart.lifecycle.survey import LIVE
 from byheart.lifecycle.usage import Tally
 from byheart.memory.context import Context
-from byheart.records import MemoryType
+from byheart.memory.engine import Engine
+from byheart.records import MemoryType, attached_id
 from byheart.search import Filter
 from byheart.search.arrays import Array, Mask
 
 TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
 
 _DAY_SECONDS = strength.DAY.total_seconds()
+
+_Use = tuple[int, int, float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,15 +64,6 @@ class Population:
             left &= ~earned
         return counts | {"working": int(left.sum())}
 
-    def with_attached(
-        self, context: Context, spaces: Sequence[str], model: type[Attached]
-    ) -> Iterator[tuple[str, Attached]]:
-        """The usage or links of those of these memories that have any."""
-        bodies = attached.read_all(context.engine, model, spaces)
-        _, places = _meeting(self.ids, list(bodies))
-        items = list(bodies.items())
-        return (items[place] for place in sorted(places.tolist()))
-
 
 def population(context: Context, spaces: Sequence[str], filter: Filter = LIVE) -> Population:
     engine = context.engine
@@ -83,7 +78,7 @@ def population(context: Context, spaces: Sequence[str], filter: Filter = LIVE) -
         np.concatenate([np.zeros(0), *(getattr(figures, name) for figures, _ in groups)])
         for name in ("created", "updated", "importance")
     )
-    uses, replays, used, replayed = _usage(ids, attached.read_all(engine, Usage, spaces))
+    uses, replays, used, replayed = engine.part(Uses).of(ids, spaces)
     return Population(
         ids=ids,
         created=created,
@@ -96,24 +91,41 @@ def population(context: Context, spaces: Sequence[str], filter: Filter = LIVE) -
     )
 
 
-def _usage(ids: Array, usage: dict[str, Usage]) -> Array:
-    """Four rows: uses, replays, and the last time of each."""
-    known = [
-        (one.uses, one.replays, _seconds(one.used_at), _seconds(one.replayed_at))
-        for one in usage.values()
-    ]
-    columns = np.repeat([[0], [0], [-np.inf], [-np.inf]], len(ids), axis=1)
-    rows, places = _meeting(ids, list(usage))
-    columns[:, rows] = np.array(known).reshape(-1, 4)[places].T
-    return columns
+class Uses:
+    """The figures of each usage record, kept so that only those that changed are read again."""
 
+    def __init__(self, engine: Engine) -> None:
+        self._store = engine.store
+        self._lock = threading.Lock()
+        self._spaces: dict[str, tuple[str | None, dict[bytes, _Use]]] = {}
 
-def _meeting(ids: Array, others: list[str]) -> tuple[Array, Array]:
-    """The places in each of the ids that are in both."""
-    place_of = {id.encode(): place for place, id in enumerate(others)}
-    places = np.array([place_of.get(id, -1) for id in ids.tolist()] if others else [], np.intp)
-    rows = (places >= 0).nonzero()[0]
-    return rows, places[rows]
+    def of(self, ids: Array, spaces: Sequence[str]) -> Array:
+        """Four rows: uses, replays, and the last time of each."""
+        known: dict[bytes, _Use] = {}
+        with self._lock:
+            for space in spaces:
+                known |= self._caught_up(space)
+        columns = np.repeat([[0], [0], [-np.inf], [-np.inf]], len(ids), axis=1)
+        found = list(map(known.get, ids.tolist()))
+        rows = np.fromiter(map(bool, found), bool, len(found))
+        columns[:, rows] = np.array(list(filter(None, found))).reshape(-1, 4).T
+        return columns
+
+    def _caught_up(self, space: str) -> dict[bytes, _Use]:
+        (cursor, known), more = self._spaces.get(space, (None, {})), True
+        while more:
+            try:
+                changes = self._store.changes(space, ["usage"], cursor)
+            except CursorLost:
+                cursor, known = None, {}
+                continue
+            for record in changes.records:
+                one, id = record.read(Usage), record.id.removeprefix(attached_id("usage", ""))
+                times = (_seconds(one.used_at), _seconds(one.replayed_at))
+                known[id.encode()] = (one.uses, one.replays, *times)
+            cursor, more = changes.cursor, changes.more
+        self._spaces[space] = (cursor, known)
+        return known
 
 
 def _seconds(moment: datetime | None) -> float:

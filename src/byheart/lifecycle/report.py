@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from byheart.lifecycle import attached
 from byheart.lifecycle.links import Links
 from byheart.lifecycle.population import population
 from byheart.memory.context import Context
@@ -43,7 +44,10 @@ def happenings(
         decayed=memories.named(faded & ~used & (memories.touched <= end.timestamp()), held),
         replayed=memories.named(each_within(memories.replayed), held),
     )
-    for id, links in memories.with_attached(context, spaces, Links):
+    live = set(memories.ids.tolist())
+    for id, links in attached.read_all(context.engine, Links, spaces).items():
+        if id.encode() not in live:
+            continue
         for other, link in links.to.items():
             if within(link.formed_at):
                 found.formed[_pair(id, other)] = link.strength(end)

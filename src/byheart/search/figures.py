@@ -46,7 +46,8 @@ def figures_of(table: Table, filter: Filter) -> Figures:
     return Figures(np.concatenate(ids), **joined)
 
 
-def tags_of(table: Table, source: Source, filter: Filter) -> dict[str, int]:
+def tags_of(table: Table, source: Source, filter: Filter, known: dict[int, str]) -> dict[str, int]:
+    """`known` has the names of the tags found before, by hash, and gains the others."""
     hashes, holders = [np.zeros(0, np.uint64)], [np.zeros(0, np.bytes_)]
     for segment, chosen in _chosen_heads(table, filter):
         pairs = segment.tags[chosen[segment.tags[:, 0]]]
@@ -54,8 +55,10 @@ def tags_of(table: Table, source: Source, filter: Filter) -> dict[str, int]:
         holders.append(segment.ids[pairs[:, 0]])
     tags, firsts, counts = np.unique(np.concatenate(hashes), return_index=True, return_counts=True)
     count_of = dict(zip(tags.tolist(), counts.tolist(), strict=True))
-    ids = {id.decode() for id in np.concatenate(holders)[firsts].tolist()}
-    return named_tags(source, count_of, ids)
+    is_new = np.array([tag not in known for tag in count_of], bool)
+    ids = {id.decode() for id in np.concatenate(holders)[firsts[is_new]].tolist()}
+    known |= {facet_hash(f"tag:{name}"): name for name in named_tags(source, count_of, ids)}
+    return {known[tag]: count for tag, count in count_of.items() if tag in known}
 
 
 def named_tags(source: Source, count_of: dict[int, int], holders: set[str]) -> dict[str, int]:

@@ -52,6 +52,7 @@ class Index:
         self._model = model
         self._lock = threading.RLock()
         self._opened: Replica | None = None
+        self._tag_names: dict[int, str] = {}
 
     @contextmanager
     def reading(self) -> Iterator[Table]:
@@ -116,7 +117,7 @@ class Index:
     def tags(self, filter: Filter) -> dict[str, int]:
         """How many of the memories that pass have each tag."""
         with self.reading() as table:
-            return tags_of(table, self.source, filter)
+            return tags_of(table, self.source, filter, self._tag_names)
 
     def successors(self, id: str) -> list[str]:
         """The memories and tombstones that supersede this one, oldest first."""
@@ -178,6 +179,7 @@ class Index:
     def purge(self) -> None:
         """Remove what is left of erased memories from this space's files, for every model."""
         with self._lock:
+            self._tag_names.clear()
             self._replica().purge()
         forget_cached_words()
 

@@ -18,7 +18,7 @@ import {
   Notices,
   Page,
   Pager,
-  Segmented,
+  Select,
   Table,
   Time,
 } from "../ui/index.js";
@@ -141,7 +141,7 @@ function RunNow({ horizon }) {
     <${Card}
       title=${t("Run now")}
       lead=${purposes()[horizon]}
-      actions=${html`<${Segmented}
+      actions=${html`<${Select}
         label=${t("Horizon")}
         options=${horizons()}
         value=${horizon}

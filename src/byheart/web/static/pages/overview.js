@@ -81,7 +81,7 @@ function Tiers() {
     { name: t("Working"), value: stats.working_memory_count },
   ];
   return html`
-    <${Card} title=${t("By strength")} lead=${t("Importance and use move a memory up.")}>
+    <${Card} title=${t("By strength")} lead=${t("With episodes and superseded notes.")}>
       <${Loaded} query=${useCall("memory_stats")}>
         ${(stats) => html`<${Bars} rows=${rows(stats)} colour="--chart-3" />`}
       <//>

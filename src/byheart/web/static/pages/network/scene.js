@@ -10,7 +10,7 @@ const PICKED_WITHIN_PIXELS = 14;
 const EDGES = {
   similar: { token: "--edge", strength: 0.45 },
   linked: { token: "--chart-2", strength: 1 },
-  supersedes: { token: "--ink", strength: 1 },
+  supersedes: { token: "--ink", strength: 0.6 },
 };
 
 /** Lit from the viewer's upper left, with no lights to compute, and fading with distance. */
