@@ -23,7 +23,10 @@ def record_failure(client: str, cause: str) -> None:
         with open(path, mode, opener=lambda path, how: os.open(path, how, 0o600)) as file:
             file.write(line.encode(errors="replace") + b"\n")
     except OSError:
-        os.write(2, f"byheart: {cause}\n".encode(errors="replace"))
+        try:  # noqa: SIM105 - contextlib would slow every hook
+            os.write(2, f"byheart: {cause}\n".encode(errors="replace"))
+        except OSError:
+            pass  # the resident's is a file on the same full disk, which doctor reports
 
 
 def recent_failures(seconds: float) -> list[tuple[int, str, str]]:

@@ -49,7 +49,7 @@ def is_stuck(connection: _socket.socket) -> bool:
         where = address() if sys.platform == "win32" else connection.getpeername()
     except OSError:  # it has ended meanwhile
         return False
-    return any("error" in status for status in _ask_each("status", [where]))
+    return any("stuck" in status for status in _ask_each("status", [where]))
 
 
 def kill(connection: _socket.socket) -> bool:
@@ -74,7 +74,7 @@ def _ask_each(kind: str, places: list[str]) -> Iterator[dict[str, Any]]:
                 yield {}
             else:
                 step = "End its process" if kind == "stop" else "Run `byheart stop`"
-                yield {"error": f"The resident at {where} does not answer. {step}."}
+                yield {"error": f"The resident at {where} does not answer. {step}.", "stuck": True}
         except ConnectionError:
             yield {}
         finally:
