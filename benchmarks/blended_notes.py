@@ -46,7 +46,7 @@ class Passage:
 class Blender:
     def __init__(self, model: Model, texts: Sequence[str]) -> None:
         self._scheme, self._passages, vectors = Scheme.of(model), [], []
-        for text in (text[slice(*span)] for text in texts for span in split_passages(text)):
+        for text in (one[slice(*span)] for one in texts for span in split_passages(one)):
             encoded = model.load().encode(text)
             starts = encoded.spans[:, 0].tolist()
             opening = [
@@ -84,7 +84,7 @@ class Blender:
         return parents, shares, vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
     def records(self, batch: int, space: str) -> Iterator[Record]:
-        """Each note and its encoding. One in 2 has the tag `half`, 1 in 20 `some`, 1 in 500 `few`."""
+        """Notes and encodings. One in 2 has the tag `half`, 1 in 20 `some`, 1 in 500 `few`."""
         parents, shares, vectors = self.blend(batch)
         random = np.random.default_rng([batch, 1])
         places, names = random.random((BATCH, 3)).tolist(), random.zipf(1.15, BATCH).tolist()

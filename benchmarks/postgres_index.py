@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -25,8 +26,9 @@ import byheart
 from byheart.memory.context import Context
 from byheart.search import Filter, Index, Query, search
 from byheart.search.arrays import top
-from byheart.search.postgres.closest import closest, distance
+from byheart.search.postgres.closest import distance
 from byheart.search.postgres.conditions import Condition
+from byheart.search.postgres.drawing import Drawing, Wanted
 from byheart.search.postgres.index import read_together
 from byheart.search.postgres.searching import DRAWN
 from byheart.search.postgres.sketches import sketch_literal
@@ -68,26 +70,26 @@ def fill(options):
             print(f"{size:,}: indexed in {time.monotonic() - started:.0f} s", flush=True)
 
 
-def questions(options):
+def questions(options, first=0):
     """Evenly from each set that has any."""
     paths = [path for name in SETS if (path := options.data / name / "queries.jsonl").exists()]
     each = options.queries // len(paths)
     sets = [read_lines(path, Question) for path in paths]
-    return [one.query for asked in sets for one in asked[:: len(asked) // each][:each]]
+    return [one.query for asked in sets for one in asked[first :: len(asked) // each][:each]]
 
 
 def time_calls(options, size):
-    """In a process of its own. Each query is asked once, after 20 others."""
-    asked, figures = questions(options), {}
+    """In a process of its own. Each query is new, and a third as many others warm it up."""
+    figures = {}
     with opened(options, size) as client:
         index = client._engine.indexes[space_of(client)]
         if not index.build(0.1) or index.count(Filter()) != size:
             raise SystemExit(f"The project of {size:,} is not ready: run `fill`.")
-        for query in asked[:20]:
-            client.recall(f"what about {query[::-1]}", TOP)
-        for tag in TAGS:
+        for query in questions(options, 1)[::3]:
+            client.recall(query, TOP)
+        for place, tag in enumerate(TAGS):
             times = []
-            for query in asked[:: 3 if tag else 1]:
+            for query in questions(options, 2)[place % 3 :: 3] if tag else questions(options):
                 started = time.perf_counter()
                 hits = client.recall(query, TOP, tags=tag and [tag])
                 times.append(1000 * (time.perf_counter() - started))
@@ -123,21 +125,24 @@ def vector_shares(index, model, filter, asked):
     """Of the ten closest among all that pass: by plain cosine, and from the model's centre."""
     ids, vectors = index.vectors(filter)
     centre, shares = centres(model).vector, []
-    spreads = np.sqrt(1 + centre @ centre - 2 * vectors @ centre)
+    offsets = vectors @ centre
+    spreads = np.sqrt(1 + centre @ centre - 2 * offsets)
     probes = np.array([model.load().encode(text, query=True).vector for text in asked])
     for some in np.array_split(probes, len(probes) // 25 + 1):
-        for probe, plain, along in zip(
-            some, some @ vectors.T, (some - centre) @ vectors.T, strict=True
-        ):
-            apart = distance(index.database.extension_schema, sketch_literal(model, probe))
-            drawn = read_together(
-                [index],
-                lambda tables: closest(tables[0], "id", apart, Condition.of(filter), DRAWN),  # noqa: B023
-            )
-            centred = (along - (probe - centre) @ centre) / spreads
-            exact = [[(ids[row],) for row in top(scores, TOP)] for scores in (plain, centred)]
-            shares.append([len(set(drawn).intersection(best)) / TOP for best in exact])
+        for probe, plain in zip(some, some @ vectors.T, strict=True):
+            drawn = read_together([index], partial(candidates, index, model, probe, filter))
+            centred = (plain - offsets - (probe - centre) @ centre) / spreads
+            exact = [[ids[row] for row in top(scores, TOP)] for scores in (plain, centred)]
+            shares.append([len(drawn.intersection(best)) / TOP for best in exact])
     return np.mean(shares, axis=0)
+
+
+def candidates(index, model, probe, filter, tables):
+    """What a search by meaning alone hands to the ranking."""
+    apart = distance(index.database.extension_schema, sketch_literal(model, probe))
+    drawing = Drawing(index.database, tables[0], Condition.of(filter))
+    drawing.draw([Wanted({}, apart, None)], DRAWN)
+    return {id for _, _, id, *_ in drawing.passages.values()}
 
 
 def apart(step, options, size):

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import warnings
+from contextlib import closing
 
 import pytest
 from anyio.from_thread import start_blocking_portal
@@ -13,9 +14,10 @@ pytest.register_assert_rewrite("contract")
 
 
 class Agent:
-    def __init__(self, portal, home):
+    def __init__(self, portal, home, store_settings):
         self._portal = portal
         self.home = home
+        self.store_settings = {"store": home / ".byheart/memory.db"} | store_settings
         self.folder = home
         self.calls = []
 
@@ -39,8 +41,22 @@ class Agent:
         return result.structured_content or result.content[0].text
 
 
+@pytest.fixture(
+    scope="session", params=["sqlite", pytest.param("postgres", marks=pytest.mark.databases)]
+)
+def store_settings(request):
+    """A server of its own, since other tests kill and restore theirs."""
+    if request.param == "sqlite":
+        yield {}
+        return
+    from databases import SERVERS
+
+    with closing(SERVERS["postgres"]()) as database:
+        yield {"store": database.new_database(), "index": "postgres", "share_episodes": "true"}
+
+
 @pytest.fixture(scope="session")
-def server(tmp_path_factory, tiny_model):
+def server(tmp_path_factory, tiny_model, store_settings):
     home = tmp_path_factory.mktemp("agent")
     environment = {
         "PATH": os.environ["PATH"],
@@ -50,13 +66,14 @@ def server(tmp_path_factory, tiny_model):
         "HF_HUB_OFFLINE": "1",
         "BYHEART_MODEL": str(tiny_model),
         "BYHEART_SCHEDULE_DELAY_SECONDS": "3600",
+        **{f"BYHEART_{name.upper()}": value for name, value in store_settings.items()},
     }
     command = StdioServerParameters(
         command=BYHEART, args=["mcp", "--tools", "all"], env=environment, cwd=home
     )
     try:
         with start_blocking_portal() as portal:
-            agent = Agent(portal, home)
+            agent = Agent(portal, home, store_settings)
             client = Client(command, mode="legacy", list_roots_callback=agent.roots)
             with portal.wrap_async_context_manager(client) as agent.client:
                 yield agent

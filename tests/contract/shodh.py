@@ -23,7 +23,7 @@ DOCUMENTED = {
 def _orphan(agent):
     """A memory that a process with another model wrote, so that this one has no vector for it."""
     model = write_tiny_model(agent.folder / "model", 64, 2)
-    with byheart.open(agent.home / ".byheart/memory.db", agent.folder, model=str(model)) as other:
+    with byheart.open(project=agent.folder, model=str(model), **agent.store_settings) as other:
         return other.remember("Written elsewhere").id
 
 

@@ -60,7 +60,7 @@ def continue_session(agent):
 
 def delete_tape(agent):
     id = _tape(agent, "codename marmalade-otter")
-    assert files_holding(agent.home, "marmalade-otter")
+    assert files_holding(agent.home, "marmalade-otter") or "index" in agent.store_settings
     answers = [agent("delete_tape", tapeId=id) for _ in range(2)]
     assert [(answer["id"], answer["deleted"]) for answer in answers] == [(id, True), (id, False)]
     assert files_holding(agent.home, "marmalade-otter") == []

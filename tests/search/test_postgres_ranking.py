@@ -95,10 +95,13 @@ def test_any_history_reads_as_in_the_local_index(twins, monkeypatch):
     assert len(assert_same_hits(twins, twins.words(3), signals="meaning")) == 5
 
 
-def test_a_sample_ranks_as_the_whole_does(twins, monkeypatch):
+@pytest.mark.parametrize("scanned", [10_000, 1000])
+def test_a_sample_ranks_as_the_whole_does(twins, monkeypatch, scanned):
     """Notes, turns, a second space and one in memory, with most passages left in the database."""
     monkeypatch.setattr("byheart.search.ranking.keywords.POSTINGS_BUDGET", 400)
     monkeypatch.setattr("byheart.search.postgres.searching.POSTINGS_BUDGET", 400)
+
+    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", scanned)
 
     def turn(number):
         text = f"{['Ana', 'Bo'][number % 2]}: {twins.words(7)}{'?.'[number % 2]}"
@@ -131,7 +134,7 @@ def test_one_long_memory_does_not_crowd_out_the_others(twins):
 
 
 def test_the_graph_loses_no_hits_to_a_filter_or_a_large_neighbour(twins, monkeypatch):
-    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", 300)
+    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", 150)
     monkeypatch.setattr("byheart.search.postgres.closest._MOST_VISITED", 1200)
 
     def fields(number):

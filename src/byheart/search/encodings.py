@@ -97,13 +97,13 @@ def encode_memory(
     return Record.create(id, KIND, record.space, record.owner, body, blob), total
 
 
-def read_vectors(record: Record, text: str, scheme: Scheme) -> Vectors | None:
+def read_vectors(record: Record, text: str | None, scheme: Scheme) -> Vectors | None:
     """None if the record is not a whole encoding of this text, which must then be encoded again."""
     try:
         body = record.read(Encoding)
     except ValidationError:
         return None
-    current = (FORMAT, scheme.model, scheme.centre, _digest(text))
+    current = (FORMAT, scheme.model, scheme.centre, body.text if text is None else _digest(text))
     if (body.format, body.model, body.centre, body.text) != current:
         return None
     counts = [count for _, _, count in body.passages]

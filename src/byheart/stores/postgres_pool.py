@@ -16,7 +16,7 @@ from psycopg.abc import PQGen
 from byheart.stores.addresses import Address
 
 T = TypeVar("T")
-IDLE_CONNECTIONS = 4
+IDLE_CONNECTIONS = 12
 
 # libpq gives no error code for a failure to connect.
 _OUTAGE_WORDS = re.compile(

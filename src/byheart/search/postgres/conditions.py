@@ -9,8 +9,6 @@ from byheart.search.postgres.tables import Tables, hash_array
 
 SCANNED = 10_000
 """So many passages are compared one by one about as quickly as a graph is searched."""
-_SCANNED_SHARE = 0.04
-"""Where fewer pass, a graph would spend its time on those that do not."""
 _SAMPLED = 1500
 
 _SUPERSEDED = "EXISTS (SELECT FROM @successions WHERE old = passage.key)"
@@ -55,7 +53,9 @@ class Condition:
 
 
 def are_few(tables: Tables, share: float) -> bool:
-    return share * tables.state.passages <= SCANNED or share <= _SCANNED_SHARE
+    """A scan takes longer the more pass, and a search of the graph the fewer do."""
+    passing = share * tables.state.passages
+    return passing <= SCANNED or passing * share <= SCANNED / 2
 
 
 def _has_any(facets: tuple[str, ...]) -> str:

@@ -1,22 +1,28 @@
 """Draws from one space the few hundred passages that a query could return."""
 
 from collections.abc import Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from byheart.search.arrays import Array, Floats
-from byheart.search.postgres.closest import closest
-from byheart.search.postgres.conditions import Condition
-from byheart.search.postgres.sketches import BITS
-from byheart.search.postgres.tables import POSTING, Tables, array_of, hash_array
+from byheart.search.arrays import Array, top
+from byheart.search.postgres.closest import Compared, closest, compare
+from byheart.search.postgres.conditions import Condition, are_few
+from byheart.search.postgres.database import Database
+from byheart.search.postgres.tables import POSTING, Tables, hash_array, numbered, unsigned
 from byheart.search.ranking.seeds import KEYWORD_SHARE, UNEMBEDDED_BOOST
 from byheart.search.ranking.talk import AFTER, BEFORE
+from byheart.stores.postgres_pool import Connection
 
-_COMPARED_PER_DRAWN = 10
-"""Holders of the query's words whose sketches are compared, for each one that is drawn."""
-_UNSIGNED = 2**64 - 1
+CLOSEST_PER_DRAWN = 2
+HOLDERS_PER_DRAWN = 12
+"""For each passage that is drawn, so many are compared by sketch: by meaning, and by words."""
+
+REPLIES_BEFORE, REPLIES_AFTER = 1, 2
+"""The ranking goes on to ask what surrounds so many neighbours of a turn."""
+_DRAWN_BEFORE, _DRAWN_AFTER = BEFORE + REPLIES_BEFORE, AFTER + REPLIES_AFTER
 
 _COLUMNS = "number, part, id, fields, vector"
 _BESIDE = """(
@@ -39,7 +45,8 @@ class Wanted:
 
 
 class Drawing:
-    def __init__(self, tables: Tables, condition: Condition) -> None:
+    def __init__(self, database: Database, tables: Tables, condition: Condition) -> None:
+        self._database = database
         self.tables = tables
         self._condition = condition
         self._columns = f"{_COLUMNS}, {condition} AS passes"
@@ -47,100 +54,128 @@ class Drawing:
         """By number: `_COLUMNS`, and whether it passes. A memory's first is always among them."""
         self.surrounded: set[int] = set()
         """The memories whose neighbours in their session are drawn too."""
-        self.postings: dict[int, Array] = {}
+        self.postings: dict[int, tuple[Array, Array]] = {}
+        """By term: the numbers of the passages that hold it, in order, and how often they do."""
         self.is_exhausted = True
         """Whether the last draw took every passage that could match."""
 
     def frequencies(self, terms: Collection[int]) -> dict[int, int]:
         statement = f"SELECT term, passages FROM @terms WHERE term = ANY({hash_array(terms)})"
-        return {term & _UNSIGNED: count for term, count in self.tables.rows(statement)}
+        return {unsigned(term): count for term, count in self.tables.rows(statement)}
 
-    def read_postings(self, terms: Collection[int]) -> None:
-        blocks = self.tables.rows(
+    def read_postings(self, terms: Iterable[int]) -> None:
+        if not (unread := set(terms) - self.postings.keys()):
+            return
+        for term, packed in self.tables.rows(
             f"""SELECT term, (
                 SELECT string_agg(packed, '' ORDER BY block) FROM @postings WHERE term = wanted.term
-            ) FROM unnest({hash_array(terms)}) AS wanted (term)"""
-        )
-        for term, packed in blocks:
-            if packed:
-                self.postings[term & _UNSIGNED] = np.frombuffer(packed, POSTING)
+            ) FROM unnest({hash_array(unread)}) AS wanted (term)"""
+        ):
+            postings = np.frombuffer(packed or b"", POSTING)
+            self.postings[unsigned(term)] = postings["number"].copy(), postings["count"]
 
-    def draw(self, parts: Iterable[Wanted], count: int) -> None:
-        """For each part, `count` by meaning and as many by words, and so again in its period."""
+    def draw(self, parts: Collection[Wanted], count: int) -> None:
+        """For each part about `count` passages, and as many again in the period that it names."""
         self.is_exhausted = True
         if self.tables.state.passages <= count:
-            self._take(self.tables.rows(f"SELECT {self._columns} FROM @passages AS passage"))
+            self._take(f"SELECT {self._columns} FROM @passages AS passage")
             self.surrounded.update(self.passages)
+            self.read_postings(term for part in parts for term in part.shares)
             return
+        numbers: set[int] = set()
         for part in parts:
-            conditions = [self._condition]
+            numbers.update(self._promising(part, self._condition, count))
             if part.period:
-                start, end = part.period
-                conditions.append(self._condition.also(f"dated >= {start!r} AND dated < {end!r}"))
-            for condition in conditions:
-                if part.distance:
-                    found = closest(self.tables, self._columns, part.distance, condition, count)
-                    self._take(found, count)
-                self._take(self._by_words(part, condition, count), count)
+                within = "dated >= {!r} AND dated < {!r}".format(*part.period)
+                numbers.update(self._promising(part, self._condition.also(within), count))
+        self._take_numbered(numbers)
 
     def surround(self, numbers: Collection[int]) -> None:
-        before = _BESIDE.format(columns=self._columns, side="<", order="DESC", count=BEFORE)
-        after = _BESIDE.format(columns=self._columns, side=">", order="ASC", count=AFTER)
+        before = _BESIDE.format(columns=self._columns, side="<", order="DESC", count=_DRAWN_BEFORE)
+        after = _BESIDE.format(columns=self._columns, side=">", order="ASC", count=_DRAWN_AFTER)
         self._take(
-            self.tables.rows(
-                f"""SELECT near.*
-                FROM @passages AS own, LATERAL ({before} UNION ALL {after}) AS near
-                WHERE own.number = ANY({array_of(numbers)})"""
-            )
+            f"""SELECT near.* FROM @passages AS own, LATERAL ({before} UNION ALL {after}) AS near
+            WHERE own.{numbered(numbers)}"""
         )
         self.surrounded.update(numbers)
 
-    def _take(self, rows: list[tuple[Any, ...]], asked: int | None = None) -> None:
-        self.is_exhausted &= asked is None or len(rows) < asked
-        self.passages.update((row[0], row) for row in rows)
-        if heads := {row[0] - row[1] for row in rows if row[1]} - self.passages.keys():
-            self._take(self.tables.rows(self._numbered(array_of(heads))))
+    def _take(self, statement: str) -> None:
+        rows = self.tables.rows(statement)
+        self.passages.update({row[0]: row for row in rows})
+        self._take_numbered({row[0] - row[1] for row in rows if row[1]})
 
-    def _numbered(self, numbers: str) -> str:
-        return f"SELECT {self._columns} FROM @passages AS passage WHERE number = ANY({numbers})"
-
-    def _by_words(self, part: Wanted, condition: Condition, count: int) -> list[tuple[Any, ...]]:
-        """Those that hold most of the query. Among many that hold as much, meaning decides."""
-        numbers, shares = self._holders(part)
-        score, enough = "share", count
-        if part.distance:
-            meaning = f"cos({part.distance} * pi() / {BITS}) + {KEYWORD_SHARE} * share"
-            score = f"coalesce({meaning}, {KEYWORD_SHARE * UNEMBEDDED_BOOST} * share)"
-            enough *= _COMPARED_PER_DRAWN
-        taken = enough
-        while len(numbers):
-            # The order of `numbers` breaks ties, as the order of rows does in the ranking.
-            [(passing, best)] = self.tables.rows(
-                f"""SELECT count(*), (array_agg(number ORDER BY {score} DESC, number))[:{count}]
-                FROM unnest({array_of(numbers[:taken])}, {array_of(_ticks(shares[:taken]))})
-                    AS held (number, ticks)
-                JOIN @passages AS passage USING (number),
-                    LATERAL (SELECT ticks / 1e6::real) AS scaled (share)
-                WHERE {condition}"""
+    def _take_numbered(self, numbers: set[int]) -> None:
+        if lacking := sorted(numbers - self.passages.keys()):
+            self._take(
+                f"""SELECT {self._columns} FROM @passages AS passage
+                WHERE {numbered(lacking)}"""
             )
-            if taken >= len(numbers) or passing >= max(count, enough // 2):
-                return self.tables.rows(self._numbered(array_of(best))) if best else []
-            taken *= min(enough // (passing + 1) + 1, 32)
-        return []
+
+    def _promising(self, part: Wanted, condition: Condition, count: int) -> list[int]:
+        """As the ranking's first pass would choose, with sketches in the place of vectors."""
+        tables, share = self.tables, condition.share(self.tables)
+        if are_few(tables, share) and (part.distance or share < 1):
+            holders, shares = self._holders(part)
+            found = [compare(tables, part.distance, condition)]
+        else:
+            # The server can search by meaning and by words at once, on two connections.
+            with ThreadPoolExecutor(1) as beside:
+                by_meaning = beside.submit(self._closest, part, condition, share, count)
+                holders, shares = self._holders(part)
+                by_share = holders[(-shares).argsort(kind="stable")]
+                found = [self._first_passing(by_share, part, condition, count)]
+                found += by_meaning.result()
+        numbers, firsts = np.unique(np.concatenate([one.numbers for one in found]), True)
+        cosines = np.concatenate([one.cosines for one in found])[firsts]
+        gains = np.zeros(len(numbers))
+        places, rows = places_among(holders, numbers)
+        gains[rows] = shares[places] * KEYWORD_SHARE
+        lacking = np.isnan(cosines)
+        rough = np.where(lacking, gains * UNEMBEDDED_BOOST, cosines + gains)
+        rough[lacking & (gains == 0)] = -np.inf
+        best = top(rough, count), top(np.where(lacking, -np.inf, cosines), count // 2)
+        self.is_exhausted &= len(best[0]) < count
+        return list(numbers[np.concatenate(best)].tolist())
+
+    def _closest(
+        self, part: Wanted, condition: Condition, share: float, count: int
+    ) -> list[Compared]:
+        def step(connection: Connection) -> list[Compared]:
+            tables, widened = Tables(connection, self.tables.state), count * CLOSEST_PER_DRAWN
+            return [closest(tables, str(part.distance), condition, share, widened)]
+
+        return self._database.read(step) if part.distance else []
+
+    def _first_passing(
+        self, numbers: Array, part: Wanted, condition: Condition, count: int
+    ) -> Compared:
+        taken = enough = count * HOLDERS_PER_DRAWN if part.distance else 2 * count
+        while len(numbers):
+            among = condition.also(numbered(np.sort(numbers[:taken])))
+            found = compare(self.tables, part.distance, among)
+            if taken >= len(numbers) or len(found.numbers) >= max(count, enough // 4):
+                return found
+            taken *= min(enough // (2 * len(found.numbers) + 1) + 1, 32)
+        return Compared(numbers, np.zeros(0))
 
     def _holders(self, part: Wanted) -> tuple[Array, Array]:
-        """The passages that hold any of the terms, and their shares of the query, most first."""
-        terms = [term for term in part.shares if term in self.postings]
-        if not terms:
-            return np.zeros(0, np.intp), np.zeros(0)
-        held = [self.postings[term]["number"] for term in terms]
-        numbers, places = np.unique(np.concatenate(held), return_inverse=True)
-        gains = np.repeat([part.shares[term] for term in terms], [len(one) for one in held])
-        shares = np.bincount(places, gains)
-        order = (-shares).argsort(kind="stable")
-        return numbers[order], shares[order]
+        """The passages that hold any of the terms, in order, and their shares of the query."""
+        terms = list(part.shares)
+        self.read_postings(terms)
+        held = [self.postings[term][0] for term in terms]
+        numbers = np.concatenate([np.zeros(0, np.int32), *held])
+        gains = np.repeat([part.shares[term] for term in terms], [len(one) for one in held] or 0)
+        if len(terms) < 2 or not len(numbers):
+            return numbers, gains
+        order = numbers.argsort(kind="stable")  # which only merges the sorted runs
+        numbers = numbers[order]
+        (firsts,) = np.append(True, numbers[1:] != numbers[:-1]).nonzero()
+        return numbers[firsts], np.add.reduceat(gains[order], firsts)
 
 
-def _ticks(shares: Floats) -> Array:
-    """Whole numbers are many times quicker to spell and to read."""
-    return (shares * 1e6).astype(np.intp)
+def places_among(ordered: Array, numbers: Array) -> tuple[Array, Array]:
+    """Of the numbers that both hold: their places in the first, and in the second."""
+    places = ordered.searchsorted(numbers)
+    (inside,) = (places < len(ordered)).nonzero()
+    inside = inside[ordered[places[inside]] == numbers[inside]]
+    return places[inside], inside

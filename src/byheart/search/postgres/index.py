@@ -19,7 +19,7 @@ from byheart.search.postgres.conditions import Condition, are_few
 from byheart.search.postgres.database import Database, Outdated
 from byheart.search.postgres.following import Follower
 from byheart.search.postgres.sketches import sketch_literal
-from byheart.search.postgres.tables import State, Tables, hash_array, signed
+from byheart.search.postgres.tables import State, Tables, hash_array, numbered, signed, unsigned
 from byheart.search.terms import forget_cached_words
 from byheart.stores.postgres import PostgresStore
 
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 _ATTEMPTS = 5
 _PAGE = 10_000
-_LEAST_COMPARED = 60
+_LEAST_COMPARED = 100
 
 
 class PostgresIndex(Index):
@@ -141,7 +141,7 @@ class PostgresIndex(Index):
             SELECT unnest(tags) AS tag, id {_memories(Condition.of(filter))}
         ) AS tagged GROUP BY tag"""
         found = self._read(lambda tables: tables.rows(statement), [], long=True)
-        counts = {tag % 2**64: count for tag, count, _ in found}
+        counts = {unsigned(tag): count for tag, count, _ in found}
         return named_tags(self.source, counts, {id for _, _, id in found})
 
     def unembedded(self, limit: int) -> list[str]:
@@ -155,13 +155,16 @@ class PostgresIndex(Index):
     def nearest(self, vector: Floats, filter: Filter, k: int) -> list[tuple[str, float]]:
         def step(tables: Tables) -> tuple[list[str], Floats]:
             apart = distance(self.database.extension_schema, sketch_literal(self._model, vector))
-            count = max(_LEAST_COMPARED, 4 * k)
+            share, count = condition.share(tables), max(_LEAST_COMPARED, 4 * k)
             while True:  # until long memories no longer crowd out the others
-                found = closest(tables, "key", apart, Condition.of(filter), count)
-                if len(keys := {key for (key,) in found}) >= k or len(found) < count:
-                    return _vectors(tables, f"key = ANY({hash_array(one % 2**64 for one in keys)})")
+                found = closest(tables, apart, condition, share, count).numbers
+                keys = f"SELECT key FROM @passages WHERE {numbered(found)}"
+                ids, vectors = _vectors(tables, f"key = ANY(ARRAY({keys}))")
+                if len(ids) >= k or len(found) < count:
+                    return ids, vectors
                 count *= 4
 
+        condition = Condition.of(filter)
         ids, vectors = self._read(step, _no_vectors())
         cosines = (vectors @ vector).clip(-1, 1) if ids else np.zeros(0)
         return [(ids[place], cosines.item(place)) for place in top(cosines, k)]

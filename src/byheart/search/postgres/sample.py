@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from byheart.records import Memory, attached_id
+from byheart.records import attached_id
 from byheart.search import encodings
 from byheart.search.arrays import Array, Mask, Rows
 from byheart.search.collection import Collection, Postings, within_budget
@@ -14,7 +14,7 @@ from byheart.search.encodings import Scheme, read_vectors
 from byheart.search.entries import ROW
 from byheart.search.filters import Filter, allowed_rows
 from byheart.search.postgres.database import Outdated
-from byheart.search.postgres.drawing import Drawing
+from byheart.search.postgres.drawing import REPLIES_AFTER, REPLIES_BEFORE, Drawing, places_among
 from byheart.search.segments import COUNT_BITS, Segment, starts_of
 from byheart.search.table import Table
 from byheart.stores.base import Source
@@ -49,18 +49,18 @@ class Drawn:
 
     def __init__(self, drawing: Drawing, source: Source, scheme: Scheme | None) -> None:
         self._drawing, self._source, self._scheme = drawing, source, scheme
-        numbers, parts, ids, fields, vectors, passes = zip(
-            *sorted(drawing.passages.values()), strict=True
-        )
+        in_order = map(drawing.passages.__getitem__, sorted(drawing.passages))
+        numbers, parts, ids, fields, vectors, passes = zip(*in_order, strict=True)
         self._numbers, self._parts, self._ids = np.array(numbers, np.int32), parts, ids
         self.allowed: Mask = np.array(passes)
         rows = np.frombuffer(bytearray().join(fields), ROW)
         # The ranking finds a memory's first row by this, and passages between them are missing.
-        rows["part"] = np.arange(len(rows)) - self._numbers.searchsorted(numbers - rows["part"])
+        heads = self._numbers.searchsorted(self._numbers - rows["part"])
+        rows["part"] = np.arange(len(rows)) - heads
         blank = bytes(len(next(filter(None, vectors), b"")))
         joined = b"".join([vector or blank for vector in vectors])
         hashes = sorted(drawing.postings)
-        postings = [self._among_drawn(drawing.postings[term]) for term in hashes]
+        postings = [self._among_drawn(*drawing.postings[term]) for term in hashes]
         self._segment = _Segment(
             rows=rows,
             ids=np.array([id.encode() for id in ids], np.bytes_),
@@ -78,18 +78,27 @@ class Drawn:
 
     def surround(self, heads: Rows) -> bool:
         """Returns whether any neighbours had to be drawn."""
-        if lacking := set(self._numbers[heads].tolist()) - self._drawing.surrounded:
+        if lacking := set(self._numbers[heads].tolist()) - self._surrounded:
             self._drawing.surround(lacking)
         return bool(lacking)
+
+    @cached_property
+    def _surrounded(self) -> set[int]:
+        if not self._drawing.surrounded:
+            return set()
+        rows = self._numbers.searchsorted(list(self._drawing.surrounded))
+        windows = self.table.order().around(rows, REPLIES_BEFORE, REPLIES_AFTER)
+        return set(self._numbers[windows[windows >= 0]].tolist())
 
     def fetch_bits(self, rows: Rows) -> None:
         lacking = [row for row in rows.tolist() if row not in self._segment.fetched]
         names = {self._ids[row]: attached_id(encodings.KIND, self._ids[row]) for row in lacking}
-        records, read = self._source.get([*names, *names.values()]), {}
-        for id, name in names.items():
-            memory, encoding = records.get(id), records.get(name)
-            if memory and encoding and self._scheme and not (memory.erased or encoding.erased):
-                read[id] = read_vectors(encoding, memory.read(Memory).text, self._scheme)
+        records = self._source.get(names.values())
+        read = {
+            id: read_vectors(records[name], None, self._scheme)
+            for id, name in names.items()
+            if name in records and self._scheme
+        }
         counts = self.table.column("tokens")
         for row in lacking:
             vectors, part = read.get(self._ids[row]), self._parts[row]
@@ -98,11 +107,9 @@ class Drawn:
             start = sum(vectors.token_counts[:part])
             self._segment.fetched[row] = vectors.bits[start : start + counts.item(row)]
 
-    def _among_drawn(self, postings: Array) -> Array:
-        numbers = np.ascontiguousarray(postings["number"])
-        places = numbers.searchsorted(self._numbers).clip(max=len(numbers) - 1)
-        (rows,) = (numbers[places] == self._numbers).nonzero()
-        packed: Array = (rows << COUNT_BITS | postings["count"][places[rows]]).astype(np.uint32)
+    def _among_drawn(self, numbers: Array, counts: Array) -> Array:
+        places, rows = places_among(numbers, self._numbers)
+        packed: Array = (rows << COUNT_BITS | counts[places]).astype(np.uint32)
         return packed
 
 

@@ -24,9 +24,9 @@ from byheart.search.ranking.timing import near_span
 from byheart.search.table import Table
 from byheart.stores.base import Source
 
-DRAWN = 200
-"""Passages, by meaning and again by words."""
-_DRAWN_PER_HIT = 5
+DRAWN = 160
+"""Passages from each space: about three for each seed of the ranking."""
+_DRAWN_PER_HIT = 4
 
 Judged = tuple[list[Hit], dict[str, str]]
 
@@ -45,16 +45,13 @@ def judge_sample(
 
     def search(tables: Sequence[Tables]) -> Judged:
         drawings = {
-            index: Drawing(one, condition)
+            index: Drawing(index.database, one, condition)
             for index, one in zip(remote, tables, strict=True)
             if one.state.passages
         }
         local = [(table, index.source) for index, table in in_memory.items() if len(table)]
         whole = _statistics(reading, list(drawings.values()), local)
         parts = list(map(partial(_wanted, remote[0], reading, whole), reading.parts))
-        if terms := {term for part in parts for term in part.shares}:
-            for drawing in drawings.values():
-                drawing.read_postings(terms)
 
         def spaces() -> list[tuple[Drawn | Table, Source]]:
             drawn = {

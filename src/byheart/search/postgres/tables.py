@@ -77,7 +77,10 @@ _STATE = """
 SELECT id, cursor, version, memories, unembedded, passages, length, EXISTS (
     SELECT FROM pg_index
     WHERE indexrelid = to_regclass('byheart_index_' || id || '_graph') AND indisvalid
-), to_regclass('byheart_index_' || id || '_passages') IS NOT NULL
+), (
+    SELECT every(to_regclass('byheart_index_' || id || '_' || name) IS NOT NULL)
+    FROM unnest('{passages,terms,postings,successions}'::text[]) AS name
+)
 FROM byheart_indexes WHERE space = %s AND layout = %s"""
 
 
@@ -152,13 +155,22 @@ def signed(hash: int) -> int:
     return hash - (hash >> 63 << 64)
 
 
+def unsigned(hash: int) -> int:
+    return hash % 2**64
+
+
 def hash_array(hashes: Iterable[int]) -> str:
     return array_of(map(signed, hashes), "bigint")
 
 
-def array_of(numbers: Iterable[float] | Array, type: str = "integer") -> str:
+def array_of(numbers: Iterable[int] | Array, type: str = "integer") -> str:
     listed = numbers.tolist() if isinstance(numbers, np.ndarray) else numbers
     return f"'{{{','.join(map(str, listed))}}}'::{type}[]"
+
+
+def numbered(numbers: Iterable[int] | Array) -> str:
+    """A test on `number`. Given the list itself, the planner would weigh every item."""
+    return f"number = ANY((SELECT {array_of(numbers)})::integer[])"
 
 
 def _named(statement: str, id: int) -> str:
