@@ -2,6 +2,8 @@ import pytest
 from browser_kit import MARKUP
 from playwright.sync_api import expect
 
+from byheart.memory.shared import PROPOSAL_TAG
+
 pytestmark = pytest.mark.browser
 
 
@@ -135,18 +137,22 @@ def test_the_review_settles_each_concern(dashboard, memory):
     memory.remember(f"Jenkins builds {MARKUP}", created_at="2020-01-01")
     for port in (80, 81):
         memory.remember(f"Our proxy listens on port {port}", created_at=f"{100 - port} days ago")
+    proposed = memory.remember("Lint before pushing", [PROPOSAL_TAG])
     dashboard.open("review")
     concerns = dashboard.main.get_by_role("listitem")
-    expect(concerns).to_have_count(3)
+    expect(concerns).to_have_count(4)
+    expect(concerns.first).to_contain_text(f"byheart share {proposed.id}")
     expect(concerns.last).to_contain_text(MARKUP)
     dashboard.check()
     dashboard.click("Keep the newer", concerns.filter(has_text="rate limit"))
     dashboard.click("Merge", concerns.filter(has_text="proxy"))
     dashboard.submit("Merge", {"Text": "The proxy has two ports"})
     dashboard.click("Still true")
+    dashboard.click("Keep it to myself")
     expect(dashboard.main.get_by_text("Nothing to review")).to_be_visible()
     left = {one.content for one in memory.call("list_memories").memories}
-    assert left == {newer.content, "The proxy has two ports", f"Jenkins builds {MARKUP}"}
+    kept = {newer.content, proposed.content, f"Jenkins builds {MARKUP}"}
+    assert left == {*kept, "The proxy has two ports"}
 
 
 def test_tags_are_renamed_merged_and_deleted(dashboard, memory):

@@ -32,6 +32,7 @@ const columns = () => [
   { title: t("What"), kind: "main", cell: (one) => html`<${What} ...${one} />` },
   {
     title: t("Why"),
+    kind: "evident",
     cell: ({ reason, confidence }) => html`
       <${Badge} ...${LOOKS[reason]}>${deliveryReasons()[reason] ?? reason}<//>
       ${confidence !== null && html`<span class="hint beside">${percent(confidence)}</span>`}
@@ -39,13 +40,18 @@ const columns = () => [
   },
   {
     title: t("Agent"),
+    kind: "evident",
     cell: ({ client, conversation }) => html`
       ${client}<code class="muted beside" title=${t("Conversation {id}", { id: conversation })}
         >${conversation.slice(0, 8)}</code
       >
     `,
   },
-  { title: t("When"), cell: ({ at }) => html`<span class="muted"><${Time} at=${at} /></span>` },
+  {
+    title: t("When"),
+    kind: "evident",
+    cell: ({ at }) => html`<span class="muted"><${Time} at=${at} /></span>`,
+  },
 ];
 
 function Log({ deliveries, total, offset }) {

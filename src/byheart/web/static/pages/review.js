@@ -92,7 +92,7 @@ function Choices({ kind, memories }) {
     button(t("Still true"), () => confirm(first), { icon: "check" }),
     button(t("Edit"), () => edit(first), { icon: "pencil" }),
     button(t("Move to archive"), () => archive(first), { icon: "archive" }),
-    button(t("Forget"), () => void forget(first), { icon: "trash", kind: "quiet warns" }),
+    button(t("Forget"), () => forget(first), { icon: "trash", kind: "quiet warns" }),
   ];
 }
 

@@ -12,6 +12,8 @@ async function chooseLanguage(code) {
   languageChoice.set(code);
   try {
     await loadLanguage();
+    // A new language draws everything anew, this control too.
+    requestAnimationFrame(() => document.querySelector(".language select").focus());
   } catch (error) {
     languageChoice.set(before);
     toastError(error);

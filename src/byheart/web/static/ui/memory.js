@@ -15,7 +15,9 @@ const wrapping = (text, pattern, matched, rest = (part) => part) =>
 
 function highlighter(words) {
   if (!words?.length) return (text) => text;
-  const longestFirst = words.toSorted((a, b) => b.length - a.length);
+  // Beside longer words, the likes of "to" and "of" are only noise.
+  const telling = words.filter((word) => !/^[a-z]{1,2}$/.test(word));
+  const longestFirst = (telling.length ? telling : words).toSorted((a, b) => b.length - a.length);
   const any = longestFirst.map((word) => word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")).join("|");
   // Not inside a longer word, in the scripts that put spaces between words.
   const letter = "[\\p{sc=Latin}\\p{sc=Cyrillic}\\p{sc=Greek}]";

@@ -5,7 +5,8 @@ import { setParams } from "../lib/router.js";
 import { Button } from "./button.js";
 
 /**
- * A column is `{title, cell(row), kind}`, where `kind` is "main", "number", "tick" or "actions".
+ * A column is `{title, cell(row), kind}`, where `kind` is "main", "number", "tick", "actions" or
+ * "evident", whose values need no title beside them.
  * On a narrow screen each row becomes a block. Falsy columns are left out.
  */
 export function Table({ label, columns, rows, rowKey }) {

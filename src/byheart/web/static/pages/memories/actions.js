@@ -6,6 +6,7 @@ import { memoryTypes } from "../../lib/labels.js";
 import { route, setParams } from "../../lib/router.js";
 import { Checkbox, Field, act, showForm, toast } from "../../ui/index.js";
 import { Prose } from "../../ui/memory.js";
+import { closePanel } from "../../ui/split.js";
 
 const tagsIn = (text) =>
   text
@@ -153,7 +154,7 @@ export function warnOfCopies({ copies }) {
 }
 
 export const forget = (memory) =>
-  showForm({
+  void showForm({
     title: t("Forget this memory?"),
     submit: t("Forget"),
     danger: true,
@@ -163,5 +164,5 @@ export const forget = (memory) =>
         ${t("It is erased for good, with its history and whatever quotes it. Backups, exports and agents' transcripts keep their copies.")}
       </p>
     `,
-    run: () => erase("forget", { id: memory.id }),
+    run: () => erase("forget", { id: memory.id }).then(closePanel),
   });

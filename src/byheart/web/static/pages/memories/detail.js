@@ -7,7 +7,7 @@ import { href, setParams } from "../../lib/router.js";
 import { canWrite } from "../../lib/session.js";
 import { Badge, Button, Facts, Loaded, Note, Segmented, Time } from "../../ui/index.js";
 import { Marks, Prose, TagLink, hasMark, remarks, withMemoryLinks } from "../../ui/memory.js";
-import { Panel, closePanel } from "../../ui/split.js";
+import { Panel } from "../../ui/split.js";
 import * as actions from "./actions.js";
 import { History } from "./history.js";
 import { Why } from "./why.js";
@@ -17,7 +17,7 @@ function Actions({ memory }) {
     html`<${Button} key=${action.name} small icon=${icon} onClick=${() => action(memory)}
       >${text}<//
     >`;
-  const forget = async () => (await actions.forget(memory)) && closePanel();
+
   const isCurrent = !hasMark(memory, "superseded");
   return html`
     <div class="row">
@@ -29,7 +29,13 @@ function Actions({ memory }) {
           ? button("archive-arrow-up", t("Restore"), actions.restore)
           : button("archive", t("Move to archive"), actions.archive)
       }
-      <${Button} small kind="quiet warns" icon="trash" label=${t("Forget")} onClick=${forget} />
+      <${Button}
+        small
+        kind="quiet warns"
+        icon="trash"
+        label=${t("Forget")}
+        onClick=${() => actions.forget(memory)}
+      />
     </div>
   `;
 }

@@ -56,7 +56,7 @@ function Events({ memory, events }) {
         >
         <time datetime=${at}>${dateTime(at)}</time>
       </div>
-      ${content !== null && html`<${Diff} before=${before ?? content} after=${content} />`}
+      ${content !== null && (before ? html`<${Diff} before=${before} after=${content} />` : html`<p class="prose">${content}</p>`)}
     </li>
   `;
   return html`

@@ -5,7 +5,7 @@ import { t } from "../../lib/i18n.js";
 import { Meter } from "../../ui/index.js";
 
 const SURE = 0.5;
-const WORTH_NAMING = 0.05;
+const WEAK = 0.05;
 
 /** Signals that say nothing of the query, such as a note's length, are left out. */
 const families = () => [
@@ -36,24 +36,22 @@ function reasons({ shares }) {
   const whole = sum(raised.map(({ score }) => score));
   return raised
     .map(({ name, score }) => ({ name, share: score / whole }))
-    .filter(({ share }) => share >= WORTH_NAMING)
+    .filter(({ share }) => Math.round(share * 100))
     .sort((a, b) => b.share - a.share);
 }
 
 const sureness = ({ confidence }) =>
-  confidence < WORTH_NAMING
-    ? t("Weak match")
-    : t("{percent} match", { percent: percent(confidence) });
+  confidence < WEAK ? t("Weak match") : t("{percent} match", { percent: percent(confidence) });
 
 export const WhyBriefly = ({ hit }) => html`
   <div class=${classes("byline why", hit.confidence >= SURE && "sure")}>
+    <span class="kind">${sureness(hit)}</span>
+    ${hit.confidence >= WEAK && html`<${Meter} value=${hit.confidence} />`}
     <span
       >${reasons(hit)
         .map(({ name }) => name)
         .join(" · ")}</span
     >
-    ${hit.confidence >= WORTH_NAMING && html`<${Meter} value=${hit.confidence} />`}
-    <span class="kind">${sureness(hit)}</span>
   </div>
 `;
 
