@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import sys
 import threading
 import time
@@ -24,6 +25,7 @@ WELCOME_SECONDS = 10
 WATCH_SECONDS = 5
 _OPTIONS = {"--project-dir": "project_dir", "--tools": "tools"}
 _REPLAY_ID = "byheart-replay"
+_RESULT_OF_A_CALL = re.compile(rb'{"jsonrpc":"2\.0","id":(\d+),"result":{"content":')
 _LOST = (
     "byheart's resident process ended during this call, which may or may not have taken effect. "
     "Check, then call again."
@@ -154,7 +156,9 @@ class Relay:
 
     def _listen(self, connection: socket) -> None:
         for line in _received_lines(connection):
-            message = json.loads(line)
+            # The result of a tool call may be long, and only its id matters here.
+            call = _RESULT_OF_A_CALL.match(line)
+            message = {"id": int(call[1])} if call else json.loads(line)
             answered = None if "method" in message else message.get("id")
             if not str(answered).startswith(_REPLAY_ID):
                 key = self._openings.key(

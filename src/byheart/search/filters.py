@@ -42,7 +42,11 @@ def _allowed_rows(table: Table, filter: Filter) -> Mask:
 
 
 def allowed_heads(table: Table, filter: Filter) -> Rows:
-    """The first row of each memory that passes."""
+    """Read only: the first row of each memory that passes."""
+    return table.derived(_allowed_heads, filter)
+
+
+def _allowed_heads(table: Table, filter: Filter) -> Rows:
     found = [mask.nonzero()[0] + base for base, mask in _heads(table, filter)]
     return np.concatenate(found) if found else np.zeros(0, np.intp)
 
