@@ -110,11 +110,15 @@ def test_a_number_that_a_restore_gave_out_twice_is_made_single(database, machine
     backup = database.back_up()
     ada.call("track", action="create", title="Refunds")
     ada.memory.close()
+    with machine("eve", store=url).memory as eve:
+        eve.call("status")
     database.restore(backup)
     bob = machine("bob", store=url)
     assert bob.call("track", action="create", title="Exports").issue_id == 1
     ada = machine("ada", store=url)
     assert sorted(ada.issues().values()) == [1, 2] and ada.issues() == bob.issues()
+    late = machine("eve", store=url)  # who meets both items, already set apart, in one page
+    assert late.issues() == ada.issues() and late.call("status").notices == []
 
 
 def test_an_emptied_database_is_filled_again_and_an_unrelated_one_is_left_alone(database, machine):

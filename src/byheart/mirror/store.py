@@ -224,7 +224,7 @@ class MirroredStore:
 
     def _refusal(self, record: Record) -> StoreUnreachable:
         need = f"Numbering a new {record.kind}"
-        step = "Try again when it is back, and until then keep it as a note or in the status."
+        step = "Repeat the call when it is back, which doubles nothing. Until then, save a note."
         if record.kind == "ledger":
             need, step = "Consolidation, like any change to its schedule,", "Try again later."
         return StoreUnreachable(f"{need} needs the database, which cannot be reached. {step}")

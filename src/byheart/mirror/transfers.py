@@ -4,7 +4,7 @@ A record leaves the outbox only when that very version is read back from the dat
 with a cursor that would notice if the database lost it again.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -130,13 +130,16 @@ class Transfers:
         arrived = {one.id: one for one in records if self._sharing.may_hold(one)}
         # In this order, so that an edit made in between makes the write fail.
         held, states = self._file.get(arrived), self._file.states(arrived)
+        # A merge may move an item to another id, under which it may also be in this page.
+        items = {record.id for record in _numbered(arrived.values())}
+        contested = {*states, *(() if items.isdisjoint(states) else items)}
         changes, rivals = [], []
         for id, new in arrived.items():
             if (old := held.get(id)) and old.revision == new.revision:
                 continue
-            if old is None or id not in states:
+            if id not in contested:
                 changes.append(Change(old, replace(new, parent=old.revision if old else None)))
-            elif (states[id], new.kind) != ("own", "encoding") or _ends(old, new):
+            elif not old or (states.get(id), new.kind) != ("own", "encoding") or _ends(old, new):
                 rivals.append(new)
         merged, _ = absorb(self._file, rivals, dry_run=True)
         merged += self._source_episodes([*changes, *merged], arrived.keys())
@@ -146,7 +149,7 @@ class Transfers:
             cursor,
             [change.new for change in changes],
             states={one.new.id: _state_after(one, states) for one in merged},
-            level=[arrived[id] for id in states],
+            level=[arrived[id] for id in contested],
             chores={*_chores(changes), *(("settle", one.space) for one in _numbered(rivals))},
             erasing=any(change.erases for change in changes),
         )
@@ -205,7 +208,7 @@ def _ends(own: Record, arrived: Record) -> bool:
     return arrived.erased or arrived.space != own.space
 
 
-def _numbered(records: Sequence[Record]) -> Iterator[Record]:
+def _numbered(records: Iterable[Record]) -> Iterator[Record]:
     return (record for record in records if rule_for(record.kind).numbered)
 
 
