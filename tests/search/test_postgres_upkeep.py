@@ -79,6 +79,11 @@ def test_erasure_takes_terms_and_vectors_from_the_tables_of_every_model(new_stor
         assert traces() == 6
         memory.forget(id)
         assert traces() == 0
+        kept = "SELECT count(*) FROM byheart_indexes WHERE memories = 1"
+        assert sql(location, kept) == [(2,)]
+        sql(location, "UPDATE byheart_indexes SET written = now() - interval '1 year'")
+        memory.forget(memory.remember("an index that nobody uses goes with the next erasure").id)
+        assert sql(location, kept) == [(1,)]
         assert contents(memory.recall("marmalade cellar")) == ["the cellar is cold"]
 
 

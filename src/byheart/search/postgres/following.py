@@ -17,8 +17,8 @@ from byheart.search.feed import KINDS, changed_memories
 from byheart.search.postgres import conditions, tables
 from byheart.search.postgres.database import Database, Outdated
 from byheart.search.postgres.graph import GraphBuilder, lacks_graph
-from byheart.search.postgres.tables import State, Tables, hash_array, signed
-from byheart.search.postgres.writing import write_page
+from byheart.search.postgres.tables import SHAPE, State, Tables, hash_array, signed
+from byheart.search.postgres.writing import remove, write_page
 from byheart.search.terms import TERMS_VERSION
 from byheart.stores.base import Changes
 
@@ -29,6 +29,7 @@ _PATIENCE_WHEN_BEHIND_SECONDS = 1
 _DEARER_IN_A_GRAPH = 8
 """Adding a passage to a graph costs so many times its share of building a new one."""
 _WORTH_ANALYSING = 1000
+_UNUSED_DAYS = 30
 _ROW_LAYOUT = str(ROW.descr)
 
 log = logging.getLogger(__name__)
@@ -85,11 +86,13 @@ class Follower:
             time.sleep(0.2)
         return state is not None
 
-    def drop(self, *, own: bool) -> None:
-        """This space's tables: those for this model and format, or all the others."""
-        which = f"space = {self._space_key} AND (layout = {self._layout()}) = {own}"
-        with suppress(Outdated):  # there are none at all
-            self._database.run(lambda connection: tables.drop(connection, which), long=True)
+    def drop(self) -> None:
+        self._drop(self._own())
+
+    def drop_outdated(self) -> None:
+        """This space's other indexes that no erasure can reach, or that nobody uses any more."""
+        unused = f"written < now() - interval '{_UNUSED_DAYS} days'"
+        self._drop(f"{self._others()} AND (shape <> {SHAPE} OR {unused})")
 
     def close(self) -> None:
         self._closing = True
@@ -98,6 +101,19 @@ class Follower:
         with self._lock:
             self._graph.close()
         self._closing = False
+
+    def _drop(self, which: str) -> None:
+        with suppress(Outdated):  # there are none at all
+            self._database.run(lambda connection: tables.drop(connection, which), long=True)
+
+    def _own(self) -> str:
+        return f"space = {self._space_key} AND layout = {self._layout()}"
+
+    def _others(self) -> str:
+        return f"space = {self._space_key} AND layout <> {self._layout()}"
+
+    def _states(self, which: str) -> list[State]:
+        return self._database.run(lambda connection: tables.read_states(connection, which))
 
     def _layout(self) -> int:
         layout = f"{tables.FORMAT} {TERMS_VERSION} {_ROW_LAYOUT} {self.scheme}"
@@ -110,8 +126,7 @@ class Follower:
                     return state
             except Outdated:  # its tables were dropped, by another process or by hand
                 if self.state:
-                    which = f"id = {self.state.id}"
-                    self._database.run(lambda one: tables.drop(one, which), long=True)  # noqa: B023
+                    self._drop(f"id = {self.state.id}")
             finally:
                 self._lock.release()
             if self._closing or time.monotonic() >= until:
@@ -154,17 +169,16 @@ class Follower:
         return state
 
     def _read_state(self) -> State:
-        database, naming = self._database, (self._space_key, self._layout())
+        found: list[State] = []
         with suppress(Outdated):
-            if state := database.run(lambda one: tables.read_state(one, *naming)):
-                self.state = state
-                return state
-        self.state = None
-        database.set_up()
-        database.run(lambda connection: tables.create(connection, *naming), long=True)
-        self.state = database.run(lambda one: tables.read_state(one, *naming))
-        if self.state is None:
-            raise Outdated
+            found = self._states(self._own())
+        if not found:
+            self.state, naming = None, (self._space_key, self._layout())
+            self._database.set_up()
+            self._database.run(lambda connection: tables.create(connection, *naming), long=True)
+            if not (found := self._states(self._own())):
+                raise Outdated
+        self.state = found[0]
         return self.state
 
     def _write(self, state: State, changes: Changes) -> bool:
@@ -180,6 +194,8 @@ class Follower:
         added = state.passages - self._run_start + len(entries)
         if state.has_graph and added > max(conditions.SCANNED, state.passages / _DEARER_IN_A_GRAPH):
             database.run(lambda one: Tables(one, state).run("DROP INDEX IF EXISTS @graph"))
+        if erased := [key_of(memory.id) for memory, _ in due if memory.erased]:
+            self._erase_from_others(erased)
         replaced = [key_of(memory.id) for memory, _ in due]
         return database.run(
             lambda one: write_page(
@@ -187,6 +203,15 @@ class Follower:
             ),
             long=True,
         )
+
+    def _erase_from_others(self, keys: list[int]) -> None:
+        """No process may be running on their models, to see the tombstones."""
+        for other in self._states(f"{self._others()} AND shape = {SHAPE}"):
+            with suppress(Outdated):
+                self._database.run(
+                    lambda one: remove(Tables(one, other), self._model, keys),  # noqa: B023
+                    long=True,
+                )
 
     def _settle(self, state: State) -> None:
         start, self._run_start = self._run_start, None

@@ -133,14 +133,15 @@ class PostgresIndex(Index):
 
         names = ("created", *FIGURES)
         nothing = [np.zeros(0, np.bytes_), *(np.zeros(0) for _ in names)]
-        columns = zip(nothing, *self._read(step, [], long=True), strict=True)
+        pages: list[list[Array]] = self._read(step, [], long=True)
+        columns = zip(nothing, *pages, strict=True)
         return Figures(**dict(zip(("ids", *names), map(np.concatenate, columns), strict=True)))
 
     def tags(self, filter: Filter) -> dict[str, int]:
         statement = f"""SELECT tag, count(*), min(id COLLATE "C") FROM (
             SELECT unnest(tags) AS tag, id {_memories(Condition.of(filter))}
         ) AS tagged GROUP BY tag"""
-        found = self._read(lambda tables: tables.rows(statement), [], long=True)
+        found: list[Any] = self._read(lambda tables: tables.rows(statement), [], long=True)
         counts = {unsigned(tag): count for tag, count, _ in found}
         return named_tags(self.source, counts, {id for _, _, id in found})
 
@@ -183,12 +184,12 @@ class PostgresIndex(Index):
         return self._follower.build(time.monotonic() + seconds)
 
     def purge(self) -> None:
-        self._follower.drop(own=False)
+        self._follower.drop_outdated()
         self.state(afresh=True)
         forget_cached_words()
 
     def rebuild(self) -> None:
-        self._follower.drop(own=True)
+        self._follower.drop()
         self.state(afresh=True)
 
     def close(self) -> None:

@@ -9,21 +9,27 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from xxhash import xxh3_64_intdigest
 
 from byheart.search.arrays import Array
+from byheart.search.entries import ROW
 from byheart.search.postgres.sketches import BITS
 from byheart.stores.postgres_pool import Connection
 
 FORMAT = 1
+SHAPE = xxh3_64_intdigest(f"{FORMAT} {ROW.descr}".encode()) >> 1
 POSTING: np.dtype[Any] = np.dtype([("number", "<i4"), ("count", "u1")])
 BLOCK_BITS = 12
 """A term's postings are packed by blocks of passages, so that a write rewrites little."""
 
+# Indexes of one `shape` have the same columns. Those of one `layout` also have the same content.
 REGISTRY = """
 CREATE TABLE IF NOT EXISTS byheart_indexes (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     space bigint NOT NULL,
     layout bigint NOT NULL,
+    shape bigint NOT NULL,
+    written timestamptz NOT NULL DEFAULT now(),
     cursor text,
     version text NOT NULL DEFAULT gen_random_uuid(),
     next_number integer NOT NULL DEFAULT 0,
@@ -81,7 +87,7 @@ SELECT id, cursor, version, memories, unembedded, passages, length, EXISTS (
     SELECT every(to_regclass('byheart_index_' || id || '_' || name) IS NOT NULL)
     FROM unnest('{passages,terms,postings,successions}'::text[]) AS name
 )
-FROM byheart_indexes WHERE space = %s AND layout = %s"""
+FROM byheart_indexes WHERE """
 
 
 @dataclass(frozen=True, slots=True)
@@ -123,23 +129,22 @@ class Tables:
         return [row[0] for row in self.rows(statement)]
 
 
-def read_state(connection: Connection, space: int, layout: int) -> State | None:
-    row = connection.execute(_STATE, [space, layout], binary=True).fetchone()
-    return State(*row) if row else None
+def read_states(connection: Connection, which: str) -> list[State]:
+    """Of the indexes whose entries meet this condition."""
+    return [State(*row) for row in connection.execute(_STATE + which, binary=True).fetchall()]
 
 
 def create(connection: Connection, space: int, layout: int) -> None:
     with connection.transaction():
         for (id,) in connection.execute(
-            "INSERT INTO byheart_indexes (space, layout) VALUES (%s, %s) "
+            "INSERT INTO byheart_indexes (space, layout, shape) VALUES (%s, %s, %s) "
             "ON CONFLICT DO NOTHING RETURNING id",
-            [space, layout],
+            [space, layout, SHAPE],
         ).fetchall():
             connection.execute(_named(_TABLES, id))
 
 
 def drop(connection: Connection, which: str) -> None:
-    """The indexes whose entries meet this condition."""
     with connection.transaction():
         doomed = connection.execute(f"DELETE FROM byheart_indexes WHERE {which} RETURNING id")
         for (id,) in doomed.fetchall():

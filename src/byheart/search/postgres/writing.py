@@ -16,12 +16,16 @@ from byheart.search.postgres.tables import (
     array_of,
     hash_array,
     signed,
+    unsigned,
 )
 from byheart.search.segments import LARGEST_COUNT
 
 # In binary, a bit string is its length followed by its bytes, so it travels as `bytea`.
 _COPIED = "int4 int4 int8 int8 int8 float8 float8 text int8[] bytea bytea bytea int8[] bytea"
 _BITS_HEADER = BITS.to_bytes(4)
+# A client that freezes must not keep every other from reading. What a crash loses is derived again.
+_WRITING = """SET LOCAL idle_in_transaction_session_timeout = '30s'; SET LOCAL lock_timeout = '50s';
+    SET LOCAL synchronous_commit = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off"""
 
 
 def write_page(
@@ -29,18 +33,25 @@ def write_page(
 ) -> bool:
     """Put the entries in the place of what the keys name. False if another process was first."""
     with tables.connection.transaction():
-        # A client that freezes here must not keep every other from reading.
-        tables.run("""SET LOCAL idle_in_transaction_session_timeout = '30s';
-            SET LOCAL lock_timeout = '50s'; SET LOCAL synchronous_commit = off;
-            SET LOCAL enable_seqscan = off; SET LOCAL jit = off""")
+        tables.run(_WRITING)
         claimed = tables.rows(
-            "UPDATE byheart_indexes SET cursor = %s "
+            "UPDATE byheart_indexes SET cursor = %s, written = DEFAULT "
             "WHERE id = %s AND cursor IS NOT DISTINCT FROM %s RETURNING next_number",
             *(cursor, tables.state.id, tables.state.cursor),
         )
         if claimed and (keys or entries):
             _replace(tables, model, claimed[0][0], keys, entries)
     return bool(claimed)
+
+
+def remove(tables: Tables, model: Model, keys: Sequence[int]) -> None:
+    """Take these memories out ahead of the index's cursor."""
+    with tables.connection.transaction():
+        tables.run(_WRITING)
+        entry = f"SELECT next_number FROM byheart_indexes WHERE id = {tables.state.id} FOR UPDATE"
+        for first in tables.column(entry):
+            held = tables.column(f"SELECT key FROM @passages WHERE key = ANY({hash_array(keys)})")
+            _replace(tables, model, first, list(map(unsigned, held)), [])
 
 
 def _replace(
