@@ -87,6 +87,18 @@ def test_an_import_previews_reports_bad_lines_and_leaves_no_file(site, scratch):
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.parametrize(
+    ("source", "body"),
+    [("jsonl", '[\n  {"content": "A note"}\n]'), ("csv", "content\ttags\r\nA note\tdb\r\n")],
+)
+def test_a_list_and_a_table_need_no_file_name(site, source, body):
+    client = site.sign_in()
+
+    upload(client, body, source=source, project="atlas")
+
+    assert held(client, "atlas") == ["A note"]
+
+
 def test_an_edited_export_comes_back_through_a_limited_token(site):
     client = site.client(site.token("ci", "atlas", owner="ann"))
     client.call("remember", content="The port is 80", project="atlas")

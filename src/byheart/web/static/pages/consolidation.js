@@ -5,6 +5,7 @@ import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
 import { href, offsetOf, setParams } from "../lib/router.js";
 import { canWrite, isOperator, session } from "../lib/session.js";
+import { Tallies } from "../ui/charts.js";
 import {
   act,
   Badge,
@@ -101,15 +102,7 @@ function Outcome({ run }) {
   return html`
     <div class="stack outcome" role="status">
       <h3>${run.dry_run ? t("Preview: nothing was changed") : t("The run has finished")}</h3>
-      <dl class="tallies">
-        ${counts.map(
-          ([name, count]) =>
-            html`<div>
-              <dt>${name}</dt>
-              <dd>${number(count)}</dd>
-            </div>`,
-        )}
-      </dl>
+      <${Tallies} counts=${counts} />
       ${
         archived.length > 0 &&
         html`<ul class="hint" aria-label=${t("Archived")}>

@@ -5,6 +5,7 @@ import { bytes, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
 import { canWrite } from "../lib/session.js";
+import { Tallies } from "../ui/charts.js";
 import {
   Button,
   Card,
@@ -92,15 +93,7 @@ function Report({ report }) {
     <h3 role="status">
       ${report.dry_run ? t("Preview: nothing was changed") : t("The import has finished")}
     </h3>
-    <dl class="tallies">
-      ${counts.map(
-        ([name, count]) =>
-          html`<div>
-            <dt>${name}</dt>
-            <dd>${number(count)}</dd>
-          </div>`,
-      )}
-    </dl>
+    <${Tallies} counts=${counts} />
     ${
       report.dry_run &&
       erased > 0 &&

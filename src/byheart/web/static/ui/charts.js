@@ -75,6 +75,19 @@ export function Bars({ rows, colour = "--chart-1" }) {
   </ul>`;
 }
 
+/** `counts` is a list of [name, number]. */
+export const Tallies = ({ counts }) => html`
+  <dl class="tallies">
+    ${counts.map(
+      ([name, count]) =>
+        html`<div>
+          <dt>${name}</dt>
+          <dd>${number(count)}</dd>
+        </div>`,
+    )}
+  </dl>
+`;
+
 const TYPE_COLOURS = {
   Decision: "--chart-1",
   Learning: "--chart-2",

@@ -13,22 +13,29 @@ const EDGES = {
   supersedes: { token: "--ink", strength: 0.6 },
 };
 
-/** Lit from the viewer's upper left, with no lights to compute, and fading with distance. */
+/** A square that faces the viewer, painted as a ball: real balls take a hundred times the work. */
 const BEADS = {
+  alphaToCoverage: true,
   vertexShader: `
-    varying vec3 colour; varying float light; varying float depth;
+    varying vec3 colour; varying vec2 spot; varying float depth;
     void main() {
-      vec4 seen = modelViewMatrix * instanceMatrix * vec4(position, 1.0);
+      vec4 centre = modelViewMatrix * instanceMatrix[3];
       colour = instanceColor;
-      light = dot(normalize(normalMatrix * normal), normalize(vec3(-0.4, 0.5, 0.75)));
-      depth = -seen.z;
-      gl_Position = projectionMatrix * seen;
+      spot = position.xy;
+      depth = -centre.z;
+      // Near ones grow less than the gaps between them, so that zooming in parts a cluster.
+      float size = instanceMatrix[0].x * sqrt(clamp(depth / 3.5, 0.0, 1.0));
+      gl_Position = projectionMatrix * (centre + vec4(spot * size, 0.0, 0.0));
     }`,
   fragmentShader: `
     uniform vec3 fogColor; uniform float fogNear; uniform float fogFar;
-    varying vec3 colour; varying float light; varying float depth;
+    varying vec3 colour; varying vec2 spot; varying float depth;
     void main() {
-      gl_FragColor = vec4(colour * (0.62 + 0.5 * light), 1.0);
+      float reach = length(spot);
+      vec3 facing = vec3(spot, sqrt(max(1.0 - reach * reach, 0.0)));
+      float light = 0.62 + 0.5 * dot(facing, vec3(-0.4, 0.5, 0.77));
+      gl_FragColor = vec4(colour * light, clamp((1.0 - reach) / fwidth(reach), 0.0, 1.0));
+      if (gl_FragColor.a == 0.0) discard;
       #include <colorspace_fragment>
       gl_FragColor.rgb = mix(gl_FragColor.rgb, fogColor, smoothstep(fogNear, fogFar, depth));
     }`,
@@ -40,7 +47,7 @@ export class Scene {
   #drawn = new THREE.Group();
   #scene = new THREE.Scene().add(this.#drawn);
   #camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW, 1, 0.02, 40);
-  #bead = new THREE.SphereGeometry(1, 12, 8);
+  #bead = new THREE.PlaneGeometry(2, 2);
   #beads = new THREE.ShaderMaterial({
     ...BEADS,
     fog: true,
@@ -144,7 +151,7 @@ export class Scene {
       edges.flatMap((edge) => [edge.source, edge.target]),
       String,
     );
-    const usual = THREE.MathUtils.clamp(0.24 / Math.sqrt(nodes.length), 0.009, 0.032);
+    const usual = THREE.MathUtils.clamp(0.3 / Math.sqrt(nodes.length), 0.009, 0.032);
     const mesh = new THREE.InstancedMesh(this.#bead, this.#beads, nodes.length);
     nodes.forEach((node, place) => {
       const ties = Math.min(ends.get(node.id)?.length ?? 0, 6);

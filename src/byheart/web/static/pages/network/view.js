@@ -32,7 +32,7 @@ export const Dot = ({ colour }) =>
 function useScene(canvas, onDraw) {
   const [state, setState] = useState({});
   useEffect(() => {
-    const context = canvas.current.getContext("webgl2", { antialias: true });
+    const context = canvas.current.getContext("webgl2", { alpha: false, antialias: true });
     if (!context) return setState({ unable: true });
     let [scene, isGone] = [null, false];
     drawing
