@@ -19,6 +19,9 @@ def main() -> None:
         if (options := stdio.plain_options(arguments[1:])) is not None:
             stdio.serve(**options)
 
+    from byheart.relay.tuning import tune_process
+
+    tune_process()
     from byheart.cli import run
 
     run()

@@ -1,6 +1,5 @@
 """The command that imports."""
 
-import gc
 from contextlib import closing
 from typing import Any
 
@@ -31,7 +30,6 @@ def import_(source: str | None, as_json: bool, **arguments: Any) -> None:
 
     Without SOURCE, list what is on this machine, and the names of all sources.
     """
-    gc.set_threshold(50_000)  # the default would walk each batch again and again
     # Always in this process: so it can show progress, and never holds up the resident.
     with closing(link.host_in_process()) as host:
         if source is None:

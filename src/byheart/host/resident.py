@@ -1,6 +1,5 @@
 """The one process that serves every window and hook of a user. The relay starts it."""
 
-import gc
 import logging
 import os
 import signal
@@ -13,6 +12,7 @@ from filelock import FileLock, Timeout
 from byheart.errors import ByheartError
 from byheart.relay import link
 from byheart.relay.address import check_private
+from byheart.relay.tuning import tune_process
 
 log = logging.getLogger(__name__)
 
@@ -34,9 +34,7 @@ def main(where: Path) -> int:
     else:
         return 1
 
-    gc.set_threshold(50_000)  # the default collects again and again while modules load
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its spare threads spin after each call
-    os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # seeking them reads every package's metadata
+    tune_process()
     from byheart.host.listening import ResidentHost
 
     host = ResidentHost(where)
