@@ -43,6 +43,7 @@ def test_any_text_is_read_or_refused(host, name):
         ("jsonc", '{"a":', "[", 10_000),
         ("jsonc", "// Ends in a hard space\u00a0", "\n", 1),
         ("jsonc", "// Ends the old way", "\r", 1),
+        ("payload", "", "a/", 100_000),
         ("date", "a", "/a", 2000),
         ("markdown", "[[", "a", 500_000),
     ],

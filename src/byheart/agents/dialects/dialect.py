@@ -12,6 +12,9 @@ from byheart.limits import LABEL_CHARACTERS
 
 Answer = dict[str, Any] | str
 
+_LONGEST_PATH = 4096
+"""A longer one is no real path, and walking up its folders would take for ever."""
+
 
 def nested_context(event_name: str, text: str) -> Answer:
     return {"hookSpecificOutput": {"hookEventName": event_name, "additionalContext": text}}
@@ -52,7 +55,7 @@ class Dialect:
         if moment == "start" and payload.get("source") in ("compact", "clear"):
             moment = "compacted"
         session = text_of(payload, "conversation_id", "session_id", "sessionId", "transcript_path")
-        folder = text_of(payload, "cwd", "workspace_roots")
+        folder = text_of(payload, "cwd", "workspace_roots")[:_LONGEST_PATH]
         text, failed = outcome_of(payload) if moment == "after_tool" else ("", False)
         if name.endswith("Failure"):
             failed = True
@@ -67,7 +70,7 @@ class Dialect:
             folder,
             text_of(payload, "prompt") if moment == "prompt" else text,
             command,
-            files,
+            tuple(file[:_LONGEST_PATH] for file in files),
             writes,
             failed=False if failed is None and self.reports_failure else failed,
             can_inject=name not in self.deaf and moment != "answered",
