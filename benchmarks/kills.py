@@ -122,7 +122,9 @@ def work(life: Life, models: list[Path], seed: str, pipe: connection.Connection)
     class Complaints(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             os.write(2, f"A worker logged: {self.format(record)}\n".encode())
-            os._exit(1)
+            # On a busy machine, a worker gives up waiting to save a snapshot. That costs only time.
+            if not (record.args and isinstance(record.args[0], TimeoutError)):
+                os._exit(1)
 
     logging.getLogger("byheart").addHandler(Complaints(logging.WARNING))
     random.seed(seed)
