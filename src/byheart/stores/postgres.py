@@ -83,7 +83,8 @@ class PostgresStore(DatabaseStore):
         bounds = {"seq > %s": span.after, "seq <= %s": span.until}
         given = {**bounds, "space = %s": span.space, "kind = ANY(%s)": span.kinds}
         tests = {test: value for test, value in given.items() if value is not None}
-        query = _SCAN.format(" AND ".join(tests))
+        are_scarce = span.kinds and set(span.kinds).isdisjoint(schema.PLENTIFUL)
+        query = _SCAN.format(" AND ".join([*tests, *([schema.IS_SCARCE] if are_scarce else [])]))
         rows = self._rows(query, [*tests.values(), span.limit, PAGE_BYTES])
         is_all = not rows or rows[0][2] == len(rows) < span.limit
         return [row[1] for row in rows], span.until if is_all else rows[-1][0]

@@ -1,8 +1,12 @@
 """The PostgreSQL format. It is made in the first schema of the search path."""
 
+from byheart.records import ATTACHED_KINDS
 from byheart.stores.database import FORMAT
 
 CONFLICT = "BH001"
+PLENTIFUL = ("memory", *ATTACHED_KINDS)
+IS_SCARCE = f"kind NOT IN {PLENTIFUL}"
+"""These have an index of their own, or reading a project's issues would walk all its memories."""
 
 # The head's row is locked until commit, so changes become visible in the order of their numbers.
 # The whole write is one statement: no client can stall while it holds that lock.
@@ -26,6 +30,7 @@ CREATE TABLE byheart_head (
     seq bigint NOT NULL, epoch text NOT NULL, format integer NOT NULL
 );
 CREATE INDEX byheart_records_by_space ON byheart_records (space, seq) INCLUDE (kind);
+CREATE INDEX byheart_records_scarce ON byheart_records (space, kind, seq) WHERE {IS_SCARCE};
 INSERT INTO byheart_head VALUES (0, md5(gen_random_uuid()::text), {FORMAT});
 INSERT INTO byheart_epochs SELECT seq, epoch FROM byheart_head;
 
