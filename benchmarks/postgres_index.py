@@ -65,7 +65,7 @@ def fill(options):
                     engine.store.write(list(blender.records(batch, space)))
             print(f"{size:,}: stored in {time.monotonic() - started:.0f} s", flush=True)
             started = time.monotonic()
-            while not options.store_only and not engine.indexes[space].build(60):
+            while not engine.indexes[space].build(60):
                 print(f"{size:,}: indexing, {time.monotonic() - started:.0f} s", flush=True)
             print(f"{size:,}: indexed in {time.monotonic() - started:.0f} s", flush=True)
 
@@ -83,7 +83,7 @@ def time_calls(options, size):
     figures = {}
     with opened(options, size) as client:
         index = client._engine.indexes[space_of(client)]
-        if not index.build(0.1) or index.count(Filter()) != size:
+        if not index.build(0.1) or index.count(Filter()) < size:
             raise SystemExit(f"The project of {size:,} is not ready: run `fill`.")
         for query in questions(options, 1)[::3]:
             client.recall(query, TOP)
@@ -173,7 +173,6 @@ if __name__ == "__main__":
     parser.add_argument("--queries", type=int, default=300)
     parser.add_argument("--cache", type=Path, help="a folder of encodings, kept between runs")
     parser.add_argument("--home", type=Path, help="keeps the local index between runs")
-    parser.add_argument("--store-only", action="store_true", help="fill, but do not index")
     parser.add_argument("--times-only", action="store_true")
     parser.add_argument("--against-local", action="store_true", help="compare the hits too")
     options = parser.parse_args()

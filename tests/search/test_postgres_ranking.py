@@ -98,8 +98,8 @@ def test_any_history_reads_as_in_the_local_index(twins, monkeypatch):
 @pytest.mark.parametrize("scanned", [10_000, 1000])
 def test_a_sample_ranks_as_the_whole_does(twins, monkeypatch, scanned):
     """Notes, turns, a second space and one in memory, with most passages left in the database."""
-    monkeypatch.setattr("byheart.search.ranking.keywords.POSTINGS_BUDGET", 400)
     monkeypatch.setattr("byheart.search.postgres.searching.POSTINGS_BUDGET", 400)
+    monkeypatch.setattr("byheart.search.ranking.keywords.POSTINGS_BUDGET", 400)
 
     monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", scanned)
 

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 from hook_kit import Agents
 from kit import cli, contents, eventually
@@ -22,6 +23,8 @@ from byheart.search.terms import term_hash
 from byheart.settings import Settings
 
 pytestmark = pytest.mark.databases
+
+GRAPHS = "SELECT indexrelid FROM pg_index WHERE indexrelid::regclass::text ~ 'graph' AND indisvalid"
 
 
 def opened(location, home, **more):
@@ -138,19 +141,35 @@ def test_a_long_catch_up_fails_the_call_and_goes_on_behind(twins, monkeypatch):
     twins.add_many(200)
     with pytest.raises(IndexBehind, match=r"has 50 memories.*byheart index"):
         twins.index.count(Filter())
-    graphs = (
-        "SELECT indexrelid FROM pg_index WHERE indexrelid::regclass::text ~ 'graph' AND indisvalid"
-    )
-    first = eventually(lambda: twins.sql(graphs))
+    first = eventually(lambda: twins.sql(GRAPHS))
     assert twins.sql("SELECT memories FROM byheart_indexes") == [(200,)]
 
     twins.add_many(10)
     assert twins.index.build(80)
-    assert twins.sql(graphs) == first
+    assert twins.sql(GRAPHS) == first
     twins.add_many(200)  # so many that a new graph is quicker
     assert twins.index.build(80)
-    assert twins.sql(graphs) not in ([], first)
+    assert twins.sql(GRAPHS) not in ([], first)
     assert twins.index.count(Filter()) == 410
+
+
+def test_the_server_finishes_the_graph_after_byheart_has_ended(twins, monkeypatch):
+    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", 50)
+    twins.add_many(60)
+    id = twins.add("deploy on Friday")
+    with psycopg.connect(twins.location) as old:  # a build waits for older snapshots
+        old.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ; SELECT 1")
+        assert not twins.index.build(1)
+        assert twins.found("deploy", signals="meaning")[0] == id
+        twins.close()
+        assert twins.sql(GRAPHS) == []
+    eventually(lambda: twins.sql(GRAPHS))
+
+
+def test_a_server_without_pgvector_is_named(new_store, tmp_path):
+    location = f"{new_store('postgres')}?options=-cextension_control_path%3D/nowhere"
+    with opened(location, tmp_path) as memory, pytest.raises(StoreError, match="Install pgvector"):
+        memory.remember("deploy on Friday")
 
 
 def test_an_outage_is_an_error_within_the_time_out(new_store, servers, tmp_path, tiny):

@@ -1,7 +1,7 @@
 """Draws from one space the few hundred passages that a query could return."""
 
 from collections.abc import Collection, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,7 @@ from byheart.search.ranking.talk import AFTER, BEFORE
 from byheart.stores.postgres_pool import Connection
 
 CLOSEST_PER_DRAWN = 2
-HOLDERS_PER_DRAWN = 12
+HOLDERS_PER_DRAWN = 6
 """For each passage that is drawn, so many are compared by sketch: by meaning, and by words."""
 
 REPLIES_BEFORE, REPLIES_AFTER = 1, 2
@@ -42,6 +42,14 @@ class Wanted:
     distance: str | None
     """From a passage's sketch to the query's, in SQL."""
     period: tuple[float, float] | None
+
+
+@dataclass(frozen=True, slots=True)
+class _Search:
+    holders: Array
+    shares: Array
+    found: Compared
+    coming: Future[Compared] | None
 
 
 class Drawing:
@@ -82,13 +90,15 @@ class Drawing:
             self.surrounded.update(self.passages)
             self.read_postings(term for part in parts for term in part.shares)
             return
-        numbers: set[int] = set()
+        searches = [(part, self._condition) for part in parts]
         for part in parts:
-            numbers.update(self._promising(part, self._condition, count))
             if part.period:
                 within = "dated >= {!r} AND dated < {!r}".format(*part.period)
-                numbers.update(self._promising(part, self._condition.also(within), count))
-        self._take_numbered(numbers)
+                searches.append((part, self._condition.also(within)))
+        with ThreadPoolExecutor(1) as beside:  # the graph is searched on a second connection
+            begun = [self._begin(beside, *search, count) for search in searches]
+            numbers = [self._promising(search, count) for search in begun]
+        self._take_numbered(set().union(*numbers))
 
     def surround(self, numbers: Collection[int]) -> None:
         before = _BESIDE.format(columns=self._columns, side="<", order="DESC", count=_DRAWN_BEFORE)
@@ -111,40 +121,35 @@ class Drawing:
                 WHERE {numbered(lacking)}"""
             )
 
-    def _promising(self, part: Wanted, condition: Condition, count: int) -> list[int]:
-        """As the ranking's first pass would choose, with sketches in the place of vectors."""
+    def _begin(self, beside: Executor, part: Wanted, condition: Condition, count: int) -> _Search:
         tables, share = self.tables, condition.share(self.tables)
         if are_few(tables, share) and (part.distance or share < 1):
-            holders, shares = self._holders(part)
-            found = [compare(tables, part.distance, condition)]
-        else:
-            # The server can search by meaning and by words at once, on two connections.
-            with ThreadPoolExecutor(1) as beside:
-                by_meaning = beside.submit(self._closest, part, condition, share, count)
-                holders, shares = self._holders(part)
-                by_share = holders[(-shares).argsort(kind="stable")]
-                found = [self._first_passing(by_share, part, condition, count)]
-                found += by_meaning.result()
+            return _Search(*self._holders(part), compare(tables, part.distance, condition), None)
+
+        def by_meaning(connection: Connection) -> Compared:
+            own, widened = Tables(connection, tables.state), count * CLOSEST_PER_DRAWN
+            return closest(own, str(part.distance), condition, share, widened)
+
+        coming = beside.submit(self._database.read, by_meaning) if part.distance else None
+        holders, shares = self._holders(part)
+        by_share = holders[(-shares).argsort(kind="stable")]
+        by_words = self._first_passing(by_share, part, condition, count)
+        return _Search(holders, shares, by_words, coming)
+
+    def _promising(self, search: _Search, count: int) -> list[int]:
+        """As the ranking's first pass would choose, with sketches in the place of vectors."""
+        found = [search.found, *([search.coming.result()] if search.coming else [])]
         numbers, firsts = np.unique(np.concatenate([one.numbers for one in found]), True)
         cosines = np.concatenate([one.cosines for one in found])[firsts]
         gains = np.zeros(len(numbers))
-        places, rows = places_among(holders, numbers)
-        gains[rows] = shares[places] * KEYWORD_SHARE
+        places, rows = places_among(search.holders, numbers)
+        gains[rows] = search.shares[places] * KEYWORD_SHARE
         lacking = np.isnan(cosines)
         rough = np.where(lacking, gains * UNEMBEDDED_BOOST, cosines + gains)
         rough[lacking & (gains == 0)] = -np.inf
         best = top(rough, count), top(np.where(lacking, -np.inf, cosines), count // 2)
         self.is_exhausted &= len(best[0]) < count
         return list(numbers[np.concatenate(best)].tolist())
-
-    def _closest(
-        self, part: Wanted, condition: Condition, share: float, count: int
-    ) -> list[Compared]:
-        def step(connection: Connection) -> list[Compared]:
-            tables, widened = Tables(connection, self.tables.state), count * CLOSEST_PER_DRAWN
-            return [closest(tables, str(part.distance), condition, share, widened)]
-
-        return self._database.read(step) if part.distance else []
 
     def _first_passing(
         self, numbers: Array, part: Wanted, condition: Condition, count: int

@@ -3,9 +3,11 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 
 from psycopg.pq import DiagnosticField
 
+from byheart.errors import StoreError
 from byheart.search.postgres import conditions
 from byheart.search.postgres.database import LOCK, Database
 from byheart.search.postgres.tables import State, Tables
@@ -37,15 +39,26 @@ class GraphBuilder:
         if self._building and state.has_graph:
             self.close()
         elif self._building:
-            self._database.store.attempt("search", self._poll)
+            self._try(self._poll)
         elif lacks_graph(state) and (eagerly or time.monotonic() > self._tried_at + _RETRY_SECONDS):
             self._tried_at, self.failure = time.monotonic(), None
-            self._database.store.attempt("search", lambda: self._start(state))
+            self._try(lambda: self._start(state))
 
     def close(self) -> None:
         if self._building:
             self._building.close()
         self._building, self._tried_at = None, -math.inf
+
+    def _try(self, step: Callable[[], None]) -> None:
+        """A search is right without the graph, so this must not fail it."""
+        try:
+            self._database.store.attempt("index", step)
+        except StoreError as error:
+            self._note(str(error))
+
+    def _note(self, failure: str) -> None:
+        self.failure = failure
+        log.warning("Searches stay slow, since their graph was not built: %s", failure)
 
     def _start(self, state: State) -> None:
         schema = self._database.extension_schema
@@ -90,6 +103,5 @@ class GraphBuilder:
             return
         result = connection.pgconn.get_result()
         if result and (message := result.error_field(DiagnosticField.MESSAGE_PRIMARY)):
-            self.failure = message.decode()
-            log.warning("Searches stay slow, since their graph was not built: %s", self.failure)
+            self._note(message.decode())
         connection.close()
