@@ -139,7 +139,7 @@ def test_long_translations_fit_a_phone(demo, visit):
     def longer(message):
         return re.sub(r"(?<![{\w])\w+", lambda word: word[0] + "ü" * (len(word[0]) // 2), message)
 
-    template = runpy.run_path(str(ROOT / "scripts/messages.py"))["template"]()
+    template = runpy.run_path(str(ROOT / "scripts/messages.py"))["dashboard_template"]()
     catalogue = {
         one.id[0] if one.pluralizable else one.id: (
             list(map(longer, one.id)) if one.pluralizable else longer(one.id)

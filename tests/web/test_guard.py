@@ -12,6 +12,7 @@ from web_kit import every_route
 from byheart.operations import registry
 
 OPEN = {"/", "/health", "/auth/login", "/auth/session", "/static/index.html"}
+OPEN |= {"/locales/{code}.json"}
 
 
 def test_no_data_route_answers_without_credentials(site):

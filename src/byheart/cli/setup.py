@@ -11,6 +11,7 @@ import click
 
 from byheart.cli.calling import json_option, show
 from byheart.errors import ByheartError, InvalidInput, ModelUnavailable
+from byheart.locales import LANGUAGES, Language, language_named
 
 if TYPE_CHECKING:
     from byheart.agents.setup.clients import Client
@@ -51,10 +52,25 @@ _tools_option = click.option(
 )
 
 
+def _language(context: click.Context, option: click.Parameter, name: str | None) -> Language | None:
+    if name is not None and not language_named(name):
+        raise click.BadParameter(f"should be one of {', '.join(LANGUAGES)}.")
+    return language_named(name or "")
+
+
+_lang_option = click.option(
+    "--lang",
+    metavar="CODE",
+    callback=_language,
+    help=f"The language of the rules and the skill: {', '.join(LANGUAGES)}.",
+)
+
+
 @click.command(epilog=_NAMES)
 @_shared_options
 @_yes_option
 @_tools_option
+@_lang_option
 @click.option("--check/--no-check", default=True, help="Fetch the model and try the server.")
 def install(
     names: tuple[str, ...],
@@ -63,6 +79,7 @@ def install(
     as_json: bool,
     yes: bool,
     tools: str | None,
+    lang: Language | None,
     check: bool,
 ) -> None:
     """Connect agent clients: those named, or those found on this machine."""
@@ -70,13 +87,13 @@ def install(
     from byheart.agents.setup.plan import Plan
     from byheart.settings import load_settings
 
-    load_settings()  # a broken setting is not carried into every client
+    settings = load_settings()  # a broken setting is not carried into every client
     root, toolsets = _root() if project else None, _toolsets(tools)
     clients = _chosen(names, bool(project), ask=not (yes or dry_run) and _in_a_terminal())
 
     def planned() -> list[Plan]:
         plan = Plan(root)
-        plan.install(clients, toolsets)
+        plan.install(clients, toolsets, lang or settings.language)
         plan.notes += launcher.remarks() if plan.done else []
         if any(client.user.hooks for client in plan.done):
             plan.notes.append(CAPTURED)
@@ -119,20 +136,28 @@ def uninstall(
 @click.command(epilog=_NAMES)
 @_shared_options
 @_tools_option
+@_lang_option
 def regenerate(
-    names: tuple[str, ...], project: bool | None, dry_run: bool, as_json: bool, tools: str | None
+    names: tuple[str, ...],
+    project: bool | None,
+    dry_run: bool,
+    as_json: bool,
+    tools: str | None,
+    lang: Language | None,
 ) -> None:
     """Bring the rules, skill and hooks up to date, for you and for this project."""
     from byheart.agents.setup.clients import named
     from byheart.agents.setup.plan import Plan
     from byheart.projects import detect
+    from byheart.settings import load_settings
 
+    language = lang or load_settings().language
     plans = [] if project else [Plan(None)]
     if project or (project is None and detect(Path.cwd())):
         plans.append(Plan(_root()))
     for plan in plans:
         clients = [one for one in plan.set_up() if not names or one in named(names)]
-        plan.install(clients, _toolsets(tools), keep_launcher=True)
+        plan.install(clients, _toolsets(tools), language, keep_launcher=True)
     if not any(plan.done or plan.problems for plan in plans):
         raise ByheartError("No such client is set up here. Run `byheart install`.")
     _finish(_carry_out(lambda: plans, as_json, dry_run=dry_run, yes=True), as_json)

@@ -140,6 +140,11 @@ class Host:
         idempotent = [tool.name for tool in tools if tool.idempotent]
         link.send(connection, {"idempotent": idempotent, "notices": self._reading.notices})
         server = build_server(
-            self.engine, caller, tools, ask_for_roots=not folder, on_listed=self.warm_up
+            self.engine,
+            caller,
+            tools,
+            ask_for_roots=not folder,
+            on_listed=self.warm_up,
+            language=self.settings.language,
         )
         serve_socket(server, connection)

@@ -84,7 +84,7 @@ class Server:
             raise StoreError(problems[0])
         host.engine().catch_up()  # a database's wrong password is told now
         config = uvicorn.Config(
-            build_app(host.engine, [name, *_named_hosts(host.settings)]),
+            build_app(host.engine, [name, *_named_hosts(host.settings)], host.settings.language),
             ws="none",
             lifespan="on",
             log_config=None,
@@ -122,10 +122,10 @@ class Server:
 
 
 @contextmanager
-def in_background(host: Host | None = None) -> Iterator[Server]:
-    """The app on a free port of loopback, on a thread. Its `link()` signs a window in."""
+def in_background(host: Host | None = None, port: int = 0) -> Iterator[Server]:
+    """The app on loopback, on a thread. Port 0 takes a free one. Its `link()` signs a window in."""
     host = host or WebHost()
-    with closing(host), listen("127.0.0.1", 0, host.settings) as listener:
+    with closing(host), listen("127.0.0.1", port, host.settings) as listener:
         server = Server(host, listener, quiet=True)
         thread = threading.Thread(target=server.run, name="web", daemon=True)
         thread.start()

@@ -9,6 +9,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.shared.exceptions import MCPError
 
 from byheart.errors import ByheartError
+from byheart.locales import Language
 from byheart.operations import guidance
 
 Request = ServerRequestContext[Any]
@@ -37,8 +38,9 @@ _PROMPTS = {
 
 
 class Guides:
-    def __init__(self, brief: Briefer) -> None:
+    def __init__(self, brief: Briefer, language: Language | None) -> None:
         self._brief = brief
+        self._language = language
 
     async def list_resources(self, request: Request, params: object) -> types.ListResourcesResult:
         resources = [
@@ -54,7 +56,8 @@ class Guides:
     ) -> types.ReadResourceResult:
         if params.uri not in _RESOURCES:
             raise MCPError(types.INVALID_PARAMS, f"No such resource. Use {', '.join(_RESOURCES)}.")
-        text = guidance.SKILL if params.uri == GUIDE else await self._briefing(request, None)
+        guide = guidance.translated(guidance.SKILL, self._language)
+        text = guide if params.uri == GUIDE else await self._briefing(request, None)
         contents = types.TextResourceContents(uri=params.uri, text=text, mime_type="text/markdown")
         return types.ReadResourceResult(contents=[contents])
 
@@ -79,7 +82,8 @@ class Guides:
         given = (params.arguments or {}).get(prompt.argument or "", "").strip()
         if prompt.text and prompt.argument and not given:
             raise MCPError(types.INVALID_PARAMS, f"{prompt.argument}: is required.")
-        text = prompt.text + given if prompt.text else await self._briefing(request, given or None)
+        lead = guidance.translated(prompt.text, self._language)
+        text = lead + given if lead else await self._briefing(request, given or None)
         content = types.TextContent(type="text", text=text)
         return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
 

@@ -12,6 +12,7 @@ from mcp.server.lowlevel import Server
 
 import byheart
 from byheart.errors import ByheartError, NotFound
+from byheart.locales import Language
 from byheart.mcp.guides import Guides
 from byheart.mcp.roots import Roots
 from byheart.memory.context import Caller
@@ -67,11 +68,12 @@ def build_server(
     *,
     ask_for_roots: bool,
     on_listed: Callable[[], None],
+    language: Language | None = None,
 ) -> Server[Any]:
     """`engine` is asked for at each call, so that a store that cannot open is an answer."""
     roots = Roots(caller.folder)
     server = server_at(
-        _LocalDesk(engine, caller, tools, roots if ask_for_roots else None, on_listed)
+        _LocalDesk(engine, caller, tools, roots if ask_for_roots else None, on_listed), language
     )
     server.add_notification_handler(
         "notifications/roots/list_changed", types.NotificationParams, roots.forget
@@ -79,7 +81,7 @@ def build_server(
     return server
 
 
-def server_at(desk: Desk) -> Server[Any]:
+def server_at(desk: Desk, language: Language | None) -> Server[Any]:
     async def brief(request: Request, project: str | None) -> str:
         try:
             result = await desk.run(request, registry.find("briefing"), {"project": project})
@@ -88,7 +90,7 @@ def server_at(desk: Desk) -> Server[Any]:
             raise ByheartError(text) from error
         return result.answer()
 
-    guides = Guides(brief)
+    guides = Guides(brief, language)
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_tool(one.name) for one in desk.tools(request)])
@@ -113,7 +115,7 @@ def server_at(desk: Desk) -> Server[Any]:
     server: Server[Any] = Server(
         "byheart",
         version=byheart.__version__,
-        instructions=guidance.INSTRUCTIONS,
+        instructions=guidance.translated(guidance.INSTRUCTIONS, language),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=guides.list_resources,

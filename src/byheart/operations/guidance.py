@@ -1,4 +1,9 @@
-"""What agents are told about using their memory. Each longer text builds on the one before."""
+"""What agents are told about using their memory. Each longer text builds on the one before.
+
+Each line is a message of the `rules` catalogues, so a paragraph is never broken over lines.
+"""
+
+from byheart.locales import Language, translations
 
 INSTRUCTIONS = """\
 byheart is your memory across conversations, through its MCP tools.
@@ -16,8 +21,8 @@ Skip secrets, passing state and what the code already says.
 RULES = f"## Memory\n\n{INSTRUCTIONS}"
 
 WRITING = """\
-Write for a reader who has not seen this conversation: the fact, then why. Keep the user's own
-words for a rule. Put commands, paths and error codes in backticks, and the note comes back by
+Write for a reader who has not seen this conversation: the fact, then why. Keep the user's own \
+words for a rule. Put commands, paths and error codes in backticks, and the note comes back by \
 itself when they next appear.
 
 | What happened | `type` | `tags` | Example |
@@ -29,13 +34,13 @@ itself when they next appear.
 | A taste | Context | preference | Prefers small commits, because they review on a phone. |
 
 - Notes tagged rule or preference go into the briefing. Otherwise reuse tags that you have seen.
-- `scope="user"` is for what holds in every project. `pinned=true` is for the few notes that every
-  conversation needs.
-- `triggers=["command:make seed", "file:migrations/**", "error:ECONNRESET"]` names the moments at
-  which a note arrives. Add `guard=true` only if the user forbade or restricted the command.
+- `scope="user"` is for what holds in every project. `pinned=true` is for the few notes that every \
+conversation needs.
+- `triggers=["command:make seed", "file:migrations/**", "error:ECONNRESET"]` names the moments at \
+which a note arrives. Add `guard=true` only if the user forbade or restricted the command.
 - `subtree="packages/api"` keeps a note to one part of a monorepo.
-- When a fact changes, `remember` the new one with `supersedes` and the old id. Use `forget` only
-  when the user wants a note erased: it cannot be undone.
+- When a fact changes, `remember` the new one with `supersedes` and the old id. Use `forget` only \
+when the user wants a note erased: it cannot be undone.
 """
 
 SKILL_SUMMARY = (
@@ -59,7 +64,7 @@ SKILL = f"""\
 
 ## Work that spans conversations
 
-`status` holds the current task and the next step: update it before you stop. `track` keeps
+`status` holds the current task and the next step: update it before you stop. `track` keeps \
 issues, and `task` a feature's checklist.
 
 ## Without the tools
@@ -68,8 +73,8 @@ In a shell, `byheart recall "QUERY"` and `byheart remember "TEXT"` reach the sam
 """
 
 WRAP_UP = f"""\
-Go back over this conversation, and save with byheart's `remember` what a later one would need:
-corrections, decisions, preferences and fixes. Skip what is saved already. If work is unfinished,
+Go back over this conversation, and save with byheart's `remember` what a later one would need: \
+corrections, decisions, preferences and fixes. Skip what is saved already. If work is unfinished, \
 put the next step in `status`. Then tell me what you saved.
 
 {WRITING}"""
@@ -77,6 +82,13 @@ put the next step in `status`. Then tell me what you saved.
 SAVE = f"Save this with byheart's `remember`, and tell me its id.\n\n{WRITING}\nWhat to save:\n"
 
 LOOK_UP = """\
-Search byheart with `recall`, rewording once if nothing fits. Tell me what the notes say, with
+Search byheart with `recall`, rewording once if nothing fits. Tell me what the notes say, with \
 their dates, and say so if they disagree or are marked stale. What to look for:
 """
+
+TEXTS = (RULES, SKILL_SUMMARY, SKILL, WRAP_UP, SAVE, LOOK_UP)
+
+
+def translated(text: str, language: Language | None) -> str:
+    lines = translations(language or "en", "rules")
+    return "\n".join(str(lines.get(line, line)) for line in text.split("\n"))

@@ -9,6 +9,7 @@ from urllib.parse import quote
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ByteSize,
     ConfigDict,
     Field,
@@ -16,6 +17,7 @@ from pydantic import (
     ValidationInfo,
 )
 
+from byheart.locales import Language, language_named
 from byheart.settings.spellings import Duration, Names
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -37,6 +39,10 @@ def _schedule(pattern: str, example: str) -> AfterValidator:
         return spelled
 
     return AfterValidator(tidy)
+
+
+def _language(name: object) -> object:
+    return language_named(str(name)) or name
 
 
 def is_postgres(store: str) -> bool:
@@ -93,6 +99,11 @@ class Settings(BaseModel):
     )
     folders: dict[Folder, Policy] = Field(
         {}, description="A policy for each of these folders and all below them."
+    )
+    language: Annotated[Language | None, BeforeValidator(_language)] = Field(
+        None,
+        description="The [language](languages.md) of what agents are told: `en`, `zh-CN`, `zh-TW`, "
+        "`es`, `de`, `fr` or `ja`. Unset, installed rules keep theirs, and the rest is English.",
     )
     briefing_tokens: int = Field(
         1500, ge=200, le=3000, description="The budget of the briefing that starts a conversation."

@@ -13,7 +13,7 @@ from byheart.web.refusals import Foreign, NotSignedIn, refusal
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 PUBLIC = frozenset({"/", "/health", "/auth/login"})
-FILES = "/static/"
+FILES = ("/static/", "/locales/")
 OPTIONAL = "/auth/session"
 
 _HOST = re.compile(r"([\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?", re.A)

@@ -9,6 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
+from byheart.locales import Language
 from byheart.mcp import server as mcp
 from byheart.operations import registry
 from byheart.operations.registry import Operation, Result
@@ -33,9 +34,9 @@ class _Desk:
 class McpEndpoint:
     """MCP over streamable HTTP. `?project=` and `?tools=` choose the project and toolsets."""
 
-    def __init__(self) -> None:
+    def __init__(self, language: Language | None = None) -> None:
         self.manager = StreamableHTTPSessionManager(
-            mcp.server_at(_Desk()), json_response=True, stateless=True
+            mcp.server_at(_Desk(), language), json_response=True, stateless=True
         )
         self.route = Route("/mcp", self, methods=["POST"])
 

@@ -20,10 +20,15 @@ from byheart.agents.setup.parts import (
     Server,
     TomlServer,
 )
+from byheart.locales import LANGUAGES, Language
 from byheart.operations import guidance
 
+_TRANSLATED = "<!-- byheart: model-translated into {} -->"
 
-def parts_of(client: Client, project: Path | None, tools: str = "") -> Iterator[Part]:
+
+def parts_of(
+    client: Client, project: Path | None, tools: str = "", language: Language = "en"
+) -> Iterator[Part]:
     places = client.project if project else client.user
     if places is None:
         return
@@ -36,17 +41,29 @@ def parts_of(client: Client, project: Path | None, tools: str = "") -> Iterator[
     if places.hooks:
         yield _hooks(client, locate(places.hooks, project), portable=bool(project))
     if places.rules:
-        path = locate(places.rules, project)
+        path, rules = locate(places.rules, project), _worded(guidance.RULES, language)
         if path.name.startswith("byheart"):
-            yield OwnFile(path, "rules", _signed(client.front_matter, guidance.RULES))
+            yield OwnFile(path, "rules", _signed(client.front_matter, rules))
         else:
-            yield Block(path, "rules", guidance.RULES)
+            yield Block(path, "rules", rules)
         if client.hook_shape == "plugin":  # a new AGENTS.md would hide the user's CLAUDE.md
             yield Listed(config, "rules", "instructions", _portable(path, project))
     if places.skills:
         path = locate(places.skills, project) / "byheart" / "SKILL.md"
-        front_matter = f"name: byheart\ndescription: {guidance.SKILL_SUMMARY}"
-        yield OwnFile(path, "skill", _signed(front_matter, guidance.SKILL))
+        summary = guidance.translated(guidance.SKILL_SUMMARY, language)
+        front_matter = f"name: byheart\ndescription: {summary}"
+        yield OwnFile(path, "skill", _signed(front_matter, _worded(guidance.SKILL, language)))
+
+
+def language_of(text: str) -> Language:
+    """The language in which rules or a skill were written into this text."""
+    return next((one for one in LANGUAGES if _TRANSLATED.format(one) in text), "en")
+
+
+def _worded(text: str, language: Language) -> str:
+    if language == "en":
+        return text
+    return f"{guidance.translated(text, language)}\n{_TRANSLATED.format(language)}\n"
 
 
 def _server(client: Client, path: Path, project: Path | None, tools: str) -> Server:

@@ -11,10 +11,11 @@ from tomlkit.exceptions import TOMLKitError
 from byheart.agents.setup import launcher
 from byheart.agents.setup.clients import CLIENTS, Client
 from byheart.agents.setup.files import File
-from byheart.agents.setup.layout import parts_of
+from byheart.agents.setup.layout import language_of, parts_of
 from byheart.agents.setup.ledger import Ledger, setup_folder
 from byheart.agents.setup.parts import Hooks, Part, Server
 from byheart.errors import InvalidInput
+from byheart.locales import Language
 
 T = TypeVar("T")
 
@@ -75,14 +76,20 @@ class Plan:
         return [client for client in CLIENTS.values() if self.is_set_up(client)]
 
     def install(
-        self, clients: Iterable[Client], tools: str | None, *, keep_launcher: bool = False
+        self,
+        clients: Iterable[Client],
+        tools: str | None,
+        language: Language | None,
+        *,
+        keep_launcher: bool = False,
     ) -> None:
-        """With `tools` None, each client keeps the toolsets that it has."""
+        """With `tools` or `language` None, each client keeps what it has."""
         for client in clients:
             before = copy.deepcopy((self._files, self._ledger))
             try:
                 chosen = self._tools_of(client) if tools is None else tools
-                for part in parts_of(client, self.project, chosen):
+                written_in = language or self._language_of(client)
+                for part in parts_of(client, self.project, chosen, written_in):
                     self._put(part)
                 self.done.append(client)
             except Unusable as error:
@@ -164,6 +171,10 @@ class Plan:
         server = next(one for one in parts_of(client, self.project) if isinstance(one, Server))
         words = self.read(server, server.words)
         return words[words.index("--tools") + 1] if "--tools" in words[:-1] else ""
+
+    def _language_of(self, client: Client) -> Language:
+        worded = (one for one in parts_of(client, self.project) if one.role in ("rules", "skill"))
+        return language_of("".join(self.read(one, lambda file: file.text or "") for one in worded))
 
     def _put(self, part: Part) -> None:
         with reporting(part.path):

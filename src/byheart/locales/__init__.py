@@ -1,0 +1,38 @@
+"""The languages of the rules and the dashboard, and their gettext catalogues."""
+
+from functools import cache
+from pathlib import Path
+from typing import Literal, get_args
+
+Language = Literal["en", "zh-CN", "zh-TW", "es", "de", "fr", "ja"]
+Domain = Literal["dashboard", "rules"]
+
+LANGUAGES: tuple[Language, ...] = get_args(Language)
+
+
+def language_named(name: str) -> Language | None:
+    """Takes `zh_cn` for `zh-CN`."""
+    spelled = name.strip().replace("_", "-").casefold()
+    return next((one for one in LANGUAGES if one.casefold() == spelled), None)
+
+
+def catalogue_path(language: Language, domain: Domain) -> Path:
+    return Path(__file__).parent / language.replace("-", "_") / "LC_MESSAGES" / f"{domain}.po"
+
+
+@cache
+def translations(language: Language, domain: Domain) -> dict[str, str | tuple[str, ...]]:
+    """From each English message, or its singular, to its translation or its plural forms."""
+    if language == "en":
+        return {}
+    from babel.messages.pofile import read_po
+
+    with catalogue_path(language, domain).open("rb") as file:
+        catalogue = read_po(file, abort_invalid=True)
+    return {
+        message.id if isinstance(message.id, str) else message.id[0]: (
+            message.string if isinstance(message.string, str) else tuple(message.string)
+        )
+        for message in catalogue
+        if message.id and message.string and all(message.string) and not message.fuzzy
+    }
