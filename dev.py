@@ -44,7 +44,7 @@ def main(command: str = "--help", *arguments: str) -> None:
         print(__doc__)
         return
     if command == "lock":
-        options = "--quiet --universal --all-extras --group dev --no-header --no-annotate"
+        options = "--quiet --universal --extra all --group dev --no-header --no-annotate"
         run("uv", "pip", "compile", "pyproject.toml", *options.split(), "-o", LOCK, *arguments)
         return
     prepare()

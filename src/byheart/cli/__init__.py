@@ -57,6 +57,7 @@ COMMANDS = {
     "check": "team",
     "call": "call",
     "web": "serving",
+    "desktop": "desktop",
     "serve": "serving",
     "token": "tokens",
     "mcp": "processes",

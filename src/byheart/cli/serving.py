@@ -1,6 +1,5 @@
 """`byheart serve` and `byheart web`."""
 
-import os
 import signal
 import sys
 from collections.abc import Callable
@@ -132,8 +131,9 @@ def _open_browser(link: str) -> None:
     """Only from a terminal with a screen: else a text browser would take the link, and spend it."""
     import subprocess
 
-    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ)
-    if has_screen and sys.stdout.isatty():
+    from byheart.host.screen import has_screen
+
+    if has_screen() and sys.stdout.isatty():
         # In a process of its own, since some browsers do not return until they are closed.
         script = "import sys, webbrowser; webbrowser.open(sys.stdin.read())"
         opener = subprocess.Popen(
