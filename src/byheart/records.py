@@ -196,6 +196,10 @@ class Trigger(Body):
     derived: bool = False
 
     @property
+    def spelling(self) -> str:
+        return f"{self.on}:{self.pattern}"
+
+    @property
     def facet(self) -> str:
         """Names a word that every match holds, so that the index finds the few candidates."""
         parts = self.pattern.split()

@@ -21,6 +21,9 @@ def edited_text(text: str) -> str | None:
 @click.option("-t", "--tags", help="In place of its tags: a,b.")
 @click.option("--type", help="Decision, Error, Learning, Pattern, Task and others.")
 @click.option("--anchor", "anchors", multiple=True, help="Code that it depends on: PATH#SYMBOL.")
+@click.option("--trigger", "triggers", multiple=True, help="In place of its triggers; '' for none.")
+@click.option("--guard", "guards", multiple=True, help="In place of its guards; '' for none.")
+@click.option("--subtree", metavar="FOLDER", help="It applies only here. An empty one removes it.")
 @json_option
 def edit(id: str, content: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Correct a note. With no new text or option, $EDITOR opens it.

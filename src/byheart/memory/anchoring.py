@@ -61,7 +61,7 @@ def given_anchors(context: Context, texts: Sequence[str], space: str) -> tuple[A
         return ()
     if len(texts) > MOST_ANCHORS:
         raise InvalidInput(f"anchors: {len(texts)} is past the limit of {MOST_ANCHORS}. Use fewer.")
-    if not _is_here(context, space) or not (tree := _tree(context)):
+    if not (context.workspace and _is_here(context, space) and (tree := _tree(context))):
         raise InvalidInput("anchors: need a project's note, saved from within its working tree.")
     return tuple(given_anchor(tree, text, _near(context, tree)) for text in masked(context, texts))
 
@@ -135,8 +135,8 @@ def _is_here(context: Context, space: str) -> bool:
 
 
 def _tree(context: Context) -> Tree | None:
-    root = context.working_tree
-    return context.engine.part(Keeper).tree(root) if root else None
+    checkout = context.checkout
+    return context.engine.part(Keeper).tree(checkout.root) if checkout else None
 
 
 def _near(context: Context, tree: Tree) -> str:

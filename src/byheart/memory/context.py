@@ -44,6 +44,8 @@ class Caller:
     """Whether the caller runs this installation. The holder of a named token does not."""
     sees_paths: bool = True
     """Whether answers may name this machine's files and folders."""
+    reads_checkouts: bool = False
+    """Whether a caller without a folder may read the one in which the owner uses the project."""
 
 
 class Context:
@@ -87,6 +89,15 @@ class Context:
     def working_tree(self) -> Path | None:
         """The root of that checkout. None for a remote caller."""
         return self.workspace.root if self.workspace else None
+
+    @cached_property
+    def _registered_checkout(self) -> Workspace | None:
+        return self.project and self.engine.projects.checkout(self.project.id)
+
+    @property
+    def checkout(self) -> Workspace | None:
+        """Where notes are checked against the code, and team notes are read. Never for writing."""
+        return self._registered_checkout if self.caller.reads_checkouts else self.workspace
 
     @cached_property
     def policy(self) -> Policy:

@@ -43,6 +43,24 @@ def named_triggers(spellings: Iterable[str], text: str, *, guard: bool) -> tuple
         ]
     if guard and not any(trigger.guard for trigger in triggers):
         raise InvalidInput("guard: needs a command or file. Give one, as `command:make seed`.")
+    return _within_limit(triggers)
+
+
+def replaced(
+    triggers: Iterable[Trigger], plain: Iterable[str] | None, guards: Iterable[str] | None
+) -> tuple[Trigger, ...]:
+    """The named ones, with each sort that is not None put in place of those of its sort."""
+    named = [trigger for trigger in triggers if not trigger.derived]
+    for guard, spellings in ((False, plain), (True, guards)):
+        if spellings is not None:
+            new = [_named(one.strip(), guard) for one in spellings if one.strip()]
+            if guard and not all(one.guard for one in new):
+                raise InvalidInput("guards: an error cannot be stopped. Make it a trigger.")
+            named = [*(one for one in named if one.guard != guard), *new]
+    return _within_limit(named)
+
+
+def _within_limit(triggers: list[Trigger]) -> tuple[Trigger, ...]:
     if len(triggers) > limits.TRIGGERS:
         raise InvalidInput(f"triggers: is past the limit of {limits.TRIGGERS}. Use fewer.")
     return tuple(dict.fromkeys(triggers))

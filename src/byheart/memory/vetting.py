@@ -49,6 +49,15 @@ def marked(context: Context, notes: Sequence[Stored], *, seek_rivals: bool = Fal
     return _with_marks(context, found, _rivals(context, live, None, seek_rivals))
 
 
+def stale_marks(context: Context, notes: Sequence[Stored]) -> dict[str, list[str]]:
+    """For a view that has no room for the other marks. Only stale notes are in it."""
+    return {
+        id: marks[:MOST_REMARKS]
+        for id, found in verdicts(context, notes).items()
+        if (marks := list(dict.fromkeys(one.mark for one in found if one.stale)))
+    }
+
+
 def current(context: Context, found: list[Found], *, archived_too: bool = False) -> list[Found]:
     """Each fact once, in its current version."""
     retired = superseded_among(context, (one.stored for one in found))

@@ -11,6 +11,7 @@ from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.memory.recalling import count_of
 from byheart.memory.succession import superseded_among
+from byheart.memory.vetting import stale_marks
 from byheart.operations.inspecting import Figures, Part
 from byheart.operations.registry import Result, operation
 from byheart.records import Memory, MemoryType
@@ -39,6 +40,7 @@ class Node(Part):
     memory_type: MemoryType
     retired: bool
     """Archived or superseded."""
+    stale: bool
     position: tuple[float, float, float]
     """Within the unit sphere."""
 
@@ -112,12 +114,14 @@ def memory_network(
     else:
         found = network.of_sample(context, spaces, limit)
     superseded = superseded_among(context, found.notes)
+    stale = stale_marks(context, found.notes)
     nodes = [
         Node(
             id=note.id,
             label=_label(note.memory),
             memory_type=note.memory.type,
             retired=note.id in superseded or bool(note.memory.archived_at),
+            stale=note.id in stale,
             position=point,
         )
         for note, point in zip(found.notes, found.points.round(4).tolist(), strict=True)

@@ -7,7 +7,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from byheart.clipping import clipped
 from byheart.memory.context import Context
+from byheart.memory.vetting import stale_marks
 from byheart.operations.registry import Result, operation
+from byheart.team.reading import open_for
 
 OPENING_CHARACTERS = 200
 
@@ -32,6 +34,7 @@ class Delivered(BaseModel):
     conversation: str
     text: str | None = None
     """How the note begins today. None for one that is erased, and for what is not a note."""
+    stale: bool = False
 
 
 class Deliveries(Result):
@@ -69,11 +72,14 @@ def deliveries(
         context.notice("Deliveries stay on the machine whose hooks made them. Look there.")
         return Deliveries(deliveries=[], total=0, offset=offset)
     page, total = context.engine.part(Journal).recent(key, id, limit, offset)
-    listed, notes = list(map(Delivered.model_validate, page)), context.load({d.id for d in page})
+    open_for(context, ids := {one.id for one in page})
+    listed, notes = list(map(Delivered.model_validate, page)), context.load(ids)
+    stale = stale_marks(context, list(notes.values()))
     for one in listed:
         one.at = one.at.astimezone(context.caller.zone)
         if note := notes.get(one.id):
             one.text = clipped(note.memory.text, OPENING_CHARACTERS)
+            one.stale = one.id in stale
     return Deliveries(deliveries=listed, total=total, offset=offset)
 
 

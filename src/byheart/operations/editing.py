@@ -10,14 +10,17 @@ from byheart.memory import archiving, editing
 from byheart.memory.anchoring import given_anchors
 from byheart.memory.context import Context
 from byheart.memory.history import Event, timeline
+from byheart.memory.places import subtree_named
 from byheart.memory.stored import Stored
 from byheart.memory.succession import superseded_among
+from byheart.memory.triggers import replaced
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unsplit
 from byheart.operations.views import MemoryView
 from byheart.records import MemoryType
 
 Ids = Annotated[list[str], Field(min_length=1)]
+Spellings = Annotated[list[str] | None, Unsplit]
 
 
 class Changed(MemoryView, Result):
@@ -78,6 +81,9 @@ def edit(
     tags: Annotated[list[str] | None, Field(description="In place of its tags")] = None,
     type: MemoryType | None = None,
     anchors: Annotated[list[str] | None, Unsplit, Field(description="As for remember")] = None,
+    triggers: Annotated[Spellings, Field(description="In place of those that do not guard")] = None,
+    guards: Annotated[Spellings, Field(description="In place of those that do")] = None,
+    subtree: Annotated[str | None, Field(description="Empty removes it")] = None,
 ) -> Changed:
     """Correct a note in place. The earlier version stays in its history."""
     given = {"content": content, "title": title, "tags": tags, "type": type}
@@ -88,8 +94,12 @@ def edit(
         note = context.require(id)
         found = tuple(anchor for anchor in note.memory.anchors if not anchor.given)
         fields["anchors"] = given_anchors(context, anchors, note.space) + found
+    if triggers is not None or guards is not None:
+        fields["triggers"] = replaced(context.require(id).memory.triggers, triggers, guards)
+    if subtree is not None:
+        fields["subtree"] = subtree_named(context, subtree)
     if not fields:
-        raise InvalidInput("Nothing to change. Give content, title, tags, type or anchors.")
+        raise InvalidInput("Nothing to change. Give content, title, tags or another field.")
     return Changed.of(context, editing.edit(context, id, **fields), change="edited")
 
 

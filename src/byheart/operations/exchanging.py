@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 
 from byheart.memory.context import Context
 from byheart.operations.registry import Result, operation
+from byheart.operations.views import Rivalry
 
 if TYPE_CHECKING:
     from byheart.exchange.report import Report
@@ -77,14 +78,6 @@ class Synced(Merged):
         return f"{super().text()}\n{own}"
 
 
-class Rivalry(BaseModel, defer_build=True):
-    id: str
-    kind: str
-    label: str
-    current: dict[str, Any]
-    rivals: dict[str, list[Any]]
-
-
 class Conflicts(Result):
     conflicts: list[Rivalry]
 
@@ -132,17 +125,8 @@ def sync(context: Context, folder: Path) -> Synced:
 def conflicts(context: Context) -> Conflicts:
     """List what was edited in different ways on two machines, with each version."""
     from byheart.exchange.conflicts import in_conflict
-    from byheart.merge import rivals_of
 
-    found = []
-    for record in in_conflict(context):
-        fields, rivals = json.loads(record.body), rivals_of(record)
-        label = str(fields.get("title") or fields.get("content") or fields.get("name", ""))[:60]
-        current = {name: fields.get(name) for name in rivals}
-        found.append(
-            Rivalry(id=record.id, kind=record.kind, label=label, current=current, rivals=rivals)
-        )
-    return Conflicts(conflicts=found)
+    return Conflicts(conflicts=list(map(Rivalry.of, in_conflict(context))))
 
 
 @operation("manage")

@@ -12,11 +12,12 @@ from byheart.memory import answering, recalling
 from byheart.memory.context import Context
 from byheart.memory.recalling import Found
 from byheart.memory.vetting import marked
+from byheart.merge import rivals_of
 from byheart.operations.delivering import briefing
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
 from byheart.operations.selection import Selection, period_of
-from byheart.operations.views import Hit, MemoryView
+from byheart.operations.views import Hit, MemoryView, Rivalry
 from byheart.search import NOTHING_FITS, Filter
 from byheart.search.index import catching_up_once
 from byheart.team.reading import open_for
@@ -48,6 +49,13 @@ class Listed(Recalled):
 
 
 class Shown(MemoryView, Result):
+    triggers: list[str]
+    guards: list[str]
+    quoted: list[str]
+    """The triggers that follow from its text."""
+    subtree: str | None
+    conflict: Rivalry | None
+
     def text(self) -> str:
         fields = {
             "id": self.id,
@@ -57,11 +65,14 @@ class Shown(MemoryView, Result):
             "tags": ", ".join(self.tags),
             "session": self.session,
             "anchors": ", ".join(self.anchors),
+            "triggers": ", ".join(self.triggers),
+            "guards": ", ".join(self.guards),
+            "subtree": self.subtree,
             "marks": "; ".join(self.marks),
             "created": self.created_at.isoformat(" ", "seconds"),
             "updated": self.updated_at.isoformat(" ", "seconds"),
         }
-        header = "".join(f"{name + ':':9}{value}\n" for name, value in fields.items() if value)
+        header = "".join(f"{name + ':':8} {value}\n" for name, value in fields.items() if value)
         return f"{header}\n{self.content}"
 
 
@@ -147,7 +158,18 @@ def show(context: Context, id: str) -> Shown:
     """Show one memory in full."""
     open_for(context, [id])
     [found] = marked(context, [context.require(id)], seek_rivals=True)
-    return Shown.of(context, found.stored, found.marks)
+    memory, record = found.stored.memory, found.stored.record
+    named = [one for one in memory.triggers if not one.derived]
+    return Shown.of(
+        context,
+        found.stored,
+        found.marks,
+        triggers=[one.spelling for one in named if not one.guard],
+        guards=[one.spelling for one in named if one.guard],
+        quoted=[one.spelling for one in memory.triggers if one.derived],
+        subtree=memory.subtree,
+        conflict=Rivalry.of(record) if rivals_of(record) else None,
+    )
 
 
 def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:

@@ -13,6 +13,7 @@ from byheart.memory.recalling import Found, count_of, newest
 from byheart.memory.review import Concern, Kind
 from byheart.memory.shared import PROPOSAL_TAG
 from byheart.memory.stored import Stored
+from byheart.memory.vetting import stale_marks
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import Hit
 from byheart.records import project_of
@@ -40,6 +41,8 @@ class ReviewQueue(Result):
     notes: int
     compared: int
     """How many of the notes were searched for pairs."""
+    has_checkout: bool
+    """Without one, no note is found stale."""
 
     def text(self) -> str:
         hidden = max(self.total - self.offset - len(self.items), 0)
@@ -65,7 +68,7 @@ def review_queue(
         if "proposed" in wanted and project_of(space):
             proposed = _notes_with(context, space, f"tag:{PROPOSAL_TAG}")
             concerns += (Concern("proposed", (one,), _proposal(one)) for one in proposed)
-        if "stale" in wanted and context.working_tree:
+        if "stale" in wanted and context.checkout:
             concerns += review.stale(context, _notes_with(context, space, "anchored"))
         if "conflict" in wanted or "duplicate" in wanted:
             compared += len(notes := newest(context, [space], CURRENT_NOTES, window))
@@ -78,11 +81,15 @@ def review_queue(
         Concern("unused", (note,), f"not used for {int(idle[id]):,} days")
         for id, note in context.load(list(idle)[first:end]).items()
     ]
+    stale = stale_marks(context, [n for one in page if one.kind != "stale" for n in one.notes])
     items = [
         ReviewItem(
             kind=concern.kind,
             reason=concern.reason,
-            memories=[Hit.found(context, Found(note)) for note in concern.notes],
+            memories=[
+                Hit.found(context, Found(note, None, stale.get(note.id, [])))
+                for note in concern.notes
+            ],
         )
         for concern in page
     ]
@@ -95,6 +102,7 @@ def review_queue(
         counts={kind: counts[kind] for kind in KINDS if kind in wanted},
         notes=count_of(context, spaces, CURRENT_NOTES),
         compared=compared,
+        has_checkout=context.checkout is not None,
     )
 
 
@@ -107,7 +115,7 @@ def _proposal(note: Stored) -> str:
     """All that the user agrees to, beside its text."""
     memory = note.memory
     named = [one for one in memory.triggers if not one.derived]
-    effects = [f"{'guards' if one.guard else 'on'} {one.on}:{one.pattern}" for one in named]
+    effects = [f"{'guards' if one.guard else 'on'} {one.spelling}" for one in named]
     effects += ["pinned"] * memory.pinned + [f"titled {memory.title}"] * bool(memory.title)
     return "; ".join(["to share with the team", *effects])
 

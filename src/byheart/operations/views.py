@@ -1,5 +1,6 @@
 """A memory as callers see it: every field as data, and one compact line as text."""
 
+import json
 from datetime import datetime
 from typing import Any, Literal, Self
 
@@ -11,7 +12,8 @@ from byheart.memory.context import Context
 from byheart.memory.recalling import Found
 from byheart.memory.shared import is_team_id
 from byheart.memory.stored import Stored
-from byheart.records import Form, MemoryType
+from byheart.merge import rivals_of
+from byheart.records import Form, MemoryType, Record
 from byheart.search import NOTHING_FITS, Match, best_excerpt
 from byheart.search.excerpts import matching_words
 
@@ -112,6 +114,21 @@ class Hit(MemoryView):
         shares = sorted(self.shares.items(), key=lambda share: -abs(share[1]))
         parts = ", ".join(f"{name} {value:+.2f}" for name, value in shares if round(value, 2))
         return f"{line}\n    score {self.score:.2f}: {parts}"
+
+
+class Rivalry(BaseModel, defer_build=True):
+    id: str
+    kind: str
+    label: str
+    current: dict[str, Any]
+    rivals: dict[str, list[Any]]
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        fields, rivals = json.loads(record.body), rivals_of(record)
+        label = str(fields.get("title") or fields.get("content") or fields.get("name", ""))[:60]
+        current = {name: fields.get(name) for name in rivals}
+        return cls(id=record.id, kind=record.kind, label=label, current=current, rivals=rivals)
 
 
 def _shortened(text: str, match: Match | None, query: str, place: int) -> str:

@@ -194,6 +194,13 @@ def as_seen_by(owner: str, project: Project, creator: str) -> Project:
     return project.model_copy(update={"canonical_path": path, "git_root": git_root})
 
 
+def own_folder(owner: str, project: Project, creator: str) -> Path | None:
+    """This person's copy, by its stamp: whoever may write the record can put any path in it."""
+    own = [seen for seen in project.checkouts if (seen.owner or creator) == owner]
+    own.sort(key=lambda seen: seen.path != project.canonical_path)
+    return next((Path(seen.path) for seen in own if _is_present(seen)), None)
+
+
 def _is_at(seen: Checkout, path: str) -> bool:
     return seen.path == path and seen.origin == ORIGIN
 

@@ -12,7 +12,7 @@ from byheart.errors import Conflict, InvalidInput, NotFound
 from byheart.projects import names
 from byheart.projects.detection import USUAL, Rules, Workspace, detect
 from byheart.projects.git import readable
-from byheart.projects.identity import Sighting, as_seen_by
+from byheart.projects.identity import Sighting, as_seen_by, own_folder
 from byheart.projects.project import Project, Retired
 from byheart.projects.recent import Watch
 from byheart.records import ANYONE, REGISTRY, SOLE_OWNER, Record, derived_id
@@ -74,6 +74,16 @@ class Projects:
         with self._lock:
             self._catch_up()
             return self._by_folder(folder, base, create=False).workspace
+
+    def checkout(self, id: str) -> Workspace | None:
+        """The working tree on this machine in which the owner has used a project."""
+        with self._lock:
+            self._catch_up()
+            project = self._projects.get(id)
+            if project and (folder := own_folder(self._owner, project, self._records[id].owner)):
+                answer = self._by_folder(folder, None, create=False)
+                return answer.workspace if answer.project_id == id else None
+            return None
 
     def get(self, id: str) -> Project | None:
         with self._lock:

@@ -38,7 +38,7 @@ class Checkout:
         """Raises InvalidInput if the folder, or what the user approved, cannot be read."""
         with self.lock:
             files = self.folder.files()
-            self.consent.refresh(context.workspace.repository if context.workspace else None)
+            self.consent.refresh(context.checkout.repository if context.checkout else None)
             if files is not self.files or self.consent.version != self._consent_version:
                 self.files, self._consent_version = files, self.consent.version
                 self.vouched = set(filter(self.consent.vouches_for, files))
@@ -96,9 +96,9 @@ class Checkouts:
 
 
 def checkout_of(context: Context) -> Checkout:
-    if context.workspace is None:
+    if context.checkout is None:
         raise InvalidInput("project: team notes live in a working tree. Run this inside one.")
-    return context.engine.part(Checkouts).of(context.workspace)
+    return context.engine.part(Checkouts).of(context.checkout)
 
 
 def _parsed_within(files: list[File], seconds: float) -> list[File]:

@@ -12,8 +12,8 @@ _NAMED = 3
 
 
 def has_notes(context: Context) -> bool:
-    root = context.working_tree
-    return root is not None and os.access(f"{root}/{FOLDER}", os.F_OK)
+    checkout = context.checkout
+    return checkout is not None and os.access(f"{checkout.root}/{FOLDER}", os.F_OK)
 
 
 def team_spaces(context: Context, reach: Reach = "all", *, unasked: bool = False) -> list[str]:

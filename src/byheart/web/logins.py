@@ -136,7 +136,7 @@ class Logins:
         basis = self._basis(session.via)
         if basis is None or not self._holds(session) or session.proof != digest(secret, basis):
             return None
-        caller = Caller(self._owner)
+        caller = Caller(self._owner, reads_checkouts=session.via != "token")
         caller = self._remote(caller) if session.via == "token" else caller
         return Identity(caller, session.via, session=secret)
 

@@ -16,7 +16,7 @@ const LOOKS = {
   captured: { tone: "good" },
 };
 
-function What({ id, text }) {
+function What({ id, text, stale }) {
   if (text === null) {
     const isMemory = /^[mt]_/.test(id);
     return html`<span class="muted"
@@ -24,8 +24,8 @@ function What({ id, text }) {
     >`;
   }
   return html`<a class="plain" data-item href=${href("memories", { id })}
-    ><${Prose} clamp text=${text}
-  /></a>`;
+    ><${Prose} clamp text=${text} />${stale && html`<${Badge} tone="warn">${t("Stale")}<//>`}</a
+  >`;
 }
 
 const columns = () => [

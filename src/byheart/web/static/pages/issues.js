@@ -3,23 +3,22 @@ import { date, dateTime } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { issueStatuses } from "../lib/labels.js";
-import { href, offsetOf, setParams } from "../lib/router.js";
+import { href, setParams } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
 import {
+  AddButton,
   Badge,
   Button,
-  Empty,
   Facts,
   Field,
   Loaded,
   Page,
-  Pager,
   act,
   showForm,
 } from "../ui/index.js";
 import { Prose } from "../ui/memory.js";
 import { Panel, Row, Rows, Split, closePanel } from "../ui/split.js";
-import { StatusBadge, WORK_PAGE, WorkFilters, isNarrowed, listing } from "../ui/work.js";
+import { StatusBadge, WorkFilters, WorkList } from "../ui/work.js";
 
 const Fields = ({ title, content, status, feature_id: feature }) => html`
   <${Field} label=${t("Title")} name="title" defaultValue=${title} autocomplete="off" required />
@@ -143,25 +142,23 @@ const issueRow = (issue) => html`
 `;
 
 export default function Issues({ params }) {
-  const list = ({ issues, total }) =>
-    total
-      ? html`<${Rows} label=${t("Issues")}>${issues.map(issueRow)}<//
-          ><${Pager} offset=${offsetOf(params)} size=${WORK_PAGE} total=${total} />`
-      : html`<${Empty}
-          icon="circle-dot"
-          title=${isNarrowed(params) ? t("No issue matches") : t("No issues yet")}
-        >
-          ${t("Agents log what they notice but cannot fix at once.")}
-        <//>`;
+  const empty = {
+    icon: "circle-dot",
+    title: t("No issues yet"),
+    narrowed: t("No issue matches"),
+    why: t("Agents log what they notice but cannot fix at once."),
+  };
   return html`
     <${Page}
       title=${t("Issues")}
       lead=${t("Bugs and follow-ups that outlast a conversation.")}
-      actions=${canWrite() && html`<${Button} kind="primary" icon="plus" onClick=${add}>${t("Add an issue")}<//>`}
+      actions=${html`<${AddButton} onClick=${add}>${t("Add an issue")}<//>`}
     >
       <${WorkFilters} params=${params} statuses=${issueStatuses()} />
       <${Split} panel=${html`<${Detail} key=${params.id} id=${params.id} />`}>
-        <${Loaded} query=${useCall("track", listing(params))}>${list}<//>
+        <${WorkList} operation="track" params=${params} empty=${empty}>
+          ${({ issues }) => html`<${Rows} label=${t("Issues")}>${issues.map(issueRow)}<//>`}
+        <//>
       <//>
     <//>
   `;

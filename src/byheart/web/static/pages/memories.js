@@ -2,8 +2,7 @@ import { useCall } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
 import { go, href, offsetOf, setParams } from "../lib/router.js";
-import { canWrite } from "../lib/session.js";
-import { Button, Empty, Loaded, Page, Pager } from "../ui/index.js";
+import { AddButton, Button, Empty, Loaded, Page, Pager } from "../ui/index.js";
 import { Byline, Prose } from "../ui/memory.js";
 import { Row, Rows, Split } from "../ui/split.js";
 import { add } from "./memories/actions.js";
@@ -15,9 +14,6 @@ const PAGE = 25;
 const FEW_HITS = 10;
 const MOST_HITS = 100;
 const TYPING_MS = 120;
-
-const AddButton = () =>
-  canWrite() && html`<${Button} kind="primary" icon="plus" onClick=${add}>${t("Add a memory")}<//>`;
 
 function Nothing({ params }) {
   if (params.q || isFiltered(params)) {
@@ -79,7 +75,7 @@ export default function Memories({ params }) {
     <${Page}
       title=${t("Memories")}
       lead=${t("What your agents know in this project. Read it, correct it, or let it go.")}
-      actions=${html`<${AddButton} />`}
+      actions=${html`<${AddButton} onClick=${add}>${t("Add a memory")}<//>`}
     >
       <${Filters} params=${params} />
       <${Split}

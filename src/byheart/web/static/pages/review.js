@@ -116,7 +116,7 @@ function Concern({ kind, reason, memories }) {
   `;
 }
 
-function Queue({ params, items, total, offset, counts, compared, notes }) {
+function Queue({ params, items, total, offset, counts, compared, notes, has_checkout }) {
   const counted = (name, count) => html`${name}<span class="count">${number(count)}</span>`;
   const choices = Object.entries(kinds())
     .filter(([kind]) => kind !== "stale" || counts.stale)
@@ -151,9 +151,12 @@ function Queue({ params, items, total, offset, counts, compared, notes }) {
           >`
     }
     <${Pager} offset=${offset} size=${PAGE} total=${total} />
-    <p class="hint">
-      ${t("To check memories against the code too, run {command} in the project.", { command: html`<code>byheart review</code>` })}
-    </p>`;
+    ${
+      !has_checkout &&
+      html`<p class="hint">
+        ${t("To check memories against the code too, run {command} in the project.", { command: html`<code>byheart review</code>` })}
+      </p>`
+    }`;
 }
 
 export default function Review({ params }) {

@@ -4,7 +4,7 @@ import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
 import { href, hrefWith, offsetOf } from "../lib/router.js";
 import { Badge, Button, Empty, Facts, Loaded, Page, Pager, Time } from "../ui/index.js";
-import { Prose } from "../ui/memory.js";
+import { Marks, Prose } from "../ui/memory.js";
 import { Panel, Row, Rows, Split } from "../ui/split.js";
 
 const PAGE = 25;
@@ -36,9 +36,11 @@ const sessionRow = ({ id, name, type, status, last_active: lastActive }) => html
 
 function Saved({ session }) {
   const query = useCall("list_memories", { session, episodes: true, limit: PREVIEWED });
-  const line = ({ id, passage }) =>
+  const line = (memory) =>
     html`<li>
-      <a class="plain" href=${href("memories", { id })}><${Prose} clamp text=${passage} /></a>
+      <a class="plain" href=${href("memories", { id: memory.id })}
+        ><${Prose} clamp text=${memory.passage} /><${Marks} memory=${memory}
+      /></a>
     </li>`;
   const all = href("memories", { session, episodes: 1 });
   return html`<${Loaded} query=${query}>

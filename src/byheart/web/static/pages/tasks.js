@@ -1,23 +1,10 @@
-import { useCall } from "../lib/api.js";
 import { classes, html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
 import { arrowKeys } from "../lib/keys.js";
 import { taskStatuses } from "../lib/labels.js";
-import { offsetOf } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
-import {
-  Button,
-  Card,
-  Empty,
-  Field,
-  Loaded,
-  Page,
-  Pager,
-  act,
-  showForm,
-  toastError,
-} from "../ui/index.js";
-import { StatusBadge, WORK_PAGE, WorkFilters, isNarrowed, listing } from "../ui/work.js";
+import { AddButton, Button, Card, Field, Page, act, showForm, toastError } from "../ui/index.js";
+import { StatusBadge, WorkFilters, WorkList } from "../ui/work.js";
 
 /** One task a line. An indented line is a step of the one above. */
 function planIn(text) {
@@ -169,29 +156,24 @@ function Feature({ name, tasks, editable }) {
 
 export default function Tasks({ params }) {
   const editable = canWrite() && !params.archived;
-  const features = ({ tasks, total }) =>
-    total
-      ? html`
-          ${[...Map.groupBy(tasks, (task) => task.feature_id)].map(
-            ([name, own]) =>
-              html`<${Feature} key=${name} name=${name} tasks=${own} editable=${editable} />`,
-          )}
-          <${Pager} offset=${offsetOf(params)} size=${WORK_PAGE} total=${total} />
-        `
-      : html`<${Empty}
-          icon="list-checks"
-          title=${isNarrowed(params) ? t("No task matches") : t("No tasks yet")}
-        >
-          ${t("Ask an agent to plan a feature, and its steps appear here.")}
-        <//>`;
+  const feature = ([name, own]) =>
+    html`<${Feature} key=${name} name=${name} tasks=${own} editable=${editable} />`;
+  const empty = {
+    icon: "list-checks",
+    title: t("No tasks yet"),
+    narrowed: t("No task matches"),
+    why: t("Ask an agent to plan a feature, and its steps appear here."),
+  };
   return html`
     <${Page}
       title=${t("Tasks")}
       lead=${t("The steps of each feature, as your agents plan and finish them.")}
-      actions=${canWrite() && html`<${Button} kind="primary" icon="plus" onClick=${() => add(params.feature)}>${t("Add tasks")}<//>`}
+      actions=${html`<${AddButton} onClick=${() => add(params.feature)}>${t("Add tasks")}<//>`}
     >
       <${WorkFilters} params=${params} statuses=${taskStatuses()} />
-      <${Loaded} query=${useCall("task", listing(params))}>${features}<//>
+      <${WorkList} operation="task" params=${params} empty=${empty}>
+        ${({ tasks }) => [...Map.groupBy(tasks, (task) => task.feature_id)].map(feature)}
+      <//>
     <//>
   `;
 }

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
 import { classes, html } from "../lib/html.js";
+import { canWrite } from "../lib/session.js";
 import { Icon } from "./icon.js";
 import { toastError } from "./toasts.js";
 
@@ -37,3 +38,7 @@ export function Button({ kind, icon, small, label, busy, onClick, children, ...r
     <//>
   `;
 }
+
+/** A page's main action, for those who may write. */
+export const AddButton = (props) =>
+  canWrite() && html`<${Button} kind="primary" icon="plus" ...${props} />`;

@@ -1,6 +1,6 @@
 // The parts from which pages are made.
 export { act } from "./act.js";
-export { Button } from "./button.js";
+export { AddButton, Button } from "./button.js";
 export { Badge, Command, Facts, Meter, Stat, Time } from "./data.js";
 export { showForm, useSubmit } from "./dialogs.js";
 export { Checkbox, Field, SearchBox, Segmented, Select } from "./fields.js";

@@ -6,6 +6,7 @@ import { href } from "../lib/router.js";
 import { Badge, Time } from "./data.js";
 
 const TAGS_IN_A_LINE = 4;
+const TEAM_NOTE = "team note ";
 const QUOTED_CODE = /(?<!`)`([^`\n]+)`(?!`)/;
 const MEMORY_ID = /\b([mt]_\w{12})\b/;
 
@@ -49,13 +50,21 @@ const badges = () => ({
   episode: { children: t("Episode") },
   summary: { children: t("Summary") },
   superseded: { icon: "replace", children: t("Superseded") },
+  [TEAM_NOTE]: { tone: "info", icon: "file-text", children: t("Team note") },
+  "not approved by the user": { tone: "warn", children: t("Not approved") },
+  shared: { tone: "info", children: t("Shared") },
   stale: { tone: "warn", children: t("Stale") },
   disagrees: { tone: "warn", children: t("Disagreeing") },
   "in conflict": { tone: "warn", children: t("Edited twice") },
 });
 
 /** The marks that say more than their badge does. */
-export const remarks = (memory) => memory.marks.filter((mark) => !Object.hasOwn(badges(), mark));
+export const remarks = (memory) =>
+  memory.marks.filter((mark) => !Object.hasOwn(badges(), mark) && !mark.startsWith(TEAM_NOTE));
+
+/** The file in the working tree, if it is a team note. */
+export const teamFile = (memory) =>
+  memory.marks.find((mark) => mark.startsWith(TEAM_NOTE))?.slice(TEAM_NOTE.length);
 
 export const Marks = ({ memory }) =>
   Object.entries(badges())

@@ -1,12 +1,12 @@
 // What issues and tasks have in common.
+import { useCall } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { taskStatuses } from "../lib/labels.js";
 import { offsetOf, setParams } from "../lib/router.js";
-import { Badge } from "./data.js";
-import { Checkbox, Segmented } from "./fields.js";
+import { Badge, Checkbox, Empty, Loaded, Pager, Segmented } from "./index.js";
 
-export const WORK_PAGE = 25;
+const PAGE = 25;
 
 const LOOKS = {
   pending: { icon: "circle" },
@@ -19,16 +19,29 @@ export const StatusBadge = ({ status }) =>
   html`<${Badge} ...${LOOKS[status]}>${taskStatuses()[status]}<//>`;
 
 /** The arguments that list what the address asks for. */
-export const listing = (params) => ({
+const listing = (params) => ({
   action: "list",
   status: params.status,
   feature_id: params.feature,
   archived: Boolean(params.archived),
-  limit: WORK_PAGE,
+  limit: PAGE,
   offset: offsetOf(params),
 });
 
-export const isNarrowed = (params) => Boolean(params.status || params.feature || params.archived);
+/** One page of what `operation` lists. Its child is a function of the data. */
+export function WorkList({ operation, params, empty, children }) {
+  const isNarrowed = params.status || params.feature || params.archived;
+  const pager = (total) =>
+    html`<${Pager} offset=${offsetOf(params)} size=${PAGE} total=${total} />`;
+  const nothing = html`<${Empty}
+    icon=${empty.icon}
+    title=${isNarrowed ? empty.narrowed : empty.title}
+    >${empty.why}<//
+  >`;
+  return html`<${Loaded} query=${useCall(operation, listing(params))}>
+    ${(data) => (data.total ? [children(data), pager(data.total)] : nothing)}
+  <//>`;
+}
 
 export const WorkFilters = ({ params, statuses }) => html`
   <div class="row wide toolbar">

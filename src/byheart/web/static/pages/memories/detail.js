@@ -6,10 +6,20 @@ import { memoryTypes } from "../../lib/labels.js";
 import { href, setParams } from "../../lib/router.js";
 import { canWrite } from "../../lib/session.js";
 import { Badge, Button, Facts, Loaded, Note, Segmented, Time } from "../../ui/index.js";
-import { Marks, Prose, TagLink, hasMark, remarks, withMemoryLinks } from "../../ui/memory.js";
+import {
+  Marks,
+  Prose,
+  TagLink,
+  hasMark,
+  remarks,
+  teamFile,
+  withMemoryLinks,
+} from "../../ui/memory.js";
 import { Panel } from "../../ui/split.js";
 import * as actions from "./actions.js";
 import { History } from "./history.js";
+import { Rivals } from "./rivals.js";
+import { editTriggers } from "./triggers.js";
 import { Why } from "./why.js";
 
 function Actions({ memory }) {
@@ -21,9 +31,11 @@ function Actions({ memory }) {
   const isCurrent = !hasMark(memory, "superseded");
   return html`
     <div class="row">
+      ${hasMark(memory, "stale") && button("check", t("Still true"), actions.confirm)}
       ${button("pencil", t("Edit"), actions.edit)}
       ${isCurrent && button(memory.pinned ? "pin-off" : "pin", memory.pinned ? t("Unpin") : t("Pin"), actions.pin)}
       ${isCurrent && button("replace", t("Supersede"), actions.supersede)}
+      ${isCurrent && memory.form === "note" && button("send", t("Triggers"), editTriggers)}
       ${
         hasMark(memory, "archived")
           ? button("archive-arrow-up", t("Restore"), actions.restore)
@@ -40,6 +52,9 @@ function Actions({ memory }) {
   `;
 }
 
+const asCode = (lines) =>
+  lines.length > 0 && lines.map((line) => html`<p><code>${line}</code></p>`);
+
 function About({ memory }) {
   const { id, tags, session, anchors, created_at: created, updated_at: updated } = memory;
   const facts = [
@@ -55,13 +70,15 @@ function About({ memory }) {
       t("Session"),
       session && html`<a href=${href("sessions", { id: session })}><code>${session}</code></a>`,
     ],
-    [
-      t("Tied to code"),
-      anchors.length > 0 && anchors.map((anchor) => html`<p><code>${anchor}</code></p>`),
-    ],
+    [t("Tied to code"), asCode(anchors)],
+    [t("Guards"), asCode(memory.guards)],
+    [t("Triggers"), asCode(memory.triggers)],
+    [t("Triggers from its text"), asCode(memory.quoted)],
+    [t("Only in the folder"), memory.subtree && asCode([memory.subtree])],
     [
       t("Deliveries"),
-      html`<a href=${href("deliveries", { memory: id })}>${t("See where it went")}</a>`,
+      !teamFile(memory) &&
+        html`<a href=${href("deliveries", { memory: id })}>${t("See where it went")}</a>`,
     ],
     [t("Id"), html`<code>${id}</code>`],
   ];
@@ -72,7 +89,7 @@ function Use({ id }) {
   const link = (other) => html`
     <li>
       <a class="plain" href=${href("memories", { id: other.id })}
-        ><${Prose} clamp text=${other.passage}
+        ><${Prose} clamp text=${other.passage} /><${Marks} memory=${other}
       /></a>
     </li>
   `;
@@ -96,13 +113,35 @@ function Use({ id }) {
   <//>`;
 }
 
-function Memory({ memory, tab, hit }) {
+function More({ memory, tab }) {
   const views = {
     "": html`<${About} memory=${memory} />`,
     history: html`<${History} memory=${memory} />`,
     use: html`<${Use} id=${memory.id} />`,
   };
   const shown = Object.hasOwn(views, tab) ? tab : "";
+  return html`
+    <${Segmented}
+      label=${t("More on this memory")}
+      options=${{ "": t("Details"), history: t("History"), use: t("Use and links") }}
+      value=${shown}
+      onChange=${(next) => setParams({ tab: next }, { replace: true })}
+    />
+    ${views[shown]}
+  `;
+}
+
+const TeamFile = ({ memory }) => html`
+  <${Note}>
+    ${t("To change this team note, edit {file} and commit it.", { file: html`<code>${teamFile(memory)}</code>` })}
+  <//>
+  <${About} memory=${memory} />
+`;
+
+function Memory({ memory, tab, hit }) {
+  const isTeams = Boolean(teamFile(memory));
+  // Rivals are shown in full below.
+  const said = remarks(memory).filter((one) => !one.startsWith("in conflict with an edit"));
   return html`
     <div class="row">
       <${Badge}>${memoryTypes()[memory.memory_type]}<//><${Marks} memory=${memory} />
@@ -111,16 +150,12 @@ function Memory({ memory, tab, hit }) {
       ${memory.title && html`<h3>${memory.title}</h3>`}
       <${Prose} text=${memory.content} words=${hit?.matched_words} />
     </div>
-    ${remarks(memory).map((remark) => html`<${Note} tone="warn">${withMemoryLinks(remark)}<//>`)}
-    ${canWrite() && html`<${Actions} memory=${memory} />`} ${hit && html`<${Why} hit=${hit} />`}
+    ${said.map((remark) => html`<${Note} tone="warn">${withMemoryLinks(remark)}<//>`)}
+    ${memory.conflict && html`<${Rivals} ...${memory.conflict} />`}
+    ${canWrite() && !isTeams && html`<${Actions} memory=${memory} />`}
+    ${hit && html`<${Why} hit=${hit} />`}
     <hr />
-    <${Segmented}
-      label=${t("More on this memory")}
-      options=${{ "": t("Details"), history: t("History"), use: t("Use and links") }}
-      value=${shown}
-      onChange=${(next) => setParams({ tab: next }, { replace: true })}
-    />
-    ${views[shown]}
+    <${isTeams ? TeamFile : More} memory=${memory} tab=${tab} />
   `;
 }
 

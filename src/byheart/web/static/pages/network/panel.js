@@ -8,6 +8,7 @@ import { memoryTypes } from "../../lib/labels.js";
 import { href, hrefWith } from "../../lib/router.js";
 import { typeColour } from "../../ui/charts.js";
 import { Badge, Button, Loaded, Pager, Time } from "../../ui/index.js";
+import { Marks } from "../../ui/memory.js";
 import { MOST_NODES, neighboursOf } from "./graph.js";
 import { Dot } from "./view.js";
 
@@ -36,6 +37,7 @@ function Nodes({ nodes, onPoint }) {
         <span>
           <span class="clamp">${node.label}</span>
           <span class="hint">${node.edge ? relation(node) : types[node.memory_type]}</span>
+          ${node.stale && html`<${Badge} tone="warn">${t("Stale")}<//>`}
         </span>
       </a>
     </li>
@@ -58,7 +60,9 @@ function Reading({ graph, id, onPoint, onExpand }) {
   const neighbours = neighboursOf(graph, id);
   const memory = (note) => html`
     <div class="row hint">
-      <${Badge}>${memoryTypes()[note.memory_type]}<//><${Time} at=${note.created_at} />
+      <${Badge}>${memoryTypes()[note.memory_type]}<//><${Time} at=${note.created_at} /><${Marks}
+        memory=${note}
+      />
     </div>
     ${note.title && html`<h3>${note.title}</h3>`}
     <p class="prose clamp">${note.content.slice(0, 2000)}</p>
