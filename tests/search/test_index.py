@@ -267,6 +267,17 @@ def test_an_edit_is_found_by_keyword_before_it_is_embedded(shelf):
     assert set(shelf.found("staging")) == {other, edited}
 
 
+def test_pages_of_many_with_few_dates_are_slices_of_the_whole(shelf, monkeypatch):
+    monkeypatch.setattr("byheart.search.index._SAMPLE_STEP", 3)
+    days = random.Random(0).choices(range(3), k=60)
+    ids = [shelf.add("note", embed=False, created_at=NOW + day * DAY) for day in days]
+    oldest_first = sorted(ids, key=lambda id: days[ids.index(id)])
+    for newest_first, whole in ((False, oldest_first), (True, oldest_first[::-1])):
+        for offset in range(0, 24):
+            page = shelf.index.select(EVERYTHING, newest_first=newest_first, limit=2, offset=offset)
+            assert [id for id, _ in page] == whole[offset : offset + 2]
+
+
 def test_a_scan_on_threads_finds_the_same(shelf, small_segments, monkeypatch):
     for number in range(30):
         shelf.add(f"The {WORDS[number % 8]} of step {number}")

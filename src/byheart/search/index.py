@@ -22,6 +22,8 @@ from byheart.search.table import Table
 from byheart.search.terms import forget_cached_words
 from byheart.stores.base import Source
 
+_SAMPLE_STEP = 32
+
 _caught_up: ContextVar[set[object] | None] = ContextVar("caught_up", default=None)
 
 
@@ -250,6 +252,9 @@ def _by_date(table: Table, rows: Rows, newest_first: bool, end: int | None, star
     end = len(rows) if end is None else min(end, len(rows))
     if len(rows) <= 1 or start >= end:
         return rows[start:end]
+    if len(sample := rows[::_SAMPLE_STEP]) > end:  # the page ends no later than the sample's
+        [last] = _by_date(table, sample, newest_first, end, end - 1)
+        rows = rows[_up_to(table, rows, last, newest_first)]
     sign = -1 if newest_first else 1
     created, before = table.column("created")[rows] * sign, 0
     if end < len(rows):
@@ -260,3 +265,13 @@ def _by_date(table: Table, rows: Rows, newest_first: bool, end: int | None, star
         rows, created, before = rows[kept], created[kept], len(rows) - len(kept)
     order = np.lexsort((table.column("sequence")[rows] * sign, created))
     return rows[order[start - before : end - before]]
+
+
+def _up_to(table: Table, rows: Rows, last: int, newest_first: bool) -> Mask:
+    """Which rows come no later than `last`. An import may give them all one date."""
+    precedes = np.greater if newest_first else np.less
+    created, sequence = table.column("created"), table.column("sequence")
+    dates = created.take(rows)
+    tied = (dates == created[last]) & ~precedes(sequence[last], sequence.take(rows))
+    mask: Mask = precedes(dates, created[last]) | tied
+    return mask
