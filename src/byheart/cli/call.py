@@ -5,12 +5,13 @@ from typing import Any
 
 import click
 
+from byheart.cli import completing
 from byheart.cli.calling import json_option, run, show, text_or_stdin
 from byheart.errors import InvalidInput
 
 
 @click.command()
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=completing.operations)
 @click.argument("arguments", nargs=-1)
 @json_option
 def call(name: str | None, arguments: tuple[str, ...], as_json: bool) -> None:

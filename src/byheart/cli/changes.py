@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from byheart.cli import completing
 from byheart.cli.calling import ask, json_option, run, text_or_stdin
 from byheart.cli.exchanging import restore_backup
 
@@ -91,7 +92,9 @@ def archive(ids: tuple[str, ...], as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("ids", nargs=-1, required=True, metavar="IDS...|FILE")
+@click.argument(
+    "ids", nargs=-1, required=True, metavar="IDS...|FILE", shell_complete=completing.paths
+)
 @json_option
 def restore(ids: tuple[str, ...], as_json: bool) -> None:
     """Take notes out of the archive, or replace the store with a backup FILE."""

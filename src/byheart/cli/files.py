@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import click
 
+from byheart.cli import completing
 from byheart.relay.home import absolute
 from byheart.relay.variables import FILE_OPTIONS
 
@@ -19,7 +20,14 @@ _HELP = {
 
 def file_options(command: Command) -> Command:
     for name, help in _HELP.items():
-        option = click.option(name, metavar="FILE", help=help, callback=_use, expose_value=False)
+        option = click.option(
+            name,
+            metavar="FILE",
+            help=help,
+            callback=_use,
+            expose_value=False,
+            shell_complete=completing.paths,
+        )
         command = option(command)
     return command
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from byheart.cli import completing
 from byheart.cli.calling import json_option, project_option, show, tell
 from byheart.errors import ByheartError
 from byheart.relay import link
@@ -15,7 +16,7 @@ EMBEDDED_AT_ONCE = 100
 
 @click.command("import")
 @click.argument("source", required=False)
-@click.argument("path", required=False)
+@click.argument("path", required=False, shell_complete=completing.paths)
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
 @click.option(
     "--scope",

@@ -2,6 +2,7 @@
 
 import click
 
+from byheart.cli import completing
 from byheart.cli.calling import ask, json_option, project_option, run
 
 
@@ -106,7 +107,7 @@ def merge_sessions(source: str, into: str, project: str | None, as_json: bool) -
 
 
 @click.command()
-@click.argument("folder", default=".")
+@click.argument("folder", default=".", shell_complete=completing.paths)
 @click.option(
     "--focus",
     multiple=True,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from byheart.cli import completing
 from byheart.cli.calling import json_option, show
 from byheart.errors import ByheartError, InvalidInput, ModelUnavailable
 from byheart.locales import LANGUAGES, Language, language_named
@@ -32,7 +33,9 @@ _NAMES = (
 
 def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
     options = (
-        click.argument("names", nargs=-1, metavar="[CLIENTS]..."),
+        click.argument(
+            "names", nargs=-1, metavar="[CLIENTS]...", shell_complete=completing.clients
+        ),
         click.option(
             "--project/--user",
             default=None,
