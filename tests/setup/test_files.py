@@ -229,7 +229,7 @@ def test_what_the_user_added_since_stays(user):
 
     install("claude-code", "codex", "--tools", "tapes")
     entry = read(user / ".claude.json")["mcpServers"]["byheart"]
-    assert entry["env"] == {"BYHEART_THREADS": "2"} and entry["args"][-1] == "tapes"
+    assert entry["env"] == {"BYHEART_THREADS": "2", "BYHEART_TOOLS": "tapes"}
     entry = tomllib.loads(toml.read_text())["mcp_servers"]["byheart"]
     assert entry["tool_timeout_sec"] == 9 and entry["args"][-1] == "tapes"
 

@@ -15,6 +15,7 @@ from contextlib import suppress
 from byheart.relay import link
 from byheart.relay.openings import Openings
 from byheart.relay.screening import LONGEST_LINE, error_line, screened
+from byheart.relay.variables import TOOLS_VARIABLE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def serve(project_dir: str | None = None, tools: str = "") -> NoReturn:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must miss the protocol
     folder = project_dir and os.path.abspath(os.path.expanduser(project_dir))
-    relay = Relay(link.request("mcp", project_dir=folder, tools=tools), output)
+    toolsets = os.environ.pop(TOOLS_VARIABLE, "")  # or this window would get a resident of its own
+    relay = Relay(link.request("mcp", project_dir=folder, tools=tools or toolsets), output)
     status = 0
     try:
         relay.run(sys.stdin.buffer)

@@ -43,5 +43,8 @@ FILE_ONLY_ALIASES = {
 }
 """These name a database or a folder. In a shell they usually belong to the user's own program."""
 
+TOOLS_VARIABLE = "BYHEART_TOOLS"
+"""Stands for `byheart mcp --tools`."""
+
 FILE_OPTIONS = {"--config": "BYHEART_CONFIG", "--env-file": "BYHEART_ENV_FILE"}
 """Each option only sets its variable, which is how the resident and hooks learn of the file."""

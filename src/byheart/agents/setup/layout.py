@@ -22,6 +22,7 @@ from byheart.agents.setup.parts import (
 )
 from byheart.locales import LANGUAGES, Language
 from byheart.operations import guidance
+from byheart.relay.variables import TOOLS_VARIABLE
 
 _TRANSLATED = "<!-- byheart: model-translated into {} -->"
 
@@ -70,13 +71,16 @@ def _server(client: Client, path: Path, project: Path | None, tools: str) -> Ser
     words = launcher.command("mcp", portable=bool(project))
     if project and client.workspace:
         words += ["--project-dir", client.workspace]
-    if tools:
+    variables = {}
+    if client.name == "claude-code":  # it leaves out the plugin's server if the commands are equal
+        variables[TOOLS_VARIABLE] = tools
+    elif tools:
         words += ["--tools", tools]
     command: dict[str, Any] = {"command": words[0], "args": words[1:]}
     if client.hook_shape == "plugin":
         command = {"command": words}
     kind = TomlServer if path.suffix == ".toml" else Server
-    return kind(path, "MCP server", client.servers, {**command, **client.entry})
+    return kind(path, "MCP server", client.servers, {**command, **client.entry}, variables)
 
 
 def _hooks(client: Client, path: Path, *, portable: bool) -> Part:

@@ -15,6 +15,7 @@ import tomlkit
 from byheart.agents.setup import launcher
 from byheart.agents.setup.files import File
 from byheart.agents.setup.jsonc import Jsonc, Keys, comments_in
+from byheart.relay.variables import TOOLS_VARIABLE
 
 Empties = dict[str, str]
 """`Ledger.found_empty`."""
@@ -89,6 +90,8 @@ class Server(Part):
 
     table: str
     entry: dict[str, Any]
+    variables: dict[str, str]
+    """Ours among those of its `env`. An empty one is taken out."""
 
     def found(self, file: File) -> dict[str, Any] | None:
         entry: dict[str, Any] | None = _json(file).get((self.table, "byheart"))
@@ -103,6 +106,13 @@ class Server(Part):
         words = command if isinstance(command, list) else [command, *entry.get("args", [])]
         return list(map(str, words))
 
+    def tools(self, file: File) -> str:
+        """The toolsets that the entry asks for."""
+        if "--tools" in (words := self.words(file))[:-1]:
+            return words[words.index("--tools") + 1]
+        variables = (self.found(file) or {}).get("env")
+        return str(variables.get(TOOLS_VARIABLE, "")) if isinstance(variables, dict) else ""
+
     def by_hand(self, file: File) -> bool:
         return bool(self.found(file)) and not launcher.is_ours(self.words(file))
 
@@ -111,6 +121,12 @@ class Server(Part):
             with _adding(file, (self.table,), empties) as json:
                 for key, value in self.entry.items():
                     json.set((self.table, "byheart", key), value)
+                for name, value in self.variables.items():
+                    keys = (self.table, "byheart", "env", name)
+                    if value:
+                        json.set(keys, value)
+                    elif json.get(keys) is not None:
+                        json.remove(keys)
 
     def take(self, file: File, empties: Empties) -> None:
         if launcher.is_ours(self.words(file)):

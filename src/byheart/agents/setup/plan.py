@@ -169,8 +169,7 @@ class Plan:
 
     def _tools_of(self, client: Client) -> str:
         server = next(one for one in parts_of(client, self.project) if isinstance(one, Server))
-        words = self.read(server, server.words)
-        return words[words.index("--tools") + 1] if "--tools" in words[:-1] else ""
+        return self.read(server, server.tools)
 
     def _language_of(self, client: Client) -> Language:
         worded = (one for one in parts_of(client, self.project) if one.role in ("rules", "skill"))
