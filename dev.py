@@ -3,7 +3,8 @@
 
 python dev.py demo      any byheart command
 python dev.py test      the tests; further arguments go to pytest
-python dev.py check     ruff, mypy and the import rules
+python dev.py check     ruff, the import rules, and mypy for Linux, macOS and Windows
+python dev.py prepare   only install into .venv, as the others do when needed
 python dev.py lock      rewrite requirements.lock from pyproject.toml (needs uv)
 """
 
@@ -54,9 +55,10 @@ def main(command: str = "--help", *arguments: str) -> None:
     elif command == "check":
         run(PROGRAMS / "ruff", "check")
         run(PROGRAMS / "ruff", "format", "--check")
-        run(PROGRAMS / "mypy")
         run(PROGRAMS / "lint-imports")
-    else:
+        for platform in ("linux", "darwin", "win32"):
+            run(PROGRAMS / "mypy", f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
+    elif command != "prepare":
         run(PROGRAMS / "byheart", command, *arguments, cwd=None)
 
 

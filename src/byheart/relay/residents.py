@@ -55,7 +55,7 @@ def is_stuck(connection: _socket.socket) -> bool:
 def kill(connection: _socket.socket) -> bool:
     """End the resident at its other end, if this system allows. What it acknowledged is on disk."""
     with suppress(OSError):
-        if pid := _process_behind(connection):
+        if sys.platform != "win32" and (pid := _process_behind(connection)):
             os.kill(pid, signal.SIGKILL)
             return True
     return False
