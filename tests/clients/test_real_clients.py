@@ -4,11 +4,13 @@ import json
 import subprocess
 import threading
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 import tomlkit
-from kit import PATIENCE_SECONDS
+from kit import BYHEART, PATIENCE_SECONDS
 from setup_kit import install, write
+from web_kit import serving
 
 from byheart.agents.dialects import DIALECTS
 from byheart.operations import guidance, registry
@@ -92,6 +94,47 @@ def test_claude_code_gets_a_correction_before_the_command_and_after_compaction(
         model.calls = [("mcp__byheart__recall", {"query": "make seed"})]
         say("What do you know?")
     assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
+
+
+def test_claude_code_recalls_over_http_with_a_token(environment, run, model):
+    with serving() as site:
+        token = site.token("ana", "shop")
+        site.client(token).call("remember", content=RULE)
+        server = ["--transport", "http", "byheart", f"{site.url}/mcp"]
+        run("claude", "mcp", "add", *server, "--header", f"Authorization: Bearer {token}")
+        with claude(environment) as say:
+            model.calls = [("mcp__byheart__recall", {"query": "make seed"})]
+            say("What do you know?")
+    assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
+
+
+def test_the_plugin_works_alone_and_doubles_nothing_beside_install(
+    run, environment, model, memory, project, seeded, tiny_model
+):
+    root = Path(__file__).parents[2]
+    for folder in (root, root / "plugin"):
+        assert "Validation passed" in run("claude", "plugin", "validate", folder).stdout
+    run("claude", "plugin", "marketplace", "add", root)
+    run("claude", "plugin", "install", "byheart@byheart")
+    (project.parent / "tools/byheart").symlink_to(BYHEART)
+    environment["BYHEART_MODEL"] = str(tiny_model)
+    memory.remember(f"Always {RULE}.", tags=["rule"], triggers=["command:make seed"], guard=True)
+
+    def recall_tools():
+        """Those that the model is offered, in a conversation in which each hook fires once."""
+        model.requests.clear()
+        model.calls = [("Bash", {"command": "make seed"})]
+        with claude(environment) as say:
+            say("Fill the database.")
+        briefed, stopped = model.requests
+        assert briefed.count(RULE) == 1 and stopped.count(STOPPED) == 1 and seeded() == []
+        return [
+            one["name"] for one in json.loads(stopped)["tools"] if one["name"][-8:] == "__recall"
+        ]
+
+    assert recall_tools() == ["mcp__plugin_byheart_byheart__recall"]
+    install("claude-code", "--tools", "tapes")
+    assert recall_tools() == ["mcp__byheart__recall"]
 
 
 def test_claude_code_connects_from_a_project_s_files(run, project):

@@ -3,6 +3,7 @@ from browser_kit import MARKUP
 from playwright.sync_api import expect
 
 from byheart.memory.shared import PROPOSAL_TAG
+from byheart.records import Memory
 
 pytestmark = pytest.mark.browser
 
@@ -175,3 +176,41 @@ def test_tags_are_renamed_merged_and_deleted(dashboard, memory):
     expect(dashboard.main.get_by_role("link")).to_have_text(["data", "plain"])
     left = {one.content: one.tags for one in memory.call("list_memories").memories}
     assert left == {"note 0": ["plain"], "note 1": ["data"], "note 2": ["data"], "note 3": []}
+
+
+def test_stale_notes_and_team_notes_are_marked(dashboard, memory, project):
+    (project / "limits.py").write_text("MAX_BATCH = 50\n")
+    memory.remember("The exporter sends `MAX_BATCH = 50` orders, in `limits.py`.")
+    (project / "limits.py").write_text("MAX_BATCH = 200\n")
+    (project / ".byheart/notes").mkdir(parents=True)
+    (project / ".byheart/notes/hotfixes.md").write_text(f"Hotfixes start at a tag {MARKUP}")
+    dashboard.open("memories")
+    panel = dashboard.page.get_by_role("region", name="Memory")
+    rows(dashboard).filter(has_text="Team note").click()
+    expect(panel).to_contain_text("edit .byheart/notes/hotfixes.md")
+    expect(panel.get_by_role("button", name="Edit")).to_have_count(0)
+    dashboard.check()
+    rows(dashboard).filter(has_text="Stale").click()
+    expect(panel).to_contain_text("MAX_BATCH = 200")
+    dashboard.click("Still true")
+    expect(rows(dashboard).filter(has_text="Stale")).to_have_count(0)
+
+
+def test_triggers_are_edited_and_a_rival_edit_is_taken(dashboard, memory, site):
+    saved = memory.remember("Seed the scratch database", triggers=["make seed"], guard=True)
+    stored = site.engine.store.get([saved.id])[saved.id]
+    rivalled = stored.read(Memory).model_copy(update={"rivals": {"content": [f"Seed {MARKUP}"]}})
+    site.engine.store.write([stored.revised(rivalled)])
+    dashboard.open("memories", id=saved.id)
+    panel = dashboard.page.get_by_role("region", name="Memory")
+    expect(panel.locator("ins")).to_contain_text("bold")
+    dashboard.check()
+    dashboard.click("Take this version")
+    expect(panel.locator("ins")).to_have_count(0)
+    dashboard.click("Triggers")
+    expect(dashboard.dialog.get_by_label("Guards")).to_have_value("command:make seed")
+    dashboard.submit("Save", {"Triggers": "file:*.sql\nerror:a, b", "Guards": ""})
+    shown = memory.call("show", id=saved.id)
+    assert (shown.content, shown.conflict) == (f"Seed {MARKUP}", None)
+    assert (shown.triggers, shown.guards) == (["file:*.sql", "error:a, b"], [])
+    expect(panel).to_contain_text("file:*.sql")

@@ -163,3 +163,14 @@ def test_long_translations_fit_a_phone(demo, visit):
     phone.click(longer("Menu"), page)
     page.get_by_label(longer("Language")).select_option("en")
     expect(page.get_by_role("heading", level=1)).to_have_text("Connect an agent")
+
+
+def test_a_browser_without_a_time_zone_is_told_how_to_connect(dashboard, memory):
+    memory.remember("Use pnpm")
+    dashboard.context.add_init_script(
+        "Intl.DateTimeFormat.prototype.resolvedOptions = () => ({ timeZone: 'Etc/Unknown' })"
+    )
+    dashboard.open("memories")
+    expect(dashboard.main).to_contain_text("Use pnpm")
+    dashboard.open("connect")
+    expect(dashboard.main).to_contain_text("/mcp?project=p_")

@@ -81,6 +81,28 @@ def test_an_edit_keeps_triggers_current(memory, agents):
     assert "make purge" in agent.refusal(bash("make purge"))
 
 
+def test_triggers_and_guards_are_shown_and_each_sort_is_replaced_alone(memory, agents):
+    id = memory.remember("Ask Ana about `make ship`", triggers=["file:*.sql"]).id
+    cli("edit", id, "--guard", "make wipe", "--subtree", "api/")
+    shown = memory.call("show", id=id)
+    assert (shown.triggers, shown.guards) == (["file:*.sql"], ["command:make wipe"])
+    assert (shown.quoted, shown.subtree) == (["command:make ship"], "api")
+    assert "guards:  command:make wipe" in shown.text()
+    cli("edit", id, "--trigger", "", "--subtree", "")
+    assert memory.call("show", id=id).triggers == []
+    assert "Ask Ana" in agents().refusal(bash("make wipe"))
+    assert "cannot be stopped" in cli("edit", id, "--guard", "error:EPIPE", status=1).output
+
+
+def test_the_log_marks_a_note_that_has_gone_stale(memory, agents, project):
+    (project / "limits.py").write_text("MAX_BATCH = 50\n")
+    memory.remember("Keep `MAX_BATCH = 50` in `limits.py`", pinned=True)
+    agents().start()
+    assert [one["stale"] for one in cli_json("deliveries")["deliveries"]] == [False]
+    (project / "limits.py").write_text("MAX_BATCH = 200\n")
+    assert [one["stale"] for one in cli_json("deliveries")["deliveries"]] == [True]
+
+
 def test_only_current_notes_arrive(memory, agents):
     old = memory.remember("Never run `make seed`", guard=True)
     new = memory.remember("Seeding is safe since it has its own database", supersedes=[old.id])

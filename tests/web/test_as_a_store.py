@@ -18,6 +18,7 @@ from byheart.projects.project import Checkout, Retired
 from byheart.projects.session import Session, record_id
 from byheart.records import Body, Memory, Record, derived_id, new_id
 from byheart.stores import open_store
+from byheart.stores.http_wire import to_wire
 from byheart.work.items import Issue
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
@@ -39,7 +40,8 @@ def shop(site, store):
     return site.engine.projects.resolve("shop", create=False).id
 
 
-def test_teammates_share_a_project_and_keep_their_own_scope(site, tmp_path):
+@pytest.fixture
+def laptop(site, tmp_path):
     def laptop(name):
         (folder := tmp_path / name / "shop").mkdir(parents=True)
         git(folder, "init")
@@ -47,6 +49,51 @@ def test_teammates_share_a_project_and_keep_their_own_scope(site, tmp_path):
         token = site.token(name, "shop")
         return byheart.open(site.url, folder, home=tmp_path / name / "home", store_token=token)
 
+    return laptop
+
+
+def test_others_folders_are_veiled_and_survive_the_way_back(
+    site, laptop, project, memory, tmp_path
+):
+    git(project, "init")
+    git(project, "remote", "add", "origin", "https://example.invalid/team/shop.git")
+    memory.call("store_context", content="a tape", session_id="talk")
+    with laptop("ana") as ana:
+        ana.remember("Use pnpm")
+        ana.call("store_context", content="another", session_id="talk")
+        assert ana.call("list_projects").projects[0].canonical_path == str(tmp_path / "ana/shop")
+    assert files_holding(tmp_path / "ana/home", str(project)) == []
+    bob = site.client(site.token("bob", "shop"))
+    bob.call("store_context", content="mine", session_id="bobs")
+    export = bob.get("/files/export").text
+    assert str(project) not in export and str(tmp_path) not in export
+    assert (
+        bob.post("/files/import", content=export.replace('"git"', '"workspace"')).json()["skipped"]
+        == []
+    )
+    [known] = site.engine.projects.all()
+    assert (known.type, known.canonical_path) == ("workspace", str(project))
+    assert {seen.path for seen in known.checkouts} == {str(project), str(tmp_path / "ana/shop")}
+
+
+def test_a_laptop_drops_what_was_merged_out_of_its_reach(site, laptop, tmp_path):
+    operator, mirrors = site.sign_in(), tmp_path / "ana/home"
+    operator.call("add_project", name="vault")
+    with laptop("ana") as ana:
+        saved = ana.remember("codename marmalade")
+        kept = ana.remember("I deploy with vim", scope="user")
+        assert contents(ana.recall("codename", scope="project")) == [saved.content]
+        assert files_holding(mirrors, "marmalad")
+        operator.call("merge_projects", source="shop", into="vault")
+        assert contents(ana.recall("codename deploy")) == [kept.content]
+        assert files_holding(mirrors, "marmalad") == []
+    token = site.token("ana-2", "vault", owner="ana")
+    with byheart.open(site.url, "vault", home=mirrors, store_token=token) as wider:
+        eventually(lambda: saved.content in contents(wider.recall("codename")))
+    assert operator.call("show", id=saved.id)["content"] == saved.content
+
+
+def test_teammates_share_a_project_and_keep_their_own_scope(site, laptop):
     with laptop("ana") as ana, laptop("bob") as bob:
         saved = ana.remember("Deploys need the word marmalade")
         ana.remember("I deploy with vim", scope="user")
@@ -122,7 +169,11 @@ def test_a_malformed_record_is_refused(site, store, shop):
     fields = json.loads(good.body)
     encoding = {"format": 1, "model": site.engine.model.fingerprint, "centre": "", "text": ""}
     too_narrow = Body(**encoding, width=3, passages=[[0, 1, 1]])
+    entry = site.engine.store.get([shop])[shop]
+    nowhere = Checkout(origin="o", path="/a\0b", folder_stamp="1")
     for record in [
+        entry.revised(entry.read(Project).model_copy(update={"checkouts": (nowhere,)})),
+        replace(entry.revised(Body()), body="/elsewhere/"),
         *(replace(good, body=text) for text in ("{", "[]", "{}", '"\ud800"', "[" * 999)),
         replace(good, body=json.dumps(fields | {"created_at": "2026-03-02T00:00:00"})),
         replace(good, body=json.dumps(fields | {"content": "x" * 1_000_001})),
@@ -135,8 +186,8 @@ def test_a_malformed_record_is_refused(site, store, shop):
     ]:
         with pytest.raises(InvalidInput):
             store.write([record])
-    with pytest.raises(InvalidInput, match="only tombstones"):
-        store.erase([good])
+    living = {"records": [to_wire(good)]}
+    assert "only tombstones" in site.sign_in().post("/store/v1/erase", json=living).text
     assert [one.kind for one in read_on(store)[0]] == ["project"]
 
 

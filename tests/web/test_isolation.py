@@ -10,7 +10,8 @@ from kit import Clock, git
 from store_kit import read_on
 from web_kit import every_route, serving
 
-from byheart.errors import ByheartError, StoreError
+from byheart.errors import ByheartError, NotAllowed, StoreError
+from byheart.lifecycle.links import Links
 from byheart.lifecycle.usage import Tally
 from byheart.memory.context import Caller, Context
 from byheart.memory.drafts import draft
@@ -19,7 +20,7 @@ from byheart.merge import every_record
 from byheart.operations import registry
 from byheart.operations.failures import failure_text
 from byheart.operations.schemas import plain_schema
-from byheart.records import episode_space
+from byheart.records import Memory, Record, episode_space
 from byheart.stores import open_store
 from byheart.web.logins import Logins
 from byheart.web.rest import operations_by_path
@@ -177,9 +178,7 @@ def test_no_route_tells_what_is_hidden(world, home):
     assert world.hidden_records() == before
     with_own_note = {path for (path, _), text in told.items() if "deploy on Friday" in text}
     assert {"/api/v1/list_memories", "/store/v1/changes"} <= with_own_note
-    # Whole records name the folders of their project's checkouts.
-    with_paths = {path for (path, _), text in told.items() if str(home.parent) in text}
-    assert all(path == "/store/v1/changes" or "export" in path for path in with_paths)
+    assert [path for (path, _), text in told.items() if str(home.parent) in text] == []
 
 
 def test_the_change_feed_shows_only_what_the_token_reaches(world):
@@ -233,6 +232,49 @@ def test_a_confined_project_stays_on_the_machine(memory, project, monkeypatch, h
         assert client.ask("recall", query="x", project="shop").status_code == 403
         assert client.post("/store/v1/changes").json()["records"] == []
         assert site.sign_in().call("show", id=saved.id)["content"] == HIDDEN
+
+
+def test_the_servers_token_gets_no_backup_of_a_confined_project(memory, project, monkeypatch, home):
+    memory.remember(HIDDEN)
+    (home / "config.toml").write_text(f"[folders]\n{json.dumps(str(project))} = 'confined'")
+    monkeypatch.setenv("BYHEART_SERVER_TOKEN", token := "0123456789abcdefghijklmnopqrstuv")
+    with serving() as site:
+        assert site.client(token).get("/files/backup").status_code == 403
+        assert HIDDEN.encode() in site.sign_in().get("/files/backup").content
+
+
+def test_a_note_that_names_hidden_ones_gives_no_hold_on_them(world):
+    secret, hidden = world.site.token("ana", "shop"), tuple(world.probes[:3])
+    now, before = world.site.engine.clock(), world.hidden_records()
+    fields = {"created_at": now, "updated_at": now, "cites": hidden, "supersedes": hidden}
+    note = Record.create(
+        "m_crafted", "memory", world.shop, "ana", Memory(content="deploy", **fields)
+    )
+    links = Links()
+    for id in hidden:
+        links = links.joined(id, now, used=True)
+    attached = Record.create(f"links:{note.id}", "links", world.shop, "ana", links)
+    open_store(world.site.store_url(secret)).write([note, attached])
+    client = world.site.client(secret)
+    told = [client.call(name, id=note.id) for name in ("show", "history", "memory_strength")]
+    told.append(client.call("recall", query="deploy", mode="associative"))
+    told.append(client.call("memory_network", around=note.id))
+    assert HIDDEN not in str(told)
+    operator = world.site.sign_in()
+    assert operator.call("show", id=hidden[0], project="vault")["marks"] == ["pinned"]
+    assert operator.call("forget", id=note.id, project="shop")["quoting"] == []
+    assert world.hidden_records() == before
+
+
+def test_nothing_follows_a_merged_project_into_a_hidden_one(world):
+    client = world.site.client(secret := world.site.token("ana", "shop"))
+    export, stored = client.get("/files/export").text, world.site.engine.store.get([world.own_id])
+    world.site.sign_in().call("merge_projects", source="shop", into="vault")
+    before, late = world.hidden_records(), replace(stored[world.own_id], id="m_late", parent=None)
+    with pytest.raises(NotAllowed, match="was merged"):
+        open_store(world.site.store_url(secret)).write([late])
+    client.post("/files/import", content=export.replace(world.own_id, "m_late"))
+    assert world.hidden_records() == before
 
 
 def test_a_failure_of_the_store_names_its_file_only_to_its_own_user(site, home, monkeypatch):

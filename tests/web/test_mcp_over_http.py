@@ -45,6 +45,8 @@ def test_a_client_works_in_its_project_until_its_token_is_revoked(site, mode):
             elsewhere = await client.call_tool("recall", {"query": "pnpm", "project": "docs"})
             assert "Use pnpm" not in elsewhere.content[0].text
             assert (await client.call_tool("recall", {"query": "x", "project": "vault"})).is_error
+            with pytest.raises(MCPError, match="no access"):
+                await client.get_prompt("briefing", {"project": "vault"})
             cli("token", "revoke", "ana")
             with pytest.raises(MCPError):
                 await client.call_tool("recall", {"query": "pnpm"})

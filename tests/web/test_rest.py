@@ -18,6 +18,15 @@ def test_what_is_saved_over_rest_is_recalled_everywhere(site, memory):
     assert answer["memories"][0]["created_at"].endswith("+09:00") and "notices" in answer
 
 
+def test_a_caller_who_names_no_project_is_told_how_to(site):
+    client = site.client(site.token("ana"))
+    assert client.call("list_memories")["notices"] == []
+    client.call("remember", content="Use pnpm", project="shop")
+    assert "?project=NAME" in client.call("recall", query="pnpm")["notices"][0]
+    assert "?project=NAME" in client.ask("remember", content="x").json()["error"]["message"]
+    assert client.call("list_memories", scope="user")["notices"] == []
+
+
 def test_each_failure_has_its_status_and_names_the_cause(site):
     client = site.sign_in()
     zone = {"X-Time-Zone": "/etc/localtime"}
@@ -55,7 +64,8 @@ def test_openapi_lists_every_route_and_describes_real_answers(site):
     response = client.get("/openapi.json")
     document = response.json()
     listed = {(verb.upper(), path) for path, verbs in document["paths"].items() for verb in verbs}
-    assert set(every_route()) - listed == {("GET", "/"), ("GET", "/static/index.html")}
+    unlisted = {path for _, path in set(every_route()) - listed}
+    assert unlisted == {"/", "/static/index.html", "/locales/{code}.json"}
     named = set(re.findall(r'"#/components/schemas/(.*?)"', response.text))
     assert named <= document["components"]["schemas"].keys()
     for name, arguments in [("remember", {"content": "Use pnpm"}), ("recall", {"query": "pnpm"})]:

@@ -10,6 +10,8 @@ from kit import Clock, cli, cli_json, files_holding
 from web_kit import serving
 
 from byheart.web import passwords
+from byheart.web.keyring import own_keyring
+from byheart.web.logins import CODE, SESSION, Expiring
 
 PASSWORD = "correct horse battery"
 SERVER_TOKEN = "0123456789abcdefghijklmnopqrstuv"
@@ -51,6 +53,23 @@ def test_links_and_sessions_expire_and_a_logout_ends_one(site, clock):
     assert (is_in(kept), is_in(left)) == (True, False)
     clock.advance(days=30)
     assert not is_in(kept)
+
+
+def test_a_sign_in_removes_expired_sessions_and_links(site, clock):
+    site.sign_in(), site.link()
+    clock.advance(days=20)
+    kept = site.sign_in()
+    clock.advance(days=20)
+    site.sign_in()
+    keyring = site.engine.part(own_keyring)
+    assert [len(keyring.all(kind, Expiring)) for kind in (SESSION, CODE)] == [2, 0]
+    assert is_in(kept)
+
+
+def test_the_addresses_of_one_ipv6_machine_share_a_wait():
+    addresses = ("2001:db8::1", "2001:db8::2:3", "2001:db8:0:1::1", "fe80::1%eth0", "192.0.2.1")
+    networks = list(map(passwords.network_of, addresses))
+    assert networks[0] == networks[1] and len(set(networks)) == 4
 
 
 def test_there_is_no_password_until_one_is_set(site):

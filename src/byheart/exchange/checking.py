@@ -17,6 +17,7 @@ from byheart.lineage import EVERY_FIELD, RIVALS
 from byheart.memory.context import Context
 from byheart.memory.drafts import check_limits, masked
 from byheart.memory.secrets import mask_secrets
+from byheart.projects import Project
 from byheart.records import REGISTRY, Body, Memory, Record, project_of
 from byheart.work import texts
 from byheart.work.items import Item
@@ -84,6 +85,10 @@ def _checked(line: Line, text: str) -> Body:
         texts.check_feature(body.feature_id)
     elif len(text) > limits.MEMORY_BYTES:
         raise InvalidInput("body: is past the limit of 1 MB.")
+    if isinstance(body, Project):
+        paths = (body.canonical_path or "", *(seen.path for seen in body.checkouts))
+        if any("\0" in path for path in paths):
+            raise InvalidInput("body: a folder's path cannot hold a null character.")
     if line.kind == "project":
         named = line.erased or line.body["id"] == line.id
         if not (named and line.space == REGISTRY and project_of(line.id) == line.id):

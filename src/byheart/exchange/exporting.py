@@ -8,6 +8,7 @@ from byheart.errors import InvalidInput
 from byheart.exchange.choosing import Choice, every_project
 from byheart.exchange.lines import read_header, write_export
 from byheart.exchange.markdown import write_markdown
+from byheart.exchange.veiling import veiled
 from byheart.memory.context import Context
 from byheart.memory.copies import note_copy
 from byheart.records import Record
@@ -19,7 +20,7 @@ def chosen_records(context: Context, *, everything: bool) -> Iterator[Record]:
     projects = every_project(context) if everything else own
     if not (everything or own):
         context.notice("No project is known here, so only your user scope is in it. See --all.")
-    return Choice(context, projects, episodes=True).records()
+    return (veiled(context, one) for one in Choice(context, projects, episodes=True).records())
 
 
 def export(context: Context, path: Path, *, everything: bool, markdown: bool) -> Counter[str]:
@@ -43,11 +44,12 @@ def export(context: Context, path: Path, *, everything: bool, markdown: bool) ->
 def _refuse_other_file(path: Path) -> None:
     if path.is_dir():
         raise InvalidInput(f"{path} is a folder. Give a file name, or add --markdown.")
-    if path.exists() and (not path.is_file() or path.stat().st_size):
-        try:
-            if path.is_file():
-                read_header(path)
-                return
-        except InvalidInput:
-            pass
+    if path.exists() and not (path.is_file() and _is_export_or_empty(path)):
         raise InvalidInput(f"{path} exists, and is not an earlier export. Give another name.")
+
+
+def _is_export_or_empty(file: Path) -> bool:
+    try:
+        return not file.stat().st_size or bool(read_header(file))
+    except InvalidInput:
+        return False

@@ -61,7 +61,8 @@ def empty_retired_projects(
         is_due = not set(spaces).isdisjoint(changed) or any(
             not record.erased for space in spaces for record in every_record(store, space=space)
         )
-        if not (is_due and last):  # an heir that has not arrived yet is waited for
+        # An heir that has not arrived yet is waited for.
+        if not (is_due and last and context.may_see(last.id)):
             continue
         if not last.erased:
             move_contents(context, id, last.id)

@@ -1,9 +1,10 @@
 """The store as one caller may read and write it, record by record."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from byheart.errors import CursorLost, InvalidInput, NotAllowed
 from byheart.exchange.admitting import check_claims, check_form
+from byheart.exchange.veiling import KINDS_WITH_FOLDERS, unveiled, veiled
 from byheart.memory.context import Context
 from byheart.records import REGISTRY, Record, derived_id, project_of, user_space
 from byheart.stores import Changes
@@ -23,7 +24,7 @@ class Window:
         self._rights = derived_id("view", context.caller.owner, *projects, "", *closed)
 
     def get(self, ids: Collection[str]) -> list[Record]:
-        return list(filter(self._reaches, self._engine.store.get(ids).values()))
+        return self._seen(self._engine.store.get(ids).values())
 
     def changes(
         self, space: str | None, kinds: Collection[str] | None, cursor: str | None, limit: int
@@ -36,13 +37,14 @@ class Window:
             space, kinds = "none", ("none",)  # or the number of pages would tell its size
         for _ in range(EMPTY_PAGES):
             page = self._engine.store.changes(space, kinds, cursor, limit)
-            records, cursor = list(filter(self._reaches, page.records)), page.cursor
+            records, cursor = self._seen(page.records), page.cursor
             if records or not page.more:
                 break
         return Changes(records, f"{self._rights}/{cursor}", page.more)
 
     def write(self, records: Sequence[Record]) -> None:
         """Nothing is written unless all may be."""
+        records = self._unveiled(records)
         replaced = self.admit(records)
         self._engine.store.write(records)
         self._follow(records, replaced)
@@ -53,6 +55,14 @@ class Window:
         replaced = self.admit(tombstones)
         self._engine.store.erase(tombstones)
         self._follow(tombstones, replaced)
+
+    def _seen(self, records: Iterable[Record]) -> list[Record]:
+        return [veiled(self._context, record) for record in records if self._reaches(record)]
+
+    def _unveiled(self, records: Sequence[Record]) -> list[Record]:
+        ids = [record.id for record in records if record.kind in KINDS_WITH_FOLDERS]
+        stored = list(filter(self._reaches, self._engine.store.get(ids).values())) if ids else []
+        return unveiled(records, stored)
 
     def _reaches(self, record: Record) -> bool:
         if record.private_to not in (None, self._context.caller.owner):
@@ -70,6 +80,7 @@ class Window:
         # What is attached to a memory is read by that memory's id, whatever its own space.
         ids = {id for record in records for id in (record.id, _subject(record))}
         stored = self._engine.store.get(ids)
+        self._refuse_merged({project_of(one.space) for one in records if not one.erased})
         for record in records:
             touched = [record, stored.get(record.id), stored.get(_subject(record))]
             if not all(map(self._reaches, filter(None, touched))):
@@ -81,6 +92,12 @@ class Window:
                 raise InvalidInput(f"{record.id!r:.80}, {error}") from None
             check_claims(self._context, record, before)
         return stored
+
+    def _refuse_merged(self, project_ids: Collection[str | None]) -> None:
+        """What is written to a project after its merge follows it into the other."""
+        for id in filter(self._context.may_see, filter(None, project_ids)):
+            if (heir := self._engine.projects.get(id)) and not self._context.may_see(heir.id):
+                raise NotAllowed(f"{id} was merged into a project that this token may not reach.")
 
     def _follow(self, records: Sequence[Record], replaced: dict[str, Record]) -> None:
         """An index reads new records by itself, but its files keep the words of those that left."""

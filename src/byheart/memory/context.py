@@ -24,6 +24,7 @@ Scope = Literal["project", "user"]
 Reach = Literal["project", "user", "all"]
 
 _BY_STRICTNESS: tuple[Policy, ...] = ("on", "no-capture", "confined", "off")
+_NAME_ONE = "Pass its name as `project`, or add `?project=NAME` to the server's URL."
 
 
 @dataclass(frozen=True)
@@ -164,6 +165,8 @@ class Context:
         elif self.project.checkouts and not self.project.canonical_path:  # only a teammate's folder
             with suppress(NotAllowed):  # one who may only read still keeps episodes
                 self.project = self._resolve(create=True)
+        if self.project is None and self.caller.folder is None:
+            raise InvalidInput(f"project: none is open. {_NAME_ONE} Or pass `scope` user.")
         if self.project is None:
             raise InvalidInput(
                 "project: none is open, since the home folder and / are not projects. Pass "
@@ -191,6 +194,8 @@ class Context:
                 spaces.append(episode_space(self.caller.owner, self.project.id))
         elif reach != "user" and self.caller.project:
             self.notice(f"Nothing has been saved in the project {self.caller.project} yet.")
+        elif reach != "user" and self.caller.folder is None and len(self.every_space()) > 1:
+            self.notice(f"No project is open, so none was read. {_NAME_ONE}")
         if reach != "project":
             spaces.append(user_space(self.caller.owner))
         return spaces

@@ -34,7 +34,10 @@ def _sources(context: Context, notes: Iterable[Stored]) -> Iterator[Stored]:
     """The episodes that these notes were taken from, and the notes merged into them."""
     for note in notes:
         if note.memory.form == "note" and note.memory.cites:
+            project = project_of(note.space)
             for cited in context.load(note.memory.cites).values():
+                if project not in (None, project_of(cited.space)):
+                    continue  # its writer may have had no right to erase there
                 if cited.memory.form == "episode" or cited.id in note.memory.supersedes:
                     yield cited
 

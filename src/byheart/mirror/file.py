@@ -9,7 +9,8 @@ from typing import Literal
 
 from byheart.errors import Conflict
 from byheart.records import Record
-from byheart.stores.sqlite import SqliteStore
+from byheart.stores import sqlite_slots as slots
+from byheart.stores.sqlite import Also, SqliteStore
 
 State = Literal["waiting", "refused", "withheld", "own"]
 """Why the database lacks a version: not sent yet, sent in vain, private, or of use only here."""
@@ -31,6 +32,7 @@ _TABLES = (
     "INSERT OR IGNORE INTO position VALUES (1, 0, NULL, NULL)",
 )
 _AMONG = "IN (SELECT value FROM json_each(?))"
+_MADE_HERE = "SELECT id FROM outbox WHERE is_new AND state != 'own'"
 _POSITION = """SELECT version, cursor, rules,
     EXISTS (SELECT 1 FROM outbox WHERE state = 'waiting'),
     EXISTS (SELECT 1 FROM outbox WHERE state = 'refused'),
@@ -69,9 +71,9 @@ class MirrorFile(SqliteStore):
         records = self.get(ids)
         return [records[id] for id in ids]
 
-    def count_waiting(self, kinds: Collection[str]) -> int:
-        query = f"SELECT count(*) FROM outbox WHERE state = 'waiting' AND kind {_AMONG}"
-        count: int = self.rows(query, _listed(kinds))[0][0]
+    def count(self, kinds: Collection[str], *states: State) -> int:
+        query = f"SELECT count(*) FROM outbox WHERE state {_AMONG} AND kind {_AMONG}"
+        count: int = self.rows(query, _listed(states), _listed(kinds))[0][0]
         return count
 
     def refusals(self, kinds: Collection[str]) -> dict[str, str]:
@@ -86,10 +88,7 @@ class MirrorFile(SqliteStore):
         def note(connection: sqlite3.Connection) -> None:
             _enter(connection, records, states)
 
-        if erasing:
-            return self.erase(records, also=note)
-        self.write(records, also=note)
-        return []
+        return self._store(records, note, erasing)
 
     def take(
         self,
@@ -113,10 +112,7 @@ class MirrorFile(SqliteStore):
             )
             connection.executemany("REPLACE INTO chores (chore, space) VALUES (?, ?)", chores)
 
-        if erasing:
-            return self.erase(records, also=note)
-        self.write(records, also=note)
-        return []
+        return self._store(records, note, erasing)
 
     def mark(self, records: Iterable[Record], state: State, reason: str | None = None) -> None:
         """Leaves alone a record that has changed since."""
@@ -132,7 +128,29 @@ class MirrorFile(SqliteStore):
         """Put records in the outbox that the database was thought to have."""
         statement = f"""INSERT OR IGNORE INTO outbox
             SELECT id, kind, revision, 'waiting', NULL, 0 FROM records WHERE id {_AMONG}"""
-        self._run((statement, (_listed(ids),)))
+        # An arrival that is being taken knows nothing of these, and must start again.
+        self._run((statement, (_listed(ids),)), ("UPDATE position SET version = version + 1", ()))
+
+    def made_here(self, ids: Collection[str]) -> set[str]:
+        """Those with changes that only this machine has, and that cannot be made again."""
+        return {id for (id,) in self.rows(f"{_MADE_HERE} AND id {_AMONG}", _listed(ids))}
+
+    def drop(self, ids: Collection[str], space: str, last: str) -> None:
+        """Remove records without a trace. `last` becomes the newest, so that no cursor is lost."""
+        among = f"id {_AMONG} AND id NOT IN ({_MADE_HERE})"
+
+        def remove(connection: sqlite3.Connection) -> None:
+            newest = "(SELECT max(seq) + 1 FROM records)"
+            connection.execute(f"UPDATE records SET seq = {newest} WHERE id = ?", (last,))
+            listed = (_listed(ids),)
+            query = f"SELECT slot FROM records WHERE {among}"
+            for (slot,) in connection.execute(query, listed).fetchall():
+                slots.release(connection, slot)
+            for table in ("records", "outbox"):
+                connection.execute(f"DELETE FROM {table} WHERE {among}", listed)
+            connection.execute("REPLACE INTO chores (chore, space) VALUES ('rebuild', ?)", (space,))
+
+        self.erase([], also=remove)
 
     def offer_everything(self, since: Position) -> None:
         """And read the database again from its start."""
@@ -162,6 +180,12 @@ class MirrorFile(SqliteStore):
 
     def finish_chores(self, numbers: Iterable[int]) -> None:
         self._run(*(("DELETE FROM chores WHERE number = ?", (number,)) for number in numbers))
+
+    def _store(self, records: Sequence[Record], also: Also, erasing: bool) -> list[str]:
+        if erasing:
+            return self.erase(records, also=also)
+        self.write(records, also=also)
+        return []
 
     def _run(self, *statements: tuple[str, Sequence[object]]) -> None:
         if statements:

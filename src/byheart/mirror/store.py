@@ -10,6 +10,7 @@ from byheart.errors import Conflict, NotAllowed, StoreError, StoreUnreachable
 from byheart.mirror import CALL_SECONDS
 from byheart.mirror.file import Chore, MirrorFile, State
 from byheart.mirror.keeper import Keeper
+from byheart.mirror.leaving import drop_departed
 from byheart.mirror.link import Link
 from byheart.mirror.places import mirror_path
 from byheart.mirror.sharing import WRITTEN_BY_PEOPLE, Sharing, is_by_product, needs_database
@@ -49,6 +50,7 @@ class MirroredStore:
         self._transfers = Transfers(self.link, self.file, self.sharing)
         self._keeper = Keeper(self.link, self._round, self.file.path.with_name("silent"))
         self._clean_index = clean_index
+        self._owner = settings.owner
         self._retry_refused_at = 0.0
         self._has_refused = False
         self._refusals_told: set[str] = set()
@@ -69,7 +71,7 @@ class MirroredStore:
             text = "The database cannot be reached, so this machine's copy was used."
         else:
             text = "This machine is still catching up with the database, so notes may be missing."
-        waiting = self.file.count_waiting(WRITTEN_BY_PEOPLE)
+        waiting = self.file.count(WRITTEN_BY_PEOPLE, "waiting")
         return f"{text} Saved here, and still to be sent: {_changes(waiting)}." if waiting else text
 
     def new_refusal(self) -> str | None:
@@ -80,7 +82,7 @@ class MirroredStore:
 
     def outbox(self) -> Outbox:
         kinds = WRITTEN_BY_PEOPLE
-        return Outbox(self.file.count_waiting(kinds), self.file.refusals(kinds))
+        return Outbox(self.file.count(kinds, "waiting"), self.file.refusals(kinds))
 
     def get(self, ids: Collection[str]) -> dict[str, Record]:
         return self.file.get(ids)
@@ -158,6 +160,9 @@ class MirroredStore:
         if not position.has_refused:
             self._retry_refused_at = time.monotonic() + RETRY_REFUSED_SECONDS
         self._has_refused = position.has_refused
+        for _, chore, space in self.file.chores() if position.has_chores else []:
+            if chore == "settle":
+                drop_departed(self.link, self.file, space, self._owner)
         self._do_chores(self.file.chores() if position.has_chores else [])
 
     def _do_chores(self, chores: list[tuple[int, Chore, str]]) -> None:
@@ -223,7 +228,7 @@ class MirroredStore:
         return copies + self._transfers.confirm(records)
 
     def _refusal(self, record: Record) -> StoreUnreachable:
-        need = f"Numbering a new {record.kind}"
+        need = "Numbering a new issue"
         step = "Repeat the call when it is back, which doubles nothing. Until then, save a note."
         if record.kind == "ledger":
             need, step = "Consolidation, like any change to its schedule,", "Try again later."
@@ -233,7 +238,7 @@ class MirroredStore:
 def unsent_in(path: Path) -> int:
     """For a mirror that the settings no longer lead to."""
     with closing(MirrorFile(path)) as file:
-        return file.count_waiting(WRITTEN_BY_PEOPLE) + len(file.refusals(WRITTEN_BY_PEOPLE))
+        return file.count(WRITTEN_BY_PEOPLE, "waiting", "refused")
 
 
 def _changes(count: int) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from byheart.projects import git, stamps
 from byheart.projects.detection import Workspace, enclosing
 from byheart.projects.git import readable
-from byheart.projects.project import Checkout, Project
+from byheart.projects.project import Checkout, Project, is_veiled
 from byheart.records import ORIGIN
 
 CHECKOUTS_KEPT = 200
@@ -105,7 +105,8 @@ class Sighting:
         """A project's details come from one copy, so that clones do not take turns to write."""
         main = [seen for seen in project.checkouts if seen.path == project.canonical_path]
         return not any(
-            not self._is_same_copy(seen) and (seen.origin != ORIGIN or _is_present(seen))
+            not self._is_same_copy(seen)
+            and (seen.origin != ORIGIN or is_veiled(seen.path) or _is_present(seen))
             for seen in main
         )
 
@@ -194,9 +195,9 @@ def as_seen_by(owner: str, project: Project, creator: str) -> Project:
     return project.model_copy(update={"canonical_path": path, "git_root": git_root})
 
 
-def own_folder(owner: str, project: Project, creator: str) -> Path | None:
+def own_folder(owner: str, project: Project) -> Path | None:
     """This person's copy, by its stamp: whoever may write the record can put any path in it."""
-    own = [seen for seen in project.checkouts if (seen.owner or creator) == owner]
+    own = [seen for seen in project.checkouts if seen.owner in (None, owner)]
     own.sort(key=lambda seen: seen.path != project.canonical_path)
     return next((Path(seen.path) for seen in own if _is_present(seen)), None)
 

@@ -6,6 +6,13 @@ from byheart.projects.detection import ProjectType
 from byheart.projects.git import local_key
 from byheart.records import Body
 
+VEILED = "/elsewhere/"
+"""Begins the name that a server gives in place of somebody else's folder."""
+
+
+def is_veiled(path: str) -> bool:
+    return path.startswith(VEILED)
+
 
 class Checkout(Body):
     """One copy of a project, at one path on one machine."""

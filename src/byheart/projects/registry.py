@@ -80,7 +80,7 @@ class Projects:
         with self._lock:
             self._catch_up()
             project = self._projects.get(id)
-            if project and (folder := own_folder(self._owner, project, self._records[id].owner)):
+            if project and (folder := own_folder(self._owner, project)):
                 answer = self._by_folder(folder, None, create=False)
                 return answer.workspace if answer.project_id == id else None
             return None

@@ -67,7 +67,7 @@ def start(context: Context, id: str, **fields: Any) -> Open:
         defaults: dict[str, Any] = {
             "name": id,
             "type": context.engine.settings.default_session_type,
-            "working_dir": readable(tree) if tree else project.canonical_path,
+            "working_dir": readable(tree) if tree else context.shown(project).canonical_path,
         }
         session = Session(id=id, created_at=now, last_active=now, **defaults | fields)
         roster.save([session], context.caller.owner)

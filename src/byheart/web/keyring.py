@@ -56,13 +56,12 @@ class Keyring:
         new = Record.create(f"{kind}:{key}", kind, ACCESS, "", body)
         self._store.write([stored.revised(body) if stored else new])
 
-    def remove(self, kind: str, key: str) -> bool:
-        """Returns whether it was there. Of two rivals, one gets False or a Conflict."""
-        record = self._record(kind, key)
-        if record is None or record.erased:
-            return False
-        self._store.write([record.tombstone()])
-        return True
+    def remove(self, kind: str, *keys: str) -> bool:
+        """Returns whether any was there. Of two rivals, one gets False or a Conflict."""
+        found = self._store.get([f"{kind}:{key}" for key in keys]).values()
+        if ended := [one.tombstone() for one in found if one.space == ACCESS and not one.erased]:
+            self._store.write(ended)
+        return bool(ended)
 
     def _record(self, kind: str, key: str) -> Record | None:
         record = self._store.get([id := f"{kind}:{key}"]).get(id)

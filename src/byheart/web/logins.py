@@ -5,6 +5,7 @@ A session is a bearer secret too, never a cookie: a browser sends a host's cooki
 
 import hmac
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
@@ -23,6 +24,7 @@ SESSION, CODE = "login", "code"
 SESSION_PREFIX = "bhs_"
 SESSION_LIFE = timedelta(days=30)
 CODE_LIFE = timedelta(minutes=5)
+PRUNE_EVERY = timedelta(hours=1)
 
 Via = Literal["link", "password", "token"]
 
@@ -61,6 +63,7 @@ class Logins:
         self._owner = engine.settings.owner
         token = engine.settings.server_token
         self._server_token = digest(token.get_secret_value()) if token else None
+        self._pruned_at: datetime | None = None
 
     def identify(self, secret: str) -> Identity:
         is_session = secret.startswith(SESSION_PREFIX)
@@ -112,7 +115,19 @@ class Logins:
         proof = digest(secret, basis)
         session = Session(owner=self._owner, expires_at=until, via=via, token=token, proof=proof)
         self._keyring.put(SESSION, digest(secret), session)
+        self._prune()
         return secret
+
+    def _prune(self) -> None:
+        """Not at each sign-in, since it reads every session."""
+        now = self._keyring.now
+        if self._pruned_at and now - self._pruned_at < PRUNE_EVERY:
+            return
+        self._pruned_at = now
+        for keyring, kind in ((self._keyring, SESSION), (self._codes, CODE)):
+            grants = keyring.all(kind, Expiring).items()
+            with suppress(Conflict):  # another server is doing it
+                keyring.remove(kind, *(key for key, one in grants if one.expires_at <= now))
 
     def _by_token(self, key: str) -> Identity | None:
         if self._server_token and hmac.compare_digest(key, self._server_token):

@@ -1,5 +1,6 @@
 """The operator's password, and the slowing of guesses at it."""
 
+import ipaddress
 import math
 import threading
 import time
@@ -24,6 +25,15 @@ ADDRESSES_KEPT = 4096
 
 class Password(Body):
     hash: str
+
+
+def network_of(address: str) -> str:
+    """One IPv6 machine chooses its address freely within a /64."""
+    return (
+        str(ipaddress.ip_network(f"{address.partition('%')[0]}/64", False))
+        if ":" in address
+        else address
+    )
 
 
 class Throttle:

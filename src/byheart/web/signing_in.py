@@ -13,7 +13,7 @@ from byheart.operations.arguments import Arguments, parse
 from byheart.web.bodies import read_json
 from byheart.web.calls import Lane, identity_of, site_of
 from byheart.web.logins import Identity, Logins
-from byheart.web.passwords import Passwords
+from byheart.web.passwords import Passwords, network_of
 
 BODY_BYTES = 16_000
 
@@ -104,7 +104,7 @@ def _described(engine: Engine, identity: Identity | None) -> dict[str, Any]:
 
 
 def _address(request: Request) -> str:
-    return request.client.host if request.client else ""
+    return network_of(request.client.host) if request.client else ""
 
 
 ROUTES = [

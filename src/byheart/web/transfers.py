@@ -14,7 +14,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from byheart import limits
-from byheart.errors import InvalidInput
+from byheart.errors import InvalidInput, NotAllowed
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments, parse
 from byheart.operations.importing import Imported
@@ -47,8 +47,8 @@ Given = TypeVar("Given", bound=Options)
 async def download_export(request: Request) -> Response:
     """Stream this project and the caller's own scope as JSON lines. `everything=true`: all."""
     from byheart.exchange.exporting import chosen_records
-    from byheart.exchange.files import slug
     from byheart.exchange.lines import export_lines
+    from byheart.files import slug
 
     options = _options(request, ExportOptions)
 
@@ -97,6 +97,10 @@ class _Backup(Response):
 
         def copy(context: Context) -> Path:
             context.require_operator("A backup")
+            if context.caller.closed_projects:
+                raise NotAllowed(
+                    "A backup would hold confined projects. Run `byheart backup` on the server."
+                )
             return back_up(context.engine.settings, folder)
 
         with TemporaryDirectory(prefix="byheart-") as folder:

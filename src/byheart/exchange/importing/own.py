@@ -9,6 +9,7 @@ from byheart.exchange.checking import as_record, is_intact, local_space
 from byheart.exchange.kinds import STAY_HOME
 from byheart.exchange.lines import Line, Unreadable, read_header, read_lines
 from byheart.exchange.report import Report, Skipped, is_counted
+from byheart.exchange.veiling import unveiled
 from byheart.exchange.window import Window
 from byheart.memory.context import Context
 from byheart.memory.transactions import atomically
@@ -96,6 +97,7 @@ class Intake:
                 if here and line.kind != "project" and not self._context.may_see(here.space):
                     raise NotAllowed("id: is that of somebody else's record.")
                 record = as_record(self._context, line, exporter)
+                [record] = unveiled([record], [here] if here else [])
                 if not self._context.caller.operator:
                     Window(self._context).admit([record])
             except (InvalidInput, NotAllowed) as error:

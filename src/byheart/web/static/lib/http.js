@@ -13,8 +13,10 @@ export class ApiError extends Error {
 /** `fetch`, with the session and the time zone. A refusal or an outage is thrown as an ApiError. */
 export async function send(path, { headers, ...options } = {}) {
   const secret = localStorage.getItem(SESSION_KEY);
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
   const standing = {
-    "X-Time-Zone": Intl.DateTimeFormat().resolvedOptions().timeZone,
+    // A browser that cannot tell the system's zone gives none, or this name.
+    ...(timeZone && timeZone !== "Etc/Unknown" && { "X-Time-Zone": timeZone }),
     ...(secret && { Authorization: `Bearer ${secret}` }),
   };
   let response;

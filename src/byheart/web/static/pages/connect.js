@@ -53,6 +53,8 @@ export default function Connect({ params }) {
   // The command is meant to be pasted, so nothing else from the address may get into it.
   const client = Object.hasOwn(CLIENTS, params.client) ? params.client : "";
   const server = new URL(".", location.href).href;
+  const { project } = useProjects();
+  const address = `${server}mcp${project ? `?project=${project.id}` : ""}`;
   return html`
     <${Page}
       title=${t("Connect an agent")}
@@ -89,7 +91,7 @@ export default function Connect({ params }) {
           <div class="stack">
             <${Facts}
               items=${[
-                [t("MCP address"), html`<${Command} text="${server}mcp" />`],
+                [t("MCP address"), html`<${Command} text=${address} />`],
                 [
                   t("Make a token"),
                   isOperator() && html`<${Command} text="byheart token create NAME" />`,
