@@ -174,3 +174,7 @@ def test_what_is_no_export_is_refused_whole(memory, file, content, cause):
         file.write_bytes(content)
     with pytest.raises(InvalidInput, match=cause):
         memory.call("import_from", source="byheart", path=file)
+
+
+def test_a_file_name_may_start_with_a_tilde(memory, project):
+    assert memory.call("export", path="~notes.jsonl").path == str(project / "~notes.jsonl")

@@ -7,6 +7,8 @@ import zstandard
 from import_kit import TOKEN, bring, counts, json_lines, notes, write
 from kit import cli, files_holding, git, shell
 
+from byheart.errors import InvalidInput
+
 RULE = "From now on, never use `git push --force` here."
 ANSWER = "Understood, I will rebase and push normally."
 WHEN = "2025-03-04T10:00:00.000Z"
@@ -80,3 +82,12 @@ def test_codex_old_and_new_events(memory, project, ending):
     if ending.endswith("zst"):
         write(file, zstandard.compress(file.read_bytes()))
     assert not bring(memory, "codex").skipped and notes(memory).keys() == {RULE, ANSWER}
+
+
+def test_a_packed_file_that_is_cut_short_is_not_taken_for_whole(memory, tmp_path):
+    frames = [zstandard.compress(b'{"content": "%s"}\n' % text) for text in (b"Tabs", b"Spaces")]
+    file = write(tmp_path / "notes.jsonl.zst", b"".join(frames)[:-5])
+    with pytest.raises(InvalidInput, match="cut short"):
+        bring(memory, "jsonl", file)
+    assert notes(memory).keys() == {"Tabs"}
+    assert counts(bring(memory, "jsonl", write(file, b"".join(frames)))) == (1, 0, 1, 0)

@@ -308,3 +308,8 @@ def test_rivals_that_first_see_a_project_agree(home, stores, projects):
     (project,) = projects.all()
     assert set(found) == {project.id}
     assert len(project.checkouts) == len(clones)
+
+
+def test_a_remote_that_is_a_folder_out_of_reach_still_names_the_project(home, id_of):
+    lost = f"/{'x' * 300}/shop.git"
+    assert id_of(repository(home / "one", lost)) == id_of(repository(home / "two", lost))

@@ -229,3 +229,24 @@ def test_a_repeat_that_clears_a_stale_mark_says_what_the_code_has_now(write, mem
     assert not memory.remember(text).notices
     write("limits.py", LIMITS.replace("50", "200"))
     assert "now has `MAX_BATCH = 200`" in memory.remember(text).notices[0]
+
+
+@pytest.mark.parametrize(
+    ("config", "setting", "rules"),
+    [
+        ("../.gitconfig", "~/rules  # for every repository", "../rules"),
+        ("../.gitconfig", "~nobody-here/rules", "../.config/git/ignore"),
+        (".git/config", '"local rules"', "local rules"),
+        ("../xdg/git/config", "", "../xdg/git/ignore"),
+    ],
+)
+def test_git_s_other_ignore_files_count(
+    project, write, memory, monkeypatch, config, setting, rules
+):
+    git(project, "init")
+    if "xdg" in config:
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(project.parent / "xdg"))
+    write(config, f"[core]\n\texcludesFile = {setting}\n")
+    write(rules, "limits.py\n")
+    write("limits.py", LIMITS)
+    assert memory.remember("`MAX_BATCH = 50` in `limits.py`").anchors == []

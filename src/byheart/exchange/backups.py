@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from byheart.errors import InvalidInput, StoreError
-from byheart.exchange.files import explained, replacing
+from byheart.files import expanded, explained, replacing
 from byheart.memory.copies import note_copy
 from byheart.relay import residents
 from byheart.settings import Settings
@@ -23,7 +23,7 @@ def back_up(settings: Settings, name: str | None) -> Path:
     path = store_path(settings)
     if not path.exists():
         raise InvalidInput(f"There is no store at {path} yet, so nothing to back up.")
-    target = Path(name).resolve() if name else path.parent
+    target = expanded(name).resolve() if name else path.parent
     if name and name.endswith(("/", os.sep)):
         with explained("make the folder", target):
             target.mkdir(mode=0o700, exist_ok=True)
@@ -31,7 +31,11 @@ def back_up(settings: Settings, name: str | None) -> Path:
         target = dated(target, path, "")
     elif target.exists():
         raise InvalidInput(f"{target} exists. Give a new file name, or a folder.")
-    with closing(SqliteStore(path)) as store, replacing(target) as draft:
+    with (
+        closing(SqliteStore(path)) as store,
+        explained("write", target),
+        replacing(target) as draft,
+    ):
         store.copy_to(draft)
     note_copy(settings.home, target)
     return target

@@ -14,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 
 from byheart import limits, lineage
 from byheart.errors import InvalidInput
-from byheart.exchange.files import explained, replacing
+from byheart.files import explained, replacing
 from byheart.records import Record
 
 VERSION = 1
@@ -70,7 +70,7 @@ def export_lines(owner: str, records: Iterable[Record]) -> Iterator[bytes]:
 
 
 def write_export(path: Path, owner: str, records: Iterable[Record]) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
+    with explained("write", path), replacing(path) as draft, draft.open("wb") as file:
         file.writelines(export_lines(owner, records))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from byheart.errors import InvalidInput
-from byheart.exchange.files import explained, slug
+from byheart.files import explained, slug
 from byheart.merge.rules import rule_for
 from byheart.records import Record, project_of
 

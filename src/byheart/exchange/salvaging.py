@@ -11,8 +11,8 @@ from pathlib import Path
 
 from byheart.errors import InvalidInput, StoreError
 from byheart.exchange.backups import dated, set_aside, store_path
-from byheart.exchange.files import explained, replacing
 from byheart.exchange.kinds import BODIES, REMAINS, STAY_HOME
+from byheart.files import explained, replacing
 from byheart.memory.copies import note_copy
 from byheart.projects import Project
 from byheart.records import REGISTRY, Body, Memory, Record, project_of

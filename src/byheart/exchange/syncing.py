@@ -10,10 +10,10 @@ from pydantic import BaseModel, ValidationError
 
 from byheart.errors import CursorLost, InvalidInput
 from byheart.exchange.choosing import Choice, every_project
-from byheart.exchange.files import explained, replacing, slug
 from byheart.exchange.importing.own import Intake
 from byheart.exchange.lines import write_export
 from byheart.exchange.report import Report, Skipped
+from byheart.files import explained, replacing, slug
 from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
 from byheart.memory.copies import note_copy
@@ -151,5 +151,5 @@ def _load(path: Path, home: Path) -> _State:
 
 
 def _save(path: Path, state: _State) -> None:
-    with replacing(path) as draft:
+    with explained("write", path), replacing(path) as draft:
         draft.write_text(state.model_dump_json(), encoding="utf-8")

@@ -7,6 +7,7 @@ import tomlkit
 
 from byheart.agents.setup.files import File
 from byheart.agents.setup.plan import reporting
+from byheart.files import expanded
 from byheart.host.host import Host
 from byheart.memory.context import Context
 from byheart.relay import link, residents
@@ -27,7 +28,7 @@ def set_policy(folder: Path, policy: str) -> None:
         file = File(path)
         config = tomlkit.parse(file.text or "")
         folders = config.setdefault("folders", tomlkit.table())
-        same = [name for name in folders if Path(name).expanduser().resolve() == folder]
+        same = [name for name in folders if (path.parent / expanded(name)).resolve() == folder]
         folders[same[-1] if same else str(folder)] = policy
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.text = tomlkit.dumps(config)

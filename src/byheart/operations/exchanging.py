@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
+from byheart.files import expanded
 from byheart.memory.context import Context
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import Rivalry
@@ -144,7 +145,7 @@ def resolve_conflict(
 
 def placed(context: Context, path: Path) -> Path:
     assert context.caller.folder
-    return (context.caller.folder / path.expanduser()).resolve()
+    return (context.caller.folder / expanded(path)).resolve()
 
 
 def _quoted(value: object) -> str:

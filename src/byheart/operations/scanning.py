@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from byheart.errors import InvalidInput
+from byheart.files import expanded
 from byheart.memory.context import Context
 from byheart.operations.registry import Result, operation
 from byheart.operations.session_views import View
@@ -50,7 +51,7 @@ def auto_store_project(
 
     A second scan updates them. Default focus: architecture, api and database.
     """
-    folder = Path(context.caller.folder or "", os.path.expanduser(project_path))  # noqa: PTH111
+    folder = Path(context.caller.folder or "", expanded(project_path))
     if not project_path.strip() or not os.path.isdir(folder):  # noqa: PTH112
         raise InvalidInput(f"project_path: there is no folder {project_path!r:.200}. Correct it.")
     folder = folder.resolve()

@@ -2,11 +2,13 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from byheart.files import expanded
 from byheart.projects.remotes import Remote, network_remote
 from byheart.projects.stamps import stamp
 
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 _DEADLINE_SECONDS = 2
 _REMOTE_SECTION = re.compile(r'^[ \t]*\[remote(?:[ \t]+"(.*?)"|\.(\S+?))]', re.I | re.M)
 _NEXT_SECTION = re.compile(r"^[ \t]*\[", re.M)
-_URL_VALUE = re.compile(r'^[ \t]*url[ \t]*=((?:"(?:\\.|[^"\\\n])*"|[^"#;\n])+)', re.I | re.M)
+_VALUE = r"""[ \t]*=((?:"(?:\\.|[^"\\\n])*"|[^"#;\n])+)"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,17 @@ def root_commit(repository: Repository) -> str | None:
     return answer.stdout.decode().strip() or None
 
 
+def exclude_files(root: Path, home: Path) -> list[Path]:
+    """The files besides `.gitignore` that may hold rules for this working tree."""
+    own = [Path(one, "git") for one in (home / ".config", os.environ.get("XDG_CONFIG_HOME")) if one]
+    shared = [repository.folder] if (repository := repository_at(root)) else []
+    files = [folder / "ignore" for folder in own]
+    for config in (home / ".gitconfig", *(folder / "config" for folder in own + shared)):
+        with suppress(OSError):
+            files += [root / expanded(name) for name in _values("excludesfile", _read(config))]
+    return files + [folder / "info/exclude" for folder in shared]
+
+
 def run_git(repository: Repository, *words: str) -> "CompletedProcess[bytes]":
     import subprocess
 
@@ -94,9 +107,10 @@ def _remote(folder: Path) -> Remote | None:
         if remote := network_remote(url):
             return remote
         path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
-        source = (chain[-1].parent / os.path.expanduser(path)).resolve()  # noqa: PTH111
-        source = _shared_folder(source) or source
-        if not source.is_dir():
+        source = (chain[-1].parent / expanded(path)).resolve()
+        with suppress(OSError):  # then it is known by its path
+            source = _shared_folder(source) or source
+        if not os.path.isdir(source):  # noqa: PTH112 (never raises)
             return Remote(first_url, f"path:{readable(source).removesuffix('.git')}")
         if source in chain:  # repositories that name each other agree on one of them
             return Remote(first_url, local_key(min(map(stamp, chain[chain.index(source) :]))))
@@ -111,10 +125,14 @@ def _remote_url(folder: Path) -> str | None:
     urls: dict[str, str] = {}
     for header in _REMOTE_SECTION.finditer(config):
         section = _NEXT_SECTION.split(config[header.end() :], maxsplit=1)[0]
-        if (value := _URL_VALUE.search(section)) and value[1].strip():
-            url = re.sub(r'\\(.)|"', r"\1", value[1].strip())
+        for url in _values("url", section):
             urls.setdefault(header[1] or header[2], readable(url))
     return urls.get("origin") or next(iter(urls.values()), None)
+
+
+def _values(key: str, config: str) -> list[str]:
+    spelled = map(str.strip, re.findall(rf"(?im)^[ \t]*{key}{_VALUE}", config))
+    return [re.sub(r'\\(.)|"', r"\1", value) for value in spelled if value]
 
 
 def _read(file: Path) -> str:

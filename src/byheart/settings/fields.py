@@ -17,10 +17,11 @@ from pydantic import (
     ValidationInfo,
 )
 
+from byheart.files import expanded
 from byheart.locales import Language, language_named
 from byheart.settings.spellings import Duration, Names
 
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Folder = Annotated[Path, AfterValidator(lambda path: expanded(path).absolute())]
 Policy = Literal["on", "no-capture", "confined", "off"]
 
 _TIME = r"([01]?\d|2[0-3]):[0-5]\d"

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from byheart import limits
 from byheart.errors import InvalidInput
+from byheart.files import expanded
 from byheart.relay.home import config_file, home_folder
 from byheart.settings.aimem import from_yaml
 from byheart.settings.fields import Settings
@@ -77,7 +78,7 @@ def _layers(home: str, variables: dict[str, str], overrides: dict[str, Any]) -> 
 
 
 def _read(name: str, reader: Callable[[Path, str], Layer]) -> Layer:
-    path = Path(os.path.expanduser(name)).absolute()  # noqa: PTH111 (never raises)
+    path = expanded(name).absolute()
     try:
         if not path.is_file():
             raise InvalidInput(f"There is no settings file {path}. Correct its path.")

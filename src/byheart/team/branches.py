@@ -4,9 +4,10 @@ import hashlib
 import subprocess
 
 from byheart.errors import InvalidInput
+from byheart.files import stamp_of
 from byheart.memory.shared import FOLDER
 from byheart.projects.git import Repository, run_git
-from byheart.team.folder import File, stamp_of
+from byheart.team.folder import File
 
 
 def default_branch(repository: Repository, named: str | None) -> str:

@@ -9,10 +9,11 @@ from filelock import FileLock
 from pydantic import ValidationError
 
 from byheart.errors import InvalidInput, StoreError
+from byheart.files import replacing, stamp_of
 from byheart.projects.git import Repository
 from byheart.records import Body
 from byheart.team import branches
-from byheart.team.folder import File, stamp_of
+from byheart.team.folder import File
 
 _RETRY_SECONDS = 10
 
@@ -89,9 +90,9 @@ class Consent:
         try:
             self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with FileLock(self._file.with_suffix(".lock"), timeout=10, mode=0o600):
-                old, draft = self._load(), self._file.with_suffix(".new")
-                draft.write_text(old.model_copy(update=changes(old)).to_json(), "utf-8")
-                draft.replace(self._file)
+                old = self._load()
+                with replacing(self._file) as draft:
+                    draft.write_text(old.model_copy(update=changes(old)).to_json(), "utf-8")
         except OSError as error:
             raise StoreError(f"Cannot write {self._file}: {error}. Check its folder.") from None
 

@@ -4,15 +4,15 @@ import logging
 import os
 import sys
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
+
+from byheart.files import changed_at
 
 ASKED_EACH_TIME = 50
 """With more files, Linux reports the edits. This many are still asked in turn, since a network
 mount reports none that another machine made."""
 
-changed_at = attrgetter("st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
 
 log = logging.getLogger(__name__)
 

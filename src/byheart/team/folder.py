@@ -5,18 +5,17 @@ import os
 import re
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
 from byheart.errors import InvalidInput
+from byheart.files import changed_at, explained, replacing, settled_stamp
 from byheart.memory.anchors.tree import Tree
 from byheart.memory.secrets import mask_secrets
 from byheart.memory.shared import FOLDER
-from byheart.team.edits import Edits, changed_at
+from byheart.team.edits import Edits
 from byheart.team.notes import Note, id_of, read_note, stem_of
 
 LARGEST_NOTE_BYTES = 32_000
@@ -24,7 +23,6 @@ MOST_NOTES = 5000
 MOST_BYTES = 5_000_000
 
 _NAME = re.compile(r"\w[\w .+-]{0,119}")
-_SECOND = 1_000_000_000
 
 
 @dataclass(eq=False)
@@ -90,7 +88,7 @@ class Folder:
 
     def files(self) -> list[File]:
         """As they are now, by name. The very same list while nothing has changed."""
-        with self._explained("read"):
+        with explained("read", self.path):
             status = self._status()
             if (
                 status
@@ -107,17 +105,14 @@ class Folder:
         return self._files
 
     def write(self, name: str, text: str) -> None:
-        with self._explained("write"):
+        with explained("write", self.path):
             if not self._status():
                 self.path.mkdir(parents=True, exist_ok=True)
-            draft = self.path / f".{name}.part"
-            draft.unlink(missing_ok=True)
-            with draft.open("xb") as file:
-                file.write(text.encode())
-            draft.replace(self.path / name)
+            with replacing(self.path / name, 0o666) as draft:
+                draft.write_bytes(text.encode())
 
     def remove(self, file: File) -> None:
-        with self._explained("write"):
+        with explained("write", self.path):
             (self.path / file.name).unlink()
 
     def _status(self) -> os.stat_result | None:
@@ -179,27 +174,3 @@ class Folder:
         if (data := self.tree.peek(f"{FOLDER}/{name}")) is None:
             return File(name, refusal="cannot be read as text. Save it as UTF-8.")
         return File(name, data, status.st_mtime)
-
-    @contextmanager
-    def _explained(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InvalidInput(
-                f"Cannot {action} {self.path}: {error.strerror}. Check its rights and the disk."
-            ) from None
-
-
-def settled_stamp(status: os.stat_result) -> int | None:
-    """None while the file is so new that its next change might get the same time."""
-    changed: int = changed_at(status)
-    tick = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
-    return changed if abs(time.time_ns() - changed) > tick else None
-
-
-def stamp_of(path: Path) -> object:
-    """Equal to an earlier one only if the file has not changed."""
-    try:
-        return settled_stamp(path.stat()) or object()
-    except (FileNotFoundError, NotADirectoryError):
-        return None

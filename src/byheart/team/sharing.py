@@ -1,9 +1,9 @@
 """Writing a local note to the working tree, and taking it out again."""
 
-import re
 from collections.abc import Sequence
 
 from byheart.errors import InvalidInput, NotAllowed, NotFound
+from byheart.files import slug
 from byheart.memory import editing
 from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
@@ -114,8 +114,7 @@ def _file_for(
                 f"{old.path} was edited since it was shared. Edit that file, or pass --force to "
                 "write over it."
             )
-    words = "-".join(re.findall(r"[^\W_]+", memory.text[:200].lower())[:_NAME_WORDS])
-    name = old.name if old else f"{words[:40].strip('-') or 'note'}-{ending}"
+    name = old.name if old else f"{slug(memory.text, _NAME_WORDS) or 'note'}-{ending}"
     file = File(name, note_text(memory, note.id, list(retired - {stem_of(name)})).encode())
     if len(file.data) > LARGEST_NOTE_BYTES:
         raise InvalidInput(f"id: {note.id} is past {LARGEST_NOTE_BYTES:,} bytes. Split it.")

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from byheart.errors import NotAllowed
+from byheart.files import expanded
 from byheart.memory.context import Caller, Context
 from byheart.projects import Project
 from byheart.projects.names import is_path
@@ -43,9 +44,9 @@ class Places:
         if caller.folder is None:  # a remote caller's folders are not this machine's
             name = PureWindowsPath(project).name
             return self._for(replace(caller, project=name)) if name else None
-        folder = Path(os.path.expanduser(project))  # noqa: PTH111 (Path raises for a strange user)
+        folder = expanded(project)
         there = self._for(replace(caller, folder=folder, project=None))
-        if folder.is_absolute() and os.path.isdir(folder):  # noqa: PTH112 (or for a long name)
+        if folder.is_absolute() and os.path.isdir(folder):  # noqa: PTH112 (Path raises for a long name)
             return there if there.workspace or there.policy == "off" else None
         if not (name := PureWindowsPath(project).name):
             return None

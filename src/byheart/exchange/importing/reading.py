@@ -11,8 +11,8 @@ from typing import IO, Any, TypeVar
 
 from byheart import limits
 from byheart.errors import InvalidInput, NotAllowed, NotFound
-from byheart.exchange.files import explained
 from byheart.exchange.report import Report, Skipped
+from byheart.files import explained
 from byheart.memory.secrets import mask_secrets
 from byheart.stores.foreign import untouched
 
@@ -25,6 +25,8 @@ T = TypeVar("T")
 NOT_UTF8 = "is not UTF-8. Save the file as UTF-8."
 REFUSALS = (InvalidInput, NotAllowed, NotFound)
 """What costs one record. Any other failure ends the import."""
+_PACKED_BYTES = 1024
+"""Unpacked at once. They may grow to 32 MB."""
 
 
 class Reading:
@@ -128,6 +130,16 @@ def _decompressed(file: IO[bytes]) -> Iterator[IO[bytes]]:
     import zstandard
 
     try:
-        yield zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        unpacker = zstandard.ZstdDecompressor()
+        yield unpacker.stream_reader(file, read_across_frames=True, closefd=False)
+        # That reader ends without a word where the file is cut short.
+        file.seek(0)
+        frame, data = None, b""
+        while data := data or file.read(_PACKED_BYTES):
+            frame = frame or unpacker.decompressobj()
+            frame.decompress(data)
+            frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
+        if frame:
+            raise InvalidInput("The file is cut short, so its end was not read. Copy it again.")
     except zstandard.ZstdError as error:
         raise InvalidInput(f"Cannot unpack the file: {error}.") from None

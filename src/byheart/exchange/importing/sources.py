@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from byheart.errors import InvalidInput
-from byheart.exchange.files import explained
 from byheart.exchange.importing.fields import json_object
 from byheart.exchange.importing.own import import_export
 from byheart.exchange.importing.pipeline import Progress, Run
@@ -20,6 +19,7 @@ from byheart.exchange.importing.readers import (
     spreadsheets,
     transcripts,
 )
+from byheart.files import explained
 from byheart.memory.context import Context, Scope
 
 

@@ -3,29 +3,27 @@
 import os
 import re
 import stat
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from byheart.files import settled_stamp
 from byheart.memory.anchors.source import Source
-from byheart.projects.git import repository_at
+from byheart.projects.git import exclude_files
 from byheart.projects.ignoring import Rules, is_ignored
 
 LARGEST_FILE_BYTES = 1_000_000
-_CLOCK_TICK_SECONDS = 2
 _PRIVATE = re.compile(
     r"""\.env(?:rc|[._-].*)?|.*\.(?:env|pem|key|p12|pfx|tfvars|tfstate)|id_(?:rsa|dsa|ecdsa|ed25519)
       |\.(?:npmrc|netrc|pypirc|pgpass|git-credentials|dev\.vars)|credentials|secrets?\.(?:ya?ml|json|toml)
       |\.(?:git|hg|svn|ssh|venv|tox|byheart)|node_modules|__pycache__""",
     re.VERBOSE | re.IGNORECASE | re.DOTALL,
 )
-_EXCLUDES_FILE = re.compile(r'^[ \t]*excludesfile\s*=\s*"?([^"\r\n]+)', re.IGNORECASE | re.MULTILINE)
 
 Pace = Callable[[], None]
 """Called before each step of a search. It may wait, or raise OutOfTime."""
-Stamp = tuple[int, int, int, int]
+Stamp = tuple[int, int, int]
 
 
 class OutOfTime(Exception):
@@ -46,10 +44,9 @@ class Tree:
         try:
             status = os.stat(self._prefix + path)  # noqa: PTH116
         except (OSError, ValueError):
-            return (0, 0, 0, 0)
-        if abs(time.time() - status.st_mtime) < _CLOCK_TICK_SECONDS:
-            return None
-        return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+            return (0, 0, 0)
+        changed = settled_stamp(status)
+        return None if changed is None else (status.st_ino, status.st_size, changed)
 
     def read(self, path: str) -> Source | None:
         """The file under its real path. None unless it is text that anchors may read."""
@@ -136,13 +133,7 @@ class Tree:
 
 @lru_cache(maxsize=16)
 def _exclude_files(root: str, home: Path) -> list[Path]:
-    files = [home / ".config/git/ignore"]
-    for config in (home / ".gitconfig", home / ".config/git/config"):
-        with suppress(OSError):
-            named = _EXCLUDES_FILE.findall(config.read_text("utf-8-sig", "replace"))
-            files += [Path(name.strip()).expanduser() for name in named]
-    repository = repository_at(Path(root))
-    return files + ([repository.folder / "info/exclude"] if repository else [])
+    return exclude_files(Path(root), home)
 
 
 @lru_cache(maxsize=32)

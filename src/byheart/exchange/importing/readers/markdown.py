@@ -54,9 +54,8 @@ def page_of(run: Run, path: Path) -> Page:
     return Page(page.fields, body, page.body_line, page.problem)
 
 
-def name_of(run: Run, path: Path) -> str:
+def name_of(path: Path, tree: Path | None) -> str:
     """The same in every clone and worktree, for a file of the project."""
-    tree = run.places.default.working_tree if run.scope == "project" else None
     for start, base in (("", tree), ("~/", Path.home().resolve())):
         if base and path.is_relative_to(base):
             return start + path.relative_to(base).as_posix()
@@ -100,11 +99,12 @@ def decisions(run: Run, path: Path) -> None:
 def read_files(run: Run, path: Path, adjust: Adjust) -> None:
     keys: dict[str, str] = {}
     links: list[tuple[str, str]] = []
+    tree = run.places.default.working_tree if run.scope == "project" else None
 
     def take(file: Path) -> None:
         if path.is_dir() and not file.resolve().is_relative_to(path):
             raise InvalidInput("is a link that leaves the folder. Import its target by name.")
-        page, key = page_of(run, file), name_of(run, file)
+        page, key = page_of(run, file), name_of(file, tree)
         row = _row(file, page)
         if not adjust(file, page, row) or not row["content"]:
             run.left_out["empty files, indexes and templates"] += 1

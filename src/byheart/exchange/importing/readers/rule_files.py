@@ -15,6 +15,7 @@ from byheart.exchange.importing.readers import markdown, transcripts
 from byheart.exchange.importing.readers.fragments import Fragment, fragments
 from byheart.exchange.importing.reading import Row, Where
 from byheart.exchange.importing.revising import FILE_TAG, RULE_FILE_TAG, follow_file, notes_tagged
+from byheart.files import expanded
 from byheart.front_matter import Page
 from byheart.memory.context import Scope
 from byheart.memory.drafts import masked
@@ -97,6 +98,7 @@ class _Files:
         self._is_index = is_index
         self._context, placed = run.place(project, scope)
         self._placed: Scope = placed
+        self._tree = self._context.working_tree if placed == "project" else None
         self._seen: set[Path] = set()
 
     def read(self, path: Path) -> None:
@@ -106,10 +108,9 @@ class _Files:
         self._run.flush()
         context, space = self._context, self._context.space_for_writing(self._placed)
         notes = notes_tagged(context, space, RULE_FILE_TAG)
-        base = context.working_tree if self._placed == "project" else None
         for tag in {tag for one in notes for tag in one.memory.tags if tag.startswith(FILE_TAG)}:
-            file = Path(os.path.expanduser(tag.removeprefix(FILE_TAG)))  # noqa: PTH111
-            file = base / file if base else file
+            file = expanded(tag.removeprefix(FILE_TAG))
+            file = self._tree / file if self._tree else file
             is_ours = file.is_absolute() and file.is_relative_to(self._root or Path.home())
             if is_ours and not file.exists():
                 follow_file(self._run, context, space, tag, [])
@@ -121,7 +122,10 @@ class _Files:
         if self._root and not path.is_relative_to(self._root):
             raise InvalidInput(f"{path} is outside the project. Import it by name if you want it.")
         self._seen.add(path)
-        page, tag = markdown.page_of(run, path), masked(self._context, FILE_TAG + self._name(path))
+        page, tag = (
+            markdown.page_of(run, path),
+            masked(self._context, FILE_TAG + markdown.name_of(path, self._tree)),
+        )
         globs = [one for glob in page.names("globs") + page.names("paths") for one in _spelt(glob)]
         shared: dict[str, Any] = {
             "tags": (tag,) if self._is_index else (tag, RULE_FILE_TAG),
@@ -157,7 +161,7 @@ class _Files:
 
         def include(found: tuple[Where, str, bool]) -> None:
             run.where, name, is_bare = found
-            file = path.parent / os.path.expanduser(name)  # noqa: PTH111
+            file = path.parent / expanded(name)
             if not os.path.isfile(file):  # noqa: PTH113
                 if is_bare:
                     raise InvalidInput(f"includes {name}, which is not there.")
@@ -173,15 +177,8 @@ class _Files:
 
         run.each(includes, include)
 
-    def _name(self, path: Path) -> str:
-        root = self._context.working_tree if self._placed == "project" else None
-        if root and path.is_relative_to(root):
-            return path.relative_to(root).as_posix()
-        home = Path.home().resolve()
-        return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else str(path)
-
     def _subtree(self, path: Path) -> str | None:
-        root = self._context.working_tree if self._placed == "project" else None
+        root = self._tree
         if not root or path.name.lower() not in NAMES or not path.is_relative_to(root):
             return None
         return (
