@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 from kit import cli, cli_json, contents, files_holding
 from session_kit import SHOP, found, put, write_tree
@@ -99,3 +101,10 @@ def test_scan_notes_follow_a_merge_and_a_forgotten_one_stays_gone(memory, projec
     assert {one.topic: one.id for one in again} == notes | {"api": None}
     assert "kept" in contents(memory.recall("kept"))
     assert memory.call("list_projects").projects[0].canonical_path == str(project)
+
+
+def test_a_project_is_listed_after_the_folder_above_it_is_gone(memory, home):
+    blog = write_tree(home.parent / "drive/blog", {"go.mod": "module blog\n"})
+    memory.remember("tabs", project=blog)
+    shutil.rmtree(blog.parent)
+    assert counts() == {"blog": 1}

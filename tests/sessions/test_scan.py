@@ -1,10 +1,13 @@
+import json
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from kit import cli, cli_json, files_holding, git
 from session_kit import SHOP, found, write_tree
 
 from byheart.errors import InvalidInput
+from byheart.projects.ignoring import Rules
 from byheart.projects.scan import scan
 from byheart.projects.scan.tree import Tree
 
@@ -246,3 +249,26 @@ def test_each_ecosystem(project, ecosystem, as_on_windows):
     assert (facts.name, facts.frameworks, facts.gaps) == ("tea", [framework], [])
     assert command in [one.line for one in facts.commands]
     assert (names(facts.endpoints), names(facts.tables)) == (endpoints, ["teas"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("package.json", "[" * 100_000),
+        ("package.json", '{"dependencies": [{"name": "react"}]}'),
+        ("Cargo.toml", "a = " + "[" * 100_000),
+        ("setup.py", "-" * 100_000 + "1"),
+    ],
+    ids=["deep JSON", "objects for names", "deep TOML", "deep Python"],
+)
+def test_a_strange_manifest_is_left_out_and_named(project, name, text):
+    (gap,) = scan(write_tree(project, {name: text})).gaps
+    assert gap.startswith(f"{name} is malformed")
+
+
+def test_a_busy_thread_does_not_pass_for_a_rule_that_never_ends():
+    rules, text = Rules("", ["*.log"]), json.dumps([{"a": 1}] * 1_000_000)
+    with ThreadPoolExecutor() as threads:
+        work = threads.submit(lambda: [len(json.loads(text)) for _ in range(3)])
+        while not work.done():
+            assert rules.ignores("app.py", "app.py") is None

@@ -68,4 +68,5 @@ def is_ignored(rules: Sequence[Rules], path: str, name: str) -> bool:
 
 
 def _matches(expression: regex.Pattern[str], text: str) -> bool:
-    return expression.fullmatch(text, timeout=MATCH_SECONDS) is not None
+    # The time-out counts every thread's work, so the others must not run meanwhile.
+    return expression.fullmatch(text, concurrent=False, timeout=MATCH_SECONDS) is not None

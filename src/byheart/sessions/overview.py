@@ -1,5 +1,6 @@
 """What is said of a project beyond its own record."""
 
+import os
 import time
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,6 +20,8 @@ def language_and_framework(context: Context, project: Project) -> _Glance:
     """A remote caller never makes this machine read a folder."""
     settings, path = context.engine.settings, project.canonical_path
     if not (settings.language_detection and path and context.caller.folder):
+        return None, None
+    if not os.path.isdir(path):  # noqa: PTH112 (never raises)
         return None, None
     glances = context.engine.part(_glances)
     if path not in glances or glances[path][0] < time.monotonic():

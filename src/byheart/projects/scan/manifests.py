@@ -19,6 +19,8 @@ from byheart.projects.scan.tree import Tree
 MANIFESTS = 200
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~;@(#\\])")
+_TOO_DEEP = (RecursionError, MemoryError)  # the second from Python's own parser
+_MALFORMED = (ValueError, TypeError, AttributeError, SyntaxError, configparser.Error, *_TOO_DEEP)
 
 
 def read_manifests(tree: Tree, most: int = MANIFESTS) -> list[Manifest]:
@@ -34,7 +36,11 @@ def read_manifests(tree: Tree, most: int = MANIFESTS) -> list[Manifest]:
         manifest = Manifest(file)
         try:
             _READERS[kind](manifest, tree.read(file), tree)
-        except (ValueError, TypeError, AttributeError, SyntaxError, configparser.Error) as error:
+            if not all(
+                isinstance(name, str) for name in manifest.dependencies + manifest.dev_dependencies
+            ):
+                raise TypeError
+        except _MALFORMED as error:
             # A parser's own message may quote the file.
             tree.gaps.append(f"{file} is malformed ({type(error).__name__}), so it was left out.")
         else:
