@@ -1,11 +1,13 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from exchange_kit import REMOTE, repository, settle
 from kit import cli, files_holding
 
+from byheart import Client
 from byheart.errors import InvalidInput, NotFound
 
 
@@ -250,3 +252,23 @@ def test_an_erasure_that_arrives_names_the_exports_made_here(machine, tmp_path):
     one.memory.forget(id)
     one.sync()
     assert any(str(file) in notice for notice in other.sync().notices)
+
+
+def test_a_status_in_conflict_is_shown_only_to_its_owner(machine):
+    a, b = machine("a"), machine("b")
+    a.remember("Jobs run on cron")
+    project = a.context.project.id
+    settle(a, b)
+
+    def remote(machine, **more):
+        caller = replace(machine.memory._caller, folder=None, project=project, **more)
+        return Client(machine.engine, caller)
+
+    remote(a).call("status", state={"current_task": "the review"})
+    remote(b).call("status", state={"current_task": "the offer"})
+    settle(a, b)
+    (conflict,) = remote(a).call("conflicts").conflicts
+    teammate = remote(a, owner="bob")
+    assert teammate.call("conflicts").conflicts == []
+    with pytest.raises(NotFound):
+        teammate.call("resolve_conflict", id=conflict.id)

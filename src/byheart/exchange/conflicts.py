@@ -21,7 +21,8 @@ from byheart.records import Body, Record
 def in_conflict(context: Context) -> Iterator[Record]:
     """In every project that the caller may see."""
     for space in context.every_space():
-        yield from filter(rivals_of, every_record(context.engine.store, space=space))
+        rivalled = filter(rivals_of, every_record(context.engine.store, space=space))
+        yield from (record for record in rivalled if _is_visible(context, record))
 
 
 def resolve(context: Context, id: str, take: int) -> None:
@@ -29,7 +30,7 @@ def resolve(context: Context, id: str, take: int) -> None:
 
     def step() -> Record:
         record = context.engine.store.get([id]).get(id)
-        if not (record and context.may_see(record.space) and (rivals := rivals_of(record))):
+        if not (record and _is_visible(context, record) and (rivals := rivals_of(record))):
             raise NotFound(f"id: {id!r:.80} is in no conflict. List them with `byheart conflicts`.")
         context.check_writable(record.space)
         if take > (most := max(map(len, rivals.values()))):
@@ -55,3 +56,7 @@ def resolve(context: Context, id: str, take: int) -> None:
         return settled
 
     context.engine.backlog.wake([atomically(context.engine, step).space])
+
+
+def _is_visible(context: Context, record: Record) -> bool:
+    return context.may_see(record.space) and record.private_to in (None, context.caller.owner)
