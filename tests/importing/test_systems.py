@@ -237,3 +237,14 @@ def test_byheart_s_own_export(memory, tmp_path, monkeypatch):
         bring(memory, "jsonl", file)
     monkeypatch.setenv("BYHEART_HOME", str(tmp_path / "other"))
     assert cli("import", "byheart", file).stdout == "added 1.\n"
+
+
+def test_a_task_below_a_subtask_joins_the_same_family(memory, project, tmp_path):
+    task = {"project_dir": str(project), "feature_id": "login", "status": "completed"}
+    tasks = [
+        {**task, "id": 1, "title": "Form", "parent_id": 0},
+        {**task, "id": 2, "title": "Button", "parent_id": 1},
+        {**task, "id": 3, "title": "Label", "parent_id": 2, "status": "pending"},
+    ]
+    bring(memory, "aivectormemory", database(tmp_path / "old.db", session_state=[], tasks=tasks))
+    assert "2/3 tasks done, next [3] Label" in memory.call("status").text()

@@ -49,11 +49,13 @@ def add_item(run: Run, project: str, key: str, item: Issue | Task) -> str:
 
 
 def under(run: Run, project: str, parent_id: str | None) -> dict[str, Any]:
-    """The fields that make a task the child of the one with this record."""
+    """The fields that make a task the child of the one with this record, or of its parent."""
     tasks = for_writing(_context(run, project)).tasks
     tasks.catch_up()
-    parent = tasks.bodies.get(parent_id or "")
-    return {"parent": parent.number, "parent_root": tasks.root_of(parent.number)} if parent else {}
+    if (named := tasks.bodies.get(parent_id or "")) is None:
+        return {}
+    number = named.parent or named.number
+    return {"parent": number, "parent_root": tasks.root_of(number)}
 
 
 def add_status(run: Run, project: str, fields: dict[str, Any]) -> None:
