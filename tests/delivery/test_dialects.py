@@ -89,3 +89,14 @@ def test_fields_of_any_shape_are_survived(agents, value):
     for event in ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop"):
         agents().output({"hook_event_name": event, **dict.fromkeys(fields, value)})
     assert RULE in agents("two").start()
+
+
+@pytest.mark.parametrize(
+    ("tool", "given"),
+    [
+        ("ApplyPatch", {"input": "*** Begin Patch\n*** Update File: schema.sql\n*** End Patch"}),
+        ("mcp__files__patch_file", {"path": "schema.sql", "patch": "-a\n+b"}),
+    ],
+)
+def test_a_patch_names_its_file_however_the_tool_is_spelled(agents, tool, given):
+    assert "generated" in agents().context("PreToolUse", tool_name=tool, tool_input=given)

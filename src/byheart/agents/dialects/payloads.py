@@ -44,11 +44,12 @@ def tool_of(payload: Payload) -> tuple[str, tuple[str, ...], bool]:
     """The shell command, the files, and whether the tool changes them."""
     name = text_of(payload, "tool_name", "toolName")
     given = _object(payload.get("tool_input", payload.get("toolArgs")))
-    if "patch" in name:
-        patch = text_of(given, "command", "input", "patch", "patchText")
-        return "", tuple(path.strip() for path in _PATCHED_FILE.findall(patch)), True
     if file := text_of(given, *_FILE_KEYS):
         return "", (file,), bool(_WRITING_TOOL.search(name))
+    if "patch" in name.lower():
+        patch = text_of(given, "command", "input", "patch", "patchText")
+        files = tuple(path.strip() for path in _PATCHED_FILE.findall(patch))
+        return "", files, bool(files)
     if isinstance(words := given.get("command"), list):
         given = {"command": shlex.join(map(str, words))}
     return text_of(given, "command", "cmd"), (), False

@@ -85,7 +85,8 @@ _ALL = (
         # Its hooks get the whole environment, and its servers only what is named.
         entry={
             "env_vars": [
-                f"BYHEART_{name}" for name in ("HOME", "STORE", "OWNER", "MODEL", "MODELS")
+                f"BYHEART_{name}"
+                for name in ("HOME", "STORE", "STORE_TOKEN", "INDEX", "OWNER", "MODEL", "MODELS")
             ],
             "startup_timeout_sec": 30,
         },
