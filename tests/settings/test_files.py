@@ -220,3 +220,31 @@ def test_the_relay_reads_the_options_with_the_standard_library_alone():
     command = [sys.executable, "-c", script, "--env-file", "a", "mcp", "--config", "b.yaml"]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert output == f"byheart {Path.cwd() / 'b.yaml'}\n"
+
+
+def policy_in(folder):
+    return cli_json("policy", "--folder", folder)["policy"]
+
+
+def test_a_relative_folder_starts_from_its_file(given, home):
+    (private := home.parent / "private").mkdir()
+    given("more.toml", "[folders]\nprivate = 'off'\n")
+    assert policy_in(private) == "off"
+
+
+def test_the_nearest_folder_decides_even_if_a_link_names_it(given, home):
+    (private := home.parent / "work/clients/private").mkdir(parents=True)
+    (link := home.parent / "link").symlink_to(private)
+    given("more.toml", f"[folders]\n'{private.parent}' = 'on'\n'{link}' = 'off'\n")
+    assert policy_in(private) == "off"
+
+
+def test_a_tilde_that_names_no_user_is_part_of_a_name(given):
+    file = given("more.toml", "models = '~models'\n[folders]\n'~old' = 'off'\n")
+    settings = load_settings()
+    assert (settings.models, *settings.folders) == (file.parent / "~models", file.parent / "~old")
+
+
+def test_a_number_is_shown_with_all_its_digits(given):
+    given("more.toml", "idle_seconds = 1234567\n")
+    assert cli_json("settings")["settings"]["idle_seconds"]["value"] == "1234567"

@@ -14,8 +14,9 @@ _CLOSED = ("confined", "off")
 def policy_at(folders: Mapping[Path, Policy], place: str | Path) -> Policy:
     """The rule of the nearest folder around it."""
     path = Path(place).resolve()
-    above = [rule for rule in folders if path.is_relative_to(rule.resolve())]
-    return folders[max(above, key=lambda rule: len(rule.parts))] if above else "on"
+    real = {folder.resolve(): policy for folder, policy in folders.items()}
+    above = [folder for folder in real if path.is_relative_to(folder)]
+    return real[max(above, key=lambda folder: len(folder.parts))] if above else "on"
 
 
 def closed_folders(folders: Mapping[Path, Policy]) -> list[Path]:

@@ -34,13 +34,13 @@ def spelled(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, float):
-        return f"{value:g}"
+        return f"{value:.15g}"
     if isinstance(value, ByteSize) and value % 1000 == 0:
-        return f"{value / 1_000_000:g}MB"
+        return f"{value / 1_000_000:.15g}MB"
     if isinstance(value, timedelta):
         seconds = value.total_seconds()
         unit = next((unit for unit in "hm" if seconds % UNIT_SECONDS[unit] == 0), "s")
-        return f"{seconds / UNIT_SECONDS[unit]:g}{unit}"
+        return f"{seconds / UNIT_SECONDS[unit]:.15g}{unit}"
     if isinstance(value, dict):
         return ",".join(f"{key}={item}" for key, item in value.items())
     if isinstance(value, tuple):
