@@ -1,13 +1,15 @@
 """The commands, as a person or a script uses them."""
 
+import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from kit import cli, cli_json, shell
 
 import byheart
-from byheart.cli import COMMANDS
+from byheart.cli import COMMANDS, run
 
 
 def test_a_note_is_saved_found_listed_shown_pinned_and_erased():
@@ -89,6 +91,8 @@ def test_a_path_in_the_config_is_relative_to_the_file(home):
 
 
 def test_the_demo_answers_each_question_and_touches_no_real_store(real_model, home):
+    home.mkdir(exist_ok=True)
+    (home / "config.toml").write_text('store = "postgresql://db.invalid/x"\nindex = "postgres"\n')
     answers = cli("demo").stdout.partition("Recalling")[2]
     words = ["make seed", "Dramatiq", "half-even", "pnpm", "office proxy", "部署"]
     assert sorted(words, key=answers.index) == words
@@ -109,3 +113,12 @@ def test_help_loads_nothing_heavy():
     assert "click" in loaded and not loaded & {"numpy", "pydantic", "mcp", "onnxruntime", "rich"}
     assert all(f"  {name} " in run.stdout for name in COMMANDS)
     assert byheart.__version__ in cli("--version").stdout
+
+
+def test_windows_arguments_are_not_expanded(monkeypatch, capsys):
+    windows = SimpleNamespace(**vars(os) | {"name": "nt"})
+    monkeypatch.setattr("click.core.os", windows)
+    monkeypatch.setattr(sys, "argv", ["byheart", "remember", "Never print $HOME", "--json"])
+    with pytest.raises(SystemExit):
+        run()
+    assert "Never print $HOME" in capsys.readouterr().out

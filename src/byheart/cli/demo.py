@@ -37,7 +37,12 @@ def demo() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
         byheart.open(
-            Path(folder, "memory.db"), "demo", home=folder, models=settings.models, folders={}
+            Path(folder, "memory.db"),
+            "demo",
+            home=folder,
+            models=settings.models,
+            folders={},
+            index="local",
         ) as memory,
     ):
         click.secho("Remembering", bold=True)

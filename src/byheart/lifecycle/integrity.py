@@ -1,10 +1,11 @@
 """Compares what the store holds with what search can find."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from byheart.lifecycle.survey import STEP, ids_in
+from byheart.lifecycle.survey import ids_in
 from byheart.memory.context import Context
+from byheart.merge import every_record
 from byheart.search import Filter
 
 
@@ -21,7 +22,8 @@ def take_census(context: Context, spaces: Sequence[str]) -> Census:
     census = Census()
     for space in spaces:
         index = context.engine.indexes[space]
-        stored = set(_stored_ids(context, space))
+        records = every_record(context.engine.store, space=space, kinds=["memory"])
+        stored = {record.id for record in records if not record.erased}
         indexed = set(ids_in(context, space, Filter()))
         census.stored += len(stored)
         census.orphans += sorted(stored - (indexed - set(index.unembedded(len(indexed)))))
@@ -39,11 +41,3 @@ def repair(context: Context, spaces: Sequence[str], census: Census, until: float
         engine.model.load()
         engine.backlog.drain(spaces, until)
         engine.backlog.wake(spaces)
-
-
-def _stored_ids(context: Context, space: str) -> Iterator[str]:
-    cursor, more = None, True
-    while more:
-        changes = context.engine.store.changes(space, ["memory"], cursor, STEP)
-        yield from (record.id for record in changes.records if not record.erased)
-        cursor, more = changes.cursor, changes.more
