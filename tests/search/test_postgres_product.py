@@ -4,12 +4,13 @@ from contextlib import closing
 
 import pytest
 from hook_kit import Agents
-from kit import contents, git
-from postgres_kit import sql
+from kit import cli, contents, git
+from postgres_kit import index_tables, sql
 
 import byheart
 from byheart.errors import NotAllowed
 from byheart.search import Index
+from byheart.stores.postgres import PostgresStore
 
 pytestmark = pytest.mark.databases
 
@@ -20,11 +21,11 @@ def location(new_store, home, monkeypatch):
     monkeypatch.setenv("BYHEART_INDEX", "postgres")
     reading = Index.reading
 
-    def only_for_the_team(index):
-        assert index.space.startswith("team:")
+    def never_of_the_database(index):
+        assert not isinstance(index.source, PostgresStore)
         return reading(index)
 
-    monkeypatch.setattr(Index, "reading", only_for_the_team)
+    monkeypatch.setattr(Index, "reading", never_of_the_database)
     return location
 
 
@@ -68,3 +69,23 @@ def test_notes_live_their_whole_life(location, project):
             assert memory.call(name).text()
         memory.call("consolidate_memories", time_horizon="monthly")
         assert memory.call("repair_index").is_healthy
+
+
+def test_projects_are_imported_merged_and_deleted(location, project, tmp_path):
+    with byheart.open(tmp_path / "other.db", "attic", index="local") as other:
+        other.remember("The marmalade is in the attic", tags=["food"])
+        other.call("export", path=tmp_path / "attic.jsonl")
+    cli("import", "byheart", tmp_path / "attic.jsonl")
+    with byheart.open() as memory:
+        memory.remember("The cellar is cold")
+        memory.call("merge_projects", source="attic", into="shop")
+        memory.call("rename_tag", tag="food", to="jam")
+        assert contents(memory.recall("marmalade", tags=["jam"])) == [
+            "The marmalade is in the attic"
+        ]
+        assert sql(location, "SELECT sum(memories) FROM byheart_indexes") == [(2,)]
+        assert "all 2 memories are embedded" in cli("doctor").stdout
+        [shop] = memory.call("list_projects").projects
+        memory.call("delete_project", confirm=shop.id)
+    for table in index_tables(location):
+        assert sql(location, f"SELECT count(*) FROM {table}") == [(0,)]

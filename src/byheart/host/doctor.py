@@ -17,6 +17,7 @@ from byheart.memory import recalling, writing
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.engine import Engine
+from byheart.mirror.owners import left_behind
 from byheart.relay import link, residents
 from byheart.relay.failures import failures_file, recent_failures
 from byheart.search import Filter
@@ -66,7 +67,7 @@ def _store(host: Host) -> Findings:
     if not health.problems:
         size = f"{health.size_bytes / 1e6:.1f} MB, " if health.size_bytes else ""  # not all tell
         yield "ok", f"{health.location}, {size}intact and writable"
-    for warning in health.warnings:
+    for warning in (*health.warnings, *left_behind(host.settings, host.engine().store)):
         yield "warning", warning
     mirror = host.engine().mirror
     file = mirror.file.path if mirror else sqlite_path(host.settings.store)
@@ -122,6 +123,7 @@ def _clock(host: Host) -> Findings:
 def _round_trip(host: Host) -> Findings:
     with tempfile.TemporaryDirectory() as folder:
         scratch = {"home": Path(folder), "store": str(Path(folder, "memory.db")), "folders": {}}
+        scratch["index"] = "local"
         with closing(Engine(host.settings.model_copy(update=scratch))) as engine:
             engine.model = host.engine().model  # loaded already
             context = _context(host, engine)
