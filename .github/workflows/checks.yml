@@ -66,8 +66,7 @@ jobs:
       - uses: actions/setup-python@v6
         id: newest
         with:
-          python-version: "3.x"
-          check-latest: true
+          python-version: "3.14" # the newest for which ONNX Runtime has wheels
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
