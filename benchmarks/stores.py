@@ -1,10 +1,11 @@
 """Time recall and remember on each database against SQLite, in turns within one run.
 
-    python benchmarks/stores.py DATA/locomo [--size 10000] [--stores postgres,redis,mongodb,chroma]
+    python benchmarks/stores.py DATA/locomo [--size 10000] [--stores postgres,redis,team]
 
 The folder's `corpus.jsonl` fills a SQLite store, as `filling.py` describes, which is then migrated
 to a real server of each kind on this machine. Each query and each note goes to every store before
-the next does, in a changing order, so that all meet the same noise.
+the next does, in a changing order, so that all meet the same noise. `team` is
+`byheart serve`.
 """
 
 import argparse

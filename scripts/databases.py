@@ -1,6 +1,6 @@
 """Real database servers for development and tests.
 
-    python scripts/databases.py [postgres] [redis] [mongodb] [chroma]
+    python scripts/databases.py [postgres] [redis] [mongodb] [chroma] [team]
 
 starts them, prints their URLs, and removes them and their data on Ctrl-C. The programs are
 installed on first use into `.databases/`, or the folder in BYHEART_DATABASES.
@@ -76,6 +76,7 @@ class Server:
                 stderr=log,
                 cwd=self.folder,
                 user=self.user,
+                env=self._environment(),
                 start_new_session=True,
             )
         deadline = time.monotonic() + START_SECONDS
@@ -171,6 +172,9 @@ class Server:
     def _initialise(self) -> None:
         self.start()
 
+    def _environment(self) -> dict[str, str] | None:
+        return None
+
     def _arguments(self) -> list[str]:
         raise NotImplementedError
 
@@ -186,6 +190,13 @@ def _await_status(processes: list[psutil.Process], status: str) -> None:
         with suppress(psutil.NoSuchProcess):
             while process.status() not in (status, psutil.STATUS_ZOMBIE):
                 time.sleep(0.002)
+
+
+def _serves(place: str) -> bool:
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with suppress(OSError), direct.open(f"http://127.0.0.1:{place}"):
+        return True
+    return False
 
 
 class Postgres(Server):
@@ -325,13 +336,47 @@ class Chroma(Server):
         return ["run", "--path", str(self.data), "--host", "127.0.0.1", "--port", str(self.port)]
 
     def _answers(self) -> bool:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with suppress(OSError), direct.open(f"http://127.0.0.1:{self.port}/api/v2/heartbeat"):
-            return True
-        return False
+        return _serves(f"{self.port}/api/v2/heartbeat")
 
     def _create(self, name: str) -> str:
         return f"{self.url()}#collection={name}"
+
+
+class Team(Server):
+    """`byheart serve` on SQLite. It has one store, which `new_database` empties."""
+
+    program = str(Path(sys.executable).with_name("byheart"))
+
+    @classmethod
+    def install(cls) -> None:
+        pass
+
+    def revive(self) -> None:
+        self.thaw()
+
+    def _initialise(self) -> None:
+        self.password = secrets.token_urlsafe(32)
+
+    def _environment(self) -> dict[str, str]:
+        return {
+            **os.environ,
+            "BYHEART_HOME": str(self.data),
+            "BYHEART_STORE": str(self.data / "memory.db"),
+            "BYHEART_OWNER": "team",
+            "BYHEART_SERVER_TOKEN": self.password,
+        }
+
+    def _arguments(self) -> list[str]:
+        return ["serve", "--port", str(self.port), "--quiet"]
+
+    def _answers(self) -> bool:
+        return _serves(f"{self.port}/")
+
+    def _create(self, name: str) -> str:
+        self.kill()
+        shutil.rmtree(self.data)
+        self.start()
+        return f"http://{self.password}@127.0.0.1:{self.port}"
 
 
 SERVERS: dict[str, type[Server]] = {
@@ -339,6 +384,7 @@ SERVERS: dict[str, type[Server]] = {
     "redis": Redis,
     "mongodb": Mongo,
     "chroma": Chroma,
+    "team": Team,
 }
 
 

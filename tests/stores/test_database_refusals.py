@@ -208,3 +208,16 @@ def test_the_product_refuses_to_save_to_an_unsafe_server_and_still_recalls(serve
     assert "appendfsync always" in cli("remember", "Refunds take a week", status=1).output
     assert "half-even" in cli("recall", "how invoices round").output
     assert "appendfsync always" in cli("doctor", status=1).output
+
+
+def test_a_chroma_whose_add_overwrites_is_not_written(new_store, opened, monkeypatch):
+    store = opened(url := new_store("chroma"))
+    store.write([first := record("a")])
+    call = store._items._call
+    monkeypatch.setattr(
+        store._items,
+        "_call",
+        lambda how, verb, body: call(how, verb.replace("add", "upsert"), body),
+    )
+    assert "overwrites" in store.health().problems[0]
+    assert read_on(store)[0] == [first] and opened(url).health().problems == []

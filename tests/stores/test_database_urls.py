@@ -7,6 +7,7 @@ import sys
 import traceback
 from urllib.parse import quote
 
+import dns.exception
 import pytest
 from kit import cli, files_holding
 from store_kit import patient, record
@@ -144,3 +145,33 @@ def test_the_product_works_on_each_and_keeps_the_password_to_itself(server, home
     assert "intact and writable" in said
     assert server.password not in said
     assert files_holding(home, server.password) == []
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "postgresql:/me:s3cret@db.invalid/shop",
+        "redis//:s3cret@db.invalid",
+        "me:s3cret@db.invalid:5432/shop",
+        "dbname=shop password=s3cret",
+    ],
+)
+def test_a_mistyped_address_is_not_taken_for_a_file(typed, home, monkeypatch):
+    monkeypatch.setenv("BYHEART_STORE", typed)
+    said = cli("remember", "Deploys run on Tuesdays", status=1).output
+    monkeypatch.delenv("BYHEART_STORE")
+    cli("remember", "Deploys run on Tuesdays")
+    said += cli("migrate", home / "memory.db", typed, status=1).output
+    assert said.count("is no URL") == 2 and "s3cret" not in said
+    assert [path for path in home.parent.rglob("*") if "s3cret" in path.name] == []
+
+
+def test_a_mongodb_name_that_cannot_be_looked_up_is_an_outage(monkeypatch, opened):
+    def offline(*_, **__):
+        raise dns.exception.Timeout
+
+    monkeypatch.setattr("dns.resolver.resolve", offline)
+    store = opened("mongodb+srv://me:s3cret@cluster.db.invalid/shop")
+    for _ in range(2):
+        with pytest.raises(StoreUnreachable):
+            store.get(["a"])

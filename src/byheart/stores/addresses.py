@@ -55,6 +55,13 @@ class Address:
         query = self.query and f"?{urlencode(self.query, quote_via=quote)}"
         return f"{self.scheme}://{self.hosts}/{self.path}{query or ''}"
 
+    def seconds(self, default: float) -> float:
+        """How long a request may take."""
+        seconds = self.options.get("timeout", str(default))
+        if not (seconds.replace(".", "", 1).isdecimal() and 0.1 <= float(seconds) <= 3600):
+            raise InvalidInput("store: `#timeout=` should be seconds, from 0.1 to 3600.")
+        return float(seconds)
+
     def scrubbed(self, text: str) -> str:
         """A driver's words, without any secret that they quote."""
         secrets = [value for key, value in self.query.items() if _SECRET.search(key)]

@@ -150,7 +150,17 @@ class ChromaStore(OptimisticStore[Commit]):
         self._items.delete(head.replaced.split() or ["nothing"])
 
     def _problems(self) -> list[str]:
-        return []  # it has no setting that weakens a write, and tells of none
+        """Adds the first commit again, with a mark that must not stick."""
+        self._head()
+        if not (first := self._commits([0]).get(0)):
+            return ["Some of the store's items were deleted. Restore a backup."]
+        self._items.add([Item("commit:0", {**first, "mark": (mark := secrets.token_hex(8))})])
+        if self._commits([0])[0].get("mark") != mark:
+            return []
+        return [
+            "This server's `add` overwrites an item, so two writers would lose each other's "
+            "changes. Use Chroma's own server."
+        ]
 
     def _size(self) -> int:
         return 0  # its API does not tell

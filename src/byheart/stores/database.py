@@ -74,10 +74,7 @@ class DatabaseStore(ABC):
         if address.options.keys() - {"timeout", *self.OPTIONS}:
             known = ", ".join(("timeout", *self.OPTIONS))
             raise InvalidInput(f"store: after the `#` of {address}, give only: {known}.")
-        seconds = address.options.get("timeout", str(TIMEOUT_SECONDS))
-        if not (seconds.replace(".", "", 1).isdecimal() and 0.1 <= float(seconds) <= 3600):
-            raise InvalidInput("store: `#timeout=` should be seconds, from 0.1 to 3600.")
-        self.timeout = float(seconds)
+        self.timeout = address.seconds(TIMEOUT_SECONDS)
         self._format_known = False
         self._safe_until = 0.0
         self._written: list[str] = []

@@ -35,7 +35,9 @@ class HttpStore:
         self.address = address = Address.parse(url)
         self.identity = derived_id("store", "HttpStore", address.hosts.lower(), address.path)
         token = address.password or address.user
-        if address.query or address.options or "," in address.hosts or not address.hosts:
+        self._seconds = address.seconds(TIMEOUT_SECONDS)
+        unknown = address.query or address.options.keys() - {"timeout"}
+        if unknown or "," in address.hosts or not address.hosts:
             raise InvalidInput(f"store: write it as {address.scheme}://HOST:PORT, and no more.")
         if not re.fullmatch("[!-~]+", token):
             raise InvalidInput(
@@ -79,7 +81,8 @@ class HttpStore:
             self._ask("write", body)
 
     def erase(self, tombstones: Sequence[Record]) -> list[str]:
-        for body in _bodies(tombstones):
+        self.write([record for record in tombstones if not record.erased])  # a merge has both
+        for body in _bodies([record for record in tombstones if record.erased]):
             self._ask("erase", body)
         return [f"any backup or log of the store behind {self.address}"]
 
@@ -100,7 +103,7 @@ class HttpStore:
         self._client.close()
 
     def _ask(self, route: str, body: bytes) -> dict[str, Any]:
-        seconds = TIMEOUT_SECONDS + len(body) / BYTES_A_SECOND
+        seconds = self._seconds + len(body) / BYTES_A_SECOND
         try:
             response = self._client.post(route, content=body, timeout=seconds)
         except httpx2.RequestError as error:

@@ -11,7 +11,7 @@ from typing import Any
 
 from pymongo import MongoClient, ReplaceOne, UpdateOne
 from pymongo.collection import Collection
-from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
+from pymongo.errors import BulkWriteError, ConnectionFailure, OperationFailure, PyMongoError
 
 from byheart.errors import StoreError
 from byheart.stores.addresses import Address
@@ -202,6 +202,11 @@ class MongoStore(OptimisticStore[Head]):
     def _is_outage(self, error: Exception) -> bool:
         if _LOGIN_REFUSED in str(error):
             return False
+        if isinstance(error, BulkWriteError):
+            failures = (*error.details["writeErrors"], *error.details["writeConcernErrors"])
+            return all(failure["code"] in _GOING_DOWN for failure in failures)
+        if type(error.__cause__).__module__.startswith("dns."):  # `mongodb+srv://`, offline
+            return True
         return isinstance(error, ConnectionFailure) or getattr(error, "code", 0) in _GOING_DOWN
 
     def _cause(self, error: Exception) -> str:
