@@ -3,6 +3,7 @@
 import threading
 
 import pytest
+from database_kit import DATABASES
 from failover_kit import OUTAGE, in_database, level
 from kit import eventually, files_holding
 from store_kit import with_option
@@ -11,6 +12,11 @@ import byheart
 from byheart.errors import ByheartError, StoreError, StoreUnreachable
 
 pytestmark = pytest.mark.databases
+
+
+@pytest.fixture(params=[*DATABASES, "team"])
+def server(request, servers):
+    return servers(request.param)
 
 
 def test_a_kill_among_writes_loses_and_doubles_nothing(server, machine):
@@ -96,18 +102,18 @@ def test_a_restored_database_is_healed_from_the_mirror(server, machine):
     assert files_holding(ada.home, "zanzibar") == []
 
 
-@pytest.mark.parametrize("kind", ["postgres", "redis", "mongodb"])  # Chroma has no passwords
+@pytest.mark.parametrize("kind", ["postgres", "redis", "mongodb", "team"])  # Chroma has none
 def test_a_wrong_password_is_an_error_and_no_outage(kind, servers):
     server = servers(kind)
     url = server.new_database()
     with byheart.open(url) as memory:
         memory.remember("Deploys run on Tuesdays")
-    with byheart.open(url.replace(server.password, "wrong-horse")) as memory:
-        for call in (memory.recall, memory.remember):
-            with pytest.raises(StoreError) as raised:
-                call("Deploys run on Fridays")
-            assert not isinstance(raised.value, StoreUnreachable)
-            assert "wrong-horse" not in str(raised.value)
+    wrong = url.replace(server.password, "wrong-horse")
+    with pytest.raises(StoreError) as raised, byheart.open(wrong) as memory:
+        with pytest.raises(StoreError):  # a token is refused sooner, as the store is opened
+            memory.recall("Deploys run on Fridays")
+        memory.remember("Deploys run on Fridays")
+    assert raised.type is StoreError and "wrong-horse" not in str(raised.value)
     with byheart.open(url) as memory:
         assert [hit.content for hit in memory.recall("deploys")] == ["Deploys run on Tuesdays"]
 

@@ -110,3 +110,39 @@ def test_a_mistaken_store_is_refused(memory, home, tmp_path):
     assert not missing.exists()
     assert "same store" in cli("migrate", store, f"sqlite:///{store}", status=1).output
     assert "horse" not in cli("migrate", store, "mysql://a:horse@localhost/b", status=1).output
+
+
+@pytest.mark.databases
+def test_confined_notes_stay_here_though_their_project_changed_after_them(
+    memory, home, project, database, monkeypatch
+):
+    monkeypatch.setattr(migrating, "PAGE", 1)
+    memory.remember("The merger closes in May")
+    memory._engine.projects.rename(memory.call("list_projects").projects[0].id, "secret")
+    cli("policy", "confined")
+    done = cli_json("migrate", home / "memory.db", url := database.new_database())
+    assert done["verified"] and done["kept_local"] == 1 and in_database(url) == []
+
+
+@pytest.mark.parametrize("kind", ["sqlite", pytest.param("redis", marks=pytest.mark.databases)])
+def test_a_new_owner_is_told_what_the_old_one_left_and_can_adopt_it(
+    kind, new_store, home, monkeypatch
+):
+    monkeypatch.setenv("BYHEART_STORE", new_store(kind))
+    with byheart.open() as memory:
+        former, note = memory._engine.settings.owner, memory.remember("Be brief", scope="user").id
+        context = Context(memory._engine, memory._caller)
+        remember_silently(context, [draft(context, "user: try kilimanjaro", form="episode")])
+    monkeypatch.setenv("BYHEART_OWNER", "ada")
+    said = cli("recall", "brief").output
+    assert f"byheart adopt {former}" in said and "Be brief" not in said
+    assert f"byheart adopt {former}" in cli("doctor").output
+    assert former in cli("adopt", "bob", status=1).output
+    cli("adopt", former)
+    said = cli("recall", "brief").output
+    assert note in said and "adopt" not in said
+    with byheart.open() as memory:
+        assert "kilimanjaro" in memory.recall("kilimanjaro", episodes=True)[0].content
+        assert memory.call("conflicts").conflicts == []
+    monkeypatch.setenv("BYHEART_OWNER", "eve")
+    assert "byheart adopt ada" in cli("recall", "brief").output

@@ -9,8 +9,10 @@ import pytest
 from failover_kit import OUTAGE, in_database, level
 from hook_kit import Agents
 from kit import cli, eventually, files_holding
+from lifecycle_kit import SUBJECTS, consolidate, seed_subjects, summaries
+from store_kit import patient
 
-from byheart.errors import StoreError, StoreUnreachable
+from byheart.errors import InvalidInput, StoreError, StoreUnreachable
 
 pytestmark = pytest.mark.databases
 
@@ -169,3 +171,133 @@ def test_agents_start_during_an_outage_and_doctor_says_what_waits(database, conn
             assert "1 unsent for another address" in cli("doctor").output
     eventually(lambda: in_database(url))  # with no further call
     assert OUTAGE not in agent.call("recall", query="deploys")
+
+
+def test_a_write_that_is_the_first_to_meet_an_emptied_database_does_not_stop_its_healing(
+    database, machine
+):
+    url = database.new_database()
+    empty = database.back_up()
+    ada = machine("ada", store=url)
+    ada.remember("Ours")
+    level(ada)
+    database.restore(empty)
+    ada.save("Captured by a hook")  # with no catch-up before it
+    level(ada)
+    assert in_database(url) == ["Captured by a hook", "Ours"]
+
+
+def test_tasks_made_apart_are_all_kept_and_a_changed_number_is_told(database, machine):
+    url = database.new_database()
+    ada, bob = machine("ada", store=url), machine("bob", store=url)
+    ada.remember("Before")
+    level(bob)
+    plan = [{"title": "Plan", "children": ["Ask"]}]
+    with down(database):
+        made = ada.call("task", action="batch_create", feature_id="pay", tasks=plan)
+        assert made.tasks[0].task_id == 1 and "will change" in made.notices[0]
+        ada.engine.mirror.link.write, write = refuse_connection, ada.engine.mirror.link.write
+    level(bob)
+    bob.call("task", action="batch_create", feature_id="ship", tasks=["Pack"])
+    ada.engine.mirror.link.write = write
+    level(ada)
+    with pytest.raises(InvalidInput, match="'Plan' is now 3"):
+        ada.call("task", action="update", task_id=1, status="completed")
+    ada.call("task", action="update", task_id=3, status="in_progress")
+    for person in (ada, bob):
+        lines = person.call("task", action="list").lines()
+        assert [line for line in lines if "[" in line] == [
+            "[3] in_progress Plan",
+            "  [2] pending Ask",
+            "[1] pending Pack",
+        ]
+    assert ada.call("task", action="update", task_id=1, status="completed").title == "Pack"
+
+
+def test_a_task_made_offline_gives_up_a_number_that_a_merge_gave_to_another(database, machine):
+    url = database.new_database()
+    ada, bob, eve = (machine(name, store=url) for name in ("ada", "bob", "eve"))
+    ada.remember("Before")
+    level(bob, eve)
+    with down(database):
+        for person, title in ((ada, "Plan"), (bob, "Pack")):
+            person.call("task", action="batch_create", feature_id="pay", tasks=[title])
+        bob.engine.mirror.link._store.changes = refuse_connection
+    level(ada, eve)
+    eve.engine.mirror.link._store.changes = refuse_connection
+    eve.engine.mirror.link._store.write = refuse_connection
+    eve.call("task", action="batch_create", feature_id="pay", tasks=["Post"])
+    del bob.engine.mirror.link._store.changes
+    level(bob)
+    assert [task.task_id for task in bob.call("task", action="list").tasks] == [1, 2]
+    del eve.engine.mirror.link._store.write
+    del eve.engine.mirror.link._store.changes
+    level(eve)
+    listed = eve.call("task", action="list").tasks
+    assert sorted(task.title for task in listed) == ["Pack", "Plan", "Post"]
+    assert len({task.task_id for task in listed}) == 3
+
+
+def test_a_summary_of_a_note_that_was_erased_offline_is_erased_too(database, machine):
+    url = database.new_database()
+    ada, bob = machine("ada", store=url), machine("bob", store=url)
+    subjects = seed_subjects(ada.memory)
+    secret = ada.remember(SUBJECTS["kafka"].format("zanzibar"))
+    level(ada, bob)
+    line = ada.engine.mirror.link._store
+    line.changes = line.erase = refuse_connection
+    ada.memory.forget(secret)
+    consolidate(bob.memory, "weekly")
+    del line.changes, line.erase
+    level(ada)
+    assert len(summaries(ada.memory)) == len(summaries(bob.memory)) == len(subjects) - 1
+    assert files_holding(ada.home, "zanzibar") == files_holding(bob.home, "zanzibar") == []
+
+
+def refuse_connection(*_):
+    raise StoreUnreachable("The line is down.")
+
+
+def test_a_record_that_is_offered_while_its_next_version_arrives_does_not_wait_for_ever(
+    database, machine, monkeypatch
+):
+    url = database.new_database()
+    ada, bob = machine("ada", store=url), machine("bob", store=url)
+    limit = ada.remember("The limit is 100")
+    level(ada)
+    file = ada.engine.mirror.file
+    take = file.take
+
+    def offer_then_take(since, cursor, records, **more):
+        if limit in [record.id for record in records]:
+            monkeypatch.setattr(file, "take", take)
+            file.offer([limit])
+        return take(since, cursor, records, **more)
+
+    monkeypatch.setattr(file, "take", offer_then_take)
+    bob.call("edit", id=limit, content="The limit is 500")
+    level(ada)
+    assert file.take == take and ada.notes() == in_database(url) == ["The limit is 500"]
+
+
+def test_nobody_waits_for_a_mirror_that_was_closed(database, machine):
+    ada = machine("ada", store=database.new_database())
+    level(ada)
+    ada.memory.close()
+    assert not ada.engine.mirror.catch_up(patient=True)
+
+
+def test_an_agent_is_told_why_an_unsafe_server_is_not_written(database, connect, monkeypatch):
+    monkeypatch.setenv("BYHEART_STORE", patient(database.new_database()))
+    database.restart("--appendfsync", "no")
+    said = connect().refusal("remember", content="Deploys run on Tuesdays")
+    assert "appendfsync always" in said and database.password not in said
+
+
+def test_an_agent_is_told_why_no_resident_starts(postgres, connect, monkeypatch, home):
+    monkeypatch.setenv("BYHEART_STORE", patient(postgres.new_database()))
+    monkeypatch.setenv("BYHEART_INDEX", "postgres")
+    postgres.restart("--fsync=off")
+    assert "fsync = off" in connect().refusal("remember", content="Deploys run on Tuesdays")
+    assert "fsync = off" in (home / "resident.log").read_text()
+    assert files_holding(home, postgres.password) == []

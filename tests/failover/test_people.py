@@ -5,10 +5,14 @@ import json
 import pytest
 from failover_kit import episodes, in_database, level
 from kit import files_holding
+from lifecycle_kit import SUBJECTS, consolidate, seed_subjects, summaries
 from tiny_model import write_tiny_model
 
 from byheart.delivery.capture import capture_turn
 from byheart.errors import ByheartError
+from byheart.lifecycle.compression import Compression
+from byheart.lifecycle.consolidation import Request
+from byheart.lifecycle.runs import Runner
 from byheart.operations.registry import all_operations
 
 pytestmark = pytest.mark.databases
@@ -178,3 +182,43 @@ def test_one_owners_machines_share_one_lease(database, machine, monkeypatch):
     monkeypatch.setattr("byheart.lifecycle.runs.Runner._run_space", meanwhile)
     desk.call("consolidate_memories", time_horizon="daily")
     assert len(refusals) == 1
+
+
+@pytest.mark.parametrize("moment", ["_rivals", "_summary"], ids=["just before", "at once"])
+def test_two_runs_on_one_project_leave_one_summary_of_a_subject(
+    database, machine, monkeypatch, moment
+):
+    url, step = database.new_database(), getattr(Compression, moment)
+    ada, bob = machine("ada", store=url), machine("bob", store=url)
+    subjects = seed_subjects(ada.memory)
+
+    def meanwhile(*given):
+        monkeypatch.setattr(Compression, moment, step)
+        for text in SUBJECTS.values():  # so that their clusters, and so their ids, differ
+            bob.remember(text.format("hotel"))
+        assert consolidate(bob.memory, "weekly").memories_compressed == len(subjects)
+        level(ada)
+        return step(*given)
+
+    monkeypatch.setattr(Compression, moment, meanwhile)
+    consolidate(ada.memory, "weekly")
+    assert len(summaries(ada.memory)) == len(summaries(bob.memory)) == len(subjects)
+    for person in (ada, bob):
+        consolidate(person.memory, "weekly")
+    assert consolidate(ada.memory, "weekly").memories_compressed == 0
+    assert len(summaries(ada.memory)) == len(subjects)
+
+
+def test_a_scheduled_run_sees_what_a_teammates_run_has_archived(database, machine):
+    url = database.new_database()
+    ada, bob = machine("ada", store=url), machine("bob", store=url)
+    old = ada.remember("The limit is 100")
+    ada.remember("The limit is 500", supersedes=[old])
+    level(bob)
+    spaces, archived = [bob.context.project.id], []
+    for person in (ada, bob):
+        person.clock.advance(days=400)
+        _, outcome = person.engine.part(Runner).run(person.context, spaces, Request("yearly"))
+        archived.append(list(outcome.archived))
+    assert archived == [[old], []]
+    assert len(bob.context.require(old).memory.history) == 1

@@ -1,10 +1,13 @@
 """A mirror of a team's server, which shows and accepts only what a token may reach."""
 
 import pytest
-from failover_kit import level
+from failover_kit import in_database, level
+from kit import eventually
 
 import byheart
-from byheart.errors import NotAllowed
+from byheart.errors import NotAllowed, StoreUnreachable
+from byheart.exchange.migrating import migrate
+from byheart.settings import load_settings
 
 
 def test_a_reader_is_refused_writes_and_keeps_its_own_episodes(served, machine):
@@ -32,3 +35,32 @@ def test_a_token_with_fewer_rights_takes_over_the_mirror_quietly(served, tmp_pat
         assert memory.remember("Refunds take a week").notices == []
         with pytest.raises(NotAllowed):
             memory.remember("Pages are not cached", project="blog")
+
+
+def test_a_limited_token_may_set_two_tasks_of_one_number_apart(served, tmp_path, monkeypatch):
+    ada, bob = (byheart.open(served(name, "shop"), "shop", home=tmp_path / name) for name in "ab")
+    with ada, bob:
+        bob.call("status")
+        with monkeypatch.context() as patch:
+            patch.setattr(bob._engine.mirror.link._store, "_ask", unreachable)
+            for person, title in ((bob, "Plan"), (ada, "Pack")):
+                person.call("task", action="batch_create", feature_id="pay", tasks=[title])
+        eventually(bob._engine.catch_up)
+        for person in (bob, ada):
+            listed = person.call("task", action="list")
+            assert [one.title for one in listed.tasks] == ["Pack", "Plan"] and not listed.notices
+
+
+def unreachable(*_):
+    raise StoreUnreachable("The line is down.")
+
+
+def test_a_merge_of_erasures_and_new_records_reaches_a_server(served, tmp_path):
+    url, file = served("ada"), tmp_path / "own.db"
+    with byheart.open(file, "shop", home=tmp_path / "own") as memory:
+        memory.call("task", action="batch_create", feature_id="pay", tasks=["Plan"])
+        migrate(load_settings(home=tmp_path / "ada"), str(file), url)
+        memory.call("task", action="delete", task_id=1)
+        memory.remember("Refunds take a week")
+    assert not migrate(load_settings(home=tmp_path / "ada"), str(file), url).unverified
+    assert (in_database(url), in_database(url, "task")) == (["Refunds take a week"], [])

@@ -47,6 +47,7 @@ COMMANDS = {
     "backup": "exchanging",
     "salvage": "exchanging",
     "migrate": "migrating",
+    "adopt": "migrating",
     "sync": "exchanging",
     "conflicts": "exchanging",
     "resolve": "exchanging",
@@ -71,6 +72,7 @@ COMMANDS = {
     "embed": "upkeep",
     "index": "upkeep",
     "model": "model",
+    "completion": "completing",
     "demo": "demo",
 }
 """Each command's module, in the order of `--help`."""
@@ -106,4 +108,5 @@ def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    commands(prog_name="byheart")
+    # On Windows, click would fill in each `$NAME`, `%NAME%` and `*` of a note or a trigger.
+    commands(prog_name="byheart", windows_expand_args=False)

@@ -1,10 +1,11 @@
-"""`byheart migrate`: from one store to another."""
+"""`byheart migrate` and `byheart adopt`: from one store, or one owner, to another."""
 
 import sys
 from typing import TYPE_CHECKING
 
 import click
 
+from byheart.cli import completing
 from byheart.cli.calling import json_option, show
 
 if TYPE_CHECKING:
@@ -12,8 +13,8 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("source", metavar="FROM")
-@click.argument("target", metavar="TO")
+@click.argument("source", metavar="FROM", shell_complete=completing.paths)
+@click.argument("target", metavar="TO", shell_complete=completing.paths)
 @click.option("--everyone", is_flag=True, help="Also other people's user scopes and episodes.")
 @click.option("--from-mirror", is_flag=True, help="FROM is gone: take this machine's copy of it.")
 @json_option
@@ -40,6 +41,22 @@ def migrate(source: str, target: str, everyone: bool, from_mirror: bool, as_json
         show(_told(done))
     if done.unverified:
         raise SystemExit(1)
+
+
+@click.command()
+@click.argument("name")
+def adopt(name: str) -> None:
+    """Take over what you saved here while `owner` was NAME."""
+    from byheart.exchange import migrating
+    from byheart.relay import residents
+    from byheart.settings import load_settings
+
+    residents.stop_all()  # one may still be saving under that name
+    done = migrating.adopt(load_settings(), name)
+    if done.unverified:
+        ids = ", ".join(done.unverified_ids)
+        raise click.ClickException(f"Some records did not arrive, such as {ids}. Run this again.")
+    show("\n".join([f"What was {name}'s here is now {done.owner}'s.", *done.notices]))
 
 
 def _told(done: "Migration") -> str:

@@ -11,6 +11,7 @@ from byheart.exchange.checking import check_as_written
 from byheart.exchange.lines import Line, first_fault
 from byheart.lifecycle.ledger import Ledger
 from byheart.memory.context import Context
+from byheart.merge import is_displaced
 from byheart.projects import Project, names
 from byheart.projects.project import Retired
 from byheart.projects.session import Session, record_id
@@ -78,6 +79,8 @@ def _has_own_id(context: Context, record: Record, allowed: frozenset[str]) -> bo
         owner, space = record.owner, record.space
         return not record.erased and record.id == status_id(space, owner, record.read(Status).tree)
     if record.kind not in ("issue", "task"):
+        return True
+    if is_displaced(record):
         return True
     # An item keeps its id when it is renumbered, or its project is merged.
     project = context.engine.projects.get(record.space)

@@ -8,8 +8,9 @@ from byheart.exchange import joining
 from byheart.memory.context import Context
 from byheart.memory.copies import known_copies
 from byheart.memory.forgetting import forget
+from byheart.merge import late_quotes
 from byheart.projects import Project
-from byheart.records import Memory, Record
+from byheart.records import Record
 from byheart.work.numbering import renumber
 
 
@@ -30,15 +31,7 @@ def name_copies(context: Context, copies: Sequence[str]) -> None:
 
 def erase_late_quotes(context: Context, arrived: Sequence[Record]) -> None:
     """A summary may arrive after the erasure of a note that it quotes."""
-    summaries = {
-        record.id: memory.cites
-        for record in arrived
-        if record.kind == "memory" and not record.erased and '"summary"' in record.body
-        if (memory := record.read(Memory)).form == "summary"
-    }
-    cited = context.engine.store.get({id for cites in summaries.values() for id in cites})
-    erased = {id for id, record in cited.items() if record.erased}
-    if doomed := [id for id, cites in summaries.items() if erased.intersection(cites)]:
+    if doomed := [record.id for record in late_quotes(context.engine.store, arrived)]:
         forget(context, doomed)
 
 

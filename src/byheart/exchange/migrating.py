@@ -4,7 +4,7 @@ The source is never changed, and what the target holds is not written again. So 
 short is resumed by running it again.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -18,10 +18,12 @@ from byheart.memory.copies import note_copy
 from byheart.memory.engine import Engine
 from byheart.memory.transactions import atomically
 from byheart.merge import absorb, rivals_of
+from byheart.mirror.owners import former_owners
 from byheart.projects.policies import confined_among
-from byheart.records import ACCESS, Record, project_of
+from byheart.records import ACCESS, REGISTRY, Record, new_id, owner_of_space, project_of
 from byheart.settings import Settings
 from byheart.settings.fields import is_postgres
+from byheart.settings.layers import refuse_mistyped_url
 from byheart.stores import Source, Store, sqlite_path
 from byheart.stores.addresses import shown
 from byheart.work.items import Status
@@ -60,6 +62,8 @@ def migrate(
     progress: Callable[[int], object] = lambda _: None,
 ) -> Migration:
     """`progress` is given the number of records that have been read."""
+    refuse_mistyped_url(source, "FROM")
+    refuse_mistyped_url(target, "TO")
     if (path := sqlite_path(source)) and not path.is_file():
         raise InvalidInput(f"FROM: there is no store at {path}. `byheart settings` names yours.")
     if everyone and from_mirror:
@@ -78,8 +82,28 @@ def migrate(
                 progress(count)
         except StoreUnreachable as error:
             raise StoreUnreachable(f"{error} What was copied stays: run this again.") from None
-    for copy in filter(None, [path, sqlite_path(target), old.mirror and old.mirror.file.path]):
+    for copy in filter(None, [old.mirror.file.path if old.mirror else path, sqlite_path(target)]):
         note_copy(settings.home, copy)
+    return mover.report
+
+
+def adopt(settings: Settings, former: str) -> Migration:
+    """Make the present owner's what was saved from this home folder under an earlier name."""
+    with closing(Engine(settings)) as new:
+        if former not in (names := former_owners(new.settings, new.store)):
+            choice = f"Give one of: {', '.join(names)}." if names else "There is nothing to do."
+            raise InvalidInput(f"NAME: nothing was left here under that name. {choice}")
+        with closing(Engine(settings.model_copy(update={"owner": former}))) as old:
+            _require_level(old)
+            mover = _Mover(old, new, everyone=False)
+            mover.hand_over()
+            _require_level(new)
+            deque(mover.run(), 0)
+    if old.mirror and not mover.report.unverified:
+        folder = old.mirror.file.path.parent
+        kept = folder.rename(folder.with_name(new_id("adopted")))
+        note_copy(settings.home, kept)
+        mover.report.notices.append(f"{kept} is no longer used, and can be deleted.")
     return mover.report
 
 
@@ -89,7 +113,7 @@ class _Mover:
         self._context = Context(new, Caller(new.settings.owner))
         self._database: Store = new.mirror.link if new.mirror else new.store
         self._spaces: set[str] = set()
-        self.report = Migration(*(shown(one.settings.store) for one in (old, new)), self._owner)
+        self.report = Migration(shown(old.settings.store), shown(new.settings.store), self._owner)
 
     @property
     def _owner(self) -> str:
@@ -111,8 +135,26 @@ class _Mover:
         _require_level(self._new)
         self.report.notices = self._context.notices
 
+    def hand_over(self) -> None:
+        """Within one store the ids are taken, so the old owner's records must move."""
+        former, left = self._old.settings.owner, set[str]()
+        for page in _pages_of(self._old.store):
+            own = [one.id for one in page if one.kind != "ledger" and one.private_to == former]
+            records = [
+                replace(one.moved(local_space(one.space, former, self._owner)), owner=self._owner)
+                for one in self._database.get(own).values()
+                if owner_of_space(one.space) == former
+            ]
+            self._database.write(records)
+            left.update(local_space(one.space, self._owner, former) for one in records)
+        for space in left:
+            self._old.clean_index("rebuild", space)
+
     def _pages(self) -> Iterator[list[Record]]:
-        yield from _pages_of(self._old.store)
+        """Projects first: only they tell the target which notes are confined."""
+        yield from _pages_of(self._old.store, REGISTRY)
+        for page in _pages_of(self._old.store):
+            yield [record for record in page if record.space != REGISTRY]
         if (mirror := self._old.mirror) and self._everyone:
             for page in _pages_of(mirror.link):
                 yield [record for record in page if not mirror.sharing.may_hold(record)]
@@ -203,10 +245,10 @@ def _gist(record: Record) -> Record:
     return replace(record, parent=None, owner="", origin="")
 
 
-def _pages_of(source: Source) -> Iterator[list[Record]]:
+def _pages_of(source: Source, space: str | None = None) -> Iterator[list[Record]]:
     cursor, more = None, True
     while more:
-        page = source.changes(None, None, cursor, PAGE)
+        page = source.changes(space, None, cursor, PAGE)
         yield page.records
         cursor, more = page.cursor, page.more
 

@@ -17,6 +17,7 @@ from byheart.memory import recalling, writing
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.engine import Engine
+from byheart.memory.meaning import try_model
 from byheart.mirror.owners import left_behind
 from byheart.relay import link, residents
 from byheart.relay.failures import failures_file, recent_failures
@@ -95,7 +96,7 @@ def _project(host: Host) -> Findings:
 
 def _model(host: Host) -> Findings:
     model = host.engine().model
-    model.load().encode("A sentence to prove that the model runs.")
+    try_model(_context(host))
     yield "ok", f"{model.name}, in {model.folder}"
 
 

@@ -13,6 +13,7 @@ from byheart.dates import time_zone
 from byheart.errors import ByheartError, InvalidInput
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
+from byheart.mirror.owners import left_behind, note_owner
 from byheart.mirror.places import with_owner
 from byheart.operations import registry
 from byheart.operations.failures import failure_text
@@ -49,7 +50,10 @@ class Host:
             if self._engine and self._engine.store.is_detached():
                 stale, self._engine = self._engine, None
                 stale.close()
-            self._engine = self._engine or Engine(self.settings, everyone=self._everyone)
+            if self._engine is None:
+                self._engine = engine = Engine(self.settings, everyone=self._everyone)
+                note_owner(self.settings)
+                engine.unsaid = left_behind(self.settings, engine.store)
             return self._engine
 
     def serve(self, connection: socket.socket) -> None:

@@ -32,11 +32,14 @@ class Compression:
         self._space = space
         self._vocabulary = vocabulary
         self._dry_run = dry_run
+        self._known: set[str] = set()
+        """The summaries that were there at the start, and those of this run."""
 
     def summarise(self, clusters: Sequence[Cluster], step: Step, *, whole: bool) -> list[Stored]:
         """The summaries that are new or changed. `whole`: every note was looked at."""
         context, written = self._context, list[Stored]()
         earlier: dict[str, Stored] = {}
+        context.engine.catch_up()
         summaries = ids_in(context, self._space, Filter(all_of=("form:summary",)))
         for ids in attached.batches(summaries):
             step(0)
@@ -52,9 +55,14 @@ class Compression:
             if whole or not shared:  # a part of a cluster must not overwrite the summary of all
                 earlier.pop(heir or "", None)
                 work.append((cluster, heir or derived_id("m", self._space, *sorted(cluster))))
+        self._known = {*summaries, *(id for _, id in work)}
         for number, batch in enumerate(attached.batches(work, _CLUSTERS_A_COMMIT)):
             step(number * _CLUSTERS_A_COMMIT / len(work))
-            written += atomically(context.engine, partial(self._write, batch))
+            written += (new := atomically(context.engine, partial(self._write, batch)))
+            # Both wrote in the same instant. Whoever sees that retires the same one.
+            doubles = [max(one.id, id) for one in new for id in self._rivals(one.memory.cites)]
+            if not self._dry_run:
+                archive(context, doubles, _RETIRED, only_if=_is_untouched)
         # Where originals are archived, their cluster is gone and its summary must stay.
         if whole and context.engine.settings.compression_preserve_originals and not self._dry_run:
             archive(context, list(earlier), _RETIRED, only_if=_is_untouched)
@@ -62,12 +70,19 @@ class Compression:
 
     def _write(self, work: Sequence[tuple[Cluster, str]]) -> list[Stored]:
         store = self._context.engine.store
+        work = [(cluster, id) for cluster, id in work if not self._rivals(cluster)]
         existing = store.get([id for _, id in work])
         revised = (self._summary(cluster, id, existing.get(id)) for cluster, id in work)
         summaries = [summary for summary in revised if summary]
         if summaries and not self._dry_run:
             store.write([summary.record for summary in summaries])
         return summaries
+
+    def _rivals(self, cluster: Cluster) -> list[str]:
+        """What a teammate's run, which has a lease of its own, has just made of these notes."""
+        cites = tuple(f"cites:{id}" for id in cluster[:READ_MEMBERS])
+        citing = Filter(("form:summary",), (cites,), none_of=("archived",))
+        return [id for id in ids_in(self._context, self._space, citing) if id not in self._known]
 
     def _summary(self, cluster: Cluster, id: str, record: Record | None) -> Stored | None:
         context = self._context

@@ -1,6 +1,7 @@
 """Runs a consolidation: one at a time among all processes, giving way to callers, and on record."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -132,6 +133,9 @@ class Runner:
         phases = PLANS[request.horizon].enabled_phases(self._engine.settings)
         failing = "decay"
         try:
+            # A schedule makes no call that would catch up, and the machine may have slept.
+            if mirror := self._engine.mirror:
+                mirror.catch_up(math.inf)
             consolidation = Consolidation(context, space, request, outcome)
             for number, phase in enumerate(phases):
                 failing, part = phase, width / len(phases)

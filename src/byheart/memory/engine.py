@@ -45,6 +45,8 @@ class Engine:
         self.downloads = Downloads(settings)
         self.writing = threading.RLock()
         """Held from checking the store to writing it, so that this process never races itself."""
+        self.unsaid: list[str] = []
+        """What the next answer to the machine's own user must say."""
         self._parts: dict[Callable[[Engine], Any], Any] = {}
         self._parts_lock = threading.RLock()
         self._closing = ExitStack()
@@ -53,7 +55,7 @@ class Engine:
         if sqlite_path(settings.store) is None and settings.index == "local":
             from byheart.mirror import store as mirrored
 
-            self.mirror = mirrored.MirroredStore(settings, self._clean_index, everyone=everyone)
+            self.mirror = mirrored.MirroredStore(settings, self.clean_index, everyone=everyone)
         self.store: Store = self.mirror or open_store(settings.store)
         self.on_close(self.store.close)
         self.projects = Projects(self.store, settings.owner, Rules.of(settings))
@@ -81,7 +83,8 @@ class Engine:
     def close(self) -> None:
         self._closing.close()
 
-    def _clean_index(self, chore: str, space: str) -> None:
+    def clean_index(self, chore: str, space: str) -> None:
+        """After memories were erased, or with `rebuild` after they left the space."""
         if chore == "rebuild":
             self.indexes[space].rebuild()
         self.indexes[space].purge()

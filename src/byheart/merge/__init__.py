@@ -1,6 +1,22 @@
 """The one merge behind sync, import, failover and moving between stores."""
 
-from byheart.merge.absorbing import Change, absorb, every_record
+from byheart.merge.absorbing import (
+    Change,
+    absorb,
+    every_record,
+    giving_way,
+    is_displaced,
+    late_quotes,
+)
 from byheart.merge.versions import reconcile, rivals_of
 
-__all__ = ["Change", "absorb", "every_record", "reconcile", "rivals_of"]
+__all__ = [
+    "Change",
+    "absorb",
+    "every_record",
+    "giving_way",
+    "is_displaced",
+    "late_quotes",
+    "reconcile",
+    "rivals_of",
+]

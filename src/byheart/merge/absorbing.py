@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from byheart.merge.rules import rule_for
 from byheart.merge.versions import reconcile
-from byheart.records import Record, derived_id
+from byheart.records import Memory, Record, derived_id
 
 if TYPE_CHECKING:
     from byheart.stores import Source, Store
@@ -39,8 +39,7 @@ def absorb(
             current = held.get(record.id) or stored.get(record.id)
             if current and _are_namesakes(current, record):
                 held[record.id], other = sorted((current, record), key=lambda r: r.ancestry.root)
-                own_id = derived_id(other.kind, other.ancestry.root)
-                displaced += [replace(other, id=own_id)] if own_id != other.id else []
+                displaced += [] if is_displaced(other) else [replace(other, id=_own_id(other))]
             else:
                 held[record.id] = reconcile(current, record) if current else record
         waiting = displaced
@@ -61,6 +60,29 @@ def absorb(
     return changes, []
 
 
+def giving_way(new: Record) -> Record:
+    """A new numbered record, such that a namesake all but surely keeps the number."""
+    return replace(new, revision=f"ffff{new.revision[4:]}")
+
+
+def is_displaced(record: Record) -> bool:
+    """Whether it has the id that a numbered record gets when it yields to a namesake."""
+    return record.id == _own_id(record)
+
+
+def late_quotes(source: "Source", arrived: Sequence[Record]) -> list[Record]:
+    """The summaries among these that were made of a note which has been erased here."""
+    summaries = [
+        (record, memory.cites)
+        for record in arrived
+        if record.kind == "memory" and not record.erased and '"summary"' in record.body
+        if (memory := record.read(Memory)).form == "summary"
+    ]
+    cited = source.get({id for _, cites in summaries for id in cites}) if summaries else {}
+    erased = {id for id, record in cited.items() if record.erased}
+    return [record for record, cites in summaries if erased.intersection(cites)]
+
+
 def every_record(
     source: "Source",
     cursor: str | None = None,
@@ -74,6 +96,10 @@ def every_record(
         if not changes.more:
             return
         cursor = changes.cursor
+
+
+def _own_id(record: Record) -> str:
+    return derived_id(record.kind, record.ancestry.root)
 
 
 def _are_namesakes(one: Record, other: Record) -> bool:

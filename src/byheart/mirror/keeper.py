@@ -5,6 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from byheart.errors import ByheartError, StoreError, StoreUnreachable
@@ -58,8 +59,10 @@ class Keeper:
         with self._state:
             ticket = self.wake()
             if patient:
-                self._state.wait_for(lambda: self._answered >= ticket)
+                self._state.wait_for(lambda: self._answered >= ticket or self._closed)
             while self._answered < ticket:
+                if self._closed:
+                    return False
                 waited = time.monotonic() - started
                 # Calls during one long round share their wait, instead of each having its own.
                 allowed = max(seconds - max(0, started - self._round_began), GLANCE_SECONDS)
@@ -68,7 +71,8 @@ class Keeper:
                     left = min(left, 0 if link.fails_slowly else GLANCE_SECONDS - waited)
                 if left <= 0:
                     if link.patience() <= 0 or (link.outage and link.fails_slowly):
-                        self._silence.touch(mode=0o600)
+                        with suppress(OSError):  # a full disk must not fail a read
+                            self._silence.touch(mode=0o600)
                     return False
                 self._state.wait(left)
             if self._failure and not isinstance(self._failure, StoreUnreachable):

@@ -15,7 +15,6 @@ from byheart.settings import Settings
 from byheart.stores import open_store, sqlite_path
 from byheart.stores.addresses import Address
 
-_SERVED = ("http://", "https://")
 _NAMING = ("host", "hostaddr", "port", "dbname", "db", "service", "options")
 """The parameters that say what to connect to. The others say how."""
 
@@ -24,11 +23,17 @@ class _Served(Protocol):
     def owner(self) -> str: ...
 
 
+def is_served(settings: Settings) -> bool:
+    """Whether the store is a team's server."""
+    return settings.store.casefold().startswith(("http://", "https://"))
+
+
 def with_owner(settings: Settings) -> Settings:
     """The default owner is the same for everyone, so it is never used in a shared database."""
-    if settings.store.casefold().startswith(_SERVED):
-        remembered = settings.home / "mirrors" / derived_id("owner", settings.store_with_token)
-        owner = _kept(remembered, lambda: _owner_of_token(settings.store_with_token))
+    if is_served(settings):
+        url = settings.store_with_token
+        remembered = settings.home / "mirrors" / derived_id("owner", url.partition("#timeout=")[0])
+        owner = _kept(remembered, lambda: _owner_of_token(url))
     elif settings.owner == SOLE_OWNER and sqlite_path(settings.store) is None:
         owner = _kept(settings.home / "owner", _new_owner)
     else:

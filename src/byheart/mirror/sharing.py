@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from byheart.merge.rules import rule_for
 from byheart.mirror.file import MirrorFile, State
 from byheart.projects import Project, Projects, Rules
 from byheart.projects.policies import closed_folders, confined_among
@@ -58,9 +57,9 @@ class Sharing:
 
 
 def needs_database(record: Record) -> bool:
-    """A new number or a lease is worth nothing if another machine may take it too."""
-    is_new_number = rule_for(record.kind).numbered and record.parent is None and not record.erased
-    return is_new_number or record.kind == "ledger"
+    """People quote an issue's number, so it must last. A lease that two may take is no lease."""
+    is_new_issue = record.kind == "issue" and record.parent is None and not record.erased
+    return is_new_issue or record.kind == "ledger"
 
 
 def is_by_product(record: Record) -> bool:

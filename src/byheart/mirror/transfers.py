@@ -17,7 +17,7 @@ from byheart.errors import (
     StoreError,
     StoreUnreachable,
 )
-from byheart.merge import Change, absorb, every_record
+from byheart.merge import Change, absorb, every_record, is_displaced, late_quotes
 from byheart.merge.rules import rule_for
 from byheart.mirror.file import Chore, MirrorFile, Position, State
 from byheart.mirror.link import Link
@@ -144,13 +144,18 @@ class Transfers:
         merged, _ = absorb(self._file, rivals, dry_run=True)
         merged += self._source_episodes([*changes, *merged], arrived.keys())
         changes += merged
+        # Only an item that was made in the database under its number's id is sure to be alone.
+        crowding = [
+            one for one in _numbered(arrived.values()) if one.id in contested or is_displaced(one)
+        ]
+        unsettled = crowding + late_quotes(self._file, [change.new for change in changes])
         return self._file.take(
             since,
             cursor,
             [change.new for change in changes],
             states={one.new.id: _state_after(one, states) for one in merged},
             level=[arrived[id] for id in contested],
-            chores={*_chores(changes), *(("settle", one.space) for one in _numbered(rivals))},
+            chores={*_chores(changes), *(("settle", one.space) for one in unsettled)},
             erasing=any(change.erases for change in changes),
         )
 
@@ -167,7 +172,7 @@ class Transfers:
         ]
 
     def _start_healing(self, since: Position) -> None:
-        if not (self._is_empty() or self._has_common_past()):
+        if not (self._holds_nothing_else() or self._has_common_past()):
             mirror = self._file.path
             raise StoreError(
                 f"{self._link.location} now holds another memory than the one that this machine "
@@ -177,8 +182,13 @@ class Transfers:
             )
         self._file.offer_everything(since)
 
-    def _is_empty(self) -> bool:
-        return next(every_record(self._link), None) is None
+    def _holds_nothing_else(self) -> bool:
+        """It was emptied, though a write of this machine may have been the first to find out."""
+        return all(
+            (ours := self._file.get([theirs.id]).get(theirs.id))
+            and ours.ancestry.root == theirs.ancestry.root
+            for theirs in every_record(self._link)
+        )
 
     def _has_common_past(self) -> bool:
         """Two databases can derive the same id, but never the same first revision."""

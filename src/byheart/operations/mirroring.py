@@ -41,14 +41,20 @@ def tell_of_outbox(context: Context) -> None:
 
 
 def _settle(context: Context, mirror: MirroredStore) -> None:
-    """As after a sync: numbers that two items took, and projects that were merged or deleted."""
+    """As after a sync: shared numbers, merged or deleted projects, quotes of what was erased."""
     from byheart.exchange import aftermath
+    from byheart.lifecycle.survey import ids_in
+    from byheart.search import Filter
 
     engine, chores = context.engine, mirror.unsettled
     caller = replace(context.caller, folder=None, project=None, allowed_projects=None)
     projects = {project.id: project for project in engine.projects.all()}
+    whole, spaces = Context(engine, caller), set(chores.values())
     try:
-        aftermath.settle(Context(engine, caller), projects, set(chores.values()))
+        aftermath.settle(whole, projects, spaces)
+        for space in spaces.intersection(whole.every_space()):
+            summaries = engine.store.get(ids_in(whole, space, Filter(("form:summary",))))
+            aftermath.erase_late_quotes(whole, list(summaries.values()))
     except NotAllowed as error:
         context.notice(f"A merge is left for a teammate who may write to finish: {error}")
     mirror.file.finish_chores(chores)

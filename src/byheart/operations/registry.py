@@ -117,6 +117,9 @@ class Operation:
                     result = self._run(context, given)
             else:
                 result = self._run(context, given)
+            if engine.unsaid and caller.folder:
+                unsaid, engine.unsaid = engine.unsaid, []
+                context.notices += unsaid
             result.notices, failed = [*result.notices, *context.notices], False
             return result
         finally:

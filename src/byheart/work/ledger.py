@@ -9,7 +9,7 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from byheart.errors import NotFound
+from byheart.errors import InvalidInput, NotFound
 from byheart.records import Record, derived_id
 from byheart.stores import Follower, Store
 from byheart.work.items import Erased, Item
@@ -26,6 +26,14 @@ class Ledger(Follower[T]):
         self._features: dict[str, dict[str, T]] = {}
         self._titles: dict[str, dict[str, T]] = {}
         self._summary: tuple[object, list[str]] = (None, [])
+        self._ousted: dict[int, str] = {}
+        """By number, the root of an item that a merge made give it up, until the caller is told."""
+
+    def _replace(self, id: str, record: Record | None) -> None:
+        old = self.bodies.get(id)
+        if old and record and (root := self.records[id].ancestry.root) != record.ancestry.root:
+            self._ousted[old.number] = root
+        super()._replace(id, record)
 
     def on_change(self, id: str, old: T | None, new: T | None) -> None:
         if old:
@@ -72,6 +80,18 @@ class Ledger(Follower[T]):
             return found
         kind = self._kind
         raise NotFound(f"{kind}_id: this project has no {kind} {number}. Find it with list.")
+
+    def refuse_ousted(self, number: int) -> None:
+        """Once, since the caller may still mean the item that had this number."""
+        self.catch_up()
+        root = self._ousted.get(number)
+        for id, item in self.bodies.items() if root else ():
+            if item.number != number and self.records[id].ancestry.root == root:
+                del self._ousted[number]
+                raise InvalidInput(
+                    f"{self._kind}_id: two machines gave out {number} while they were apart, and "
+                    f"{item.title!r} is now {item.number}. Call again with the number you mean."
+                )
 
     def free_numbers(self) -> Iterator[int]:
         """Free as of the last read. Writing with one that has been taken since is a Conflict."""

@@ -8,6 +8,7 @@ from typing import get_args
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
+from byheart.merge import giving_way
 from byheart.work import specs
 from byheart.work.board import Board, birth, changed, for_reading, for_writing
 from byheart.work.items import IssueStatus, Task, TaskStatus
@@ -52,6 +53,7 @@ def update(
     fields = {name: value for name, value in given.items() if value}
 
     def step() -> tuple[Task, Task]:
+        board.tasks.refuse_ousted(number)
         old = board.tasks.require(number)
         if old.archived_at:
             raise InvalidInput(f"task_id: task {number} is archived. Create it again to reopen it.")
@@ -70,6 +72,7 @@ def delete(context: Context, number: int) -> int:
     board = for_reading(context)
 
     def step() -> list[Task]:
+        board.tasks.refuse_ousted(number)
         task = board.tasks.require(number)
         doomed = [one for one in board.tasks.all(task.feature_id) if one.parent == number]
         for copy in context.copies_told(board.tasks.erase([*doomed, task])):
@@ -166,9 +169,13 @@ def _add(
                 )
                 records.append(board.tasks.new_record(known[key], context.caller.owner))
             tasks.append(known[key])
+        if records and (mirror := context.engine.mirror) and mirror.is_down:
+            records = list(map(giving_way, records))
+            context.notice("A number that a teammate takes meanwhile will change here.")
         if records:
             sent.update(record.revision for record in records)
             context.engine.store.write(records)
+            board.tasks.catch_up()  # so that it notices if a merge takes one of these numbers
         return tasks, kept + len(records)
 
     return board.atomically(step) if wanted else ([], 0)
