@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from byheart.errors import ByheartError
 from byheart.relay import link
 from byheart.relay.address import check_private
-from byheart.relay.tuning import tune_process
+from byheart.relay.tuning import importing, tune_process
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,8 @@ def main(where: Path) -> int:
         return 1
 
     tune_process()
-    from byheart.host.listening import ResidentHost
+    with importing():
+        from byheart.host.listening import ResidentHost
 
     host = ResidentHost(where)
     signal.signal(signal.SIGTERM, lambda *_: host.stop())
