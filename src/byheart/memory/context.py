@@ -93,7 +93,7 @@ class Context:
 
     @cached_property
     def _registered_checkout(self) -> Workspace | None:
-        return self.project and self.engine.projects.checkout(self.project.id)
+        return self.engine.projects.checkout(self.project.id) if self.project else None
 
     @property
     def checkout(self) -> Workspace | None:
