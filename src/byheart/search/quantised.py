@@ -8,9 +8,10 @@ import numpy as np
 from byheart.cores import usable_cores
 from byheart.search.arrays import Array, Floats
 
-ROWS_WORTH_THREADS = 200_000
+ROWS_A_TURN = 8192
 _MOST_THREADS = 4
 """A scan waits for memory, which serves only so many."""
+_helpers = ThreadPoolExecutor(_MOST_THREADS - 1, "scan")
 
 
 def to_int8(vector: Floats) -> Array:
@@ -31,18 +32,27 @@ def bit_bytes(width: int) -> int:
 
 def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
     """Fill the first of each pair with the products of the second's rows and the probe."""
+    waiting = [
+        (out[None, first : first + ROWS_A_TURN], vectors[first : first + ROWS_A_TURN])
+        for out, vectors in pieces
+        for first in range(0, len(out), ROWS_A_TURN)
+    ]
 
-    def scan(piece: tuple[Floats, Array]) -> None:
-        out, vectors = piece
-        numkong.cdist(probe[None], vectors, metric="dot", out=out[None])
+    def scan() -> None:
+        while waiting:
+            try:
+                out, vectors = waiting.pop()
+            except IndexError:  # another thread took the last
+                return
+            numkong.cdist(probe[None], vectors, metric="dot", out=out)
 
-    rows = sum(len(out) for out, _ in pieces)
-    if rows < ROWS_WORTH_THREADS or (threads := min(usable_cores(), _MOST_THREADS)) == 1:
-        for piece in pieces:
-            scan(piece)
-    else:
-        with ThreadPoolExecutor(threads, "scan") as pool:
-            list(pool.map(scan, pieces))
+    turns = sum(len(out) for out, _ in pieces) // ROWS_A_TURN
+    threads = min(usable_cores(), _MOST_THREADS, turns) if turns > 2 else 1
+    helping = [_helpers.submit(scan) for _ in range(threads - 1)]
+    scan()
+    for helper in helping:  # on a busy machine, one that has not begun is not waited for
+        if not helper.cancel():
+            helper.result()
 
 
 def differing_bits(bits: Array, probes: Array) -> Array:
