@@ -194,7 +194,7 @@ def test_a_malformed_record_is_refused(site, store, shop):
 def test_a_cursor_is_lost_when_the_rights_change(site, store):
     cursor = read_on(store)[1]
     wider = open_store(site.store_url(site.token("ana-2", owner="ana")))
-    with pytest.raises(CursorLost):
+    with pytest.raises(CursorLost, match="from the start"):
         wider.changes(None, None, cursor)
 
 

@@ -58,6 +58,13 @@ def test_a_stale_note_is_marked_when_it_is_reviewed_for_another_reason(stale, me
     assert item.memories[0].marks[0].startswith("stale")
 
 
+def test_a_review_with_a_window_says_which_notes_it_did_not_check(stale, memory):
+    memory.remember_many({"content": f"Rule {n} is in `limits.py`"} for n in range(10))
+    some, every = (memory.call("review_queue", kinds=["stale"], window=n) for n in (2, 3))
+    assert (some.total, every.total, every.notices) == (0, 1, [])
+    assert "newest 10 notes" in some.notices[0]
+
+
 def test_the_session_names_no_path_and_writes_no_file(stale, site, project):
     (specs := project / "docs/specs/login").mkdir(parents=True)
     (specs / "tasks.md").write_text("- [ ] Add a form\n")

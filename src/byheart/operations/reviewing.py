@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Annotated, get_args
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from byheart.memory import review
 from byheart.memory.context import Context
@@ -14,16 +14,17 @@ from byheart.memory.review import Concern, Kind
 from byheart.memory.shared import PROPOSAL_TAG
 from byheart.memory.stored import Stored
 from byheart.memory.vetting import stale_marks
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import Hit
 from byheart.records import project_of
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
+CHECKED_FOR_EACH_PAIRED = 5
+"""Checking a note against the code costs less than pairing it."""
 
 
-class ReviewItem(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class ReviewItem(Part):
     kind: Kind
     reason: str
     memories: list[Hit]
@@ -69,7 +70,7 @@ def review_queue(
             proposed = _notes_with(context, space, f"tag:{PROPOSAL_TAG}")
             concerns += (Concern("proposed", (one,), _proposal(one)) for one in proposed)
         if "stale" in wanted and context.checkout:
-            concerns += review.stale(context, _notes_with(context, space, "anchored"))
+            concerns += review.stale(context, _anchored(context, space, window))
         if "conflict" in wanted or "duplicate" in wanted:
             compared += len(notes := newest(context, [space], CURRENT_NOTES, window))
             concerns += (one for one in review.alike(context, space, notes) if one.kind in wanted)
@@ -106,9 +107,17 @@ def review_queue(
     )
 
 
-def _notes_with(context: Context, space: str, facet: str) -> list[Stored]:
+def _anchored(context: Context, space: str, window: int | None) -> list[Stored]:
+    most = window and window * CHECKED_FOR_EACH_PAIRED
+    notes = _notes_with(context, space, "anchored", most and most + 1)
+    if most and len(notes) > most:
+        context.notice(f"Only the newest {most:,} notes that cite code were checked against it.")
+    return notes[:most]
+
+
+def _notes_with(context: Context, space: str, facet: str, most: int | None = None) -> list[Stored]:
     filter = replace(CURRENT_NOTES, all_of=(*CURRENT_NOTES.all_of, facet))
-    return newest(context, [space], filter, None)
+    return newest(context, [space], filter, most)
 
 
 def _proposal(note: Stored) -> str:

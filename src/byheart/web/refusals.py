@@ -36,7 +36,6 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.NotAllowed: (403, "not_allowed"),
     errors.NotFound: (404, "not_found"),
     errors.Conflict: (409, "conflict"),
-    errors.CursorLost: (410, "cursor_lost"),
     TooManyAttempts: (429, "too_many_attempts"),
     errors.StoreError: (503, "store_unavailable"),
     errors.ModelUnavailable: (503, "model_unavailable"),
@@ -52,6 +51,9 @@ def refusal(error: Exception, what: str, caller: Caller | None) -> JSONResponse:
         status, code = error.status_code, error.detail.lower().replace(" ", "_")
         message = f"{error.detail}. The routes are listed in /openapi.json."
         headers |= error.headers or {}
+    elif isinstance(error, errors.CursorLost):  # the store is well, and its client knows what to do
+        status, code = 410, "cursor_lost"
+        message = "The cursor is not of this store, or not of these rights. Read from the start."
     else:
         status, code = next(told for kind, told in _KINDS.items() if isinstance(error, kind))
         message = failure_text(error, what, discreet=not (caller and caller.sees_paths))
