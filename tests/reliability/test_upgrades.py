@@ -1,5 +1,6 @@
-"""Stores that earlier releases wrote. Each new format adds a file to `data`, and changes none."""
+"""Stores and exports that earlier releases wrote, with scripts/sample_store.py. None may change."""
 
+import json
 import shutil
 import signal
 import subprocess
@@ -7,12 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from kit import cli, contents
+from kit import cli, cli_json, contents, git
 from lifecycle_kit import stored_links
 
 import byheart
 from byheart.stores import sqlite_schema
 
+DATA = Path(__file__).parent / "data"
 FORMATS = range(1, len(sqlite_schema.MIGRATIONS) + 1)
 
 KILLED_MIDWAY = """
@@ -29,35 +31,74 @@ open_store(sys.argv[1])
 """
 
 
+@pytest.fixture(autouse=True)
+def clone(project):
+    """Of the sample's project, with the constant that a note cites changed since."""
+    git(project, "init")
+    git(project, "remote", "add", "origin", "https://example.invalid/shop.git")
+    (project / "limits.py").write_text("MAX_BATCH = 200\n")
+
+
 def put_in_place(home, format):
     home.mkdir()
-    return shutil.copy(Path(__file__).parent / "data" / f"format-{format}.db", home / "memory.db")
+    return shutil.copy(DATA / f"format-{format}.db", home / "memory.db")
 
 
-def assert_all_is_there():
-    with byheart.open(project="shop") as memory:
-        [jobs] = memory.recall("Celery", top_k=1)
-        assert (jobs.content, jobs.tags) == ("Jobs run on Dramatiq", ["queue"])
+def records_in(export):
+    """What each says. A later release may add fields to a body, but may change or drop none."""
+    lines = [json.loads(line) for line in export.read_text("utf-8").splitlines()[1:-1]]
+    return {
+        (line["id"], line["kind"], line["space"], line.get("erased"), name, json.dumps(value))
+        for line in lines
+        for name, value in (line["body"] or {"": ""}).items()
+    }
+
+
+def assert_all_is_there(format):
+    cli("export", "--all", "now.jsonl")
+    assert records_in(DATA / f"format-{format}.jsonl") - records_in(Path("now.jsonl")) == set()
+    with byheart.open() as memory:
+
+        def told(operation, **arguments):
+            return memory.call(operation, **arguments).text()
+
+        [jobs] = memory.recall(tags=["queue"])
+        assert jobs.content == "Jobs run on Dramatiq" and "Celery" in told("history", id=jobs.id)
         [ports] = memory.recall(tags=["deploy", "ports"])
         assert (ports.title, ports.content) == ("Ports", "Staging listens on 9443")
         assert ports.created_at.isoformat() == "2025-11-12T13:14:15+00:00"
-        assert "8443" in memory.call("history", id=ports.id).text()
-        assert list(stored_links(memory, ports.id)) == [jobs.id]
+        assert "8443" in told("history", id=ports.id)
+        assert jobs.id in stored_links(memory, ports.id)
+        assert memory.call("memory_strength", id=ports.id).uses == 1
         assert contents(memory.recall(scope="user", since="2020")) == ["Đường → 完了"]
-        archived = memory.call("list_memories", archived=True).memories
-        assert contents(archived) == ["The tunnel is down this week"]
-        assert "Mend the importer" in memory.call("track", action="list").text()
-        assert "Totals" in memory.call("task", action="list", feature_id="cart").text()
-        assert "DB=scratch" in memory.call("recall", mode="rules", query="make seed").text()
-        assert memory.call("consolidation_status").statistics.total_runs == 1
-        assert memory.call("repair_index").is_healthy
+        assert "The tunnel is down" in told("list_memories", archived=True)
+        assert "DB=scratch" in told("recall", mode="rules", query="make seed")
+        assert "now has `MAX_BATCH = 200`" in told("recall", query="MAX_BATCH")
+        assert "6 notes on" in told("list_memories", tags=["compressed_cluster"])
+        sessions = memory.call(
+            "list_project_sessions", project_id="shop", include_inactive=True
+        ).sessions
+        assert [session.name for session in sessions] == ["main", "feature-cart"]
+        assert "in cents" in told("retrieve_context", session_id=sessions[1].id, query="cart")
+        assert "Add the tax" in told("list_statuses")
+        assert "Mend the importer" in told("track", action="list")
+        assert "Round each line" in told("task", action="list", feature_id="cart")
         assert memory.remember("Written by this release").action == "created"
 
 
 @pytest.mark.parametrize("format", FORMATS)
-def test_a_store_of_each_format_opens_with_all_that_it_held(home, format):
+def test_a_store_of_each_format_opens_with_all_that_it_held(real_model, home, format):
     put_in_place(home, format)
-    assert_all_is_there()
+    assert cli_json("call", "verify_index")["is_healthy"], "its vectors are not used"
+    assert cli_json("call", "consolidation_status")["statistics"]["total_runs"] == 1
+    assert "Dramatiq" in cli("recall", "which task queue do we use?").stdout.splitlines()[0]
+    assert_all_is_there(format)
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_its_export_imports_with_all_that_it_held(format):
+    cli("import", "byheart", DATA / f"format-{format}.jsonl")
+    assert_all_is_there(format)
 
 
 def test_a_migration_that_is_killed_midway_has_its_backup_and_changes_nothing(home):
@@ -65,6 +106,6 @@ def test_a_migration_that_is_killed_midway_has_its_backup_and_changes_nothing(ho
     killed = subprocess.run([sys.executable, "-c", KILLED_MIDWAY, store])
     assert killed.returncode == -signal.SIGKILL
     (backup,) = sqlite_schema.backups(store)
-    assert_all_is_there()
+    assert_all_is_there(FORMATS[-1])
     cli("restore", backup)
-    assert_all_is_there()
+    assert_all_is_there(FORMATS[-1])

@@ -1,0 +1,117 @@
+"""Writes a small store with every kind of record, and its export, for later releases to open.
+
+    python scripts/sample_store.py
+
+Run it once for each new store format. It never replaces a sample. It needs git and the default
+model, which it takes from BYHEART_MODELS or downloads.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import chdir, closing
+from pathlib import Path
+from unittest import mock
+
+with mock.patch("socket.gethostname", return_value="sample"):  # records carry a hash of it
+    import byheart.records
+
+from byheart.exchange.backups import back_up
+from byheart.relay import link
+from byheart.settings import load_settings
+from byheart.stores.sqlite_schema import MIGRATIONS
+
+DATA = Path(__file__).resolve().parents[1] / "tests/reliability/data"
+REMOTE = "https://example.invalid/shop.git"
+REFUNDS = ("by card", "by voucher", "by transfer", "in part", "after a year", "in another currency")
+
+
+def write_notes(shop) -> None:
+    old = shop.remember("Jobs run on Celery", ["queue"])
+    jobs = shop.remember("Jobs run on Dramatiq", ["queue"], type="Decision", supersedes=[old.id])
+    ports = shop.remember(
+        "Staging listens on 8443",
+        ["deploy", "ports"],
+        title="Ports",
+        created_at="2025-11-12T13:14:15Z",
+    )
+    shop.call("edit", id=ports.id, content="Staging listens on 9443")
+    shop.recall(ids=[jobs.id])
+    shop.remember("Seed with DB=scratch", triggers=["command:make seed"], guard=True, pinned=True)
+    Path("limits.py").write_text("MAX_BATCH = 50\n")
+    shop.remember("Keep `MAX_BATCH = 50` in `limits.py`")
+    shop.remember("Đường → 完了", scope="user")
+    shop.call("archive", ids=[shop.remember("The tunnel is down this week").id])
+    shop.forget(shop.remember("The launch is on Friday").id)
+    shop.remember_many(
+        {"content": f"A refund {how} needs the approval of finance", "created_at": "2025-01-02"}
+        for how in REFUNDS
+    )
+
+
+def write_work(shop) -> None:
+    main = shop.call("get_or_create_project_session")
+    cart = shop.call("create_feature_session", parent_session_id=main.id, feature_name="cart")
+    shop.call("store_context", session_id=cart.id, content="The cart keeps its total in cents")
+    shop.call("retrieve_context", session_id=cart.id, query="cart, staging, jobs")  # links them
+    shop.call("status", state={"current_task": "Cart totals", "next_step": "Add the tax"})
+    shop.call("track", action="create", title="Mend the importer")
+    steps = [{"title": "Totals", "children": ["Round each line"]}]
+    shop.call("task", action="batch_create", feature_id="cart", tasks=steps)
+
+
+def capture_an_episode() -> None:
+    prompt = "Why does the basket page show yesterday's prices after a deploy?"
+    event = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "prompt": prompt}
+    request = link.request("hook", client="claude-code", payload=json.dumps(event).encode())
+    with closing(link.host_in_process()) as host:
+        host.answer({**request, "deadline": time.time() + 60, "alone": True})
+
+
+def write_sample(scratch: Path) -> list[Path]:
+    """The store and its export."""
+    models = load_settings().models
+    for name in [name for name in os.environ if name.startswith("BYHEART_")]:
+        del os.environ[name]
+    os.environ |= {"BYHEART_HOME": str(scratch / "home"), "BYHEART_MODELS": str(models)}
+    subprocess.run(["git", "init", "--quiet", scratch / "shop"], check=True)
+    subprocess.run(["git", "-C", scratch / "shop", "remote", "add", "origin", REMOTE], check=True)
+
+    def elsewhere(path: Path) -> str:
+        return str(path).replace(str(scratch), "/sample")
+
+    with (
+        chdir(scratch / "shop"),
+        mock.patch("byheart.projects.identity.readable", elsewhere),
+        mock.patch("byheart.sessions.keeping.readable", elsewhere),
+    ):
+        with byheart.open() as shop:
+            write_notes(shop)
+            write_work(shop)
+        capture_an_episode()
+        with byheart.open() as shop:
+            shop.call("embed")
+            shop.call("consolidate_memories", time_horizon="monthly")
+            shop.call("embed")
+            shop.call("export", path=str(scratch / "sample.jsonl"), everything=True)
+    return [back_up(load_settings(), str(scratch / "sample.db")), scratch / "sample.jsonl"]
+
+
+def main() -> None:
+    target = DATA / f"format-{len(MIGRATIONS)}.db"
+    if target.exists():
+        sys.exit(f"{target} exists, and stands for the stores that people already have.")
+    with tempfile.TemporaryDirectory() as folder:
+        files = write_sample(scratch := Path(folder).resolve())
+        if any(scratch.name.encode() in file.read_bytes() for file in files):
+            sys.exit("The sample would name a folder of this machine.")
+        for file in files:
+            print(shutil.copyfile(file, target.with_suffix(file.suffix)))
+
+
+if __name__ == "__main__":
+    main()
