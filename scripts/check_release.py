@@ -28,6 +28,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
 LARGEST_MB = {"wheel": 2, "sdist": 3}
 PATIENCE_SECONDS = 900
+UVX = ("uv", "tool", "run")  # which `uvx` is short for
 NOTE = "We chose Dramatiq over Celery, because its retries are simpler"
 DRIVERS = "from byheart.stores import chroma, mongodb, postgres, redis"
 
@@ -145,11 +146,9 @@ def install(shell: Shell, how: Install, wanted: str, python: str, floors: Path) 
         places = {"HOME": "pipx", "BIN_DIR": "programs", "MAN_DIR": "man"}
         shell.variables |= {f"PIPX_{n}": str(shell.folder / v) for n, v in places.items()}
         shell.variables["PIPX_DEFAULT_BACKEND"] = "pip"
-        shell(
-            "uvx", "pipx", "install", "--python", python, f"--pip-args={' '.join(limits)}", wanted
-        )
+        shell(*UVX, "pipx", "install", "--python", python, f"--pip-args={' '.join(limits)}", wanted)
     else:
-        uvx = ["uvx", "--python", python, *limits, "--from", wanted]
+        uvx = [*UVX, "--python", python, *limits, "--from", wanted]
         shell(*uvx, "byheart", "--version")
         programs = Path(shell(*uvx, "python", "-c", "import sys; print(sys.prefix)")[:-1], PROGRAMS)
     if how.extras:
