@@ -4,6 +4,7 @@ from typing import Literal
 
 from byheart.lifecycle.ledger import Ledger
 from byheart.memory.engine import Engine
+from byheart.memory.meaning import MODEL_MISSING
 
 Status = Literal["healthy", "degraded", "unhealthy"]
 
@@ -36,9 +37,8 @@ def examine(engine: Engine, ledger: Ledger) -> tuple[Status, dict[str, Status], 
         findings.append(("scheduler", poor[0], f"Only {rate:.0%} of recent runs succeeded."))
     findings += [("storage_backend", "unhealthy", one) for one in engine.store.health().problems]
     if not engine.model.on_disk:
-        missing = "The model is not on this machine: `byheart model fetch` downloads it."
         findings += [
-            (_COMPONENTS[phase], "degraded", missing) for phase in ("associate", "cluster")
+            (_COMPONENTS[phase], "degraded", MODEL_MISSING) for phase in ("associate", "cluster")
         ]
     components = {
         name: _worst([status for component, status, _ in findings if component == name])

@@ -6,6 +6,13 @@ from byheart.errors import ModelUnavailable
 from byheart.memory.context import Context
 from byheart.memory.shared import stored_spaces
 
+MODEL_MISSING = "The model is not on this machine yet: `byheart model fetch` downloads it."
+
+
+def try_model(context: Context) -> None:
+    """Raises ModelUnavailable unless it loads and runs."""
+    context.engine.model.load().encode("A sentence to prove that the model runs.")
+
 
 def explain_missing_model(context: Context, error: ModelUnavailable | None = None) -> None:
     if error:
@@ -13,7 +20,7 @@ def explain_missing_model(context: Context, error: ModelUnavailable | None = Non
     elif context.engine.downloads.running:
         cause = "The model is being downloaded."
     else:
-        cause = "The model is not on this machine yet: `byheart model fetch` downloads it."
+        cause = MODEL_MISSING
     context.notice(f"Search by meaning is not ready, so only keywords match. {cause}")
 
 

@@ -12,7 +12,7 @@ from byheart.memory.context import Context
 from byheart.memory.recalling import count_of
 from byheart.memory.succession import superseded_among
 from byheart.memory.vetting import stale_marks
-from byheart.operations.inspecting import Figures, Part
+from byheart.operations.parts import Figures, Part
 from byheart.operations.registry import Result, operation
 from byheart.records import Memory, MemoryType
 from byheart.search import catching_up_once

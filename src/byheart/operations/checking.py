@@ -7,8 +7,9 @@ from pydantic import Field
 
 from byheart.errors import ModelUnavailable
 from byheart.memory.context import Context
+from byheart.memory.meaning import MODEL_MISSING, try_model
 from byheart.memory.recalling import count_of
-from byheart.operations.inspecting import Figures
+from byheart.operations.parts import Figures
 from byheart.operations.registry import operation
 from byheart.search import Filter
 from byheart.stores import sqlite_path
@@ -59,10 +60,10 @@ def check_health(
 
 def _model_problem(context: Context, thorough: bool) -> str | None:
     if not context.engine.model.on_disk:
-        return "The model is not on this machine: `byheart model fetch` downloads it."
+        return MODEL_MISSING
     try:
         if thorough:
-            context.engine.model.load().encode("A sentence to prove that the model runs.")
+            try_model(context)
     except ModelUnavailable as error:
         return context.told([str(error)])[0]
     return None

@@ -1,11 +1,13 @@
 """Operations that surface memories: for a message, by tag, by date and by type."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
 
 from byheart.errors import InvalidInput
+from byheart.lifecycle.survey import LIVE
 from byheart.lifecycle.usage import note_use
 from byheart.memory import forgetting, recalling
 from byheart.memory.context import Context, Reach
@@ -22,8 +24,6 @@ from byheart.search.index import catching_up_once
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Limit = Annotated[int, Field(ge=1, le=1000)]
-
-_CURRENT = ("archived", "form:summary")
 
 
 class Relevant(Hit):
@@ -73,7 +73,7 @@ def proactive_context(
         raise InvalidInput("context: is empty. Give the user's message.")
     types = tuple(f"type:{name}" for name in memory_types or ())
     spaces = call.spaces(episodes="type:Conversation" in types)
-    filter = Filter(any_of=(types,) if types else (), none_of=_CURRENT)
+    filter = replace(LIVE, any_of=(types,) if types else ())
     matches = recalling.recall(call, context, spaces, filter, 2 * max_results)
     sure = sure_enough(call, matches, semantic_threshold)
     weights = (entity_match_weight, recency_weight)
@@ -108,7 +108,7 @@ def recall_by_date(
 ) -> Recalled:
     """List the memories that were created in a range of dates, newest first."""
     since, until = _bounds(context, start, end)
-    filter = Filter(none_of=_CURRENT, since=since, until=until, superseded=False)
+    filter = replace(LIVE, since=since, until=until, superseded=False)
     return _hits(context, context.spaces(), filter, limit)
 
 
@@ -135,7 +135,7 @@ def context_summary(
 
     def recent(wanted: bool, *types: MemoryType) -> list[Hit]:
         facets = tuple(f"type:{name}" for name in types)
-        filter = Filter(any_of=(facets,), none_of=_CURRENT, superseded=False)
+        filter = replace(LIVE, any_of=(facets,), superseded=False)
         return _hits(context, context.spaces(), filter, max_items).memories if wanted else []
 
     return ContextSummary(

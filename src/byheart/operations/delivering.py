@@ -3,11 +3,12 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from byheart.clipping import clipped
 from byheart.memory.context import Context
 from byheart.memory.vetting import stale_marks
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.team.reading import open_for
 
@@ -23,9 +24,7 @@ class Briefed(Result):
         return self.briefing or "Nothing has been saved here yet."
 
 
-class Delivered(BaseModel):
-    model_config = ConfigDict(defer_build=True, from_attributes=True)
-
+class Delivered(Part, from_attributes=True):
     at: datetime
     id: str
     reason: str

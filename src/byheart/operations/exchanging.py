@@ -5,10 +5,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from byheart.files import expanded
 from byheart.memory.context import Context
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import Rivalry
 
@@ -29,7 +30,7 @@ class Exported(Result):
         return f"Exported to {self.path}: {counts}."
 
 
-class SkippedLine(BaseModel, defer_build=True):
+class SkippedLine(Part):
     file: str
     line: int
     reason: str

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from byheart.memory.context import Context, Scope
 from byheart.memory.engine import Engine
 from byheart.operations.exchanging import Merged, placed
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 
 
@@ -18,7 +17,7 @@ class Watcher:
         self.progress: Callable[[float], object] | None = None
 
 
-class Find(BaseModel, defer_build=True):
+class Find(Part):
     source: str
     path: str
 

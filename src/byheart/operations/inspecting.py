@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from itertools import islice
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from byheart.errors import InvalidInput
 from byheart.lifecycle.strength import Tier, importance, strength, tier
@@ -14,6 +14,7 @@ from byheart.lifecycle.usage import links_of, usage_of
 from byheart.memory import recalling
 from byheart.memory.context import Context
 from byheart.memory.vetting import vetted
+from byheart.operations.parts import Figures, Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.selection import period_of
 from byheart.operations.views import Hit
@@ -21,12 +22,6 @@ from byheart.search import Filter
 
 LISTED = 50
 REPAIR_SECONDS = 45
-
-
-class Figures(Result):
-    def text(self) -> str:
-        fields = self.model_dump(mode="json", exclude={"notices"})
-        return "\n".join(f"{name}: {value}" for name, value in fields.items() if value != [])
 
 
 class MemoryStats(Figures):
@@ -58,10 +53,6 @@ class Repaired(Figures):
     repaired: int
     failed: int
     is_healthy: bool
-
-
-class Part(BaseModel):
-    model_config = ConfigDict(defer_build=True)
 
 
 class Period(Part):

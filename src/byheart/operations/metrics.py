@@ -7,8 +7,9 @@ from typing import Literal, Self
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.operations.counters import Count, Counters
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
-from byheart.operations.session_views import Chunk, SessionView, View
+from byheart.operations.session_views import Chunk, SessionView
 from byheart.operations.sessions import SessionSummary
 from byheart.sessions import chunks, finding
 from byheart.sessions.roster import roster_of
@@ -16,7 +17,7 @@ from byheart.sessions.roster import roster_of
 CHUNKS_SHOWN = 100
 
 
-class SystemMetrics(View):
+class SystemMetrics(Part):
     uptime_seconds: float
     total_requests: int
     error_rate_percent: float
@@ -25,7 +26,7 @@ class SystemMetrics(View):
     active_sessions: int
 
 
-class SessionMetrics(View):
+class SessionMetrics(Part):
     """Latencies are in milliseconds, here and for operations."""
 
     request_count: int
@@ -47,7 +48,7 @@ class SessionMetrics(View):
         )
 
 
-class OperationMetrics(View):
+class OperationMetrics(Part):
     total_requests: int
     total_errors: int
     average_latency: float

@@ -6,14 +6,14 @@ from pathlib import Path
 from byheart.errors import InvalidInput
 from byheart.files import expanded
 from byheart.memory.context import Context
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
-from byheart.operations.session_views import View
 from byheart.projects.areas import AREAS, Area
 from byheart.sessions import finding, keeping, scanning
 from byheart.sessions.chunks import Importance
 
 
-class ScanNote(View):
+class ScanNote(Part):
     topic: str
     outcome: scanning.Outcome
     id: str | None

@@ -14,7 +14,7 @@ from byheart.operations.consolidating import (
     consolidate_memories,
     spaces,
 )
-from byheart.operations.inspecting import Part
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
 

@@ -3,10 +3,9 @@
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
-
 from byheart.memory.context import Context
 from byheart.memory.recalling import Found
+from byheart.operations.parts import Part
 from byheart.projects import Project
 from byheart.projects.detection import ProjectType
 from byheart.projects.session import Session, SessionType
@@ -15,11 +14,7 @@ from byheart.sessions.chunks import Importance, Weighed
 from byheart.sessions.roster import Roster, Status
 
 
-class View(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
-
-class ProjectView(View):
+class ProjectView(Part):
     id: str
     name: str
     canonical_path: str | None
@@ -49,7 +44,7 @@ class ProjectView(View):
         return cls.model_validate(vars(context.shown(project)) | derived | more)
 
 
-class SessionView(View):
+class SessionView(Part):
     id: str
     session_id: str
     """The same, under the name by which other tools take it."""
@@ -91,7 +86,7 @@ class SessionView(View):
         return "  ".join(filter(None, parts))
 
 
-class Chunk(View):
+class Chunk(Part):
     id: str
     session_id: str | None
     content: str

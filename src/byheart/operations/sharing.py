@@ -2,10 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 
 Names = Annotated[list[str], Field(min_length=1)]
@@ -19,9 +20,7 @@ class Files(Result):
         return "\n".join(f"{self.change} {path}" for path in self.paths)
 
 
-class Unapproved(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class Unapproved(Part):
     id: str
     path: str
     digest: str

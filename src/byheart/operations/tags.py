@@ -6,7 +6,7 @@ from pydantic import Field
 
 from byheart.memory import tagging
 from byheart.memory.context import Context, Reach
-from byheart.operations.inspecting import Part
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unsplit
 

@@ -12,9 +12,9 @@ from byheart.memory.context import Context
 from byheart.memory.recalling import Found, by_date
 from byheart.memory.stored import Stored
 from byheart.memory.vetting import vetted
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted
-from byheart.operations.session_views import View
 from byheart.operations.sessions import Limit, Offset
 from byheart.search.index import catching_up_once
 from byheart.sessions import finding, retrieving, tapes
@@ -28,7 +28,7 @@ PAGE_CHARACTERS = 60_000
 _SESSION_ID = {"session_id": "sessionId"}
 
 
-class Tape(View):
+class Tape(Part):
     id: str
     text: str
     tags: tuple[str, ...]

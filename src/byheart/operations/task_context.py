@@ -9,8 +9,9 @@ from byheart.errors import InvalidInput
 from byheart.lifecycle.usage import note_use
 from byheart.memory.context import Context
 from byheart.operations.chunks import milliseconds_since
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
-from byheart.operations.session_views import Chunk, View
+from byheart.operations.session_views import Chunk
 from byheart.sessions import finding, keeping, retrieving
 
 CHARACTERS_A_TOKEN = 4
@@ -19,14 +20,14 @@ _FRAME_CHARACTERS = 900
 _RELATIONSHIP_CHARACTERS = 90
 
 
-class Relationship(View):
+class Relationship(Part):
     source: str
     target: str
     strength: float
     hops: int
 
 
-class Paging(View):
+class Paging(Part):
     current_page: int
     total_pages: int
     total_items: int

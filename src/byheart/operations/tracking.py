@@ -3,11 +3,12 @@
 from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BeforeValidator, Field
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unlisted, Unsplit
 from byheart.work import issues, overview, tasks
@@ -49,9 +50,7 @@ class IssueCall(Paged):
     feature_id: str | None = None
 
 
-class IssueView(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class IssueView(Part):
     issue_id: int
     title: str
     status: IssueStatus
@@ -156,9 +155,7 @@ class TaskCall(Paged):
     title: str | None = None
 
 
-class SubtaskView(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class SubtaskView(Part):
     task_id: int
     title: str
     status: TaskStatus

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from byheart.importance import base_importance
 from byheart.lifecycle.summaries import still_true
@@ -13,6 +13,7 @@ from byheart.memory.recalling import Found
 from byheart.memory.shared import is_team_id
 from byheart.memory.stored import Stored
 from byheart.merge import rivals_of
+from byheart.operations.parts import Part
 from byheart.records import Form, MemoryType, Record
 from byheart.search import NOTHING_FITS, Match, best_excerpt
 from byheart.search.excerpts import matching_words
@@ -23,9 +24,7 @@ UNSURE_CHARACTERS = 200
 HEADING_CHARACTERS = 80
 
 
-class MemoryView(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class MemoryView(Part):
     id: str
     content: str
     title: str | None
@@ -116,7 +115,7 @@ class Hit(MemoryView):
         return f"{line}\n    score {self.score:.2f}: {parts}"
 
 
-class Rivalry(BaseModel, defer_build=True):
+class Rivalry(Part):
     id: str
     kind: str
     label: str

@@ -3,12 +3,13 @@
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from byheart.errors import NotFound
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments
 from byheart.operations.mirroring import tell_of_outbox
+from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
 from byheart.operations.schemas import Unsplit
 from byheart.work import overview
@@ -28,9 +29,7 @@ class StateChange(Arguments):
     pending: Annotated[list[str] | None, Unsplit] = None
 
 
-class State(BaseModel):
-    model_config = ConfigDict(defer_build=True)
-
+class State(Part):
     is_blocked: bool = False
     block_reason: str = ""
     current_task: str = ""

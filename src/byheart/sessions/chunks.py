@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Literal, get_args
 
 from byheart.errors import InvalidInput
 from byheart.importance import base_importance
@@ -17,7 +17,7 @@ from byheart.memory.stored import Stored
 from byheart.sessions.finding import Open
 
 Importance = Literal["low", "medium", "high"]
-IMPORTANCE: dict[Importance, float] = {"low": 0.5, "medium": 0.7, "high": 0.9}
+IMPORTANCE: dict[str, float] = {"low": 0.5, "medium": 0.7, "high": 0.9}
 
 SUMMARY_CHARACTERS = 160
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
@@ -74,7 +74,8 @@ def average_relevance(chunks: list[Weighed]) -> float:
 
 def importance_of(stored: Stored) -> Importance:
     weight = base_importance(stored.memory)
-    return min(IMPORTANCE, key=lambda level: abs(IMPORTANCE[level] - weight))
+    levels: tuple[Importance, ...] = get_args(Importance)
+    return min(levels, key=lambda level: abs(IMPORTANCE[level] - weight))
 
 
 def summary_of(text: str) -> str:

@@ -39,10 +39,9 @@ def resolve(context: Context, wanted: str) -> Open:
 
 def chunk_fields(chunk: "AimemChunk") -> dict[str, Any]:
     """Its source is the old id, so that no import brings it in twice, or back once erased."""
-    levels: dict[str, float] = {str(name): weight for name, weight in IMPORTANCE.items()}
     return {
         "form": "tape",
-        "importance": levels.get(chunk.importance.lower(), levels["medium"]),
+        "importance": IMPORTANCE.get(chunk.importance.lower(), IMPORTANCE["medium"]),
         "created_at": chunk.created_at,
         "updated_at": chunk.updated_at,
         "source": f"aimem:{chunk.session_id}:{chunk.id}",

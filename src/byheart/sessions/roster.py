@@ -53,7 +53,7 @@ class Roster(Follower[Session]):
         if record is None or record.owner == owner:
             return session.working_dir
         project = self._engine.projects.get(self.project_id)
-        return project and project.canonical_path
+        return project.canonical_path if project else None
 
     def all(self) -> list[Session]:
         """The main session, then the most recently active."""

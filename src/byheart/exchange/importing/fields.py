@@ -35,7 +35,6 @@ NAMES = {
 _MEANINGS = {name: field for field, names in NAMES.items() for name in names.split()}
 _RANKS = {name: rank for rank, name in enumerate(_MEANINGS)}
 _TYPES = {name.lower(): name for name in get_args(MemoryType)}
-_LEVELS = {str(name): weight for name, weight in IMPORTANCE.items()}
 _FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
@@ -152,7 +151,7 @@ def moment(value: object, name: str, now: datetime) -> datetime:
 def _importance(value: object) -> float:
     text = str(value).strip().lower().replace(",", ".")
     with suppress(ValueError):
-        if 0 <= (weight := _LEVELS.get(text) or float(text)) <= 1:
+        if 0 <= (weight := IMPORTANCE.get(text) or float(text)) <= 1:
             return weight
     raise InvalidInput(f"importance: {text!r:.40} is not from 0 to 1, low, medium or high.")
 
