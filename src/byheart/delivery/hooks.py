@@ -23,6 +23,8 @@ from byheart.memory.recalling import Found
 from byheart.relay.failures import record_failure
 
 DELIVERY_TOKENS = 1500
+WITH_A_BRIEFING_TOKENS = 3100
+"""Clients cut an answer at 10,000 characters."""
 MODEL_SECONDS = 2
 CAPTURE_SECONDS = 1
 CATCH_UP_SECONDS = 0.5
@@ -177,7 +179,7 @@ def _deliver(context: Context, event: Event, page: Page, offers: list[_Offer]) -
     ids = context.engine.part(Behind).unannounced.pop(event.conversation, [])
     saved = list(context.load(ids).values()) if ids else []
     offers = [*(_Offer(Found(one), "captured") for one in saved), *offers]
-    lines = _chosen(context, page, offers)
+    lines = _chosen(context, page, offers, briefing)
     announcement = "\n".join(
         f"byheart saved: {one.memory.content} (undo: byheart forget {one.id})" for one in saved
     )
@@ -195,10 +197,10 @@ def _briefing(context: Context, page: Page) -> str:
     return "\n".join([briefing.text, *(f"byheart: {text}" for text in shortfall)])
 
 
-def _chosen(context: Context, page: Page, offers: list[_Offer]) -> list[str]:
+def _chosen(context: Context, page: Page, offers: list[_Offer], briefing: str = "") -> list[str]:
     """The lines of what this context lacks. What finds no room stays due for the next match."""
     groups: dict[str, list[str]] = {}
-    room = DELIVERY_TOKENS
+    room = min(DELIVERY_TOKENS, WITH_A_BRIEFING_TOKENS - tokens_in(briefing))
     for offer in offers:
         found, reason = offer.found, offer.reason
         longest = prompts.LONGEST_NOTE if reason == "prompt" else notes.WHOLE_UP_TO
@@ -206,7 +208,7 @@ def _chosen(context: Context, page: Page, offers: list[_Offer]) -> list[str]:
         before = page.reasons(item.id, item.version)
         if before if reason in _ONLY_IF_UNSEEN else before & {reason, "guard"}:
             continue
-        if groups and tokens_in(item.text) > room:
+        if (groups or briefing) and tokens_in(item.text) > room:
             continue
         room -= tokens_in(item.text)
         groups.setdefault(reason, []).append(item.text)
