@@ -8,7 +8,7 @@ New messages are left empty and reworded ones marked fuzzy, for a translator to 
 import re
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from io import BytesIO
+from io import BytesIO, StringIO
 from pathlib import Path
 
 from babel.messages.catalog import Catalog
@@ -64,7 +64,7 @@ TEMPLATES = {"dashboard": dashboard_template, "rules": rules_template}
 
 def read(language: Language, domain: Domain) -> Catalog:
     if (path := catalogue_path(language, domain)).exists():
-        return read_po(BytesIO(path.read_bytes()), abort_invalid=True)
+        return read_po(StringIO(path.read_text("utf-8-sig")), abort_invalid=True)
     return Catalog(
         path.parents[1].name,
         header_comment=HEADER,

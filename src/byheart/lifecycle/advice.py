@@ -22,6 +22,8 @@ GUESSED_MEMORIES_A_SECOND = 3000
 class Advice:
     recommendation: Recommendation = "no_action"
     reasons: list[str] = field(default_factory=list)
+    due: dict[str, bool] = field(default_factory=dict)
+    """The phases that have work, and whether this horizon runs each."""
     types: Counter[str] = field(default_factory=Counter)
     size_bytes: int = 0
     old_share: float = 0
@@ -48,6 +50,7 @@ def advise(context: Context, spaces: Sequence[str], horizon: Horizon) -> Advice:
     phases = PLANS[horizon].enabled_phases(context.engine.settings)
     reasons = {phase: reason for phase, reason in due.items() if reason}
     advice.recommendation = "consolidation_beneficial" if reasons.keys() & phases else "optional"
+    advice.due = {phase: phase in phases for phase in reasons}
     advice.reasons = [
         f"{reason}." if phase in phases else f"{reason}, which a {horizon} run does not do."
         for phase, reason in reasons.items()

@@ -27,7 +27,7 @@ def translations(language: Language, domain: Domain) -> dict[str, str | tuple[st
         return {}
     from babel.messages.pofile import read_po
 
-    with catalogue_path(language, domain).open("rb") as file:
+    with catalogue_path(language, domain).open(encoding="utf-8-sig") as file:
         catalogue = read_po(file, abort_invalid=True)
     return {
         message.id if isinstance(message.id, str) else message.id[0]: (

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from byheart.lifecycle.horizons import Horizon
 from byheart.memory.context import Context
-from byheart.operations.inspecting import Figures, Part
+from byheart.operations.parts import Figures, Part
 from byheart.operations.registry import Result, operation
 
 if TYPE_CHECKING:
@@ -144,6 +144,7 @@ class ConsolidationStatus(Result):
 class Recommended(Figures):
     recommendation: Literal["no_action", "optional", "consolidation_beneficial"]
     reasons: list[str]
+    phases_due: dict[str, bool]
     memory_count: int
     memory_types: dict[str, int]
     total_size_bytes: int
@@ -207,6 +208,7 @@ def consolidation_recommendations(context: Context, time_horizon: Horizon) -> Re
     return Recommended(
         recommendation=advice.recommendation,
         reasons=advice.reasons,
+        phases_due=advice.due,
         memory_count=advice.types.total(),
         memory_types=dict(advice.types),
         total_size_bytes=advice.size_bytes,

@@ -128,9 +128,12 @@ def recall(
         found = marked(context, recalling.newest(context, spaces, filter, top_k))
     else:
         raise InvalidInput("query: is empty. Give a query, or tags, a date or ids.")
-    if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
-        context.notice("Nothing fits well; these are only the closest.")
-    _explain_stale(context, found)
+    if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
+        if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
+            context.notice("Nothing fits well; these are only the closest.")
+        _explain_stale(context, found)
+        if not found and selection.scope != "user":
+            _explain_folder(context)
     hits = [Hit.found(context, one, query, place=place) for place, one in enumerate(found)]
     return Recalled(memories=hits)
 
@@ -146,6 +149,8 @@ def list_memories(
     """List memories, newest first."""
     spaces, filter = selection.spaces_to_read(context), selection.filter(context)
     page = recalling.newest(context, spaces, filter, limit, offset)
+    if not page and selection.scope != "user":
+        _explain_folder(context)
     return Listed(
         memories=[Hit.found(context, one) for one in marked(context, page)],
         total=recalling.count_of(context, spaces, filter),
@@ -197,6 +202,16 @@ def _in_full(context: Context, ids: list[str], when: datetime | None = None) -> 
     found = list(map(Found, notes)) if when else marked(context, notes, seek_rivals=True)
     _explain_stale(context, found)
     return Recalled(memories=[Hit.found(context, one, whole=True) for one in found])
+
+
+def _explain_folder(context: Context) -> None:
+    """Asked from the wrong folder, a full store would look empty."""
+    is_unknown = context.caller.folder and not (context.project or context.caller.project)
+    if is_unknown and len(context.every_space()) > 1:
+        context.notice(
+            "Nothing has been saved from this folder, and other projects are not searched. "
+            "`byheart project list` names them."
+        )
 
 
 def _explain_stale(context: Context, found: list[Found]) -> None:

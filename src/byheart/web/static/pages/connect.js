@@ -1,6 +1,6 @@
 import { useEffect } from "preact/hooks";
 import { html } from "../lib/html.js";
-import { t, tn } from "../lib/i18n.js";
+import { language, t, tn } from "../lib/i18n.js";
 import { href, setParams } from "../lib/router.js";
 import { isOperator } from "../lib/session.js";
 import { useProjects } from "../shell/projects.js";
@@ -49,6 +49,11 @@ function Arrival() {
   >`;
 }
 
+function installCommand(client) {
+  const lang = language.get() !== "en" && `--lang ${language.get()}`;
+  return ["byheart install", client, lang].filter(Boolean).join(" ");
+}
+
 export default function Connect({ params }) {
   // The command is meant to be pasted, so nothing else from the address may get into it.
   const client = Object.hasOwn(CLIENTS, params.client) ? params.client : "";
@@ -72,7 +77,7 @@ export default function Connect({ params }) {
               value=${client}
               onChange=${(next) => setParams({ client: next }, { replace: true })}
             />
-            <${Command} text=${`byheart install ${client}`.trim()} />
+            <${Command} text=${installCommand(client)} />
           <//>
           <${Step} title=${t("Tell it something worth keeping")}>
             <p class="muted">

@@ -66,6 +66,19 @@ function useProgress(isOwnRunning) {
   return isRunning ? (data?.phase ? data : { phase: "decay", share: 0 }) : null;
 }
 
+function reasons({ memory_count: count, phases_due: due }) {
+  if (!count) return t("This run would find no memories.");
+  const work = {
+    compress: t("There are enough memories to summarise."),
+    associate: t("There are enough memories to link."),
+    forget: t("Most are over 30 days old, so some may be ready for the archive."),
+  };
+  const sentences = Object.entries(due).flatMap(([phase, isRun]) =>
+    isRun ? work[phase] : [work[phase], t("This run does not do that.")],
+  );
+  return sentences.join(" ") || t("The memories are few and recent.");
+}
+
 function Advice({ advice }) {
   const [tone, verdict] = {
     consolidation_beneficial: ["good", t("Worth running")],
@@ -76,7 +89,7 @@ function Advice({ advice }) {
     <${Facts}
       items=${[
         [t("Advice"), html`<${Badge} tone=${tone}>${verdict}<//>`],
-        [t("Why"), html`<span lang="en">${advice.reasons.join(" ")}</span>`],
+        [t("Why"), reasons(advice)],
         [t("Memories"), number(advice.memory_count)],
         [t("Older than 30 days"), percent(advice.old_memory_percentage / 100)],
         [t("Estimated time"), seconds(advice.estimated_duration_seconds)],

@@ -36,7 +36,7 @@ function Nodes({ nodes, onPoint }) {
         <${Dot} colour=${node.retired ? "--line-strong" : typeColour(node.memory_type)} />
         <span>
           <span class="clamp">${node.label}</span>
-          <span class="hint">${node.edge ? relation(node) : types[node.memory_type]}</span>
+          <span class="hint">${node.edge ? relation(node) : types[node.memory_type]}</span>${" "}
           ${node.stale && html`<${Badge} tone="warn">${t("Stale")}<//>`}
         </span>
       </a>
