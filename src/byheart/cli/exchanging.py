@@ -1,14 +1,13 @@
 """Commands that export, back up and sync."""
 
-from pathlib import Path
-
 import click
 
+from byheart.cli import completing
 from byheart.cli.calling import json_option, project_option, run, show
 
 
 @click.command()
-@click.argument("file")
+@click.argument("file", shell_complete=completing.paths)
 @click.option("--all", "everything", is_flag=True, help="Every project, not only this one.")
 @click.option("--markdown", is_flag=True, help="Write FILE as a folder for people to read.")
 @project_option
@@ -19,7 +18,7 @@ def export(file: str, everything: bool, markdown: bool, project: str | None, as_
 
 
 @click.command()
-@click.argument("folder")
+@click.argument("folder", shell_complete=completing.paths)
 @json_option
 def sync(folder: str, as_json: bool) -> None:
     """Keep your machines in step through a FOLDER that they all see."""
@@ -44,7 +43,7 @@ def resolve(id: str, take: int | None, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("target", required=False)
+@click.argument("target", required=False, shell_complete=completing.paths)
 @json_option
 def backup(target: str | None, as_json: bool) -> None:
     """Copy the whole store to a file or folder, by default beside the store."""
@@ -68,7 +67,8 @@ def salvage(as_json: bool) -> None:
 
 def restore_backup(file: str, as_json: bool) -> None:
     from byheart.exchange.backups import restore
+    from byheart.files import expanded
     from byheart.settings import load_settings
 
-    kept = restore(load_settings(), Path(file).resolve())
+    kept = restore(load_settings(), expanded(file).resolve())
     show({"replaced": str(kept)} if as_json else f"Restored {file}. What it replaced is in {kept}.")
