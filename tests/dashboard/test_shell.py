@@ -165,10 +165,11 @@ def test_long_translations_fit_a_phone(demo, visit):
     expect(page.get_by_role("heading", level=1)).to_have_text("Connect an agent")
 
 
-def test_a_browser_without_a_time_zone_is_told_how_to_connect(dashboard, memory):
+def test_a_browser_without_a_time_zone_or_locale_is_told_how_to_connect(dashboard, memory):
     memory.remember("Use pnpm")
     dashboard.context.add_init_script(
-        "Intl.DateTimeFormat.prototype.resolvedOptions = () => ({ timeZone: 'Etc/Unknown' })"
+        "Intl.DateTimeFormat.prototype.resolvedOptions = () => ({ timeZone: 'Etc/Unknown' });"
+        "Object.defineProperty(navigator, 'languages', { value: ['en-US@posix'] })"
     )
     dashboard.open("memories")
     expect(dashboard.main).to_contain_text("Use pnpm")

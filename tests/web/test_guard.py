@@ -106,3 +106,11 @@ def test_markup_comes_back_as_json_that_no_browser_runs(site):
     assert response.headers["content-type"] == "application/json"
     assert response.headers["x-content-type-options"] == "nosniff"
     assert response.headers["cache-control"] == "no-store"
+
+
+def test_headers_that_never_end_are_refused(site):
+    port = int(site.url.rpartition(":")[2])
+    with socket.create_connection(("127.0.0.1", port), PATIENCE_SECONDS) as connection:
+        connection.sendall(b"GET /health HTTP/1.1\r\nX-Long: ".ljust(64_001, b"a"))
+        assert b"past the limit of 64 KB" in connection.makefile("rb").read()
+    assert site.client().get("/health").status_code == 200

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from byheart.errors import ByheartError, InvalidInput, StoreError
 from byheart.host.heaps import share_heaps
 from byheart.host.host import Host
+from byheart.host.http_protocol import LimitedProtocol
 from byheart.host.warming import warm_pages
 from byheart.lifecycle.scheduler import Scheduler
 from byheart.memory.engine import Engine
@@ -85,6 +86,7 @@ class Server:
         host.engine().catch_up()  # a database's wrong password is told now
         config = uvicorn.Config(
             build_app(host.engine, [name, *_named_hosts(host.settings)], host.settings.language),
+            http=LimitedProtocol,
             ws="none",
             lifespan="on",
             log_config=None,

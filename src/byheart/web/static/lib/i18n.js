@@ -17,13 +17,16 @@ export const language = createStore("en");
 
 let catalogue = new Map();
 
+/** Under a POSIX locale Chromium says en-US@posix, which Intl refuses. */
+const browserLanguages = () => navigator.languages.map((tag) => tag.split("@")[0]);
+
 function offered(tag) {
   const { language: code, script } = new Intl.Locale(tag).maximize();
   if (code === "zh") return script === "Hant" ? "zh-TW" : "zh-CN";
   return code in LANGUAGES ? code : undefined;
 }
 
-const wanted = () => languageChoice.get() || navigator.languages.map(offered).find(Boolean) || "en";
+const wanted = () => languageChoice.get() || browserLanguages().map(offered).find(Boolean) || "en";
 
 export async function loadLanguage() {
   const code = wanted();
@@ -42,7 +45,7 @@ async function fetchCatalogue(code) {
 
 /** The browser's own variant of the language, so that en-GB gets British dates. */
 export const locale = () =>
-  navigator.languages.find((tag) => offered(tag) === language.get()) ?? language.get();
+  browserLanguages().find((tag) => offered(tag) === language.get()) ?? language.get();
 
 /** Numbers are formatted. If a value is an element, the result is a list for a template. */
 function filled(message, values) {
