@@ -144,6 +144,9 @@ def _residents(host: Host) -> Findings:
             yield "problem", one["error"]
         else:
             yield "ok", "process {pid}, {version}, on {store}, clients: {clients}".format(**one)
+            if requests := one.get("remote_requests"):  # an older one does not tell
+                minutes = one["uptime_seconds"] / 60
+                yield "ok", f"requests to that store: {requests:,} in {minutes:,.0f} min"
     if not running:
         yield "ok", "none is running; one starts when an agent needs it"
 

@@ -20,6 +20,7 @@ from byheart.lifecycle.scheduler import Scheduler
 from byheart.memory.engine import Engine
 from byheart.relay import link
 from byheart.stores.addresses import shown
+from byheart.stores.traffic import requests_made
 
 CHECK_SECONDS = 30
 FINISH_SECONDS = 5
@@ -65,13 +66,16 @@ class ResidentHost(Host):
         self._stopper.send(b"x")
 
     def answer_status(self, request: Message) -> Message:
+        """It must wait for no lock: a resident that does not answer this is killed."""
+        engine = self._engine
         return {
             "pid": os.getpid(),
             "version": byheart.__version__,
             "store": shown(self.settings.store),
             "model": self.settings.model,
-            "model_loaded": self.engine().model.loaded,
+            "model_loaded": engine is not None and engine.model.loaded,
             "clients": len(self._connections) - 1,
+            "remote_requests": requests_made(),
             "uptime_seconds": round(time.monotonic() - self._started),
         }
 

@@ -17,6 +17,7 @@ from byheart.records import Record, derived_id
 from byheart.stores.addresses import Address
 from byheart.stores.base import Changes, Health
 from byheart.stores.packing import Put, key, puts_of, unpack
+from byheart.stores.traffic import count_request
 
 FORMAT = 1
 TIMEOUT_SECONDS = 5
@@ -125,6 +126,7 @@ class DatabaseStore(ABC):
 
     def attempt(self, action: str, step: Callable[[], T]) -> T:
         """Run a step that is safe to repeat, with the driver's errors turned into byheart's."""
+        count_request()
         try:
             try:
                 if not self._format_known:

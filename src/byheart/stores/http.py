@@ -14,6 +14,7 @@ from byheart.records import Record, derived_id
 from byheart.stores.addresses import Address
 from byheart.stores.base import Changes, Health
 from byheart.stores.http_wire import PAGE, ROUTES, WRITE_BYTES, from_wire, to_wire
+from byheart.stores.traffic import count_request
 
 TIMEOUT_SECONDS = 5
 BYTES_A_SECOND = 1_000_000
@@ -103,6 +104,7 @@ class HttpStore:
         self._client.close()
 
     def _ask(self, route: str, body: bytes) -> dict[str, Any]:
+        count_request()
         seconds = self._seconds + len(body) / BYTES_A_SECOND
         try:
             response = self._client.post(route, content=body, timeout=seconds)
