@@ -6,11 +6,14 @@ A parser may refuse its input with one of our errors. Any other exception is a c
 import json
 import random
 import signal
+import sqlite3
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
+
+from import_kit import fill
 
 from byheart.agents.dialects import DIALECTS, payloads
 from byheart.agents.setup.jsonc import Jsonc, comments_in
@@ -295,7 +298,81 @@ def records(text, host):
     hook(host, luck.choice(list(DIALECTS)), misshapen(TOOL_CALL, text, luck))
 
 
+DATED = {"created_at": "2024-05-08T10:00:00Z", "updated_at": 1.7e9}
+AIVM = {"id": 1, "project_dir": "shop", **DATED}
+AIVM_NOTE = AIVM | {"content": "a", "scope": "project", "tags": '["a"]', "importance": 0.5}
+AIVM_WORK = AIVM | {"title": "a", "status": "pending", "feature_id": "f", "archived_at": None}
+CLAUDE_MEM = {"id": 1, "project": "shop", "created_at_epoch": 1741082400000}
+TABLES = {
+    "aivectormemory": {
+        "memories": AIVM_NOTE,
+        "memory_relations": {"memory_id": 1, "related_id": 2},
+        "session_state": AIVM | {"current_task": "a", "pending": '["a"]', "is_blocked": 0},
+        "issues": AIVM_WORK | {"issue_number": 7, "content": "a", "root_cause": "b"},
+        "tasks": AIVM_WORK | {"parent_id": 0, "sort_order": 1},
+    },
+    "mcp-memory-service": {
+        "memory_embeddings": {"id": 1},
+        "memories": DATED
+        | {"content": "a", "content_hash": "1", "tags": "a,b", "memory_type": "note"}
+        | {"superseded_by": "2", "deleted_at": None},
+        "memory_graph": {"source_hash": "1", "target_hash": "2", "relationship_type": "causes"},
+    },
+    "mem0": {
+        "history": DATED | {"memory_id": "a", "new_memory": "a", "event": "ADD", "is_deleted": 0}
+    },
+    "claude-mem": {
+        "observations": CLAUDE_MEM
+        | {"title": "a", "narrative": "b", "type": "bugfix", "facts": '["c"]', "concepts": "[]"},
+        "session_summaries": CLAUDE_MEM | {"request": "a", "learned": "b"},
+    },
+    "aimem": {
+        "projects": {"id": "p", "name": "shop", "canonical_path": "/gone/shop"},
+        "sessions": DATED
+        | {"id": "s", "project_id": "p", "name": "a", "type": "main", "metadata": "{}"}
+        | {"parent_session_id": None, "working_dir": None, "last_active": None},
+        "context_chunks": DATED
+        | {"id": "c", "session_id": "s", "content": "a", "importance": "low"},
+    },
+}
+ODD_CELLS = [
+    *(None, "", " ", 0, -1, 2**63 - 1, 1e300, float("inf"), b"\xff\0", "[[1]]", "{}", "[" * 2000),
+    *("0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00", "a" * 3000),
+]
+
+
+def database(source):
+    """Its columns go missing, its cells hold anything, and at times its bytes are damaged."""
+
+    def read(text, host):
+        luck = random.Random(text[:200])
+        (file := Path(f"{source}.db").absolute()).unlink(missing_ok=True)
+        with closing(sqlite3.connect(file)) as connection:
+            connection.execute("PRAGMA synchronous = OFF")
+            for table, usual in TABLES[source].items():
+                names = [name for name in usual if luck.random() > 0.07] or ["other"]
+                rows = [
+                    {
+                        name: luck.choice([*[text] * 5, *ODD_CELLS])
+                        if luck.random() < 0.15
+                        else usual.get(name)
+                        for name in names
+                    }
+                    for _ in range(4)
+                ]
+                fill(connection, **{table: rows})
+        if luck.random() < 0.2:
+            data = bytearray(file.read_bytes())
+            for _ in range(40):
+                data[luck.randrange(16, len(data))] = luck.randrange(256)
+            file.write_bytes(data[: luck.choice([None, None, len(data) // 2])])
+        call(host, "import_from", source=source, path=file)
+
+    return read
+
+
 PARSERS = {
+    **{f"{source} database": (database(source), "date json") for source in TABLES},
     "query": (query, "turn date"),
     "note": (note, "shell secret"),
     "trigger": (trigger, "shell"),

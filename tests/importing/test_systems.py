@@ -248,3 +248,24 @@ def test_a_task_below_a_subtask_joins_the_same_family(memory, project, tmp_path)
     ]
     bring(memory, "aivectormemory", database(tmp_path / "old.db", session_state=[], tasks=tasks))
     assert "2/3 tasks done, next [3] Label" in memory.call("status").text()
+
+
+def test_a_missing_column_or_an_odd_cell_costs_only_its_row(memory, tmp_path):
+    file = database(
+        tmp_path / "old.db",
+        memories=[{"id": "a", "content": "Kept."}],
+        memory_relations=[{"memory_id": "a"}],
+        session_state=[{"project_dir": b"till", "current_task": "login page"}],
+    )
+    done = bring(memory, "aivectormemory", file)
+    assert counts(done) == (2, 0, 0, 1) and "related_id: the table has no such" in done.text()
+    chunks = [{"id": "a", "content": "Too early.", "created_at": "0001-01-01T00:00:00+14:00"}]
+    sessions = [{"id": "s", "metadata": "[" * 100_000}]
+    file = database(tmp_path / "aimem.db", context_chunks=chunks, sessions=sessions)
+    assert counts(bring(memory, "aimem", file)) == (0, 0, 0, 2)
+
+
+def test_a_damaged_schema_is_refused(memory, aivm):
+    aivm.write_bytes(aivm.read_bytes().replace(b"CREATE TABLE", b"CREATE \xffABLE"))
+    with pytest.raises(InvalidInput, match="its schema is damaged"):
+        bring(memory, "aivectormemory", aivm)

@@ -3,13 +3,16 @@
 import json
 import os
 import resource
+import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 from fuzz_kit import unstalled
+from import_kit import live, write
 from kit import BYHEART, PATIENCE_SECONDS, cli, cli_json, git
+from web_kit import serving
 
 from byheart.errors import InvalidInput
 from byheart.relay import link
@@ -161,3 +164,67 @@ def test_endless_standard_input(tmp_path):
     link.connect_or_start().close()  # here, so that the resident does not inherit the cap
     answer = json.loads(run("mcp").stdout)
     assert answer["id"] == 7 and "4 MB" in answer["error"]["message"]
+
+
+def many_names(file, count):
+    """Hard links, which take no room either."""
+    for number in range(count):
+        os.link(file, file.with_stem(f"{file.stem}-{number}"))
+
+
+def test_a_scan_reads_only_the_start_of_so_many_huge_files(memory, project):
+    many_names(huge(project / "app.py", '@app.get("/cart")\n'), 300)
+    huge(project / "package.json", '{"name": "')
+    with capped():
+        assert "likeliest 25 of 301 source files" in cli("scan").output
+    assert any("GET /cart" in note for note in live(memory))
+
+
+def test_a_scan_reads_only_so_many_small_files(memory, project, monkeypatch):
+    many_names(write(project / "a.py", "pass\n"), 6000)
+    with capped():
+        assert "likeliest 5,000 of 6,001 source files" in cli("scan").output
+        monkeypatch.setattr("byheart.projects.scan.tree.FILES", 6000)
+        assert "more than 6,000 files" in cli("scan", status=1).output
+
+
+@pytest.mark.parametrize(
+    ("count", "text"), [(20_000, ""), (4000, "A note. " * 3900)], ids=["many", "large"]
+)
+def test_team_notes_are_read_only_up_to_their_limit(project, count, text):
+    git(project, "init")
+    many_names(write(project / ".byheart/notes/a.md", text), count)
+    with capped():
+        assert "past the limit of 5,000 notes or 5 MB" in cli("check", status=1).output
+
+
+def test_includes_that_multiply_end_at_their_depth(memory, project):
+    for depth in range(40):
+        includes = f"@{depth + 1}.md\n\n@CLAUDE.md\n\n" * 30
+        write(project / f"{depth or 'CLAUDE'}.md", f"Rule number {depth}.\n\n{includes}")
+    with capped():
+        done = memory.call("import_from", source="rules", path=project)
+    assert done.added == 6 and "limit of 5 deep" in done.answer()
+
+
+@pytest.mark.parametrize(
+    ("path", "megabytes"),
+    [
+        *((path, 60) for path in ("/api/v1/remember", "/mcp", "/auth/login", "/store/v1/get")),
+        ("/store/v1/write", 200),
+    ],
+)
+def test_an_endless_request_body(path, megabytes):
+    piece = b"%x\r\n%s\r\n" % (MB, b" " * MB)
+    with serving() as site:
+        client = site.client(token := site.token("ana"))
+        client.call("status")
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
+        address = ("127.0.0.1", int(site.url.rpartition(":")[2]))
+        with socket.create_connection(address, PATIENCE_SECONDS) as connection, capped(megabytes):
+            connection.sendall(f"{head}Transfer-Encoding: chunked\r\n\r\n".encode())
+            with suppress(ConnectionError):  # the server may hang up once it has refused
+                for _ in range(400):
+                    connection.sendall(piece)
+            assert connection.recv(12) == b"HTTP/1.1 413"
+        client.call("status")

@@ -1,6 +1,5 @@
 """Reads an AIMem database of any version. The file is never changed."""
 
-import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from pydantic import (
     Field,
     ValidationError,
 )
+from pydantic_core import from_json
 
 from byheart.errors import InvalidInput
 from byheart.stores.foreign import untouched
@@ -29,11 +29,14 @@ def _iso(value: object) -> object:
 
 
 def _utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    try:
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except OverflowError as error:
+        raise ValueError(error) from None
 
 
 def _from_json(value: object) -> object:
-    return (json.loads(value) or {}) if isinstance(value, str | bytes) else value
+    return (from_json(value) or {}) if isinstance(value, str | bytes) else value
 
 
 Moment = Annotated[datetime, BeforeValidator(_iso), AfterValidator(_utc)]

@@ -25,7 +25,10 @@ def untouched(path: Path) -> Iterator[sqlite3.Connection]:
         database = stack.enter_context(closing(sqlite3.connect(uri, uri=True)))
         database.row_factory = sqlite3.Row
         database.text_factory = lambda text: text.decode(errors="replace")
-        yield database
+        try:
+            yield database
+        except UnicodeDecodeError:  # the names of tables and columns bypass the text factory
+            raise sqlite3.DatabaseError("its schema is damaged") from None
         if not is_copied:
             _check_unchanged(path, before)
 

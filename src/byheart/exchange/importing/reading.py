@@ -29,6 +29,13 @@ _PACKED_BYTES = 1024
 """Unpacked at once. They may grow to 32 MB."""
 
 
+class _Columns(dict[str, Any]):
+    """A row of a table, in which a column that is needed and missing costs that record."""
+
+    def __missing__(self, name: str) -> Any:
+        raise InvalidInput(f"{name}: the table has no such column. Is it from another version?")
+
+
 class Reading:
     def __init__(self) -> None:
         self.report = Report()
@@ -101,7 +108,7 @@ class Reading:
                 self._share_of_file = lambda: self.where[1] / (last or 1)
                 for row in database.execute(f"SELECT rowid AS _row, * FROM {table} {clause}"):
                     self.where = (str(path), row["_row"], f"{table} row")
-                    yield dict(row)
+                    yield _Columns(row)
 
         try:
             with explained("read", path), untouched(path) as database:

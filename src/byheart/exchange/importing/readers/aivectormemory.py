@@ -30,8 +30,7 @@ def read(run: Run, path: Path) -> None:
     with run.database(path, "session_state") as rows:
         for table in ("memories", "user_memories", "memories_archive"):
             run.each(rows(table), partial(_memory, run))
-        for row in rows("memory_relations"):  # its `supersedes` is a guess, so it only links
-            run.relate(row["memory_id"], row["related_id"])
+        run.each(rows("memory_relations"), partial(_relation, run))
         run.each(rows("session_state"), partial(_status, run))
         for table in ("issues", "issues_archive"):
             run.each(rows(table), partial(_issue, run))
@@ -45,6 +44,15 @@ def _memory(run: Run, row: Row) -> None:
     run.add_row(row, row.get("id"))
 
 
+def _relation(run: Run, row: Row) -> None:
+    """Its `supersedes` is a guess, so it only links."""
+    run.relate(row["memory_id"], row["related_id"])
+
+
+def _project(row: Row) -> str:
+    return text_of(row.get("project_dir"), "project_dir")
+
+
 def _status(run: Run, row: Row) -> None:
     fields: dict[str, Any] = {"is_blocked": bool(row.get("is_blocked"))}
     for name in ("block_reason", "current_task", "next_step"):
@@ -52,7 +60,7 @@ def _status(run: Run, row: Row) -> None:
     for name in ("progress", "recent_changes", "pending"):
         fields[name] = texts_of(row.get(name))
     if any(fields.values()):
-        work.add_status(run, row.get("project_dir", ""), fields)
+        work.add_status(run, _project(row), fields)
 
 
 def _issue(run: Run, row: Row) -> None:
@@ -62,11 +70,11 @@ def _issue(run: Run, row: Row) -> None:
             parts.append(f"{name.replace('_', ' ').capitalize()}: {text}")
     content, number = "\n\n".join(filter(None, parts)), row.get("issue_number") or 0
     issue = _item(Issue, row, run.now, number=number, content=content)
-    work.add_item(run, row.get("project_dir", ""), f"{number} {row.get('created_at')}", issue)
+    work.add_item(run, _project(row), f"{number} {row.get('created_at')}", issue)
 
 
 def _task(run: Run, records: dict[object, str], row: Row) -> None:
-    project, id = row.get("project_dir", ""), row.get("original_task_id") or row["id"]
+    project, id = _project(row), row.get("original_task_id") or row["id"]
     parent = work.under(run, project, records.get(row.get("parent_id")))
     task = _item(Task, row, run.now, number=0, sort_order=row.get("sort_order") or 0, **parent)
     records[id] = work.add_item(run, project, f"{id} {row.get('created_at')}", task)

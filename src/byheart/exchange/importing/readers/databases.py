@@ -30,14 +30,16 @@ def mcp_memory_service(run: Run, path: Path) -> None:
             if row.get("superseded_by"):
                 run.relate(row["superseded_by"], key, replaces=True)
 
+    def relate(row: Row) -> None:
+        if row.get("relationship_type") not in _SIMILARITY_ONLY:
+            run.relate(row["source_hash"], row["target_hash"])
+
     if not is_database(path):
         run.each(documents(run, path), take)
         return
     with run.database(path, "memory_embeddings") as rows:
         run.each(rows("memories"), take)
-        for row in rows("memory_graph"):
-            if row.get("relationship_type") not in _SIMILARITY_ONLY:
-                run.relate(row["source_hash"], row["target_hash"])
+        run.each(rows("memory_graph"), relate)
 
 
 def mem0(run: Run, path: Path) -> None:
