@@ -122,3 +122,33 @@ def test_windows_arguments_are_not_expanded(monkeypatch, capsys):
     with pytest.raises(SystemExit):
         run()
     assert "Never print $HOME" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "told"),
+    [
+        ("recal queue", 2, "'recall'"),
+        ("search queue", 2, "Did you mean 'recall'?"),
+        ("remember use --no-cache", 2, "put -- before the text"),
+        ("forget dramatiq", 1, "It takes ids"),
+        ("forget", 1, "Give ids, or a filter"),
+        ("import out.jsonl", 1, "byheart import byheart FILE"),
+        ("recall queue -n 1", 0, "No memories found."),
+    ],
+)
+def test_a_common_slip_is_shown_the_way(words, status, told):
+    assert told in cli(*words.split(), status=status).output
+
+
+def test_help_lists_every_command_whole_under_a_heading():
+    listing = cli("--help").output.partition("Setting up:")[2]
+    assert all(f"\n  {name} " in listing for name in COMMANDS) and "..." not in listing
+
+
+@pytest.mark.parametrize("words", [("recall", "invoices"), ("list",)])
+def test_the_wrong_folder_does_not_look_like_an_empty_store(words, tmp_path, monkeypatch):
+    assert "Note" not in cli(*words).output
+    cli("remember", "Invoices round half-even")
+    assert "Note" not in cli(*words, "--tag", "none").output
+    monkeypatch.chdir(tmp_path)
+    assert "other projects are not searched" in cli(*words).stderr

@@ -216,6 +216,12 @@ def test_secrets_in_any_field_never_reach_the_disk(memory, home):
         assert files_holding(home, part) == []
 
 
+def test_forget_asks_for_the_id_of_a_whole_memory(memory):
+    for note in (memory.remember("Use pnpm"), memory.recall("pnpm")[0]):
+        with pytest.raises(InvalidInput, match=r"forget\(note.id\)"):
+            memory.forget(note)
+
+
 def test_forget_erases_and_names_what_it_did_not_find(memory, home):
     doomed = memory.remember("codename marmalade-otter")
     assert files_holding(home, "marmalade-otter")

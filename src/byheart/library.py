@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from byheart.dates import time_zone
-from byheart.errors import ByheartError
+from byheart.errors import ByheartError, InvalidInput
 from byheart.memory.context import Caller
 from byheart.memory.engine import Engine
 from byheart.memory.writing import embedded_behind
@@ -16,7 +16,7 @@ from byheart.operations.forgetting import Forgotten
 from byheart.operations.recalling import Recalled
 from byheart.operations.registry import Result
 from byheart.operations.remembering import Remembered, RememberedMany
-from byheart.operations.views import Hit
+from byheart.operations.views import Hit, MemoryView
 from byheart.settings import load_settings
 
 __all__ = ["ByheartError", "Client", "Hits", "open"]
@@ -60,6 +60,8 @@ class Client:
 
     def forget(self, id: str | Iterable[str] | None = None, **more: Any) -> Forgotten:
         """Erase one memory, or several, for good."""
+        if isinstance(id, MemoryView):  # which would be taken for a list of its fields
+            raise InvalidInput("id: is a whole memory. Pass its id, as in `forget(note.id)`.")
         name = "memory_ids" if isinstance(id, Iterable) and not isinstance(id, str) else "id"
         return self._run(Forgotten, "forget", {name: id, **more})
 

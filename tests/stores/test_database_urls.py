@@ -116,7 +116,7 @@ for scheme in ("postgresql", "rediss", "mongodb+srv", "chroma"):
         print(str(error).split()[-1])
 """
     said = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert said == [f"'byheart[{extra}]'" for extra in ("postgres", "redis", "mongodb", "chroma")]
+    assert said == [f"'.[{extra}]'" for extra in ("postgres", "redis", "mongodb", "chroma")]
 
 
 @pytest.mark.databases

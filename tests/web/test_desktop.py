@@ -24,7 +24,7 @@ def test_a_missing_display_or_extra_is_named(monkeypatch):
     assert "There is no display" in cli("desktop", status=1).output
     monkeypatch.setenv("DISPLAY", "unused")
     for words in ([], ["--add-launcher"]):
-        assert "pip install 'byheart[desktop]'" in cli("desktop", *words, status=1).output
+        assert "--force '.[desktop]'" in cli("desktop", *words, status=1).output
 
 
 def test_the_server_ends_with_the_window_and_keeps_its_port(home):

@@ -46,7 +46,7 @@ def selection_options(command: Command) -> Command:
 @tags_option
 @type_option
 @click.option("--scope", metavar="project|user", help="A user note holds in every project.")
-@click.option("--title")
+@click.option("--title", help="A short name for it.")
 @click.option("--supersedes", multiple=True, metavar="ID", help="A note that this one replaces.")
 @click.option("--anchor", "anchors", multiple=True, help="Code that it depends on: PATH#SYMBOL.")
 @click.option("--session", help="The conversation or thread that it belongs to.")
@@ -71,7 +71,9 @@ def remember(content: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 @click.command()
 @click.argument("query", nargs=-1)
-@click.option("-k", "--top-k", "--limit", "top_k", type=int, help="How many hits. Default: 5.")
+@click.option(
+    "-k", "-n", "--top-k", "--limit", "top_k", type=int, help="How many hits. Default: 5."
+)
 @click.option("--mode", metavar="hybrid|semantic|associative")
 @click.option("--effort", metavar="normal|deep", help="Deep also runs a cross-encoder.")
 @click.option("--as-of", metavar="DATE", help="What held then, in the words that it had.")
@@ -107,6 +109,8 @@ def forget(ids: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool, **opti
         return
     if ids and (dry_run or any(options.values())):
         raise click.UsageError("Give ids or a filter, not both. --dry-run goes with a filter.")
+    if not ids and not any(options.values()):
+        raise click.ClickException("The filter is empty. Give ids, or a filter such as --tag.")
     if dry_run:
         run("preview_forget", as_json, project=project, **options)
         return
@@ -119,6 +123,8 @@ def forget(ids: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool, **opti
             show(preview["text"], err=True)
             click.confirm("Erase for good?", abort=True, err=True)
     if run("forget", as_json, memory_ids=ids, project=project)["not_found"]:
+        if not as_json:
+            show("Note: It takes ids, which `byheart recall` and `byheart list` show.", err=True)
         raise SystemExit(1)
 
 

@@ -40,7 +40,7 @@ def open_store(location: str) -> Store:
     except ModuleNotFoundError as missing:
         raise StoreError(
             f"A `{scheme}` store needs the extra `{module}` ({missing}). "
-            f"Install it: pip install 'byheart[{module}]'"
+            f"Install byheart again with it, as in its checkout: pipx install --force '.[{module}]'"
         ) from None
     store: Store = kind(location)
     return store

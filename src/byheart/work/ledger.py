@@ -79,7 +79,7 @@ class Ledger(Follower[T]):
         if found := self.bodies.get(self.id_of(number)):
             return found
         kind = self._kind
-        raise NotFound(f"{kind}_id: this project has no {kind} {number}. Find it with list.")
+        raise NotFound(f"{kind}_id: this project has no {kind} {number}. Use the action `list`.")
 
     def refuse_ousted(self, number: int) -> None:
         """Once, since the caller may still mean the item that had this number."""

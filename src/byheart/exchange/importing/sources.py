@@ -143,7 +143,10 @@ def run_import(
 def _source(name: str) -> Source:
     if source := SOURCES.get(name.lower()):
         return source
-    raise InvalidInput(f"source: there is no {name!r:.80}. Use one of {', '.join(SOURCES)}.")
+    raise InvalidInput(
+        f"source: there is no {name!r:.80}. Use one of {', '.join(SOURCES)}. "
+        "A path comes after it, as in `byheart import byheart FILE` for an export."
+    )
 
 
 def _files(source: Source, place: Path) -> list[Path]:

@@ -20,7 +20,7 @@ def require_extra() -> None:
     if not find_spec("webview"):
         raise ByheartError(
             "A window needs the extra `desktop`. "
-            f"Install it: pip install 'byheart[desktop]'. {_INSTEAD}"
+            f"In byheart's checkout, run: pipx install --force '.[desktop]'. {_INSTEAD}"
         )
 
 
