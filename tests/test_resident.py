@@ -1,8 +1,10 @@
 """One resident process for every window: started on demand, gone when idle, never missed."""
 
+import json
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -12,9 +14,10 @@ from pathlib import Path
 
 import pytest
 from hook_kit import Conversation, bash
-from kit import cli, cli_json, eventually
+from kit import PATIENCE_SECONDS, cli, cli_json, eventually
 
 import byheart
+from byheart.host.listening import ResidentHost
 from byheart.relay import link, residents
 from byheart.relay.address import address
 
@@ -236,3 +239,45 @@ def test_the_relay_needs_only_the_standard_library():
     source = Path(byheart.__file__).parents[1]
     command = [sys.executable, "-S", "-c", "import byheart.relay.stdio, byheart.relay.residents"]
     subprocess.run(command, env={"PYTHONPATH": str(source)}, check=True)
+
+
+def test_its_status_waits_for_no_store(tmp_path):
+    host = ResidentHost(tmp_path / "resident.sock")
+    with ThreadPoolExecutor() as pool, host._opening, host._stopper, host._stop_signal:
+        status = pool.submit(host.answer, {"kind": "status"})
+        assert status.result(PATIENCE_SECONDS)["pid"] == os.getpid()
+
+
+def test_a_pause_of_both_sides_does_not_make_it_stuck(connect, monkeypatch):
+    class Paused(socket.socket):
+        is_paused = True
+
+        def recv(self, *given):
+            if self.is_paused:
+                self.is_paused = False
+                raise TimeoutError
+            return super().recv(*given)
+
+    connect()
+    with closing(link.connect()) as connection:
+        monkeypatch.setattr(link, "socket", Paused)
+        assert not residents.is_stuck(connection)
+
+
+def test_a_large_call_is_sent_again_at_its_own_size(connect):
+    client = connect()
+    (pid,) = pids()
+    os.kill(pid, signal.SIGSTOP)
+    call = {"name": "recall", "arguments": {"query": "я" * 1_500_000}}
+    message = {"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": call}
+    client.send_line(json.dumps(message, ensure_ascii=False).encode())
+    os.kill(pid, signal.SIGKILL)
+    assert "past the limit" in client.receive()["result"]["content"][0]["text"]
+
+
+def test_it_opens_the_indexes_of_many_projects_where_a_shell_allows_few_files():
+    script = (
+        "from resource import *; from byheart.relay.tuning import tune_process\n"
+        "setrlimit(RLIMIT_NOFILE, (256, 900)); tune_process(); print(getrlimit(RLIMIT_NOFILE))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).strip() == b"(900, 900)"

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 ANSWER_SECONDS = 20
+_WAITS = 20
+"""Many short ones, of which a pause of both processes, as of their container, uses up only one."""
 
 
 def statuses() -> list[dict[str, Any]]:
@@ -30,17 +32,11 @@ def stop_all() -> list[dict[str, Any]]:
 
 def reply_on(connection: _socket.socket) -> dict[str, Any]:
     """Waits as long as the work takes, but not for a resident that is stuck."""
-    connection.settimeout(ANSWER_SECONDS)
-    while True:
-        try:
-            connection.recv(1, _socket.MSG_PEEK)
-        except TimeoutError:
-            for status in _ask_each("status", [address()]):
-                if "error" in status:
-                    return status
-        else:
-            connection.settimeout(None)
-            return link.receive(connection)
+    while not _answers(connection):
+        if is_stuck(connection):
+            return {"error": "The resident does not answer. Run `byheart stop`."}
+    connection.settimeout(None)
+    return link.receive(connection)
 
 
 def is_stuck(connection: _socket.socket) -> bool:
@@ -68,6 +64,8 @@ def _ask_each(kind: str, places: list[str]) -> Iterator[dict[str, Any]]:
         try:
             connection.settimeout(ANSWER_SECONDS)
             link.send(connection, {"kind": kind})
+            if not _answers(connection):
+                raise TimeoutError
             yield link.receive(connection)
         except TimeoutError:
             if kind == "stop" and kill(connection):
@@ -79,6 +77,16 @@ def _ask_each(kind: str, places: list[str]) -> Iterator[dict[str, Any]]:
             yield {}
         finally:
             connection.close()
+
+
+def _answers(connection: _socket.socket) -> bool:
+    """Whether it sends something in time, or hangs up."""
+    connection.settimeout(ANSWER_SECONDS / _WAITS)
+    for _ in range(_WAITS):
+        with suppress(TimeoutError):
+            connection.recv(1, _socket.MSG_PEEK)
+            return True
+    return False
 
 
 def _process_behind(connection: _socket.socket) -> int | None:

@@ -240,7 +240,8 @@ def _parameter(message: dict[str, Any], name: str) -> object:
 
 def _send_json(connection: socket, message: dict[str, Any]) -> None:
     with suppress(OSError):  # the listener sees the loss too, and recovers
-        connection.sendall(json.dumps(message).encode() + b"\n")
+        # Escapes could make it three times as long as the line that was let through.
+        connection.sendall(json.dumps(message, ensure_ascii=False).encode() + b"\n")
 
 
 def _lines(client: BinaryIO) -> Iterator[bytes]:

@@ -3,8 +3,12 @@
 import atexit
 import gc
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+_OPEN_FILES = 10_240
+"""The most that every macOS allows."""
 
 
 def tune_process() -> None:
@@ -13,6 +17,19 @@ def tune_process() -> None:
     atexit.register(gc.freeze)  # the collections at exit would take a sixth of a short command
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its spare threads spin after each call
     os.environ["PYDANTIC_DISABLE_PLUGINS"] = "1"  # seeking them reads every package's metadata
+    _allow_more_files()
+
+
+def _allow_more_files() -> None:
+    """Each segment of each project's index keeps two open, and macOS starts with 256."""
+    if sys.platform != "win32":
+        import resource
+
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+        if 0 <= allowed < wanted:
+            with suppress(OSError, ValueError):  # a sandbox may forbid it
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, most))
 
 
 @contextmanager
