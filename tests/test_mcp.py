@@ -6,7 +6,7 @@ import re
 
 import anyio
 import pytest
-from kit import BYHEART, cli_json, shell
+from kit import BYHEART, PATIENCE_SECONDS, cli_json, shell
 from mcp import Client, StdioServerParameters
 
 import byheart
@@ -127,3 +127,16 @@ def test_requests_piped_in_are_answered_before_it_exits():
     line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
     answer = json.loads(shell("mcp", stdin=line.encode()).stdout)
     assert answer["result"]["content"][0]["text"].startswith("created")
+
+
+def test_calls_that_come_together_share_one_question_for_the_roots(connect, home, project):
+    client = connect(cwd=home.parent, roots=[project])
+    for id in ("one", "two"):
+        call = {"name": "remember", "arguments": {"content": f"call {id}"}}
+        client.send({"id": id, "method": "tools/call", "params": call})
+    question = json.loads(client._lines.get(timeout=PATIENCE_SECONDS))
+    client.send({"id": question["id"], "result": {"roots": [{"uri": project.as_uri()}]}})
+    client._roots = []  # a second question would find nothing
+    assert all(not client.receive()["result"].get("isError") for _ in range(2))
+    client.call("remember", content="a later call")
+    assert cli_json("list")["total"] == 3

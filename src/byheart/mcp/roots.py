@@ -20,11 +20,15 @@ class Roots:
     def __init__(self, started_in: Path | None) -> None:
         self._started_in = started_in
         self._folders: list[Path] | None = None
+        self._asking = anyio.Lock()
 
     async def folder(self, request: ServerRequestContext[Any]) -> Path | None:
         """The client's first root, unless it has none or the server started inside one."""
         if self._folders is None:
-            self._folders = await _ask(request)
+            # Calls share one question, or the first to run would make the others' time run out.
+            async with self._asking:
+                if self._folders is None:
+                    self._folders = await _ask(request)
         here = self._started_in
         if here and any(here.is_relative_to(root) for root in self._folders):
             return None
