@@ -89,8 +89,9 @@ class Backlog:
             self._spaces.update(spaces)
             is_free = not (self._worker or self._closed or self._holds)
             if self._spaces and is_free and self._model.on_disk:
-                self._worker = threading.Thread(target=self._work, name="backlog", daemon=True)
-                self._worker.start()
+                worker = threading.Thread(target=self._work, name="backlog", daemon=True)
+                worker.start()
+                self._worker = worker
 
     def wake_after_lull(self, spaces: Iterable[str]) -> None:
         """For a writer, whose answer and next write would have to share Python with the worker."""
@@ -126,9 +127,9 @@ class Backlog:
                 pass
             except ByheartError as error:  # the next recall says so, and wakes the worker again
                 log.warning("Embedding stopped: %s", error)
-            except RuntimeError:  # while Python is ending, it starts no thread
-                if threading.main_thread().is_alive():
-                    raise
+            except Exception:  # a worker that died would count as running for ever
+                if threading.main_thread().is_alive():  # while Python ends, it starts no thread
+                    log.exception("Embedding stopped.")
 
     def _next_space(self) -> str | None:
         with self._state:
@@ -155,7 +156,7 @@ class Backlog:
         pause()
         ids = self._indexes[space].unembedded(BATCH * self._at_once)
         stored = self._store.get([*ids, *(attached_id("encoding", id) for id in ids)])
-        due = [one for id in ids if not (one := stored[id]).erased]
+        due = [one for id in ids if (one := stored.get(id)) and not one.erased]
         waiting = iter([one for one in due if hash(one.revision) not in self._replaced])
         encodings: list[Record] = []
         replaced = []
