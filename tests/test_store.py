@@ -15,6 +15,7 @@ import byheart
 from byheart.errors import Conflict, CursorLost, InvalidInput, StoreError
 from byheart.records import Body, Record
 from byheart.stores import open_store, sqlite_schema
+from byheart.stores.sqlite_wreck import Wreck
 
 
 @pytest.fixture
@@ -193,3 +194,36 @@ def test_eight_writers_on_a_new_store_lose_nothing_though_one_is_killed(home):
         for note in map(str.strip, acknowledged):
             assert note in contents(memory.recall(note, top_k=10))
     assert sql(home / "memory.db", "PRAGMA integrity_check") == [("ok",)]
+
+
+def test_a_restore_gives_up_on_a_store_that_another_program_holds(path, tmp_path, monkeypatch):
+    monkeypatch.setattr("byheart.stores.sqlite.DEADLINE_SECONDS", 0.05)
+    with closing(open_store(str(path))) as store, closing(sqlite3.connect(path)) as other:
+        store.copy_to(name := tmp_path / "backup.db")
+        store.write([record("m_1")])
+        other.execute("BEGIN IMMEDIATE")
+        with closing(sqlite3.connect(name)) as backup, pytest.raises(StoreError, match="locked"):
+            store.replace_with(backup, name, None)
+        assert list(store.get(["m_1"])) == ["m_1"]
+
+
+def test_reads_go_on_during_a_thorough_check(store, monkeypatch):
+    store.write([record("m_1")])
+    connect, read = store._connect, []
+
+    def reading_meanwhile():
+        connection = connect()
+        connection.set_progress_handler(lambda: read.extend(store.get(["m_1"])), 1)
+        return connection
+
+    monkeypatch.setattr(store, "_connect", reading_meanwhile)
+    assert store.health(thorough=True).problems == [] and "m_1" in read
+
+
+def test_a_damaged_log_that_names_a_far_page_does_not_hold_up_a_salvage(path):
+    with closing(open_store(str(path))) as store:
+        store.write([record("m_1")])
+    frame = b"\xff" * 8 + bytes(16 + 4096)
+    path.with_name("memory.db-wal").write_bytes(bytes(32) + frame)
+    with Wreck(path) as wreck:
+        assert [one.id for one in wreck.records()] == ["m_1"]

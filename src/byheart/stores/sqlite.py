@@ -6,7 +6,7 @@ import secrets
 import sqlite3
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -125,8 +125,9 @@ class SqliteStore:
                 version = schema.format_version(self._writer, self.path)
                 self._writer.execute(f"PRAGMA user_version = {version}")
             if thorough:
-                with self._explained("check"), self._read_lock:
-                    findings = self._reader.execute("PRAGMA integrity_check(3)").fetchall()
+                # On a connection of its own, or every read would wait for the whole file's.
+                with self._explained("check"), closing(self._connect()) as checker:
+                    findings = checker.execute("PRAGMA integrity_check(3)").fetchall()
                 if findings != [("ok",)]:
                     problems.append(f"{self.path} is damaged ({findings[0][0]}). {_RESTORE}")
         except StoreError as error:
@@ -143,7 +144,7 @@ class SqliteStore:
         with self._explained("restore"), self._exclusive():
             if keep_as:
                 sqlite_copies.copy(self._writer, keep_as)
-            backup.backup(self._writer)
+            backup.backup(self._writer, progress=_give_up_if_busy)
             schema.migrate(self._writer, self.path)
             self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -239,6 +240,12 @@ class SqliteStore:
 
     def _failure(self, action: str, cause: object, next_step: str) -> StoreError:
         return StoreError(f"Cannot {action} the store {self.path}: {cause}. {next_step}")
+
+
+def _give_up_if_busy(status: int, remaining: int, total: int) -> None:
+    """Each step of a copy has waited until the deadline, and Python would repeat it for ever."""
+    if status & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED):
+        raise TimeoutError
 
 
 def record_of(row: tuple[Any, ...]) -> Record:

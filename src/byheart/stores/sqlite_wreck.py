@@ -34,10 +34,12 @@ class Wreck:
         self._logged: dict[int, tuple[BinaryIO, int]] = {}
         if (log := path.with_name(f"{path.name}-wal")).exists():
             self._read_log(self._files.enter_context(log.open("rb")))
-        self._count = max([0, path.stat().st_size // self._page_bytes, *self._logged])
+        in_file = path.stat().st_size // self._page_bytes
+        self._count = max([in_file, *self._logged])
         self._rows: dict[str, list[Any]] = {}
         self._slots: dict[int, _Place] = {}
-        for number in range(2, self._count + 1):
+        # A damaged log may name any page, up to the four billionth.
+        for number in sorted({*range(in_file + 1), *self._logged} - {0, 1}):
             self._survey(number)
 
     def __enter__(self) -> Self:
