@@ -18,7 +18,8 @@ import byheart
 from byheart.embedding import Model
 from byheart.errors import IndexBehind, InvalidInput, StoreError, StoreUnreachable
 from byheart.search import Filter
-from byheart.search.postgres.tables import signed
+from byheart.search.postgres import following
+from byheart.search.postgres.tables import drop, signed
 from byheart.search.terms import term_hash
 from byheart.settings import Settings
 
@@ -218,3 +219,29 @@ def test_a_migration_fills_the_index_and_leaves_episodes_behind(new_store, home,
     assert sql(location, "SELECT sum(memories) FROM byheart_indexes") == [(1,)]
     assert sql(location, "SELECT id FROM byheart_records WHERE space LIKE 'episodes:%'") == []
     assert "The index is ready." in cli("index").stdout
+
+
+def test_an_index_that_another_server_begins_anew_is_never_taken_for_empty(twins, monkeypatch):
+    id, write_page = twins.add("deploy on Friday"), following.write_page
+
+    def dropped_after(tables, *page):
+        monkeypatch.setattr(following, "write_page", write_page)
+        written = write_page(tables, *page)
+        drop(tables.connection, "true")
+        return written
+
+    monkeypatch.setattr(following, "write_page", dropped_after)
+    assert listed(twins.index) == [id]
+
+
+def test_merging_projects_leaves_no_words_in_the_tables_of_another_model(new_store, tmp_path):
+    location = new_store("postgres")
+    with opened(location, tmp_path) as memory:
+        id = memory.remember("the marmalade is in the cellar").id
+        memory.recall("marmalade")
+    with opened(location, tmp_path, model=str(write_tiny_model(tmp_path / "m", 64, 2))) as memory:
+        memory.remember("the attic is warm", project="blog")
+        memory.call("merge_projects", source="shop", into="blog")
+        memory.forget(id)
+    for table in index_tables(location, "passages"):
+        assert sql(location, f"SELECT number FROM {table} WHERE id = '{id}'") == []

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import ValidationError
 
-from byheart.errors import StoreError
 from byheart.memory.shared import is_team_space
 from byheart.memory.triggers import current_triggers
 from byheart.records import Memory, Record, Version, project_of
+from byheart.search.entries import unreadable
 
 _STATEMENTS = ("edited", "repeated", "confirmed")
 
@@ -24,10 +24,7 @@ class Stored:
         try:
             return cls(record, record.read(Memory))
         except ValidationError as error:
-            raise StoreError(
-                f"Cannot read the memory {record.id}: {error.errors()[0]['msg']}. If a newer "
-                f"byheart wrote it, upgrade; otherwise restore a backup, or forget {record.id}."
-            ) from None
+            raise unreadable(record, error) from None
 
     @property
     def id(self) -> str:

@@ -13,6 +13,7 @@ from pydantic import NonNegativeInt, PositiveInt, ValidationError
 from xxhash import xxh3_128_hexdigest
 
 from byheart.embedding import Model
+from byheart.errors import ModelUnavailable
 from byheart.records import Body, Memory, Record, attached_id
 from byheart.search.arrays import Array, Floats
 from byheart.search.passages import Span, split_passages
@@ -46,6 +47,14 @@ class Scheme:
     @classmethod
     def of(cls, model: Model) -> "Scheme":
         return cls(model.fingerprint, token_centre_name(model))
+
+    @classmethod
+    def if_known(cls, model: Model) -> "Scheme | None":
+        """Only a built-in model has a fingerprint before it is on disk."""
+        try:
+            return cls.of(model)
+        except ModelUnavailable:
+            return None
 
 
 @dataclass(frozen=True, slots=True)

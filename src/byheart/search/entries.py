@@ -88,15 +88,18 @@ def stamp_of(record: Record, encoding: Record | None) -> int:
     return xxh3_64_intdigest(f"{record.revision} {encoding and encoding.revision}".encode())
 
 
+def unreadable(record: Record, error: ValidationError) -> StoreError:
+    return StoreError(
+        f"Cannot read the memory {record.id}: {error.errors()[0]['msg']}. If a newer "
+        f"byheart wrote it, upgrade; otherwise restore a backup, or forget {record.id}."
+    )
+
+
 def make_entry(record: Record, encoding: Record | None, scheme: Scheme | None) -> Entry:
     try:
         body = record.read(Remains if record.erased else Memory)
     except ValidationError as error:
-        raise StoreError(
-            f"Cannot read the memory {record.id}: {error.errors()[0]['msg']}. "
-            "If a newer byheart wrote it, upgrade; otherwise restore a backup, "
-            f"or forget {record.id}."
-        ) from None
+        raise unreadable(record, error) from None
     key, stamp = key_of(record.id), stamp_of(record, encoding)
     superseded = [id for id in body.supersedes if id != record.id]
     labels = {key, *map(successor_hash, superseded)}

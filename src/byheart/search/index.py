@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from byheart.embedding import Model
-from byheart.errors import ModelUnavailable
 from byheart.search.arrays import Floats, Mask, Rows, top
 from byheart.search.collection import Collection
 from byheart.search.encodings import Scheme
@@ -196,11 +195,7 @@ class Index:
             self._opened = None
 
     def _replica(self) -> Replica:
-        scheme = self._opened.scheme if self._opened else None
-        if scheme is None:
-            # Only a built-in model has a fingerprint before it is on disk.
-            with suppress(ModelUnavailable):
-                scheme = Scheme.of(self._model)
+        scheme = (self._opened.scheme if self._opened else None) or Scheme.if_known(self._model)
         if self._opened is None or scheme is not self._opened.scheme:
             self._opened = Replica(self.source, self._folder, self.space, scheme)
         return self._opened

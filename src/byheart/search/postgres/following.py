@@ -10,7 +10,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from byheart.embedding import Model
-from byheart.errors import ByheartError, CursorLost, IndexBehind, ModelUnavailable
+from byheart.errors import ByheartError, CursorLost, IndexBehind
 from byheart.search.encodings import Scheme
 from byheart.search.entries import ROW, key_of, make_entry, stamp_of
 from byheart.search.feed import KINDS, changed_memories
@@ -50,14 +50,14 @@ class Follower:
         """The passages that the index had when it was last level."""
         self._worker: threading.Thread | None = None
         self._closing = False
-        self.state: State | None = None
+        self._state: State | None = None
         """As it was last read."""
+        self.level_state: State | None = None
+        """As it was when it last held everything."""
 
     @property
     def scheme(self) -> Scheme | None:
-        if self._scheme is None:  # only a built-in model has a fingerprint before it is on disk
-            with suppress(ModelUnavailable):
-                self._scheme = Scheme.of(self._model)
+        self._scheme = self._scheme or Scheme.if_known(self._model)
         return self._scheme
 
     def level(self) -> State:
@@ -69,7 +69,7 @@ class Follower:
         self._go_on_behind()
         raise IndexBehind(
             f"The index in {self._database.store.address} is still being filled: it has "
-            f"{self.state.memories if self.state else 0:,} memories of this project or scope. "
+            f"{self._state.memories if self._state else 0:,} memories of this project or scope. "
             "Try again later, or run `byheart index`, which waits for it."
         )
 
@@ -87,7 +87,8 @@ class Follower:
         return state is not None
 
     def drop(self) -> None:
-        self._drop(self._own())
+        """Those of other models too: no feed tells them of memories that left the space."""
+        self._drop(f"space = {self._space_key}")
 
     def drop_outdated(self) -> None:
         """This space's other indexes that no erasure can reach, or that nobody uses any more."""
@@ -125,8 +126,8 @@ class Follower:
                 if state := self._step():
                     return state
             except Outdated:  # its tables were dropped, by another process or by hand
-                if self.state:
-                    self._drop(f"id = {self.state.id}")
+                if self._state:
+                    self._drop(f"id = {self._state.id}")
             finally:
                 self._lock.release()
             if self._closing or time.monotonic() >= until:
@@ -159,13 +160,14 @@ class Follower:
             return None
         if not changes.records:
             self._quiet = (state.cursor, changes.cursor)
-        elif self._write(state, changes):
-            state = self._read_state()
-        else:
+        elif self._write(state, changes) and (written := self._read_state()).id == state.id:
+            state = written
+        else:  # another process was first, or has begun the index anew
             return None
         if changes.more:
             return None
         self._settle(state)
+        self.level_state = state
         return state
 
     def _read_state(self) -> State:
@@ -173,13 +175,13 @@ class Follower:
         with suppress(Outdated):
             found = self._states(self._own())
         if not found:
-            self.state, naming = None, (self._space_key, self._layout())
+            self._state, naming = None, (self._space_key, self._layout())
             self._database.set_up()
             self._database.run(lambda connection: tables.create(connection, *naming), long=True)
             if not (found := self._states(self._own())):
                 raise Outdated
-        self.state = found[0]
-        return self.state
+        self._state = found[0]
+        return self._state
 
     def _write(self, state: State, changes: Changes) -> bool:
         """Returns False if another process moved the cursor first."""

@@ -44,7 +44,7 @@ class PostgresIndex(Index):
 
     def state(self, *, afresh: bool = False) -> State:
         """Level with the store."""
-        level, state = caught_up_so_far(), self._follower.state
+        level, state = caught_up_so_far(), self._follower.level_state
         if afresh or not (state and level and self in level):
             state = self._follower.level()
             if level is not None:
@@ -100,7 +100,7 @@ class PostgresIndex(Index):
         wanted = hash_array(map(facet_hash, facets))
         statement = f"""SELECT facet FROM unnest({wanted}) AS facet,
             LATERAL (SELECT FROM @passages WHERE facets && ARRAY[facet] LIMIT 1) AS holder"""
-        state = None if catch_up else self._follower.state
+        state = None if catch_up else self._follower.level_state
         found = read_together([self], lambda tables: tables[0].column(statement), known=state)
         return {by_hash[hash] for hash in found}
 
