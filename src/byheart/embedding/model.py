@@ -136,6 +136,7 @@ class Model(_Fetchable[Encoder]):
     def __init__(self, settings: Settings) -> None:
         name, repository = _resolve(settings.model)
         super().__init__(settings, name, repository, command=f"byheart model fetch {name}")
+        self.is_latin_only = name == "minilm"
 
     @cached_property
     def fingerprint(self) -> str:

@@ -22,6 +22,7 @@ Word = tuple[int, int, tuple[int, ...]]
 _FEW_WORDS = 3
 _MOST_CHARACTERS = 1200
 _MOST_TOKENS = 48
+_LAST_LATIN = "\u024f"
 _DATE_EMPHASIS = 0.3
 _BIGRAM_EMPHASIS = 0.6
 _IDENTIFIER = re.compile(
@@ -100,6 +101,8 @@ def _read_part(text: str, query: Query) -> Part:
     # Where a script has no spaces, a word gives about three terms.
     count = sum(len(h) // 3 or 1 if UNSPACED.match(text, start) else 1 for start, _, h in words)
     model = query.model if query.signals != "keywords" and text else None
+    if model and query.signals == "all" and _is_unreadable(model, text):
+        model = None
     return Part(
         text,
         list(emphasis),
@@ -111,6 +114,14 @@ def _read_part(text: str, query: Query) -> Part:
         is_written and bool(_ASKS_WHEN.search(text)),
         _read_meaning(model, text, words, list(emphasis)) if model else None,
     )
+
+
+def _is_unreadable(model: Model, text: str) -> bool:
+    """In other scripts, a Latin-only model adds noise, and keywords do better alone."""
+    if text.isascii() or not model.is_latin_only:
+        return False
+    letters = list(filter(str.isalpha, text))
+    return 2 * sum(letter > _LAST_LATIN for letter in letters) > len(letters)
 
 
 def _telling_words(text: str) -> list[Word]:
