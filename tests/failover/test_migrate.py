@@ -144,5 +144,6 @@ def test_a_new_owner_is_told_what_the_old_one_left_and_can_adopt_it(
     with byheart.open() as memory:
         assert "kilimanjaro" in memory.recall("kilimanjaro", episodes=True)[0].content
         assert memory.call("conflicts").conflicts == []
+    assert not (home / "owners").stat().st_mode & 0o077
     monkeypatch.setenv("BYHEART_OWNER", "eve")
     assert "byheart adopt ada" in cli("recall", "brief").output

@@ -1,8 +1,9 @@
 """What waits during an outage, and how it meets what others did meanwhile."""
 
+import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import psycopg
 import pytest
@@ -13,6 +14,8 @@ from lifecycle_kit import SUBJECTS, consolidate, seed_subjects, summaries
 from store_kit import patient
 
 from byheart.errors import InvalidInput, StoreError, StoreUnreachable
+from byheart.host.host import Host
+from byheart.relay import link
 
 pytestmark = pytest.mark.databases
 
@@ -252,6 +255,21 @@ def test_a_summary_of_a_note_that_was_erased_offline_is_erased_too(database, mac
     level(ada)
     assert len(summaries(ada.memory)) == len(summaries(bob.memory)) == len(subjects) - 1
     assert files_holding(ada.home, "zanzibar") == files_holding(bob.home, "zanzibar") == []
+
+
+def test_the_loss_of_a_deleted_mirror_is_told(database, home, monkeypatch):
+    monkeypatch.setenv("BYHEART_STORE", database.new_database())
+
+    def call(name, **arguments):
+        reply = host.answer(link.request("call", name=name, arguments=arguments))
+        return " ".join(reply["data"]["notices"])
+
+    with closing(Host()) as host, down(database):
+        call("remember", content="Deploys run on Tuesdays")
+        shutil.rmtree(home / "mirrors")
+        said = call("recall", query="deploys")
+        assert "1 change that only it held" in said and "no copy of it yet" in said
+        assert "only it held" not in call("recall", query="deploys")
 
 
 def refuse_connection(*_):

@@ -47,13 +47,15 @@ class Host:
     def engine(self) -> Engine:
         """Opened on first use, and again after a failure or once its store has been replaced."""
         with self._opening:
+            lost: list[str] = []
             if self._engine and self._engine.store.is_detached():
                 stale, self._engine = self._engine, None
+                lost = stale.mirror.loss() if stale.mirror else []
                 stale.close()
             if self._engine is None:
                 self._engine = engine = Engine(self.settings, everyone=self._everyone)
                 note_owner(self.settings)
-                engine.unsaid = left_behind(self.settings, engine.store)
+                engine.unsaid = lost + left_behind(self.settings, engine.store)
             return self._engine
 
     def serve(self, connection: socket.socket) -> None:

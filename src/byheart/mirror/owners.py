@@ -1,6 +1,7 @@
 """The names that this home folder has gone by, so that a change of `owner` hides nothing."""
 
 from contextlib import closing, suppress
+from shlex import quote
 
 from byheart.merge import every_record
 from byheart.mirror.places import is_served, mirror_path
@@ -11,9 +12,11 @@ from byheart.stores import Source, sqlite_path
 
 def note_owner(settings: Settings) -> None:
     if not is_served(settings) and settings.owner not in _names(settings):
-        # The store's own error says more about a home that cannot be written.
-        with suppress(OSError), (settings.home / "owners").open("a", encoding="utf-8") as file:
-            file.write(f"{settings.owner}\n")
+        with suppress(OSError):  # the store's own error says more of a home that is not writable
+            settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            (path := settings.home / "owners").touch(mode=0o600)
+            with path.open("a", encoding="utf-8") as file:
+                file.write(f"{settings.owner}\n")
 
 
 def former_owners(settings: Settings, store: Source) -> list[str]:
@@ -25,7 +28,8 @@ def former_owners(settings: Settings, store: Source) -> list[str]:
 def left_behind(settings: Settings, store: Source) -> list[str]:
     return [
         f"`owner` was {name} here, and what only that name can see is hidden from "
-        f"{settings.owner}. Take it over with `byheart adopt {name}`, or set `owner` back."
+        f"{settings.owner}. Take it over with `byheart adopt {quote(name)}`, "
+        "or set `owner` back."
         for name in former_owners(settings, store)
     ]
 

@@ -67,12 +67,20 @@ class MirroredStore:
 
     def shortfall(self) -> str:
         """What a reply says when they are not level."""
-        if self.is_down:
+        if self.is_down and self.file.position().cursor is None:
+            text = "The database cannot be reached, and this machine has no copy of it yet."
+        elif self.is_down:
             text = "The database cannot be reached, so this machine's copy was used."
         else:
             text = "This machine is still catching up with the database, so notes may be missing."
         waiting = self.file.count(WRITTEN_BY_PEOPLE, "waiting")
         return f"{text} Saved here, and still to be sent: {_changes(waiting)}." if waiting else text
+
+    def loss(self) -> list[str]:
+        """What to say once its file turns out to be gone. It can be read while it is open."""
+        lost = self.file.count(WRITTEN_BY_PEOPLE, "waiting", "refused", "withheld")
+        text = f"{self.file.path} was deleted or moved, with {_changes(lost)} that only it held."
+        return [text] if lost else []
 
     def new_refusal(self) -> str | None:
         if self._has_refused and (outbox := self.outbox()).refused.keys() - self._refusals_told:
