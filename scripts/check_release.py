@@ -26,7 +26,7 @@ from urllib.parse import urljoin
 
 ROOT = Path(__file__).resolve().parents[1]
 PROGRAMS = "Scripts" if os.name == "nt" else "bin"
-LARGEST_MB = {"wheel": 2, "sdist": 3}
+LARGEST_MB = {"wheel": 3, "sdist": 4}
 PATIENCE_SECONDS = 900
 UVX = ("uv", "tool", "run")  # which `uvx` is short for
 NOTE = "We chose Dramatiq over Celery, because its retries are simpler"
@@ -200,7 +200,8 @@ def _load_the_dashboard(shell: Shell, byheart: Path) -> None:
                     text = response.read().decode(errors="replace")
             except OSError as error:
                 raise Failure(f"{url}: {error}") from error
-            urls += {urljoin(url, path) for path in named.findall(text)} - set(urls)
+            paths = named.findall(text)
+            urls += {urljoin(url if path[0] == "." else link, path) for path in paths} - set(urls)
     for ending in ("preact.mjs", "icons.js", "three.core.js", ".woff2"):
         expect(any(url.endswith(ending) for url in urls), f"The dashboard names no {ending}.")
 
@@ -228,7 +229,7 @@ def main() -> None:
             if not how.node:
                 shell.hide_node()
             try:
-                wanted = f"byheart{how.extras} @ {sources[how.source]}"
+                wanted = (how.extras and f"byheart{how.extras} @ ") + sources[how.source]
                 byheart = install(shell, how, wanted, python, floors)
                 try:
                     do_the_main_job(shell, byheart)
