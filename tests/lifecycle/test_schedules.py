@@ -1,5 +1,5 @@
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -205,7 +205,7 @@ def test_the_scheduler_waits_after_a_start_and_ends_with_its_engine():
 
 def test_the_resident_makes_up_missed_runs(connect, monkeypatch):
     with opened() as long_ago:
-        long_ago._engine.clock.advance(days=-4000)
+        long_ago._engine.clock.now = datetime.now(UTC) - timedelta(days=60)
         long_ago.remember("A note")
         run_due(long_ago)
     monkeypatch.setenv("BYHEART_SCHEDULE_DELAY_SECONDS", "0")
