@@ -48,16 +48,18 @@ def figures_of(table: Table, filter: Filter) -> Figures:
 
 def tags_of(table: Table, source: Source, filter: Filter, known: dict[int, str]) -> dict[str, int]:
     """`known` has the names of the tags found before, by hash, and gains the others."""
-    hashes, holders = [np.zeros(0, np.uint64)], [np.zeros(0, np.bytes_)]
-    for segment, chosen in _chosen_heads(table, filter):
-        pairs = segment.tags[chosen[segment.tags[:, 0]]]
-        hashes.append(pairs[:, 1])
-        holders.append(segment.ids[pairs[:, 0]])
-    tags, firsts, counts = np.unique(np.concatenate(hashes), return_index=True, return_counts=True)
+    tagged = [
+        (segment, segment.tags.compress(chosen[segment.tags[:, 0]], axis=0))
+        for segment, chosen in _chosen_heads(table, filter)
+    ]
+    hashes = np.concatenate([np.zeros(0, np.uint64), *(pairs[:, 1] for _, pairs in tagged)])
+    tags, counts = np.unique(hashes, return_counts=True)
     count_of = dict(zip(tags.tolist(), counts.tolist(), strict=True))
-    is_new = np.array([tag not in known for tag in count_of], bool)
-    ids = {id.decode() for id in np.concatenate(holders)[firsts[is_new]].tolist()}
-    known |= {facet_hash(f"tag:{name}"): name for name in named_tags(source, count_of, ids)}
+    if any(is_new := [tag not in known for tag in count_of]):
+        holders = np.concatenate([segment.ids[pairs[:, 0]] for segment, pairs in tagged])
+        firsts = np.unique(hashes, return_index=True)[1]
+        ids = {id.decode() for id in holders[firsts[is_new]].tolist()}
+        known |= {facet_hash(f"tag:{name}"): name for name in named_tags(source, count_of, ids)}
     return {known[tag]: count for tag, count in count_of.items() if tag in known}
 
 
