@@ -1,10 +1,13 @@
-"""The build hook that copies the dashboard's libraries, with their licences, into the package.
+"""The build hook that copies the dashboard's libraries, with their licences, into the package,
+and bundles the dashboard, since sixty files take a browser several times as long as three.
 
 package-lock.json pins them. An sdist already holds the copies, so building from it fetches nothing.
 """
 
 import hashlib
+import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -15,6 +18,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 VENDOR = "src/byheart/web/static/vendor"
+NAMING = "src/byheart/web/bundle.py"
 NPM_FILES = ("package.json", "package-lock.json")
 FILES = {
     "@fontsource-variable/inter": ["files/inter-latin-wght-normal.woff2"],
@@ -38,6 +42,16 @@ ICONS = """
     refresh-cw replace search send shield sparkles sun tags trash triangle-exclamation-point undo-2
     upload user waypoints wrench x zoom-in zoom-out
 """
+BUNDLING = """
+    --bundle --splitting --minify --format=esm --entry-names=[name] --legal-comments=eof
+    --loader:.woff2=file --loader:.svg=copy --log-level=warning
+"""
+LINKS = {
+    "icon.svg": 'rel="icon"',
+    "main.css": 'rel="stylesheet"',
+    "chunk-*.js": 'rel="modulepreload"',
+    "*.woff2": 'rel="preload" as="font" crossorigin',
+}
 
 
 class BrowserLibraries(BuildHookInterface):
@@ -54,8 +68,13 @@ class BrowserLibraries(BuildHookInterface):
                 shutil.copy(Path(self.root, name), scratch)
             arguments = ["ci", "--omit=dev", "--ignore-scripts", "--no-audit", "--no-fund"]
             subprocess.run([*_npm(), *arguments], cwd=scratch, check=True, stdout=sys.stderr)
-            _copy(Path(scratch, "node_modules"), self._stamp.parent)
-        self._stamp.write_text(self._digest())
+            _copy(modules := Path(scratch, "node_modules"), self._stamp.parent)
+            self._stamp.write_text(self._digest())
+            _bundle(modules, self._bundle_folder())
+
+    def _bundle_folder(self) -> Path:
+        folder: Path = runpy.run_path(str(Path(self.root, NAMING)))["bundle_folder"]()
+        return folder
 
     @property
     def _stamp(self) -> Path:
@@ -66,7 +85,8 @@ class BrowserLibraries(BuildHookInterface):
         return hashlib.sha256(b"".join(path.read_bytes() for path in inputs)).hexdigest()
 
     def _is_current(self) -> bool:
-        return self._stamp.exists() and self._stamp.read_text() == self._digest()
+        is_pinned = self._stamp.exists() and self._stamp.read_text() == self._digest()
+        return is_pinned and self._bundle_folder().exists()
 
 
 def _npm() -> list[str]:
@@ -84,6 +104,33 @@ def _copy(modules: Path, vendor: Path) -> None:
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(modules / package / name, target)
     (vendor / "lucide/icons.js").write_text(_icons(modules / "lucide/dist/esm/icons"), "utf-8")
+
+
+def _bundle(modules: Path, folder: Path) -> None:
+    """With a copy of index.html that names the bundle's files in place of the sources."""
+    static, made = folder.parents[1], modules.with_name("bundle")
+    page = (static / "index.html").read_text("utf-8")
+    [sources] = re.findall(r'<link rel="icon".*</script>', page, re.DOTALL)
+    [imports] = re.findall(r'"importmap">(.*?)</script>', sources, re.DOTALL)
+    aliases = [
+        f"--alias:{name.rstrip('/')}={path}"
+        for name, path in json.loads(imports)["imports"].items()
+    ]
+    styles = modules.with_name("main.css")
+    sheets = (static.parent / name for name in re.findall(r'href="(.*\.css)"', sources))
+    styles.write_text("".join(f'@import "{path.as_posix()}";' for path in sheets), "utf-8")
+    # The program itself: the package's own command needs a Node on the PATH.
+    [esbuild] = [*modules.glob("@esbuild/*/bin/esbuild"), *modules.glob("@esbuild/*/esbuild.exe")]
+    command = [esbuild, "static/main.js", "static/icon.svg", styles, f"--outdir={made}"]
+    subprocess.run([*command, *aliases, *BUNDLING.split()], cwd=static.parent, check=True)
+    links = [
+        f'<link {attributes} href="static/vendor/{folder.name}/{path.name}" />'
+        for pattern, attributes in LINKS.items()
+        for path in sorted(made.glob(pattern))
+    ]
+    script = f'<script type="module" src="static/vendor/{folder.name}/main.js"></script>'
+    (made / "index.html").write_text(page.replace(sources, "".join([*links, script])), "utf-8")
+    shutil.move(made, folder)
 
 
 def _icons(folder: Path) -> str:

@@ -202,7 +202,8 @@ def _load_the_dashboard(shell: Shell, byheart: Path) -> None:
                 raise Failure(f"{url}: {error}") from error
             paths = named.findall(text)
             urls += {urljoin(url if path[0] == "." else link, path) for path in paths} - set(urls)
-    for ending in ("preact.mjs", "icons.js", "three.core.js", ".woff2"):
+    expect(any("/scene-" in url for url in urls), "The dashboard is not served from its bundle.")
+    for ending in ("main.js", "main.css", ".woff2"):
         expect(any(url.endswith(ending) for url in urls), f"The dashboard names no {ending}.")
 
 

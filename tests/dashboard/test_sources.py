@@ -44,4 +44,5 @@ def test_libraries_are_pinned_without_addresses_and_carry_their_licences():
     assert not any("resolved" in entry for entry in locked.values())
     for name, version in wanted.items():
         assert locked[f"node_modules/{name}"]["version"] == version
+    for name in wanted.keys() - {"esbuild"}:  # which only builds
         assert (STATIC / "vendor" / name.rpartition("/")[2] / "LICENSE").stat().st_size

@@ -12,9 +12,10 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
-FOLDER = Path(__file__).with_name("static")
+from byheart.web.bundle import FOLDER, PREFIX, bundle_folder
 
 _IMPORT_MAP = re.compile(r"<script[^>]*\btype=\"importmap\"[^>]*>(.*?)</script>", re.S)
+_FOR_GOOD = "max-age=31536000, immutable"
 _POLICY = (
     "default-src 'none'; script-src 'self'{hashes}; style-src 'self'; img-src 'self'; "
     "font-src 'self'; connect-src 'self'; manifest-src 'self'; worker-src 'self'; "
@@ -33,14 +34,17 @@ def content_policy(page: str) -> str:
 
 
 def index(request: Request) -> Response:
-    page = (FOLDER / "index.html").read_text(encoding="utf-8")
+    bundle = bundle_folder()
+    page = ((bundle if bundle.exists() else FOLDER) / "index.html").read_text(encoding="utf-8")
     return HTMLResponse(page, headers={"Content-Security-Policy": content_policy(page)})
 
 
 class _Files(StaticFiles):
     async def get_response(self, path: str, scope: Scope) -> Response:
         response = await super().get_response(path, scope)
-        response.headers["Cache-Control"] = "no-cache"  # kept, but checked, so upgrades show
+        is_bundled = Path(path).as_posix().startswith(PREFIX)
+        # The rest is kept but checked, so that edits show.
+        response.headers["Cache-Control"] = _FOR_GOOD if is_bundled else "no-cache"
         response.headers["Content-Security-Policy"] = content_policy("")  # a worker gets its own
         return response
 

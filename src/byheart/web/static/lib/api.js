@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { post } from "./http.js";
 import { route } from "./router.js";
 import { checkSession } from "./session.js";
@@ -24,18 +24,20 @@ export function useCall(operation, args = {}, { delay = 0 } = {}) {
   const key = JSON.stringify([operation, args && inProject(args), useStore(revision), attempt]);
   const [answer, setAnswer] = useState({});
 
-  useEffect(() => {
+  // A plain effect would wait until the browser has painted.
+  useLayoutEffect(() => {
     if (!args) return;
     const request = new AbortController();
     const settle = (outcome) => request.signal.aborted || setAnswer({ key, ...outcome });
-    const timer = setTimeout(async () => {
+    async function read() {
       try {
         settle({ data: await call(operation, args, request.signal) });
       } catch (error) {
         settle({ error });
         if (error.status === 401) await checkSession();
       }
-    }, delay);
+    }
+    const timer = delay ? setTimeout(read, delay) : void read();
     return () => {
       clearTimeout(timer);
       request.abort();

@@ -3,6 +3,8 @@ import { t } from "./i18n.js";
 /** Where the session's secret is kept. A cookie would also go to every other port of the host. */
 export const SESSION_KEY = "byheart.session";
 
+const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+
 export class ApiError extends Error {
   constructor(message, code, status) {
     super(message);
@@ -13,7 +15,6 @@ export class ApiError extends Error {
 /** `fetch`, with the session and the time zone. A refusal or an outage is thrown as an ApiError. */
 export async function send(path, { headers, ...options } = {}) {
   const secret = localStorage.getItem(SESSION_KEY);
-  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
   const standing = {
     // A browser that cannot tell the system's zone gives none, or this name.
     ...(timeZone && timeZone !== "Etc/Unknown" && { "X-Time-Zone": timeZone }),

@@ -16,6 +16,7 @@ export const languageChoice = createPreference("language", "");
 export const language = createStore("en");
 
 let catalogue = new Map();
+let variant = "en";
 
 /** Under a POSIX locale Chromium says en-US@posix, which Intl refuses. */
 const browserLanguages = () => navigator.languages.map((tag) => tag.split("@")[0]);
@@ -34,6 +35,7 @@ export async function loadLanguage() {
   if (code !== wanted()) return;
   catalogue = new Map(Object.entries(messages));
   document.documentElement.lang = code;
+  variant = browserLanguages().find((tag) => offered(tag) === code) ?? code;
   language.set(code);
 }
 
@@ -44,8 +46,7 @@ async function fetchCatalogue(code) {
 }
 
 /** The browser's own variant of the language, so that en-GB gets British dates. */
-export const locale = () =>
-  browserLanguages().find((tag) => offered(tag) === language.get()) ?? language.get();
+export const locale = () => variant;
 
 /** Numbers are formatted. If a value is an element, the result is a list for a template. */
 function filled(message, values) {

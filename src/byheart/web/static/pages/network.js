@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { call, useCall } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
@@ -6,7 +6,7 @@ import { setParams } from "../lib/router.js";
 import { Card, Empty, Loaded, Page, SearchBox, Select, toast, toastError } from "../ui/index.js";
 import { expanded, MOST_NODES } from "./network/graph.js";
 import { Panel } from "./network/panel.js";
-import { View } from "./network/view.js";
+import { loadDrawing, View } from "./network/view.js";
 
 const SIZES = ["400", "1000", "2000"];
 const NEIGHBOURS = 24;
@@ -43,6 +43,8 @@ function Explorer({ base, selected }) {
 export default function Network({ params }) {
   const size = SIZES.includes(params.size) ? params.size : SIZES[0];
   const text = params.q?.trim() ?? "";
+  // The view reports a failure, when it asks for the same.
+  useEffect(() => void loadDrawing().catch(() => {}), []);
   const query = useCall(
     "memory_network",
     { query: text, limit: Number(size) },

@@ -60,21 +60,21 @@ function Timeline({ title, data, values, unit, colour }) {
   `;
 }
 
-function Tags() {
+function Tags({ query }) {
   const row = ({ name, count }) => ({ name, value: count, link: href("memories", { tag: name }) });
   return html`
     <${Card}
       title=${t("Most used tags")}
       actions=${html`<a href=${href("tags")}>${t("All tags")}</a>`}
     >
-      <${Loaded} query=${useCall("list_tags", { limit: TOP_TAGS })}>
+      <${Loaded} query=${query}>
         ${({ tags }) => html`<${Bars} rows=${tags.map(row)} colour="--chart-4" />`}
       <//>
     <//>
   `;
 }
 
-function Tiers() {
+function Tiers({ query }) {
   const rows = (stats) => [
     { name: t("Long-term"), value: stats.long_term_memory_count },
     { name: t("Session"), value: stats.session_memory_count },
@@ -82,14 +82,14 @@ function Tiers() {
   ];
   return html`
     <${Card} title=${t("By strength")} lead=${t("With episodes and superseded notes.")}>
-      <${Loaded} query=${useCall("memory_stats")}>
+      <${Loaded} query=${query}>
         ${(stats) => html`<${Bars} rows=${rows(stats)} colour="--chart-3" />`}
       <//>
     <//>
   `;
 }
 
-function Charts({ data, unit }) {
+function Charts({ data, unit, tags, stats }) {
   const types = named(data.by_type, memoryTypes()).map((row) => ({
     ...row,
     colour: typeColour(row.key),
@@ -111,13 +111,13 @@ function Charts({ data, unit }) {
     </div>
     <div class="grid">
       <${Card} title=${t("By type")}><${Bars} rows=${types} /><//>
-      <${Tags} />
+      <${Tags} query=${tags} />
     </div>
     <div class="grid thirds">
       <${Card} title=${t("By form")} lead=${t("Episodes are captured from conversations.")}>
         <${Bars} rows=${named(data.by_form, forms)} />
       <//>
-      <${Tiers} />
+      <${Tiers} query=${stats} />
       <${Card}
         title=${t("Why delivered")}
         lead=${t("In the last {range}", { range: ranges()[unit] })}
@@ -140,6 +140,7 @@ const Blank = () => html`
 export default function Overview({ params }) {
   const unit = Object.hasOwn(PERIODS, params.by) ? params.by : "day";
   const query = useCall("memory_overview", { unit, periods: PERIODS[unit] });
+  const parts = { tags: useCall("list_tags", { limit: TOP_TAGS }), stats: useCall("memory_stats") };
   // The answer on show may still be for the range before.
   const unitOf = (data) => Object.keys(PERIODS).find((key) => PERIODS[key] === data.periods.length);
   const isBlank = (data) => !sum([...Object.values(data.by_state), ...Object.values(data.by_form)]);
@@ -155,7 +156,7 @@ export default function Overview({ params }) {
       />`}
     >
       <${Loaded} query=${query}>
-        ${(data) => (isBlank(data) ? html`<${Blank} />` : html`<${Charts} data=${data} unit=${unitOf(data)} />`)}
+        ${(data) => (isBlank(data) ? html`<${Blank} />` : html`<${Charts} data=${data} unit=${unitOf(data)} ...${parts} />`)}
       <//>
     <//>
   `;

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { language } from "../lib/i18n.js";
 import { route } from "../lib/router.js";
@@ -14,7 +14,7 @@ function Screen() {
   const [{ page }, known] = [useStore(route), useStore(session)];
   const [error, setError] = useState(null);
   const check = () => checkSession().catch(setError);
-  useEffect(() => void check(), []);
+  useLayoutEffect(() => void (known || check()), []);
 
   if (known) return known.signed_in && page !== "signin" ? html`<${Frame} />` : html`<${SignIn} />`;
   return error && html`<main class="gate"><${ErrorNote} error=${error} retry=${check} /></main>`;

@@ -1,9 +1,10 @@
-// Loads and shows the page that the address names.
-import { useEffect, useErrorBoundary, useState } from "preact/hooks";
+// Shows the page that the address names.
+import { useErrorBoundary } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { href, route } from "../lib/router.js";
 import { useStore } from "../lib/store.js";
+import * as views from "../pages/index.js";
 import { Button, Empty, ErrorNote, Page, Skeleton } from "../ui/index.js";
 import { useProjects } from "./projects.js";
 import { pageNamed } from "./routes.js";
@@ -19,28 +20,16 @@ const Nowhere = ({ title, problem, children }) => html`
   <//>
 `;
 
-function usePageModule(name) {
-  const [loaded, setLoaded] = useState({});
-  useEffect(() => {
-    if (!name) return;
-    import(`../pages/${name}.js`).then(
-      (module) => setLoaded({ View: module.default }),
-      (error) => setLoaded({ error }),
-    );
-  }, [name]);
-  return loaded;
-}
-
 export function Outlet() {
   const { page: name, params } = useStore(route);
   const { query, project } = useProjects();
   const page = pageNamed(name);
-  const { View, error } = usePageModule(page?.name);
+  const View = page && views[page.name];
   const [crash] = useErrorBoundary((thrown) => console.error(thrown));
 
-  if (crash || error) {
+  if (crash) {
     return html`<${Page} title=${t("This page could not be shown")}>
-      <${ErrorNote} error=${crash ?? error} retry=${() => location.reload()} />
+      <${ErrorNote} error=${crash} retry=${() => location.reload()} />
     <//>`;
   }
   if (name && !page) {

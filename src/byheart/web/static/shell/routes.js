@@ -1,6 +1,6 @@
 import { t } from "../lib/i18n.js";
 
-/** The sidebar. The page `name` is the default export of pages/name.js. */
+/** The sidebar. The page `name` is exported by pages/index.js. */
 export const sections = () => [
   {
     pages: [

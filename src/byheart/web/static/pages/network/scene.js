@@ -1,4 +1,4 @@
-// Draws the network with one mesh and one set of lines, and only when something has changed.
+// Draws the network with one set of points and one of lines, and only when something has changed.
 import * as THREE from "three";
 import { OrbitControls } from "three/addons/controls/OrbitControls.js";
 import { colourOf } from "../../lib/theme.js";
@@ -13,33 +13,42 @@ const EDGES = {
   supersedes: { token: "--ink", strength: 0.6 },
 };
 
-/** A square that faces the viewer, painted as a ball: real balls take a hundred times the work. */
+/** A point, painted as a ball: real balls take a hundred times the work. */
 const BEADS = {
   alphaToCoverage: true,
+  vertexColors: true,
   vertexShader: `
-    varying vec3 colour; varying vec2 spot; varying float depth;
+    uniform float canvasHeight; attribute float radius;
+    varying vec3 colour; varying float depth; varying float pixel;
     void main() {
-      vec4 centre = modelViewMatrix * instanceMatrix[3];
-      colour = instanceColor;
-      spot = position.xy;
+      vec4 centre = modelViewMatrix * vec4(position, 1.0);
+      colour = color.rgb;
       depth = -centre.z;
       // Near ones grow less than the gaps between them, so that zooming in parts a cluster.
-      float size = instanceMatrix[0].x * sqrt(clamp(depth / 3.5, 0.0, 1.0));
-      gl_Position = projectionMatrix * (centre + vec4(spot * size, 0.0, 0.0));
+      float size = radius * sqrt(clamp(depth / 3.5, 0.0, 1.0));
+      gl_Position = projectionMatrix * centre;
+      gl_PointSize = size * projectionMatrix[1][1] * canvasHeight / depth;
+      pixel = 2.0 / gl_PointSize;
     }`,
   fragmentShader: `
     uniform vec3 fogColor; uniform float fogNear; uniform float fogFar;
-    varying vec3 colour; varying vec2 spot; varying float depth;
+    varying vec3 colour; varying float depth; varying float pixel;
     void main() {
+      vec2 spot = (gl_PointCoord - 0.5) * vec2(2.0, -2.0);
       float reach = length(spot);
       vec3 facing = vec3(spot, sqrt(max(1.0 - reach * reach, 0.0)));
       float light = 0.62 + 0.5 * dot(facing, vec3(-0.4, 0.5, 0.77));
-      gl_FragColor = vec4(colour * light, clamp((1.0 - reach) / fwidth(reach), 0.0, 1.0));
+      gl_FragColor = vec4(colour * light, clamp((1.0 - reach) / pixel, 0.0, 1.0));
       if (gl_FragColor.a == 0.0) discard;
       #include <colorspace_fragment>
       gl_FragColor.rgb = mix(gl_FragColor.rgb, fogColor, smoothstep(fogNear, fogFar, depth));
     }`,
 };
+
+const coloured = (positions, colours) =>
+  new THREE.BufferGeometry()
+    .setAttribute("position", new THREE.Float32BufferAttribute(positions, 3))
+    .setAttribute("color", new THREE.Float32BufferAttribute(colours, 3));
 
 export class Scene {
   #graph = { nodes: [], edges: [] };
@@ -47,11 +56,10 @@ export class Scene {
   #drawn = new THREE.Group();
   #scene = new THREE.Scene().add(this.#drawn);
   #camera = new THREE.PerspectiveCamera(FIELD_OF_VIEW, 1, 0.02, 40);
-  #bead = new THREE.PlaneGeometry(2, 2);
   #beads = new THREE.ShaderMaterial({
     ...BEADS,
     fog: true,
-    uniforms: THREE.UniformsUtils.clone(THREE.UniformsLib.fog),
+    uniforms: THREE.UniformsUtils.merge([THREE.UniformsLib.fog, { canvasHeight: { value: 1 } }]),
   });
   #threads = new THREE.LineBasicMaterial({ vertexColors: true, depthWrite: false });
   #renderer;
@@ -140,8 +148,7 @@ export class Scene {
     cancelAnimationFrame(this.#frame);
     this.#sizes.disconnect();
     this.#clear();
-    for (const part of [this.#controls, this.#bead, this.#beads, this.#threads, this.#renderer])
-      part.dispose();
+    for (const part of [this.#controls, this.#beads, this.#threads, this.#renderer]) part.dispose();
   }
 
   #nodes(focus, faded) {
@@ -152,19 +159,18 @@ export class Scene {
       String,
     );
     const usual = THREE.MathUtils.clamp(0.3 / Math.sqrt(nodes.length), 0.009, 0.032);
-    const mesh = new THREE.InstancedMesh(this.#bead, this.#beads, nodes.length);
-    nodes.forEach((node, place) => {
+    const [radii, colours] = [[], []];
+    for (const node of nodes) {
       const ties = Math.min(ends.get(node.id)?.length ?? 0, 6);
-      const size = usual * (node.id === focus ? 1.7 : 0.8 + 0.08 * ties);
-      mesh.setMatrixAt(
-        place,
-        new THREE.Matrix4().makeScale(size, size, size).setPosition(...node.position),
-      );
+      radii.push(usual * (node.id === focus ? 1.7 : 0.8 + 0.08 * ties));
       const token = node.retired ? "--line-strong" : typeColour(node.memory_type);
-      mesh.setColorAt(place, faded(token, !focus || near.has(node.id) ? 1 : 0.3));
-    });
-    Object.assign(mesh, { frustumCulled: false, renderOrder: 1 }); // over the lines
-    return mesh;
+      colours.push(...faded(token, !focus || near.has(node.id) ? 1 : 0.3));
+    }
+    const centres = nodes.flatMap((node) => node.position);
+    const geometry = coloured(centres, colours);
+    geometry.setAttribute("radius", new THREE.Float32BufferAttribute(radii, 1));
+    const points = new THREE.Points(geometry, this.#beads);
+    return Object.assign(points, { frustumCulled: false, renderOrder: 1 }); // over the lines
   }
 
   #edges(focus, faded) {
@@ -177,16 +183,11 @@ export class Scene {
       ends.push(...positions.get(source), ...positions.get(target));
       colours.push(...colour, ...colour);
     }
-    const geometry = new THREE.BufferGeometry()
-      .setAttribute("position", new THREE.Float32BufferAttribute(ends, 3))
-      .setAttribute("color", new THREE.Float32BufferAttribute(colours, 3));
-    return new THREE.LineSegments(geometry, this.#threads);
+    return new THREE.LineSegments(coloured(ends, colours), this.#threads);
   }
 
   #clear() {
-    const [nodes, edges] = this.#drawn.children;
-    nodes?.dispose();
-    edges?.geometry.dispose();
+    for (const part of this.#drawn.children) part.geometry.dispose();
     this.#drawn.clear();
   }
 
@@ -194,6 +195,7 @@ export class Scene {
     const { clientWidth: width, clientHeight: height } = this.#renderer.domElement;
     Object.assign(this, { width, height });
     this.#renderer.setSize(width, height, false);
+    this.#beads.uniforms.canvasHeight.value = this.#renderer.domElement.height;
     this.#camera.aspect = width / height || 1;
     this.#camera.updateProjectionMatrix();
     this.#redraw();

@@ -23,19 +23,31 @@ const KEYS = {
 };
 
 // It is large, so it loads while the server answers, and the list does not wait for it.
-const drawing = import("./scene.js");
+export const loadDrawing = () => import("./scene.js");
 
 export const Dot = ({ colour }) =>
   html`<span class="dot" style=${{ background: `var(${colour})` }} />`;
+
+/** Without a graphics card, smooth edges would take half of each frame's time. */
+function hasCard() {
+  const probe = new OffscreenCanvas(1, 1).getContext("webgl2", { antialias: false });
+  const names = probe?.getExtension("WEBGL_debug_renderer_info");
+  const renderer = names ? probe.getParameter(names.UNMASKED_RENDERER_WEBGL) : "";
+  release(probe);
+  return !/swiftshader|llvmpipe|basic render/i.test(renderer);
+}
+
+/** A browser has only a few of these to give. */
+const release = (context) => context?.getExtension("WEBGL_lose_context")?.loseContext();
 
 /** `{scene}` once three.js has loaded, or `{unable}` or `{error}`. */
 function useScene(canvas, onDraw) {
   const [state, setState] = useState({});
   useEffect(() => {
-    const context = canvas.current.getContext("webgl2", { alpha: false, antialias: true });
+    const context = canvas.current.getContext("webgl2", { alpha: false, antialias: hasCard() });
     if (!context) return setState({ unable: true });
     let [scene, isGone] = [null, false];
-    drawing
+    loadDrawing()
       .then(
         ({ Scene }) =>
           isGone || setState({ scene: (scene = new Scene(canvas.current, context, onDraw)) }),
@@ -44,8 +56,7 @@ function useScene(canvas, onDraw) {
     return () => {
       isGone = true;
       scene?.dispose();
-      // A browser has only a few of these to give.
-      context.getExtension("WEBGL_lose_context")?.loseContext();
+      release(context);
     };
   }, []);
   return state;
