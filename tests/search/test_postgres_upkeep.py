@@ -204,6 +204,7 @@ def test_a_missing_right_is_named_with_the_next_step(new_store, tmp_path):
             memory.remember("deploy on Monday").id == memory.recall("Monday", scope="project")[0].id
         )
         sql(location, f"REVOKE CREATE ON SCHEMA {user} FROM {user}")
+        memory.remember("the first note of a scope needs tables", scope="user")
         with pytest.raises(StoreError, match="GRANT CREATE ON SCHEMA"):
             memory.recall("Monday")
 
@@ -245,3 +246,13 @@ def test_merging_projects_leaves_no_words_in_the_tables_of_another_model(new_sto
         memory.forget(id)
     for table in index_tables(location, "passages"):
         assert sql(location, f"SELECT number FROM {table} WHERE id = '{id}'") == []
+
+
+def test_a_space_gets_tables_only_with_its_first_record(twins):
+    index = twins.index
+    assert (index.held(["pinned"]), index.superseded(["m_1"]), listed(index)) == (set(), [], [])
+    assert (index.successors("m_1"), twins.found("deploy"), index.build(80)) == ([], [], True)
+    version = index.version
+    assert index_tables(twins.location) == []
+    id = twins.add("deploy on Friday")
+    assert twins.found("deploy") == [id] and index.version != version

@@ -17,7 +17,7 @@ from byheart.search.feed import KINDS, changed_memories
 from byheart.search.postgres import conditions, tables
 from byheart.search.postgres.database import Database, Outdated
 from byheart.search.postgres.graph import GraphBuilder, lacks_graph
-from byheart.search.postgres.tables import SHAPE, State, Tables, hash_array, signed
+from byheart.search.postgres.tables import SHAPE, UNUSED, State, Tables, hash_array, signed
 from byheart.search.postgres.writing import remove, write_page
 from byheart.search.terms import TERMS_VERSION
 from byheart.stores.base import Changes
@@ -50,7 +50,7 @@ class Follower:
         """The passages that the index had when it was last level."""
         self._worker: threading.Thread | None = None
         self._closing = False
-        self._state: State | None = None
+        self._state = UNUSED
         """As it was last read."""
         self.level_state: State | None = None
         """As it was when it last held everything."""
@@ -69,7 +69,7 @@ class Follower:
         self._go_on_behind()
         raise IndexBehind(
             f"The index in {self._database.store.address} is still being filled: it has "
-            f"{self._state.memories if self._state else 0:,} memories of this project or scope. "
+            f"{self._state.memories:,} memories of this project or scope. "
             "Try again later, or run `byheart index`, which waits for it."
         )
 
@@ -126,7 +126,7 @@ class Follower:
                 if state := self._step():
                     return state
             except Outdated:  # its tables were dropped, by another process or by hand
-                if self._state:
+                if self._state is not UNUSED:
                     self._drop(f"id = {self._state.id}")
             finally:
                 self._lock.release()
@@ -147,7 +147,7 @@ class Follower:
 
     def _step(self) -> State | None:
         """Index one page of changes. Returns the state if that was the last."""
-        if not (state := self._read_state()).has_tables:
+        if (state := self._read_state()) is not UNUSED and not state.has_tables:
             raise Outdated
         since, until = self._quiet
         cursor = until if since == state.cursor else state.cursor
@@ -158,6 +158,10 @@ class Follower:
             if cursor == state.cursor:  # the tables are of another history than the records
                 raise Outdated from None
             return None
+        if changes.records and state is UNUSED:
+            state = self._create()
+            if state is UNUSED or state.cursor:  # another process dropped it, or was first
+                return None
         if not changes.records:
             self._quiet = (state.cursor, changes.cursor)
         elif self._write(state, changes) and (written := self._read_state()).id == state.id:
@@ -171,17 +175,18 @@ class Follower:
         return state
 
     def _read_state(self) -> State:
-        found: list[State] = []
-        with suppress(Outdated):
-            found = self._states(self._own())
-        if not found:
-            self._state, naming = None, (self._space_key, self._layout())
+        try:
+            self._state = next(iter(self._states(self._own())), UNUSED)
+        except Outdated:  # not even the list of indexes is there
+            self._state = UNUSED
             self._database.set_up()
-            self._database.run(lambda connection: tables.create(connection, *naming), long=True)
-            if not (found := self._states(self._own())):
-                raise Outdated
-        self._state = found[0]
         return self._state
+
+    def _create(self) -> State:
+        naming = self._space_key, self._layout()
+        self._database.set_up()
+        self._database.run(lambda connection: tables.create(connection, *naming), long=True)
+        return self._read_state()
 
     def _write(self, state: State, changes: Changes) -> bool:
         """Returns False if another process moved the cursor first."""

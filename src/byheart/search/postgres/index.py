@@ -19,7 +19,15 @@ from byheart.search.postgres.conditions import Condition, are_few
 from byheart.search.postgres.database import Database, Outdated
 from byheart.search.postgres.following import Follower
 from byheart.search.postgres.sketches import sketch_literal
-from byheart.search.postgres.tables import State, Tables, hash_array, numbered, signed, unsigned
+from byheart.search.postgres.tables import (
+    UNUSED,
+    State,
+    Tables,
+    hash_array,
+    numbered,
+    signed,
+    unsigned,
+)
 from byheart.search.terms import forget_cached_words
 from byheart.stores.postgres import PostgresStore
 
@@ -101,18 +109,17 @@ class PostgresIndex(Index):
         statement = f"""SELECT facet FROM unnest({wanted}) AS facet,
             LATERAL (SELECT FROM @passages WHERE facets && ARRAY[facet] LIMIT 1) AS holder"""
         state = None if catch_up else self._follower.level_state
-        found = read_together([self], lambda tables: tables[0].column(statement), known=state)
-        return {by_hash[hash] for hash in found}
+        return {by_hash[hash] for hash in self._column(statement, state)}
 
     def superseded(self, ids: list[str]) -> list[str]:
         statement = f"SELECT old FROM @successions WHERE old = ANY({hash_array(map(key_of, ids))})"
-        old = set(read_together([self], lambda tables: tables[0].column(statement)))
+        old = set(self._column(statement))
         return [id for id in ids if signed(key_of(id)) in old]
 
     def successors(self, id: str) -> list[str]:
         statement = f"""SELECT id FROM @successions WHERE old = {signed(key_of(id))}
             ORDER BY created, sequence"""
-        return read_together([self], lambda tables: tables[0].column(statement))
+        return self._column(statement)
 
     def characters(self, filter: Filter) -> int:
         def step(tables: Tables) -> int:
@@ -198,7 +205,19 @@ class PostgresIndex(Index):
     def _read(self, step: Callable[[Tables], T], if_empty: T, *, long: bool = False) -> T:
         if not (state := self.state()).passages:
             return if_empty
-        return read_together([self], lambda tables: step(tables[0]), known=state, long=long)
+        return self._read_tables(step, if_empty, state, long=long)
+
+    def _column(self, statement: str, known: State | None = None) -> list[Any]:
+        """Also where there are no passages: tombstones may be left."""
+        return self._read_tables(lambda tables: tables.column(statement), [], known)
+
+    def _read_tables(
+        self, step: Callable[[Tables], T], if_none: T, known: State | None, *, long: bool = False
+    ) -> T:
+        def read(tables: Sequence[Tables]) -> T:
+            return if_none if tables[0].state is UNUSED else step(tables[0])
+
+        return read_together([self], read, known=known, long=long)
 
 
 class PostgresIndexes(Indexes):

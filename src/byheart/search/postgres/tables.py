@@ -106,6 +106,10 @@ class State:
     has_tables: bool
 
 
+UNUSED = State(0, None, "", 0, 0, 0, 0, has_graph=False, has_tables=False)
+"""Of a space without records. It gets no tables, since each user has one in each project."""
+
+
 @dataclass(frozen=True, slots=True)
 class Tables:
     """One index, on a borrowed connection."""
