@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
@@ -271,6 +272,7 @@ def test_a_large_call_is_sent_again_at_its_own_size(connect):
     call = {"name": "recall", "arguments": {"query": "я" * 1_500_000}}
     message = {"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": call}
     client.send_line(json.dumps(message, ensure_ascii=False).encode())
+    time.sleep(1)  # for the relay to begin passing it on. Sooner, it would only be sent once.
     os.kill(pid, signal.SIGKILL)
     assert "past the limit" in client.receive()["result"]["content"][0]["text"]
 
