@@ -1,6 +1,7 @@
 from itertools import pairwise
 
 import pytest
+from fuzz_kit import unstalled
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -68,11 +69,13 @@ def test_hashes_are_those_of_the_terms(text):
         "缓存" * 12_000,
         "start" + " " * 50_000 + "end",
         "\n" * 19_990 + "across the end of a block" + "\n" * 30_000,
+        "start" + "\n " * 200_000 + "middle" + "\x85" * 200_000 + "end",
     ],
-    ids=["prose", "unbroken", "chinese", "gap", "island"],
+    ids=["prose", "unbroken", "chinese", "gap", "island", "blank lines"],
 )
 def test_passages_are_short_and_leave_nothing_out(text):
-    spans = split_passages(text)
+    with unstalled():
+        spans = split_passages(text)
     assert all(0 < len(text[start:end].encode()) <= PASSAGE_BYTES for start, end in spans)
     gaps = pairwise([(0, 0), *spans, (len(text), len(text))])
     assert not any(text[end:start].strip() for (_, end), (start, _) in gaps)

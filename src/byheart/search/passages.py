@@ -1,5 +1,7 @@
 """Long text as passages that a model reads whole."""
 
+import re
+
 from semantic_text_splitter import TextSplitter
 
 Span = tuple[int, int]
@@ -8,6 +10,7 @@ PASSAGE_BYTES = 1000
 """In UTF-8, which follows the number of tokens across scripts better than characters do."""
 _OVERLAP = 0.15
 _BLOCK_CHARACTERS = 20_000
+_GAP = re.compile(r"\s{200,}")
 
 
 def split_passages(text: str) -> list[Span]:
@@ -30,6 +33,8 @@ def _split(text: str, start: int, end: int) -> list[Span]:
     block = text[start:end]
     capacity = PASSAGE_BYTES * len(block) // _size(block)
     splitter = TextSplitter(capacity, overlap=int(capacity * _OVERLAP))
+    # The splitter takes minutes over thousands of blank lines, unless they are bare newlines.
+    block = _GAP.sub(lambda gap: "\n" * len(gap[0]), block)
     return [(start + at, start + at + len(chunk)) for at, chunk in splitter.chunk_indices(block)]
 
 
