@@ -29,15 +29,15 @@ export function useCall(operation, args = {}, { delay = 0 } = {}) {
     if (!args) return;
     const request = new AbortController();
     const settle = (outcome) => request.signal.aborted || setAnswer({ key, ...outcome });
-    async function read() {
+    // Never at once: after an erasure, the panel that showed it is about to close.
+    const timer = setTimeout(async () => {
       try {
         settle({ data: await call(operation, args, request.signal) });
       } catch (error) {
         settle({ error });
         if (error.status === 401) await checkSession();
       }
-    }
-    const timer = delay ? setTimeout(read, delay) : void read();
+    }, delay);
     return () => {
       clearTimeout(timer);
       request.abort();
