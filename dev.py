@@ -10,6 +10,7 @@ python dev.py lock      rewrite requirements.lock from pyproject.toml (needs uv)
 
 import hashlib
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -33,10 +34,13 @@ def prepare() -> None:
     if stamp.exists() and stamp.read_text() == wanted:
         return
     print("Installing into .venv, once.", file=sys.stderr)
-    venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
-    install = (PROGRAMS / "python", "-m", "pip", "install", "--quiet", "--no-deps")
-    run(*install, "--requirement", LOCK)
-    run(*install, "--editable", ROOT)
+    uv = shutil.which("uv")  # several times quicker
+    venv.create(VENV, with_pip=not uv, symlinks=os.name != "nt")
+    install = (PROGRAMS / "python", "-m", "pip", "install")
+    if uv:
+        install = (uv, "pip", "install", "--compile-bytecode", "--python", VENV)
+    run(*install, "--quiet", "--no-deps", "--requirement", LOCK)
+    run(*install, "--quiet", "--no-deps", "--editable", ROOT)
     stamp.write_text(wanted)
 
 

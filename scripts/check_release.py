@@ -190,7 +190,7 @@ def _call_over_mcp(shell: Shell, byheart: Path) -> None:
 def _load_the_dashboard(shell: Shell, byheart: Path) -> None:
     """The page, and every file that it names, or that those name."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    named = re.compile(r'"((?:\.|static/)[\w./-]+\.(?:m?js|css|svg|woff2))"')
+    named = re.compile(r"""["']((?:\.|static/)[\w./-]+\.(?:m?js|css|svg|woff2))["']""")
     with shell.talking_to(byheart, "web", "--port", "0", "--no-open", "--quiet") as server:
         expect(link := server.stdout.readline().strip(), "The dashboard did not start.")
         urls = [urljoin(link, "/")]
