@@ -20,4 +20,5 @@ def to_wire(record: Record) -> dict[str, Any]:
 
 def from_wire(fields: dict[str, Any]) -> Record:
     blob = fields["blob"]
-    return Record(**fields | {"blob": None if blob is None else b64decode(blob, validate=True)})
+    fields = fields | {"blob": None if blob is None else b64decode(blob, validate=True)}
+    return Record(**fields)
