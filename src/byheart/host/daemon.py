@@ -59,6 +59,8 @@ def _answer(control: socket.socket, server: Server) -> None:
 
 
 def main(descriptor: int, where: Path, quiet: bool) -> None:
+    if sys.platform == "win32":
+        raise NotImplementedError("`start` refuses Windows")
     log_to_stderr()
     with closing(WebHost()) as host:
         server = Server(host, socket.socket(fileno=descriptor), quiet=quiet)
