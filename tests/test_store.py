@@ -1,10 +1,12 @@
 """The SQLite store: revisions, cursors, migrations, erasure and many processes."""
 
+import gc
 import os
 import random
 import sqlite3
 import subprocess
 import sys
+import weakref
 from contextlib import closing
 from dataclasses import replace
 
@@ -100,6 +102,19 @@ def test_rewriting_a_record_reuses_its_room(store, path):
         store.write([current := current.revised(Body(text=f"{number:5000}"))])
     store.erase([])
     assert path.stat().st_size < 100_000
+
+
+def test_rewriting_leaves_no_references_behind(store, monkeypatch):
+    def references():
+        return sum(type(one) is weakref.ref for one in gc.get_objects())
+
+    monkeypatch.setattr("byheart.stores.sqlite.CHANGES_A_CONNECTION", 50)
+    store.write([stored := record("m_1")])
+    before = references()
+    for number in range(300):
+        store.write([stored := stored.revised(Body(text=f"text {number}"))])
+    assert references() - before < 100
+    assert store.get(["m_1"]) == {"m_1": stored}
 
 
 def test_only_the_owner_can_read_anything(memory, home):

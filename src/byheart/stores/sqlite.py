@@ -20,6 +20,8 @@ from byheart.stores.one_host import HostClaim
 from byheart.stores.process_lock import ProcessLock
 
 DEADLINE_SECONDS = 20
+CHANGES_A_CONNECTION = 10_000
+"""Python keeps a reference to each blob that a connection has opened, until it is closed."""
 
 Also = Callable[[sqlite3.Connection], object] | None
 """Runs in the transaction of a write, for a subclass with tables of its own."""
@@ -221,6 +223,9 @@ class SqliteStore:
                     step = "Open it again, and retry."
                     raise self._failure("write", "it was deleted or replaced while open", step)
                 self._claim.renew()
+                if self._writer.total_changes > CHANGES_A_CONNECTION:
+                    worn, self._writer = self._writer, self._connect()
+                    worn.close()
                 yield
             finally:
                 self._process_lock.release()
