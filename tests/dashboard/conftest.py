@@ -3,8 +3,9 @@ from browser_kit import Dashboard, axe_source, chromium
 from web_kit import serving
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: while it is open, no other event loop can run in this thread."""
     axe_source()  # npm may have to fetch it, which it cannot from a test's scratch home
     with chromium() as running:
         yield running
