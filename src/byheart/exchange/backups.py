@@ -73,7 +73,7 @@ def store_path(settings: Settings) -> Path:
     if path := sqlite_path(settings.store):
         return path
     raise InvalidInput(
-        f"`backup` and `restore` are for a SQLite store, and yours is {shown(settings.store)}, "
+        f"This command is for a SQLite store, and yours is {shown(settings.store)}, "
         "which others may share. Nothing was done. `byheart migrate URL FILE` copies all that is "
         "yours to a file, and `byheart migrate FILE URL` merges such a file, or a backup, back in. "
         "For the whole database, use its own tools."
