@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/soak.py [--calls 200000] [--notes 500] [--samples 10]
 
-Needs Linux, for /proc. As many notes are forgotten as are saved, and episodes are capped, so what
-grows is a leak. Hooks, commands and short MCP sessions speak to the socket as their programs do,
+Needs Linux, for /proc. As many notes are forgotten as are saved, and episodes are capped, so only
+tombstones grow. Hooks, commands and short MCP sessions speak to the socket as their programs do,
 without the start of a process for each.
 """
 
