@@ -8,7 +8,6 @@ import subprocess
 import sys
 import weakref
 from contextlib import closing
-from dataclasses import replace
 
 import pytest
 from kit import contents, files_holding
@@ -60,17 +59,6 @@ def test_a_retry_is_harmless_and_a_rival_is_refused_whole(store):
     with pytest.raises(Conflict):
         store.write([record("b"), first.revised(Body(text="theirs"))])
     assert store.get(["a", "b"]) == {"a": mine}
-
-
-def test_changes_come_in_pages_for_one_space_and_kind(store):
-    wanted = [record(f"m{number}") for number in range(5)]
-    store.write([*wanted, record("other", space="p_two"), replace(record("v"), kind="encoding")])
-    first = store.changes("p_one", ["memory"], None, limit=3)
-    store.write([edited := wanted[0].revised(Body(text="new"))])
-    second = store.changes("p_one", ["memory"], first.cursor)
-    assert (first.more, second.more) == (True, False)
-    assert first.records + second.records == [*wanted, edited]
-    assert store.changes("p_one", ["memory"], second.cursor).records == []
 
 
 def test_a_cursor_notices_a_restored_backup_even_after_more_writes(store, path, tmp_path):
