@@ -230,6 +230,16 @@ def test_claude_mem(memory, project):
     assert memory.recall("race writers", project="till")[0].tags == ["gotcha", "bugfix"]
 
 
+def test_claude_mem_s_worktree_notes_go_to_their_repository(memory, project):
+    names = ("shop", "shop/fix-login", "blog/fix-login")
+    rows = [{"id": id, "project": name, "text": f"Of {name}."} for id, name in enumerate(names)]
+    database(project.parent / ".claude-mem/claude-mem.db", observations=rows)
+    bring(memory, "claude-mem")
+    main, worktree, other = (records(memory)[f"Of {name}."].space for name in names)
+    assert main == worktree != other
+    assert sorted(one.name for one in memory._engine.projects.all()) == ["blog", "shop"]
+
+
 def test_byheart_s_own_export(memory, tmp_path, monkeypatch):
     memory.remember("Mine.")
     memory.call("export", path=(file := tmp_path / "all.jsonl"))

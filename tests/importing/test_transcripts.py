@@ -41,6 +41,24 @@ def test_prompts_and_final_answers_become_episodes_and_never_rules(memory, proje
     assert counts(bring(memory, "claude-code")) == (0, 0, 3, 0)
 
 
+def test_of_queued_and_scheduled_prompts_only_the_user_s_are_kept(memory, project):
+    about = {"sessionId": "s1", "cwd": str(project), "timestamp": WHEN}
+
+    def queued(prompt, **marks):
+        attachment = {"type": "queued_command", "prompt": prompt, **marks}
+        return {"type": "attachment", "attachment": attachment, **about}
+
+    file = json_lines(
+        project.parent / "talk.jsonl",
+        queued([{"type": "text", "text": "Keep the old column"}], origin={"kind": "human"}),
+        queued("Review the retry logic", origin={"kind": "peer"}),
+        queued("The build finished", commandMode="task-notification"),
+        {"type": "user", "message": {"content": "Check CI"}, "turnOrigin": "scheduled", **about},
+    )
+    bring(memory, "claude-code", file)
+    assert list(notes(memory)) == ["Keep the old column"]
+
+
 def test_what_a_hook_captured_is_not_doubled(memory, project):
     event = {"hook_event_name": "UserPromptSubmit", "session_id": "s1", "cwd": str(project)}
     shell("hook", "claude-code", stdin=json.dumps({**event, "prompt": RULE}).encode())

@@ -7,7 +7,7 @@ from typing import Literal
 
 from byheart import limits
 from byheart.delivery.rules import Rule, rules_in
-from byheart.delivery.turns import is_chatter, own_words, shortened
+from byheart.delivery.turns import is_chatter, is_client_notice, own_words, shortened
 from byheart.memory import forgetting, writing
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft, masked
@@ -64,8 +64,10 @@ def capture_turns(context: Context, turns: Sequence[Turn]) -> Captured:
         return Captured()
     drafts: dict[str, list[Draft]] = {}
     for turn in turns:
-        if episode := episode_draft(context, turn):
-            rules = rules_in(episode.memory.content) if turn.role == "user" else []
+        said = masked(context, own_words(turn.text))
+        if episode := _episode(context, turn, said):
+            # Not from the episode, whose cut middle may have held the start of something pasted.
+            rules = rules_in(said) if turn.role == "user" else []
             made = [episode, *(_note(context, rule, episode) for rule in rules)]
             drafts.setdefault(_id_of(episode), made)
     known = context.engine.store.get(drafts)
@@ -114,7 +116,11 @@ def _note(context: Context, rule: Rule, episode: Draft) -> Draft:
 
 def episode_draft(context: Context, turn: Turn) -> Draft | None:
     """None if the turn says nothing worth keeping."""
-    if is_chatter(text := shortened(masked(context, own_words(turn.text)))):
+    return _episode(context, turn, masked(context, own_words(turn.text)))
+
+
+def _episode(context: Context, turn: Turn, said: str) -> Draft | None:
+    if is_chatter(text := shortened(said)) or (turn.role == "assistant" and is_client_notice(text)):
         return None
     return draft(
         context,

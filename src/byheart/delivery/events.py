@@ -24,6 +24,8 @@ class Event:
     """None where the client does not say."""
     can_inject: bool = True
     can_stop: bool = False
+    transcript: str = ""
+    """The path of the client's own record of the conversation."""
 
     @property
     def conversation(self) -> str:

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from byheart.delivery import capture, fixes, notes, prompts, triggered
+from byheart.delivery.authorship import is_from_the_model
 from byheart.delivery.briefing import brief
 from byheart.delivery.events import Event, Reply
 from byheart.delivery.journal import Journal, Page, SpareJournal, Unusable
 from byheart.delivery.notes import Item
 from byheart.delivery.rules import rules_in
-from byheart.delivery.turns import own_words, shortened
+from byheart.delivery.turns import own_words
 from byheart.delivery.wrapper import tokens_in, wrapped
 from byheart.errors import ByheartError
 from byheart.lifecycle.usage import note_use
@@ -127,8 +128,8 @@ def _for_prompt(context: Context, event: Event) -> list[_Offer]:
     if event.can_inject:
         by_meaning = context.engine.part(Behind).model_is_ready
         found = prompts.answering(context, prompt, by_meaning)
-    if rules_in(shortened(prompt)):
-        wait(_capture(context, event, "user", at_once=True), CAPTURE_SECONDS)
+    if rules_in(prompt):
+        wait(_capture(context, event, "user", has_rule=True), CAPTURE_SECONDS)
     else:
         _capture(context, event, "user")
     return [_Offer(one, "prompt") for one in found]
@@ -155,11 +156,13 @@ def _for_tool(context: Context, event: Event) -> list[_Offer]:
 
 
 def _capture(
-    context: Context, event: Event, role: capture.Role, *, at_once: bool = False
+    context: Context, event: Event, role: capture.Role, *, has_rule: bool = False
 ) -> list[Future[None]]:
     behind = context.engine.part(Behind)
 
     def step() -> None:
+        if has_rule and is_from_the_model(event.text, event.transcript, context.working_tree):
+            return
         captured = capture.capture_turn(context, event.text, role, event.session)
         if captured.notes:
             ids = [note.id for note in captured.notes]
@@ -167,7 +170,7 @@ def _capture(
         if captured.episodes and role == "assistant":
             capture.bound_episodes(context)
 
-    return [] if event.agent else [behind.write(event.client, step, at_once=at_once)]
+    return [] if event.agent else [behind.write(event.client, step, at_once=has_rule)]
 
 
 def _deliver(context: Context, event: Event, page: Page, offers: list[_Offer]) -> Reply:

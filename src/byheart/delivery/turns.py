@@ -3,6 +3,7 @@
 # ruff: noqa: SIM905
 import re
 
+from byheart.delivery.authorship import split_prompt
 from byheart.delivery.wrapper import TAG
 
 LONGEST_TURN = 4000
@@ -10,17 +11,23 @@ LONGEST_BLOCK_LINES = 30
 LEFT_OUT = "[…]"
 
 _READ_CHARACTERS = 50_000
-_INJECTED = re.compile(
-    rf"<({TAG}|system[-_]reminder|task-notification|hook_context|environment_context|ide_\w+"
-    r"|user_instructions|(?:local-)?command-\w+|bash-std\w+|user-prompt-submit-hook)\b"
-    r"(?:.*?</\1>|.*)",
-    re.DOTALL,
+_RECALLED = re.compile(
+    rf"<{TAG}>\n(?s:.*?)(?:</{TAG}>|\Z)"
+    r"|^[-> ]{0,4}m_[0-9a-z]{12} \d{4}-\d\d-\d\d .*(?:\n  .*)*",
+    re.MULTILINE,
 )
-_RECALLED_LINE = re.compile(
-    r"^[-> ]{0,4}m_[0-9a-z]{12} \d{4}-\d\d-\d\d .*(?:\n  .*)*", re.MULTILINE
-)
+"""Also within what was pasted, or a forgotten note would live on there."""
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]{1,2}|\w+")
-_ASIDE = re.compile(r"/[\w:-]+\s*$|\[Request interrupted|API Error|You've hit your .{0,20}limit")
+_ASIDE = re.compile(r"/[\w:-]+\s*$|\[Request interrupted")
+_CLIENT_NOTICE = re.compile(
+    r"API Error(?::| \()|You've (?:hit|reached) your .{0,30}limit|You're out of (?:extra )?usage"
+    r"|(?:Credit balance is too low|Invalid API key|Not logged in|Prompt is too long"
+    r"|No response requested|Request timed out|Request too large|Context limit reached"
+    r"|OAuth token (?:has expired|revoked)|Login expired|Repeated 529 Overloaded errors"
+    r"|(?:Claude(?: AI)? usage|[\w-]+(?: weekly)?) limit reached)"
+    r"(?:\.?$| ?[·∙|(]|\. (?:Please|Try|Your limit))"
+    r"|[^\n]{1,80} [·∙] (?:Please run /|Run /|resets )"
+)
 _PLEASANTRIES = frozenset(
     """ahead all and awesome continue cool do done fine go good great hello hey hi it
     job keep going lgtm looks lot much next nice no now ok okay on perfect please
@@ -33,8 +40,9 @@ _PLEASANTRIES = frozenset(
 
 def own_words(text: str) -> str:
     """Word for word, less what a client or a hook put there, and the middle of anything long."""
-    text = _RECALLED_LINE.sub("", _INJECTED.sub("", _ends(text, _READ_CHARACTERS)))
-    pieces = text.replace("\r\n", "\n").split("```")
+    parts = split_prompt(_ends(text, _READ_CHARACTERS).replace("\r\n", "\n"))
+    text = "".join(part.text for part in parts if part.origin != "client")
+    pieces = _RECALLED.sub("", text).split("```")
     for number in range(1, len(pieces), 2):
         if pieces[number].count("\n") > LONGEST_BLOCK_LINES:
             pieces[number] = f"\n{LEFT_OUT}\n"
@@ -49,6 +57,11 @@ def is_chatter(text: str) -> bool:
     """Whether it says nothing that could be looked up, as `thanks` or `ok go on`."""
     words = _WORD.findall(text[:200].casefold())
     return bool(_ASIDE.match(text)) or (len(text) <= 200 and _PLEASANTRIES.issuperset(words))
+
+
+def is_client_notice(answer: str) -> bool:
+    """Whether the client gave this in place of an answer, as it does a quota or login error."""
+    return bool(_CLIENT_NOTICE.match(answer))
 
 
 def _ends(text: str, longest: int) -> str:

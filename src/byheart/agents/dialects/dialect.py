@@ -75,6 +75,7 @@ class Dialect:
             failed=False if failed is None and self.reports_failure else failed,
             can_inject=name not in self.deaf and moment != "answered",
             can_stop=moment == "before_tool" and self.denial is not None,
+            transcript=text_of(payload, "transcript_path")[:_LONGEST_PATH],
         )
 
     def write(self, payload: Payload, reply: Reply) -> bytes:

@@ -68,6 +68,8 @@ def claude_mem(run: Run, path: Path) -> None:
     def take(kind: str, row: Row, parts: list[object], **more: object) -> None:
         content = "\n".join(str(part) for part in parts if part) or more["title"]
         project = row.get("merged_into_project") or row.get("project")
+        if isinstance(project, str):  # a worktree's notes are filed under `repository/worktree`
+            project = project.partition("/")[0] or project
         when = row.get("created_at_epoch") or row.get("created_at")
         given = {"content": content, "project": project, "created_at": when, **more}
         run.add_row(given, f"{kind} {row['id']} {when}")

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from byheart.delivery.authorship import blocks_in, is_generated, text_in
 from byheart.delivery.capture import Role, Turn
 from byheart.errors import InvalidInput
 from byheart.exchange.importing.documents import json_lines
@@ -9,7 +10,6 @@ from byheart.exchange.importing.fields import json_object, moment
 from byheart.exchange.importing.pipeline import Run
 from byheart.exchange.importing.reading import Row
 
-_NOT_SAID = ("isMeta", "isCompactSummary", "isSidechain", "isApiErrorMessage")
 _CODEX_ROLES: dict[str, Role] = {
     "UserMessage": "user",
     "user_message": "user",
@@ -44,12 +44,19 @@ def claude_code(run: Run, path: Path) -> None:
     talk = _Talk(run)
 
     def take(row: Row) -> None:
-        if (role := row.get("type")) in ("user", "assistant") and not any(map(row.get, _NOT_SAID)):
+        role, about = row.get("type"), (row.get("sessionId"), row.get("cwd"), row.get("timestamp"))
+        if is_generated(row):
+            return
+        if role in ("user", "assistant"):
             content = json_object(row.get("message"), "message").get("content")
-            if any(block.get("type") in ("tool_use", "tool_result") for block in _blocks(content)):
+            if blocks_in(content, "tool_use", "tool_result"):
                 talk.answer = None
-            elif text := _text(content):
-                talk.say(role, text, row.get("sessionId"), row.get("cwd"), row.get("timestamp"))
+            elif text := text_in(content):
+                talk.say(role, text, *about)
+        elif role == "attachment":
+            queued = json_object(row.get("attachment"), "attachment")
+            if queued.get("type") == "queued_command" and not is_generated(queued):
+                talk.say("user", text_in(queued.get("prompt")), *about)  # typed amid a turn
 
     run.each(json_lines(run, path), take)
     talk.end_turn()
@@ -72,7 +79,7 @@ def codex(run: Run, path: Path) -> None:
                 else payload
             )
             if role := _CODEX_ROLES.get(str(item.get("type"))):
-                text = _text(item.get("content") or item.get("message"))
+                text = text_in(item.get("content") or item.get("message"))
                 talk.say(role, text, about.get("id"), about.get("cwd"), row.get("timestamp"))
             elif payload.get("type") == "turn_aborted":
                 talk.answer = None
@@ -85,14 +92,3 @@ def folder_of(run: Run, path: Path) -> str | None:
     """Where a Claude Code conversation began."""
     folders = (row.get("cwd") for row in json_lines(run, path, '"cwd"'))
     return next((folder for folder in folders if isinstance(folder, str)), None)
-
-
-def _blocks(content: object) -> list[Row]:
-    return [one for one in content if isinstance(one, dict)] if isinstance(content, list) else []
-
-
-def _text(content: object) -> str:
-    texts = (
-        str(one.get("text", "")) for one in _blocks(content) if one.get("type") in ("text", "Text")
-    )
-    return content if isinstance(content, str) else "\n".join(texts)
