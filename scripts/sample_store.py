@@ -1,4 +1,6 @@
-"""Writes a small store with every kind of record, and its export, for later releases to open.
+"""Writes small stores and their exports, for later releases to open.
+
+`format-N` has every kind of record. `erasures-N` has what merges, erasures and capture leave.
 
     python scripts/sample_store.py
 
@@ -13,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import chdir, closing
 from pathlib import Path
 from unittest import mock
@@ -64,15 +67,48 @@ def write_work(shop) -> None:
     shop.call("task", action="batch_create", feature_id="cart", tasks=steps)
 
 
-def capture_an_episode() -> None:
-    prompt = "Why does the basket page show yesterday's prices after a deploy?"
+def capture(prompt: str) -> None:
     event = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "prompt": prompt}
     request = link.request("hook", client="claude-code", payload=json.dumps(event).encode())
     with closing(link.host_in_process()) as host:
         host.answer({**request, "deadline": time.time() + 60, "alone": True})
 
 
-def write_sample(scratch: Path) -> list[Path]:
+def write_every_kind() -> None:
+    with byheart.open() as shop:
+        write_notes(shop)
+        write_work(shop)
+    capture("Why does the basket page show yesterday's prices after a deploy?")
+    with byheart.open() as shop:
+        shop.call("embed")
+        shop.call("consolidate_memories", time_horizon="monthly")
+        shop.call("embed")
+
+
+def write_erasures() -> None:
+    with byheart.open() as shop:
+
+        def save(*texts: str, **more) -> list[str]:
+            return [shop.remember(text, **more).id for text in texts]
+
+        inner = shop.call("merge", ids=save("Refunds take five days", "Shipping is free over 50"))
+        shop.call("merge", ids=[inner.id, *save("Gift cards never expire")])
+        parts = save("The courier lives on Elm Street", "Parcels leave at noon")
+        shop.call("merge", ids=parts)
+        shop.forget(parts[0])
+        shop.forget(save("Invoices go by fax", supersedes=save("Invoices go by post")))
+        save("The pilot ends in May", project="pilot")
+        deleted = shop.call("delete_project", project="pilot").project_id
+        shop.call("delete_project", project="pilot", confirm=deleted)
+        save("Prices include tax", project="storefront")
+        shop.call("merge_projects", source="storefront", into="shop")
+        (client := Path("../client")).mkdir()
+        save("The client's code name is Falcon", project=str(client.resolve()))
+    capture("Never force push to main.")
+    capture("In all my projects, always write dates as ISO 8601.")
+
+
+def write_sample(scratch: Path, write: Callable[[], None]) -> list[Path]:
     """The store and its export."""
     models = load_settings().models
     for name in [name for name in os.environ if name.startswith("BYHEART_")]:
@@ -89,24 +125,19 @@ def write_sample(scratch: Path) -> list[Path]:
         mock.patch("byheart.projects.identity.readable", elsewhere),
         mock.patch("byheart.sessions.keeping.readable", elsewhere),
     ):
+        write()
         with byheart.open() as shop:
-            write_notes(shop)
-            write_work(shop)
-        capture_an_episode()
-        with byheart.open() as shop:
-            shop.call("embed")
-            shop.call("consolidate_memories", time_horizon="monthly")
-            shop.call("embed")
             shop.call("export", path=str(scratch / "sample.jsonl"), everything=True)
     return [back_up(load_settings(), str(scratch / "sample.db")), scratch / "sample.jsonl"]
 
 
-def main() -> None:
-    target = DATA / f"format-{len(MIGRATIONS)}.db"
+def add_sample(name: str, write: Callable[[], None]) -> None:
+    target = DATA / f"{name}-{len(MIGRATIONS)}.db"
     if target.exists():
-        sys.exit(f"{target} exists, and stands for the stores that people already have.")
+        print(f"{target} exists, and stands for the stores that people already have.")
+        return
     with tempfile.TemporaryDirectory() as folder:
-        files = write_sample(scratch := Path(folder).resolve())
+        files = write_sample(scratch := Path(folder).resolve(), write)
         if any(scratch.name.encode() in file.read_bytes() for file in files):
             sys.exit("The sample would name a folder of this machine.")
         for file in files:
@@ -114,4 +145,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    add_sample("format", write_every_kind)
+    add_sample("erasures", write_erasures)

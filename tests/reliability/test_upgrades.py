@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from kit import cli, cli_json, contents, git
+from kit import cli, cli_json, contents, files_holding, git
 from lifecycle_kit import stored_links
 
 import byheart
@@ -39,9 +39,9 @@ def clone(project):
     (project / "limits.py").write_text("MAX_BATCH = 200\n")
 
 
-def put_in_place(home, format):
+def put_in_place(home, format, sample="format"):
     home.mkdir()
-    return shutil.copy(DATA / f"format-{format}.db", home / "memory.db")
+    return shutil.copy(DATA / f"{sample}-{format}.db", home / "memory.db")
 
 
 def records_in(export):
@@ -99,6 +99,44 @@ def test_a_store_of_each_format_opens_with_all_that_it_held(real_model, home, fo
 def test_its_export_imports_with_all_that_it_held(format):
     cli("import", "byheart", DATA / f"format-{format}.jsonl")
     assert_all_is_there(format)
+
+
+@pytest.mark.parametrize("way", ["store", "export", "migrate"])
+@pytest.mark.parametrize("format", FORMATS)
+def test_what_merges_erasures_and_capture_left_keeps_its_meaning(home, tmp_path, format, way):
+    export = DATA / f"erasures-{format}.jsonl"
+    if way == "store":
+        put_in_place(home, format, "erasures")
+    elif way == "export":
+        cli("import", "byheart", export)
+    else:
+        cli("migrate", shutil.copy(export.with_suffix(".db"), tmp_path), home / "memory.db")
+    (home / "config.toml").write_text('[folders]\n"/sample/client" = "confined"\n')
+    for _ in range(2):  # the second time after its own tombstones have come back
+        cli("export", "--all", "now.jsonl")
+        assert records_in(export) - records_in(Path("now.jsonl")) == set()
+        cli("import", "byheart", export)
+    cli("sync", tmp_path / "sync")
+    assert files_holding(tmp_path / "sync", "Parcels")
+    assert not files_holding(tmp_path / "sync", "Falcon")
+    with byheart.open() as memory:
+        current = {hit.content: hit.id for hit in memory.recall(since="2020", top_k=20)}
+        merged = "Refunds take five days\n\nShipping is free over 50\n\nGift cards never expire"
+        assert current.keys() == {
+            merged,
+            "Parcels leave at noon",
+            "Prices include tax",
+            "Never force push to main.",
+            "In all my projects, always write dates as ISO 8601.",
+        }
+        assert len(memory.call("history", id=current[merged]).events) == 5
+        assert (
+            "force push"
+            in memory.call("recall", mode="rules", query="git push -f origin main").text()
+        )
+        assert [one.name for one in memory.call("list_projects").projects] == ["shop", "client"]
+        assert memory.forget(current["Never force push to main."]).quoting, "its episode stays"
+    assert not files_holding(home, "force push")
 
 
 def test_a_migration_that_is_killed_midway_has_its_backup_and_changes_nothing(home):
