@@ -17,6 +17,15 @@ class NotAllowed(ByheartError):
     """The caller's rights, or the folder's policy, forbid the call."""
 
 
+class EditConflict(ByheartError):
+    """An edit was made from an outdated view of a field that it changes."""
+
+    def __init__(self, message: str, conflicts: list[dict[str, object]]) -> None:
+        super().__init__(message)
+        self.conflicts = conflicts
+        """For each such `field`, its `current` value and `yours`."""
+
+
 class StoreError(ByheartError):
     """The store cannot be opened, read or written."""
 

@@ -1,7 +1,11 @@
 """Export, import and backup over HTTP."""
 
 import json
+import sqlite3
+import subprocess
+import sys
 import tempfile
+from contextlib import closing
 
 import pytest
 from kit import cli, contents
@@ -168,6 +172,27 @@ def test_an_upload_past_the_limit_is_refused(site, monkeypatch, scratch):
     upload(client, b" " * 101, 413)
     upload(client, iter([b" " * 60] * 2), 413)
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("damage", ["page", "record"])
+def test_a_damaged_store_gives_no_backup(site, memory, home, damage):
+    memory.remember_many({"content": f"Fact number{n} holds"} for n in range(200))
+    client, store = site.sign_in(), home / "memory.db"
+    with closing(sqlite3.connect(store)) as database:
+        database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    # In another process, since closing the file here would drop this one's locks.
+    script = (
+        "import sys\n"
+        "file = open(sys.argv[1], 'r+b'); at = file.read().index(b'Fact number100 holds')\n"
+        "file.seek(at - at % 4096 if sys.argv[2] == 'page' else at); file.write(bytes(12))"
+    )
+    subprocess.run([sys.executable, "-c", script, store, damage], check=True)
+
+    assert "byheart salvage" in cli("backup", status=1).output
+    assert not list(home.glob("*.bak*"))
+    response = client.get("/files/backup")
+    assert response.status_code == 503
+    assert "byheart salvage" in response.json()["error"]["message"]
 
 
 def test_only_the_operator_gets_a_backup_and_it_restores(site, memory, home):

@@ -1,18 +1,32 @@
 """Commands that change notes, and show or undo their changes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 
 from byheart.cli import completing
-from byheart.cli.calling import ask, json_option, run, text_or_stdin
+from byheart.cli.calling import ask, json_option, run, show, text_or_stdin
 from byheart.cli.exchanging import restore_backup
+from byheart.errors import ByheartError
 
 
 def edited_text(text: str) -> str | None:
     """The text as it comes back from the user's editor. None if it is unchanged or emptied."""
     result = (click.edit(f"{text}\n", extension=".md", require_save=False) or "").strip()
     return result if result and result != text.strip() else None
+
+
+@contextmanager
+def printed_on_failure(typed: str | None) -> Iterator[None]:
+    """The editor's file is gone by the time its text is refused."""
+    try:
+        yield
+    except ByheartError:
+        if typed:
+            show(f"Your text, which was not saved:\n{typed}\n", err=True)
+        raise
 
 
 @click.command()
@@ -32,11 +46,14 @@ def edit(id: str, content: tuple[str, ...], as_json: bool, **options: Any) -> No
     A CONTENT of - is read from standard input.
     """
     text = text_or_stdin(content, "content") if content else None
-    if text is None and all(value in (None, ()) for value in options.values()):
-        text = edited_text(ask("show", id=id)["data"]["content"])
-        if text is None:
-            raise click.ClickException("The text is empty or as it was, so nothing was changed.")
-    run("edit", as_json, id=id, content=text, **options)
+    if text is not None or any(value not in (None, ()) for value in options.values()):
+        run("edit", as_json, id=id, content=text, **options)
+        return
+    before = ask("show", id=id)["data"]["content"]
+    if (text := edited_text(before)) is None:
+        raise click.ClickException("The text is empty or as it was, so nothing was changed.")
+    with printed_on_failure(text):
+        run("edit", as_json, id=id, content=text, seen={"content": before})
 
 
 @click.command()

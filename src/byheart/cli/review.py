@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from byheart.cli.calling import ask, json_option, project_option, run, show
-from byheart.cli.changes import edited_text
+from byheart.cli.changes import edited_text, printed_on_failure
 from byheart.errors import ByheartError
 
 Note = dict[str, Any]
@@ -79,15 +79,16 @@ class _Walk:
 
     def _edit(self, notes: list[Note]) -> bool:
         note = _chosen(notes, "Edit which")
-        text = edited_text(note["content"])
-        return bool(text) and self._do("edit", [note], id=note["id"], content=text)
+        seen = {"content": self._current_text(note)}
+        text = edited_text(seen["content"])
+        return bool(text) and self._do("edit", [note], id=note["id"], content=text, seen=seen)
 
     def _merge(self, notes: list[Note]) -> bool:
-        joined = "\n\n".join(note["content"] for note in reversed(notes))
-        text = edited_text(joined)
+        seen = {note["id"]: self._current_text(note) for note in notes}
+        text = edited_text("\n\n".join(reversed(seen.values())))
         if text is None and not click.confirm("  Merge with both texts as they are?"):
             return False
-        return self._do("merge", notes, ids=[note["id"] for note in notes], content=text)
+        return self._do("merge", notes, ids=list(seen), content=text, seen=seen)
 
     def _supersede(self, notes: list[Note]) -> bool:
         if len(notes) > 1:
@@ -105,8 +106,14 @@ class _Walk:
         note = _chosen(notes, "Forget which")
         return click.confirm("  Erase for good?") and self._do("forget", [note], id=note["id"])
 
+    def _current_text(self, note: Note) -> str:
+        """The queue was read when the walk began."""
+        text: str = ask("show", id=note["id"], project=self.project)["data"]["content"]
+        return text
+
     def _do(self, operation: str, changed: list[Note], **arguments: Any) -> bool:
-        run(operation, False, project=self.project, **arguments)
+        with printed_on_failure(arguments.get("content")):
+            run(operation, False, project=self.project, **arguments)
         self.changed.update(note["id"] for note in changed)
         return True
 

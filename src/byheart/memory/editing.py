@@ -1,6 +1,6 @@
 """Changing notes: editing, confirming, superseding, merging, and undoing any of those."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC
 from typing import Any
 
@@ -8,23 +8,42 @@ from byheart.errors import InvalidInput
 from byheart.memory import writing
 from byheart.memory.anchoring import Anchored, renewed
 from byheart.memory.context import Context
-from byheart.memory.drafts import draft, made_safe
-from byheart.memory.stored import Stored
-from byheart.memory.succession import check_replaceable, replaced_on, replacing, successors
+from byheart.memory.drafts import draft, made_safe, masked
+from byheart.memory.stored import UNDONE, Stored, editable_fields
+from byheart.memory.succession import (
+    carried_over,
+    check_replaceable,
+    replaced_on,
+    replacing,
+    successors,
+)
 from byheart.memory.transactions import atomically
+from byheart.memory.updates import Fields, refuse_lost_update
 from byheart.records import Memory, Record, Tombstone, Version
 
-UNDONE = "undone"
+_SUPERSEDED_OTHERS = "superseded others"
 
 
-def edit(context: Context, id: str, change: str = "edited", **fields: Any) -> Stored:
-    """The earlier values stay in the note's history. New text is anchored to today's code."""
-    anchors = fields.pop("anchors", None)
-    safe = made_safe(context, fields) | ({} if anchors is None else {"anchors": anchors})
+def edit(
+    context: Context,
+    id: str,
+    change: str = "edited",
+    *,
+    seen: Fields | None = None,
+    derive: Callable[[Memory], Fields] | None = None,
+    **fields: Any,
+) -> Stored:
+    """The earlier values stay in the note's history. New text is anchored to today's code.
+
+    `derive` gives the fields that depend on the note as it is when it is written, made safe.
+    """
+    given = made_safe(context, fields)
 
     def write() -> tuple[Stored, Anchored | None]:
         old, renewal = _writable(context, id), None
+        safe = {**given, **(derive(old.memory) if derive else {})}
         restated = old.memory.model_copy(update=safe)
+        refuse_lost_update(seen, editable_fields(old.memory), editable_fields(restated))
         if change == "confirmed" or restated.text != old.memory.text:
             renewal = renewed(context, old, restated)
         renewed_anchors = {"anchors": renewal.drafts[0].memory.anchors} if renewal else {}
@@ -51,7 +70,7 @@ def confirm(context: Context, id: str, beside: Sequence[str] = ()) -> Stored:
 
 
 def supersede(context: Context, ids: Sequence[str], by: str) -> Stored:
-    """Retire notes in favour of one that is saved already."""
+    """Retire notes in favour of one that is saved already, which takes over their labels."""
 
     def write() -> Stored:
         new = _writable(context, by)
@@ -59,20 +78,26 @@ def supersede(context: Context, ids: Sequence[str], by: str) -> Stored:
             raise InvalidInput("by: a note cannot supersede itself. Name the other note.")
         if new.memory.archived_at or successors(context, new.record):
             raise InvalidInput(f"by: {by} is archived or superseded itself. Name a current note.")
-        check_replaceable(context, ids, new)
+        old = [note.memory for note in check_replaceable(context, ids, new)]
         retired = tuple(dict.fromkeys([*new.memory.supersedes, *ids]))
-        changed = new.changed("superseded others", context.now.astimezone(UTC), supersedes=retired)
+        fields = carried_over(old, new.memory) | {"supersedes": retired}
+        changed = new.changed(_SUPERSEDED_OTHERS, context.now.astimezone(UTC), **fields)
         context.engine.store.write([changed.record])
         return changed
 
     return atomically(context.engine, write)
 
 
-def merge(context: Context, ids: Sequence[str], content: str | None) -> writing.Saved:
+def merge(
+    context: Context, ids: Sequence[str], content: str | None, seen: Fields | None = None
+) -> writing.Saved:
     """One new note in place of these. Without `content`, it has the text of each, oldest first."""
     notes = sorted(map(context.require, dict.fromkeys(ids)), key=lambda note: note.age_order)
     if len(notes) < 2:
         raise InvalidInput("ids: a merge needs two notes or more. Name another.")
+    if content:  # `seen` has each note's text by its id
+        texts = {note.id: note.memory.content for note in notes}
+        refuse_lost_update(seen, texts, dict.fromkeys(texts, masked(context, content)))
     joined = "\n\n".join(dict.fromkeys(note.memory.text for note in notes))
     merged = tuple(note.id for note in notes)
     given = tuple(anchor for note in notes for anchor in note.memory.anchors if anchor.given)
@@ -94,15 +119,13 @@ def undo(context: Context, id: str) -> tuple[Stored, str]:
 
     def write() -> tuple[Stored, str]:
         note = _writable(context, id)
-        last = _last_standing(note.memory)
+        last = next(reversed(note.standing_changes()), None)
         later = successors(context, note.record)
         if later and (last is None or replaced_on(later[-1], id) >= last.until):
             context.engine.store.write([_without(context, one, id) for one in later])
             return note, "superseded"
         if last:
-            earlier = Memory.model_validate(dict(note.memory) | last.fields)
-            fields = {name: getattr(earlier, name) for name in last.fields}
-            new = note.changed(UNDONE, context.now.astimezone(UTC), **fields)
+            new = _reverted(context, note, last)
         elif note.memory.supersedes:
             new = _withdrawn(context, note)
         else:
@@ -110,22 +133,17 @@ def undo(context: Context, id: str) -> tuple[Stored, str]:
                 f"id: {id} has no change to undo. To remove it, archive or forget it."
             )
         context.engine.store.write([new.record])
-        return new, last.change if last else "superseded others"
+        return new, last.change if last else _SUPERSEDED_OTHERS
 
     note, undone = atomically(context.engine, write)
     context.engine.backlog.wake([note.space])
     return note, undone
 
 
-def _last_standing(memory: Memory) -> Version | None:
-    """The latest change that was not undone, so that each undo goes one step further back."""
-    standing: list[Version] = []
-    for version in memory.history:
-        if version.change == UNDONE:
-            del standing[-1:]
-        elif version.change != "withdrawn":
-            standing.append(version)
-    return standing[-1] if standing else None
+def _reverted(context: Context, note: Stored, change: Version) -> Stored:
+    earlier = Memory.model_validate(dict(note.memory) | change.fields)
+    fields = {name: getattr(earlier, name) for name in change.fields}
+    return note.changed(UNDONE, context.now.astimezone(UTC), **fields)
 
 
 def _without(context: Context, successor: Record, id: str) -> Record:
@@ -139,6 +157,9 @@ def _without(context: Context, successor: Record, id: str) -> Record:
     if was_written_for_it and not successors(context, successor):
         return _withdrawn(context, note).record
     others = tuple(one for one in note.memory.supersedes if one != id)
+    last = next(reversed(note.standing_changes()), None)
+    if last and last.change == _SUPERSEDED_OTHERS and last.fields.get("supersedes") == [*others]:
+        return _reverted(context, note, last).record  # which gives back what it took over
     return note.changed("withdrawn", context.now.astimezone(UTC), supersedes=others).record
 
 

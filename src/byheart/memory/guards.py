@@ -54,14 +54,79 @@ _REWORDINGS = {
     # A comma in a list of commands ends no clause.
     re.compile(rf",(?= (?=`|n?or |(?:{'|'.join(sorted(PROGRAMS))}) )[^;]{{0,99}}\bn?or\b)"): " or",
 }
+_LIFTS = re.compile(
+    r"\b(?:(?:no longer|not) (?:forbidden|banned|dangerous|blocked)|(?:is|was|been) lifted"
+    r"|(?:ban|rule) (?:\S+ ){0,6}no longer (?:applies|holds))\b",
+    re.IGNORECASE,
+)
+_ALLOWS = re.compile(
+    r"\b(?:(?:is|are|it['’]s) (?:now |again )?(?:fine|ok|okay|safe|allowed|permitted)"
+    r"|(?:you|we|agents) (?:can|may)|(?:can|may) (?:now )?be (?:run|used|edited)|feel free"
+    r"|erlaubt|permitid[oa]|autorisée?)\b|可以|允许|てもよい|てもいい",
+    re.IGNORECASE,
+)
+_LIMITS = re.compile(
+    r"\b(?:if|when|once|after|except|until|nobody|none)\b|n['’]t\b|cannot|不", re.I
+)
+_INSTEAD = re.compile(r"\b(?:instead of|rather than)\b", re.IGNORECASE)
+_PLACE = re.compile(
+    r"\b(?:in|from|on|via|through|against) (?:an? |the |your )?+(?!this|now|every|all|any)(\w+)",
+    re.I,
+)
+"""`Run it in CI` leaves a ban on running it from a laptop as it is."""
+_OPENS_AN_ORDER = re.compile(r"always|please|now|we|you|should|must|from|on|instead", re.I)
 
 
-def guards_in(text: str) -> tuple[Trigger, ...]:
+def reverses(text: str, earlier_text: str, guard: Trigger) -> bool:
+    """Whether the text allows what the guard stops, where the earlier one did not."""
+    return _permits(text, guard, earlier_text) and not _permits(earlier_text, guard, earlier_text)
+
+
+def _permits(text: str, guard: Trigger, ban: str) -> bool:
+    """Whether the text allows or asks for it, in the cases of the ban. In doubt it does not."""
+    name = re.compile(rf"(?<![\w-]){re.escape(guard.pattern)}(?![\w-])", re.IGNORECASE)
+    action = re.compile(rf"\b{re.escape(guard.pattern.split()[-1].strip('-').rstrip('e'))}", re.I)
+    # `Use X instead of Y` limits only Y.
+    clauses = [_INSTEAD.split(clause)[0] for clause in _clauses(text)]
+    prose = [clause for clause in clauses if not any(mentions(clause))]
+    about = [*filter(name.search, clauses), *filter(action.search, prose)]  # `Seeding is safe`
+    if any(_LIFTS.search(clause) and not _is_limited(_LIFTS.sub("", clause)) for clause in about):
+        return True
+    # In `Run it in CI, never from a laptop`, the ban that names no command is about this one.
+    if any(_is_limited(_LIFTS.sub("", clause)) for clause in about + prose):
+        return False
+    places = (place.lower() for clause in about for place in _PLACE.findall(clause))
+    if guard in guards_in(text) or any(place not in ban.lower() for place in places):
+        return False
+    return any(_ALLOWS.search(clause) or _orders(clause, name) for clause in about)
+
+
+def _is_limited(clause: str) -> bool:
+    wordings = (_FORBIDS, _FORBIDS_WHAT_WENT_BEFORE, _RESTRICTS, _EXCEPTS, _LIMITS)
+    return any(wording.search(clause) for wording in wordings)
+
+
+def _orders(clause: str, name: re.Pattern[str]) -> bool:
+    """`Always use X` does, and `Running X wipes the data` does not."""
+    first = next(mentions(clause), None)
+    if not first or not name.search(" ".join(first.command)):
+        return False
+    verb = _verb(first)
+    rest = [word for word in first.before if word != verb and not _FILLER.fullmatch(word)]
+    is_order = bool(verb) and _is_used(first) and not verb.lower().endswith("ing")
+    return is_order and all(map(_OPENS_AN_ORDER.fullmatch, rest))
+
+
+def _clauses(text: str) -> list[str]:
     text = text[:DERIVED_FROM_CHARACTERS]
     for wording, plainer in _REWORDINGS.items():
         text = wording.sub(plainer, text)
+    return _CLAUSE_END.split(text)
+
+
+def guards_in(text: str) -> tuple[Trigger, ...]:
     commands = []
-    for whole in _CLAUSE_END.split(text):
+    for whole in _clauses(text):
         clause = _EXCEPTS.split(whole)[0]
         commands += _restricted(clause) or _forbidden(clause)
     spelled = dict.fromkeys(" ".join(words) for words in commands if words not in ([], ["git"]))

@@ -11,7 +11,7 @@ from byheart.memory.triggers import current_triggers
 from byheart.records import Memory, Record, Version, project_of
 from byheart.search.entries import unreadable
 
-_STATEMENTS = ("edited", "repeated", "confirmed")
+UNDONE = "undone"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,10 +40,24 @@ class Stored:
 
     @property
     def age_order(self) -> tuple[datetime, int]:
-        """Greater for the note that was last stated: written, edited, repeated or confirmed."""
-        memory = self.memory
-        stated = (one.until for one in reversed(memory.history) if one.change in _STATEMENTS)
-        return next(stated, memory.created_at), memory.sequence
+        """Greater for the note that was last stated: written, reworded, repeated or confirmed."""
+        stated = (
+            one.until
+            for one in reversed(self.standing_changes())
+            if one.change in ("repeated", "confirmed")
+            or (one.change == "edited" and "content" in one.fields)
+        )
+        return next(stated, self.memory.created_at), self.memory.sequence
+
+    def standing_changes(self) -> list[Version]:
+        """The changes that were not undone, oldest first."""
+        standing: list[Version] = []
+        for version in self.memory.history:
+            if version.change == UNDONE:
+                del standing[-1:]
+            elif version.change != "withdrawn":
+                standing.append(version)
+        return standing
 
     def superseding_since(self, id: str) -> datetime:
         for version in reversed(self.memory.history):
@@ -78,3 +92,14 @@ class Stored:
             history += (Version(until=when, change=change, fields=earlier),)
         memory = old.model_copy(update={**fields, "updated_at": when, "history": history})
         return type(self)(self.record.revised(memory), memory)
+
+
+def editable_fields(memory: Memory) -> dict[str, Any]:
+    """The fields that `edit` takes, as callers read and write them."""
+    named = [one for one in memory.triggers if not one.derived]
+    return {
+        **{name: getattr(memory, name) for name in ("content", "title", "tags", "type", "subtree")},
+        "anchors": [one.spelling for one in memory.anchors],
+        "triggers": [one.spelling for one in named if not one.guard],
+        "guards": [one.spelling for one in named if one.guard],
+    }

@@ -1,16 +1,21 @@
 """Which note replaced which. A note names what it supersedes, and the rest follows from that."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from typing import Any
 
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
-from byheart.memory.shared import refuse_team_notes
-from byheart.memory.stored import Stored
-from byheart.memory.triggers import current_triggers
-from byheart.records import Record, Tombstone
+from byheart.memory.shared import PROPOSAL_TAG, refuse_team_notes
+from byheart.memory.stored import Stored, editable_fields
+from byheart.memory.triggers import current_triggers, inherited_triggers
+from byheart.memory.updates import Fields, refuse_lost_update
+from byheart.records import Memory, Record, Tombstone
+
+_ABOUT_ONE_NOTE = ("temporary", PROPOSAL_TAG)
+"""Tags that would have a note archived or offered to the team, which its writer did not ask."""
 
 
 def superseded_among(context: Context, notes: Iterable[Stored]) -> set[str]:
@@ -49,25 +54,55 @@ def current_version(context: Context, note: Stored, on: datetime | None = None) 
     return max(living, key=lambda stored: stored.age_order, default=None)
 
 
-def replacing(context: Context, new: Draft) -> Draft:
-    """The draft in the place of what it supersedes: what it does not state carries over."""
+def replacing(context: Context, new: Draft, seen: Fields | None = None) -> Draft:
+    """The draft in the place of what it supersedes, with what carries over from that.
+
+    `seen` is the old note as the draft's writer read it. A tag seen and left out stays behind.
+    """
     memory = new.memory
     old = [note.memory for note in check_replaceable(context, memory.supersedes, new)]
-    triggers = memory.triggers
-    if all(trigger.derived for trigger in triggers):
-        kept = (current_triggers(memory.text, one.triggers, one.text) for one in old)
-        triggers = current_triggers(memory.text, [trigger for some in kept for trigger in some])
-    inherited = {
-        "type": old[-1].type,
-        "subtree": old[-1].subtree,
-        "importance": old[-1].importance,
-        "pinned": any(one.pinned for one in old),
+    stated, carried = memory.model_fields_set, carried_over(old, memory)
+    if seen and isinstance(seen.get("tags"), list):
+        removed = [tag for tag in old[-1].tags if tag in seen["tags"] and tag not in memory.tags]
+        carried["tags"] = tuple(tag for tag in carried["tags"] if tag not in removed)
+    elif not memory.tags:
+        carried["tags"] = merged_tags(*(one.tags for one in old))
+    for name in ("type", "subtree", "importance"):
+        carried[name] = getattr(memory if name in stated else old[-1], name)
+    if "pinned" in stated:
+        carried["pinned"] = memory.pinned
+    before = editable_fields(old[-1])
+    refuse_lost_update(seen, before, before | {"content": memory.content})
+    return new.with_fields(**carried)
+
+
+def carried_over(old: Sequence[Memory], new: Memory) -> dict[str, Any]:
+    """The tags, triggers and pin of `new`, once it has taken over those of the `old` notes."""
+    tags = [tag for one in old for tag in one.tags if tag.casefold() not in _ABOUT_ONE_NOTE]
+    inherited = [
+        trigger for one in old for trigger in inherited_triggers(new.text, one.triggers, one.text)
+    ]
+    fields: dict[str, Any] = {
+        "tags": merged_tags(new.tags, tags),
+        "triggers": current_triggers(new.text, [*new.triggers, *inherited]),
     }
-    return new.with_fields(
-        tags=memory.tags or merged_tags(*(one.tags for one in old)),
-        triggers=triggers,
-        **{name: value for name, value in inherited.items() if name not in memory.model_fields_set},
-    )
+    return fields | ({"pinned": True} if any(one.pinned for one in old) else {})
+
+
+def report_carried_over(context: Context, ids: Sequence[str], new: Stored) -> None:
+    """Say which of the superseded notes' labels `new` has, and which guards it has not."""
+    notes = [note.memory for note in context.load(ids).values()]
+    old, has = list(map(editable_fields, notes)), editable_fields(new.memory)
+    kept = ["the pin"] if new.memory.pinned and any(one.pinned for one in notes) else []
+    for name in ("tags", "triggers", "guards"):
+        if values := dict.fromkeys(
+            value for one in old for value in one[name] if value in has[name]
+        ):
+            kept.append(f"{name} {', '.join(values)}")
+    if kept:
+        context.notice(f"Carried over to {new.id}: {'; '.join(kept)}.")
+    for guard in (guard for one in old for guard in one["guards"] if guard not in has["guards"]):
+        context.notice(f"The guard {guard} is off, because {new.id} reverses it.")
 
 
 def check_replaceable(context: Context, ids: Iterable[str], new: Draft | Stored) -> list[Stored]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from byheart import limits
 from byheart.errors import InvalidInput
-from byheart.memory.guards import guards_in
+from byheart.memory.guards import guards_in, reverses
 from byheart.memory.mentions import BARE_WORD, DERIVED_FROM_CHARACTERS, PROGRAMS, head, mentions
 from byheart.records import Trigger
 
@@ -69,14 +69,35 @@ def _within_limit(triggers: list[Trigger]) -> tuple[Trigger, ...]:
 def current_triggers(
     text: str, triggers: Iterable[Trigger], earlier_text: str = ""
 ) -> tuple[Trigger, ...]:
-    """The named ones among these, and those that the text gives now."""
+    """The named ones among these, and those that the text gives now.
+
+    A guard that was taken from `earlier_text` follows the text: it moves to the commands that
+    the text forbids, or ends if the text reverses it.
+    """
     named = [trigger for trigger in triggers if not trigger.derived]
-    if any(one.guard for one in named) and set(worded := guards_in(earlier_text)) & set(named):
-        named = [*(one for one in named if one not in worded), *guards_in(text)]
+    if worded := _worded_guards(named, earlier_text):
+        guards = guards_in(text) or worded
+        named = [one for one in named if one not in worded]
+        named += [one for one in guards if not reverses(text, earlier_text, one)]
     taken = {(trigger.on, trigger.pattern) for trigger in named}
     quoted = _quoted(text) if len(text) <= DERIVED_FROM_CHARACTERS else ()
     fresh = [one for one in dict.fromkeys(quoted) if (one.on, one.pattern) not in taken]
     return (*dict.fromkeys(named), *fresh[:MOST_DERIVED])
+
+
+def inherited_triggers(text: str, triggers: Iterable[Trigger], earlier_text: str) -> list[Trigger]:
+    """The named triggers of a note that `text` replaces, but for the guards that it reverses."""
+    named = [trigger for trigger in triggers if not trigger.derived]
+    if _worded_guards(named, earlier_text):
+        named += guards_in(text)
+    return [one for one in named if not (one.guard and reverses(text, earlier_text, one))]
+
+
+def _worded_guards(named: list[Trigger], text: str) -> tuple[Trigger, ...]:
+    """Those of the guards that the text itself gives."""
+    if not any(one.guard for one in named):
+        return ()
+    return tuple(one for one in guards_in(text) if one in named)
 
 
 def is_path(word: str) -> bool:

@@ -9,15 +9,17 @@ from byheart.errors import InvalidInput
 from byheart.memory import archiving, editing
 from byheart.memory.anchoring import given_anchors
 from byheart.memory.context import Context
+from byheart.memory.drafts import masked
 from byheart.memory.history import Event, timeline
 from byheart.memory.places import subtree_named
 from byheart.memory.stored import Stored
-from byheart.memory.succession import superseded_among
+from byheart.memory.succession import report_carried_over, superseded_among
 from byheart.memory.triggers import replaced
+from byheart.memory.updates import changed_fields
 from byheart.operations.registry import Result, operation
-from byheart.operations.schemas import Unsplit
+from byheart.operations.schemas import Seen, Unsplit
 from byheart.operations.views import MemoryView
-from byheart.records import MemoryType
+from byheart.records import Memory, MemoryType
 
 Ids = Annotated[list[str], Field(min_length=1)]
 Spellings = Annotated[list[str] | None, Unsplit]
@@ -84,23 +86,32 @@ def edit(
     triggers: Annotated[Spellings, Field(description="In place of those that do not guard")] = None,
     guards: Annotated[Spellings, Field(description="In place of those that do")] = None,
     subtree: Annotated[str | None, Field(description="Empty removes it")] = None,
+    seen: Seen = None,
 ) -> Changed:
     """Correct a note in place. The earlier version stays in its history."""
-    given = {"content": content, "title": title, "tags": tags, "type": type}
-    fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if title == "":
-        fields["title"] = None
-    if anchors is not None:
-        note = context.require(id)
-        found = tuple(anchor for anchor in note.memory.anchors if not anchor.given)
-        fields["anchors"] = given_anchors(context, anchors, note.space) + found
-    if triggers is not None or guards is not None:
-        fields["triggers"] = replaced(context.require(id).memory.triggers, triggers, guards)
-    if subtree is not None:
-        fields["subtree"] = subtree_named(context, subtree)
-    if not fields:
+    named = {"content": content, "title": title, "tags": tags, "type": type, "subtree": subtree}
+    named |= {"anchors": anchors, "triggers": triggers, "guards": guards}
+    given = {name: value for name, value in named.items() if value is not None}
+    if not given:
         raise InvalidInput("Nothing to change. Give content, title, tags or another field.")
-    return Changed.of(context, editing.edit(context, id, **fields), change="edited")
+    fields = changed_fields(given, seen)
+    anchors, triggers, guards = (fields.pop(one, None) for one in ("anchors", "triggers", "guards"))
+    if fields.get("title") == "":
+        fields["title"] = None
+    if "subtree" in fields:
+        fields["subtree"] = subtree_named(context, fields["subtree"])
+    cited = None if anchors is None else given_anchors(context, anchors, context.require(id).space)
+
+    def derive(memory: Memory) -> dict[str, Any]:
+        derived: dict[str, Any] = {}
+        if cited is not None:
+            derived["anchors"] = cited + tuple(one for one in memory.anchors if not one.given)
+        if triggers is not None or guards is not None:
+            derived["triggers"] = masked(context, replaced(memory.triggers, triggers, guards))
+        return derived
+
+    edited = editing.edit(context, id, seen=seen, derive=derive, **fields)
+    return Changed.of(context, edited, change="edited")
 
 
 @operation("manage", idempotent=True)
@@ -116,8 +127,9 @@ def confirm(
 @operation("manage", idempotent=True, aliases={"id": "ids"})
 def supersede(context: Context, ids: Ids, by: str) -> Changed:
     """Retire notes in favour of one that is saved already. They stay as dated history."""
-    change = f"superseded {', '.join(ids)} by"
-    return Changed.of(context, editing.supersede(context, ids, by), change=change)
+    kept = editing.supersede(context, ids, by)
+    report_carried_over(context, ids, kept)
+    return Changed.of(context, kept, change=f"superseded {', '.join(ids)} by")
 
 
 @operation("manage")
@@ -125,9 +137,12 @@ def merge(
     context: Context,
     ids: Ids,
     content: Annotated[str | None, Field(description="Default: their texts, joined")] = None,
+    seen: Seen = None,
 ) -> Changed:
     """Put one new note in place of several. They stay as dated history."""
-    return Changed.of(context, editing.merge(context, ids, content).stored, change="merged into")
+    merged = editing.merge(context, ids, content, seen).stored
+    report_carried_over(context, ids, merged)
+    return Changed.of(context, merged, change="merged into")
 
 
 @operation("manage")

@@ -15,11 +15,11 @@ from byheart.memory.meaning import explain_missing_model
 from byheart.memory.places import subtree_named
 from byheart.memory.recalling import Found
 from byheart.memory.shared import PROPOSAL_TAG
-from byheart.memory.succession import replacing
+from byheart.memory.succession import replacing, report_carried_over
 from byheart.memory.triggers import named_triggers
 from byheart.operations.arguments import Arguments
 from byheart.operations.registry import Result, operation
-from byheart.operations.schemas import Unlisted, Unsplit
+from byheart.operations.schemas import Seen, Unlisted, Unsplit
 from byheart.operations.selection import period_of
 from byheart.operations.views import Hit, MemoryView
 from byheart.records import MemoryType
@@ -50,6 +50,7 @@ class Note(Arguments):
     title: Annotated[str | None, Unlisted] = None
     session: Annotated[str | None, Unlisted] = None
     created_at: str | datetime | None = None
+    seen: Seen = None
 
     def drafted(self, context: Context) -> Draft:
         created_at = self.created_at and period_of(context, "created_at", self.created_at)[0]
@@ -76,7 +77,7 @@ class Note(Arguments):
         )
         if self.anchors:
             new = new.with_fields(anchors=given_anchors(context, self.anchors, new.space))
-        return replacing(context, new) if self.supersedes else new
+        return replacing(context, new, self.seen) if self.supersedes else new
 
 
 class Remembered(MemoryView, Result):
@@ -119,6 +120,8 @@ def remember(context: Context, note: Note) -> Remembered:
     saved = writing.remember(context, note.drafted(context))
     if saved.action == "updated":
         note_use(context, [saved.stored])
+    if note.supersedes:
+        report_carried_over(context, note.supersedes, saved.stored)
     if PROPOSAL_TAG in note.tags:
         context.notice(
             "Notes in user scope are never shared with the team."
@@ -143,6 +146,9 @@ def remember_many(context: Context, items: list[Note]) -> RememberedMany:
         for start in range(0, len(drafts), BATCH)
         for one in writing.remember_silently(context, drafts[start : start + BATCH])
     ]
+    for note, one in zip(items, saved, strict=True):
+        if note.supersedes:
+            report_carried_over(context, note.supersedes, one.stored)
     try:
         if engine.model.on_disk:
             engine.backlog.drain({one.space for one in drafts})

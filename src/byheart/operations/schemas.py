@@ -1,6 +1,6 @@
 """JSON Schemas that strict clients accept and that cost an agent few tokens."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
@@ -9,6 +9,12 @@ Unlisted = Field(json_schema_extra={"x-unlisted": True})
 
 Unsplit = Field(json_schema_extra={"x-unsplit": True})
 """Annotates a list of sentences, which a single string must not be split into at its commas."""
+
+Seen = Annotated[
+    dict[str, Any] | None,
+    Unlisted,
+    Field(description="Fields as you read them, so that a later change is not overwritten"),
+]
 
 
 def plain_schema(model: type[BaseModel]) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments
 from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
-from byheart.operations.schemas import Unlisted, Unsplit
+from byheart.operations.schemas import Seen, Unlisted, Unsplit
 from byheart.work import issues, overview, tasks
 from byheart.work.board import for_reading
 from byheart.work.items import Issue, IssueStatus, Task, TaskStatus
@@ -48,6 +48,7 @@ class IssueCall(Paged):
     status: IssueStatus | None = None
     content: str | None = None
     feature_id: str | None = None
+    seen: Seen = None
 
 
 class IssueView(Part):
@@ -111,13 +112,14 @@ def track(context: Context, call: IssueCall) -> IssueChanged | Issues:
         return IssueChanged.of(context, issue, action="created" if is_new else "reused")
     number = _needed(call.issue_id, "issue_id", call.action)
     if call.action == "archive":
-        issue, count = issues.archive(context, number, **given)
+        issue, count = issues.archive(context, number, call.seen, **given)
         return IssueChanged.of(context, issue, action="archived", tasks_archived=count)
     if call.action == "delete":
         return IssueChanged.of(context, issues.delete(context, number), action="deleted")
     if not given:
         raise InvalidInput("There is nothing to update. Give title, status, content or feature_id.")
-    return IssueChanged.of(context, issues.update(context, number, **given), action="updated")
+    issue = issues.update(context, number, call.seen, **given)
+    return IssueChanged.of(context, issue, action="updated")
 
 
 def _list_issues(context: Context, call: IssueCall) -> Issues:
@@ -153,6 +155,7 @@ class TaskCall(Paged):
     task_id: int | None = None
     status: TaskStatus | None = None
     title: str | None = None
+    seen: Seen = None
 
 
 class SubtaskView(Part):
@@ -235,7 +238,7 @@ def task(context: Context, call: TaskCall) -> TasksCreated | Tasks | TaskUpdated
         if call.action == "delete":
             return TasksRemoved(action="deleted", count=tasks.delete(context, number))
         _needed(call.status or call.title, "status or title", call.action)
-        updated, files = tasks.update(context, number, call.status, call.title)
+        updated, files = tasks.update(context, number, call.status, call.title, call.seen)
         return TaskUpdated.of(updated, feature_id=updated.feature_id, files=files)
     feature = _needed((call.feature_id or "").strip() or None, "feature_id", call.action)
     if call.action == "archive":

@@ -11,7 +11,7 @@ from byheart.operations.arguments import Arguments
 from byheart.operations.mirroring import tell_of_outbox
 from byheart.operations.parts import Part
 from byheart.operations.registry import Result, operation
-from byheart.operations.schemas import Unsplit
+from byheart.operations.schemas import Seen, Unsplit
 from byheart.work import overview
 from byheart.work import status as statuses
 from byheart.work.items import Status
@@ -81,10 +81,10 @@ class Statuses(Result):
 
 
 @operation("core", idempotent=True, reads=lambda given: not _changes(given.state))
-def status(context: Context, state: StateChange | None = None) -> StatusAnswer:
+def status(context: Context, state: StateChange | None = None, seen: Seen = None) -> StatusAnswer:
     """Read on resuming work in this worktree. Set fields when you pause or are blocked."""
     if changes := _changes(state):
-        return _answer(context, "updated", statuses.update(context, changes), [])
+        return _answer(context, "updated", statuses.update(context, changes, seen=seen), [])
     tell_of_outbox(context)
     return _answer(context, "read", *statuses.read(context))
 
@@ -110,12 +110,13 @@ def edit_status(
     context: Context,
     worktree: Annotated[str, Field(description="As list_statuses gives it")],
     state: StateChange,
+    seen: Seen = None,
 ) -> StatusEdited:
     """Change the status that is saved for any of your worktrees."""
     saved = next((one for one in statuses.everywhere(context) if one.tree == worktree), None)
     if saved is None:
         raise NotFound("worktree: has no status. list_statuses shows those that have.")
-    return StatusEdited.of(context, statuses.update(context, _changes(state), saved))
+    return StatusEdited.of(context, statuses.update(context, _changes(state), saved, seen))
 
 
 def _changes(state: StateChange | None) -> dict[str, object]:

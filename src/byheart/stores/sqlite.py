@@ -137,8 +137,12 @@ class SqliteStore:
         return Health(str(self.path), self.path.stat().st_size, problems)
 
     def copy_to(self, target: Path) -> None:
-        with self._explained("copy"), self._read_lock:
-            sqlite_copies.copy(self._reader, target)
+        """Checks the copy, because SQLite copies damaged pages as they are."""
+        with self._explained("back up"):
+            with self._read_lock:
+                sqlite_copies.copy(self._reader, target)
+            if not sqlite_copies.is_undamaged(target):
+                raise self._failure("back up", "it is damaged", _RESTORE)
 
     def replace_with(self, backup: sqlite3.Connection, name: Path, keep_as: Path | None) -> None:
         """In one transaction, so that other processes go on with the same file."""

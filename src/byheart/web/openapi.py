@@ -22,6 +22,7 @@ Mode = Literal["validation", "serialization"]
 class Fault(BaseModel):
     code: str
     message: str
+    conflicts: list[dict[str, Any]] = []
 
 
 class Failure(BaseModel):

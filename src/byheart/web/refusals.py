@@ -36,6 +36,7 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.NotAllowed: (403, "not_allowed"),
     errors.NotFound: (404, "not_found"),
     errors.Conflict: (409, "conflict"),
+    errors.EditConflict: (409, "edit_conflict"),
     TooManyAttempts: (429, "too_many_attempts"),
     errors.StoreError: (503, "store_unavailable"),
     errors.ModelUnavailable: (503, "model_unavailable"),
@@ -63,4 +64,5 @@ def refusal(error: Exception, what: str, caller: Caller | None) -> JSONResponse:
         headers["Retry-After"] = str(error.seconds)
     # A message may quote a lone surrogate.
     body = {"code": code, "message": message.encode(errors="backslashreplace").decode()}
-    return JSONResponse({"error": body}, status, headers)
+    details = {"conflicts": error.conflicts} if isinstance(error, errors.EditConflict) else {}
+    return JSONResponse({"error": {**body, **details}}, status, headers)

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from byheart.memory.context import Context
+from byheart.memory.updates import Fields, changed_fields, refuse_lost_update
 from byheart.work import tasks
 from byheart.work.board import birth, changed, for_reading, for_writing
 from byheart.work.items import Issue, IssueStatus
@@ -28,18 +29,20 @@ def create(context: Context, **given: Any) -> tuple[Issue, bool]:
     return board.atomically(step)
 
 
-def update(context: Context, number: int, **given: Any) -> Issue:
+def update(context: Context, number: int, seen: Fields | None = None, **given: Any) -> Issue:
     """Opening an archived issue again takes it out of the archive."""
-    fields = _safe(context, given)
+    fields = _safe(context, changed_fields(given, seen))
     if fields.get("status") in ("pending", "in_progress"):
         fields["archived_at"] = None
-    return _change(context, number, fields)
+    return _change(context, number, fields, seen)
 
 
-def archive(context: Context, number: int, **given: Any) -> tuple[Issue, int]:
+def archive(
+    context: Context, number: int, seen: Fields | None = None, **given: Any
+) -> tuple[Issue, int]:
     """The issue, and how many tasks went with it because it was their feature's last."""
-    fields = {**_safe(context, given), "archived_at": context.now.astimezone(UTC)}
-    issue = _change(context, number, fields)
+    fields = _safe(context, changed_fields(given, seen))
+    issue = _change(context, number, fields | {"archived_at": context.now.astimezone(UTC)}, seen)
     if not issue.feature_id or for_reading(context).issues.current(issue.feature_id):
         return issue, 0
     return issue, tasks.archive(context, issue.feature_id)
@@ -70,11 +73,12 @@ def listing(
     return sorted(found, key=attrgetter("number"), reverse=True)
 
 
-def _change(context: Context, number: int, fields: dict[str, Any]) -> Issue:
+def _change(context: Context, number: int, fields: Fields, seen: Fields | None) -> Issue:
     board = for_reading(context)
 
     def step() -> Issue:
-        issue = changed(context, board.issues.require(number), **fields)
+        issue = changed(context, old := board.issues.require(number), **fields)
+        refuse_lost_update(seen, dict(old), dict(issue))
         board.issues.revise([issue])
         return issue
 

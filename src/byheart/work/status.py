@@ -1,12 +1,12 @@
 """Where the work stands: one record for each owner and worktree, so agents do not collide."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
+from byheart.memory.updates import Fields, changed_fields, refuse_lost_update
 from byheart.projects.git import readable
 from byheart.records import Record, derived_id
 from byheart.work.board import Board, for_reading, for_writing
@@ -35,11 +35,14 @@ def everywhere(context: Context) -> list[Status]:
     return sorted([own, *others] if own else others, key=lambda one: one.updated_at, reverse=True)
 
 
-def update(context: Context, given: Mapping[str, Any], saved: Status | None = None) -> Status:
+def update(
+    context: Context, given: Fields, saved: Status | None = None, seen: Fields | None = None
+) -> Status:
     """Change the given fields and keep the rest. A block's reason ends with the block.
 
     It is the status of the caller's worktree, unless one that is `saved` is named.
     """
+    given = changed_fields(given, seen)
     fields = {name: _safe(context, f"state.{name}", value) for name, value in given.items()}
     if fields.get("is_blocked") is False:
         fields.setdefault("block_reason", "")
@@ -57,6 +60,7 @@ def update(context: Context, given: Mapping[str, Any], saved: Status | None = No
     def step() -> Status:
         old = saved_status(board, owner, fields["tree"])
         new = old.model_copy(update=fields) if old else Status(**fields)
+        refuse_lost_update(seen, dict(old or new), dict(new))
         context.engine.store.write([status_record(board, owner, new)])
         return new
 

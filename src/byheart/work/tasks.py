@@ -8,6 +8,7 @@ from typing import get_args
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
+from byheart.memory.updates import Fields, changed_fields, refuse_lost_update
 from byheart.merge import giving_way
 from byheart.work import specs
 from byheart.work.board import Board, birth, changed, for_reading, for_writing
@@ -45,23 +46,29 @@ def create(
 
 
 def update(
-    context: Context, number: int, status: TaskStatus | None, title: str | None
+    context: Context,
+    number: int,
+    status: TaskStatus | None,
+    title: str | None,
+    seen: Fields | None = None,
 ) -> tuple[Task, list[str]]:
     """The task, and the files in which its checkbox changed."""
     board = for_reading(context)
     given = {"status": status, "title": None if title is None else safe_title(context, title)}
-    fields = {name: value for name, value in given.items() if value}
+    fields = {name: value for name, value in changed_fields(given, seen).items() if value}
 
     def step() -> tuple[Task, Task]:
         board.tasks.refuse_ousted(number)
         old = board.tasks.require(number)
         if old.archived_at:
             raise InvalidInput(f"task_id: task {number} is archived. Create it again to reopen it.")
-        board.tasks.revise([new := changed(context, old, **fields)])
+        new = changed(context, old, **fields)
+        refuse_lost_update(seen, dict(old), dict(new))
+        board.tasks.revise([new])
         return old, new
 
     old, new = board.atomically(step)
-    if status is None:
+    if "status" not in fields:
         return new, []
     _align_issues(context, board, new.feature_id)
     return new, _align_checkbox(context, board, new, old.title)
