@@ -31,6 +31,9 @@ ANYONE = "*"
 ACCESS = "access"
 """The space of a server's tokens, sessions and passwords. No caller may see it."""
 
+CAPTURED_RULE = "rule"
+"""The prefix of the source of a note that a hook took from the user's words."""
+
 SOLE_OWNER = "me"
 """The owner in a store that only one person uses."""
 
@@ -221,6 +224,12 @@ class Remains(Body):
 
     supersedes: tuple[str, ...] = ()
     source: str | None = None
+    chosen: bool = False
+    """Whether the user has also saved this captured rule on purpose."""
+
+    @property
+    def is_captured_rule(self) -> bool:
+        return not self.chosen and (self.source or "").startswith(f"{CAPTURED_RULE}_")
 
 
 class Tombstone(Remains):

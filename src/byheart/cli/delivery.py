@@ -54,11 +54,16 @@ def policy(policy: str | None, folder: Path, as_json: bool) -> None:
     """Show or set the policy of a folder and all below it.
 
     no-capture keeps nothing of conversations, confined writes nothing outside the project, and
-    off neither reads nor writes.
+    off neither reads nor writes. They add up, and only on lifts them.
     """
     from byheart.host.policies import policy_of, set_policy
 
     if policy:
         set_policy(folder, policy)
-    found = policy_of(folder)
-    show({"folder": str(folder), "policy": found} if as_json else f"{found} for {folder}")
+    strictest, restrictions = policy_of(folder)
+    if as_json:
+        show({"folder": str(folder), "policy": strictest, "restrictions": restrictions})
+    else:
+        show(f"{' and '.join(restrictions) or 'on'} for {folder}")
+    if policy and restrictions != [policy] and restrictions and not as_json:
+        show("Restrictions add up. To lift one, run `byheart policy on` in the folder that has it.")

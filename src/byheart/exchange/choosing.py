@@ -31,10 +31,7 @@ class Choice:
             yield from filter(self._travels, every_record(store, since, space))
 
     def _travels(self, record: Record) -> bool:
-        return record.kind not in STAY_HOME and record.private_to in (
-            None,
-            self.context.caller.owner,
-        )
+        return record.kind not in STAY_HOME and self.context.may_read(record)
 
 
 def every_project(context: Context) -> set[str]:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
-from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
 from byheart.memory.forgetting import erase_contents
 from byheart.memory.transactions import atomically
@@ -22,7 +21,7 @@ def join_twins(context: Context, before: Collection[str]) -> None:
     known = [project for project in projects.all() if context.may_see(project.id)]
     if not (arrived := [project for project in known if project.id not in before]):
         return
-    confined = confined_projects(context)
+    confined = context.engine.privacy.confined_projects()
     own = [project for project in known if project.id in before and project.id not in confined]
     for new in arrived:
         twin = next((old for old in own if _remotes(old) == _remotes(new) != set()), None)

@@ -19,8 +19,8 @@ from byheart.memory.engine import Engine
 from byheart.memory.transactions import atomically
 from byheart.merge import absorb, rivals_of
 from byheart.mirror.owners import former_owners
-from byheart.projects.policies import confined_among
-from byheart.records import ACCESS, REGISTRY, Record, new_id, owner_of_space, project_of
+from byheart.projects.privacy import Privacy
+from byheart.records import ACCESS, REGISTRY, Record, new_id, owner_of_space
 from byheart.settings import Settings
 from byheart.settings.fields import is_postgres
 from byheart.settings.layers import refuse_mistyped_url
@@ -161,20 +161,17 @@ class _Mover:
 
     def _shareable(self, records: list[Record]) -> list[Record]:
         """With the index in the database there is no mirror, for what must stay on this machine."""
-        settings = self._new.settings
-        if settings.index == "local":
+        if self._new.settings.index == "local":
             return records
-        confined = confined_among(settings.folders, self._old.projects)
-
-        def stays(record: Record) -> bool:
-            is_episode = record.space.startswith("episodes:") and self._is_mine(record)
-            project = record.id if record.kind == "project" else project_of(record.space)
-            return project in confined or (is_episode and not settings.share_episodes)
-
-        if len(kept := [record for record in records if not stays(record)]) < len(records):
+        # The source knows the projects' folders, and which notes the attached records describe.
+        withheld = Privacy(self._new.settings, self._old.store, self._old.projects).withheld(
+            records
+        )
+        if len(kept := [one for one in records if one.id not in withheld]) < len(records):
             self._context.notice(
-                "Confined projects, and your episodes unless `share_episodes` is set, were not "
-                'copied: with `index = "postgres"` they would leave this machine.'
+                "Confined projects, what only hooks made, and your episodes unless "
+                '`share_episodes` is set, were not copied: with `index = "postgres"` they would '
+                "leave this machine."
             )
         return kept
 

@@ -14,7 +14,6 @@ from byheart.exchange.importing.own import Intake
 from byheart.exchange.lines import write_export
 from byheart.exchange.report import Report, Skipped
 from byheart.files import explained, replacing, slug
-from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
 from byheart.memory.copies import note_copy
 from byheart.projects import stamps
@@ -86,7 +85,7 @@ def _sync(context: Context, folder: Path, state: _State, save: Callable[[], None
     synced = Synced(report, own, others=[path for path in files if path != own])
 
     known, living = every_project(context), {one.id for one in context.engine.projects.all()}
-    withheld = confined_projects(context) | (state.withheld - living)
+    withheld = context.engine.privacy.confined_projects() | (state.withheld - living)
     choice = Choice(context, known - withheld, episodes=False)
     head = _head(store)
     has_news = has_erasures = False

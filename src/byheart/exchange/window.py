@@ -37,7 +37,7 @@ class Window:
             space, kinds = "none", ("none",)  # or the number of pages would tell its size
         for _ in range(EMPTY_PAGES):
             page = self._engine.store.changes(space, kinds, cursor, limit)
-            records, cursor = self._seen(page.records), page.cursor
+            records, cursor = self._seen(filter(self._is_listed, page.records)), page.cursor
             if records or not page.more:
                 break
         return Changes(records, f"{self._rights}/{cursor}", page.more)
@@ -64,11 +64,15 @@ class Window:
         stored = list(filter(self._reaches, self._engine.store.get(ids).values())) if ids else []
         return unveiled(records, stored)
 
+    def _is_listed(self, record: Record) -> bool:
+        """A hidden project is given only to one who derives its id, from the same remote."""
+        return record.kind != "project" or self._context.may_see(record.id)
+
     def _reaches(self, record: Record) -> bool:
-        if record.private_to not in (None, self._context.caller.owner):
+        if not self._context.may_read(record):
             return False
         if record.space == REGISTRY:
-            return project_of(record.id) == record.id and self._context.may_see(record.id)
+            return project_of(record.id) == record.id and self._context.may_join(record.id)
         if record.kind == "ledger" and record.space == user_space(self._engine.settings.owner):
             caller = self._context.caller  # the server's own schedules obey this one
             return caller.operator and self._context.may_see(record.space)

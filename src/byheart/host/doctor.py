@@ -89,7 +89,8 @@ def _project(host: Host) -> Findings:
     context = _context(host)
     if project := context.project:
         count = recalling.count_of(context, [project.id], Filter())
-        yield "ok", f"{project.name} ({project.id}), {count:,} memories, policy {context.policy}"
+        policy = " and ".join(sorted(context.restrictions)) or "on"
+        yield "ok", f"{project.name} ({project.id}), {count:,} memories, policy {policy}"
     else:
         yield "ok", "nothing has been saved from this folder yet"
 

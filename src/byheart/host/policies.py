@@ -10,26 +10,35 @@ from byheart.agents.setup.plan import reporting
 from byheart.files import expanded
 from byheart.host.host import Host
 from byheart.memory.context import Context
+from byheart.projects.policies import path_key, strictest
 from byheart.relay import link, residents
 from byheart.relay.home import config_file
 from byheart.settings import Policy, load_settings
 
 
-def policy_of(folder: Path) -> Policy:
+def policy_of(folder: Path) -> tuple[Policy, list[Policy]]:
+    """The strictest that holds there, and every restriction."""
     with closing(Host()) as host:
         caller = host.caller(link.request("policy", project_dir=str(folder)))
-        return Context(host.engine(), caller).policy
+        restrictions = Context(host.engine(), caller).restrictions
+        return strictest(restrictions), sorted(restrictions)
 
 
 def set_policy(folder: Path, policy: str) -> None:
+    """A restriction is added to those that the folder has. `on` replaces them."""
     load_settings()  # a file that does not parse is reported, and left alone
     path = Path(config_file())
     with reporting(path):
         file = File(path)
         config = tomlkit.parse(file.text or "")
         folders = config.setdefault("folders", tomlkit.table())
-        same = [name for name in folders if (path.parent / expanded(name)).resolve() == folder]
-        folders[same[-1] if same else str(folder)] = policy
+        keys = {name: path_key((path.parent / expanded(name)).resolve()) for name in folders}
+        same = [name for name, key in keys.items() if key == path_key(folder)]
+        given = [folders[name].unwrap() for name in same]
+        held = {one for value in given for one in ([value] if isinstance(value, str) else value)}
+        policies = sorted({policy} if policy == "on" else {policy} | (held - {"on"}))
+        for name in same or [str(folder)]:
+            folders[name] = policies if len(policies) > 1 else policy
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.text = tomlkit.dumps(config)
         file.save(0o600)

@@ -16,14 +16,13 @@ from byheart.memory.shared import CHECK_SECONDS, Shared, is_team_space, refuse_t
 from byheart.memory.stored import Stored
 from byheart.projects import Project, Workspace
 from byheart.projects.names import checked, is_id, is_path, the_one_called
-from byheart.projects.policies import policy_at
-from byheart.records import episode_space, project_of, user_space
+from byheart.projects.policies import Restrictions, strictest
+from byheart.records import Record, episode_space, project_of, user_space
 from byheart.settings import Policy
 
 Scope = Literal["project", "user"]
 Reach = Literal["project", "user", "all"]
 
-_BY_STRICTNESS: tuple[Policy, ...] = ("on", "no-capture", "confined", "off")
 _NAME_ONE = "Pass its name as `project`, or add `?project=NAME` to the server's URL."
 
 
@@ -101,21 +100,21 @@ class Context:
         return self._registered_checkout if self.caller.reads_checkouts else self.workspace
 
     @cached_property
+    def restrictions(self) -> Restrictions:
+        """All that hold for the caller's folder and for its project's own."""
+        policies, caller = self.engine.privacy.policies, self.caller
+        if not policies.restricts_anything:
+            return frozenset()
+        return policies.of_call(caller.folder, self.workspace, self.project, caller.owner)
+
+    @property
     def policy(self) -> Policy:
-        """The strictest policy among the caller's folder and its project's own."""
-        if not self.engine.settings.folders:
-            return "on"
-        return max(self.policies, key=_BY_STRICTNESS.index)
+        """The strictest of them."""
+        return strictest(self.restrictions)
 
     @cached_property
-    def policies(self) -> set[Policy]:
-        rules = self.engine.settings.folders
-        places = [self.caller.folder, self.project.canonical_path if self.project else None]
-        if self.caller.project:  # which may name another clone than the project's first
-            places.append(self.working_tree)
-        if self.workspace:  # a linked worktree, also of a project that has saved nothing
-            places.append(self.workspace.main_root)
-        return {"on", *(policy_at(rules, place) for place in places if place)}
+    def _hidden_projects(self) -> set[str]:
+        return self.engine.privacy.hidden_projects(self.caller.owner)
 
     def notice(self, text: str) -> None:
         if text not in self.notices:
@@ -126,7 +125,7 @@ class Context:
             raise NotAllowed("byheart is off for this folder. See `folders` in config.toml.")
         if writes and not self.caller.may_write:
             raise NotAllowed("This caller may only read. Ask for the right to write.")
-        if writes and self.policy == "confined" and self.engine.settings.index == "postgres":
+        if writes and not self.engine.privacy.may_write(self.restrictions):
             raise NotAllowed(
                 'This folder is confined, and with `index = "postgres"` nothing stays on this '
                 "machine. Use another store here, or change the folder's policy."
@@ -158,13 +157,18 @@ class Context:
         places = ("canonical_path", "git_root", "git_remote")  # a remote may be a folder
         return project.model_copy(update=dict.fromkeys(places))
 
-    def require_project(self) -> Project:
-        """The caller's project, registered if it is new."""
+    def require_project(self, *, captured: bool = False) -> Project:
+        """The caller's project, registered if it is new, with its folder and remote as they are.
+
+        `captured` is for a write that the user did not ask for, which shares nothing.
+        """
         if self.project is None or self.policy == "confined":  # so that sync knows the folder
-            self.project = self._resolve(create=True)
-        elif self.project.checkouts and not self.project.canonical_path:  # only a teammate's folder
-            with suppress(NotAllowed):  # one who may only read still keeps episodes
-                self.project = self._resolve(create=True)
+            self.project = self._resolve(create=True, captured=captured)
+        elif self.caller.folder and not (captured and self._would_share(self.project)):
+            with suppress(NotAllowed):  # one who may only read still has a user scope
+                self.project = self._resolve(create=True, captured=captured)
+        if self.project and self.project.captured_only and not captured:
+            self.project = self.engine.projects.mark_chosen(self.project.id)
         if self.project is None and self.caller.folder is None:
             raise InvalidInput(f"project: none is open. {_NAME_ONE} Or pass `scope` user.")
         if self.project is None:
@@ -174,11 +178,18 @@ class Context:
             )
         return self.project
 
-    def space_for_writing(self, scope: Scope, *, episode: bool = False) -> str:
+    def _would_share(self, project: Project) -> bool:
+        """Whether recording the caller's folder would tell a team of it, or join it to a name."""
+        is_public = self.engine.projects.is_shared or not project.checkouts
+        return is_public and not project.captured_only
+
+    def space_for_writing(
+        self, scope: Scope, *, episode: bool = False, captured: bool = False
+    ) -> str:
         if scope == "user":
             self.check_writable(space := user_space(self.caller.owner))
             return space
-        project_id = self.require_project().id
+        project_id = self.require_project(captured=captured or episode).id
         return episode_space(self.caller.owner, project_id) if episode else project_id
 
     def check_writable(self, space: str) -> None:
@@ -209,6 +220,15 @@ class Context:
         return list(filter(self.may_see, spaces))
 
     def may_see(self, space: str) -> bool:
+        return project_of(space) not in self._hidden_projects and self.may_join(space)
+
+    def may_read(self, record: Record) -> bool:
+        """Whether a record of a space that the caller may see is not somebody else's alone."""
+        owner = self.caller.owner
+        return record.private_to in (None, owner) and not self.engine.privacy.hides(record, owner)
+
+    def may_join(self, space: str) -> bool:
+        """As `may_see`, but true of a hidden project too, which a teammate may start as well."""
         if is_team_space(space):
             return self.team is not None and space == self.team.space
         owner, project_id = self.caller.owner, project_of(space)
@@ -231,6 +251,7 @@ class Context:
             and record.kind == "memory"
             and not record.erased
             and self.may_see(record.space)
+            and self.may_read(record)
         }
 
     @cached_property
@@ -248,7 +269,7 @@ class Context:
             refuse_team_notes([id])
         raise NotFound(f"id: there is no memory {id!r}. Find its id with recall.")
 
-    def _resolve(self, *, create: bool) -> Project | None:
+    def _resolve(self, *, create: bool, captured: bool = False) -> Project | None:
         caller = self.caller
         wanted = caller.project or caller.folder
         if wanted is None:
@@ -260,14 +281,22 @@ class Context:
         limited, projects = caller.allowed_projects, self.engine.projects
         create = create and limited is None
         if caller.folder and not caller.project:
-            project, self.workspace = projects.locate(caller.folder, create=create)
+            project, self.workspace = projects.locate(
+                caller.folder, create=create, captured=captured
+            )
         elif caller.folder or is_id(str(wanted)):
-            project = projects.resolve(wanted, base=caller.folder, create=create)
+            project = projects.resolve(wanted, base=caller.folder, create=create, captured=captured)
         else:  # among those that it may see, so that a remote caller never learns of a namesake
             own = {one.id: one for one in projects.all() if self.may_see(one.id)}
             if found := the_one_called(checked(str(wanted)), list(own.values()), self.shown):
                 return own[found.id]
-            project = projects.resolve(wanted, create=create) if limited is None else None
+            project = None
+            if limited is None:
+                project = projects.resolve(wanted, create=create, captured=captured)
+        if project and project.id in self._hidden_projects and self.may_join(project.id):
+            if not create:
+                return None
+            self._hidden_projects.remove(project.id)
         if not (self.may_see(project.id) if project else limited is None):
             raise NotAllowed("project: this caller has no access to it. Name one that is allowed.")
         return project

@@ -31,7 +31,8 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
         if triggers := current_triggers(text, safe.get("triggers", ())):
             safe["triggers"] = triggers
     memory = Memory(**{"created_at": now, "updated_at": given.get("created_at", now), **safe})
-    return Draft(context.space_for_writing(scope, episode=memory.form == "episode"), memory)
+    is_episode, is_unasked = memory.form == "episode", memory.is_captured_rule
+    return Draft(context.space_for_writing(scope, episode=is_episode, captured=is_unasked), memory)
 
 
 def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:

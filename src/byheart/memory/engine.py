@@ -13,6 +13,7 @@ from byheart.memory.downloads import Downloads
 from byheart.mirror import CALL_SECONDS
 from byheart.mirror.places import with_owner
 from byheart.projects import Projects, Rules
+from byheart.projects.privacy import Privacy
 from byheart.search import open_indexes
 from byheart.settings import Settings
 from byheart.stores import Store, open_store, sqlite_path
@@ -59,6 +60,7 @@ class Engine:
         self.store: Store = self.mirror or open_store(settings.store)
         self.on_close(self.store.close)
         self.projects = Projects(self.store, settings.owner, Rules.of(settings))
+        self.privacy = Privacy(settings, self.store, self.projects, everyone=everyone)
         self.indexes = open_indexes(self.store, settings, self.model)
         self.on_close(self.indexes.close)
         self.backlog = Backlog(self.store, self.indexes, self.model, settings.threads)

@@ -156,10 +156,20 @@ def _place_all(
         repeated = batch.get(key)
         if repeated is None and wordings[new.id] in held[new.space]:
             repeated = _repeated_note(context, new, vector)
+        if repeated and _would_share(context, memory, repeated):
+            if all(one in repeated.memory.triggers for one in memory.triggers if one.guard):
+                return Saved("known", new)
+            repeated = None  # the guard goes into a note of the user's own
         batch[key] = _reinforced(context, repeated, memory, confirms) if repeated else new
         return Saved("updated" if repeated else "created", batch[key])
 
     return list(map(place, news))
+
+
+def _would_share(context: Context, repeat: Memory, old: Stored) -> bool:
+    """Whether a hook would write the user's words into a note that a team reads."""
+    is_public = context.engine.projects.is_shared and not old.memory.is_captured_rule
+    return repeat.is_captured_rule and is_public
 
 
 def _repeated_note(
@@ -190,6 +200,8 @@ def _reinforced(context: Context, old: Stored, repeat: Memory, confirms: bool) -
     if repeat.title != old.memory.title:  # the same words, as a recall shows them
         kept |= {"title", "content"}
     fields = {name: getattr(repeat, name) for name in repeat.model_fields_set - kept}
+    if old.memory.is_captured_rule and confirms:
+        fields["chosen"] = True
     fields["tags"] = merged_tags(old.memory.tags, repeat.tags)
     for name in ("supersedes", "cites", "triggers"):
         fields[name] = tuple(dict.fromkeys(getattr(old.memory, name) + getattr(repeat, name)))

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping, Sequence
 
 from byheart.mirror.file import MirrorFile, State
-from byheart.projects import Project, Projects, Rules
-from byheart.projects.policies import closed_folders, confined_among
-from byheart.records import ACCESS, Record, owner_of_space, project_of
+from byheart.projects import Projects, Rules
+from byheart.projects.privacy import Privacy
+from byheart.records import ACCESS, Record
 from byheart.settings import Settings
 
 WRITTEN_BY_PEOPLE = ("memory", "issue", "task", "status")
@@ -19,8 +19,8 @@ class Sharing:
         self._settings = settings
         self._file = file
         self._everyone = everyone
-        self._projects = Projects(file, settings.owner, Rules.of(settings))
-        self._has_closed_folders = bool(closed_folders(settings.folders))
+        projects = Projects(file, settings.owner, Rules.of(settings))
+        self._privacy = Privacy(settings, file, projects, everyone=everyone)
         folders = sorted((str(path), rule) for path, rule in settings.folders.items())
         self.rules = json.dumps([settings.share_episodes, folders])
 
@@ -29,14 +29,8 @@ class Sharing:
         return record.space != ACCESS and (is_own or self._everyone)
 
     def withheld(self, records: Sequence[Record]) -> set[str]:
-        """The ids of episodes, and of everything in a confined project."""
-        confined = self._confined(records) if self._has_closed_folders else set()
-        return {
-            record.id
-            for record in records
-            if self._is_private_episode(record.space)
-            or (record.id if record.kind == "project" else project_of(record.space)) in confined
-        }
+        """The ids of those that stay on this machine."""
+        return self._privacy.withheld(records, self._in_database)
 
     def own_vectors(self, records: Sequence[Record], states: Mapping[str, State]) -> set[str]:
         """Vectors that would replace another model's, whose user would then replace these."""
@@ -47,13 +41,8 @@ class Sharing:
             if states.get(id) == "own" or (not old.erased and _model(old) != _model(new[id]))
         }
 
-    def _is_private_episode(self, space: str) -> bool:
-        is_own = space.startswith("episodes:") and owner_of_space(space) == self._settings.owner
-        return is_own and not (self._settings.share_episodes or self._everyone)
-
-    def _confined(self, records: Sequence[Record]) -> set[str]:
-        new = [one.read(Project) for one in records if one.kind == "project" and not one.erased]
-        return confined_among(self._settings.folders, self._projects, new)
+    def _in_database(self, ids: set[str]) -> set[str]:
+        return self._file.get(ids).keys() - self._file.states(ids).keys()
 
 
 def needs_database(record: Record) -> bool:

@@ -61,8 +61,9 @@ class Sighting:
         return None
 
     def enclosing_project(self, projects: Sequence[Project]) -> Project | None:
-        """A folder with no sign of being a project belongs to a known one around it."""
+        """A folder with no sign of being a project belongs to one that was saved in, around it."""
         if self.workspace.type == "directory":
+            projects = [project for project in projects if not project.captured_only]
             for parent in enclosing(self.root)[1:]:
                 if parent.name.lower() in _COLLECTIONS:
                     continue
@@ -151,7 +152,14 @@ class Sighting:
         yield lambda project, seen: same_source(seen) and project.began_as == address
         yield lambda _, seen: same_source(seen)
         # The remote was changed or removed in place.
-        yield (lambda _, seen: same_repository(seen) and bool(seen.remote) and proven)
+        yield (
+            lambda project, seen: (
+                same_repository(seen)
+                and bool(seen.remote)
+                and proven
+                and not _has_left_its_original(project, seen)
+            )
+        )
         # A clone of a known repository that was pushed since it was last seen.
         if here.remote:
             yield lambda _, seen: not seen.remote and _remote_now(seen) == here.remote
@@ -200,6 +208,14 @@ def own_folder(owner: str, project: Project) -> Path | None:
     own = [seen for seen in project.checkouts if seen.owner in (None, owner)]
     own.sort(key=lambda seen: seen.path != project.canonical_path)
     return next((Path(seen.path) for seen in own if _is_present(seen)), None)
+
+
+def _has_left_its_original(project: Project, clone: Checkout) -> bool:
+    """Whether an earlier copy on this machine still has the remote that this one gave up."""
+    first = next(seen for seen in project.checkouts if seen.git_stamp == clone.git_stamp)
+    earlier = project.checkouts[: project.checkouts.index(first)]
+    own = [seen for seen in earlier if seen.owner == clone.owner]
+    return any(_remote_now(seen) == clone.remote for seen in own)
 
 
 def _is_at(seen: Checkout, path: str) -> bool:

@@ -1,41 +1,194 @@
-"""What the `folders` setting says of a folder, and of a project."""
+"""What the `folders` setting forbids in a folder, and in a project.
 
-from collections.abc import Iterable, Mapping
+Restrictions add up from the file system's root down, and only `on` lifts them. A folder that is
+renamed or moved keeps the restrictions of the paths at which it was seen.
+"""
+
+import json
+import os
+import sys
+import threading
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
 
-from byheart.projects.git import readable
-from byheart.projects.project import Project
-from byheart.projects.registry import Projects
-from byheart.settings import Policy
+from byheart.files import explained
+from byheart.projects import stamps
+from byheart.projects.detection import Rules, Workspace, detect
+from byheart.projects.project import Checkout, Project
+from byheart.records import ORIGIN
+from byheart.settings import Policy, Settings
 
-_CLOSED = ("confined", "off")
+IGNORES_CASE = sys.platform in ("darwin", "win32")
+HISTORY_FILE = "restricted-folders.jsonl"
+
+Restrictions = frozenset[Policy]
+UNRESTRICTED: Restrictions = frozenset()
+CLOSED: Restrictions = frozenset({"confined", "off"})
+"""Either keeps a project on this machine."""
+
+_Relation = Literal["was at", "contains"]
+"""`contains` is for a working tree with a restricted subfolder or linked worktree."""
 
 
-def policy_at(folders: Mapping[Path, Policy], place: str | Path) -> Policy:
-    """The rule of the nearest folder around it."""
-    path = Path(place).resolve()
-    real = {folder.resolve(): policy for folder, policy in folders.items()}
-    above = [folder for folder in real if path.is_relative_to(folder)]
-    return real[max(above, key=lambda folder: len(folder.parts))] if above else "on"
+def path_key(path: Path) -> tuple[str, ...]:
+    """Equal for two spellings of one path."""
+    if IGNORES_CASE:
+        return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts)
+    return path.parts
 
 
-def closed_folders(folders: Mapping[Path, Policy]) -> list[Path]:
-    return [path for path, rule in folders.items() if rule in _CLOSED]
+def strictest(restrictions: Collection[Policy]) -> Policy:
+    order: tuple[Policy, ...] = ("off", "confined", "no-capture")
+    return next((policy for policy in order if policy in restrictions), "on")
 
 
-def confined_among(
-    folders: Mapping[Path, Policy], projects: Projects, unsaved: Iterable[Project] = ()
-) -> set[str]:
-    """The ids, former ones too, of the projects with any folder that is confined or off."""
-    if not (closed := closed_folders(folders)):
-        return set()
-    present = [path for path in closed if path.is_dir()]
-    named = (projects.resolve(path, create=False) for path in present)
-    around = {readable(tree.main_root) for path in present if (tree := projects.workspace(path))}
-    confined = [project for project in named if project] + [
-        project
-        for project in (*projects.all(), *unsaved)
-        for seen in project.checkouts
-        if seen.path in around or policy_at(folders, seen.path) in _CLOSED
-    ]
-    return {id for project in confined for id in (project.id, *project.former_ids)}
+class Policies:
+    def __init__(self, settings: Settings) -> None:
+        self._detection = Rules.of(settings)
+        self._history = _History(settings.home / HISTORY_FILE)
+        self._rules: dict[tuple[str, ...], set[Policy]] = {}
+        self._restricted: list[Path] = []
+        for folder, given in settings.folders.items():
+            policies = {given} if isinstance(given, str) else set(given)
+            self._rules.setdefault(path_key(real := folder.resolve()), set()).update(policies)
+            if policies - {"on"}:
+                self._restricted.append(real)
+        self._recorded: set[Path] = set()
+        self._record_restricted_folders()
+
+    @property
+    def restricts_anything(self) -> bool:
+        return bool(self._restricted)
+
+    def of_call(
+        self, folder: Path | None, workspace: Workspace | None, project: Project | None, owner: str
+    ) -> Restrictions:
+        """Those of the caller's folder, of its working tree and of the project's own folder."""
+        if not self._restricted:
+            return UNRESTRICTED
+        self._record_restricted_folders()
+        copies = project.checkouts if project else ()
+        own = [one for one in copies if one.owner in (None, owner) or one.origin == ORIGIN]
+        gone = [Path(one.path) for one in own if not _is_present(one)]
+        folder = folder and folder.resolve()
+        held = self._at(folder) if folder else UNRESTRICTED
+        main = Path(project.canonical_path) if project and project.canonical_path else None
+        if main and not (workspace and main in gone):
+            held |= self._at(main.resolve(), () if workspace else gone)
+        if workspace:
+            root, main_root = workspace.root, workspace.main_root
+            self._record_tree(workspace, gone)
+            held |= self._at(root) | self._at(main_root, gone)
+            if folder and root != main_root and folder.is_relative_to(root):
+                held |= self._at(main_root / folder.relative_to(root))
+        return held
+
+    def of_project(self, project: Project) -> Restrictions:
+        """Those of any of its folders: its copies, their subfolders and their worktrees."""
+        if not self._restricted:
+            return UNRESTRICTED
+        self._record_restricted_folders()
+        present = [one for one in project.checkouts if _is_present(one)]
+        gone = [one for one in project.checkouts if one not in present]
+        former = [path for one in gone for path in self._paths_of(one)]
+        found = [] if present else [self._by_path(path) for path in former]
+        for copy in present:
+            root = Path(copy.path)
+            parts = self._history.paths(copy.folder_stamp, "contains")
+            inside = [path for path in parts if path.is_relative_to(root)]
+            found += map(self._by_path, inside)  # which `on` for the root does not lift
+            found.append(self._at(root, [*former, *(parts - set(inside))]))
+        return UNRESTRICTED.union(*found)
+
+    def closed_folders(self) -> list[Path]:
+        """The folders that the setting names, that exist, and that are confined or off."""
+        return [path for path in self._restricted if self._by_path(path) & CLOSED and path.is_dir()]
+
+    def _paths_of(self, copy: Checkout) -> Iterator[Path]:
+        yield Path(copy.path)
+        yield from self._history.paths(copy.folder_stamp, "was at")
+        yield from self._history.paths(copy.folder_stamp, "contains")
+
+    def _at(self, folder: Path, former: Iterable[Path] = ()) -> Restrictions:
+        return UNRESTRICTED.union(*map(self._by_path, self._spellings(folder, former)))
+
+    def _spellings(self, folder: Path, former: Iterable[Path] = ()) -> set[Path]:
+        """Its path, and the paths it had before it or a parent moved, unless `on` was set since."""
+        paths, earlier = {folder}, set(former)
+        for parent in (folder, *folder.parents):
+            if "on" in self._rules.get(path_key(parent), ()):
+                break
+            with suppress(OSError):  # a folder that is gone is known by its path alone
+                earlier |= self._history.paths(stamps.stamp(parent), "was at")
+            paths.update(path / folder.relative_to(parent) for path in earlier)
+            earlier = set()
+        return paths
+
+    def _by_path(self, path: Path) -> Restrictions:
+        held, key = set[Policy](), path_key(path)
+        for depth in range(len(key), 0, -1):
+            held.update(self._rules.get(key[:depth], ()))
+            if "on" in held:
+                break
+        return frozenset(held - {"on"})
+
+    def _record_tree(self, workspace: Workspace, former: Iterable[Path]) -> None:
+        root, main_root = workspace.root, workspace.main_root
+        self._record(main_root, "was at", self._spellings(main_root, former))
+        if root != main_root:
+            self._record(root, "was at", paths := self._spellings(root))
+            self._record(main_root, "contains", paths)
+
+    def _record_restricted_folders(self) -> None:
+        for folder in self._restricted:
+            if folder not in self._recorded and os.access(folder, os.R_OK) and folder.is_dir():
+                self._record(folder, "was at", [folder])
+                if (tree := detect(folder, self._detection)) and tree.main_root != folder:
+                    self._record(tree.main_root, "contains", [folder])
+                self._recorded.add(folder)
+
+    def _record(self, folder: Path, relation: _Relation, paths: Iterable[Path]) -> None:
+        if (restricted := set(filter(self._by_path, paths))) and folder.is_dir():
+            self._history.add(stamps.stamp(folder), relation, restricted)
+
+
+class _History:
+    """The restricted paths of each folder, by its stamp. Every process appends to one file."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._lock = threading.Lock()
+        self._size = 0
+        self._paths: dict[tuple[str, str], frozenset[Path]] = {}
+
+    def paths(self, stamp: str, relation: _Relation) -> frozenset[Path]:
+        with self._lock, explained("read", self._file):
+            size = self._file.stat().st_size if self._file.exists() else 0
+            if size != self._size:
+                self._size, self._paths = size, self._read() if size else {}
+            return self._paths.get((stamp, relation), frozenset())
+
+    def add(self, stamp: str, relation: _Relation, paths: set[Path]) -> None:
+        if new := paths - self.paths(stamp, relation):
+            # The line break comes first, so that a line that was cut short spoils no other.
+            lines = "".join(f"\n{json.dumps([stamp, relation, str(path)])}" for path in new)
+            with explained("write", self._file):
+                self._file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                self._file.touch(0o600)
+                with self._file.open("a", encoding="utf-8") as file:
+                    file.write(lines)
+
+    def _read(self) -> dict[tuple[str, str], frozenset[Path]]:
+        found: dict[tuple[str, str], frozenset[Path]] = {}
+        for line in self._file.read_bytes().splitlines():
+            with suppress(ValueError):  # still being written, or cut short by a kill
+                stamp, relation, path = json.loads(line)
+                found[stamp, relation] = found.get((stamp, relation), frozenset()) | {Path(path)}
+        return found
+
+
+def _is_present(copy: Checkout) -> bool:
+    return stamps.is_at(Path(copy.path), copy.folder_stamp)

@@ -51,6 +51,8 @@ class Project(Body):
     former_names: tuple[str, ...] = ()
     former_ids: tuple[str, ...] = ()
     """Of the projects that were merged into it."""
+    captured_only: bool = False
+    """Whether hooks made it, and nobody has saved anything in it."""
 
     def absorbing(self, other: "Project") -> "Project":
         """With the other's folders, names and ids. One without a folder takes the other's."""
@@ -59,6 +61,7 @@ class Project(Body):
             "checkouts": self.checkouts + other.checkouts,
             "former_names": (*self.former_names, *other.former_names, other.name),
             "former_ids": (*self.former_ids, *other.former_ids, other.id),
+            "captured_only": self.captured_only and other.captured_only,
         }
         return (self if self.canonical_path else other).model_copy(update=kept | added)
 
@@ -67,3 +70,4 @@ class Retired(Body):
     """What the tombstone of a project keeps, so that other machines move its notes too."""
 
     merged_into: str | None = None
+    captured_only: bool = False

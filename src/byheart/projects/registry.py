@@ -39,7 +39,8 @@ class Projects:
         self._rules = rules
         self._store = store
         self._owner = owner
-        self._is_shared = owner != SOLE_OWNER
+        self.is_shared = owner != SOLE_OWNER
+        """Whether other people may read the projects' records."""
         self._lock = threading.Lock()
         self._known = Follower(store, REGISTRY, KIND, Project)
         self._records = self._known.records
@@ -47,26 +48,34 @@ class Projects:
         self._answers: dict[tuple[str | Path, Path | None], _Answer] = {}
 
     def resolve(
-        self, folder_or_name: str | Path, *, base: Path | None = None, create: bool
+        self,
+        folder_or_name: str | Path,
+        *,
+        base: Path | None = None,
+        create: bool,
+        captured: bool = False,
     ) -> Project | None:
         """The project of a folder (relative to `base`), an id or a name.
 
         None for the home folder and the root, and for what is unknown unless `create` is set.
         Without `create`, nothing is written. An unknown id is never created: that is NotFound.
+        A new project is marked as `captured` if it is made for what a hook keeps.
         """
         with self._lock:
             self._catch_up()
             if isinstance(folder_or_name, str) and not names.is_path(folder_or_name):
                 name = names.checked(folder_or_name)
-                project = self._settled(lambda: self._by_name(name, create))
+                project = self._settled(lambda: self._by_name(name, create, captured))
                 return project and self._as_seen(project)
-            return self._project_in(self._by_folder(folder_or_name, base, create))
+            return self._project_in(self._by_folder(folder_or_name, base, create, captured))
 
-    def locate(self, folder: Path, *, create: bool) -> tuple[Project | None, Workspace | None]:
+    def locate(
+        self, folder: Path, *, create: bool, captured: bool = False
+    ) -> tuple[Project | None, Workspace | None]:
         """What `resolve` and `workspace` say of a caller's own folder, for the price of one."""
         with self._lock:
             self._catch_up()
-            answer = self._by_folder(folder, folder, create)
+            answer = self._by_folder(folder, folder, create, captured)
             return self._project_in(answer), answer.workspace
 
     def workspace(self, folder: str | Path, *, base: Path | None = None) -> Workspace | None:
@@ -113,6 +122,18 @@ class Projects:
             self._catch_up()
             return self._as_seen(self._settled(write))
 
+    def mark_chosen(self, id: str) -> Project:
+        """Somebody saves in a project that only hooks had written to."""
+
+        def write() -> Project:
+            project = self._known_as(id)
+            chosen = project.model_copy(update={"captured_only": False})
+            return self._save(chosen) if project.captured_only else project
+
+        with self._lock:
+            self._catch_up()
+            return self._as_seen(self._settled(write))
+
     def merge(self, source_id: str, target_id: str) -> None:
         """The target takes over the source's folders, names and id. No memory moves here."""
 
@@ -120,7 +141,8 @@ class Projects:
             source, target = self._known_as(source_id), self._known_as(target_id)
             if source.id != target.id:
                 revised = self._records[target.id].revised(target.absorbing(source))
-                retired = self._records[source.id].tombstone(Retired(merged_into=target.id))
+                remains = Retired(merged_into=target.id, captured_only=source.captured_only)
+                retired = self._records[source.id].tombstone(remains)
                 self._store.write([revised, retired])
                 self._catch_up()
 
@@ -132,7 +154,7 @@ class Projects:
         return self._as_seen(self._projects[answer.project_id]) if answer.project_id else None
 
     def _as_seen(self, project: Project) -> Project:
-        if not self._is_shared:
+        if not self.is_shared:
             return project
         return as_seen_by(self._owner, project, self._records[project.id].owner)
 
@@ -145,15 +167,17 @@ class Projects:
             return project
         raise NotFound(f"project: none has the id {id}. Give a folder or a name.")
 
-    def _by_name(self, name: str, create: bool) -> Project | None:
+    def _by_name(self, name: str, create: bool, captured: bool) -> Project | None:
         if names.is_id(name):
             return self._known_as(name) if create else self._by_id(name)
         project = names.the_one_called(name, self._oldest_first(), self._as_seen)
         if project is None and create:
-            return self._save(self._new(name, f"name:{names.folded(name)}"))
+            return self._save(self._new(name, f"name:{names.folded(name)}", captured))
         return project
 
-    def _by_folder(self, given: str | Path, base: Path | None, create: bool) -> _Answer:
+    def _by_folder(
+        self, given: str | Path, base: Path | None, create: bool, captured: bool = False
+    ) -> _Answer:
         answer = self._answers.get((given, base))
         if answer and (answer.registered or not create) and answer.watch.holds():
             return answer
@@ -162,7 +186,7 @@ class Projects:
             folder = base / folder
         workspace = detect(folder, self._rules)
         watch = Watch.over(folder.expanduser(), workspace, self._rules.cache_seconds)
-        project = self._by_workspace(workspace, create) if workspace else None
+        project = self._by_workspace(workspace, create, captured) if workspace else None
         if project and workspace and workspace.type == "directory":  # it may be a subfolder
             paths = {checkout.path for checkout in project.checkouts}
             if top := next((up for up in workspace.root.parents if readable(up) in paths), None):
@@ -173,14 +197,14 @@ class Projects:
         self._answers[given, base] = answer
         return answer
 
-    def _by_workspace(self, workspace: Workspace, create: bool) -> Project | None:
+    def _by_workspace(self, workspace: Workspace, create: bool, captured: bool) -> Project | None:
         try:
-            sighting = Sighting(workspace, self._owner if self._is_shared else None)
-            return self._settled(lambda: self._by_sighting(sighting, create))
+            sighting = Sighting(workspace, self._owner if self.is_shared else None)
+            return self._settled(lambda: self._by_sighting(sighting, create, captured))
         except OSError as error:
             raise InvalidInput(f"project: cannot read its folder: {error}. Try again.") from None
 
-    def _by_sighting(self, sighting: Sighting, create: bool) -> Project | None:
+    def _by_sighting(self, sighting: Sighting, create: bool, captured: bool) -> Project | None:
         known = self._oldest_first()
         project = sighting.recognise(known)
         if project is None and (around := sighting.enclosing_project(known)):
@@ -188,7 +212,7 @@ class Projects:
         project = project or self._awaiting_folder(sighting.name, known)
         if not create:
             return project
-        noted = sighting.noted_in(project or self._new(sighting.name, sighting.seed()))
+        noted = sighting.noted_in(project or self._new(sighting.name, sighting.seed(), captured))
         return project if noted is project else self._save(noted)
 
     def _awaiting_folder(self, name: str, known: list[Project]) -> Project | None:
@@ -199,11 +223,13 @@ class Projects:
                 return only
         return None
 
-    def _new(self, name: str, seed: str) -> Project:
+    def _new(self, name: str, seed: str, captured: bool) -> Project:
         """Rivals derive the same id, so that one's write fails and it finds the other's project."""
         ids = (derived_id("p", seed, str(attempt)) for attempt in itertools.count())
         id = next(id for id in ids if id not in self._records)
-        return Project(id=id, name=name, created_at=datetime.now(UTC), began_as=seed)
+        return Project(
+            id=id, name=name, created_at=datetime.now(UTC), began_as=seed, captured_only=captured
+        )
 
     def _save(self, project: Project) -> Project:
         if stored := self._records.get(project.id):

@@ -98,8 +98,8 @@ class Settings(BaseModel):
     duplicate_threshold: float = Field(
         0.95, ge=0, le=1, description="The cosine above which a mere rewording counts as a repeat."
     )
-    folders: dict[Folder, Policy] = Field(
-        {}, description="A policy for each of these folders and all below them."
+    folders: dict[Folder, Policy | tuple[Policy, ...]] = Field(
+        {}, description="A policy, or a list of them, for each of these folders and all below them."
     )
     language: Annotated[Language | None, BeforeValidator(_language)] = Field(
         None,

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.files import slug
 from byheart.memory import editing
-from byheart.memory.confinement import confined_projects
 from byheart.memory.context import Context
 from byheart.memory.drafts import masked
 from byheart.memory.shared import FOLDER, PROPOSAL_TAG
@@ -22,7 +21,7 @@ def share(
     context: Context, ids: Sequence[str], supersedes: Sequence[str], force: bool
 ) -> list[File]:
     """If one of the notes cannot be shared, none is. What the user shares is approved."""
-    if context.project and context.project.id in confined_projects(context):
+    if context.project and context.project.id in context.engine.privacy.confined_projects():
         raise NotAllowed(
             "A folder of this project is confined or off, so its notes stay here. "
             "See `folders` in config.toml."

@@ -11,8 +11,7 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from byheart.errors import Conflict
-from byheart.memory.confinement import confined_projects
-from byheart.memory.context import Caller, Context
+from byheart.memory.context import Caller
 from byheart.memory.engine import Engine
 from byheart.records import Body
 from byheart.web.keyring import digest, login_keyring, own_keyring
@@ -138,7 +137,7 @@ class Logins:
         return Identity(self._remote(token.caller()), "token", token.name) if token else None
 
     def _remote(self, caller: Caller) -> Caller:
-        confined = confined_projects(Context(self._engine, Caller(self._owner)))
+        confined = self._engine.privacy.confined_projects()
         return replace(caller, sees_paths=False, closed_projects=frozenset(confined))
 
     def _by_session(self, secret: str) -> Identity | None:

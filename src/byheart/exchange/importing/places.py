@@ -15,11 +15,11 @@ from byheart.records import derived_id
 class _Rehearsal(Context):
     """Registers no project."""
 
-    def require_project(self) -> Project:
+    def require_project(self, *, captured: bool = False) -> Project:
         if self.project is None and (self.caller.project or self.workspace):
             id = derived_id("p", "dry run", str(self.caller.project or self.working_tree))
             return Project(id=id, name="new", created_at=self.now)
-        return self.project or super().require_project()
+        return self.project or super().require_project(captured=captured)
 
 
 class Places:
@@ -54,9 +54,9 @@ class Places:
         there.project = there.workspace = None
         by_name = self._for(replace(caller, project=self._once_at(folder) or name))
         if folder.is_absolute():
-            if "confined" in there.policies - by_name.policies:
+            if "confined" in there.restrictions - by_name.restrictions:
                 raise NotAllowed(f"{folder} is confined and gone, so nothing could keep it local.")
-            by_name.policies = by_name.policies | there.policies
+            by_name.restrictions = by_name.restrictions | there.restrictions
         return by_name
 
     def _once_at(self, folder: Path) -> str | None:
