@@ -185,6 +185,7 @@ def test_a_folder_s_policy(memory, agents, home, project):
     assert cli_json("policy", "--folder", "api")["policy"] == "off"
     assert agents("two").run("make seed") == agents("two").prompt(CORRECTION) == ""
 
+    cli("policy", "on")
     cli("policy", "confined")
     agents.restart()
     assert "[project]" in agents("three").prompt("use tabs in all my projects")

@@ -13,7 +13,7 @@ from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft, masked
 from byheart.memory.guards import guards_in
 from byheart.memory.stored import Stored
-from byheart.records import derived_id
+from byheart.records import CAPTURED_RULE, derived_id
 from byheart.search import Filter
 
 Role = Literal["user", "assistant"]
@@ -40,11 +40,9 @@ class Captured:
 
 
 def may_capture(context: Context) -> bool:
-    settings = context.engine.settings
-    if settings.index == "postgres" and (not settings.share_episodes or context.policy != "on"):
-        return False  # there is no mirror for episodes to stay in
+    privacy = context.engine.privacy
     has_project = context.project or context.working_tree or context.caller.project
-    return bool(has_project) and not {"no-capture", "off"} & context.policies
+    return bool(has_project) and privacy.may_capture(context.restrictions, context.project)
 
 
 def capture_turn(
@@ -67,7 +65,8 @@ def capture_turns(context: Context, turns: Sequence[Turn]) -> Captured:
         said = masked(context, own_words(turn.text))
         if episode := _episode(context, turn, said):
             # Not from the episode, whose cut middle may have held the start of something pasted.
-            rules = rules_in(said) if turn.role == "user" else []
+            has_rules = turn.role == "user" and context.engine.privacy.may_capture_rules
+            rules = rules_in(said) if has_rules else []
             made = [episode, *(_note(context, rule, episode) for rule in rules)]
             drafts.setdefault(_id_of(episode), made)
     known = context.engine.store.get(drafts)
@@ -99,7 +98,7 @@ def bound_episodes(context: Context) -> None:
 
 
 def _note(context: Context, rule: Rule, episode: Draft) -> Draft:
-    source = derived_id("rule", episode.memory.source or "", rule.text)
+    source = derived_id(CAPTURED_RULE, episode.memory.source or "", rule.text)
     everywhere = rule.everywhere and context.policy != "confined"
     return draft(
         context,

@@ -18,6 +18,7 @@ from byheart.sessions.merging import merge_projects, move_contents
 def join_twins(context: Context, before: Collection[str]) -> None:
     """One git remote is proof. A name is not, so namesakes are only pointed out."""
     projects = context.engine.projects
+    context.engine.privacy.mark_saved_projects()
     known = [project for project in projects.all() if context.may_see(project.id)]
     if not (arrived := [project for project in known if project.id not in before]):
         return

@@ -90,7 +90,11 @@ class Compression:
             return None
         old = Stored.read(record) if record else None
         members = list(context.load(cluster[:READ_MEMBERS]).values())
-        if not members or (old and not _is_untouched(old)):
+        # A summary may be shared, and a captured rule may not.
+        if private := {one.id for one in members if one.memory.is_captured_rule}:
+            members = [one for one in members if one.id not in private]
+            cluster = [member for member in cluster if member not in private]
+        if len(members) < 1 + bool(private) or (old and not _is_untouched(old)):
             return None
         length = context.engine.settings.compression_max_length
         subject = self._vocabulary.shared([member.memory for member in members])

@@ -16,6 +16,7 @@ from byheart.memory.succession import successors
 from byheart.memory.transactions import atomically
 from byheart.merge import every_record
 from byheart.projects import Project
+from byheart.projects.project import Retired
 from byheart.records import (
     ATTACHED_KINDS,
     Body,
@@ -82,7 +83,8 @@ def forget_project(context: Context, project: Project) -> list[str]:
         erase_contents(context, project.id)
         # Last, so that an interrupted deletion can be run again.
         entry = engine.store.get([project.id])[project.id]
-        return _with_known(context, engine.store.erase([entry.tombstone()]))
+        tombstone = entry.tombstone(Retired(captured_only=project.captured_only))
+        return _with_known(context, engine.store.erase([tombstone]))
 
     return atomically(engine, erase)
 

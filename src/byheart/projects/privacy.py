@@ -10,12 +10,14 @@ An export is a file that the user asked for, and sync joins one person's own mac
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from byheart.merge import every_record
 from byheart.projects.policies import CLOSED, Policies, Restrictions
 from byheart.projects.project import Project, Retired
 from byheart.projects.registry import Projects
 from byheart.records import (
     ATTACHED_KINDS,
     CAPTURED_RULE,
+    Memory,
     Record,
     Remains,
     owner_of_space,
@@ -73,14 +75,27 @@ class Privacy:
         confined = self.confined_projects(set(filter(None, map(_project_id, records))), unsaved)
         captured = self._captured_rules(records)
         captured -= sent(captured) if captured else set()
+        erased_in = {project_of(one.space) or "" for one in records if one.erased}
+        entries = self._store.get(erased_in).values() if erased_in else ()
+        unshared = {entry.id for entry in entries if _is_captured_project(entry)}
         return {
             record.id
             for record in records
             if _project_id(record) in confined
             or _note_id(record) in captured
             or _is_captured_project(record)
+            or (record.erased and project_of(record.space) in unshared)
             or self._is_private_episode(record)
         }
+
+    def mark_saved_projects(self) -> None:
+        """After an import or a sync: the user may have saved in a project on another machine."""
+        for project in self._projects.all():
+            if project.captured_only:
+                records = every_record(self._store, None, project.id, ("memory", "issue", "task"))
+                own = (one for one in records if one.owner == self._settings.owner)
+                if any(map(_was_saved_on_purpose, own)):
+                    self._projects.mark_chosen(project.id)
 
     def may_write(self, restrictions: Restrictions) -> bool:
         return self._has_local_copy or not restrictions & CLOSED
@@ -119,6 +134,12 @@ def is_captured_rule(record: Record) -> bool:
     """Whether a hook took this note from the user's words, and nobody has chosen to save it."""
     is_likely = record.kind == "memory" and f'"{CAPTURED_RULE}_' in record.body
     return is_likely and record.read(Remains).is_captured_rule
+
+
+def _was_saved_on_purpose(record: Record) -> bool:
+    if record.erased or is_captured_rule(record):
+        return False
+    return record.kind != "memory" or record.read(Memory).form != "summary"
 
 
 def _is_captured_project(record: Record) -> bool:

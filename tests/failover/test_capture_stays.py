@@ -1,0 +1,92 @@
+"""What only hooks made reaches no database and no teammate."""
+
+from contextlib import closing
+
+import pytest
+from exchange_kit import Machine, repository
+from failover_kit import in_database, level
+from kit import cli
+
+import byheart
+from byheart.delivery.capture import capture_turn
+from byheart.memory.context import Context
+from byheart.merge import every_record
+from byheart.stores import open_store
+
+RULE = "Never mention the recruiter in commit messages"
+
+
+def say(machine: Machine, text=RULE):
+    return capture_turn(machine.context, text, "user", "one").notes
+
+
+def revisions(url):
+    with closing(open_store(url)) as store:
+        return {one.id: one.revision for one in every_record(store)}
+
+
+def test_nothing_of_a_project_that_only_hooks_made_is_sent(served, machine):
+    ada = machine("ada", store=(url := served("ada")))
+    [rule], [other] = say(ada), say(ada, "Never run make deploy on a Friday")
+    ada.use_together([rule.id, other.id])
+    assert RULE in ada.notes()
+    ada.memory.forget(other.id)
+    level(ada)
+    assert revisions(url) == {}
+    ada.call("delete_project", project=(id := ada.context.project.id), confirm=id)
+    level(ada)
+    assert revisions(url) == {}
+
+
+def test_saving_shares_the_project_and_only_what_was_saved(served, machine):
+    ada = machine("ada", store=(url := served("ada")))
+    say(ada)
+    ada.remember("Staging listens on 8443")
+    level(ada)
+    assert in_database(url, "project") == ["shop"]
+    assert in_database(url) == ["Staging listens on 8443"]
+    ada.remember(RULE)
+    level(ada)
+    assert machine("bob", store=served("bob")).notes() == [RULE, "Staging listens on 8443"]
+
+
+@pytest.mark.parametrize("hooks_come_first", [True, False])
+def test_capture_changes_nothing_of_a_teams_project(served, machine, hooks_come_first):
+    ada, bob = machine("ada", store=served("ada")), machine("bob", store=(url := served("bob")))
+    if hooks_come_first:
+        say(ada, "Never run make deploy on a Friday")
+    bob.remember(RULE)
+    bob.engine.backlog.close()
+    level(bob, ada)
+    before = revisions(url)
+    say(ada)
+    say(ada, "Never run terraform destroy from a laptop")
+    ada.engine.backlog.close()
+    level(ada)
+    changed = {id for id, revision in revisions(url).items() if before.get(id) != revision}
+    assert changed <= {f"encoding:{id}" for id in before}
+    ada.remember("Staging listens on 8443")
+    level(ada, bob)
+    assert bob.notes() == [RULE, "Staging listens on 8443"]
+
+
+def test_migrate_leaves_what_hooks_made_in_the_mirror(served, machine, monkeypatch):
+    ada = machine("ada")
+    say(ada)
+    ada.memory.close()
+    url = served("ada")
+    monkeypatch.setenv("BYHEART_HOME", str(ada.home))
+    cli("migrate", str(ada.home / "memory.db"), url)
+    assert revisions(url) == {}
+    assert machine("ada", store=url).notes() == [RULE]
+
+
+def test_a_server_shows_no_teammate_what_its_own_hooks_made(served, machine, home, tmp_path):
+    with byheart.open(project=repository(tmp_path / "shop"), home=home) as memory:
+        capture_turn(Context(memory._engine, memory._caller), RULE, "user", "one")
+    url = served("bob")
+    assert revisions(url) == {}
+    bob = machine("bob", store=url)
+    bob.remember("Staging listens on 8443")
+    level(bob)
+    assert in_database(url) == bob.notes() == ["Staging listens on 8443"]
