@@ -207,7 +207,7 @@ def test_deleting_a_project_reaches_the_machines_that_shared_it_and_no_other(mac
     a.remember("codename marmalade-otter")
     late.remember("Never synced before")
     settle(a, b)
-    b.save("a turn about marmalade", form="episode")
+    b.save("user: the codename marmalade-otter is ours", form="episode")
     a.call("delete_project", confirm=a.engine.projects.all()[0].id)
     settle(a, b)
     assert b.engine.projects.all() == [] and files_holding(b.home, "marmalade") == []

@@ -114,7 +114,7 @@ def test_a_teammates_erasure_reaches_the_mirror_and_its_index(database, machine)
         files_holding(bob.home, "Vault 0") == files_holding(bob.home / "index", notes[0].id) == []
     )
 
-    bob.save("user: try kilimanjaro", form="episode")
+    bob.save("user: is Vault 1 zanzibar on kilimanjaro?", form="episode")
     ada.call("delete_project", confirm=ada.context.project.id)
     assert bob.notes() == []
     assert files_holding(bob.home, "zanzibar") == files_holding(bob.home, "kilimanjaro") == []

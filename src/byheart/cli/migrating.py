@@ -65,6 +65,8 @@ def _told(done: "Migration") -> str:
     remarks = {
         "Episodes and confined notes, which stay in this machine's mirror": done.kept_local,
         "Edited in both stores, see `byheart conflicts`": done.conflicts,
+        "Erased in the target, since they or what they quote had been forgotten": done.erased,
+        "Not copied, since they were forgotten in the target": done.forgotten,
         "Other people's records, which only `--everyone` copies": done.left_behind,
     }
     lines = [
@@ -82,9 +84,9 @@ def _next_step(done: "Migration") -> str:
 
     if done.unverified:
         return (
-            f"NOT verified: {done.unverified:,} records are missing, differ, or have the id of "
-            f"somebody else's, such as {', '.join(done.unverified_ids)}. Keep using {done.source}, "
-            "and run this again."
+            f"NOT verified: {done.unverified:,} records are missing, were erased, differ, or have "
+            f"the id of somebody else's, such as {', '.join(done.unverified_ids)}. "
+            f"Keep using {done.source}, and run this again."
         )
     path = sqlite_path(done.target)
     value = str(path) if path else "that URL, with its password,"

@@ -1,18 +1,17 @@
 """Projects that turn out to be one, and projects that another machine merged or deleted."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import replace
-from functools import partial
+from datetime import UTC
 
 from byheart.memory.context import Context
-from byheart.memory.forgetting import erase_contents
-from byheart.memory.transactions import atomically
 from byheart.merge import every_record
+from byheart.merge.erasures import is_deletion, revived
 from byheart.projects import Project
 from byheart.projects.names import folded
 from byheart.projects.project import Retired
 from byheart.records import REGISTRY, Record, episode_space
 from byheart.sessions.merging import merge_projects, move_contents
+from byheart.stores import Source
 
 
 def join_twins(context: Context, before: Collection[str]) -> None:
@@ -39,10 +38,10 @@ def join_twins(context: Context, before: Collection[str]) -> None:
                 )
 
 
-def empty_retired_projects(
+def follow_merges(
     context: Context, before: Mapping[str, Project], changed: Collection[str]
 ) -> None:
-    """What a retired project still holds follows it: into its heir, or into erasure."""
+    """What a merged project still holds follows it into its heir."""
     store = context.engine.store
     entries = {record.id: record for record in every_record(store, space=REGISTRY)}
     for id in sorted(entries):
@@ -51,10 +50,10 @@ def empty_retired_projects(
         heirs = _heirs(id, entries)
         if heirs[-1] in heirs[:-1] and id in before:
             # Each machine merged its project into the other's, so one must stay.
-            entries[id] = replace(entries[id].revised(before[id]), erased=False)
+            entries[id] = revived([entries[id]], before[id])
             store.write([entries[id]])
     for id in sorted(entries):
-        if not entries[id].erased or not context.may_see(id):
+        if not _merged_into(entries[id]) or not context.may_see(id):
             continue
         last = entries.get(_heirs(id, entries)[-1])
         spaces = (id, episode_space(context.caller.owner, id))
@@ -62,12 +61,20 @@ def empty_retired_projects(
             not record.erased for space in spaces for record in every_record(store, space=space)
         )
         # An heir that has not arrived yet is waited for.
-        if not (is_due and last and context.may_see(last.id)):
-            continue
-        if not last.erased:
+        if is_due and last and not last.erased and context.may_see(last.id):
             move_contents(context, id, last.id)
-        elif _merged_into(last) is None:
-            atomically(context.engine, partial(erase_contents, context, id))
+
+
+def deleted_projects(store: Source, deleting: Collection[str] = ()) -> set[str]:
+    """Those that were deleted or are being deleted, and those that were merged into them."""
+    entries = {record.id: record for record in every_record(store, space=REGISTRY)}
+    ended = {*deleting, *(id for id, entry in entries.items() if is_deletion(entry))}
+    return ended | {id for id in entries if _heirs(id, entries)[-1] in ended}
+
+
+def stand_in(context: Context, id: str) -> Project:
+    """An entry for a deleted project that still holds something, when its own is lost."""
+    return Project(id=id, name=f"recovered-{id[2:]}", created_at=context.now.astimezone(UTC))
 
 
 def _heirs(id: str, entries: Mapping[str, Record]) -> list[str]:

@@ -8,15 +8,14 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from byheart.errors import InvalidInput, StoreUnreachable
-from byheart.exchange import aftermath
+from byheart.exchange.apply import Arrival
 from byheart.exchange.checking import local_space
+from byheart.exchange.report import is_counted
 from byheart.memory.context import Caller, Context
 from byheart.memory.copies import note_copy
 from byheart.memory.engine import Engine
-from byheart.memory.transactions import atomically
 from byheart.merge import absorb, rivals_of
 from byheart.mirror.owners import former_owners
 from byheart.projects.privacy import Privacy
@@ -44,6 +43,10 @@ class Migration:
     written: int = 0
     unchanged: int = 0
     conflicts: int = 0
+    erased: int = 0
+    """What the target lost, because the source had erased it or what it quotes."""
+    forgotten: int = 0
+    """What was not copied, because the target has erased it."""
     kept_local: int = 0
     left_behind: int = 0
     """Records of other people, and a server's tokens."""
@@ -112,7 +115,7 @@ class _Mover:
         self._old, self._new, self._everyone = old, new, everyone
         self._context = Context(new, Caller(new.settings.owner))
         self._database: Store = new.mirror.link if new.mirror else new.store
-        self._spaces: set[str] = set()
+        self._counted: set[str] = set()
         self.report = Migration(shown(old.settings.store), shown(new.settings.store), self._owner)
 
     @property
@@ -120,18 +123,24 @@ class _Mover:
         return self._new.settings.owner
 
     def run(self) -> Iterator[int]:
-        before, read = {project.id: project for project in self._new.projects.all()}, 0
+        arrival, read = Arrival(self._context), 0
         for page in self._pages():
             records = [self._renamed(record) for record in page if record.kind != "ledger"]
             records = self._shareable(records)
             theirs = [record for record in records if not self._is_mine(record)]
-            self._move([record for record in records if self._is_mine(record)], self._new.store)
+            self._move(arrival, list(filter(self._is_mine, records)), self._new.store)
             if self._everyone:
-                self._move(theirs, self._database)
+                self._move(arrival, theirs, self._database)
             else:
                 self.report.left_behind += len(theirs)
             yield (read := read + len(page))
-        aftermath.settle(self._context, before, self._spaces)
+        arrival.finish()
+        self._verify(list(arrival.deletions.values()))
+        self.report.erased += len(arrival.quoting)
+        # These were read back, and then erased for quoting what the target had forgotten.
+        dropped = [one for one in self._old.store.get(arrival.quoting).values() if not one.erased]
+        self.report.counts.subtract(one.kind for one in dropped if one.id in self._counted)
+        self._doubt(sorted(one.id for one in dropped))
         _require_level(self._new)
         self.report.notices = self._context.notices
 
@@ -189,7 +198,7 @@ class _Mover:
             record = replace(record, id=id)
         return replace(record, owner=self._owner)
 
-    def _move(self, records: list[Record], store: Store) -> None:
+    def _move(self, arrival: Arrival, records: list[Record], store: Store) -> None:
         if not records:
             return
         report, taken = self.report, self._database.get([record.id for record in records])
@@ -200,14 +209,12 @@ class _Mover:
         }
         self._doubt(sorted(usurping))
         records = [record for record in records if record.id not in usurping]
-        aftermath.erase_first(self._context, records)
-        changes, _ = atomically(self._new, partial(absorb, store, records))
-        aftermath.erase_late_quotes(self._context, [change.new for change in changes])
+        changes = arrival.apply(records, store)
+        report.erased += sum(change.erases and is_counted(change.new.kind) for change in changes)
         report.written += len(changes)
         report.unchanged += len({one.id for one in records} - {one.new.id for one in changes})
         report.conflicts += sum(bool(change.old and rivals_of(change.new)) for change in changes)
-        self._spaces.update(change.new.space for change in changes)
-        self._verify(records)
+        self._verify([record for record in records if record.id not in arrival.deletions])
 
     def _verify(self, records: list[Record]) -> None:
         """Against the database itself, and not the mirror that the same code has just filled."""
@@ -219,7 +226,13 @@ class _Mover:
         lacking = _lacking(self._database, [one for one in records if one.id not in local])
         lacking |= _lacking(self._new.store, [one for one in records if one.id in local])
         self._doubt(sorted(lacking))
-        arrived = [one for one in records if one.id not in lacking and not one.erased]
+        living = [one for one in records if one.id not in lacking and not one.erased]
+        erased = {
+            id for id, one in self._new.store.get([one.id for one in living]).items() if one.erased
+        }
+        self.report.forgotten += sum(one.id in erased and is_counted(one.kind) for one in living)
+        arrived = [one for one in living if one.id not in erased]
+        self._counted.update(one.id for one in arrived if one.kind == "memory")
         self.report.counts.update(one.kind for one in arrived)
         self.report.kept_local += sum(one.id in local and one.kind == "memory" for one in arrived)
 

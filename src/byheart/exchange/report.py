@@ -1,12 +1,12 @@
 """What reading an export did."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from byheart.merge import Change, rivals_of
 from byheart.merge.rules import rule_for
 
-SKIPPED_KEPT = 1000
+LISTED = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +25,8 @@ class Report:
     added: int = 0
     updated: int = 0
     erased: int = 0
+    erased_ids: list[str] = field(default_factory=list)
+    """The first thousand."""
     unchanged: int = 0
     conflicts: list[str] = field(default_factory=list)
     """The ids of the records that gained a rival edit."""
@@ -34,8 +36,12 @@ class Report:
 
     def skip(self, skipped: Skipped) -> None:
         self.skipped_count += 1
-        if len(self.skipped) < SKIPPED_KEPT:
+        if len(self.skipped) < LISTED:
             self.skipped.append(skipped)
+
+    def count_erased(self, ids: Sequence[str]) -> None:
+        self.erased += len(ids)
+        self.erased_ids += ids[: LISTED - len(self.erased_ids)]
 
     def count(self, changes: Iterable[Change]) -> None:
         for change in changes:
@@ -43,7 +49,7 @@ class Report:
             if not is_counted(new.kind) or (new.erased and not change.erases):
                 continue
             if new.erased:
-                self.erased += 1
+                self.count_erased([new.id])
             elif old is None or old.erased:
                 self.added += 1
             else:
@@ -53,4 +59,4 @@ class Report:
 
 
 def is_counted(kind: str) -> bool:
-    return not rule_for(kind).bookkeeping
+    return kind != "encoding" and not rule_for(kind).bookkeeping

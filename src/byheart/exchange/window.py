@@ -4,8 +4,11 @@ from collections.abc import Collection, Iterable, Sequence
 
 from byheart.errors import CursorLost, InvalidInput, NotAllowed
 from byheart.exchange.admitting import check_claims, check_form
+from byheart.exchange.apply import Arrival
 from byheart.exchange.veiling import KINDS_WITH_FOLDERS, unveiled, veiled
 from byheart.memory.context import Context
+from byheart.merge import Change
+from byheart.merge.erasures import cited_by
 from byheart.records import REGISTRY, Record, derived_id, project_of, user_space
 from byheart.stores import Changes
 
@@ -104,17 +107,13 @@ class Window:
                 raise NotAllowed(f"{id} was merged into a project that this token may not reach.")
 
     def _follow(self, records: Sequence[Record], replaced: dict[str, Record]) -> None:
-        """An index reads new records by itself, but its files keep the words of those that left."""
-        memories = [record for record in records if record.kind == "memory"]
-        left = {
-            before.space
-            for record in memories
-            if (before := replaced.get(record.id))
-            and (record.erased or record.space != before.space)
-        }
-        for space in left:
-            self._engine.indexes[space].purge()
-        self._engine.backlog.wake_after_lull({one.space for one in memories if not one.erased})
+        changes = [Change(replaced.get(record.id), record) for record in records]
+        if any(one.erases or one.moves or cited_by(one.new) for one in changes):
+            arrival = Arrival(self._context)
+            arrival.follow(changes)
+            arrival.finish_erasures()
+        spaces = {one.space for one in records if one.kind == "memory" and not one.erased}
+        self._engine.backlog.wake_after_lull(spaces)
 
 
 def _subject(record: Record) -> str:

@@ -1,7 +1,7 @@
 """Erasure: a memory goes with its vectors, its place in the index and what quotes it."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC
 from itertools import islice
@@ -15,6 +15,7 @@ from byheart.memory.stored import Stored
 from byheart.memory.succession import successors
 from byheart.memory.transactions import atomically
 from byheart.merge import every_record
+from byheart.merge.erasures import parts_of
 from byheart.projects import Project
 from byheart.projects.project import Retired
 from byheart.records import (
@@ -39,8 +40,8 @@ class Erasure:
     """Places beyond reach that may still hold the text."""
     quoting: list[str] = field(default_factory=list)
     """Other memories that were erased because they held the text."""
-    retired: list[str] = field(default_factory=list)
-    """The notes that the erased ones had replaced, which stay as history."""
+    retired: dict[str, str] = field(default_factory=dict)
+    """The text, by id, of the notes that the erased ones had replaced, which stay as history."""
 
 
 def forget(context: Context, ids: Collection[str]) -> Erasure:
@@ -52,17 +53,46 @@ def forget(context: Context, ids: Collection[str]) -> Erasure:
         for space in {stored.space for stored in named.values()}:
             context.check_writable(space)
         doomed = with_copies(context, named)
-        remains = {id: _remains(context, stored, doomed) for id, stored in doomed.items()}
-        copies = engine.store.erase(_tombstones(context, doomed, remains)) if doomed else []
-        for space in {stored.space for stored in doomed.values()}:
-            engine.indexes[space].purge()
-        copies = _with_known(context, copies) if doomed else []
-        retired = context.load([id for left in remains.values() for id in left.supersedes])
+        retired = _retired_by(context, named, doomed)
+        copies = _with_known(context, erase_memories(context, doomed)) if doomed else []
         missing = [id for id in dict.fromkeys(ids) if id not in named]
         quoting = [id for id in doomed if id not in named]
-        return Erasure(list(named), missing, copies, quoting, list(retired))
+        return Erasure(list(named), missing, copies, quoting, retired)
 
     return atomically(engine, erase)
+
+
+def erase_memories(
+    context: Context, doomed: Mapping[str, Stored], going: Mapping[str, Stored] | None = None
+) -> list[str]:
+    """Erase exactly these, and return the store's copies beyond reach.
+
+    `going` are memories that the caller is about to erase by other means.
+    """
+    everything = {**(going or {}), **doomed}
+    tombstones = [
+        one.record.tombstone(_remains(context, one, everything)) for one in doomed.values()
+    ]
+    copies = context.engine.store.erase(tombstones + _attached_tombstones(context, tombstones))
+    for space in {stored.space for stored in doomed.values()}:
+        context.engine.indexes[space].purge()
+    return copies
+
+
+def erase_attached(context: Context, memories: Collection[Record]) -> None:
+    """The vectors, uses and links that outlive these erased memories."""
+    ids = [attached_id(kind, memory.id) for memory in memories for kind in ATTACHED_KINDS]
+    attached = context.engine.store.get(ids).values() if ids else ()
+    if living := [record.tombstone() for record in attached if not record.erased]:
+        context.engine.store.erase(living)
+
+
+def is_readable(record: Record) -> bool:
+    try:
+        record.read(Remains if record.erased else Memory)
+    except ValidationError:
+        return False
+    return True
 
 
 def project_contents(context: Context, project: Project) -> Counter[str]:
@@ -110,12 +140,9 @@ def _blank_unreadable(context: Context, ids: Collection[str]) -> None:
     now = context.now.astimezone(UTC)
     blank, blanked = Memory(content="", created_at=now, updated_at=now), []
     for record in context.engine.store.get(ids).values():
-        if record.kind == "memory" and context.may_see(record.space):
-            try:
-                record.read(Remains if record.erased else Memory)
-            except ValidationError:
-                context.check_writable(record.space)
-                blanked.append(replace(record, body="{}", lineage="", erased=False).revised(blank))
+        if record.kind == "memory" and context.may_see(record.space) and not is_readable(record):
+            context.check_writable(record.space)
+            blanked.append(replace(record, body="{}", lineage="", erased=False).revised(blank))
     if blanked:
         context.engine.store.write(blanked)
 
@@ -125,26 +152,53 @@ def _with_known(context: Context, copies: list[str]) -> list[str]:
     return context.copies_told([*copies, *known])
 
 
-def _remains(context: Context, stored: Stored, doomed: Collection[str]) -> Tombstone:
+def _retired_by(
+    context: Context, named: Mapping[str, Stored], doomed: Collection[str]
+) -> dict[str, str]:
+    """The text, by id, of the notes that these replaced, and that those replaced in turn."""
+    retired, seen = {}, set(named)
+    records = [one.record for one in named.values()]
+    while ids := sorted({id for one in records for id in one.read(Remains).supersedes} - seen):
+        seen.update(ids)
+        found = context.engine.store.get(ids).values()
+        records = [one for one in found if one.kind == "memory" and context.may_see(one.space)]
+        for record in records:
+            if not record.erased and record.id not in doomed:
+                retired[record.id] = Stored.read(record).memory.text
+    return retired
+
+
+def _remains(context: Context, stored: Stored, doomed: Mapping[str, Stored]) -> Tombstone:
     memory = stored.memory
     # When a merged note goes because one of its parts does, the other parts hold again.
-    parts = set(memory.cites) & set(memory.supersedes)
-    freed = parts - set(doomed) if parts and not successors(context, stored.record) else set()
+    freed = {id for id in parts_of(memory) if id not in doomed}
+    if freed and _stays_replaced(context, stored, doomed):
+        freed = set()
     retired = tuple(id for id in memory.supersedes if id not in freed)
     since = {id: stored.superseding_since(id) for id in retired}
     return Tombstone(supersedes=retired, source=memory.source, replaced=since)
 
 
-def _tombstones(
-    context: Context, doomed: dict[str, Stored], remains: dict[str, Tombstone]
-) -> list[Record]:
+def _stays_replaced(context: Context, note: Stored, doomed: Mapping[str, Stored]) -> bool:
+    """Whether anything took its place but merges that are erased with it."""
+    waiting, seen = [note.record], {note.id}
+    while waiting:
+        for later in successors(context, record := waiting.pop()):
+            if later.id not in doomed or record.id not in parts_of(doomed[later.id].memory):
+                return True
+            if later.id not in seen:
+                seen.add(later.id)
+                waiting.append(later)
+    return False
+
+
+def _attached_tombstones(context: Context, memories: Collection[Record]) -> list[Record]:
     attached = {
-        attached_id(kind, stored.id): (kind, stored.record)
-        for stored in doomed.values()
+        attached_id(kind, memory.id): (kind, memory)
+        for memory in memories
         for kind in ATTACHED_KINDS
     }
-    existing = context.engine.store.get(attached)
-    tombstones = [stored.record.tombstone(remains[id]) for id, stored in doomed.items()]
+    existing, tombstones = context.engine.store.get(attached), []
     for id, (kind, memory) in attached.items():
         if record := existing.get(id):
             tombstones.append(record.tombstone())

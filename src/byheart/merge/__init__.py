@@ -6,7 +6,6 @@ from byheart.merge.absorbing import (
     every_record,
     giving_way,
     is_displaced,
-    late_quotes,
 )
 from byheart.merge.versions import reconcile, rivals_of
 
@@ -16,7 +15,6 @@ __all__ = [
     "every_record",
     "giving_way",
     "is_displaced",
-    "late_quotes",
     "reconcile",
     "rivals_of",
 ]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from byheart.merge.rules import rule_for
 from byheart.merge.versions import reconcile
-from byheart.records import Memory, Record, derived_id
+from byheart.records import Record, derived_id
 
 if TYPE_CHECKING:
     from byheart.stores import Source, Store
@@ -20,6 +20,10 @@ class Change:
     @property
     def erases(self) -> bool:
         return self.new.erased and self.old is not None and not self.old.erased
+
+    @property
+    def moves(self) -> bool:
+        return self.old is not None and self.old.space != self.new.space
 
 
 def absorb(
@@ -68,19 +72,6 @@ def giving_way(new: Record) -> Record:
 def is_displaced(record: Record) -> bool:
     """Whether it has the id that a numbered record gets when it yields to a namesake."""
     return record.id == _own_id(record)
-
-
-def late_quotes(source: "Source", arrived: Sequence[Record]) -> list[Record]:
-    """The summaries among these that were made of a note which has been erased here."""
-    summaries = [
-        (record, memory.cites)
-        for record in arrived
-        if record.kind == "memory" and not record.erased and '"summary"' in record.body
-        if (memory := record.read(Memory)).form == "summary"
-    ]
-    cited = source.get({id for _, cites in summaries for id in cites}) if summaries else {}
-    erased = {id for id, record in cited.items() if record.erased}
-    return [record for record, cites in summaries if erased.intersection(cites)]
 
 
 def every_record(

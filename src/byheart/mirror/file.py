@@ -15,8 +15,11 @@ from byheart.stores.sqlite import Also, SqliteStore
 State = Literal["waiting", "refused", "withheld", "own"]
 """Why the database lacks a version: not sent yet, sent in vain, private, or of use only here."""
 
-Chore = Literal["purge", "rebuild", "settle"]
-"""What an arrival leaves to do in a space. It is noted with the arrival, so no kill loses it."""
+Chore = Literal["purge", "rebuild", "settle", "erase quotations", "tell of survivors"]
+"""What an arrival leaves to do. It is noted with the arrival, so no kill loses it.
+
+Each is about a space, except that quotations are those of the memory with that id.
+"""
 
 # The outbox holds no text: what is sent is the record as it is by then, or its tombstone.
 # One that `is_new` was made here. The others the database once had.
@@ -174,6 +177,16 @@ class MirrorFile(SqliteStore):
             ("UPDATE outbox SET state = 'waiting' WHERE state = 'withheld'", ()),
             ("UPDATE position SET rules = ?", (rules,)),
         )
+
+    def revive(self, entry: Record) -> None:
+        """Keep a deleted project after all, and note that its owner is to be told."""
+
+        def note(connection: sqlite3.Connection) -> None:
+            _enter(connection, [entry], {entry.id: "waiting"})
+            chore = "REPLACE INTO chores (chore, space) VALUES ('tell of survivors', ?)"
+            connection.execute(chore, (entry.id,))
+
+        self.write([entry], also=note)
 
     def chores(self) -> list[tuple[int, Chore, str]]:
         return self.rows("SELECT number, chore, space FROM chores")

@@ -20,6 +20,7 @@ from byheart.settings import Settings
 from byheart.stores import Changes, Health
 
 RETRY_REFUSED_SECONDS = 300
+_INDEX_CHORES = ("purge", "rebuild")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,15 +48,15 @@ class MirroredStore:
         self.file = MirrorFile(mirror_path(settings, everyone=everyone))
         self.identity = self.file.identity
         self.sharing = Sharing(settings, self.file, everyone=everyone)
-        self._transfers = Transfers(self.link, self.file, self.sharing)
+        self._transfers = Transfers(self.link, self.file, self.sharing, settings.owner)
         self._keeper = Keeper(self.link, self._round, self.file.path.with_name("silent"))
         self._clean_index = clean_index
         self._owner = settings.owner
         self._retry_refused_at = 0.0
         self._has_refused = False
         self._refusals_told: set[str] = set()
-        self.unsettled: dict[int, str] = {}
-        """By chore, the projects whose numbers or contents a merge has left to be put right."""
+        self.has_chores = False
+        """Whether the last round left chores in the file that only a call can do."""
 
     def catch_up(self, seconds: float = CALL_SECONDS, *, patient: bool = False) -> bool:
         """Whether the mirror and the database are level. An outage raises nothing."""
@@ -174,9 +175,9 @@ class MirroredStore:
         self._do_chores(self.file.chores() if position.has_chores else [])
 
     def _do_chores(self, chores: list[tuple[int, Chore, str]]) -> None:
-        self.unsettled = {number: space for number, chore, space in chores if chore == "settle"}
+        self.has_chores = any(chore not in _INDEX_CHORES for _, chore, _ in chores)
         for number, chore, space in chores:
-            if chore != "settle":
+            if chore in _INDEX_CHORES:
                 self._clean_index(chore, space)
                 self.file.finish_chores([number])
 

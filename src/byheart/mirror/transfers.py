@@ -4,7 +4,7 @@ A record leaves the outbox only when that very version is read back from the dat
 with a cursor that would notice if the database lost it again.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -17,18 +17,38 @@ from byheart.errors import (
     StoreError,
     StoreUnreachable,
 )
-from byheart.merge import Change, absorb, every_record, is_displaced, late_quotes
+from byheart.merge import Change, absorb, every_record, is_displaced
+from byheart.merge.erasures import (
+    episodes_quoting,
+    is_deletion,
+    is_episode,
+    memories_in,
+    quoting_erased,
+    revived,
+    survivors,
+)
 from byheart.merge.rules import rule_for
 from byheart.mirror.file import Chore, MirrorFile, Position, State
 from byheart.mirror.link import Link
 from byheart.mirror.sharing import Sharing
-from byheart.records import ATTACHED_KINDS, Memory, Record, Remains, attached_id
+from byheart.projects import Project
+from byheart.projects.privacy import as_kept
+from byheart.records import (
+    ATTACHED_KINDS,
+    REGISTRY,
+    Record,
+    Remains,
+    attached_id,
+    episode_space,
+    project_of,
+)
 
 PAGE = 256
 
 
 class Transfers:
-    def __init__(self, link: Link, file: MirrorFile, sharing: Sharing) -> None:
+    def __init__(self, link: Link, file: MirrorFile, sharing: Sharing, owner: str) -> None:
+        self._owner = owner
         self._link = link
         self._file = file
         self._sharing = sharing
@@ -83,6 +103,8 @@ class Transfers:
         records = self._file.waiting(PAGE)
         private = self._sharing.withheld(records)
         there = self._link.get([one.id for one in records if one.erased or one.id not in private])
+        if self._withdraw_deletion(records, there):
+            return
         # An erasure follows its record into the database, even if such records now stay here.
         withheld = {one.id for one in records if one.id in private and one.id not in there}
         self._file.mark([one for one in records if one.id in withheld], "withheld")
@@ -96,6 +118,20 @@ class Transfers:
         if unseen := self._still_waiting(sent):
             self.pull([record.id for record in unseen])
             self._refuse(self._still_waiting(unseen), "The database did not keep it.", there.keys())
+
+    def _withdraw_deletion(self, records: Sequence[Record], there: Mapping[str, Record]) -> bool:
+        """Keep a project that was deleted here while teammates went on writing in it."""
+        for ours in filter(is_deletion, records):
+            if (
+                (theirs := there.get(ours.id))
+                and not theirs.erased
+                and survivors(self._file, ours.id)
+            ):
+                entry = revived([ours, theirs], theirs.read(Project))
+                with suppress(Conflict):  # the next replay starts from the newer version
+                    self._file.revive(replace(entry, parent=ours.revision))
+                return True
+        return False
 
     def _send(self, records: Sequence[Record], there: Collection[str]) -> None:
         """Halves a page that is refused, until the records to blame stand alone."""
@@ -142,34 +178,58 @@ class Transfers:
             elif not old or (states.get(id), new.kind) != ("own", "encoding") or _ends(old, new):
                 rivals.append(new)
         merged, _ = absorb(self._file, rivals, dry_run=True)
-        merged += self._source_episodes([*changes, *merged], arrived.keys())
-        changes += merged
+        merged += self._quoting_episodes([*changes, *merged])
+        kept = self._kept_projects([*changes, *merged])
+        merged = [*(one for one in merged if one.new.id not in kept), *kept.values()]
+        own = {change.new.id for change in merged}
+        changes = [*(one for one in changes if one.new.id not in own), *merged]
         # Only an item that was made in the database under its number's id is sure to be alone.
         crowding = [
             one for one in _numbered(arrived.values()) if one.id in contested or is_displaced(one)
         ]
-        unsettled = crowding + late_quotes(self._file, [change.new for change in changes])
+        chores = {*_chores(changes)}
+        chores.update(("settle", one.space) for one in crowding)
+        chores.update(("tell of survivors", id) for id in kept)
+        late = quoting_erased(self._file, [change.new for change in changes])
+        chores.update(("erase quotations", tombstone.id) for _, tombstone in late)
         return self._file.take(
             since,
             cursor,
             [change.new for change in changes],
-            states={one.new.id: _state_after(one, states) for one in merged},
+            states={one.new.id: _state_after(one, states) for one in merged}
+            | dict.fromkeys(kept, _WAITING),
             level=[arrived[id] for id in contested],
-            chores={*_chores(changes), *(("settle", one.space) for one in unsettled)},
+            chores=chores,
             erasing=any(change.erases for change in changes),
         )
 
-    def _source_episodes(self, changes: Sequence[Change], arrived: Set[str]) -> list[Change]:
-        """A captured note's erasure takes its episode along, which only this machine may have."""
-        erased = [one.old for one in changes if one.erases and one.old and "cites" in one.old.body]
-        notes = (record.read(Memory) for record in erased if record.kind == "memory")
-        cited = {id for note in notes if note.form == "note" for id in note.cites} - arrived
-        ids = {*cited, *(attached_id(kind, id) for id in cited for kind in ATTACHED_KINDS)}
+    def _quoting_episodes(self, changes: Sequence[Change]) -> list[Change]:
+        """They are found by the erased text, which no chore may keep, so they go in one commit."""
+        erased = [one.old for one in changes if one.erases and one.old]
+        if not (notes := [one for one in erased if one.kind == "memory" and not is_episode(one)]):
+            return []
+        projects = {project_of(note.space) for note in notes}
+        if None in projects:  # a note of the user's scope may be quoted in any project
+            projects = {entry.id for entry in every_record(self._file, space=REGISTRY)}
+        spaces = [episode_space(self._owner, id) for id in projects if id]
+        changing = {change.new.id for change in changes}
+        quoting = {one.id for one in episodes_quoting(notes, memories_in(self._file, spaces))}
+        quoting -= changing
+        ids = {*quoting, *(attached_id(kind, id) for id in quoting for kind in ATTACHED_KINDS)}
         return [
             Change(record, record.tombstone(Remains(source=record.read(Remains).source)))
-            for record in (self._file.get(ids - arrived) if ids else {}).values()
-            if record.space.startswith("episodes:") and not record.erased
+            for record in self._file.get(ids - changing).values()
+            if not record.erased
         ]
+
+    def _kept_projects(self, changes: Sequence[Change]) -> dict[str, Change]:
+        """In place of each deletion of a project that holds what its deleter never saw."""
+        unwritten, kept = [change.new for change in changes], {}
+        for old, new in ((one.old, one.new) for one in changes if one.erases):
+            if old and is_deletion(new) and (left := survivors(self._file, old.id, unwritten)):
+                entry = revived([old, new], as_kept(old.read(Project), left, self._owner))
+                kept[old.id] = Change(old, replace(entry, parent=old.revision))
+        return kept
 
     def _start_healing(self, since: Position) -> None:
         if not (self._holds_nothing_else() or self._has_common_past()):
@@ -224,10 +284,10 @@ def _numbered(records: Iterable[Record]) -> Iterator[Record]:
 
 def _chores(changes: Sequence[Change]) -> Iterator[tuple[Chore, str]]:
     for change in changes:
-        old, new = change.old, change.new
+        old = change.old
         if old and old.kind == "project" and change.erases:
             yield "settle", old.id
-        elif old and old.kind == "memory" and old.space != new.space:
-            yield "rebuild", old.space
-        elif old and old.kind == "memory" and change.erases:
-            yield "purge", old.space
+        elif old and old.kind == "memory" and (change.moves or change.erases):
+            yield ("rebuild" if change.moves else "purge"), old.space
+            if change.erases:
+                yield "erase quotations", old.id

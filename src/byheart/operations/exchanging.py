@@ -41,6 +41,8 @@ class Merged(Result):
     added: int
     updated: int
     erased: int
+    erased_ids: list[str] = []
+    """The first thousand."""
     unchanged: int
     conflicts: list[str]
     skipped: list[SkippedLine]
@@ -57,6 +59,9 @@ class Merged(Result):
 
     def told(self, counts: str, skips_shown: int) -> str:
         lines = [f"Dry run, nothing written: {counts}." if self.dry_run else f"{counts}."]
+        if named := self.erased_ids[:SKIPS_SHOWN]:
+            more = f" and {self.erased - len(named):,} more" if self.erased > len(named) else ""
+            lines.append(f"{'To erase' if self.dry_run else 'Erased'}: {', '.join(named)}{more}.")
         if self.conflicts:
             lines.append(
                 f"Rival edits of {len(self.conflicts):,} were kept. See `byheart conflicts`."

@@ -1,10 +1,12 @@
 """Operations that erase."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import Annotated, Self
 
 from pydantic import Field
 
+from byheart.clipping import clipped
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory import forgetting, recalling
 from byheart.memory.context import Context
@@ -17,6 +19,7 @@ from byheart.operations.views import Hit
 from byheart.team.reading import shared_copies
 
 PREVIEWED = 20
+EXCERPT_CHARACTERS = 100
 
 
 class Forgotten(Result):
@@ -27,7 +30,9 @@ class Forgotten(Result):
     quoting: list[str] = []
     """Episodes, summaries and merged notes that were erased too, since they held the text."""
     retired: list[str] = []
-    """Notes that the erased ones had replaced. They stay, as history only."""
+    """Notes that the erased ones had replaced. They stay as history until forgotten too."""
+    retired_excerpts: dict[str, str] = {}
+    """How the first of those begin, by id."""
 
     @classmethod
     def of(cls, context: Context, erasure: forgetting.Erasure) -> Self:
@@ -40,7 +45,10 @@ class Forgotten(Result):
             not_found=erasure.not_found,
             copies=[*shared, *erasure.copies],
             quoting=erasure.quoting,
-            retired=erasure.retired,
+            retired=list(erasure.retired),
+            retired_excerpts={
+                id: _excerpt(text) for id, text in islice(erasure.retired.items(), PREVIEWED)
+            },
         )
 
     def text(self) -> str:
@@ -50,7 +58,9 @@ class Forgotten(Result):
         if self.quoting:
             lines.append(f"Also erased, since they held its text: {_some(self.quoting)}")
         if self.retired:
-            lines.append(f"What it replaced stays as history only: {_some(self.retired)}")
+            lines.append("It had replaced these notes, whose text is still stored as history:")
+            lines += [f"  {id} {self.retired_excerpts.get(id, '')}".rstrip() for id in self.retired]
+            lines.append("To erase them too, forget these ids.")
         if self.deleted:
             lines.append(_beyond_reach(self.copies))
         return "\n".join(lines)
@@ -137,6 +147,10 @@ def delete_project(
         deleted=bool(confirm),
         copies=copies,
     )
+
+
+def _excerpt(text: str) -> str:
+    return clipped(" ".join(text.split()), EXCERPT_CHARACTERS)
 
 
 def _some(ids: list[str]) -> str:

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 def level_with_database(context: Context, mirror: MirroredStore, *, slow: bool) -> Iterator[None]:
     """A slow call, such as an export, waits for as long as the database goes on answering."""
     is_level = mirror.catch_up(math.inf if slow else CALL_SECONDS)
-    if is_level and mirror.unsettled:
-        _settle(context, mirror)
+    if mirror.has_chores or not is_level:  # a round that was cut short may have noted some
+        _do_chores(context, mirror, is_level)
     try:
         yield
     except NotFound as error:
@@ -40,21 +40,31 @@ def tell_of_outbox(context: Context) -> None:
         context.notice(refusal)
 
 
-def _settle(context: Context, mirror: MirroredStore) -> None:
-    """As after a sync: shared numbers, merged or deleted projects, quotes of what was erased."""
-    from byheart.exchange import aftermath
-    from byheart.lifecycle.survey import ids_in
-    from byheart.search import Filter
+def _do_chores(context: Context, mirror: MirroredStore, is_level: bool) -> None:
+    """What follows an arrival. Erased text cannot wait for the database, but the rest must."""
+    due = ("erase quotations", "tell of survivors", *["settle"] * is_level)
+    if not (chores := [row for row in mirror.file.chores() if row[1] in due]):
+        return
+    from byheart.exchange.apply import Arrival, tell_of_survivors
+    from byheart.merge.erasures import survivors
 
-    engine, chores = context.engine, mirror.unsettled
+    def subjects(chore: str) -> list[str]:
+        return [subject for _, name, subject in chores if name == chore]
+
+    engine = context.engine
     caller = replace(context.caller, folder=None, project=None, allowed_projects=None)
-    projects = {project.id: project for project in engine.projects.all()}
-    whole, spaces = Context(engine, caller), set(chores.values())
+    whole = Context(engine, caller)
+    if context.caller.allowed_projects is None:
+        whole.notices = context.notices
     try:
-        aftermath.settle(whole, projects, spaces)
-        for space in spaces.intersection(whole.every_space()):
-            summaries = engine.store.get(ids_in(whole, space, Filter(("form:summary",))))
-            aftermath.erase_late_quotes(whole, list(summaries.values()))
+        arrival = Arrival(whole)
+        arrival.erase_quotations_of(subjects("erase quotations"))
+        if spaces := subjects("settle"):
+            arrival.finish(spaces)
+        else:
+            arrival.finish_erasures()
     except NotAllowed as error:
         context.notice(f"A merge is left for a teammate who may write to finish: {error}")
-    mirror.file.finish_chores(chores)
+    for project in filter(None, map(engine.projects.get, subjects("tell of survivors"))):
+        tell_of_survivors(whole, project, survivors(engine.store, project.id))
+    mirror.file.finish_chores(number for number, _, _ in chores)

@@ -136,6 +136,15 @@ def is_captured_rule(record: Record) -> bool:
     return is_likely and record.read(Remains).is_captured_rule
 
 
+def as_kept(project: Project, survivors: Iterable[Record], owner: str) -> Project:
+    """A deleted project that stays only for what this person's hooks made is not shared again."""
+    is_captured = all(
+        one.owner == owner and (is_captured_rule(one) or one.space.startswith("episodes:"))
+        for one in survivors
+    )
+    return project.model_copy(update={"captured_only": True}) if is_captured else project
+
+
 def _was_saved_on_purpose(record: Record) -> bool:
     if record.erased or is_captured_rule(record):
         return False

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from byheart.errors import InvalidInput, NotAllowed
-from byheart.exchange import aftermath
+from byheart.exchange.apply import Arrival
 from byheart.exchange.checking import as_record, is_intact, local_space
 from byheart.exchange.kinds import STAY_HOME
 from byheart.exchange.lines import Line, Unreadable, read_header, read_lines
@@ -12,8 +12,6 @@ from byheart.exchange.report import Report, Skipped, is_counted
 from byheart.exchange.veiling import unveiled
 from byheart.exchange.window import Window
 from byheart.memory.context import Context
-from byheart.memory.transactions import atomically
-from byheart.merge import absorb
 from byheart.records import Record, project_of
 
 BATCH_LINES = 1000
@@ -47,11 +45,9 @@ class Intake:
     ) -> None:
         self.report = Report()
         self._context = context
-        self._dry_run = dry_run
+        self._arrival = Arrival(context, dry_run=dry_run)
         self._progress = progress
-        self._projects_before = {project.id: project for project in context.engine.projects.all()}
-        self._known_projects = set(self._projects_before)
-        self._spaces: set[str] = set()
+        self._known_projects = {project.id for project in context.engine.projects.all()}
 
     def read(self, path: Path) -> None:
         exporter = read_header(path).owner
@@ -62,8 +58,8 @@ class Intake:
 
     def finish(self) -> Report:
         self.report.conflicts = list(dict.fromkeys(self.report.conflicts))
-        if not self._dry_run:
-            aftermath.settle(self._context, self._projects_before, self._spaces)
+        self._arrival.finish()
+        self.report.count_erased(self._arrival.quoting)
         return self.report
 
     def _batches(self, path: Path) -> Iterator[_Batch]:
@@ -122,20 +118,9 @@ class Intake:
             self._known_projects.add(project)
 
     def _merge(self, records: list[Record]) -> None:
-        context, report = self._context, self.report
-        if not self._dry_run:
-            report.erased += aftermath.erase_first(context, records)
-        changes, copies = atomically(
-            context.engine, lambda: absorb(context.engine.store, records, dry_run=self._dry_run)
-        )
-        if not self._dry_run and any(change.erases for change in changes):
-            aftermath.name_copies(context, copies)
+        report, changes = self.report, self._arrival.apply(records)
         report.count(changes)
         changed = {change.new.id for change in changes}
         report.unchanged += sum(
             is_counted(one.kind) and not one.erased and one.id not in changed for one in records
         )
-        self._spaces.update(change.new.space for change in changes)
-        self._spaces.update(change.old.space for change in changes if change.old)
-        if not self._dry_run:
-            aftermath.erase_late_quotes(context, [change.new for change in changes])
