@@ -1,13 +1,22 @@
-"""Masks credentials in text before anything stores it."""
+"""Masks credentials and private parts of a text before anything stores it."""
 
-from byheart.memory.secrets import formats, named
+from byheart.memory.secrets import commands, formats, named, providers
+from byheart.memory.secrets.private import drop_private
+from byheart.memory.secrets.values import Finding
 
-__all__ = ["mask_secrets"]
+__all__ = ["PRIVATE", "drop_private", "mask_secrets"]
+
+PRIVATE = "private text"
 
 
 def mask_secrets(text: str) -> tuple[str, list[str]]:
-    """The text with each secret replaced by `[secret: KIND]`, and each kind that was masked."""
-    kinds: dict[str, None] = {}
+    """The text with each secret replaced by `[secret: KIND]`, and each kind that was masked.
+
+    A private part becomes `[private]`, and its kind is PRIVATE.
+    """
+    public = drop_private(text)
+    kinds: dict[str, None] = {} if public == text else {PRIVATE: None}
+    text = public
     # A mask can bring a name and a value together, so the result is searched until it is clean.
     while found := _find(text):
         pieces, done = [], 0
@@ -17,11 +26,14 @@ def mask_secrets(text: str) -> tuple[str, list[str]]:
                 kinds[kind] = None
             done = max(done, end)
         text = "".join([*pieces, text[done:]])
+    if kinds and (public := drop_private(text)) != text:  # a mask took a backtick with it
+        return public, list(kinds | {PRIVATE: None})
     return text, list(kinds)
 
 
-def _find(text: str) -> list[formats.Finding]:
+def _find(text: str) -> list[Finding]:
     """In order of position. At one position, a known format names the kind."""
     lowered = text.replace("İ", "i").lower()  # the one letter that lowering would lengthen
-    found = [*formats.find(text, lowered), *named.find(text, lowered)]
+    found = [*formats.find(text, lowered), *providers.find(text)]
+    found += [*commands.find(text, lowered), *named.find(text, lowered)]
     return sorted(found, key=lambda finding: finding[0])

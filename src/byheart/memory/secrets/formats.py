@@ -1,19 +1,20 @@
-"""Secrets that are known by their own shape, or by the syntax around them."""
+"""Secrets that are known by their own shape, or by the syntax around them.
+
+A provider's token is listed here only if the rules in `providers` lack it, or miss some of its
+forms.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from byheart.memory.secrets.values import is_literal, looks_made_up, pattern
-
-Finding = tuple[int, int, str]
-"""Start, end and kind."""
-
-
-def _is_issued(token: str) -> bool:
-    """Issued tokens are random, unlike `sk-learn-style-names` and `ghp_xxxx`."""
-    if pattern(r"(?i)x{6}|[-_]your[-_]|example(?:key)?$").search(token):
-        return False
-    return not pattern(r"[a-z]++(?:[-_.]++[a-z]{1,15}+\d{0,2}+)++").fullmatch(token)
+from byheart.memory.secrets.values import (
+    Finding,
+    is_issued,
+    is_literal,
+    is_scrambled,
+    looks_made_up,
+    pattern,
+)
 
 
 def _holds_a_key(block: str) -> bool:
@@ -28,13 +29,17 @@ def _is_random(token: str) -> bool:
     return sum(len(switches.findall(part)) >= 3 for part in mixed) >= 2
 
 
+def _is_made_up(value: str) -> bool:
+    return looks_made_up(value, 6)
+
+
 class Format(NamedTuple):
     kind: str
     signs: str
     """Lower-case text, one of which every match holds: far cheaper to look for than `shape`."""
     shape: str
     """Its one group is the secret."""
-    confirm: Callable[[str], bool] = _is_issued
+    confirm: Callable[[str], bool] = is_issued
 
 
 def _token(kind: str, signs: str, shape: str) -> Format:
@@ -45,6 +50,9 @@ def _token(kind: str, signs: str, shape: str) -> Format:
 _KEY_LABEL = r"[A-Z\d ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
 _KEY_BODY = r"(?:[\s>#\"',]|\\+[nr])++(?:[A-Za-z\d+/=]{16,}+|[A-Za-z\d+/]*+=++|[\w-]++: [^\n\\]*+)"
 _QUOTE = r"""\\?["']?"""
+_QUOTED = r"""["']([^\s"']{6,200})["']"""
+_USER = r"(?<![\w./:-])[\w.-]{1,60}+"
+_COOKIE = r"((?=[\w%+/.=|-]{0,40}?[\dA-Z])[\w%+/.=|-]{16,}+)"
 
 FORMATS = (
     Format(
@@ -56,15 +64,9 @@ FORMATS = (
         _holds_a_key,
     ),
     Format("private key", "private-lines", rf"Private-Lines: \d+\s+(\S{{16,}}+(?:{_KEY_BODY})*+)"),
-    _token("private key", "age-secret", r"AGE-SECRET-KEY-1[A-Z\d]{50,}"),
     _token("AWS key", "akia asia", r"A[KS]IA[A-Z\d]{16}\b"),
     _token("GitHub token", "ghp_ gho_ ghu_ ghs_ ghr_", r"gh[pousr]_\w{20,}(?:\.[\w-]{10,})*"),
-    _token("GitHub token", "github_pat_", r"github_pat_\w{20,}"),
-    _token(
-        "GitLab token",
-        "glpat- gldt- glrt- glptt- glcbt- gloas-",
-        r"gl(?:pat|dt|rt|ptt|cbt|oas)-[\w-]{20,}(?:\.[a-z\d]{2}\.[a-z\d]{9})?",
-    ),
+    _token("GitLab token", "glpat- glrt-", r"gl(?:pat|rt)-[\w-]{20,}(?:\.[a-z\d]{2}\.[a-z\d]{9})?"),
     _token("Slack token", "xox xapp-", r"(?:xoxe\.)?(?:xox[a-z]|xapp)-[A-Za-z\d-]{10,}"),
     Format("webhook", "hooks.slack", r"hooks\.slack\.com/[a-z]+/([A-Za-z\d/]{20,})"),
     Format("webhook", "/webhooks/", r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{30,})"),
@@ -76,22 +78,20 @@ FORMATS = (
     _token(
         "Stripe key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_[A-Za-z\d]{16,}"
     ),
-    _token("npm token", "npm_", r"npm_[A-Za-z\d]{30,}"),
     _token("PyPI token", "pypi-ag", r"pypi-Ag[\w-]{30,}"),
     _token("Hugging Face token", "hf_", r"hf_[A-Za-z\d]{30,}"),
     _token("SendGrid key", "sg.", r"SG\.[\w-]{16,64}\.[\w-]{16,}"),
     _token("Vault token", "hvs. hvb.", r"hv[sb]\.[\w-]{20,}"),
     _token("Docker token", "dckr_", r"dckr_[po]at_[\w-]{20,}"),
-    _token("DigitalOcean token", "_v1_", r"do[opr]_v1_[a-f\d]{40,}"),
-    _token("Shopify token", "shpat_ shpss_ shpca_", r"shp(?:at|ss|ca)_[a-fA-F\d]{32,}"),
     _token("Telegram token", ":aa", r"(?:bot)?\d{8,12}:AA[\w-]{30,}"),
     _token("Atlassian token", "atatt3", r"ATATT3[\w=-]{30,}"),
     _token(
         "API key",
-        "gsk_ xai- pplx- r8_ lin_api_ ntn_ sbp_ sb_secret_ glsa_ dapi pul- nvapi- tskey- sntry",
-        r"(?:gsk_|xai-|pplx-|r8_|lin_api_|ntn_|sbp_|sb_secret_|glsa_|dapi|pul-|nvapi-|sntry[su]_"
-        r"|tskey-[a-z]{3,8}-\w{8,20}-)[A-Za-z\d]{28}[\w-]*",
+        "gsk_ xai- r8_ sbp_ sb_secret_ nvapi- tskey- sntrys_ tvly- lsv2_ nrak- tfp_ dp.st.",
+        r"(?:gsk_|xai-|r8_|sbp_|sb_secret_|nvapi-|sntrys_|tvly-(?:[a-z]{3,4}-)?|lsv2_[a-z]{2}_|NRAK-"
+        r"|tfp_|dp\.st\.(?:[\w-]{2,35}\.)?|tskey-[a-z]{3,8}-\w{8,20}-)[A-Za-z\d]{27}[\w-]*",
     ),
+    _token("API key", "re_", r"re_[A-Za-z\d]{8}_[A-Za-z\d]{24}\b"),
     _token("JWT", "eyj", r"(?<![-_])eyJ[\w-]{6,}+={0,2}\.[\w=-]*+(?:\.[\w=-]++|\.(?=\.)){0,3}"),
     _token("token", ".local. .public.", r"v[1-4]\.(?:local|public)\.[\w-]{30,}(?:\.[\w-]+)?"),
     Format(
@@ -99,6 +99,12 @@ FORMATS = (
         ".",
         r"(?a)(?:(?<![\w./\\-])|(?<=\\n))([\w-]{12,}+(?:\.[\w-]{6,}+){2,}+)(?!\.\w)",
         _is_random,
+    ),
+    Format(
+        "key",
+        ".",
+        r"(?<![\w./-])([a-f\d]{32}\.[A-Za-z\d]{16})(?![\w-])",  # an id and its secret
+        lambda key: not key.islower(),
     ),
     Format(
         "password",
@@ -129,12 +135,70 @@ FORMATS = (
         r"""[^\s:"']{1,200}:([^\s"'`]+)""",
         is_literal,
     ),
+    # Connection strings without a scheme: Go's, Oracle's, a bare address and a line of .pgpass.
+    Format("password", "@tcp( @unix(", rf"{_USER}:(\S{{1,200}}?)@(?:tcp|unix)\(", is_literal),
+    Format("password", "jdbc:oracle", r"jdbc:oracle:\w+:\w{1,60}/([^\s@]{1,200})@", is_literal),
     Format(
         "password",
-        "mysql mariadb sshpass",
-        r"""(?:(?:mysql|mariadb)(?:(?!mysql|mariadb)[^\n|;&]){0,200}? -p|sshpass -p ?)"""
-        r"""["']?(?!\d+:\d)([^\s"'`]{4,})""",
+        "@",
+        rf"(?!mailto:|npm:|sip:){_USER}:([^\s/:@]{{6,100}}+)@(?!sha\d|v?\d+(?:\.\d+){{0,2}}(?![.\d]))"
+        r"[\w-]++[.:/]\w",
+        _is_made_up,
+    ),
+    Format(
+        "password",
+        ":543 :643 :*:",
+        r"(?<!\S)[\w.*-]++:(?:[56]43\d|\*):[\w*-]++:[\w*-]++:(\S{4,})",
         is_literal,
+    ),
+    Format(
+        "password",
+        "identified password",
+        r"(?i)(?:identified(?: with \w{1,40})? by|(?:with|encrypted|login|superuser) password)"
+        r" +N?'([^'\s]{3,200})'(?![ ][a-z]++\.)",
+        is_literal,
+    ),
+    Format("password", "identified by", r'IDENTIFIED BY "?([^\s"\';]{6,200})', _is_made_up),
+    Format(
+        "password",
+        "auth login credential getconnection",
+        r"(?i)(?:auth|login|authenticate|credentials?|getconnection)(?: ?= ?)?\("
+        rf"(?:[^,()\n]{{1,200}}+, ?){{1,2}}{_QUOTED}\)",
+        _is_made_up,
+    ),
+    Format(
+        "password",
+        "login cred account anmeld",
+        r"(?i)\b(?:logins?|creds|credentials|account)(?: (?:is|are|with|as))?:? `?[\w.@-]{2,60}+`?"
+        r"(?: / |[:/])`?([^\s`/]{8,100}+)(?![^\s`])",
+        lambda value: _is_made_up(value) and not pattern(r"[a-z]+\d|[a-f\d-]+").fullmatch(value),
+    ),
+    Format(
+        "password",
+        "chpasswd -stdin --with-token",
+        r"""(?:echo|printf)(?: -n)? ["']?(?:\w{1,32}:)?([^\s"']{4,500}+)["']? ?\| ?"""
+        r"[^|\n]{0,200}?(?:chpasswd|-stdin|--with-token)",
+        is_literal,
+    ),
+    Format(
+        "cookie",
+        "sess sid remember",
+        r"(?i)(?:sess(?:ion)?id|(?<![a-z])sid|_session|remember_?me)"
+        rf"""(?:=|["']: ?["']){_COOKIE}""",
+        lambda value: "-" not in value[8:9] + value[13:14] or is_scrambled(value),  # not a UUID
+    ),
+    Format("key", "code=", r"[?&]code=([\w%+/=-]{30,})", is_scrambled),
+)
+
+_LISTS = (
+    # A sign, the kind, a pattern for a list whose values are all secret, and one for a value.
+    ("cookie", "cookie", r"(?i)cookie[\"']?(?:: ?| [\"'])[^\n]++", rf"={_COOKIE}"),
+    ("curl", "cookie", r" -b [\"'][^\n\"']++", rf"={_COOKIE}"),
+    (
+        "kind: secret",
+        "secret",
+        r"(?m)^ *+(?:stringD|d)ata:\r?(?:\n ++[\w.-]++: \S++\r?)++",
+        r""": ["']?([^\s"']{8,})""",
     ),
 )
 
@@ -146,3 +210,8 @@ def find(text: str, lowered: str) -> Iterator[Finding]:
         for match in pattern(format.shape).finditer(text):
             if format.confirm(match[1]):
                 yield *match.span(1), format.kind
+    for sign, kind, whole, value in _LISTS:
+        for listed in pattern(whole).finditer(text) if sign in lowered else ():
+            for match in pattern(value).finditer(text, *listed.span()):
+                if _is_made_up(match[1]):
+                    yield *match.span(1), kind

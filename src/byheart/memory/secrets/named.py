@@ -4,36 +4,40 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from byheart.memory.secrets.formats import Finding
 from byheart.memory.secrets.values import (
+    Finding,
     is_literal,
     is_reference_number,
+    is_scrambled,
     is_variable,
     looks_made_up,
     pattern,
 )
 
-_SIGNS = (
-    "pass",
-    "pw",
-    "secret",
-    "token",
-    "key",
-    "auth",
-    "credential",
+_IN_OTHER_LANGUAGES = (
     "contraseña",
+    "senha",
+    "wachtwoord",
     "密码",
     "пароль",
+    "パスワード",
+    "비밀번호",
+)
+_SIGNS = (
+    *("pass", "pw", "psk", "secret", "token", "key", "auth", "credential", "salt", "pepper"),
+    *_IN_OTHER_LANGUAGES,
 )
 _NAME = (
-    r"(?:(?P<password>pass(?:word|wd|phrase|wort|code)?|pwd?|contraseña|密码|пароль)"
-    r"|(?P<key>key(?:_base)?)|(?P<token>token|auth(?:orization)?)|secret|credentials?)"
-    r"(?:_(?:prod|production|staging|dev|test|live|old|new|value|\d))?(?![a-z\d_])"
+    r"(?:(?P<password>pass(?:word|wd|phrase|wort|code)?|pwd?|psk|mot de passe|"
+    rf"{'|'.join(_IN_OTHER_LANGUAGES)})"
+    r"|(?P<key>key(?:_base|-data)?)|(?P<token>token|auth(?:orization)?|salt|pepper)"
+    r"|secret|credentials?)"
+    r"(?:_(?:prod|production|staging|dev|test|live|old|new|value|b64|base64|\d))?(?![a-z\d_])"
 )
 # Most keys are no secret (cache, primary, public), nor are most words that end in `pass`.
 _SECRET_KEY = (
     r"(?:api|access|secret|private|auth|app|client|account|master|signing|encryption|license"
-    r"|service|role|subscription|admin|deploy|shared)[-_ .]?$"
+    r"|service|role|subscription|admin|deploy|shared|jwt|hmac|aes|fernet|crypto?|webhook)[-_ .]?$"
 )
 _HARMLESS_KEY = (
     r"(?:pub|public|publishable|cache|idempotency|primary|partition"
@@ -42,23 +46,38 @@ _HARMLESS_KEY = (
 _IN_MASK = r"\[secret: [\w ]*$"
 _OPTION = r"(?:--|-d|[?&;])[\w.-]*$"
 _NO_SECRET = (
-    r"(?:[$\[]|by|com|sur|tres|first.|second.|proxy_|cgi_|(?:page|next|eos|bos|pad|unk).?)$"
+    r"(?:[$\[]|by|com|sur|tres|first.|second.|proxy_|cgi_|(?:page|next|eos|bos|pad|unk).?"
+    r"|/etc/|--- |\d{12}:)$"
 )
+_SWITCH = r"(?:^|[^a-z])(?:require|use|show|hide|allow|has|ask|forgot|reset|change|skip)[a-z_]*$"
 
 _VALUE = (
     r"""(?:[bru]?(?P<quote>\\?"(?:"")?|['`])(?P<quoted>(?:(?!(?P=quote))(?:\\.|[^\n])){1,8000}+)"""
     r"""(?P=quote)|[“‘](?P<curly>[^\n”’]{1,200})[”’]"""
-    r"""|["']?(?P<bare>(?:(?![&;,][\w ]{1,30}=|\\[nr"]|</)[^\s"'`，。])++))"""
+    r"""|["']?(?P<bare>(?:(?![&;,][\w ]{1,30}=|\\[nr"]|</)[^\s"'`，。\u3040-\u30ff])++))"""
 )
 _ASSIGNED = (
     r"""(?:\\?["'`]|\*\*)?\]?(?:: ?&?[Ss]tr(?:ing)?(?= ?=))?(?P<sign>[ \t]{0,40}"""
-    r"(?::=|=>|=(?!=)|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})" + _VALUE
+    r"(?::=|:-(?=[^\s}]+\})|=>|=(?!=(?![^\s]{0,40}[!@#%^*]))|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})"
+    + _VALUE
 )
-_FOLLOWS = rf"[ \t]{{1,40}}(?!-){_VALUE}"
+# The name is itself a value: of a field beside `value`, or of a lookup that has a default.
+_PAIRED = (
+    r"""(?:\\?["']?(?:[\s,]{1,60}+|</\w+>\s{0,60}<| \{[^{}]{0,160}?\s)(?:\\?["'])?"""
+    r"""(?:Parameter)?(?:[Vv]alue|default)(?:\\?["'])? {0,20}[:=>] {0,20}"""
+    r"""|["']? (?:--type \w+ )?--(?:value|body|secret-string)[ =]"""
+    r"""|["']?[\])]? ?(?:\|\||\?\?|\?:|or|\{) ?(?=["']))""" + _VALUE
+)
+_LOOKUP = r"""(?:env\w*|environ\.\w+|env\.\w+|define|property|put|config)\(\s*["'][\w.-]*$"""
+_FIRST_ARGUMENT = r"""[(\[{]\s*["'][\w./#-]*$"""
+_NEXT_ARGUMENT = r"""["'],\s{0,40}(?:default ?= ?)?(?=["'])""" + _VALUE
+_SET_OR_TABULATED = r"""(?:\((?=["'])|`? {0,40}\| {1,40})""" + _VALUE
+_FOLLOWS = rf"[ \t]{{1,40}}(?!-[a-z-]*(?:[\s=]|$)){_VALUE}"
+_UNBROKEN = r"""(?:(?![&;,](?:[A-Z]?[a-z_]{3}[\w ]{0,30}|[a-z])=|\\[nr"]|</)[^\s"'`]){8,200}+"""
 _STATED = (
     r"(?:(?: (?:for|of|to|on|in|at|für)(?: [^\s,;]{1,40}(?<![.!?])){1,6}?)?"
-    r"(?: (?:is|was|ist|lautet|es|to)(?: (?:now|still|set to|changed to|reset to))?:?|:) +"
-    r"| ?[是为] ?)(?:\*\*)?" + _VALUE
+    r"(?: (?:is|was|ist|lautet|es|est|é|to)(?: (?:now|still|set to|changed to|reset to))?:?|:) +"
+    r"| ?[是为は] ?)(?:\*\*)?" + _VALUE
 )
 _CODE = r"(?!\w*\d\w*[(\[<][^)\]>]+$)[\w.:!?&*]*+[(\[<]|\{"
 _SHORTEST = {("assignment", "secret"): 6, ("assignment", "token"): 8, ("assignment", "key"): 8}
@@ -89,11 +108,20 @@ def find(text: str, lowered: str) -> Iterator[Finding]:
             if len(value) > _LONG_VALUE:  # read once, however many names it holds
                 position = start + len(value)
             if group == "bare":
-                closing = ".,;)\\" if mention.syntax == "setting" else ".,;:?)]}\\*"
-                value = "" if pattern(_CODE).match(value[:80]) else value.rstrip(closing)
+                value = _read_bare(mention)
             if _is_secret(value, mention):
                 position = start + len(value)
                 yield start, position, mention.kind
+
+
+def _read_bare(mention: Mention) -> str:
+    """The unquoted value, without the punctuation after it. Empty if it is code."""
+    value = mention.value["bare"]
+    closing = ".,;)\\" if mention.syntax == "setting" else ".,;:?)]}\\*"
+    run = pattern(_UNBROKEN).match(mention.value.string, mention.value.start("bare"))
+    if run and len(run[0]) >= len(value) and is_scrambled(run[0]):
+        return run[0].rstrip(closing)  # a generated password may hold any punctuation
+    return "" if pattern(_CODE).match(value[:80]) else value.rstrip(closing)
 
 
 def _mention(name: re.Match[str], text: str) -> Mention | None:
@@ -106,7 +134,16 @@ def _mention(name: re.Match[str], text: str) -> Mention | None:
     if value := pattern(_ASSIGNED).match(text, end):
         setting = _is_setting(name, before, value)
         return Mention(kind, word, before, "setting" if setting else "assignment", value)
-    if pattern(r"(?<!\S)--[\w-]*$").search(before):
+    if value := pattern(_PAIRED).match(text, end):
+        return Mention(kind, word, before, "setting", value)
+    if pattern(_FIRST_ARGUMENT).search(before) and (
+        value := pattern(_NEXT_ARGUMENT).match(text, end)
+    ):
+        is_lookup = pattern(_LOOKUP).search(before)
+        return Mention(kind, word, before, "assignment" if is_lookup else "statement", value)
+    if value := pattern(_SET_OR_TABULATED).match(text, end):
+        return Mention(kind, word, before, "neighbour", value)
+    if pattern(r"(?<!\S)--[\w-]*$|(?:store|key|require|master)$").search(before):
         value = pattern(_FOLLOWS).match(text, end)
         return value and Mention(kind, word, before, "statement", value)
     if word in ("pass", "pwd", "auth", "authorization"):
@@ -120,6 +157,8 @@ def _mention(name: re.Match[str], text: str) -> Mention | None:
 def _is_setting(name: re.Match[str], before: str, value: re.Match[str]) -> bool:
     """An environment variable, an option, a URL's parameter, or a line of YAML or INI."""
     text = value.string
+    if value["sign"] == ":-":  # a shell's default
+        return True
     if value["sign"] == "=" and (
         text[name.start() : name.end()].isupper() or pattern(_OPTION).search(before)
     ):
@@ -141,11 +180,12 @@ def _is_secret(value: str, mention: Mention) -> bool:
     )
     # A password may be any word. Tokens and keys are long, and parsers have tokens too.
     is_password = mention.kind == "password" and (compound or mention.word != "pass")
-    if is_password and written_out:
+    if is_password and written_out and not pattern(_SWITCH).search(mention.before):
         return len(value) >= 3 and is_literal(value) and not _is_wording(value)
     if " " in value or (mention.kind == "password" and not is_password and "_" in value):
         return False
-    loosely_tied = mention.syntax == "neighbour" or mention.word.startswith("auth")
+    is_alone = not mention.before[-1:].isalpha() and not compound
+    loosely_tied = (mention.syntax == "neighbour" and is_alone) or mention.word.startswith("auth")
     if loosely_tied and not written_out and is_reference_number(value):
         return False
     if mention.kind == "password":
@@ -161,19 +201,25 @@ def _is_secret(value: str, mention: Mention) -> bool:
         and (_is_numbered(value) or (plainly_named and mention.word != "auth"))
         and is_literal(value)
         and not _is_wording(value)
+        and not pattern("[A-Z]+").fullmatch(value)
     )
 
 
 def _is_long_random(value: str, before: str) -> bool:
     """For a name like MAILGUN_KEY, only the value tells."""
     harmless = pattern(_HARMLESS_KEY).search(before) or is_reference_number(value)
-    return not harmless and value.isalnum() and looks_made_up(value, 20)
+    is_encoded = value.isalnum() or (
+        pattern(r"(?:base64:)?(?:[\w+/-]{22,}=+|[A-Za-z\d+/]{32,})").fullmatch(value)
+        and is_scrambled(value)
+    )
+    return not harmless and bool(is_encoded) and looks_made_up(value, 20)
 
 
 def _is_wording(value: str) -> bool:
     """A variable's name, a form's label or code between two strings."""
     label = " " in value and pattern(r"(?i)pass|\b(?:is|must|not)\b|^[ ,)]| $").search(value)
-    return bool(label) or is_variable(value) or "[secret: " in value
+    name = pattern(r"[A-Za-z]+[-_./][A-Za-z_./-]*").fullmatch(value) and "password" in value.lower()
+    return bool(label or name) or is_variable(value) or "[secret: " in value
 
 
 def _is_numbered(value: str) -> bool:
