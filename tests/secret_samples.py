@@ -1,7 +1,7 @@
 """Ways to write a secret, ordinary lines that look like them, and how well masking parts them.
 
 Values are drawn from a seed, so no line here is a credential. `«a32»` stands for 32 letters and
-digits; `ALPHABETS` has the other letters. Run this file to print the scores.
+digits; `ALPHABETS` has the other letters.
 """
 
 import base64
@@ -318,6 +318,303 @@ login page / signup2 page
 Authorization: required for /v2/admin
 """)
 
+SHAPES += lines(r"""
+env:⏎  - name: GF_SECURITY_ADMIN_PASSWORD⏎    value: '«p16»'
+{ name: 'STRIPE_WEBHOOK_SECRET', value: '«a32»' },
+<Parameter name="jdbc.password" value="«s12»" override="false"/>
+<entry key="mail.password">«s14»</entry>
+System.setProperty("javax.net.ssl.trustStorePassword", "«w»");
+viper.SetDefault("auth.token", "«a32»")
+env('MAIL_PASSWORD', '«a16»'),
+config("SECRET_KEY", default="«p40»")
+new NetworkCredential("svc_backup", "«p14»")
+amqp.PlainAuth{Username: "app", Password: "«p14»"}
+:password => '«p12»',
+let apiSecret: String = "«a40»"
+private static final String DB_PASS = "«p12»";
+#define WIFI_PASSWORD "«w»"
+const char* password = "«w»";
+docker run -e MYSQL_ROOT_PASSWORD=«s16» -d mysql:8
+docker exec -it db mysql -u root -p«s12» -e 'show tables'
+docker login ghcr.invalid --username kim -p "«a36»"
+helm install pg bitnami/postgresql --set auth.postgresPassword=«s14»
+PGPASSWORD='«p16»' pg_dump -h db app
+clickhouse-client --user default --password '«p14»'
+influx setup --token «t86»== --org corp
+mongorestore -u root -p «s14» dump/
+mosquitto_sub -h broker -u sensor -P «w» -t '#'
+redis-cli -u redis://default:«a32»@cache.invalid:6380
+AUTH «a32»
+twine upload -u ci -p «a24» dist/*
+mvn deploy -Dgpg.passphrase=«s16»
+terraform apply -var 'db_password=«s16»'
+ansible-playbook site.yml -e "ansible_become_pass=«w»"
+nmcli dev wifi connect Office password «w»
+net use Z: \\nas\share /user:kim «w»
+heroku config:set SESSION_SECRET=«h64»
+dotnet user-secrets set "Db:Password" "«p14»"
+vault kv put secret/app password=«s16»
+ALTER ROLE reporting PASSWORD '«s16»';
+CREATE LOGIN etl WITH PASSWORD = '«p16»';
+db.createUser({user: "app", pwd: "«p14»", roles: []})
+DSN="billing:«a18»@tcp(10.0.3.7:3306)/billing?parseTime=true"
+proxy is kim:«a12»@proxy.corp.invalid:3128
+DRIVER={ODBC Driver 18};UID=etl;PWD=«a16»;
+cache.invalid:6380,password=«b32»,ssl=True
+sasl.jaas.config=PlainLoginModule required username="app" password="«b48»";
+smtp://mailer%40corp.invalid:«a20»@smtp.invalid:587
+NEXTAUTH_SECRET="«b32»"
+RAILS_MASTER_KEY=«h32»
+COOKIE_SIGNING_KEY=«b48»
+encrypt = "«b32»"
+"dataKey": "«b32»"
+secret_key_base: «h128»
+MNEMONIC_PRIVATE_KEY=0x«h64»
+Cookie: csrftoken=«a32»; sessionid=«l32»
+set-cookie: __Secure-next-auth.session-token=«t80»; Secure
+curl --cookie "auth=«a40»" https://app.invalid
+wget --header="Ocp-Apim-Subscription-Key: «h32»" https://api.invalid
+Proxy-Authorization: Basic «b18»
+grant_type=refresh_token&refresh_token=«t48»&client_id=web
+REDIS_PASSWORD=«p24»
+ldap_bind_password: "«p20»"
+keystorePassword=«p12»
+The admin password was reset to «s14» yesterday.
+sudo pw: «w»
+you can log in as admin with password «w»
+try this token: «a36»
+github_pat_«a22»_«a59» expired
+hf_«a34»
+lin_api_«a40»
+dop_v1_«h64»
+HRKU-AA«t58»
+whsec_«a32»
+""")
+
+ORDINARY += lines(r"""
+The refresh token rotates on each use (RFC6749).
+error: password authentication failed for user "app2"
+Access denied for user 'root'@'172.18.0.1' (using password: YES)
+Enter passphrase for key '/home/kim/.ssh/id_ed25519':
+fatal: could not read Password for 'https://kim@git.invalid': terminal prompts disabled
+token verification failed: token expired
+remote: Invalid username or password.
+--- FAIL: TestParseToken/expired_v2 (0.00s)
+ok  corp.invalid/app/auth 0.412s
+PASS src/auth/login.test.ts (5.2s)
+auth.go:142: undefined: jwt.ParseV5
+feat(auth): add OAuth2/OIDC login
+password_hash = Column(String(255))
+const [password, setPassword] = useState('');
+setPassword(e.target.value)
+setToken("")
+localStorage.setItem("token", data.accessToken)
+headers.set("Authorization", `Bearer ${token}`)
+if password == confirm2: save()
+if (token !== "EOF") advance();
+token := strings.TrimPrefix(h, "Bearer ")
+Password string `json:"password" db:"password_v2"`
+apiKey: process.env.S3_API_KEY!,
+secret = boto3.client("secretsmanager")
+let key: [u8; 32] = derive(&pw);
+password=self._cfg.db2.pwd
+private_key: RSAPrivateKey
+type Props = { apiKey?: string; onToken: (t: string) => void }
+i18n.t("auth.password", "Your password")
+register("password", { minLength: 8 })
+- name: JWT_SECRET⏎  value: {{ .Values.jwtSecret | quote }}
+- name: AUTH⏎  value: "disabled"
+variable "db_password" {⏎  sensitive = true⏎}
+password = var.rds_password
+password_encryption = scram-sha-256
+PasswordAuthentication no
+auth_basic "Restricted area";
+id-token: write
+persist-credentials: false
+key: ${{ runner.os }}-node20-${{ hashFiles('**/yarn.lock') }}
+kms_key = "alias/app-prod-2"
+| `--token` | `GH_TOKEN` | none |
+| Auth | OAuth2+PKCE | done |
+| Key | Cmd+Shift+P |
+--password PASSWORD  the password to use
+usage: tool --token <TOKEN> [--key FILE]
+openssl rand -base64 32
+openssl pkcs12 -passin env:P12_PASS -in a.p12
+htpasswd -c /etc/nginx/.htpasswd kim
+zip -r release-v2.zip dist && unzip -p a.zip README
+docker run --name mongo -p 27017:27017 mongo:7
+docker compose logs mysql -f --tail 100
+sqlcmd -S localhost -U sa -P "$SA_PASSWORD"
+echo "$CR_PAT" | docker login -u kim --password-stdin
+rsync -a build/ kim@10.0.0.12:/var/www
+uses: actions/setup-node@v4.0.2
+org.slf4j:slf4j-api2@2.0.9
+login: src/pages/Login2.tsx
+Use the account kim/staging for the demo
+Set-Cookie: consent=necessary%2Canalytics; Path=/
+document.cookie = "seen_banner=2026-01-15T10:00:00Z"
+claude --resume «i»
+trace_id=«h32» span_id=«h16»
+h1:«b32»
+etag: "«h32»"
+ssh key SHA256:«a43» was added
+wrote dist/assets/index-«t8».js and vendor-«t8».css
+pod auth-«l9»-«l5» restarted
+/tmp/TestLoginToken«d10»/001/config.json
+The salt is 16 bytes and the key is AES-256-GCM.
+""")
+
+# Written after the rules were. The manual's figures come from these, so do not tune on them.
+HELD_OUT_SHAPES = lines(r"""
+{"Name": "RDS_PASSWORD", "Value": "«p18»", "Type": "SecureString"}
+- key: WEBHOOK_TOKEN⏎  value: «a24»
+<setting name="SmtpPassword" serializeAs="String"><value>«s12»</value></setting>
+<server><id>nexus</id><password>«p12»</password></server>
+Environment="GRAFANA_TOKEN=«a40»"
+os.Setenv("DB_PASSWORD", "«w»")
+monkeypatch.setenv("SERVICE_API_KEY", "«h32»")
+System.getenv().getOrDefault("KAFKA_SECRET", "«a32»")
+@Value("${jwt.secret:«a40»}")
+cfg.get('db', 'password', fallback='«s14»')
+jwt.sign(payload, '«a32»')
+Fernet(b"«t43»=")
+client = Client(api_key="«t40»")
+ftp.login(user="kim", passwd="«w»")
+new PDO($dsn, 'shop', '«s14»');
+$db_pass = '«p14»';
+.basic_auth("kim", Some("«s14»"))
+'PASSWORD': '«p20»',
+signingConfig { storePassword "«w»" }
+local secret = "«a28»"
+set -x OPENWEATHER_KEY «h32»
+API_KEY_STAGING_EU=«a32»
+DB_PASSWORD_REPLICA=«s16»
+ARG NPM_TOKEN=«i»
+mariadb -h db -uapp -p«a12» app
+psql "host=db password='«p14»' dbname=app"
+psql postgresql://app:«s14»@db:5432/app
+mongo admin -u root -p '«p16»'
+valkey-cli --pass «a20» dbsize
+redis-cli -p 6380 --no-auth-warning -a '«p16»'
+neo4j-admin dbms set-initial-password «w»
+skopeo copy --dest-creds ci:«a24» dir:. docker://reg.invalid/a
+oc login https://api.invalid:6443 -u kubeadmin -p «a5»-«a5»-«a5»-«a5»
+kubectl create secret docker-registry reg --docker-password=«a24»
+nuget push a.nupkg -ApiKey «l46»
+cargo login «a35»
+kubeadm join 10.0.0.1:6443 --token «l6».«l16»
+gitlab-runner register --registration-token «a20»
+gpg --batch --passphrase '«p16»' -d a.gpg
+ssh-keygen -t ed25519 -N "«s16»" -f deploy
+curl --user 'elastic:«s20»' localhost:9200
+http -a kim:«w» api.invalid/me
+SET PASSWORD FOR 'app'@'%' = '«s16»';
+GRANT ALL ON shop.* TO 'app'@'%' IDENTIFIED BY "«w»";
+sql.Open("mysql", "root:«p12»@tcp(127.0.0.1)/test")
+Data Source=ora;User ID=hr;Password=«w»;
+localhost:5432:*:postgres:«s14»
+git clone https://oauth2:«t26»@git.invalid/a.git
+TOKEN_SIGNING_KEY="«b64»"
+"privateKey": "«b32»"
+DB_ENCRYPTION_KEY=«b24»
+aesKey := "«a32»"
+tls.key: «b200»
+SESSION_KEY: «b32»
+Cookie: _ga=GA1.2.3; auth_token=«h40»
+Set-Cookie: laravel_session=«a40»; httponly
+-H 'Cookie: sid=«i»'
+x-goog-api-key: «t39»
+wss://rt.invalid/socket?apikey=«a32»&v=2
+ADMIN_PASS="«p12»"
+MINIO_ROOT_PASSWORD: «p20»
+rootpw «s14»
+mail.smtp.password = «p14»
+wifi password: «w»
+The root password on the new box is «s16»
+Here are the creds: deploy / «s14»
+The key I got from support is «a32», can you add it?
+sk-ant-api03-«t93»AA
+glptt-«h40»
+AKCp«a69»
+shpat_«h32» works
+ntn_«d11»«a35»
+""")
+
+HELD_OUT_ORDINARY = lines(r"""
+Permission denied (publickey,password).
+401 Unauthorized: invalid_token (error_code=AADSTS50126)
+KeyError: 'AWS_SECRET_ACCESS_KEY'
+duplicate key value violates unique constraint "users_email_key2"
+Key (email)=(kim@corp.invalid) already exists.
+warning: Using a password on the command line interface can be insecure.
+jwt: token is expired by 2h14m3.5s
+token count went from 12k to 9.5k
+=== RUN   TestAuth_InvalidToken401
+✓ rejects a wrong password (23ms)
+fix: don't log the API key (#1423)
+Merge pull request #88 from kim/fix-token-refresh-v2
+password must match ^(?=.*[A-Z])(?=.*\d).{8,}$
+The password field uses type="password" and autocomplete="new-password"
+const passwordSchema = yup.string().required();
+user.password = await bcrypt.hash(dto.password, 10);
+self.token = kwargs.pop("token", None)
+token = jwt.encode(claims, key, algorithm="HS256")
+assert resp.json()["token_type"] == "bearer"
+func NewClient(apiKey string, opts ...Option) *Client {
+key := fmt.Sprintf("%s:%d", ns, id)
+auth.login(user2, pw2)
+getSecret("prod/db/v2")
+.withApiKey(apiKey)
+cy.get('[data-testid="password"]').type(pw)
+params.require(:user).permit(:email, :password)
+map.put("key", "value1")
+password: Joi.string().pattern(rx),
+$password = $_POST['password'];
+secret_key: Annotated[str, Field(min_length=32)]
+PASSWORD_HASHERS = ["django.contrib.auth.hashers.Argon2PasswordHasher"]
+ACCESS_TOKEN_EXPIRE_MINUTES=30
+TOKEN_ENDPOINT=https://id.invalid/oauth2/token
+SECRET_BACKEND=vault
+DB_PASSWORD=
+API_KEY=${API_KEY:-}
+ENABLE_AUTH=false
+passwordSecretRef: db-creds-2
+- name: SECRET_NAME⏎  value: app-prod-v2
+- name: Rotate the key⏎  uses: corp/rotate@v3
+{"key": "theme", "value": "solarized2"}
+<add key="Timeout" value="30000" />
+<label for="password">Password</label>
+| Password | Yes | At least 12 characters |
+| `API_TOKEN` | — | Bearer token for /v1 |
+docker run -u 1000:1000 -p 127.0.0.1:8080:80 app
+docker login registry.invalid:5000
+mysql -u app -p < dump-2026.sql
+mysqldump --single-transaction -P3307 shop
+redis-cli --scan --pattern 'sess:*'
+mongodump --uri "$MONGO_URL" -o backup2
+ssh -i ~/.ssh/deploy_key2 -p 2200 kim@host
+openssl genrsa -out server2.key 4096
+aws secretsmanager get-secret-value --secret-id prod/db2
+gh auth login --with-token < t.txt
+net use Z: \\nas\share2026
+go get corp.invalid/auth@v1.4.2-0.20260101120000-«h12»
+kim:staff@build01:/home/kim
+ghcr.invalid/corp/auth:sha-«h7»
+The public key is «b32»
+key id «h16» expires in May
+token hash: «h64»
+sha256:«h64»  auth-service.tar
+the login request msg_01«a22» timed out
+Cookie: locale=de_DE; tz=Europe%2FBerlin
+Set-Cookie: id=deleted; Expires=Thu, 01 Jan 1970 00:00:00 GMT
+the auth migration is 20260114093012_add_tokens.sql
+secret scanning found nothing in «h40»
+keys: ["createdAt", "updatedAt2"]
+Login flow: Browser->IdP->API
+Bearer tokens expire after 3600s
+The key idea is O(n*log(n)) sorting
+""")
+
 
 def fill(template, seed):
     """The text, and the values in it that are secret. `«i0»` is an id that is not."""
@@ -356,9 +653,3 @@ def changes(template):
         text, _ = fill(template, seed)
         if (masked := mask_secrets(text)[0]) != text:
             yield text, masked
-
-
-def halves(templates):
-    """The half to tune on, and the half held out."""
-    shuffled = random.Random(14).sample(templates, len(templates))
-    return shuffled[::2], shuffled[1::2]

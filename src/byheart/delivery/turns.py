@@ -5,6 +5,7 @@ import re
 
 from byheart.delivery.authorship import split_prompt
 from byheart.delivery.wrapper import TAG
+from byheart.memory.secrets import PRIVATE_PART, drop_private
 
 LONGEST_TURN = 4000
 LONGEST_BLOCK_LINES = 30
@@ -40,6 +41,7 @@ _PLEASANTRIES = frozenset(
 
 def own_words(text: str) -> str:
     """Word for word, less what a client or a hook put there, and the middle of anything long."""
+    text = drop_private(text)  # first, since a cut could take the opening tag
     parts = split_prompt(_ends(text, _READ_CHARACTERS).replace("\r\n", "\n"))
     text = "".join(part.text for part in parts if part.origin != "client")
     pieces = _RECALLED.sub("", text).split("```")
@@ -55,7 +57,7 @@ def shortened(text: str) -> str:
 
 def is_chatter(text: str) -> bool:
     """Whether it says nothing that could be looked up, as `thanks` or `ok go on`."""
-    words = _WORD.findall(text[:200].casefold())
+    words = _WORD.findall(text[:200].replace(PRIVATE_PART, "").casefold())
     return bool(_ASIDE.match(text)) or (len(text) <= 200 and _PLEASANTRIES.issuperset(words))
 
 

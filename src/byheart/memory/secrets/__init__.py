@@ -1,10 +1,10 @@
 """Masks credentials and private parts of a text before anything stores it."""
 
-from byheart.memory.secrets import commands, formats, named, providers
-from byheart.memory.secrets.private import drop_private
+from byheart.memory.secrets import commands, formats, named, nearby, providers
+from byheart.memory.secrets.private import PRIVATE_PART, drop_private
 from byheart.memory.secrets.values import Finding
 
-__all__ = ["PRIVATE", "drop_private", "mask_secrets"]
+__all__ = ["PRIVATE", "PRIVATE_PART", "drop_private", "mask_secrets"]
 
 PRIVATE = "private text"
 
@@ -36,4 +36,5 @@ def _find(text: str) -> list[Finding]:
     lowered = text.replace("İ", "i").lower()  # the one letter that lowering would lengthen
     found = [*formats.find(text, lowered), *providers.find(text)]
     found += [*commands.find(text, lowered), *named.find(text, lowered)]
+    found += nearby.find(text, lowered)
     return sorted(found, key=lambda finding: finding[0])

@@ -35,7 +35,7 @@ COMMANDS = (
     Command("sqlplus,expdp,impdp", argument=r"""[\w=]+/"?([^@"]+)"?(?:@.*)?"""),
     Command("smbclient,rpcclient", argument=r"[\w\\/.=@-]+%(.+)"),
     Command("lftp", argument=r"[\w.@-]+,(.+)"),
-    Command("htpasswd,mc alias set", position=-1),
+    Command("htpasswd,mc alias set,net use", position=-1),
     Command("rabbitmqctl add_user,rabbitmqctl change_password,net user,wpa_passphrase", position=2),
     Command("vault login,operator unseal,add-authtoken,convertto-securestring", position=1),
 )
@@ -44,7 +44,7 @@ _BY_PROGRAM = {name: command for command in COMMANDS for name in command.program
 _PROGRAM = rf"(?<![\w-])({'|'.join(_BY_PROGRAM)})(?:\.exe)?(?=[ \t])"
 _ARGUMENT = (
     r"""(?:[ \t]|\\\r?\n)++(?![|&;#<>]{1,2}\s)"""
-    r"""((?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\[secret: [\w ]++\]|(?!\\[nr\r\n])[^\s"'`])++)"""
+    r"""((?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\[secret: [\w ]++\]|(?!(?<!\\)\\[nr\r\n])[^\s"'`])++)"""
 )
 _MOST_ARGUMENTS = 30
 _MOST_OPERANDS_IN_A_ROW = 4

@@ -187,6 +187,12 @@ FORMATS = (
         rf"""(?:=|["']: ?["']){_COOKIE}""",
         lambda value: "-" not in value[8:9] + value[13:14] or is_scrambled(value),  # not a UUID
     ),
+    Format(
+        "password",
+        "-p",  # of any program, since it follows the user's name
+        r"""(?<= )(?:-[uU]|--user(?:name)?) [^\s|;&]{1,80}+ -[pP] ["']?([^\s"'`]{6,200})""",
+        lambda value: _is_made_up(value) and not pattern(r"[\d.:]+(?:/\w+)?").fullmatch(value),
+    ),
     Format("key", "code=", r"[?&]code=([\w%+/=-]{30,})", is_scrambled),
 )
 
@@ -213,5 +219,5 @@ def find(text: str, lowered: str) -> Iterator[Finding]:
     for sign, kind, whole, value in _LISTS:
         for listed in pattern(whole).finditer(text) if sign in lowered else ():
             for match in pattern(value).finditer(text, *listed.span()):
-                if _is_made_up(match[1]):
+                if _is_made_up(pattern(r"%[\dA-F]{2}").sub("-", match[1])):
                     yield *match.span(1), kind

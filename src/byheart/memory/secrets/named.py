@@ -58,7 +58,8 @@ _VALUE = (
 )
 _ASSIGNED = (
     r"""(?:\\?["'`]|\*\*)?\]?(?:: ?&?[Ss]tr(?:ing)?(?= ?=))?(?P<sign>[ \t]{0,40}"""
-    r"(?::=|:-(?=[^\s}]+\})|=>|=(?!=(?![^\s]{0,40}[!@#%^*]))|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})"
+    r"(?::=|:-(?=[^\s}]{1,200}\})|=>|=(?!=(?![^\s]{0,40}[!@#%^*]))"
+    r"|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})"
     + _VALUE
 )
 # The name is itself a value: of a field beside `value`, or of a lookup that has a default.
@@ -72,7 +73,7 @@ _LOOKUP = r"""(?:env\w*|environ\.\w+|env\.\w+|define|property|put|config)\(\s*["
 _FIRST_ARGUMENT = r"""[(\[{]\s*["'][\w./#-]*$"""
 _NEXT_ARGUMENT = r"""["'],\s{0,40}(?:default ?= ?)?(?=["'])""" + _VALUE
 _SET_OR_TABULATED = r"""(?:\((?=["'])|`? {0,40}\| {1,40})""" + _VALUE
-_FOLLOWS = rf"[ \t]{{1,40}}(?!-[a-z-]*(?:[\s=]|$)){_VALUE}"
+_FOLLOWS = rf"[\"']?[ \t]{{1,40}}(?!-[a-z-]*(?:[\s=]|$)){_VALUE}"
 _UNBROKEN = r"""(?:(?![&;,](?:[A-Z]?[a-z_]{3}[\w ]{0,30}|[a-z])=|\\[nr"]|</)[^\s"'`]){8,200}+"""
 _STATED = (
     r"(?:(?: (?:for|of|to|on|in|at|für)(?: [^\s,;]{1,40}(?<![.!?])){1,6}?)?"

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from byheart.memory.secrets.values import pattern
 
+PRIVATE_PART = "[private]"
+
 _TAG = r"(?i)<(/?)private(?:\s+[\w-]+=[^<>\n]{0,200})?\s*>"
 _CODE = (
     r"(?m)^[ \t]*+(?P<fence>`{3,}+|~{3,}+)[^`\n]*+\n(?s:.*?)(?:^[ \t]*+(?P=fence)|(?P<open>\Z))"
@@ -18,7 +20,7 @@ def drop_private(text: str, keep_lines: bool = False) -> str:
         return text
     pieces, done = [], 0
     for start, end in _find_parts(text):
-        pieces += [text[done:start], "[private]", "\n" * keep_lines * text.count("\n", start, end)]
+        pieces += [text[done:start], PRIVATE_PART, "\n" * keep_lines * text.count("\n", start, end)]
         done = end
     return "".join([*pieces, text[done:]])
 

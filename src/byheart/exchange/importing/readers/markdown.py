@@ -11,6 +11,7 @@ from byheart.exchange.importing.fields import Note, field_called, note_from
 from byheart.exchange.importing.pipeline import Run
 from byheart.exchange.importing.reading import Row
 from byheart.front_matter import Page, read_page
+from byheart.memory.secrets import PRIVATE_PART, drop_private
 
 _NOT_ENTERED = frozenset(["node_modules", "venv", "vendor", "site-packages", "__pycache__"])
 _GENERATED = re.compile(
@@ -21,6 +22,7 @@ _GENERATED = re.compile(
     r"(?:(?:(?!<!-- /?aivectormemory-).)*+<!-- /aivectormemory-steering -->|.*?(?=<!--|\Z))",
     re.DOTALL,
 )
+_PRIVATE_LINE = re.compile(rf"(?m)^[-* ]*+{re.escape(PRIVATE_PART)}$")
 _HEADING = re.compile(r"\s*+# ++(.+)\n*")
 _LINK = re.compile(r"\[\[([^\[\]|#\n]++)[^\[\]\n]*+\]\]|\]\(([^():\s#]+)\.md[)#]")
 _OBSERVATION_TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
@@ -51,7 +53,12 @@ def page_of(run: Run, path: Path) -> Page:
     body, count = _GENERATED.subn(lambda block: "\n" * block[0].count("\n"), page.body)
     if count:
         run.left_out["generated blocks"] += count
-    return Page(page.fields, body, page.body_line, page.problem)
+    # Before the page is split into notes, since a private part may span several.
+    public = drop_private(body, keep_lines=True)
+    if public != body:
+        run.left_out["private parts"] += public.count(PRIVATE_PART) - body.count(PRIVATE_PART)
+        public = _PRIVATE_LINE.sub("", public)
+    return Page(page.fields, public, page.body_line, page.problem)
 
 
 def name_of(path: Path, tree: Path | None) -> str:
