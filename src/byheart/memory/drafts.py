@@ -7,7 +7,7 @@ from typing import Any
 from byheart import limits
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Scope
-from byheart.memory.secrets import mask_secrets
+from byheart.memory.secrets import PRIVATE, PRIVATE_PART, mask_secrets
 from byheart.memory.triggers import current_triggers
 from byheart.records import Memory
 
@@ -39,6 +39,8 @@ def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
     """Check these fields of a memory against the limits, then mask their secrets."""
     check_limits(fields)
     safe = {name: masked(context, value) for name, value in fields.items()}
+    if (safe.get("content") or "").strip() == PRIVATE_PART:
+        raise InvalidInput("content: is all private. Put the text to remember outside the tags.")
     if "tags" in safe:
         safe["tags"] = merged_tags(safe["tags"])
     return safe
@@ -49,7 +51,8 @@ def masked(context: Context, value: Any) -> Any:
     if isinstance(value, str):
         text, kinds = mask_secrets(value)
         for kind in kinds:
-            context.notice(f"Masked a secret ({kind}): it was not stored.")
+            what = "Left out the private text" if kind == PRIVATE else f"Masked a secret ({kind})"
+            context.notice(f"{what}: it was not stored.")
         return text
     if isinstance(value, list | tuple):
         return type(value)(masked(context, item) for item in value)

@@ -44,7 +44,8 @@ _BY_PROGRAM = {name: command for command in COMMANDS for name in command.program
 _PROGRAM = rf"(?<![\w-])({'|'.join(_BY_PROGRAM)})(?:\.exe)?(?=[ \t])"
 _ARGUMENT = (
     r"""(?:[ \t]|\\\r?\n)++(?![|&;#<>]{1,2}\s)"""
-    r"""((?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\[secret: [\w ]++\]|(?!(?<!\\)\\[nr\r\n])[^\s"'`])++)"""
+    r"""((?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\[secret: [\w ]++\]"""
+    r"""|(?!(?<!\\)\\[nr\r\n])[^\s"'`])++)"""
 )
 _MOST_ARGUMENTS = 30
 _MOST_OPERANDS_IN_A_ROW = 4

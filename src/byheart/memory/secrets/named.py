@@ -59,8 +59,7 @@ _VALUE = (
 _ASSIGNED = (
     r"""(?:\\?["'`]|\*\*)?\]?(?:: ?&?[Ss]tr(?:ing)?(?= ?=))?(?P<sign>[ \t]{0,40}"""
     r"(?::=|:-(?=[^\s}]{1,200}\})|=>|=(?!=(?![^\s]{0,40}[!@#%^*]))"
-    r"|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})"
-    + _VALUE
+    r"|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})" + _VALUE
 )
 # The name is itself a value: of a field beside `value`, or of a lookup that has a default.
 _PAIRED = (
@@ -117,7 +116,7 @@ def find(text: str, lowered: str) -> Iterator[Finding]:
 
 def _read_bare(mention: Mention) -> str:
     """The unquoted value, without the punctuation after it. Empty if it is code."""
-    value = mention.value["bare"]
+    value: str = mention.value["bare"]
     closing = ".,;)\\" if mention.syntax == "setting" else ".,;:?)]}\\*"
     run = pattern(_UNBROKEN).match(mention.value.string, mention.value.start("bare"))
     if run and len(run[0]) >= len(value) and is_scrambled(run[0]):
