@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from byheart.errors import InvalidInput
 from byheart.files import explained
 from byheart.projects import stamps
 from byheart.projects.detection import Rules, Workspace, detect
@@ -57,7 +58,7 @@ class Policies:
             if policies - {"on"}:
                 self._restricted.append(real)
         self._recorded: set[Path] = set()
-        self._record_restricted_folders()
+        self._catch_up()
 
     @property
     def restricts_anything(self) -> bool:
@@ -69,19 +70,21 @@ class Policies:
         """Those of the caller's folder, of its working tree and of the project's own folder."""
         if not self._restricted:
             return UNRESTRICTED
-        self._record_restricted_folders()
+        self._catch_up()
         copies = project.checkouts if project else ()
         own = [one for one in copies if one.owner in (None, owner) or one.origin == ORIGIN]
         gone = [Path(one.path) for one in own if not _is_present(one)]
         folder = folder and folder.resolve()
         held = self._at(folder) if folder else UNRESTRICTED
         main = Path(project.canonical_path) if project and project.canonical_path else None
-        if main and not (workspace and main in gone):
+        if main and not (workspace and (main in gone or main == workspace.main_root)):
             held |= self._at(main.resolve(), () if workspace else gone)
         if workspace:
             root, main_root = workspace.root, workspace.main_root
             self._record_tree(workspace, gone)
-            held |= self._at(root) | self._at(main_root, gone)
+            held |= self._at(main_root, gone)
+            if root not in (folder, main_root):
+                held |= self._at(root)
             if folder and root != main_root and folder.is_relative_to(root):
                 held |= self._at(main_root / folder.relative_to(root))
         return held
@@ -90,7 +93,7 @@ class Policies:
         """Those of any of its folders: its copies, their subfolders and their worktrees."""
         if not self._restricted:
             return UNRESTRICTED
-        self._record_restricted_folders()
+        self._catch_up()
         present = [one for one in project.checkouts if _is_present(one)]
         gone = [one for one in project.checkouts if one not in present]
         former = [path for one in gone for path in self._paths_of(one)]
@@ -142,11 +145,18 @@ class Policies:
             self._record(root, "was at", paths := self._spellings(root))
             self._record(main_root, "contains", paths)
 
-    def _record_restricted_folders(self) -> None:
+    def _catch_up(self) -> None:
+        """With what other processes recorded, and with restricted folders that have appeared."""
+        if self._restricted:
+            self._history.catch_up()
         for folder in self._restricted:
             if folder not in self._recorded and os.access(folder, os.R_OK) and folder.is_dir():
                 self._record(folder, "was at", [folder])
-                if (tree := detect(folder, self._detection)) and tree.main_root != folder:
+                try:
+                    tree = detect(folder, self._detection)
+                except InvalidInput:  # calls in that tree report it, and other projects go on
+                    continue
+                if tree and tree.main_root != folder:
                     self._record(tree.main_root, "contains", [folder])
                 self._recorded.add(folder)
 
@@ -164,12 +174,14 @@ class _History:
         self._size = 0
         self._paths: dict[tuple[str, str], frozenset[Path]] = {}
 
-    def paths(self, stamp: str, relation: _Relation) -> frozenset[Path]:
+    def catch_up(self) -> None:
         with self._lock, explained("read", self._file):
             size = self._file.stat().st_size if self._file.exists() else 0
             if size != self._size:
                 self._size, self._paths = size, self._read() if size else {}
-            return self._paths.get((stamp, relation), frozenset())
+
+    def paths(self, stamp: str, relation: _Relation) -> frozenset[Path]:
+        return self._paths.get((stamp, relation), frozenset())
 
     def add(self, stamp: str, relation: _Relation, paths: set[Path]) -> None:
         if new := paths - self.paths(stamp, relation):
@@ -180,6 +192,7 @@ class _History:
                 self._file.touch(0o600)
                 with self._file.open("a", encoding="utf-8") as file:
                     file.write(lines)
+            self.catch_up()
 
     def _read(self) -> dict[tuple[str, str], frozenset[Path]]:
         found: dict[tuple[str, str], frozenset[Path]] = {}
