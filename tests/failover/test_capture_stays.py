@@ -4,8 +4,8 @@ from contextlib import closing
 
 import pytest
 from exchange_kit import Machine, repository
-from failover_kit import in_database, level
-from kit import cli
+from failover_kit import episodes, in_database, level
+from kit import cli, eventually
 
 import byheart
 from byheart.delivery.capture import capture_turn
@@ -90,3 +90,38 @@ def test_a_server_shows_no_teammate_what_its_own_hooks_made(served, machine, hom
     bob.remember("Staging listens on 8443")
     level(bob)
     assert in_database(url) == bob.notes() == ["Staging listens on 8443"]
+
+
+def test_shared_episodes_wait_for_their_project(served, machine):
+    desk = machine("desk", store=(url := served("ada")), share_episodes=True)
+    say(desk, "Why does the importer drop the last row of each file?")
+    level(desk)
+    assert revisions(url) == {}
+    desk.remember("Staging listens on 8443")
+    level(desk)
+    assert len(episodes(machine("laptop", store=url))) == 1
+
+
+@pytest.mark.databases
+def test_without_a_mirror_hooks_start_no_project_and_keep_no_rule(postgres, machine):
+    url = postgres.new_database()
+    ada = machine("ada", store=url, index="postgres", share_episodes=True)
+    say(ada)
+    assert revisions(url) == {}
+    ada.remember("Staging listens on 8443")
+    assert say(ada) == []
+    assert episodes(ada) == [RULE]
+
+
+def test_no_summary_quotes_a_captured_rule(machine):
+    ada = machine("ada")
+    for number in range(6):
+        say(ada, f"Never deploy the shop to staging before recruiter {number} calls")
+        ada.remember(f"Never deploy the shop to staging before backup {number} ends")
+    eventually(lambda: ada.call("consolidate_memories", time_horizon="weekly") and summaries(ada))
+    assert not any("recruiter" in text for text in summaries(ada))
+
+
+def summaries(machine):
+    bodies = [body for kind, *_, body in machine.records().values() if kind == "memory"]
+    return [body["content"] for body in bodies if body.get("form") == "summary"]

@@ -67,6 +67,7 @@ def test_one_person_is_one_owner_on_two_machines_and_episodes_follow_on_request(
     desk = machine("desk", store=url)
     desk.remember("Answer briefly", scope="user")
     desk.save("user: try serengeti", form="episode")
+    desk.call("get_or_create_project_session")
     level(desk)
     laptop = machine("laptop", store=url, owner=desk.engine.settings.owner)
     assert laptop.notes() == ["Answer briefly"] and episodes(laptop) == []
@@ -126,6 +127,7 @@ def test_the_erasure_of_a_captured_note_takes_its_episode_on_any_machine(databas
     for eraser in (ada, bob):
         turn = f"No, never deploy to zanzibar from {eraser.home.parent.name}."
         [note] = capture_turn(bob.context, turn, "user", "talk").notes
+        assert bob.remember(note.memory.content) == note.id  # which shares it
         assert len(episodes(bob)) == 1
         assert eraser.memory.forget(note.id).not_found == []
         assert episodes(bob) == [] and files_holding(bob.home, "zanzibar") == []
