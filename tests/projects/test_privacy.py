@@ -90,6 +90,27 @@ def test_a_restriction_follows_a_project(home, tmp_path, make, confined, old, ne
     assert is_synced(tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "folder"),
+    [("code", "clients", "clients"), ("code/a/shop", "clients/acme", "clients")],
+)
+def test_a_policy_covers_a_project_that_moved_and_was_not_used_since(
+    home, tmp_path, old, new, folder
+):
+    save(repository(tmp_path / "code/a/shop"))
+    (tmp_path / new).parent.mkdir(exist_ok=True)
+    (tmp_path / old).rename(tmp_path / new)
+    restrict("confined", tmp_path / folder)
+    assert not is_synced(tmp_path)
+
+
+def test_on_lifts_a_restriction_straight_after_a_rename(home, tmp_path):
+    restrict("confined", shop := repository(tmp_path / "shop"))
+    save(shop)
+    restrict("on", shop.rename(tmp_path / "store"))
+    assert is_synced(tmp_path)
+
+
 def test_a_folder_that_is_off_stays_off_when_renamed(home, tmp_path):
     restrict("off", tmp_path / "diary")
     (tmp_path / "diary").rename(tmp_path / "journal")

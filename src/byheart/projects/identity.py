@@ -184,7 +184,7 @@ class Sighting:
             lambda _, seen: (
                 not seen.git_stamp
                 and _is_at(seen, here.path)
-                and not stamps.is_within(self.root.parent, seen.folder_stamp)
+                and not stamps.child_with(self.root.parent, seen.folder_stamp)
             )
         )
 

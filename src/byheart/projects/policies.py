@@ -51,10 +51,12 @@ class Policies:
         self._detection = Rules.of(settings)
         self._history = _History(settings.home / HISTORY_FILE)
         self._rules: dict[tuple[str, ...], set[Policy]] = {}
+        self._folders: list[Path] = []
         self._restricted: list[Path] = []
         for folder, given in settings.folders.items():
             policies = {given} if isinstance(given, str) else set(given)
             self._rules.setdefault(path_key(real := folder.resolve()), set()).update(policies)
+            self._folders.append(real)
             if policies - {"on"}:
                 self._restricted.append(real)
         self._recorded: set[Path] = set()
@@ -94,12 +96,12 @@ class Policies:
         if not self._restricted:
             return UNRESTRICTED
         self._catch_up()
-        present = [one for one in project.checkouts if _is_present(one)]
-        gone = [one for one in project.checkouts if one not in present]
-        former = [path for one in gone for path in self._paths_of(one)]
+        places = {one: self._find(one) for one in project.checkouts}
+        present = {root: copy for copy, root in places.items() if root}
+        moved = [copy for copy, root in places.items() if root != Path(copy.path)]
+        former = [path for one in moved for path in self._paths_of(one)]
         found = [] if present else [self._by_path(path) for path in former]
-        for copy in present:
-            root = Path(copy.path)
+        for root, copy in present.items():
             parts = self._history.paths(copy.folder_stamp, "contains")
             inside = [path for path in parts if path.is_relative_to(root)]
             found += map(self._by_path, inside)  # which `on` for the root does not lift
@@ -109,6 +111,21 @@ class Policies:
     def closed_folders(self) -> list[Path]:
         """The folders that the setting names, that exist, and that are confined or off."""
         return [path for path in self._restricted if self._by_path(path) & CLOSED and path.is_dir()]
+
+    def _find(self, copy: Checkout) -> Path | None:
+        """Where it is now. One that has moved is looked for in the folders that have a policy."""
+        path, stamp = Path(copy.path), copy.folder_stamp
+        if _is_present(copy):
+            return path.resolve()
+        for folder in self._folders if copy.origin == ORIGIN else ():
+            below = (
+                folder.joinpath(*path.parts[depth:]) for depth in range(1, len(path.parts) + 1)
+            )
+            found = next((one for one in below if stamps.is_at(one, stamp)), None)
+            if found := found or stamps.child_with(folder, stamp):
+                self._record(found, "was at", [found])
+                return found
+        return None
 
     def _paths_of(self, copy: Checkout) -> Iterator[Path]:
         yield Path(copy.path)

@@ -36,14 +36,15 @@ def is_at(folder: Path, wanted: str) -> bool:
         return False
 
 
-def is_within(parent: Path, wanted: str) -> bool:
-    """Whether the stamped folder is a child of `parent`, under any name."""
+def child_with(parent: Path, wanted: str) -> Path | None:
+    """The stamped folder, if it is a child of `parent` under any name."""
     inode = wanted.partition("@")[0]
     try:
         with os.scandir(parent) as entries:
-            return any(str(e.inode()) == inode and is_at(Path(e), wanted) for e in entries)
-    except PermissionError:
-        return False
+            alike = (Path(entry) for entry in entries if str(entry.inode()) == inode)
+            return next((folder for folder in alike if is_at(folder, wanted)), None)
+    except (PermissionError, FileNotFoundError, NotADirectoryError):
+        return None
 
 
 def _birth(folder: Path, status: os.stat_result) -> str | None:
