@@ -170,6 +170,13 @@ def test_a_project_follows_its_remote(home, tmp_path, first):
     assert SECRET in notes(repository(tmp_path / "again", "git@example.invalid:acme/app"))
 
 
+def test_clones_go_by_a_changed_remote_before_it_is_recorded(home, tmp_path):
+    save(app := repository(tmp_path / "app"))
+    repository(app, "https://example.invalid/acme/app.git")
+    assert notes(repository(tmp_path / "next", REMOTE)) == []
+    assert notes(repository(tmp_path / "again", "git@example.invalid:acme/app")) == [SECRET]
+
+
 def test_a_second_clone_that_takes_its_own_remote_leaves_the_template(home, tmp_path):
     save(template := repository(tmp_path / "template"), "The starter uses pnpm")
     save(app := repository(tmp_path / "app"), "The starter uses vite")

@@ -128,7 +128,8 @@ class Sighting:
             )
 
         def same_source(seen: Checkout) -> bool:
-            return seen.address == address and bool(seen.remote or here.remote)
+            is_same = seen.address == address and bool(seen.remote or here.remote)
+            return is_same and (not seen.remote or _remote_now(seen) == seen.remote)
 
         def no_rival_remote(project: Project) -> bool:
             remotes = {seen.remote for seen in project.checkouts} - {None, here.remote}
@@ -160,9 +161,15 @@ class Sighting:
                 and not _has_left_its_original(project, seen)
             )
         )
-        # A clone of a known repository that was pushed since it was last seen.
+        # A clone of a known repository that took this remote since it was last seen.
         if here.remote:
-            yield lambda _, seen: not seen.remote and _remote_now(seen) == here.remote
+            yield (
+                lambda project, seen: (
+                    _remote_now(seen) == here.remote
+                    and not (seen.remote and _has_left_its_original(project, seen))
+                    and (not seen.remote or stamps.is_proof(seen.git_stamp or ""))
+                )
+            )
         # A repository without a remote, moved to another disk or machine.
         yield (
             lambda project, seen: (
@@ -214,7 +221,7 @@ def _has_left_its_original(project: Project, clone: Checkout) -> bool:
     """Whether an earlier copy on this machine still has the remote that this one gave up."""
     first = next(seen for seen in project.checkouts if seen.git_stamp == clone.git_stamp)
     earlier = project.checkouts[: project.checkouts.index(first)]
-    own = [seen for seen in earlier if seen.owner == clone.owner]
+    own = [seen for seen in earlier if seen.owner == clone.owner and _is_present(seen)]
     return any(_remote_now(seen) == clone.remote for seen in own)
 
 
@@ -227,10 +234,13 @@ def _is_present(seen: Checkout) -> bool:
 
 
 def _remote_now(seen: Checkout) -> str | None:
+    """That of the copy on disk, or else the one on record."""
     if not seen.git_stamp or not _is_present(seen):
-        return None
+        return seen.remote
     try:
         now = git.repository_at(Path(seen.path))
     except OSError:  # another project's unreadable files are no evidence about this one
-        return None
-    return now.remote.key if now and now.remote and now.stamp == seen.git_stamp else None
+        return seen.remote
+    if not now or now.stamp != seen.git_stamp:
+        return seen.remote
+    return now.remote.key if now.remote else None
