@@ -26,7 +26,7 @@ class Page:
         """A list, or text with commas between its items. Commas within braces do not count."""
         value = self.fields.get(key, [])
         if isinstance(value, str):
-            value = [part.strip(" []\"'") for part in _ITEM.findall(value)]
+            value = [part.strip(" \"'") for part in _ITEM.findall(_unbracketed(value))]
         listed = value if isinstance(value, list) else []
         return [item.strip() for item in listed if isinstance(item, str) and item.strip()]
 
@@ -36,12 +36,29 @@ def read_page(text: str) -> Page:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     block = _BLOCK.match(text)
     lines = block[1].splitlines() if block else []
-    keyed = {found[1].lower(): found[2].strip() for found in map(_KEY.match, lines) if found}
+    keyed = _keyed(lines)
     if block is None or (block[1].strip() and not keyed):  # two rules with prose between them
         return Page({}, text, 1)
     fields, problem = _parsed(block[1])
     body_line = block[0].count("\n") + 1
     return Page(dict(keyed) if problem else fields, text[block.end() :], body_line, problem)
+
+
+def _unbracketed(text: str) -> str:
+    """The brackets of a list go, and those of a glob such as `*.[ch]` stay."""
+    return text[1:-1] if text.startswith("[") and text.endswith("]") else text
+
+
+def _keyed(lines: list[str]) -> dict[str, str]:
+    """Each `key: value` line, with the `- item` lines below it as text with commas."""
+    keyed: dict[str, list[str]] = {}
+    values: list[str] = []
+    for line in lines:
+        if found := _KEY.match(line):
+            values = keyed[found[1].lower()] = [found[2].strip()]
+        elif line.lstrip().startswith("- "):
+            values.append(line.strip()[2:])
+    return {key: ", ".join(filter(None, values)) for key, values in keyed.items()}
 
 
 def _parsed(source: str) -> tuple[dict[str, object], str | None]:

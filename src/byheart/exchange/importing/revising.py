@@ -84,8 +84,12 @@ def follow_file(
         by_content[_as_imported(old.memory, "content")].append(old)
     fresh = []
     for made in drafts:
-        if same := by_content[made.memory.content]:
-            _keep(run, context, same.pop(0), made)
+        same = by_content[made.memory.content]
+        # A heading can reverse a rule, and a note that other files share is not this one's to edit.
+        alike = (one for one in same if _is_only_from(one, tag) or not _is_retitled(one, made))
+        if kept := next(alike, None):
+            same.remove(kept)
+            _keep(run, context, kept, made)
         else:
             fresh.append(made)
     gone = [old for olds in by_content.values() for old in olds if not old.memory.archived_at]
@@ -144,6 +148,11 @@ def _reworded(run: "Run", context: Context, made: Draft, gone: list[Stored]) -> 
     if not is_known and not run.dry_run:
         spend_source(context, made)
     return True
+
+
+def _is_retitled(old: Stored, made: Draft) -> bool:
+    is_a_rule = (old.memory.source or "").startswith("rules_")
+    return is_a_rule and _as_imported(old.memory, "title") != made.memory.title
 
 
 def _is_only_from(old: Stored, tag: str) -> bool:

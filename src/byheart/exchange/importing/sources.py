@@ -16,6 +16,7 @@ from byheart.exchange.importing.readers import (
     exports,
     markdown,
     rule_files,
+    rule_places,
     spreadsheets,
     transcripts,
 )
@@ -81,7 +82,7 @@ SOURCES = {
         ("claude-mem.db",),
     ),
     "basic-memory": Source(markdown.basic_memory, ("$BASIC_MEMORY_HOME", "~/basic-memory")),
-    "rules": Source(rule_files.rules, (".", *(f"~/{one}" for one in rule_files.USER_FOLDERS))),
+    "rules": Source(rule_files.rules, (".", *rule_places.USER_FOLDERS)),
     "auto-memory": Source(rule_files.auto_memory, _claudes("projects/*/memory")),
     "decisions": Source(
         markdown.decisions,
@@ -90,7 +91,7 @@ SOURCES = {
     "markdown": Source(markdown.folder),
     "claude-code": Source(transcripts.claude_code, _claudes("projects"), ("*.jsonl", "*/*.jsonl")),
     "codex": Source(
-        transcripts.codex, ("~/.codex/sessions", "$CODEX_HOME/sessions"), ("**/rollout-*.jsonl*",)
+        transcripts.codex, ("~/.codex/*sessions", "$CODEX_HOME/*sessions"), ("**/rollout-*.jsonl*",)
     ),
     "csv": Source(spreadsheets.read, within=("*.csv", "*.tsv")),
     "jsonl": Source(exports.jsonl, within=("*.jsonl",)),
@@ -157,7 +158,7 @@ def _files(source: Source, place: Path) -> list[Path]:
 
 def _holds_any(name: str, place: Path) -> bool:
     if name == "rules":
-        return bool(rule_files.rule_files_in(place))
+        return bool(rule_places.rule_files_in(place))
     if name in ("auto-memory", "basic-memory", "decisions"):
         return place.is_dir() and any(markdown.files_under(place, ".md"))
     return bool(_files(_source(name), place))

@@ -1,56 +1,342 @@
-"""Cuts a rule file into the pieces that make sense alone: list items and paragraphs."""
+"""Cuts a rule file into pieces that make sense alone, each with the words that govern it.
+
+What negates or limits a rule is known mainly by where it stands: the headings above it, the label
+or sentence that leads up to it, and a remark after it that points back.
+"""
 
 import re
-from dataclasses import dataclass
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
+from typing import Literal
 
 from markdown_it import MarkdownIt
-from markdown_it.token import Token
+from markdown_it.tree import SyntaxTreeNode
+
+from byheart.delivery.prompts import LONGEST_NOTE
 
 _BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_ATTACHED = ("fence", "code_block", "table_open", "ordered_list_open")
+_EMPHASISED = re.compile(r"[^\w*]*+(\*{1,3}+|_{1,3}+|<(?:b|strong)>)[^*_\n]{1,60}(?:\1|</\w+>)\W*")
+_ENDS_IN_COLON = re.compile(r"(?:[:：…]|\.\.\.)[*_\s]*$")
+_ENDS_SENTENCE = re.compile(r"[.!?。！？][*_)\s]*$")
+_OPENING_TAG = re.compile(r"<([\w-]+)[^<>]*>(?:\s*<summary>.*</summary>)?", re.DOTALL)
+_CLOSING_TAG = re.compile(r"</([\w-]+)>$")
+_POINTS_AHEAD = re.compile(
+    r"\b(?:following|follows|below|these|this section|siguientes?|continuación|folgende\w*"
+    r"|nachstehend\w*|suivante?s?|qui suit|ci-dessous)\b|以下|下記|次の|如下|下列|下面",
+    re.IGNORECASE,
+)
+_RESTRICTS = re.compile(
+    r"\b(?:never|not?|none|\w+n['’]t|avoid\w*|forbid\w*|prohib\w+|bann?\w{0,2}|off.limits|only"
+    r"|unless|except|without|deprecated|obsolete|mistakes|wrong|bad|nunca|jamás|evit\w+|s[oó]lo"
+    r"|nie|niemals|nicht|kein\w*|verbot\w+|vermeid\w+|nur|jamais|pas|interdit\w*|évit\w+"
+    r"|uniquement)\b|[不禁勿别仅只❌🚫⛔]|避|ない|ません|のみ",
+    re.IGNORECASE,
+)
+_POINTS_BACK = re.compile(
+    r"^\W*(?:(?:this|that|it|these|those|they|both|otherwise|instead|however|but|except\w*|unless"
+    r"|then|why|reason|esto|excepto|salvo|pero|dies|außer|sonst|aber|cela|sauf|sinon|mais)\b"
+    r"(?! (?:project|repo\w*|file|codebase|app\w*|package|document|is an?)\b)"
+    r"|ただし|これ[はら]|但是|否则|除非|这些)"
+    r"|\b(?:the above|(?:listed|\w+s) above|(?:of|do|run|use) (?:these|those|them)|anterior(?:es)?"
+    r"|obige\w*|oben genannt\w*|ci-dessus)\b|上記|上述|^以上",
+    re.IGNORECASE,
+)
+_BOILERPLATE = re.compile(r"This file provides guidance to [^\n]{1,80} in this repository\.")
+_LINK_WITHIN = re.compile(r"(?:\s*(?:[-*+]|\d+\.)?\s*\[[^\]\n]*\]\(#[^)\n]*\))++")
+_BADGES = re.compile(r"(?:\s*\[?!\[[^\]\n]*\]\([^)\n]*\)(?:\]\([^)\n]*\))?)++")
+_SHORT_LEAD_IN = 120
+_DEEPEST_LIST = 4
+
+_Kind = Literal["heading", "prose", "bullets", "steps", "table", "code", "break"]
+_KINDS: dict[str, _Kind] = {
+    "heading": "heading",
+    "bullet_list": "bullets",
+    "ordered_list": "steps",
+    "table": "table",
+    "fence": "code",
+    "code_block": "code",
+    "hr": "break",
+}
 
 
 @dataclass(slots=True)
 class Fragment:
     line: int
     """From 0."""
-    headings: str
+    headings: tuple[str, ...]
+    lead_ins: tuple[str, ...]
+    body: str
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join([*self.lead_ins, self.body])
+
+
+@dataclass(slots=True)
+class _Block:
+    kind: _Kind
+    line: int
     text: str
+    level: int = 0
+    """Of a heading."""
+    items: list["_Block"] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class _LeadIn:
+    text: str
+    style: str
+    """One of the same style takes its place."""
+    level: int
+    """Of the heading that it stands under."""
+    is_outer: bool
+    """Whether it leads up to further labels or headings, and so outlasts the first list."""
+    is_used: bool = False
 
 
 def fragments(body: str) -> list[Fragment]:
-    """Code, tables and numbered steps stay whole, and with the sentence that leads up to them."""
-    lines, tokens = body.split("\n"), MarkdownIt().enable("table").parse(body)
-    found: list[Fragment] = []
-    headings: dict[str, str] = {}
-    leading: Fragment | None = None
-    by_item = False
+    """Code, tables and numbered steps stay with the sentence that leads up to them."""
+    return [one for one in _Cutter(0).cut(_blocks(body)) if not _says_nothing(one.body)]
 
-    def add(token: Token, text: str) -> Fragment:
-        assert token.map
-        found.append(Fragment(token.map[0], " > ".join([*headings.values()][-2:]), text))
-        return found[-1]
 
-    for place, token in enumerate(tokens):
-        is_item = by_item and token.level == 1 and token.type == "list_item_open"
-        if not token.map or (token.level and not is_item) or token.type == "hr":
-            continue
-        text = "\n".join(line.rstrip() for line in lines[slice(*token.map)]).strip("\n")
-        if is_item:
-            add(token, _BULLET.sub("", text))
-            continue
-        by_item = False
-        if token.type == "html_block":
+class _Cutter:
+    def __init__(self, depth: int) -> None:
+        self._depth = depth
+        self._found: list[Fragment] = []
+        self._headings: dict[int, str] = {}
+        self._lead_ins: list[_LeadIn] = []
+        self._spare: list[tuple[_LeadIn, Fragment]] = []
+        """Each lead-in, as the fragment that it is if it turns out to lead up to nothing."""
+        self._last: list[Fragment] = []
+        """What the block before this one gave."""
+
+    def cut(self, blocks: list[_Block]) -> list[Fragment]:
+        for place, block in enumerate(blocks):
+            if block.kind == "heading":
+                self._enter(block)
+            elif block.kind == "break":
+                self._end_lead_ins()
+                self._last = []
+            elif block.kind == "prose":
+                before = blocks[place - 1] if place else None
+                self._take_prose(before, block, next(iter(blocks[place + 1 : place + 2]), None))
+            elif block.kind == "code" and self._last:
+                self._last[-1].body += f"\n\n{block.text}"
+            elif block.kind == "code":
+                self._last = [self._add(block.line, block.text)]
+            else:
+                self._last = list(self._take_list(block))
+        unused = [fragment for lead_in, fragment in self._spare if not lead_in.is_used]
+        return sorted(self._found + unused, key=lambda one: one.line)
+
+    @property
+    def _level(self) -> int:
+        return max(self._headings, default=0)
+
+    def _add(self, line: int, text: str, *inner: str) -> Fragment:
+        self._found.append(self._fragment(line, text, *inner))
+        for lead_in in self._lead_ins:
+            lead_in.is_used = True
+        return self._found[-1]
+
+    def _fragment(self, line: int, text: str, *inner: str) -> Fragment:
+        lead_ins = (*(one.text for one in self._lead_ins), *inner)
+        return Fragment(line, tuple(self._headings.values()), lead_ins, text)
+
+    def _enter(self, heading: _Block) -> None:
+        self._headings = {n: name for n, name in self._headings.items() if n < heading.level}
+        self._headings[heading.level] = heading.text
+        self._end_lead_ins()
+        self._lead_ins = [one for one in self._lead_ins if one.level < heading.level]
+        self._last = []
+
+    def _end_lead_ins(self) -> None:
+        self._lead_ins = [one for one in self._lead_ins if one.is_outer]
+
+    def _take_prose(self, before: _Block | None, block: _Block, after: _Block | None) -> None:
+        text = block.text
+        if closing := _CLOSING_TAG.fullmatch(text):
+            self._drop_lead_in(closing[1])
+            self._last = []
+            return
+        if before and before.kind != "prose":
+            self._end_lead_ins()
+        if lead_in := self._as_lead_in(block, after):
+            follows_a_lead_in = self._lead_ins and not self._lead_ins[-1].is_used
+            self._drop_lead_in(None if follows_a_lead_in else lead_in.style)
+            if len(text) > LONGEST_NOTE:  # too long to repeat
+                self._add(block.line, text)
+                lead_in.text = "… " + text[-LONGEST_NOTE // 2 :].split(None, 1)[-1]
+            else:
+                self._spare.append((lead_in, self._fragment(block.line, text)))
+            self._lead_ins.append(lead_in)
+            self._last = []
+        elif self._last and _POINTS_BACK.search(text):
+            is_about_all = len(text) <= LONGEST_NOTE // 2
+            for fragment in self._last if is_about_all else self._last[-1:]:
+                fragment.body += f"\n\n{text}"
+            self._last = self._last[-1:]
+        else:
+            self._last = [self._add(block.line, text)]
+            self._lead_ins = [one for one in self._lead_ins if one.is_outer or _lasts(one.text)]
+
+    def _drop_lead_in(self, style: str | None) -> None:
+        """With those that stand under it. A long chain of them is no outline, and is cut."""
+        same = [place for place, one in enumerate(self._lead_ins) if one.style == style]
+        del self._lead_ins[max(same, default=_DEEPEST_LIST) :]
+
+    def _as_lead_in(self, block: _Block, after: _Block | None) -> _LeadIn | None:
+        text = block.text
+        if not after or _says_nothing(text, may_lead=True) or text.startswith("@"):
+            return None
+        if tag := _OPENING_TAG.fullmatch(text):
+            return _LeadIn(text, tag[1], self._level, is_outer=True)
+        style = _style(text)
+        announces = _is_label(text) or _POINTS_AHEAD.search(text)
+        if after.kind == "heading":
+            is_outer = announces and after.level > self._level and _RESTRICTS.search(text)
+            return _LeadIn(text, "section", self._level, is_outer=True) if is_outer else None
+        if after.kind == "prose" and _is_label(after.text):
+            outer = f"outer {style}" if _style(after.text) == style else style
+            return _LeadIn(text, outer, self._level, is_outer=True) if announces else None
+        is_list = after.kind in ("bullets", "steps", "table")
+        if is_list or (_is_label(text) and after.kind != "break"):
+            return _LeadIn(text, style, self._level, is_outer=False)
+        return None
+
+    def _take_list(self, block: _Block) -> Iterator[Fragment]:
+        inner = [one.text for one in self._lead_ins if not one.is_outer]
+        room = max(LONGEST_NOTE - sum(len(one.text) for one in self._lead_ins), LONGEST_NOTE // 2)
+        if block.kind == "table":
+            first, second, *rows = block.text.split("\n")
+            units = [_Block("prose", block.line + n, row) for n, row in enumerate(rows, 2)]
+            header = len(first) + len(second)
+            for group in _grouped(units, room - header if header < room else len(block.text)):
+                yield self._add(group.line, f"{first}\n{second}\n{group.text}")
+            return
+        is_series = block.kind == "steps" or all(_is_a_term(one.text) for one in block.items)
+        stays_together = is_series or any(
+            _ENDS_IN_COLON.search(one) or len(one) > _SHORT_LEAD_IN or "`" in one for one in inner
+        )
+        if stays_together and len(block.text) <= room:
+            yield self._add(block.line, block.text)
+            return
+        label: tuple[str, ...] = ()
+        waiting: list[_Block] = []
+        for item, after in zip_longest((*block.items, None), block.items[1:]):
+            is_label = item and after and _is_item_label(item) and not _is_item_label(after)
+            if item and not is_label and len(item.text) <= room:
+                waiting.append(item)
+                continue
+            for one in _grouped(waiting, room if stays_together else 0):
+                keeps_bullet = stays_together or inner or label
+                text = one.text if keeps_bullet else _BULLET.sub("", one.text)
+                yield self._add(one.line, text, *label)
+            waiting = []
+            if item and is_label:
+                label = (_BULLET.sub("", item.text),)
+            elif item:
+                yield from self._take_long_item(item, label)
+
+    def _take_long_item(self, item: _Block, label: tuple[str, ...]) -> Iterator[Fragment]:
+        """Delivery would cut it, so each part of a list inside it gets the item's own words."""
+        first, _, rest = _BULLET.sub("", item.text).partition("\n")
+        blocks = _blocks(f"{first}\n{textwrap.dedent(rest)}")
+        if self._depth == _DEEPEST_LIST or [one.kind for one in blocks] != ["prose", "bullets"]:
+            yield self._add(item.line, _BULLET.sub("", item.text), *label)
+            return
+        for part in _Cutter(self._depth + 1).cut(blocks):
+            yield self._add(item.line + part.line, part.body, *label, *part.lead_ins)
+
+
+def _blocks(body: str) -> list[_Block]:
+    parser, lines = MarkdownIt().enable("table"), body.split("\n")
+    numbers = list(range(len(lines)))
+    nodes = SyntaxTreeNode(parser.parse(body)).children
+    # Markdown takes a label that follows a list item without a blank line for more of that item.
+    lists = (node.map for node in nodes if node.map and node.type.endswith("_list"))
+    if labels := {n for span in lists for n in range(*span) if _is_label_amid_list(lines[n])}:
+        numbers = [n for n in numbers for _ in range(1 + (n in labels))]
+        body = "\n".join("\n" * (n in labels) + line for n, line in enumerate(lines))
+        lines, nodes = body.split("\n"), SyntaxTreeNode(parser.parse(body)).children
+
+    def block_of(node: SyntaxTreeNode) -> _Block:
+        assert node.map
+        kind, line = _KINDS.get(node.type, "prose"), numbers[node.map[0]]
+        if kind == "heading":
+            return _Block(
+                kind, line, node.children[0].content[:LONGEST_NOTE], level=int(node.tag[1])
+            )
+        text = "\n".join(one.rstrip() for one in lines[slice(*node.map)]).strip("\n")
+        if node.type == "html_block":
             text = _COMMENT.sub("", text).strip()
-        if token.type == "heading_open":
-            headings = {tag: name for tag, name in headings.items() if tag < token.tag}
-            headings[token.tag], leading = tokens[place + 1].content, None
-        elif leading and (token.type in _ATTACHED or leading.text.rstrip("*_").endswith(":")):
-            leading.text += f"\n\n{text}"
-            leading = None
-        elif token.type == "bullet_list_open":
-            by_item, leading = True, None
-        elif text:
-            leading = add(token, text)
-    return [one for one in found if one.text.strip()]
+        items = node.children if kind in ("bullets", "steps") else []
+        return _Block(kind, line, text, items=[block_of(item) for item in items])
+
+    return [block for block in map(block_of, nodes) if block.text or block.kind == "heading"]
+
+
+def _grouped(units: list[_Block], room: int) -> Iterator[_Block]:
+    """Neighbours joined, as far as there is room."""
+    group: _Block | None = None
+    for unit in units:
+        if group and len(group.text) + len(unit.text) < room:
+            group.text += f"\n{unit.text}"
+            continue
+        if group:
+            yield group
+        group = _Block("prose", unit.line, unit.text)
+    if group:
+        yield group
+
+
+def _is_label(text: str) -> bool:
+    """Whether it only names or announces what follows, as `**Never**` or `Avoid these:` do."""
+    if _ENDS_IN_COLON.search(text[-20:]):
+        return True
+    if text.rstrip("*_").endswith((".", "。")):
+        return False
+    is_one_word = len(text) <= 12 and re.fullmatch(r"[^\w`@]*[\w'’]*[^\w`]*", text)
+    return bool(is_one_word or _EMPHASISED.fullmatch(text))
+
+
+def _lasts(lead_in: str) -> bool:
+    """Whether it governs more paragraphs than the next."""
+    is_a_ban = _RESTRICTS.search(lead_in) and _POINTS_AHEAD.search(lead_in)
+    return bool(is_a_ban or len(lead_in) <= 30 or _EMPHASISED.fullmatch(lead_in))
+
+
+def _is_label_amid_list(line: str) -> bool:
+    if line[:1].isspace() or not line or _BULLET.match(line):
+        return False
+    return not line[0].islower() and (_is_label(line.rstrip()) or _is_a_term(line))
+
+
+def _is_item_label(item: _Block) -> bool:
+    """An item such as `- Never:` whose own items were not indented."""
+    text = _BULLET.sub("", item.text)
+    if "\n" in text or len(text) > _SHORT_LEAD_IN:
+        return False
+    is_bold = _EMPHASISED.fullmatch(text) and len(text.split()) <= 2
+    return bool(is_bold or _ENDS_IN_COLON.search(text[-20:]))
+
+
+def _is_a_term(item: str) -> bool:
+    text = _BULLET.sub("", item)
+    return len(text) <= 30 and len(text.split()) <= 3 and not _ENDS_SENTENCE.search(text)
+
+
+def _style(text: str) -> str:
+    return "emphasised" if _EMPHASISED.fullmatch(text) else "plain"
+
+
+def _says_nothing(text: str, *, may_lead: bool = False) -> bool:
+    """Tables of contents, badges, a generator's first sentence, and labels of nothing."""
+    if any(junk.fullmatch(text) for junk in (_BOILERPLATE, _LINK_WITHIN, _BADGES)):
+        return True
+    words = re.findall(r"\w+", re.sub(r"</?[\w-]+[^<>]*>", "", text[:200]))
+    is_bare_label = len(words) <= 2 and len(text) <= 20 and _ENDS_IN_COLON.search(text)
+    return not may_lead and bool(is_bare_label or (not words and len(text) <= 200))

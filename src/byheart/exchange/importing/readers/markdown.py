@@ -9,6 +9,7 @@ from pathlib import Path
 from byheart.errors import InvalidInput
 from byheart.exchange.importing.fields import Note, field_called, note_from
 from byheart.exchange.importing.pipeline import Run
+from byheart.exchange.importing.readers.decision_status import is_retired
 from byheart.exchange.importing.reading import Row
 from byheart.front_matter import Page, read_page
 from byheart.memory.secrets import PRIVATE_PART, drop_private
@@ -26,25 +27,36 @@ _PRIVATE_LINE = re.compile(rf"(?m)^[-* ]*+{re.escape(PRIVATE_PART)}$")
 _HEADING = re.compile(r"\s*+# ++(.+)\n*")
 _LINK = re.compile(r"\[\[([^\[\]|#\n]++)[^\[\]\n]*+\]\]|\]\(([^():\s#]+)\.md[)#]")
 _OBSERVATION_TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
-_STATED = r"(?im)^[-*# ]*+{}\b[* ]*+[:\n][*\s]*+(.+)"
-_RETIRED = re.compile(r"(?i)\W*(?:superseded|superceded|deprecated|rejected|withdrawn)")
-_NOT_DECISIONS = re.compile(r"(?i)readme|index|.*template")
+_DATE = re.compile(r"(?im)^[-*# ]*+date\b[* ]*+[:\n][*\s]*+(.+)")
+_RETIRED_FOLDER = re.compile(r"(?i)_?(?:superseded|deprecated|rejected|withdrawn|obsolete)")
+_NOT_DECISIONS = re.compile(
+    r"(?i)readme|index|[\W_\d]*+(?:(?:m?adr|decisions?|records?|n+|x+)[\W_\d]*+)*+"
+    r"(?:template|plantilla|vorlage|modèle)(?:[-_.](?:bare|minimal|short|full|long))*"
+)
 
 Adjust = Callable[[Path, Page, Row], bool]
 """Changes the fields that a file gave. False leaves the file out."""
 
 
 def files_under(folder: Path, *endings: str, run: Run | None = None) -> Iterator[Path]:
-    """In order, without hidden folders, installed packages and links to folders."""
+    for here, names in folders_under(folder, run):
+        paths = (here / name for name in names if name.lower().endswith(endings))
+        yield from filter(Path.is_file, paths)
+
+
+def folders_under(
+    folder: Path, run: Run | None, is_left_out: Callable[[Path], bool] = lambda _: False
+) -> Iterator[tuple[Path, list[str]]]:
+    """Each with its entries, in order. Hidden folders, packages and links are not entered."""
 
     def refuse(error: OSError) -> None:
         if run:
             run.context.notice(f"Left out the folder {error.filename}: {error.strerror}.")
 
     for here, folders, names in os.walk(folder, onerror=refuse):
-        folders[:] = sorted(one for one in folders if one[0] != "." and one not in _NOT_ENTERED)
-        paths = (Path(here, name) for name in sorted(names) if name.lower().endswith(endings))
-        yield from filter(Path.is_file, paths)
+        yield Path(here), sorted([*folders, *names])
+        visible = (one for one in folders if one[0] != "." and one not in _NOT_ENTERED)
+        folders[:] = sorted(one for one in visible if not is_left_out(Path(here, one)))
 
 
 def page_of(run: Run, path: Path) -> Page:
@@ -90,13 +102,10 @@ def basic_memory(run: Run, path: Path) -> None:
 
 def decisions(run: Run, path: Path) -> None:
     def adjust(file: Path, page: Page, row: Row) -> bool:
-        def stated(name: str) -> str:
-            found = re.search(_STATED.format(name), page.body)
-            return page.text(name) or (found[1] if found else "")
-
         row["type"] = "Decision"
-        row.setdefault("date", stated("date"))
-        if _RETIRED.match(stated("status")):
+        stated = _DATE.search(page.body)
+        row.setdefault("date", stated[1] if stated else "")
+        if is_retired(page) or _RETIRED_FOLDER.fullmatch(file.parent.name):
             row["archived_at"] = changed_at(file).timestamp()
         return not _NOT_DECISIONS.fullmatch(file.stem)
 
