@@ -12,7 +12,7 @@ from unittest.mock import patch
 from kit import Clock
 
 import byheart
-from byheart.exchange.kinds import STAY_HOME
+from byheart.kinds import kind_named
 from byheart.lifecycle.usage import Tally, note_use
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
@@ -69,7 +69,7 @@ class Machine:
         return {
             one.id: (one.kind, one.space, one.revision, one.erased, json.loads(one.body))
             for one in every_record(self.engine.store)
-            if one.kind not in STAY_HOME and (episodes or not one.space.startswith("episodes:"))
+            if kind_named(one.kind).syncs and (episodes or not one.space.startswith("episodes:"))
         }
 
 

@@ -1,10 +1,12 @@
 """Records, and ways to read a bare store."""
 
+from dataclasses import replace
+
 from byheart.records import Body, Record
 
 
 def record(id, text="text", space="p_one", blob=None, kind="memory"):
-    return Record.create(id, kind, space, "me", Body(text=text), blob)
+    return replace(Record.create(id, "memory", space, "me", Body(text=text), blob), kind=kind)
 
 
 def read_on(store, cursor=None, space=None, kinds=None, limit=1000):

@@ -14,6 +14,7 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from byheart.kinds import KINDS, kind_named
 from byheart.lineage import MOVED, Lineage, changed_fields, lineage_after
 from byheart.wording import plain_wording
 
@@ -52,10 +53,6 @@ def derived_id(prefix: str, *parts: str) -> str:
 
 def _spell_id(prefix: str, seed: bytes) -> str:
     return f"{prefix}_{seed.translate(_ID_LETTERS).decode()}"
-
-
-ATTACHED_KINDS = ("encoding", "usage", "links")
-"""Kinds of record that describe one memory, live in its space, and are erased with it."""
 
 
 def attached_id(kind: str, memory_id: str) -> str:
@@ -118,6 +115,8 @@ class Record:
     def create(
         cls, id: str, kind: str, space: str, owner: str, body: Body, blob: bytes | None = None
     ) -> Self:
+        if kind not in KINDS:
+            raise ValueError(f"The kind {kind!r} is missing from `byheart.kinds.KINDS`.")
         return cls(id, kind, space, owner, ORIGIN, secrets.token_hex(8), None, body.to_json(), blob)
 
     def revised(self, body: Body, blob: bytes | None = None) -> Self:
@@ -144,7 +143,7 @@ class Record:
     @property
     def private_to(self) -> str | None:
         """The one person who may see it. None for what a team shares."""
-        return self.owner if self.kind == "status" else owner_of_space(self.space)
+        return self.owner if kind_named(self.kind).private else owner_of_space(self.space)
 
     @property
     def ancestry(self) -> Lineage:

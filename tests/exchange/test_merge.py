@@ -14,7 +14,7 @@ from byheart.stores import open_store
 
 
 def new(kind="sketch", id="x", **fields):
-    return Record.create(id, kind, "user:me", "me", Body(**fields))
+    return replace(Record.create(id, "memory", "user:me", "me", Body(**fields)), kind=kind)
 
 
 def edited(record, **fields):

@@ -8,7 +8,7 @@ from exchange_kit import machines_in, seeded_revisions, settle
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
-from byheart.exchange.kinds import BODIES
+from byheart.kinds import KINDS
 
 ACTIONS = (
     *("note", "user_note", "episode", "issue", "tasks", "session", "status", "use", "rename"),
@@ -149,7 +149,7 @@ def test_an_export_of_an_imported_export_is_the_same(history, flavour, seed):
         assert second.read_bytes() == first.read_bytes()
         assert other.records(episodes=True) == one.records(episodes=True)
         if history == EVERY_KIND:
-            assert set(counts) == set(BODIES)
+            assert set(counts) == {name for name, kind in KINDS.items() if kind.syncs}
 
 
 @settings(max_examples=12, phases=(Phase.explicit, Phase.generate))

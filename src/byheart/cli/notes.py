@@ -1,5 +1,6 @@
 """Commands that save, find and erase notes."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -122,7 +123,11 @@ def forget(ids: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool, **opti
         if not yes:
             show(preview["text"], err=True)
             click.confirm("Erase for good?", abort=True, err=True)
-    if run("forget", as_json, memory_ids=ids, project=project)["not_found"]:
+    done = run("forget", as_json, memory_ids=ids, project=project)
+    may_ask = not (yes or as_json) and sys.stdin.isatty()
+    if done["retired"] and may_ask and click.confirm("Erase those too?", err=True):
+        run("forget", as_json, memory_ids=done["retired"], project=project)
+    if done["not_found"]:
         if not as_json:
             show("Note: It takes ids, which `byheart recall` and `byheart list` show.", err=True)
         raise SystemExit(1)

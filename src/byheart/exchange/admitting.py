@@ -9,19 +9,19 @@ from pydantic_core import from_json
 from byheart.errors import InvalidInput, NotAllowed
 from byheart.exchange.checking import check_as_written
 from byheart.exchange.lines import Line, first_fault
+from byheart.kinds import kind_named
 from byheart.lifecycle.ledger import Ledger
 from byheart.memory.context import Context
 from byheart.merge import is_displaced
 from byheart.projects import Project, names
 from byheart.projects.project import Retired
 from byheart.projects.session import Session, record_id
-from byheart.records import ATTACHED_KINDS, Record, derived_id, user_space
+from byheart.records import Record, derived_id, user_space
 from byheart.search.encodings import Encoding
 from byheart.work.items import Erased, Status
 from byheart.work.status import status_id
 
 NUMBERS_TRIED = 10_000
-_PREFIXES = {"memory": "m", "project": "p"}
 
 
 def check_form(context: Context, record: Record, before: Record | None) -> None:
@@ -38,8 +38,7 @@ def check_form(context: Context, record: Record, before: Record | None) -> None:
         raise InvalidInput(first_fault(error)) from None
     except (ValueError, TypeError):
         raise InvalidInput("body: is not JSON.") from None
-    prefix = f"{record.kind}:m" if record.kind in ATTACHED_KINDS else record.kind
-    if not re.fullmatch(rf"{re.escape(_PREFIXES.get(prefix, prefix))}_[\w.-]+", record.id):
+    if not re.fullmatch(rf"{re.escape(kind_named(record.kind).id_prefix)}[\w.-]+", record.id):
         raise InvalidInput(f"id: is not that of a record of kind {record.kind}.")
     if before and before.kind != record.kind:
         raise InvalidInput("kind: a record keeps its kind.")
@@ -78,7 +77,7 @@ def _has_own_id(context: Context, record: Record, allowed: frozenset[str]) -> bo
     if record.kind == "status":
         owner, space = record.owner, record.space
         return not record.erased and record.id == status_id(space, owner, record.read(Status).tree)
-    if record.kind not in ("issue", "task"):
+    if not kind_named(record.kind).numbered:
         return True
     if is_displaced(record):
         return True

@@ -11,8 +11,8 @@ from pydantic_core import to_json
 
 from byheart import limits
 from byheart.errors import InvalidInput
-from byheart.exchange.kinds import BODIES, REMAINS
 from byheart.exchange.lines import Line, checksum, first_fault
+from byheart.kinds import kind_named
 from byheart.lineage import EVERY_FIELD, RIVALS
 from byheart.memory.context import Context
 from byheart.memory.drafts import check_limits, masked
@@ -37,7 +37,7 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
     digest = checksum(line.id, line.space, line.erased, body, line.blob)
     edited = digest != line.sum
     if edited and line.erased:
-        kept = REMAINS.get(line.kind, Body).model_fields
+        kept = kind_named(line.kind).model(erased=True).model_fields
         body = {name: value for name, value in body.items() if name in kept}
     text = to_json(body).decode()
     content = _checked(line, text)
@@ -67,7 +67,7 @@ def local_space(space: str, exporter: str, me: str) -> str:
 
 
 def _checked(line: Line, text: str) -> Body:
-    model = (REMAINS if line.erased else BODIES).get(line.kind, Body)
+    model = kind_named(line.kind).model(erased=line.erased)
     try:
         body = model.model_validate_json(text)
         _RIVALS.validate_python(line.body.get(RIVALS, {}))

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from byheart.exchange.kinds import STAY_HOME
+from byheart.kinds import kind_named
 from byheart.memory.context import Context
 from byheart.merge import every_record
 from byheart.records import REGISTRY, Record, episode_space, user_space
@@ -31,7 +31,7 @@ class Choice:
             yield from filter(self._travels, every_record(store, since, space))
 
     def _travels(self, record: Record) -> bool:
-        return record.kind not in STAY_HOME and self.context.may_read(record)
+        return kind_named(record.kind).syncs and self.context.may_read(record)
 
 
 def every_project(context: Context) -> set[str]:

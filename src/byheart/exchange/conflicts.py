@@ -7,15 +7,15 @@ from datetime import UTC
 from pydantic import ValidationError
 
 from byheart.errors import InvalidInput, NotFound
-from byheart.exchange.kinds import BODIES
 from byheart.exchange.lines import first_fault
+from byheart.kinds import kind_named
 from byheart.lineage import RIVALS
 from byheart.memory.context import Context
 from byheart.memory.drafts import check_limits
 from byheart.memory.stored import Stored
 from byheart.memory.transactions import atomically
 from byheart.merge import every_record, rivals_of
-from byheart.records import Body, Record
+from byheart.records import Record
 
 
 def in_conflict(context: Context) -> Iterator[Record]:
@@ -40,8 +40,12 @@ def resolve(context: Context, id: str, take: int) -> None:
         }
         fields = {**json.loads(record.body), **taken, RIVALS: {}}
         try:
-            body = BODIES.get(record.kind, Body).model_validate(
-                {name: value for name, value in fields.items() if value is not None}
+            body = (
+                kind_named(record.kind)
+                .model()
+                .model_validate(
+                    {name: value for name, value in fields.items() if value is not None}
+                )
             )
         except ValidationError as error:
             raise InvalidInput(f"take: {first_fault(error)}. Keep the current one.") from None

@@ -7,7 +7,7 @@ from typing import Any
 
 from byheart.errors import InvalidInput
 from byheart.files import explained, slug
-from byheart.merge.rules import rule_for
+from byheart.kinds import kind_named
 from byheart.records import Record, project_of
 
 _NOT_SHOWN = ("content", "history", "anchors", "sequence", "tree", "parent_root")
@@ -26,7 +26,7 @@ def write_markdown(folder: Path, records: Iterable[Record]) -> None:
             fields = json.loads(record.body)
             if record.kind == "project":
                 names[record.id] = f"{slug(fields['name'])}-{record.id}"
-            elif not rule_for(record.kind).bookkeeping:
+            elif not kind_named(record.kind).bookkeeping:
                 project = project_of(record.space)
                 _write_page(folder / names.get(project, str(project)), record, fields)
 

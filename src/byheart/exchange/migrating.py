@@ -13,6 +13,7 @@ from byheart.errors import InvalidInput, StoreUnreachable
 from byheart.exchange.apply import Arrival
 from byheart.exchange.checking import local_space
 from byheart.exchange.report import is_counted
+from byheart.kinds import kind_named
 from byheart.memory.context import Caller, Context
 from byheart.memory.copies import note_copy
 from byheart.memory.engine import Engine
@@ -125,7 +126,7 @@ class _Mover:
     def run(self) -> Iterator[int]:
         arrival, read = Arrival(self._context), 0
         for page in self._pages():
-            records = [self._renamed(record) for record in page if record.kind != "ledger"]
+            records = [self._renamed(record) for record in page if kind_named(record.kind).migrates]
             records = self._shareable(records)
             theirs = [record for record in records if not self._is_mine(record)]
             self._move(arrival, list(filter(self._is_mine, records)), self._new.store)
@@ -148,7 +149,9 @@ class _Mover:
         """Within one store the ids are taken, so the old owner's records must move."""
         former, left = self._old.settings.owner, set[str]()
         for page in _pages_of(self._old.store):
-            own = [one.id for one in page if one.kind != "ledger" and one.private_to == former]
+            own = [
+                one.id for one in page if kind_named(one.kind).migrates and one.private_to == former
+            ]
             records = [
                 replace(one.moved(local_space(one.space, former, self._owner)), owner=self._owner)
                 for one in self._database.get(own).values()

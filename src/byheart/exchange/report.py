@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from byheart.kinds import kind_named
 from byheart.merge import Change, rivals_of
-from byheart.merge.rules import rule_for
 
 LISTED = 1000
 
@@ -59,4 +59,4 @@ class Report:
 
 
 def is_counted(kind: str) -> bool:
-    return kind != "encoding" and not rule_for(kind).bookkeeping
+    return not kind_named(kind).bookkeeping

@@ -11,11 +11,11 @@ from pathlib import Path
 
 from byheart.errors import InvalidInput, StoreError
 from byheart.exchange.backups import dated, set_aside, store_path
-from byheart.exchange.kinds import BODIES, REMAINS, STAY_HOME
 from byheart.files import explained, replacing
+from byheart.kinds import kind_named
 from byheart.memory.copies import note_copy
 from byheart.projects import Project
-from byheart.records import REGISTRY, Body, Memory, Record, project_of
+from byheart.records import REGISTRY, Memory, Record, project_of
 from byheart.relay import residents
 from byheart.settings import Settings
 from byheart.stores.process_lock import ProcessLock
@@ -94,7 +94,7 @@ def _whole_records(wreck: Wreck, salvaged: Salvaged, owner: str) -> Iterator[Rec
     for record in wreck.records():
         if record is None or not _is_whole(record):
             salvaged.unreadable += 1
-        elif record.kind not in STAY_HOME:
+        elif kind_named(record.kind).syncs:
             if record.kind == "project":
                 named.add(record.id)
             if not record.erased:
@@ -109,7 +109,7 @@ def _whole_records(wreck: Wreck, salvaged: Salvaged, owner: str) -> Iterator[Rec
 
 def _is_whole(record: Record) -> bool:
     try:
-        record.read((REMAINS if record.erased else BODIES).get(record.kind, Body))
+        record.read(kind_named(record.kind).model(erased=record.erased))
     except ValueError:
         return False
     return record.lineage.isascii()

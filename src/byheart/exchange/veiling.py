@@ -10,17 +10,15 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from byheart.errors import InvalidInput
+from byheart.kinds import kind_named
 from byheart.memory.context import Context
 from byheart.projects import Project
 from byheart.projects.project import VEILED, is_veiled
-from byheart.projects.session import Session
 from byheart.records import ORIGIN, Record, derived_id
-
-KINDS_WITH_FOLDERS = ("project", "session")
 
 
 def veiled(context: Context, record: Record) -> Record:
-    if context.caller.sees_paths or record.kind not in KINDS_WITH_FOLDERS or record.erased:
+    if context.caller.sees_paths or not kind_named(record.kind).path_fields or record.erased:
         return record
     hidden = _folders(record) - _own_folders(context, record)
     return _swapped(record, {folder: _veil(folder) for folder in hidden})
@@ -28,10 +26,10 @@ def veiled(context: Context, record: Record) -> Record:
 
 def unveiled(records: Iterable[Record], stored: Iterable[Record]) -> list[Record]:
     """With the folders that these stored records name."""
-    living = (one for one in stored if one.kind in KINDS_WITH_FOLDERS and not one.erased)
+    living = (one for one in stored if kind_named(one.kind).path_fields and not one.erased)
     names = {_veil(folder): folder for one in living for folder in _folders(one)}
     return [
-        _swapped(one, names) if one.kind in KINDS_WITH_FOLDERS and VEILED in one.body else one
+        _swapped(one, names) if kind_named(one.kind).path_fields and VEILED in one.body else one
         for one in records
     ]
 
@@ -41,13 +39,14 @@ def _veil(folder: str) -> str:
 
 
 def _folders(record: Record) -> set[str]:
-    if record.kind == "session":
-        named = [record.read(Session).working_dir]
-    else:
-        project = record.read(Project)
-        named = [project.canonical_path, project.git_root, *(one.path for one in project.checkouts)]
-        if any((one.remote or "").startswith("local:") for one in project.checkouts):
-            named.append(project.git_remote)  # cloned from a folder
+    kind = kind_named(record.kind)
+    body, named = record.read(kind.model()), list[str | None]()
+    for value in (getattr(body, name) for name in kind.path_fields):
+        named += [checkout.path for checkout in value] if isinstance(value, tuple) else [value]
+    if isinstance(body, Project) and any(
+        (one.remote or "").startswith("local:") for one in body.checkouts
+    ):
+        named.append(body.git_remote)  # cloned from a folder
     return {folder for folder in named if folder and not is_veiled(folder)}
 
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable, Sequence
 from byheart.errors import CursorLost, InvalidInput, NotAllowed
 from byheart.exchange.admitting import check_claims, check_form
 from byheart.exchange.apply import Arrival
-from byheart.exchange.veiling import KINDS_WITH_FOLDERS, unveiled, veiled
+from byheart.exchange.veiling import unveiled, veiled
+from byheart.kinds import kind_named
 from byheart.memory.context import Context
 from byheart.merge import Change
 from byheart.merge.erasures import cited_by
@@ -63,7 +64,7 @@ class Window:
         return [veiled(self._context, record) for record in records if self._reaches(record)]
 
     def _unveiled(self, records: Sequence[Record]) -> list[Record]:
-        ids = [record.id for record in records if record.kind in KINDS_WITH_FOLDERS]
+        ids = [record.id for record in records if kind_named(record.kind).path_fields]
         stored = list(filter(self._reaches, self._engine.store.get(ids).values())) if ids else []
         return unveiled(records, stored)
 

@@ -8,6 +8,7 @@ from itertools import islice
 
 from pydantic import ValidationError
 
+from byheart.kinds import ATTACHED_KINDS
 from byheart.memory.context import Context
 from byheart.memory.copies import known_copies
 from byheart.memory.quoting import with_copies
@@ -19,7 +20,6 @@ from byheart.merge.erasures import parts_of
 from byheart.projects import Project
 from byheart.projects.project import Retired
 from byheart.records import (
-    ATTACHED_KINDS,
     Body,
     Memory,
     Record,

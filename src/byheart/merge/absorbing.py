@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from byheart.merge.rules import rule_for
+from byheart.kinds import kind_named
 from byheart.merge.versions import reconcile
 from byheart.records import Record, derived_id
 
@@ -94,4 +94,4 @@ def _own_id(record: Record) -> str:
 
 
 def _are_namesakes(one: Record, other: Record) -> bool:
-    return rule_for(one.kind).numbered and one.ancestry.root != other.ancestry.root
+    return kind_named(one.kind).numbered and one.ancestry.root != other.ancestry.root

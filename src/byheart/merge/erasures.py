@@ -7,6 +7,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from byheart.kinds import WRITTEN_BY_PEOPLE
 from byheart.merge.absorbing import every_record
 from byheart.merge.versions import reconcile, rivals_of
 from byheart.records import Body, Memory, Record, project_of
@@ -18,8 +19,6 @@ SHORTEST_QUOTATION = 12
 """A shorter text stands in many episodes by chance."""
 _FEW_WORDINGS = 200
 """Up to here, looking for each in turn is quicker than one pass that looks for all."""
-
-WRITTEN_BY_PEOPLE = ("memory", "issue", "task", "status")
 
 
 def is_episode(record: Record) -> bool:

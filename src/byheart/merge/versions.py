@@ -2,14 +2,17 @@
 
 import hashlib
 import json
+import re
 from dataclasses import replace
 from typing import Any
 
+from byheart.kinds import Join, Kind, earliest, kind_named, latest
 from byheart.lineage import EVERY_FIELD, MOVED, RIVALS
-from byheart.merge.rules import Rule, is_made_by_machine, join_for, rule_for
 from byheart.records import Record
 
 Fields = dict[str, Any]
+
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]+(Z|[+-]\d\d:\d\d)")
 
 
 def reconcile(one: Record, other: Record) -> Record:
@@ -46,7 +49,7 @@ def rivals_of(record: Record) -> dict[str, list[Any]]:
 
 
 def _is_long_overwritten(old: Record, new: Record) -> bool:
-    if not rule_for(old.kind).fleeting or old.erased:
+    if not kind_named(old.kind).fleeting or old.erased:
         return False
     return old.ancestry.root == new.ancestry.root and not old.ancestry.shares_edits_with(
         new.ancestry
@@ -55,12 +58,12 @@ def _is_long_overwritten(old: Record, new: Record) -> bool:
 
 def _outlives(living: Record, tombstone: Record) -> bool:
     is_unrelated = not living.ancestry.shares_edits_with(tombstone.ancestry)
-    return rule_for(living.kind).reborn and is_unrelated and tombstone.body == "{}"
+    return kind_named(living.kind).reborn and is_unrelated and tombstone.body == "{}"
 
 
 def _merged(winner: Record, loser: Record) -> Fields:
     """A field that only one side set takes that side's value."""
-    rule = rule_for(winner.kind)
+    kind = kind_named(winner.kind)
     won, lost = json.loads(winner.body), json.loads(loser.body)
     won_rivals, lost_rivals = won.pop(RIVALS, {}), lost.pop(RIVALS, {})
     by_winner = winner.ancestry.fields_set_apart_from(loser.ancestry)
@@ -72,9 +75,9 @@ def _merged(winner: Record, loser: Record) -> Fields:
             fields, waiting = (won, won_rivals) if winner_set else (lost, lost_rivals)
             value, others = fields.get(name), waiting.get(name, [])
         else:
-            value, whole = _joined(rule, name, won.get(name), lost.get(name))
+            value, whole = _joined(kind, name, won.get(name), lost.get(name))
             others = _union(won_rivals.get(name, []), lost_rivals.get(name, []))
-            if not whole and not is_made_by_machine(rule, lost) and not winner.erased:
+            if not whole and not _is_made_by_machine(kind, lost) and not winner.erased:
                 others = _union(others, [lost.get(name)])
         if value is not None:
             merged[name] = value
@@ -83,11 +86,11 @@ def _merged(winner: Record, loser: Record) -> Fields:
     return merged | {RIVALS: rivals} if rivals else merged
 
 
-def _joined(rule: Rule, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
+def _joined(kind: Kind, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
     """One value for both, and whether it holds all of the loser's."""
     if won == lost:
         return won, True
-    join = join_for(rule, name, won, lost)
+    join = _join_for(kind, name, won, lost)
     if won is None or lost is None:  # bodies leave defaults out
         given = lost if won is None else won
         return (given, True) if join or isinstance(given, list | dict) else (won, False)
@@ -96,10 +99,22 @@ def _joined(rule: Rule, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
     if isinstance(won, list) and isinstance(lost, list):
         return _union(won, lost), True
     if isinstance(won, dict) and isinstance(lost, dict):
-        shared = {key: _joined(rule, key, won[key], lost[key]) for key in won if key in lost}
+        shared = {key: _joined(kind, key, won[key], lost[key]) for key in won if key in lost}
         values = {key: value for key, (value, _) in shared.items()}
         return won | lost | values, all(whole for _, whole in shared.values())
     return won, False
+
+
+def _is_made_by_machine(kind: Kind, body: Fields) -> bool:
+    return kind.bookkeeping or (body.get("form") == "summary" and "history" not in body)
+
+
+def _join_for(kind: Kind, name: str, *values: Any) -> Join | None:
+    """Dates are joined only to be shown: no clock decides which edit wins."""
+    is_date = name.endswith("_at") and all(v is None or _MOMENT.fullmatch(str(v)) for v in values)
+    if name in kind.joins or not is_date:
+        return kind.joins.get(name)
+    return earliest if name in ("created_at", "formed_at") else latest
 
 
 def _union(first: list[Any], second: list[Any]) -> list[Any]:

@@ -3,6 +3,7 @@
 from contextlib import closing, suppress
 from shlex import quote
 
+from byheart.kinds import WRITTEN_BY_PEOPLE
 from byheart.merge import every_record
 from byheart.mirror.places import is_served, mirror_path
 from byheart.records import REGISTRY, SOLE_OWNER, episode_space, user_space
@@ -50,7 +51,6 @@ def _has_left_something(name: str, settings: Settings, store: Source) -> bool:
     ).exists():
         return False
     from byheart.mirror.file import MirrorFile
-    from byheart.mirror.sharing import WRITTEN_BY_PEOPLE
 
     with closing(MirrorFile(path)) as file:
         kept = file.count(WRITTEN_BY_PEOPLE, "waiting", "refused", "withheld")

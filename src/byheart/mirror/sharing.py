@@ -3,14 +3,12 @@
 import json
 from collections.abc import Mapping, Sequence
 
+from byheart.kinds import kind_named
 from byheart.mirror.file import MirrorFile, State
 from byheart.projects import Projects, Rules
 from byheart.projects.privacy import Privacy
 from byheart.records import ACCESS, Record
 from byheart.settings import Settings
-
-WRITTEN_BY_PEOPLE = ("memory", "issue", "task", "status")
-"""The kinds that count when a reply says how much waits."""
 
 
 class Sharing:
@@ -46,14 +44,13 @@ class Sharing:
 
 
 def needs_database(record: Record) -> bool:
-    """People quote an issue's number, so it must last. A lease that two may take is no lease."""
-    is_new_issue = record.kind == "issue" and record.parent is None and not record.erased
-    return is_new_issue or record.kind == "ledger"
+    need, is_new = kind_named(record.kind).needs_server, record.parent is None and not record.erased
+    return need == "always" or (need == "to create" and is_new)
 
 
 def is_by_product(record: Record) -> bool:
     """Reading makes these, so they are kept here for one who may not write."""
-    return record.kind in ("encoding", "usage", "links") and not record.erased
+    return kind_named(record.kind).derived and not record.erased
 
 
 def _model(encoding: Record) -> list[object]:

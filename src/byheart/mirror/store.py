@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from byheart.errors import Conflict, NotAllowed, StoreError, StoreUnreachable
+from byheart.kinds import WRITTEN_BY_PEOPLE
 from byheart.mirror import CALL_SECONDS
 from byheart.mirror.file import Chore, MirrorFile, State
 from byheart.mirror.keeper import Keeper
 from byheart.mirror.leaving import drop_departed
 from byheart.mirror.link import Link
 from byheart.mirror.places import mirror_path
-from byheart.mirror.sharing import WRITTEN_BY_PEOPLE, Sharing, is_by_product, needs_database
+from byheart.mirror.sharing import Sharing, is_by_product, needs_database
 from byheart.mirror.transfers import Transfers
 from byheart.records import Record
 from byheart.settings import Settings

@@ -17,6 +17,7 @@ from byheart.errors import (
     StoreError,
     StoreUnreachable,
 )
+from byheart.kinds import ATTACHED_KINDS, kind_named
 from byheart.merge import Change, absorb, every_record, is_displaced
 from byheart.merge.erasures import (
     episodes_quoting,
@@ -27,14 +28,12 @@ from byheart.merge.erasures import (
     revived,
     survivors,
 )
-from byheart.merge.rules import rule_for
 from byheart.mirror.file import Chore, MirrorFile, Position, State
 from byheart.mirror.link import Link
 from byheart.mirror.sharing import Sharing
 from byheart.projects import Project
 from byheart.projects.privacy import as_kept
 from byheart.records import (
-    ATTACHED_KINDS,
     REGISTRY,
     Record,
     Remains,
@@ -279,7 +278,7 @@ def _ends(own: Record, arrived: Record) -> bool:
 
 
 def _numbered(records: Iterable[Record]) -> Iterator[Record]:
-    return (record for record in records if rule_for(record.kind).numbered)
+    return (record for record in records if kind_named(record.kind).numbered)
 
 
 def _chores(changes: Sequence[Change]) -> Iterator[tuple[Chore, str]]:

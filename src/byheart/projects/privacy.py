@@ -10,12 +10,12 @@ An export is a file that the user asked for, and sync joins one person's own mac
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from byheart.kinds import ATTACHED_KINDS
 from byheart.merge import every_record
 from byheart.projects.policies import CLOSED, Policies, Restrictions
 from byheart.projects.project import Project, Retired
 from byheart.projects.registry import Projects
 from byheart.records import (
-    ATTACHED_KINDS,
     CAPTURED_RULE,
     Memory,
     Record,

@@ -5,13 +5,14 @@ from dataclasses import replace
 from functools import partial
 
 from byheart.errors import InvalidInput
+from byheart.kinds import ATTACHED_KINDS
 from byheart.memory.context import Context
 from byheart.memory.transactions import atomically
 from byheart.memory.writing import id_for_source
 from byheart.merge import every_record
 from byheart.projects import Project
 from byheart.projects.session import KIND, Session, main_id, record_id
-from byheart.records import ATTACHED_KINDS, Record, Remains, episode_space, project_of
+from byheart.records import Record, Remains, episode_space, project_of
 from byheart.sessions import keeping
 from byheart.sessions.finding import within
 from byheart.work.board import board_of

@@ -1,6 +1,6 @@
 """The PostgreSQL format. It is made in the first schema of the search path."""
 
-from byheart.records import ATTACHED_KINDS
+from byheart.kinds import ATTACHED_KINDS
 from byheart.stores.database import FORMAT
 
 CONFLICT = "BH001"

@@ -6,11 +6,11 @@ from pathlib import Path
 from byheart.errors import InvalidInput, NotAllowed
 from byheart.exchange.apply import Arrival
 from byheart.exchange.checking import as_record, is_intact, local_space
-from byheart.exchange.kinds import STAY_HOME
 from byheart.exchange.lines import Line, Unreadable, read_header, read_lines
 from byheart.exchange.report import Report, Skipped, is_counted
 from byheart.exchange.veiling import unveiled
 from byheart.exchange.window import Window
+from byheart.kinds import kind_named
 from byheart.memory.context import Context
 from byheart.records import Record, project_of
 
@@ -105,7 +105,7 @@ class Intake:
 
     def _admit(self, line: Line, space: str) -> None:
         context = self._context
-        if line.kind in STAY_HOME:
+        if not kind_named(line.kind).syncs:
             raise InvalidInput(f"kind: a record of kind `{line.kind}` stays on its machine.")
         if not context.may_see(line.id if line.kind == "project" else space):
             raise NotAllowed("space: is neither a project that you may write to, nor your scope.")
