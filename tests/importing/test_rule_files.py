@@ -24,6 +24,7 @@ BANS = [
     ("Never", "- Never\n" + f"{MANY}- {RUN}".replace("- ", "  - ")),
     ("Never", f"Never:\n{MANY}- {RUN}"),
     ("Never", f"# Never\n## Data\n### Cache\n#### Local\n- {RUN}\n# Always\n- {OTHER}"),
+    ("Never", f"#\xa0Never\n\nSkip it.\n\n{RUN}.\n\n#\xa0Always\n-\xa0{OTHER}"),
     ("Never", f"# {'Long ' * 40}\n## Never\n- {RUN}"),
     ("Never", f"## A\nNever do the following.\n### Cache\n- {RUN}\n## B\n- {OTHER}"),
     ("Never", f"Never do these:\n\n**Git**\n- Skip the review of it\n\n**Cache**\n- {RUN}"),

@@ -17,6 +17,8 @@ from markdown_it.tree import SyntaxTreeNode
 from byheart.delivery.prompts import LONGEST_NOTE
 
 _BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+")
+_HARD_SPACE = re.compile(r"^( *(?:#+|[-*+]|\d+[.)]))\xa0", re.MULTILINE)
+"""After a mark, as text copied from a web page has it. Markdown would see no heading or item."""
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _EMPHASISED = re.compile(r"[^\w*]*+(\*{1,3}+|_{1,3}+|<(?:b|strong)>)[^*_\n]{1,60}(?:\1|</\w+>)\W*")
 _ENDS_IN_COLON = re.compile(r"(?:[:：…]|\.\.\.)[*_\s]*$")
@@ -253,6 +255,7 @@ class _Cutter:
 
 
 def _blocks(body: str) -> list[_Block]:
+    body = _HARD_SPACE.sub(r"\1 ", body)
     parser, lines = MarkdownIt().enable("table"), body.split("\n")
     numbers = list(range(len(lines)))
     nodes = SyntaxTreeNode(parser.parse(body)).children
