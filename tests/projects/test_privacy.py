@@ -185,6 +185,19 @@ def test_a_second_clone_that_takes_its_own_remote_leaves_the_template(home, tmp_
     assert SECRET not in notes(template)
 
 
+def test_a_confined_repository_is_not_synced_under_another_id(machine):
+    a, b = machine("a"), machine("b")
+    a.remember("Staging listens on 8443")
+    for one in (a, b):
+        one.sync()
+    b.call("delete_project", confirm=b.context.project.id)
+    b.remember(SECRET)
+    b.sync()
+    a.remember("Which b has never seen")
+    confined = machine("a", folders={a.folder: "confined"})
+    assert "Falcon" not in confined.sync().file.read_text("utf-8")
+
+
 def test_capture_joins_no_folders(home, tmp_path):
     for name in "abc":
         (tmp_path / "clients" / name).mkdir(parents=True)

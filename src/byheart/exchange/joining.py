@@ -24,14 +24,14 @@ def join_twins(context: Context, before: Collection[str]) -> None:
     confined = context.engine.privacy.confined_projects()
     own = [project for project in known if project.id in before and project.id not in confined]
     for new in arrived:
-        twin = next((old for old in own if _remotes(old) == _remotes(new) != set()), None)
+        twin = next((old for old in own if old.remotes == new.remotes != set()), None)
         if twin and (heir := projects.get(twin.id)) and heir.id != new.id:
             # By id, so that two machines that do this at once do the same.
             target, source = sorted((heir, new), key=lambda project: project.id)
             merge_projects(context, source, target)
             continue
         for old in own:
-            if folded(old.name) == folded(new.name) and not (_remotes(old) and _remotes(new)):
+            if folded(old.name) == folded(new.name) and not (old.remotes and new.remotes):
                 context.notice(
                     f"Two projects are now called {new.name}. If they are one, run "
                     f"`byheart project merge {new.id} {old.id}`."
@@ -89,7 +89,3 @@ def _heirs(id: str, entries: Mapping[str, Record]) -> list[str]:
 
 def _merged_into(entry: Record) -> str | None:
     return entry.read(Retired).merged_into if entry.erased else None
-
-
-def _remotes(project: Project) -> set[str]:
-    return {seen.remote for seen in project.checkouts if seen.remote}

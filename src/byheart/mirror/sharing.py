@@ -19,6 +19,7 @@ class Sharing:
         self._everyone = everyone
         projects = Projects(file, settings.owner, Rules.of(settings))
         self._privacy = Privacy(settings, file, projects, everyone=everyone)
+        self.sends_episodes = self._privacy.sends_episodes
         folders = sorted((str(path), rule) for path, rule in settings.folders.items())
         self.rules = json.dumps([settings.share_episodes, folders])
 

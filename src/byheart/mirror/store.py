@@ -223,9 +223,9 @@ class MirroredStore:
         if kept := [record for record in records if record.id in local]:
             copies += self.file.keep(kept, local, erasing=erasing)
         if any(one.kind == "project" and states.get(one.id) == "withheld" for one in shared):
-            # It must arrive before its first note, and its episodes may follow it.
-            self._keeper.catch_up(CALL_SECONDS)
-            self.file.offer_withheld(self.sharing.rules)
+            self._keeper.catch_up(CALL_SECONDS)  # it must arrive before its first note
+            if self.sharing.sends_episodes:  # which were kept back with it
+                self.file.offer_withheld(self.sharing.rules)
         if "waiting" in local.values() and not self.is_down:
             self._keeper.wake()
         return copies

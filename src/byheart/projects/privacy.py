@@ -35,7 +35,7 @@ class Privacy:
         self._settings = settings
         self._store = store
         self._projects = projects
-        self._sends_episodes = settings.share_episodes or everyone
+        self.sends_episodes = settings.share_episodes or everyone
         self.policies = Policies(settings)
 
     def confined_projects(
@@ -44,15 +44,14 @@ class Privacy:
         """The ids, former ones too, of the projects with any folder that is confined or off."""
         if not self.policies.restricts_anything:
             return set()
-        confined = [
-            project
-            for project in (*self._projects.all(), *unsaved)
-            if among is None or any(id in among for id in _ids(project))
-            if self.policies.of_project(project) & CLOSED
-        ]
+        known = [*self._projects.all(), *unsaved]
+        if among is not None:
+            asked = [one for one in known if any(id in among for id in _ids(one))]
+            known = _with_twins(asked, known)
+        confined = [one for one in known if self.policies.of_project(one) & CLOSED]
         for folder in self.policies.closed_folders():  # perhaps a clone that is not on record
             confined += filter(None, [self._projects.resolve(folder, create=False)])
-        return {id for project in confined for id in _ids(project)}
+        return {id for project in _with_twins(confined, known) for id in _ids(project)}
 
     def hidden_projects(self, owner: str) -> set[str]:
         """Those that only hooks made here, which a server does not show to this person."""
@@ -119,8 +118,8 @@ class Privacy:
         space = record.space
         if not space.startswith("episodes:") or owner_of_space(space) != self._settings.owner:
             return False
-        project = self._sends_episodes and self._projects.get(project_of(space) or "")
-        return not self._sends_episodes or bool(project and project.captured_only)
+        project = self.sends_episodes and self._projects.get(project_of(space) or "")
+        return not self.sends_episodes or bool(project and project.captured_only)
 
     def _captured_rules(self, records: Sequence[Record]) -> set[str]:
         """Among these, and among the notes that they are attached to."""
@@ -155,6 +154,13 @@ def _is_captured_project(record: Record) -> bool:
     if record.kind != "project":
         return False
     return (record.read(Retired) if record.erased else record.read(Project)).captured_only
+
+
+def _with_twins(projects: list[Project], known: list[Project]) -> list[Project]:
+    """Another machine may know the same repository under another id."""
+    ids = {project.id for project in projects}
+    remotes = {remote for project in projects for remote in project.remotes}
+    return projects + [one for one in known if one.id not in ids and one.remotes & remotes]
 
 
 def _ids(project: Project) -> tuple[str, ...]:

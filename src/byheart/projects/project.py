@@ -54,6 +54,10 @@ class Project(Body):
     captured_only: bool = False
     """Whether hooks made it, and nobody has saved anything in it."""
 
+    @property
+    def remotes(self) -> set[str]:
+        return {seen.remote for seen in self.checkouts if seen.remote}
+
     def absorbing(self, other: "Project") -> "Project":
         """With the other's folders, names and ids. One without a folder takes the other's."""
         kept = self.model_dump(include={"id", "name", "created_at", "began_as"})
