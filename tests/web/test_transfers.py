@@ -11,6 +11,7 @@ import pytest
 from kit import cli, contents
 
 from byheart import limits
+from byheart.exchange.importing import sources
 
 HEADER = {"byheart_export": 1, "owner": "ann"}
 
@@ -172,6 +173,25 @@ def test_an_upload_past_the_limit_is_refused(site, monkeypatch, scratch):
     upload(client, b" " * 101, 413)
     upload(client, iter([b" " * 60] * 2), 413)
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("source", ["jsonl", "csv"])
+def test_an_upload_cannot_be_read_on_the_disk(site, scratch, monkeypatch, source):
+    texts = [f"Fact {n} is marmalade {'ü' * 500}" for n in range(600)]  # several buffers long
+    rows = json.dumps([{"content": text} for text in texts])
+    on_disk, run_import = [], sources.run_import
+
+    def watched(*arguments, **options):
+        on_disk.extend(file.read_bytes() for file in scratch.rglob("*") if file.is_file())
+        return run_import(*arguments, **options)
+
+    monkeypatch.setattr(sources, "run_import", watched)
+    client, body = site.sign_in(), rows if source == "jsonl" else "\n".join(["content", *texts])
+    upload(client, body, source=source, project="blog")
+    [held_file] = on_disk
+    assert len(held_file) == len(body.encode()) and b"marmalade" not in held_file
+    lines = exported(client, project="blog")
+    assert {line["body"]["content"] for line in lines if line.get("kind") == "memory"} == set(texts)
 
 
 @pytest.mark.parametrize("damage", ["page", "record"])

@@ -1,13 +1,13 @@
 """Downloads and uploads. The client's bytes are all that is read: no route takes a path."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal, TypeVar
 
-import anyio
+import anyio.to_thread
 from starlette.requests import Request
 from starlette.responses import FileResponse, Response, StreamingResponse
 from starlette.routing import Route
@@ -70,11 +70,13 @@ async def download_export(request: Request) -> Response:
 
 async def upload_import(request: Request) -> Response:
     """Import the body: an export, or notes with `source=jsonl` or `csv`. `dry_run` previews."""
+    from byheart.web.uploads import EncryptedFile
+
     options = _options(request, ImportOptions)
     await in_context(request, lambda context: _admit(context, writes=True))
     with TemporaryDirectory(prefix="byheart-") as folder:
-        path = Path(folder, UPLOAD)
-        await _receive(request, path)
+        path = EncryptedFile.create(Path(folder, UPLOAD))
+        await _receive(request, path.append)
         report = await in_context(request, lambda context: _imported(context, path, options))
     return Response(report.model_dump_json(), media_type="application/json")
 
@@ -132,18 +134,17 @@ def _in_chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
     yield bytes(chunk)
 
 
-async def _receive(request: Request, path: Path) -> None:
+async def _receive(request: Request, write: Callable[[bytes], None]) -> None:
     too_large = TooLarge(
         f"The file is past the limit of {limits.UPLOAD_BYTES / 1e9:g} GB. Use `byheart import`."
     )
     if int(request.headers.get("content-length", 0)) > limits.UPLOAD_BYTES:
         raise too_large
     size = 0
-    async with await anyio.open_file(path, "wb") as file:
-        async for chunk in request.stream():
-            if (size := size + len(chunk)) > limits.UPLOAD_BYTES:
-                raise too_large
-            await file.write(chunk)
+    async for chunk in request.stream():
+        if (size := size + len(chunk)) > limits.UPLOAD_BYTES:
+            raise too_large
+        await anyio.to_thread.run_sync(write, chunk)
 
 
 def _imported(context: Context, path: Path, options: ImportOptions) -> Imported:
