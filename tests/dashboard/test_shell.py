@@ -5,6 +5,8 @@ import pytest
 from browser_kit import MARKUP, ROOT
 from playwright.sync_api import expect
 
+from byheart.host.desktop.window import window_link
+
 pytestmark = pytest.mark.browser
 
 PAGES = "memories review tags deliveries sessions status issues tasks projects connect".split()  # noqa: SIM905
@@ -175,3 +177,20 @@ def test_a_browser_without_a_time_zone_or_locale_is_told_how_to_connect(dashboar
     expect(dashboard.main).to_contain_text("Use pnpm")
     dashboard.open("connect")
     expect(dashboard.main).to_contain_text("/mcp?project=p_")
+
+
+def test_the_desktop_window_keeps_search_words_out_of_its_history(visit, site, memory):
+    memory.remember("The codename is marmalade")
+    window, visited = visit(), []
+    window.page.on("framenavigated", lambda frame: visited.append(frame.url))
+    window.page.goto(window_link(site.link()))
+    window.page.get_by_role("link", name="Memories", exact=True).first.click()
+    window.main.get_by_role("searchbox").fill("marmalade")
+    window.page.wait_for_url("**/*view=*")
+    window.settle()
+    window.main.get_by_role("link", name="codename").click()
+    expect(window.main.get_by_role("button", name="Edit", exact=True)).to_be_visible()
+    window.page.go_back()
+    expect(window.main.get_by_role("button", name="Edit", exact=True)).to_have_count(0)
+    expect(window.main.get_by_role("searchbox")).to_have_value("marmalade")
+    assert len(visited) > 3 and "marmalade" not in "".join([*visited, window.page.title()])

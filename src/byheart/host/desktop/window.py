@@ -40,7 +40,12 @@ def run() -> None:
             if not (sys.stderr and sys.stderr.isatty()):  # from a menu, nobody would see it
                 _show(page=f"<p style='font: 1rem sans-serif'>{html.escape(str(error))}</p>")
             raise
-        _show(link=server.link(), profile=profile)
+        _show(link=window_link(server.link()), profile=profile)
+
+
+def window_link(link: str) -> str:
+    """Tells the page to keep search words out of its address, which the profile records."""
+    return link.replace("/#", "/?window#", 1)
 
 
 @contextmanager

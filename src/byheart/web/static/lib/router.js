@@ -1,9 +1,29 @@
 // All that a page shows is in the address: #/memories?project=p_1&q=deploy&id=m_2
 import { createStore, useStore } from "./store.js";
 
+/**
+ * The desktop window opens the page with `?window`. Its history is on disk, where the user cannot
+ * clear it, so there the address has only the project and a random name for the other parameters.
+ */
+const isWindow = location.search === "?window";
+const [names, queries] = [new Map(), new Map()];
+
+function nameOf(query) {
+  if (!names.has(query)) {
+    names.set(query, crypto.randomUUID());
+    queries.set(names.get(query), query);
+  }
+  return names.get(query);
+}
+
+const queryOf = (params) =>
+  String(new URLSearchParams(Object.entries(params).filter(([, value]) => value)));
+const paramsOf = (query) => Object.fromEntries(new URLSearchParams(query));
+
 function read() {
   const [, page, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/);
-  return { page, params: Object.fromEntries(new URLSearchParams(query)) };
+  const { view, ...params } = paramsOf(query);
+  return { page, params: { ...params, ...paramsOf(queries.get(view)) } };
 }
 
 export const route = createStore(read());
@@ -13,8 +33,9 @@ export const useParams = () => useStore(route).params;
 
 /** A link to a page of the current project. Empty parameters are left out. */
 export function href(page, params = {}) {
-  const all = Object.entries({ project: route.get().params.project, ...params });
-  const query = String(new URLSearchParams(all.filter(([, value]) => value)));
+  const { project, ...rest } = { project: route.get().params.project, ...params };
+  const hidden = isWindow && queryOf(rest);
+  const query = queryOf({ project, ...(hidden ? { view: nameOf(hidden) } : rest) });
   return `#/${page}${query && `?${query}`}`;
 }
 
