@@ -6,9 +6,9 @@ export const SESSION_KEY = "byheart.session";
 const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
 
 export class ApiError extends Error {
-  constructor(message, code, status) {
+  constructor(message, code, status, conflicts) {
     super(message);
-    Object.assign(this, { code, status });
+    Object.assign(this, { code, status, conflicts });
   }
 }
 
@@ -30,7 +30,11 @@ export async function send(path, { headers, ...options } = {}) {
   if (response.ok) return response;
   const { status } = response;
   const isJson = response.headers.get("Content-Type")?.includes("json");
-  const { code, message } = (isJson && (await response.json()).error) || {};
+  const { code, message, conflicts } = (isJson && (await response.json()).error) || {};
+  if (conflicts) {
+    const refusal = t("This was changed after you opened it, so nothing was saved.");
+    throw new ApiError(refusal, code, status, conflicts);
+  }
   throw new ApiError(message ?? t("The server answered {status}.", { status }), code, status);
 }
 

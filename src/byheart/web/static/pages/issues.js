@@ -14,6 +14,7 @@ import {
   Loaded,
   Page,
   act,
+  showEdit,
   showForm,
 } from "../ui/index.js";
 import { Prose } from "../ui/memory.js";
@@ -57,17 +58,17 @@ function add() {
 function Actions({ issue }) {
   const change = (action, done, values) =>
     act("track", { action, issue_id: issue.issue_id, ...values }, { done });
-  const setStatus = (status) => () => change("update", t("Issue saved"), { status });
+  const save = (changes, seen) => change("update", t("Issue saved"), { ...changes, seen });
+  const setStatus = (status) => () =>
+    save({ status }, issue.archived ? undefined : { status: issue.status });
+  const { title, content, status, feature_id } = issue;
   const edit = () =>
-    void showForm({
+    void showEdit({
       title: t("Edit the issue"),
-      submit: t("Save"),
       wide: true,
       body: html`<${Fields} ...${issue} />`,
-      run(values) {
-        const changes = Object.entries(values).filter(([name, value]) => value !== issue[name]);
-        return changes.length && change("update", t("Issue saved"), Object.fromEntries(changes));
-      },
+      seen: { title, content, status, feature_id },
+      save,
     });
   const remove = () =>
     void showForm({

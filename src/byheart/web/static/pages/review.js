@@ -17,7 +17,7 @@ import {
   Pager,
   Segmented,
   act,
-  showForm,
+  showEdit,
 } from "../ui/index.js";
 import { Byline, Prose } from "../ui/memory.js";
 import { archive, confirm, edit, forget } from "./memories/actions.js";
@@ -52,7 +52,7 @@ const decline = ({ id }) => act("decline_proposal", { id }, { done: t("Kept to y
 
 function merge(memories) {
   const joined = memories.map(({ content }) => content).join("\n\n");
-  showForm({
+  showEdit({
     title: t("Merge into one memory"),
     submit: t("Merge"),
     wide: true,
@@ -64,8 +64,10 @@ function merge(memories) {
       hint=${t("The two stay as dated history.")}
       required
     />`,
-    run: ({ content }) =>
-      act("merge", { ids: memories.map(({ id }) => id), content }, { done: t("Merged") }),
+    always: true,
+    seen: Object.fromEntries(memories.map(({ id, content }) => [id, content])),
+    save: (_, seen, { content }) =>
+      act("merge", { ids: Object.keys(seen), content, seen }, { done: t("Merged") }),
   });
 }
 

@@ -15,7 +15,7 @@ import {
   Pager,
   Time,
   act,
-  showForm,
+  showEdit,
 } from "../ui/index.js";
 import { Prose } from "../ui/memory.js";
 
@@ -28,17 +28,22 @@ const lists = () => ({
   pending: t("Still to do"),
 });
 
-const save = (worktree, state) =>
-  act("edit_status", { worktree, ...state }, { done: t("Status saved") });
+const save = ({ worktree }, state, seen) =>
+  act("edit_status", { worktree, ...state, seen }, { done: t("Status saved") });
+
+function fieldsOf(status) {
+  const names = [...Object.keys({ ...lines(), ...lists() }), "is_blocked", "block_reason"];
+  return Object.fromEntries(names.map((name) => [name, status[name]]));
+}
 
 function edit(status) {
   const line = ([name, label]) =>
     html`<${Field} label=${label} name=${name} defaultValue=${status[name]} autocomplete="off" />`;
   const list = ([name, label]) =>
     html`<${Field} label=${label} name=${name} rows="3" defaultValue=${status[name].join("\n")} />`;
-  showForm({
+  showEdit({
     title: t("Edit the status"),
-    submit: t("Save"),
+    seen: fieldsOf(status),
     wide: true,
     body: html`
       ${Object.entries(lines()).map(line)} ${Object.entries(lists()).map(list)}
@@ -49,16 +54,17 @@ function edit(status) {
       />
       ${line(["block_reason", t("Why it is blocked")])}
     `,
-    run({ is_blocked: isBlocked, ...state }) {
+    save(state, seen) {
       for (const name of Object.keys(lists()))
-        state[name] = state[name].split("\n").filter(Boolean);
-      return save(status.worktree, { ...state, is_blocked: Boolean(isBlocked) });
+        if (name in state) state[name] = state[name].split("\n").filter(Boolean);
+      if ("is_blocked" in state) state.is_blocked = Boolean(state.is_blocked);
+      return save(status, state, seen);
     },
   });
 }
 
 function Worktree({ status }) {
-  const unblock = () => save(status.worktree, { is_blocked: false });
+  const unblock = () => save(status, { is_blocked: false }, fieldsOf(status));
   const parts = (labels, show) =>
     Object.entries(labels)
       .filter(([name]) => status[name].length)

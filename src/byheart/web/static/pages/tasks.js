@@ -3,7 +3,17 @@ import { t, tn } from "../lib/i18n.js";
 import { arrowKeys } from "../lib/keys.js";
 import { taskStatuses } from "../lib/labels.js";
 import { canWrite } from "../lib/session.js";
-import { AddButton, Button, Card, Field, Page, act, showForm, toastError } from "../ui/index.js";
+import {
+  AddButton,
+  Button,
+  Card,
+  Field,
+  Page,
+  act,
+  showEdit,
+  showForm,
+  toastError,
+} from "../ui/index.js";
 import { StatusBadge, WorkFilters, WorkList } from "../ui/work.js";
 
 /** One task a line. An indented line is a step of the one above. */
@@ -47,13 +57,12 @@ function add(feature) {
   });
 }
 
-const update = (task, values) =>
-  act("task", { action: "update", task_id: task.task_id, ...values });
+const update = (task, changes, seen) =>
+  act("task", { action: "update", task_id: task.task_id, ...changes, seen });
 
 function edit(task) {
-  showForm({
+  showEdit({
     title: t("Edit the task"),
-    submit: t("Save"),
     body: html`
       <${Field}
         label=${t("Title")}
@@ -69,9 +78,8 @@ function edit(task) {
         defaultValue=${task.status}
       />
     `,
-    // An unchanged status is left out, since an agent may have moved the task on.
-    run: ({ title, status }) =>
-      update(task, { title, status: status === task.status ? undefined : status }),
+    seen: { title: task.title, status: task.status },
+    save: (changes, seen) => update(task, changes, seen),
   });
 }
 
@@ -100,7 +108,8 @@ function Task({ task, isStep, editable }) {
   const { title, status } = task;
   function tick(event) {
     event.preventDefault(); // the box changes once the server has the change
-    update(task, { status: status === "completed" ? "pending" : "completed" }).catch(toastError);
+    const next = status === "completed" ? "pending" : "completed";
+    update(task, { status: next }, { status }).catch(toastError);
   }
   return html`
     <li class=${classes("task", status, isStep && "step")}>

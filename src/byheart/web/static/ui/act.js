@@ -6,7 +6,10 @@ import { toast } from "./toasts.js";
  * its notices and refreshes the page. It throws: `Button` and `showForm` show the error.
  */
 export async function act(operation, args, { done, undo } = {}) {
-  const result = await call(operation, args);
+  const result = await call(operation, args).catch((error) => {
+    if (error.conflicts) refresh();
+    throw error;
+  });
   if (done) toast(typeof done === "function" ? done(result) : done, { undo });
   result.notices?.forEach((notice) => toast(notice, { tone: "info" }));
   refresh();

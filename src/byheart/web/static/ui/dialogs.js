@@ -10,8 +10,9 @@ const current = createStore(null);
 let opened = 0;
 
 /**
- * Opens `{title, body, submit, run, danger, typed, wide}` as a modal form. `run` gets the values
- * of the named fields; if it throws, the form stays with the error. `typed` is a word that must be
+ * Opens `{title, body, submit, run, explain, danger, typed, wide}` as a modal form. `run` gets the
+ * values of the named fields, and those that it opened with. If it throws, the form stays with the
+ * error, or with the `{body, submit}` that `explain` gives for it. `typed` is a word that must be
  * typed first. Resolves to what `run` gave, or undefined if the form was cancelled.
  */
 export const showForm = (form) =>
@@ -19,13 +20,15 @@ export const showForm = (form) =>
 
 export const closeForm = () => document.querySelector("dialog[open]")?.close();
 
+const valuesOf = (form) => Object.fromEntries(new FormData(form));
+
 /** `{submit, busy, error}` for a form whose values go to `run`. */
 export function useSubmit(run) {
   const [state, setState] = useState({});
   async function submit(event) {
     event.preventDefault();
     if (state.busy) return;
-    const values = Object.fromEntries(new FormData(event.currentTarget));
+    const values = valuesOf(event.currentTarget);
     setState({ busy: true });
     try {
       await run(values);
@@ -37,14 +40,18 @@ export function useSubmit(run) {
   return { submit, ...state };
 }
 
-function FormDialog({ title, body, submit: action, run, danger, typed, wide, resolve }) {
-  const [dialog, result, id] = [useRef(null), useRef(undefined), useId()];
+function FormDialog({ title, body, submit: action, run, explain, danger, typed, wide, resolve }) {
+  const [dialog, result, initial, id] = [useRef(null), useRef(undefined), useRef({}), useId()];
   const [word, setWord] = useState("");
   const { submit, busy, error } = useSubmit(async (values) => {
-    result.current = await run(values);
+    result.current = await run(values, initial.current);
     dialog.current?.close();
   });
-  useLayoutEffect(() => dialog.current.showModal(), []);
+  useLayoutEffect(() => {
+    initial.current = valuesOf(dialog.current.querySelector("form"));
+    dialog.current.showModal();
+  }, []);
+  const explained = error && explain?.(error);
 
   function closed() {
     if (current.get()?.resolve === resolve) current.set(null);
@@ -75,7 +82,7 @@ function FormDialog({ title, body, submit: action, run, danger, typed, wide, res
             onInput=${(event) => setWord(event.target.value)}
           />`
         }
-        ${error && html`<${ErrorNote} error=${error} />`}
+        ${error && (explained?.body ?? html`<${ErrorNote} error=${error} />`)}
         <footer class="row end">
           <${Button} disabled=${busy} onClick=${closeForm}>${t("Cancel")}<//>
           <${Button}
@@ -83,7 +90,7 @@ function FormDialog({ title, body, submit: action, run, danger, typed, wide, res
             kind=${danger ? "danger" : "primary"}
             busy=${busy}
             disabled=${Boolean(typed) && word.trim() !== typed}
-            >${action}<//
+            >${explained?.submit ?? action}<//
           >
         </footer>
       </form>

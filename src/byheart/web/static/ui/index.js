@@ -3,6 +3,7 @@ export { act } from "./act.js";
 export { AddButton, Button } from "./button.js";
 export { Badge, Command, Facts, Meter, Stat, Time } from "./data.js";
 export { showForm, useSubmit } from "./dialogs.js";
+export { showEdit } from "./edits.js";
 export { Checkbox, Field, SearchBox, Segmented, Select } from "./fields.js";
 export { Icon } from "./icon.js";
 export { Card, Page } from "./layout.js";

@@ -4,7 +4,7 @@ import { html } from "../../lib/html.js";
 import { t, tn } from "../../lib/i18n.js";
 import { memoryTypes } from "../../lib/labels.js";
 import { route, setParams } from "../../lib/router.js";
-import { Checkbox, Field, act, showForm, toast } from "../../ui/index.js";
+import { Checkbox, Field, act, showEdit, showForm, toast } from "../../ui/index.js";
 import { Prose } from "../../ui/memory.js";
 import { closePanel } from "../../ui/split.js";
 
@@ -14,30 +14,22 @@ const tagsIn = (text) =>
     .map((tag) => tag.trim())
     .filter(Boolean);
 
-/** A memory as the form holds it. A text area turns every line ending into a line feed. */
-const asTyped = ({ content = "", title, tags = [], memory_type: type = "" }) => ({
-  content: content.replace(/\r\n?/g, "\n"),
-  title: title ?? "",
-  tags: tags.join(", "),
-  type,
-});
-
 function Fields({ memory = {} }) {
-  const { content, title, tags, type } = asTyped(memory);
+  const { content, title, tags = [], memory_type: type = "" } = memory;
   const types = type ? memoryTypes() : { "": t("Automatic"), ...memoryTypes() };
   return html`
     <${Field} label=${t("Text")} name="content" rows="7" defaultValue=${content} required />
     <${Field}
       label=${t("Title (optional)")}
       name="title"
-      defaultValue=${title}
+      defaultValue=${title ?? ""}
       autocomplete="off"
     />
     <div class="grid small">
       <${Field}
         label=${t("Tags")}
         name="tags"
-        defaultValue=${tags}
+        defaultValue=${tags.join(", ")}
         hint=${t("With commas between them.")}
         autocomplete="off"
       />
@@ -79,33 +71,29 @@ export function add() {
     `,
     run: ({ pinned, everywhere, ...values }) =>
       remember(values, {
-        pinned: Boolean(pinned),
+        pinned: pinned && true, // unticked, it leaves the pin of a note that is known
         scope: everywhere || !hasProject ? "user" : "project",
       }),
   });
 }
 
 export function edit(memory) {
-  showForm({
+  const { id, content, title, tags, memory_type: type } = memory;
+  showEdit({
     title: t("Edit the memory"),
-    submit: t("Save"),
     wide: true,
     body: html`<${Fields} memory=${memory} />`,
-    async run(values) {
-      // Only what was changed here, so that an agent's edit to another field survives.
-      const before = asTyped(memory);
-      const changes = Object.entries(values).filter(([name, value]) => value !== before[name]);
-      if (!changes.length) return;
-      const fields = Object.fromEntries(changes);
-      if ("tags" in fields) fields.tags = tagsIn(fields.tags);
-      await act("edit", { id: memory.id, ...fields }, { done: t("Memory saved") });
+    seen: { content, title, tags, type },
+    save(changes, seen) {
+      if ("tags" in changes) changes.tags = tagsIn(changes.tags);
+      return act("edit", { id, ...changes, seen }, { done: t("Memory saved") });
     },
   });
 }
 
 export function supersede(memory) {
-  const { id, scope, pinned } = memory;
-  showForm({
+  const { id, scope, content, tags } = memory;
+  showEdit({
     title: t("Supersede the memory"),
     submit: t("Supersede"),
     wide: true,
@@ -113,7 +101,10 @@ export function supersede(memory) {
       <p class="muted">${t("Write what holds now. The old memory stays as dated history.")}</p>
       <${Fields} memory=${memory} />
     `,
-    run: (values) => remember(values, { supersedes: [id], scope, pinned }),
+    always: true,
+    seen: { content, tags },
+    save: ({ type }, seen, values) =>
+      remember({ ...values, type }, { supersedes: [id], scope, seen }),
   });
 }
 

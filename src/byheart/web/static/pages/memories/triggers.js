@@ -1,15 +1,14 @@
 // When a memory is delivered unasked.
 import { html } from "../../lib/html.js";
 import { t } from "../../lib/i18n.js";
-import { Field, act, showForm } from "../../ui/index.js";
+import { Field, act, showEdit } from "../../ui/index.js";
 
 export function editTriggers({ id, triggers, guards, subtree }) {
   const examples = html`<code>command:make seed</code>, <code>file:*.sql</code>,${" "}<code
       >error:ECONNRESET</code
     >`;
-  showForm({
+  showEdit({
     title: t("When agents get this memory"),
-    submit: t("Save"),
     body: html`
       <${Field}
         label=${t("Triggers")}
@@ -32,11 +31,13 @@ export function editTriggers({ id, triggers, guards, subtree }) {
         autocomplete="off"
       />
     `,
-    run: (typed) =>
-      act(
-        "edit",
-        { id, ...typed, triggers: typed.triggers.split("\n"), guards: typed.guards.split("\n") },
-        { done: t("Memory saved") },
-      ),
+    seen: { triggers, guards, subtree },
+    save(changes, seen) {
+      const lists = {
+        triggers: changes.triggers?.split("\n"),
+        guards: changes.guards?.split("\n"),
+      };
+      return act("edit", { id, ...changes, ...lists, seen }, { done: t("Memory saved") });
+    },
   });
 }
