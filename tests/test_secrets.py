@@ -6,8 +6,10 @@ import string
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from kit import cli, files_holding
+from secret_samples import ORDINARY, SHAPES, changes, fill, leaks
 
-from byheart.memory.secrets import mask_secrets
+from byheart.memory.secrets import mask_secrets, providers
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -35,6 +37,8 @@ TOKENS = [
     ("PyPI token", "py" + "pi-Ag" + noise(70)),
     ("Hugging Face token", "h" + "f_" + noise(34)),
     ("SendGrid key", "S" + "G." + noise(22) + "." + noise(43)),
+    ("PlanetScale token", "psc" + "ale_pw_" + noise(43)),
+    ("Postman token", "PM" + "AK-" + noise(24, "0123abcdef") + "-" + noise(34, "0123abcdef")),
     ("JWT", "ey" + "J" + noise(20) + ".eyJ" + noise(40) + "." + noise(43)),
     ("token", noise(24) + "." + noise(6) + "." + noise(38)),
     ("private key", key_block("RSA ", f"\n{noise(64)}\n{noise(20)}==\n")),
@@ -136,6 +140,32 @@ HARMLESS = [
 @pytest.mark.parametrize("text", HARMLESS)
 def test_other_text_is_untouched(text):
     assert mask_secrets(text) == (text, [])
+
+
+def test_nearly_every_shape_is_masked():
+    leaking = [leak for shape in SHAPES for leak in leaks(shape, draws=5)]
+    assert len(leaking) <= 0.01 * 5 * len(SHAPES), leaking
+
+
+def test_lines_that_only_look_like_secrets_are_untouched():
+    assert [change for line in ORDINARY for change in changes(line, draws=5)] == []
+
+
+def test_a_password_given_to_a_command_reaches_no_file(home):
+    text, [password] = fill("This fails: docker login -u deploy -p «s14»", 0)
+    assert "Masked a secret (password)" in cli("remember", text).output
+    assert files_holding(home, "docker login") and not files_holding(home, password)
+
+
+def test_every_rule_of_the_dependency_compiles():
+    shapes = {rule.shape for rules in providers._load_rules().values() for rule in rules}
+    assert len([providers._compile(shape) for shape in shapes]) > 100
+
+
+def test_a_chain_of_secrets_does_not_take_a_pass_each():
+    link = noise(32) + "7ID "  # each reads as the label of the next, until it is masked
+    masked, _ = mask_secrets(f"Use {link * 500}\nThe end.")
+    assert masked == "Use " + " ".join(["[secret: secret]"] * 9) + "\nThe end."
 
 
 def test_each_kind_is_reported_once_in_order():

@@ -7,6 +7,7 @@ from byheart.memory.secrets.values import Finding
 __all__ = ["PRIVATE", "PRIVATE_PART", "drop_private", "mask_secrets"]
 
 PRIVATE = "private text"
+_EXACT_PASSES = 8
 
 
 def mask_secrets(text: str) -> tuple[str, list[str]]:
@@ -18,12 +19,15 @@ def mask_secrets(text: str) -> tuple[str, list[str]]:
     kinds: dict[str, None] = {} if public == text else {PRIVATE: None}
     text = public
     # A mask can bring a name and a value together, so the result is searched until it is clean.
+    passes = 0
     while found := _find(text):
-        pieces, done = [], 0
+        pieces, done, passes = [], 0, passes + 1
         for start, end, kind in found:
             if start >= done:
                 pieces += [text[done:start], f"[secret: {kind}]"]
                 kinds[kind] = None
+                if passes > _EXACT_PASSES:  # a chain, which would take a pass for each link
+                    end = len(text) if (line_end := text.find("\n", end)) < 0 else line_end
             done = max(done, end)
         text = "".join([*pieces, text[done:]])
     if kinds and (public := drop_private(text)) != text:  # a mask took a backtick with it

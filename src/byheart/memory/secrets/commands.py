@@ -34,6 +34,7 @@ COMMANDS = (
     Command("openssl", "-k", r"pass:(.+)"),
     Command("sqlplus,expdp,impdp", argument=r"""[\w=]+/"?([^@"]+)"?(?:@.*)?"""),
     Command("smbclient,rpcclient", argument=r"[\w\\/.=@-]+%(.+)"),
+    Command("ssh-keygen", "-[NP]"),
     Command("lftp", argument=r"[\w.@-]+,(.+)"),
     Command("htpasswd,mc alias set,net use", position=-1),
     Command("rabbitmqctl add_user,rabbitmqctl change_password,net user,wpa_passphrase", position=2),

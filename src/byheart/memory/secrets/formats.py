@@ -11,6 +11,7 @@ from byheart.memory.secrets.values import (
     Finding,
     is_issued,
     is_literal,
+    is_reference_number,
     is_scrambled,
     looks_made_up,
     pattern,
@@ -185,13 +186,26 @@ FORMATS = (
         "sess sid remember",
         r"(?i)(?:sess(?:ion)?id|(?<![a-z])sid|_session|remember_?me)"
         rf"""(?:=|["']: ?["']){_COOKIE}""",
-        lambda value: "-" not in value[8:9] + value[13:14] or is_scrambled(value),  # not a UUID
+        lambda value: _is_made_up(value) and not is_reference_number(value),
     ),
     Format(
         "password",
         "-p",  # of any program, since it follows the user's name
         r"""(?<= )(?:-[uU]|--user(?:name)?) [^\s|;&]{1,80}+ -[pP] ["']?([^\s"'`]{6,200})""",
         lambda value: _is_made_up(value) and not pattern(r"[\d.:]+(?:/\w+)?").fullmatch(value),
+    ),
+    Format(
+        "password",
+        "-a --auth -u cred",
+        r"""(?<= )(?:-[au]|--[\w-]{0,20}(?:auth|user|creds))[ =]["']?[\w.@-]{1,60}+:"""
+        r"""([^\s"'`/]{6,200})""",
+        _is_made_up,
+    ),
+    Format(
+        "password",
+        "connect( pdo( auth(",
+        r"""(?i)(?:connect|pdo|auth)\((?:[^,()\n]{1,200}+, ?){1,2}(?:Some\()?""" + _QUOTED,
+        lambda value: is_scrambled(value) and _is_made_up(value),
     ),
     Format("key", "code=", r"[?&]code=([\w%+/=-]{30,})", is_scrambled),
 )

@@ -47,7 +47,7 @@ _IN_MASK = r"\[secret: [\w ]*$"
 _OPTION = r"(?:--|-d|[?&;])[\w.-]*$"
 _NO_SECRET = (
     r"(?:[$\[]|by|com|sur|tres|first.|second.|proxy_|cgi_|(?:page|next|eos|bos|pad|unk).?"
-    r"|/etc/|--- |\d{12}:)$"
+    r"|/etc/|\.\w+/[\w/-]*(?<=/)(?<!:/)|--- |\d{12}:)$"
 )
 _SWITCH = r"(?:^|[^a-z])(?:require|use|show|hide|allow|has|ask|forgot|reset|change|skip)[a-z_]*$"
 
@@ -58,7 +58,7 @@ _VALUE = (
 )
 _ASSIGNED = (
     r"""(?:\\?["'`]|\*\*)?\]?(?:: ?&?[Ss]tr(?:ing)?(?= ?=))?(?P<sign>[ \t]{0,40}"""
-    r"(?::=|:-(?=[^\s}]{1,200}\})|=>|=(?!=(?![^\s]{0,40}[!@#%^*]))"
+    r"(?::=|\|\|=|\?\?=|\?=|:-(?=[^\s}]{1,200}\})|=>|=(?!=(?![^\s]{0,40}[!@#%^*]))"
     r"|:(?!:)(?:\*\*(?= ))?|：|>(?=[^<\s]{1,200}</))[ \t]{0,40})" + _VALUE
 )
 # The name is itself a value: of a field beside `value`, or of a lookup that has a default.
@@ -75,11 +75,11 @@ _SET_OR_TABULATED = r"""(?:\((?=["'])|`? {0,40}\| {1,40})""" + _VALUE
 _FOLLOWS = rf"[\"']?[ \t]{{1,40}}(?!-[a-z-]*(?:[\s=]|$)){_VALUE}"
 _UNBROKEN = r"""(?:(?![&;,](?:[A-Z]?[a-z_]{3}[\w ]{0,30}|[a-z])=|\\[nr"]|</)[^\s"'`]){8,200}+"""
 _STATED = (
-    r"(?:(?: (?:for|of|to|on|in|at|für)(?: [^\s,;]{1,40}(?<![.!?])){1,6}?)?"
+    r"(?:'s +|(?: (?:for|of|to|on|in|at|für)(?: [^\s,;]{1,40}(?<![.!?])){1,6}?)?"
     r"(?: (?:is|was|ist|lautet|es|est|é|to)(?: (?:now|still|set to|changed to|reset to))?:?|:) +"
     r"| ?[是为は] ?)(?:\*\*)?" + _VALUE
 )
-_CODE = r"(?!\w*\d\w*[(\[<][^)\]>]+$)[\w.:!?&*]*+[(\[<]|\{"
+_CODE = r"(?!\w*\d\w*[(\[<][^)\]>]+$)[\w.:!?&*]*+[(\[<]|\{|[\w.]+\{\}?$"
 _SHORTEST = {("assignment", "secret"): 6, ("assignment", "token"): 8, ("assignment", "key"): 8}
 _NAME_REACH = 40
 _LONG_VALUE = 200

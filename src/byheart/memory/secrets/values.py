@@ -12,7 +12,7 @@ Finding = tuple[int, int, str]
 _REFERENCE = (
     r"\$[A-Za-z_]+\d?$|\$[A-Z_][A-Z\d_]*$|\$\d$|\$env:|\\?\$[({]|%\(?\w+(?:%|\)s)?$|[#%]?\{.*\}"
     r"|\W?%s|\{\{|<.*>|<[%a-zA-Z_-]+$|\[.*\]$|\[secret:|:[a-z_]+$|@[a-z_]+$"
-    r"|(?:~|\.\.?|/[a-z.]+)/|[A-Z]:\\|(?:https?|op|vault|file)://|arn:|env[:(]|\?[a-z]+\}?$"
+    r"|(?:~|\.\.?|/[a-z.]+)/|[A-Z]:\\|\\\\|(?:https?|op|vault|file)://|arn:|env[:(]|\?[a-z]+\}?$"
 )
 _PLACEHOLDER = (
     r"(?i)x{4}|\*{3}|\.{3}|…|•|redacted|placeholder|change[-_ ]?(?:me|this)|replace[-_ ]?me"
@@ -46,7 +46,8 @@ def is_scrambled(value: str) -> bool:
     sample = value[:200]
     parts = pattern(_SYLLABLE).findall(sample)
     is_choppy = len(parts) >= 5 and sum(map(len, parts)) < 2.5 * len(parts)
-    is_unspeakable = len(sample) >= 12 and sum(map(_is_unspeakable, parts)) * 2 > len(parts) >= 3
+    odd = sum(map(_is_unspeakable, parts)) if len(sample) >= 12 and not is_choppy else 0
+    is_unspeakable = odd * 2 > len(parts) >= 3 or (len(sample) >= 24 and odd * 3 >= len(parts) >= 8)
     if not is_choppy and not is_unspeakable:
         return False
     is_mixed = not sample.islower() and not sample.isupper()
