@@ -62,10 +62,10 @@ def _find_in(word: str) -> Iterator[Finding]:
         for rule in rules:
             for match in _compile(rule.shape).finditer(word):
                 group = 1 if match.re.groups and len(match[1] or "") >= 16 else 0
-                token = match[group]
+                token = match[group].rstrip(".")
                 is_random = _measure_entropy(token) >= rule.entropy and is_issued(token)
                 if is_random and not is_reference_number(token):
-                    yield *match.span(group), rule.kind
+                    yield match.start(group), match.start(group) + len(token), rule.kind
         if len(keyword) >= 4 and keyword[-1] in "_-":
             yield from _find_by_prefix(word, keyword, rules[0].kind)
 
