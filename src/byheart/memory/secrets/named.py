@@ -120,7 +120,7 @@ def _read_bare(mention: Mention) -> str:
     closing = ".,;)\\" if mention.syntax == "setting" else ".,;:?)]}\\*"
     run = pattern(_UNBROKEN).match(mention.value.string, mention.value.start("bare"))
     if run and len(run[0]) >= len(value) and is_scrambled(run[0]):
-        return run[0].rstrip(closing)  # a generated password may hold any punctuation
+        return str(run[0]).rstrip(closing)  # a generated password may hold any punctuation
     return "" if pattern(_CODE).match(value[:80]) else value.rstrip(closing)
 
 
