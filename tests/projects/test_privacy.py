@@ -1,6 +1,7 @@
 """What a policy forbids, where it follows a project to, and what capture may not do."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from exchange_kit import REMOTE, machines_in, repository
@@ -195,7 +196,7 @@ def test_a_confined_repository_is_not_synced_under_another_id(machine):
     b.sync()
     a.remember("Which b has never seen")
     confined = machine("a", folders={a.folder: "confined"})
-    assert "Falcon" not in confined.sync().file.read_text("utf-8")
+    assert "Falcon" not in Path(confined.sync().file).read_text("utf-8")
 
 
 def test_capture_joins_no_folders(home, tmp_path):
