@@ -1,8 +1,10 @@
 """An erasure that arrives takes what it names and what quotes that, by every way in."""
 
+from types import SimpleNamespace
+
 import pytest
 from exchange_kit import settle
-from kit import files_holding
+from kit import cli, cli_json, files_holding
 
 from byheart.delivery.capture import capture_turn
 from byheart.exchange.importing import own
@@ -195,3 +197,14 @@ def test_many_notes_at_once_take_exactly_the_episodes_that_quote_them(machine, m
         a.save(turn, form="episode")
     assert len(a.memory.forget(ids).quoting) == 2
     assert files_holding(a.home, "Kigali") and files_holding(a.home, "Refunds") == []
+
+
+@pytest.mark.parametrize(("answer", "is_kept"), [("y\n", False), ("\n", True)])
+def test_a_terminal_is_offered_to_erase_what_the_note_replaced(monkeypatch, home, answer, is_kept):
+    old = cli_json("remember", SECRET)["id"]
+    new = cli_json("remember", OTHER, "--supersedes", old)["id"]
+    monkeypatch.setattr(
+        "byheart.cli.notes.sys", SimpleNamespace(stdin=SimpleNamespace(isatty=lambda: True))
+    )
+    assert f"{old} {SECRET}" in cli("forget", new, stdin=answer).output
+    assert bool(files_holding(home, "Zanzibar")) == is_kept
