@@ -50,9 +50,12 @@ def test_a_memory_from_adding_to_forgetting(dashboard, memory):
     [newer] = memory.call("list_memories", tags=["meanwhile"]).memories
     assert newer.supersedes == [saved.id]
     dashboard.click("Forget")
+    dashboard.click("Forget", dashboard.dialog)
+    expect(dashboard.dialog).to_contain_text("still stored as history")
+    assert memory.recall(ids=[newer.id]) == [] != memory.recall(ids=[saved.id])
     dashboard.submit("Forget")
     expect(panel).to_have_count(0)
-    assert memory.recall(ids=[newer.id]) == []
+    assert memory.recall(ids=[saved.id]) == []
 
 
 def test_a_refused_text_stays_in_its_form(dashboard, memory):

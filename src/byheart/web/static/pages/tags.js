@@ -20,7 +20,7 @@ import {
   act,
   showForm,
 } from "../ui/index.js";
-import { erase } from "./memories/actions.js";
+import { erase, offerToEraseReplaced } from "./memories/actions.js";
 
 const PAGE = 50;
 
@@ -84,7 +84,7 @@ async function forgetTagged(tags) {
         ${t("Every memory with one of these tags is erased for good, with whatever quotes it. That includes archived ones, and those that hold in all projects.")}
       </p>`,
     run: () => erase("forget", { memory_ids: ids }),
-  });
+  }).then(offerToEraseReplaced);
 }
 
 function Selection({ tags, clear }) {

@@ -144,6 +144,22 @@ export function warnOfCopies({ copies }) {
   toast(t("Copies may remain in: {places}", { places: list(copies) }), { tone: "info" });
 }
 
+/** After a form that erased: the notes that those had replaced stay, unless they are forgotten too. */
+export function offerToEraseReplaced(result) {
+  if (!result?.retired.length) return result;
+  const excerpts = Object.values(result.retired_excerpts);
+  return showForm({
+    title: tn("Forget {count} memory?", "Forget {count} memories?", result.retired.length),
+    submit: t("Forget"),
+    danger: true,
+    body: html`
+      <p>${t("What you forgot had replaced the following, which is still stored as history.")}</p>
+      ${excerpts.map((text) => html`<div class="inset"><${Prose} text=${text} /></div>`)}
+    `,
+    run: () => erase("forget", { memory_ids: result.retired }),
+  }).then(() => result);
+}
+
 export const forget = (memory) =>
   void showForm({
     title: t("Forget this memory?"),
@@ -155,5 +171,9 @@ export const forget = (memory) =>
         ${t("It is erased for good, with its history and whatever quotes it. Backups, exports and agents' transcripts keep their copies.")}
       </p>
     `,
-    run: () => erase("forget", { id: memory.id }).then(closePanel),
-  });
+    async run() {
+      const result = await erase("forget", { id: memory.id });
+      closePanel();
+      return result;
+    },
+  }).then(offerToEraseReplaced);
