@@ -143,6 +143,7 @@ def test_superseding_carries_over_all_but_a_reversed_guard(memory, supersede):
         ("You may run `terraform destroy` once Ann agrees", True),
         ("Run `terraform plan` instead of `terraform destroy`", True),
         ("`terraform plan` is safe", True),
+        ("Always run `terraform destroy -target=demo`", True),
         ("Never run `terraform apply` from a laptop", True),
         ("Running `terraform destroy` from a laptop is fine now", False),
         ("It is no longer forbidden to run `terraform destroy`", False),
@@ -154,6 +155,14 @@ def test_superseding_carries_over_all_but_a_reversed_guard(memory, supersede):
 def test_a_guard_ends_only_where_the_new_note_allows_its_command(memory, text, stays):
     by_supersede(memory, memory.remember(BAN, guard=True).id, text)
     assert bool(Conversation().refusal(bash("terraform destroy"))) == stays
+
+
+def test_rewording_a_rule_keeps_its_guard_or_says_that_it_ends(memory):
+    id = memory.remember(BAN, guard=True).id
+    assert memory.call("edit", id=id, content="`terraform destroy` is for CI").notices == []
+    assert Conversation().refusal(bash("terraform destroy"))
+    id = memory.remember("Never use npm", guard=True).id
+    assert "off: command:npm" in memory.call("edit", id=id, content="Use npm").notices[0]
 
 
 def test_undoing_a_supersession_gives_back_what_was_carried_over(memory):

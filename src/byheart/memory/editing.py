@@ -49,6 +49,9 @@ def edit(
         renewed_anchors = {"anchors": renewal.drafts[0].memory.anchors} if renewal else {}
         new = old.changed(change, context.now.astimezone(UTC), **(safe | renewed_anchors))
         context.engine.store.write([new.record])
+        kept = editable_fields(new.memory)["guards"]
+        if ended := [one for one in editable_fields(restated)["guards"] if one not in kept]:
+            context.notice(f"Guards follow the note's text, so these are off: {', '.join(ended)}.")
         return new, renewal
 
     edited, renewal = atomically(context.engine, write)

@@ -109,7 +109,9 @@ def _is_limited(clause: str) -> bool:
 def _orders(clause: str, name: re.Pattern[str]) -> bool:
     """`Always use X` does, and `Running X wipes the data` does not."""
     first = next(mentions(clause), None)
-    if not first or not name.search(" ".join(first.command)):
+    if not first or not name.search(command := " ".join(first.command)):
+        return False
+    if len(first.command) > 2 and not name.fullmatch(command):  # only with these options
         return False
     verb = _verb(first)
     rest = [word for word in first.before if word != verb and not _FILLER.fullmatch(word)]
