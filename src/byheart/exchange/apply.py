@@ -16,6 +16,7 @@ from byheart.memory.copies import known_copies
 from byheart.memory.forgetting import erase_attached, erase_contents, erase_memories, is_readable
 from byheart.memory.quoting import quotations
 from byheart.memory.stored import Stored
+from byheart.memory.succession import break_rings
 from byheart.memory.transactions import atomically
 from byheart.merge import Change, absorb
 from byheart.merge.erasures import (
@@ -59,6 +60,7 @@ class Arrival:
         """The space of each episode that arrived, by id."""
         self._citing: dict[str, Record] = {}
         """The arrived memories that cite others, whose tombstones may yet follow."""
+        self._superseding: set[str] = set()
         self.quoting: list[str] = []
         """The memories that no tombstone named, and that were erased for the text they held."""
         self.deletions: dict[str, Record] = {}
@@ -114,6 +116,7 @@ class Arrival:
         context, engine = self._context, self._engine
         joining.join_twins(context, self._before)
         joining.follow_merges(context, self._before, self._spaces)
+        break_rings(context, self._superseding)
         for project in engine.projects.all():
             renumber(engine, project.id)
         spaces = [space for space in context.every_space() if space in self._spaces]
@@ -189,6 +192,8 @@ class Arrival:
                 self._unwritten[new.id] = new
             if new.kind == "memory" and is_episode(new) and not new.erased:
                 self._episodes[new.id] = new.space
+            if change.may_close_ring:
+                self._superseding.add(new.id)
             if cited_by(new):
                 self._citing[new.id] = new
             if old and old.kind == "memory" and (change.erases or change.moves):

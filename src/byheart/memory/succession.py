@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from byheart.errors import InvalidInput, NotFound
@@ -10,6 +11,7 @@ from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
 from byheart.memory.shared import PROPOSAL_TAG, refuse_team_notes
 from byheart.memory.stored import Stored, editable_fields
+from byheart.memory.transactions import atomically
 from byheart.memory.triggers import current_triggers, inherited_triggers
 from byheart.memory.updates import Fields, refuse_lost_update
 from byheart.records import Memory, Record, Tombstone
@@ -52,6 +54,48 @@ def current_version(context: Context, note: Stored, on: datetime | None = None) 
     # Two machines can each supersede the other's note, which leaves a ring with no end.
     living = [Stored.read(record) for record in ends or seen.values() if not record.erased]
     return max(living, key=lambda stored: stored.age_order, default=None)
+
+
+def break_rings(context: Context, ids: Iterable[str]) -> None:
+    """Two machines can each supersede the other's note, which hides both. The newer holds again."""
+    for id in sorted(ids):
+        while freed := atomically(context.engine, partial(_break_ring, context, id)):
+            context.notice(
+                f"Notes superseded each other on two machines, so {freed} holds again. "
+                f"`byheart history {freed}` shows them."
+            )
+
+
+def _break_ring(context: Context, id: str) -> str | None:
+    """Returns the note that was freed. Every machine that meets a ring chooses the same one."""
+    ring = _ring_through(context, id)
+    # A note that was written to replace another stays its replacement.
+    links = [
+        (old, new)
+        for old, new in zip(ring, [*ring[1:], *ring[:1]], strict=True)
+        if new.superseding_since(old.id) != new.memory.created_at
+    ]
+    if not links:
+        return None
+    old, new = max(links, key=lambda link: (link[0].age_order, link[0].id))
+    others = tuple(one for one in new.memory.supersedes if one != old.id)
+    changed = new.changed("withdrawn", context.now.astimezone(UTC), supersedes=others)
+    context.engine.store.write([changed.record])
+    return old.id
+
+
+def _ring_through(context: Context, id: str) -> list[Stored]:
+    """Notes of which each is superseded by the next, and the last by the first. Or none."""
+    paths, seen = [[note] for note in context.load([id]).values()], set[str]()
+    while paths:
+        path = paths.pop()
+        for record in sorted(successors(context, path[-1].record), key=lambda one: one.id):
+            if record.id == id:
+                return path
+            if not record.erased and record.id not in seen:
+                seen.add(record.id)
+                paths.append([*path, Stored.read(record)])
+    return []
 
 
 def replacing(context: Context, new: Draft, seen: Fields | None = None) -> Draft:

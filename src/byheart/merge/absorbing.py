@@ -25,6 +25,12 @@ class Change:
     def moves(self) -> bool:
         return self.old is not None and self.old.space != self.new.space
 
+    @property
+    def may_close_ring(self) -> bool:
+        """Whether it is a note that was made to supersede others after it had been saved."""
+        new = self.new
+        return new.kind == "memory" and not new.erased and '"superseded others"' in new.body
+
 
 def absorb(
     store: "Store", records: Sequence[Record], *, dry_run: bool = False

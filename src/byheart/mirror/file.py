@@ -15,10 +15,10 @@ from byheart.stores.sqlite import Also, SqliteStore
 State = Literal["waiting", "refused", "withheld", "own"]
 """Why the database lacks a version: not sent yet, sent in vain, private, or of use only here."""
 
-Chore = Literal["purge", "rebuild", "settle", "erase quotations", "tell of survivors"]
+Chore = Literal["purge", "rebuild", "settle", "erase quotations", "break ring", "tell of survivors"]
 """What an arrival leaves to do. It is noted with the arrival, so no kill loses it.
 
-Each is about a space, except that quotations are those of the memory with that id.
+Each is about a space, except that quotations and rings are those of the memory with that id.
 """
 
 # The outbox holds no text: what is sent is the record as it is by then, or its tombstone.

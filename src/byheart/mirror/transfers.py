@@ -284,6 +284,8 @@ def _numbered(records: Iterable[Record]) -> Iterator[Record]:
 def _chores(changes: Sequence[Change]) -> Iterator[tuple[Chore, str]]:
     for change in changes:
         old = change.old
+        if change.may_close_ring:
+            yield "break ring", change.new.id
         if old and old.kind == "project" and change.erases:
             yield "settle", old.id
         elif old and old.kind == "memory" and (change.moves or change.erases):

@@ -42,10 +42,11 @@ def tell_of_outbox(context: Context) -> None:
 
 def _do_chores(context: Context, mirror: MirroredStore, is_level: bool) -> None:
     """What follows an arrival. Erased text cannot wait for the database, but the rest must."""
-    due = ("erase quotations", "tell of survivors", *["settle"] * is_level)
+    due = ("erase quotations", "break ring", "tell of survivors", *["settle"] * is_level)
     if not (chores := [row for row in mirror.file.chores() if row[1] in due]):
         return
     from byheart.exchange.apply import Arrival, tell_of_survivors
+    from byheart.memory.succession import break_rings
     from byheart.merge.erasures import survivors
 
     def subjects(chore: str) -> list[str]:
@@ -63,6 +64,7 @@ def _do_chores(context: Context, mirror: MirroredStore, is_level: bool) -> None:
             arrival.finish(spaces)
         else:
             arrival.finish_erasures()
+        break_rings(whole, subjects("break ring"))
     except NotAllowed as error:
         context.notice(f"A merge is left for a teammate who may write to finish: {error}")
     for project in filter(None, map(engine.projects.get, subjects("tell of survivors"))):
