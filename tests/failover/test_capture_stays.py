@@ -125,3 +125,18 @@ def test_no_summary_quotes_a_captured_rule(machine):
 def summaries(machine):
     bodies = [body for kind, *_, body in machine.records().values() if kind == "memory"]
     return [body["content"] for body in bodies if body.get("form") == "summary"]
+
+
+def test_a_private_erasure_follows_a_note_that_a_teammate_imports(served, machine, tmp_path):
+    confined = {tmp_path / "ada": "confined"}
+    ada = machine("ada", store=(url := served("ada")), folders=confined)
+    id = ada.remember("The merger closes in May")
+    ada.call("export", path=tmp_path / "shop.jsonl")
+    ada.memory.forget(id)
+    level(ada)
+    bob = machine("bob", store=served("bob"))
+    bob.call("import_from", source="byheart", path=tmp_path / "shop.jsonl")
+    level(bob)
+    assert in_database(url) == ["The merger closes in May"]
+    level(ada)
+    assert in_database(url) == []

@@ -165,6 +165,11 @@ class Transfers:
         arrived = {one.id: one for one in records if self._sharing.may_hold(one)}
         # In this order, so that an edit made in between makes the write fail.
         held, states = self._file.get(arrived), self._file.states(arrived)
+        # A note that was private here reached the database another way, so its erasure follows it.
+        kept_back = [held[id] for id, state in states.items() if state == "withheld" and id in held]
+        if due := [one for one in kept_back if _erases_note(one, arrived[one.id])]:
+            self._file.mark(due, _WAITING)
+            states |= {one.id: _WAITING for one in due}
         # A merge may move an item to another id, under which it may also be in this page.
         items = {record.id for record in _numbered(arrived.values())}
         contested = {*states, *(() if items.isdisjoint(states) else items)}
@@ -267,6 +272,10 @@ _WAITING: State = "waiting"
 
 def _state_after(merged: Change, states: Mapping[str, State]) -> State:
     return _WAITING if merged.erases else states.get(merged.new.id, _WAITING)
+
+
+def _erases_note(own: Record, arrived: Record) -> bool:
+    return own.erased and not arrived.erased and own.kind in ("memory", *ATTACHED_KINDS)
 
 
 def _is_vector(record: Record) -> bool:
