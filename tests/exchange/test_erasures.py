@@ -148,6 +148,8 @@ def test_migrate_counts_only_what_the_target_holds_and_doubts_what_it_dropped(ma
     b.memory.forget(secret)
     done = by_migrate(a, b)
     assert (done.counts["memory"], done.forgotten, done.unverified_ids) == (1, 1, [both])
+    again = by_migrate(a, b)
+    assert (again.counts["memory"], again.forgotten, again.unverified) == (1, 2, 0)
 
 
 def test_forgetting_a_part_of_a_twice_merged_note_frees_both_others(machine):
