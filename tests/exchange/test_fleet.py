@@ -63,6 +63,30 @@ KNOWN = {
             ("set_policy", "a", "shop", "off"),
         ],
     ),
+    "a confined note is forgotten, and reaches the database through an export": (
+        "database",
+        [
+            ("set_policy", "a", "shop", "confined"),
+            ("remember", "a", "shop"),
+            ("export", "a"),
+            ("forget", "a", 0),
+            ("import_export", "b"),
+        ],
+    ),
+    "a teammate's note arrives in a project that was joined to its twin": (
+        "database",
+        [
+            ("remember", "a", "shop"),
+            ("remember", "c", "shop"),
+            ("switch_outage",),
+            ("delete_project", "b", "shop"),
+            ("capture", "b", "shop"),
+            ("sync", "a"),
+            ("sync", "b"),
+            ("switch_outage",),
+            ("sync", "b"),
+        ],
+    ),
     "two notes supersede each other": (
         "sync",
         [("supersede_by_saved", "a", 0, 0), ("supersede_by_saved", "b", 1, 0)],

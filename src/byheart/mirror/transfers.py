@@ -193,6 +193,7 @@ class Transfers:
         ]
         chores = {*_chores(changes)}
         chores.update(("settle", one.space) for one in crowding)
+        chores.update(("settle", id) for id in self._merged_away(changes))
         chores.update(("tell of survivors", id) for id in kept)
         late = quoting_erased(self._file, [change.new for change in changes])
         chores.update(("erase quotations", tombstone.id) for _, tombstone in late)
@@ -206,6 +207,12 @@ class Transfers:
             chores=chores,
             erasing=any(change.erases for change in changes),
         )
+
+    def _merged_away(self, changes: Sequence[Change]) -> list[str]:
+        """The projects that get new records, although this machine has merged them into others."""
+        ids = {project_of(one.new.space) or "" for one in changes if not one.new.erased}
+        entries = self._file.get(ids).values()
+        return [entry.id for entry in entries if entry.erased and not is_deletion(entry)]
 
     def _quoting_episodes(self, changes: Sequence[Change]) -> list[Change]:
         """They are found by the erased text, which no chore may keep, so they go in one commit."""
