@@ -18,12 +18,14 @@ from unittest.mock import patch
 
 import hypothesis
 import pytest
+from click.testing import CliRunner
 from exchange_kit import seeded_revisions
 from fleet_kit import Database, Fact, Machine, Note, Place, unique_words
 from hook_kit import Conversation
 from hypothesis import strategies as st
 from kit import cli
 
+from byheart.cli import commands
 from byheart.memory.succession import superseded_among
 
 SEQUENCES = int(os.environ.get("FLEET_SEQUENCES", "40"))
@@ -85,6 +87,15 @@ KNOWN = {
             ("sync", "b"),
             ("switch_outage",),
             ("sync", "b"),
+        ],
+    ),
+    "a note arrives in a project that was deleted and confined": (
+        "mixed",
+        [
+            ("supersede", "a", 5),
+            ("delete_project", "b", "shop"),
+            ("set_policy", "b", "code", "confined"),
+            ("remember", "b", "shop"),
         ],
     ),
     "two notes supersede each other": (
@@ -268,10 +279,12 @@ class Fleet:
         machine, spare = self._begin(on), self.spare.folder / "spare.db"
         source, target = (machine, self.spare) if direction == "out" else (self.spare, machine)
         if source.must and not (machine.on_database and self.database.is_down):
-            cli(
-                "migrate",
-                *((machine.store, spare) if source is machine else (spare, machine.store)),
-            )
+            stores = (machine.store, spare) if source is machine else (spare, machine.store)
+            words = ["migrate", *map(str, stores)]
+            first = CliRunner().invoke(commands, words, catch_exceptions=False)
+            if first.exit_code:  # it asks for a second run, after it has erased a copied note
+                assert "held text that was forgotten" in first.output, first.output
+                cli(*words)
             target.receive(source)
             self._end(machine, "migrate", self.spare)
 

@@ -80,6 +80,7 @@ class Arrival:
             # Quotations first: they are found by the text that the tombstones take away.
             planned, _ = absorb(store, [one for one in records if one.erased], dry_run=True)
             self._erase_quotations(planned)
+            self._keep_confined_projects(records)
             changes, copies = absorb(store, records, dry_run=self._dry_run)
             if not self._dry_run and any(change.erases for change in changes):
                 self._name_copies(copies)
@@ -209,6 +210,20 @@ class Arrival:
         if record.kind == "project" or (is_episode(record) and self._outdated):
             return True
         return (id := project_of(record.space)) in self._deleted or id in self.deletions
+
+    def _keep_confined_projects(self, records: Sequence[Record]) -> None:
+        """Before the records are written: a tombstone has no folders, so it confines nothing."""
+        store, privacy = self._engine.store, self._engine.privacy
+        if self._dry_run or not (self._engine.mirror and privacy.policies.restricts_anything):
+            return
+        ids = self._projects.keys() & {project_of(record.space) or "" for record in records}
+        for entry in filter(is_deletion, store.get(ids).values()):
+            project = self._projects[entry.id]
+            if entry.id in privacy.confined_projects([entry.id], [project]):
+                planned, _ = absorb(store, records, dry_run=True)
+                if left := survivors(store, entry.id, [change.new for change in planned]):
+                    absorb(store, [revived([entry], project)])
+                    tell_of_survivors(self._context, project, left)
 
     def _delete_or_keep(self, id: str) -> None:
         store = self._engine.store
