@@ -98,6 +98,23 @@ KNOWN = {
             ("remember", "b", "shop"),
         ],
     ),
+    "a folder is renamed before and after it is confined": (
+        "mixed",
+        [
+            ("rename_folder", "a", "code"),
+            ("set_policy", "a", "code", "confined"),
+            ("rename_folder", "a", "code"),
+        ],
+    ),
+    "a project is deleted after a time in confinement": (
+        "sync",
+        [
+            ("set_policy", "b", "code", "confined"),
+            ("sync", "b"),
+            ("set_policy", "b", "shop", "on"),
+            ("delete_project", "b", "shop"),
+        ],
+    ),
     "two notes supersede each other": (
         "sync",
         [("supersede_by_saved", "a", 0, 0), ("supersede_by_saved", "b", 1, 0)],

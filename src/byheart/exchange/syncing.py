@@ -33,6 +33,8 @@ class _State(BaseModel):
     cursor: str | None = None
     """Its own file holds every change up to here."""
     withheld: set[str] = set()
+    shared: set[str] = set()
+    """The projects that its file has ever held. Their deletion is sent, even after confinement."""
     read: dict[str, str] = {}
     """The stamp of each file when it was last merged."""
 
@@ -85,7 +87,7 @@ def _sync(context: Context, folder: Path, state: _State, save: Callable[[], None
     synced = Synced(report, own, others=[path for path in files if path != own])
 
     known, living = every_project(context), {one.id for one in context.engine.projects.all()}
-    withheld = context.engine.privacy.confined_projects() | (state.withheld - living)
+    withheld = context.engine.privacy.confined_projects() | (state.withheld - living - state.shared)
     choice = Choice(context, known - withheld, episodes=False)
     head = _head(store)
     has_news = has_erasures = False
@@ -104,6 +106,7 @@ def _sync(context: Context, folder: Path, state: _State, save: Callable[[], None
             f"machine syncs or you delete it: {', '.join(path.name for path in synced.others)}."
         )
     state.cursor, state.withheld = head, withheld
+    state.shared |= known - withheld
     return synced
 
 

@@ -43,3 +43,5 @@ def set_policy(folder: Path, policy: str) -> None:
         file.text = tomlkit.dumps(config)
         file.save(0o600)
     residents.stop_all()  # open windows would keep the old policy
+    with closing(Host()) as host:  # which records the projects in the folder, before it is renamed
+        host.engine().privacy.confined_projects()
