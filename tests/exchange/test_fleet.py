@@ -115,6 +115,35 @@ KNOWN = {
             ("delete_project", "b", "shop"),
         ],
     ),
+    "a project that only hooks made is deleted, and a teammate begins it": (
+        "database",
+        [
+            ("delete_project", "b", "shop"),
+            ("capture", "b", "shop"),
+            ("delete_project", "b", "shop"),
+            ("remember", "a", "shop"),
+        ],
+    ),
+    "a project is joined to its twin where it is confined": (
+        "mixed",
+        [
+            ("delete_project", "a", "shop"),
+            ("remember", "b", "shop"),
+            ("remember", "a", "shop"),
+            ("sync", "b"),
+            ("set_policy", "b", "code", "confined"),
+        ],
+    ),
+    "notes supersede each other through an erased merge": (
+        "sync",
+        [
+            ("remember", "b", "diary"),
+            ("merge", "a", 2, 1),
+            ("forget", "b", 3),
+            ("supersede_by_saved", "b", 0, 2),
+            ("supersede_by_saved", "a", 2, 2),
+        ],
+    ),
     "two notes supersede each other": (
         "sync",
         [("supersede_by_saved", "a", 0, 0), ("supersede_by_saved", "b", 1, 0)],

@@ -71,9 +71,10 @@ def _break_ring(context: Context, id: str) -> str | None:
     ring = _ring_through(context, id)
     # A note that was written to replace another stays its replacement.
     links = [
-        (old, new)
+        (Stored.read(old), Stored.read(new))
         for old, new in zip(ring, [*ring[1:], *ring[:1]], strict=True)
-        if new.superseding_since(old.id) != new.memory.created_at
+        if not (old.erased or new.erased)
+        if replaced_on(new, old.id) != Stored.read(new).memory.created_at
     ]
     if not links:
         return None
@@ -84,17 +85,17 @@ def _break_ring(context: Context, id: str) -> str | None:
     return old.id
 
 
-def _ring_through(context: Context, id: str) -> list[Stored]:
-    """Notes of which each is superseded by the next, and the last by the first. Or none."""
-    paths, seen = [[note] for note in context.load([id]).values()], set[str]()
+def _ring_through(context: Context, id: str) -> list[Record]:
+    """Notes or tombstones of which each is superseded by the next, and the last by the first."""
+    paths, seen = [[note.record] for note in context.load([id]).values()], set[str]()
     while paths:
         path = paths.pop()
-        for record in sorted(successors(context, path[-1].record), key=lambda one: one.id):
+        for record in sorted(successors(context, path[-1]), key=lambda one: one.id):
             if record.id == id:
                 return path
-            if not record.erased and record.id not in seen:
+            if record.id not in seen:
                 seen.add(record.id)
-                paths.append([*path, Stored.read(record)])
+                paths.append([*path, record])
     return []
 
 

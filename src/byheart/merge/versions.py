@@ -58,7 +58,7 @@ def _is_long_overwritten(old: Record, new: Record) -> bool:
 
 def _outlives(living: Record, tombstone: Record) -> bool:
     is_unrelated = not living.ancestry.shares_edits_with(tombstone.ancestry)
-    return kind_named(living.kind).reborn and is_unrelated and tombstone.body == "{}"
+    return kind_named(living.kind).reborn and is_unrelated and '"merged_into"' not in tombstone.body
 
 
 def _merged(winner: Record, loser: Record) -> Fields:

@@ -106,6 +106,8 @@ class Transfers:
             return
         # An erasure follows its record into the database, even if such records now stay here.
         withheld = {one.id for one in records if one.id in private and one.id not in there}
+        # A merge does not: teammates would lose the project to one that never arrives.
+        withheld |= {one.id for one in records if one.id in private and _is_merged(one)}
         self._file.mark([one for one in records if one.id in withheld], "withheld")
         foreign = {id for id, one in there.items() if not self._sharing.may_hold(one)}
         reason = "Its id is that of somebody else's record."
@@ -212,7 +214,7 @@ class Transfers:
         """The projects that get new records, although this machine has merged them into others."""
         ids = {project_of(one.new.space) or "" for one in changes if not one.new.erased}
         entries = self._file.get(ids).values()
-        return [entry.id for entry in entries if entry.erased and not is_deletion(entry)]
+        return [entry.id for entry in entries if _is_merged(entry)]
 
     def _quoting_episodes(self, changes: Sequence[Change]) -> list[Change]:
         """They are found by the erased text, which no chore may keep, so they go in one commit."""
@@ -283,6 +285,10 @@ def _state_after(merged: Change, states: Mapping[str, State]) -> State:
 
 def _erases_note(own: Record, arrived: Record) -> bool:
     return own.erased and not arrived.erased and own.kind in ("memory", *ATTACHED_KINDS)
+
+
+def _is_merged(record: Record) -> bool:
+    return record.kind == "project" and record.erased and not is_deletion(record)
 
 
 def _is_vector(record: Record) -> bool:
