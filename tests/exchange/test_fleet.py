@@ -144,6 +144,15 @@ KNOWN = {
             ("supersede_by_saved", "a", 2, 2),
         ],
     ),
+    "only hooks used a teammate's project in a folder that is then confined": (
+        "database",
+        [
+            ("delete_project", "a", "shop"),
+            ("remember", "c", "shop"),
+            ("capture", "b", "shop"),
+            ("set_policy", "b", "code", "confined"),
+        ],
+    ),
     "two notes supersede each other": (
         "sync",
         [("supersede_by_saved", "a", 0, 0), ("supersede_by_saved", "b", 1, 0)],

@@ -167,6 +167,8 @@ class Context:
         elif self.caller.folder and not (captured and self._would_share(self.project)):
             with suppress(NotAllowed):  # one who may only read still has a user scope
                 self.project = self._resolve(create=True, captured=captured)
+        elif self.caller.folder and self.workspace:
+            self.engine.privacy.policies.record_use(self.project, self.workspace.main_root)
         if self.project and self.project.captured_only and not captured:
             self.project = self.engine.projects.mark_chosen(self.project.id)
         if self.project is None and self.caller.folder is None:

@@ -30,8 +30,11 @@ UNRESTRICTED: Restrictions = frozenset()
 CLOSED: Restrictions = frozenset({"confined", "off"})
 """Either keeps a project on this machine."""
 
-_Relation = Literal["was at", "contains"]
-"""`contains` is for a working tree with a restricted subfolder or linked worktree."""
+_Relation = Literal["was at", "contains", "used at"]
+"""`contains` is for a working tree with a restricted subfolder or linked worktree.
+
+`used at` is for a project, by its id, with a folder that its own record must not name.
+"""
 
 
 def path_key(path: Path) -> tuple[str, ...]:
@@ -101,12 +104,19 @@ class Policies:
         moved = [copy for copy, root in places.items() if root != Path(copy.path)]
         former = [path for one in moved for path in self._paths_of(one)]
         found = [] if present else [self._by_path(path) for path in former]
+        for id in (project.id, *project.former_ids):
+            found += map(self._at, self._history.paths(id, "used at"))
         for root, copy in present.items():
             parts = self._history.paths(copy.folder_stamp, "contains")
             inside = [path for path in parts if path.is_relative_to(root)]
             found += map(self._by_path, inside)  # which `on` for the root does not lift
             found.append(self._at(root, [*former, *(parts - set(inside))]))
         return UNRESTRICTED.union(*found)
+
+    def record_use(self, project: Project, folder: Path) -> None:
+        """On this machine only, so that a policy which is set later covers what hooks kept."""
+        self._history.catch_up()
+        self._history.add(project.id, "used at", {folder})
 
     def closed_folders(self) -> list[Path]:
         """The folders that the setting names, that exist, and that are confined or off."""
