@@ -21,10 +21,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from byheart.memory.anchors.checking import check
-from byheart.memory.anchors.citations import citations
-from byheart.memory.anchors.finding import find_anchors
-from byheart.memory.anchors.tree import Tree
+from byheart.memory.anchors.checks import check
+from byheart.memory.anchors.citations import citations, find_anchors
+from byheart.memory.anchors.tree import WorkingTree
 
 SNIPPETS_A_FILE = 8
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -179,7 +178,7 @@ def copy_renamed(root: Path, copy: Path) -> None:
 
 
 def measure(old: Path, new: Path, checked: Path, verbose: bool) -> Counter[str]:
-    before, after, counts = Tree(old), Tree(checked), Counter[str]()
+    before, after, counts = WorkingTree(old), WorkingTree(checked), Counter[str]()
     for kind, note, fate in cases(parse_release(old), parse_release(new)):
         anchors = find_anchors(before, [citations(note)], None)[0]
         verdicts = [check(after, anchor) for anchor in anchors]

@@ -12,11 +12,11 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
+from byheart.domain.records import Memory, Record, attached_id, derived_id
 from byheart.embedding import Model
-from byheart.records import Memory, Record, attached_id, derived_id
+from byheart.search.arrays import to_bits, to_int8
 from byheart.search.encodings import FORMAT, Encoding, Scheme, _digest
 from byheart.search.passages import split_passages
-from byheart.search.quantised import to_bits, to_int8
 from byheart.search.ranking.profiles import centres
 
 BATCH = 2000

@@ -7,10 +7,10 @@ import argparse
 import json
 from pathlib import Path
 
-from byheart.delivery.rules import rules_in
-from byheart.delivery.turns import own_words
+from byheart.hooks.rules import rules_in
+from byheart.hooks.turns import own_words
 
-MESSAGES = Path(__file__).parents[1] / "tests/delivery/data/messages.jsonl"
+MESSAGES = Path(__file__).parents[1] / "tests/hooks/data/messages.jsonl"
 
 
 def main() -> None:

@@ -22,7 +22,7 @@ from filling import fill
 from quality_sets import Document, read_lines
 
 import byheart
-from byheart.memory.backlog import Backlog
+from byheart.memory.embed_queue import EmbedQueue
 
 EMBEDDED = 400
 SECONDS_BETWEEN_RECALLS = 0.2
@@ -38,7 +38,7 @@ def build(home: Path, texts: list[str], size: int) -> None:
 
 
 def weekly(home: Path, queries: list[str]) -> str:
-    Backlog.wake = lambda *_: None  # new summaries are embedded after a run, and not timed here
+    EmbedQueue.wake = lambda *_: None  # new summaries are embedded after a run, and not timed here
     milliseconds, finished = [], threading.Event()
 
     def ask() -> None:

@@ -16,7 +16,7 @@ WORDS = [f"{one}{other}" for one in ("de", "re", "con", "sub", "pro") for other 
 
 
 def opened(root: Path, machine: str):
-    from byheart.library import Client
+    from byheart.client import Client
     from byheart.memory.context import Caller
     from byheart.memory.engine import Engine
     from byheart.settings import Settings
@@ -25,7 +25,7 @@ def opened(root: Path, machine: str):
 
 
 def fill(client, size: int) -> None:
-    from byheart.records import Memory, Record, new_id
+    from byheart.domain.records import Memory, Record, new_id
 
     engine, chance = client._engine, random.Random(size)
     space, now = engine.projects.resolve("bench", create=True).id, engine.clock()
@@ -36,7 +36,7 @@ def fill(client, size: int) -> None:
 
 
 def back_up(client, _: Path) -> None:
-    from byheart.exchange.backups import back_up
+    from byheart.sync.backup import back_up
 
     back_up(client._engine.settings, None)
 
@@ -65,8 +65,8 @@ STEPS = [
 
 
 def run_step(number: int, root: Path) -> None:
-    from byheart.exchange import exporting, syncing  # noqa: F401  (imports are not timed)
     from byheart.operations import registry
+    from byheart.sync import folder  # noqa: F401  (imports are not timed)
 
     _, machine, step = STEPS[number]
     with opened(root, machine) as client:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from byheart import Client
+from byheart.domain.records import Record, attached_id, new_id
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
-from byheart.records import Record, attached_id, new_id
 from byheart.search.encodings import Encoding, _digest, encode_memory
 
 BATCH = 2000

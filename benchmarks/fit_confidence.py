@@ -7,8 +7,7 @@ from fit_examples import Example
 from fit_ranking import Line
 from fit_solvers import fit_logistic
 
-from byheart.search.ranking.confidence import EVIDENCE, evidence
-from byheart.search.ranking.weights import Weights, best_of_each
+from byheart.search.ranking.rank import EVIDENCE, Weights, best_of_each, evidence
 
 _HITS = 3
 _LEVELS = ("baseline", "foreign")

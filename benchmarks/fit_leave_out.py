@@ -12,7 +12,7 @@ from quality_sets import FITTED_SETS, Split, family, read_set, sampled
 
 from byheart.settings import load_settings
 
-_OWN_SETS = Path(__file__).parents[1] / "tests/ranking/data"
+_OWN_SETS = Path(__file__).parents[1] / "tests/search/ranking/data"
 _OWN_TALK = "coding-chat"
 
 

@@ -10,8 +10,8 @@ from quality_sets import family
 
 from byheart.search.arrays import Array
 from byheart.search.ranking.profiles import KEYWORDS
+from byheart.search.ranking.rank import Weights, best_of_each
 from byheart.search.ranking.signals import AT, SHORTLIST, SIGNALS
-from byheart.search.ranking.weights import Weights, best_of_each
 
 Sets = Mapping[str, Sequence[Example]]
 Line = dict[str, float]

@@ -17,11 +17,11 @@ import traceback
 from contextlib import closing
 from pathlib import Path
 
-from byheart.host.host import Host
+from byheart.daemon.host import Host
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from fuzz_kit import PARSERS, Stalled, pieces, prepare, unstalled
-from tiny_model import write_tiny_model
+from support.fuzzing import PARSERS, Stalled, pieces, prepare, unstalled
+from support.tiny_model import write_tiny_model
 
 SIZES = (4_000, 32_000, 250_000, 1_000_000)
 NOTICEABLE_SECONDS = 0.004

@@ -19,9 +19,9 @@ from interfaces import BYHEART, timed
 from prompts import PROMPTS, read
 
 import byheart
-from byheart.delivery.capture import Turn, capture_turns
+from byheart.hooks.capture import Turn, capture_turns
 from byheart.memory.context import Context
-from byheart.relay import residents
+from byheart.relay import daemons
 from byheart.relay.failures import recent_failures
 from byheart.settings import load_settings
 
@@ -89,7 +89,7 @@ def main() -> None:
         try:
             times = measure(texts, options.notes, options.episodes)
         finally:
-            residents.stop_all()
+            daemons.stop_all()
     print(f"{options.notes:,} notes, {options.episodes:,} episodes; ms, median / 95th percentile")
     for name, values in times.items():
         print("{:24}{:7.1f} /{:7.1f}".format(name, *np.percentile(values, [50, 95])))

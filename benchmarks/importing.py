@@ -60,7 +60,7 @@ def main() -> None:
     parser.add_argument("--model", default="minilm")
     parser.add_argument("--seconds", type=float, default=10)
     given = parser.parse_args()
-    gc.set_threshold(50_000)  # as the command and the resident do
+    gc.set_threshold(50_000)  # as the command and the daemon do
     texts = list(sentences(given.data))
     queries = [" ".join(text.split()[:7]) for text in texts[:: max(1, len(texts) // 100)]][:100]
     with tempfile.TemporaryDirectory() as folder:
@@ -80,20 +80,20 @@ def main() -> None:
             def waiting() -> int:
                 return client.call("embed", seconds=0).waiting
 
-            with engine.backlog.held():
+            with engine.embed_queue.held():
                 print(f"{f'import {given.size:,} and find the last':36}{timed(bring_and_find)}")
                 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
                 print(f"{'peak memory, with the model':36}{peak:.0f} MB")
                 print(f"{'import again':36}{timed(bring)}")
                 before = waiting()
             start, cpu = time.perf_counter(), time.process_time()
-            engine.backlog.wait(given.seconds)
+            engine.embed_queue.wait(given.seconds)
             done, wall = before - waiting(), time.perf_counter() - start
             cores = (time.process_time() - cpu) / wall
             print(f"{'embedding behind':36}{done / wall:.0f} a second, on {cores:.1f} cores")
             busy = recall_times(client, queries)
             assert waiting(), "embedding ended before the recalls did: raise --size"
-            engine.backlog.close()
+            engine.embed_queue.close()
             for name, times in (
                 ("while embedding", busy),
                 ("at rest", recall_times(client, queries)),

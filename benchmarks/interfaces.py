@@ -21,7 +21,7 @@ import byheart
 from byheart.relay import link
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from kit import BYHEART, McpClient
+from support.front_doors import BYHEART, McpClient
 
 T = TypeVar("T")
 Call = Callable[..., object]
@@ -54,7 +54,7 @@ def mcp_on_stdio() -> Iterator[Call]:
 
 @contextmanager
 def command() -> Iterator[Call]:
-    """With the resident up."""
+    """With the daemon up."""
 
     def call(operation: str, /, **arguments: Any) -> str:
         if list(arguments) == [_COMMANDS.get(operation)]:

@@ -25,8 +25,8 @@ from multiprocessing import connection, get_context
 from pathlib import Path
 
 import byheart
-from byheart.exchange.importing import pipeline
-from byheart.records import Memory
+from byheart.domain.records import Memory
+from byheart.importers import pipeline
 
 ACTIVITIES = ("writing", "importing", "consolidating", "re-embedding")
 WRITERS = 8
@@ -292,7 +292,7 @@ def warm_up(models: list[Path]) -> None:
 
 def measure(folder: Path, kills: int, kills_a_store: int, seed: int) -> Run:
     sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-    from tiny_model import write_tiny_model
+    from support.tiny_model import write_tiny_model
 
     widths = enumerate((96, 64, 64))
     run = Run([write_tiny_model(folder / f"model{n}", width, n) for n, width in widths], seed)

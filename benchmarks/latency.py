@@ -29,7 +29,7 @@ from interfaces import BYHEART, INTERFACES, Call, McpClient, timed
 from prompts import read
 
 import byheart
-from byheart.relay import link, residents
+from byheart.relay import daemons, link
 from byheart.relay.failures import recent_failures
 from byheart.settings import load_settings
 
@@ -116,7 +116,7 @@ def start_cells(queries: list[str]) -> Iterator[Cell]:
     yield "cold start", "Python", timed(partial(run, sys.executable, "-c", FIRST_ANSWER), queries)
     cold = []
     for query in queries:
-        residents.stop_all()
+        daemons.stop_all()
         cold += timed(ask_in_a_new_window, [query])
     yield "cold start", "MCP, stdio", cold
     yield "another window", "MCP, stdio", timed(ask_in_a_new_window, queries)
@@ -170,7 +170,7 @@ def main() -> None:
                         table[row][size][column] = cell
                         print(f"{size:,}: {row}: {column}: {cell}", file=sys.stderr)
                 finally:
-                    residents.stop_all()
+                    daemons.stop_all()
     print("| p50 / p95 ms | Memories |", " | ".join(columns), "|")
     print("|---" + "|--:" * (len(columns) + 1) + "|")
     for row, by_size in table.items():

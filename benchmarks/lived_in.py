@@ -13,13 +13,12 @@ from filling import fill
 from quality_sets import Document, read_lines
 
 import byheart
-from byheart.delivery.journal import Journal
-from byheart.lifecycle.links import Links
-from byheart.lifecycle.strength import Usage
+from byheart.domain.records import Record, attached_id
+from byheart.hooks.journal import Journal
 from byheart.memory.context import Context
-from byheart.records import Record, attached_id
+from byheart.memory.usage import Links, Usage
 from byheart.search import Filter
-from byheart.sessions import keeping
+from byheart.sessions import lifecycle
 
 PROJECT = "shop"
 CHARACTERS = 400
@@ -56,7 +55,7 @@ def build(home: Path, data: Path, size: int) -> None:
         fill(memory, texts, size, embedded=len(texts), fields=fields)
         context = Context(memory._engine, memory._caller)
         for number in range(SESSIONS):
-            keeping.start(context, f"work-{number}")
+            lifecycle.start(context, f"work-{number}")
             memory.call("track", action="create", title=texts[number].splitlines()[0][:80])
         for number in range(20):
             memory.call("task", action="batch_create", feature_id=f"f{number}", tasks=list("abcde"))

@@ -26,12 +26,9 @@ import byheart
 from byheart.memory.context import Context
 from byheart.search import Filter, Index, Query, search
 from byheart.search.arrays import top
-from byheart.search.postgres.closest import distance
-from byheart.search.postgres.conditions import Condition
-from byheart.search.postgres.drawing import Drawing, Wanted
-from byheart.search.postgres.index import read_together
-from byheart.search.postgres.searching import DRAWN
-from byheart.search.postgres.sketches import sketch_literal
+from byheart.search.postgres.candidates import CandidateQuery, QueryTerms, distance
+from byheart.search.postgres.index import DRAWN, read_together
+from byheart.search.postgres.tables import Condition, sketch_literal
 from byheart.search.ranking.profiles import centres
 
 SETS = ("askubuntu", "cosqa", "locomo", "til-filler")
@@ -140,8 +137,8 @@ def vector_shares(index, model, filter, asked):
 def candidates(index, model, probe, filter, tables):
     """What a search by meaning alone hands to the ranking."""
     apart = distance(index.database.extension_schema, sketch_literal(model, probe))
-    drawing = Drawing(index.database, tables[0], Condition.of(filter))
-    drawing.draw([Wanted({}, apart, None)], DRAWN)
+    drawing = CandidateQuery(index.database, tables[0], Condition.of(filter))
+    drawing.draw([QueryTerms({}, apart, None)], DRAWN)
     return {id for _, _, id, *_ in drawing.passages.values()}
 
 

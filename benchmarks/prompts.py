@@ -12,11 +12,11 @@ from capture import share
 from encoding_cache import CachedModel
 
 import byheart
-from byheart.delivery import prompts
+from byheart.hooks import prompts
 from byheart.memory.context import Context
 from byheart.settings import load_settings
 
-PROMPTS = Path(__file__).parents[1] / "tests/delivery/data/prompts.jsonl"
+PROMPTS = Path(__file__).parents[1] / "tests/hooks/data/prompts.jsonl"
 
 
 def read(path: Path) -> list[dict]:

@@ -10,8 +10,8 @@ from typing import Any
 
 from quality_sets import Case, Document
 
+from byheart.domain.records import Memory, Record
 from byheart.embedding import Model
-from byheart.records import Memory, Record
 from byheart.search import Filter, Index, Indexes, Match, Query, encode_memory, search
 from byheart.stores import open_store
 

@@ -1,4 +1,4 @@
-"""Mixed calls against one resident: its memory, threads and open files must stay flat.
+"""Mixed calls against one daemon: its memory, threads and open files must stay flat.
 
 Usage: python benchmarks/soak.py [--calls 200000] [--notes 500] [--samples 10]
 
@@ -20,13 +20,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from byheart.relay import link, residents
+from byheart.relay import daemons, link
 from byheart.relay.address import log_file
 from byheart.relay.failures import recent_failures
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
-from kit import McpClient
-from tiny_model import write_tiny_model
+from support.front_doors import McpClient
+from support.tiny_model import write_tiny_model
 
 WINDOWS = 4
 FORGOTTEN_AT_ONCE = 25
@@ -149,7 +149,7 @@ class Load:
             lines, awaited = 0, random.choice((0, 2))
             while lines < awaited:
                 chunk = connection.recv(1 << 16)
-                assert chunk, "the resident hung up"
+                assert chunk, "the daemon hung up"
                 lines += chunk.count(b"\n")
 
     def consolidation(self) -> None:
@@ -220,7 +220,7 @@ def soak(calls: int, notes: int, count: int) -> list[str]:
     problems = [cause for _, _, cause in recent_failures(seconds=10**6)]
     problems += Path(log_file()).read_text().splitlines()
     if ask("status")["pid"] != pid:
-        problems.append("The resident was replaced.")
+        problems.append("The daemon was replaced.")
     for name, most in MOST_GROWTH.items():
         values = [sample[name] for sample in samples]
         if (growth := max(values[count // 2 :]) - max(values[: count // 2])) > most:
@@ -248,7 +248,7 @@ def main() -> None:
         try:
             problems = soak(options.calls, options.notes, options.samples)
         finally:
-            residents.stop_all()
+            daemons.stop_all()
     print(f"{len(problems)} problems", *problems[:20], sep="\n")
     sys.exit(bool(problems))
 

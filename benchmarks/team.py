@@ -21,10 +21,10 @@ from filling import fill
 
 import byheart
 from byheart.memory.context import Context
-from byheart.team.reading import team_spaces
+from byheart.team.access import team_spaces
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from hook_kit import Agents
+from support.hooks import Agents
 
 CALLS = 200
 OWN_NOTES = 1000

@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 from filling import fill
 from interfaces import INTERFACES, timed
-from kit import git  # in tests/, which `interfaces` puts on the path
+from support.front_doors import git  # in tests/, which `interfaces` puts on the path
 
 import byheart
 from byheart.operations import registry
-from byheart.relay import residents
+from byheart.relay import daemons
 from byheart.settings import load_settings
 
 CALLS = 100
@@ -158,7 +158,7 @@ def tool_rows(texts: list[str], size: int, issues: int, through: str) -> Iterato
                 yield f"`{tool}` {detail}".strip(), goal, took
                 if "behind" in detail:
                     call("repair_index")
-    residents.stop_all()
+    daemons.stop_all()
 
 
 def is_local(tool: str, arguments: dict[str, Any]) -> bool:

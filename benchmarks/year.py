@@ -20,8 +20,8 @@ from encoding_cache import CachedModel
 from quality_sets import STAMPED, Case, read_set, sampled, set_names, shrunk
 
 import byheart
-from byheart.lifecycle.timetable import Timetable
-from byheart.lifecycle.usage import links_of
+from byheart.consolidation.scheduler import Timetable
+from byheart.memory.usage import links_of
 
 QUESTIONS_A_DAY = 3
 COLUMNS = (

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import byheart
-from byheart.delivery.journal import Journal
+from byheart.hooks.journal import Journal
 
 # Days ago, type, tags, text.
 NOTES = [

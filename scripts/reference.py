@@ -7,11 +7,11 @@ from typing import Any, get_args, get_type_hints
 
 from pydantic import BaseModel
 
+from byheart.operations.arguments import plain_schema
 from byheart.operations.registry import TOOLSETS, Operation, all_operations, tools_in
-from byheart.operations.schemas import plain_schema
 from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
 from byheart.settings import Settings, aimem
-from byheart.settings.spellings import spelled
+from byheart.settings.fields import format_value
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 MARK = "<!-- Below this line, `python scripts/reference.py` writes the page. -->"
@@ -147,7 +147,9 @@ def _settings() -> Iterator[str]:
         others.setdefault(setting, []).append(f"`{key}`‡")
     rows = []
     for name, field in Settings.model_fields.items():
-        default = "" if field.is_required() or field.default_factory else spelled(field.default)
+        default = (
+            "" if field.is_required() or field.default_factory else format_value(field.default)
+        )
         choices = [f"`{one}`" for one in get_args(field.annotation) if isinstance(one, str)]
         meaning = (
             f"{field.description} One of {', '.join(choices)}." if choices else field.description

@@ -21,12 +21,12 @@ from pathlib import Path
 from unittest import mock
 
 with mock.patch("socket.gethostname", return_value="sample"):  # records carry a hash of it
-    import byheart.records
+    import byheart.domain.records
 
-from byheart.exchange.backups import back_up
 from byheart.relay import link
 from byheart.settings import load_settings
-from byheart.stores.sqlite_schema import MIGRATIONS
+from byheart.stores.sqlite import MIGRATIONS
+from byheart.sync.backup import back_up
 
 DATA = Path(__file__).resolve().parents[1] / "tests/reliability/data"
 REMOTE = "https://example.invalid/shop.git"
@@ -123,7 +123,7 @@ def write_sample(scratch: Path, write: Callable[[], None]) -> list[Path]:
     with (
         chdir(scratch / "shop"),
         mock.patch("byheart.projects.identity.readable", elsewhere),
-        mock.patch("byheart.sessions.keeping.readable", elsewhere),
+        mock.patch("byheart.sessions.lifecycle.readable", elsewhere),
     ):
         write()
         with byheart.open() as shop:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
-from kit import REAL_MODELS, Clock, McpClient
-from tiny_model import write_tiny_model
+from support.front_doors import REAL_MODELS, Clock, McpClient
+from support.tiny_model import write_tiny_model
 
 import byheart
 from byheart.embedding import Model, Reranker
-from byheart.relay import residents
+from byheart.relay import daemons
 from byheart.settings import Settings
 
-pytest_plugins = ["database_kit"]
+pytest_plugins = ["support.databases"]
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
@@ -50,7 +50,7 @@ def home(tmp_path_factory, tiny_model):
         patch.setenv("BYHEART_MODEL", str(tiny_model))
         patch.chdir(user / "shop")
         yield user / ".byheart"
-        residents.stop_all()
+        daemons.stop_all()
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ jobs:
           - os: macos-latest
             tests: tests
           - os: windows-latest # the other tests send POSIX signals, or run /bin/sh
-            tests: tests/contract tests/ranking tests/work tests/test_remember_and_recall.py
+            tests: tests/compat tests/search/ranking tests/work tests/memory/test_remember_and_recall.py
     runs-on: ${{ matrix.os }}
     timeout-minutes: 30
     steps:

@@ -6,8 +6,8 @@ __all__ = ["ByheartError", "Client", "open"]
 # Every hook imports this module, so it loads nothing, not even `typing`, until asked.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from byheart.client import Client, open
     from byheart.errors import ByheartError
-    from byheart.library import Client, open
 else:
 
     def __getattr__(name):
@@ -15,4 +15,4 @@ else:
             raise AttributeError(f"module 'byheart' has no attribute {name!r}")
         from importlib import import_module
 
-        return getattr(import_module("byheart.library"), name)
+        return getattr(import_module("byheart.client"), name)

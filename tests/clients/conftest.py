@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from kit import PATIENCE_SECONDS, git
-from mock_model import MockModel
+from support.front_doors import PATIENCE_SECONDS, git
+from support.mock_model import MockModel
 
 HERE = Path(__file__).parent
 SWITCHED_ON = (

@@ -4,7 +4,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from web_kit import serving
+from support.web import serving
 
 pytestmark = pytest.mark.clients
 

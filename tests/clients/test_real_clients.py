@@ -8,11 +8,11 @@ from pathlib import Path
 
 import pytest
 import tomlkit
-from kit import BYHEART, PATIENCE_SECONDS
-from setup_kit import install, write
-from web_kit import serving
+from support.front_doors import BYHEART, PATIENCE_SECONDS
+from support.install import install, write
+from support.web import serving
 
-from byheart.agents.dialects import DIALECTS
+from byheart.hooks.dialects import DIALECTS
 from byheart.operations import guidance, registry
 
 pytestmark = pytest.mark.clients

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
-from tiny_model import write_tiny_model
+from support.tiny_model import write_tiny_model
 
 from byheart.embedding import Model
 from byheart.settings import Settings

@@ -103,8 +103,8 @@ def test_offline_mode_sends_nothing(model, hub, monkeypatch):
 
 
 def test_a_hub_that_is_down_is_an_error_with_the_way_on(model, monkeypatch):
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
         with pytest.raises(ModelUnavailable, match=r"refused.*copy the folder"):
             model.fetch(progress=False)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from tiny_model import VOCABULARY, token_table, write_tiny_model
+from support.tiny_model import VOCABULARY, token_table, write_tiny_model
 
 from byheart.embedding import Model
 from byheart.errors import ModelUnavailable

@@ -2,8 +2,8 @@
 
 import threading
 
-from hook_kit import Conversation, bash
-from kit import cli, eventually
+from support.front_doors import cli, eventually
+from support.hooks import Conversation, bash
 
 RULE = "Never run `make wipe`"
 

@@ -4,12 +4,12 @@ import shutil
 from pathlib import Path
 
 import pytest
-from exchange_kit import REMOTE, machines_in, repository
-from hook_kit import Agents
-from kit import cli, cli_json, files_holding
+from support.front_doors import cli, cli_json, files_holding
+from support.hooks import Agents
+from support.machines import REMOTE, machines_in, repository
 
 import byheart
-from byheart.delivery.capture import capture_turn
+from byheart.hooks.capture import capture_turn
 
 SECRET = "The client's code name is Falcon"
 

@@ -6,13 +6,13 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from hook_kit import Conversation, bash
-from kit import Clock, cli, contents, eventually
-from lifecycle_kit import consolidate, opened, past_runs, run_due
+from support.consolidation import consolidate, opened, past_runs, run_due
+from support.front_doors import Clock, cli, contents, eventually
+from support.hooks import Conversation, bash
 
+from byheart.consolidation.state import Lease, change_state
 from byheart.errors import ByheartError
-from byheart.lifecycle.ledger import Lease, change_ledger
-from byheart.relay import failures, residents
+from byheart.relay import daemons, failures
 from byheart.relay.address import address
 
 YEARS = 3650
@@ -51,7 +51,7 @@ def test_neither_a_dead_runs_lease_nor_a_deferral_outlasts_a_jump(jump):
         memory.remember("A note")
         memory.call("trigger_consolidation", time_horizon="yearly", immediate=False)
         lease = Lease(job="killed", horizon="weekly", until=clock.now + timedelta(minutes=2))
-        change_ledger(memory._engine, lambda ledger: ledger.but(lease=lease))
+        change_state(memory._engine, lambda ledger: ledger.but(lease=lease))
         with pytest.raises(ByheartError, match="Another process"):
             consolidate(memory, "weekly")
         clock.advance(days=jump)
@@ -95,9 +95,7 @@ def test_a_hooks_failure_dated_years_ahead_is_not_recent(home):
     assert [cause for *_, cause in failures.recent_failures(3600)] == ["just now"]
 
 
-def test_the_resident_serves_through_jumps_and_still_leaves_when_idle(
-    connect, tmp_path, monkeypatch
-):
+def test_the_daemon_serves_through_jumps_and_still_leaves_when_idle(connect, tmp_path, monkeypatch):
     (offset := tmp_path / "days").write_text("0")
     (tmp_path / "sitecustomize.py").write_text(
         "import datetime as dt, pathlib, sys, time\n"
@@ -105,19 +103,19 @@ def test_the_resident_serves_through_jumps_and_still_leaves_when_idle(
         "time.time = lambda real=time.time: real() + ahead()\n"
         "class datetime(dt.datetime):\n"
         "    now = staticmethod(lambda zone, at=dt.datetime.fromtimestamp: at(time.time(), zone))\n"
-        "if 'byheart.host.resident' in sys.orig_argv:\n"
+        "if 'byheart.daemon' in sys.orig_argv:\n"
         "    import byheart.memory.engine\n"
         "    byheart.memory.engine.datetime = datetime\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     monkeypatch.setenv("BYHEART_IDLE_SECONDS", "1")
     window, years = connect(), set()
-    (status,) = residents.statuses()
+    (status,) = daemons.statuses()
     for days in (YEARS, -YEARS):
         offset.write_text(str(days))
         window.call("remember", content=f"Never run `make wipe{abs(days - 1)}`", guard=True)
         years.add(window.call("recall", query=f"wipe{abs(days - 1)}").split()[1][:4])
         assert "make wipe" in Conversation().refusal(bash(f"make wipe{abs(days - 1)}"))
-    assert len(years) == 2 and residents.statuses()[0]["pid"] == status["pid"]
+    assert len(years) == 2 and daemons.statuses()[0]["pid"] == status["pid"]
     window.close()
     eventually(lambda: not Path(address()).exists())

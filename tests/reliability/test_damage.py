@@ -7,8 +7,8 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hook_kit import Conversation, bash
-from kit import cli, cli_json, files_holding
+from support.front_doors import cli, cli_json, files_holding
+from support.hooks import Conversation, bash
 
 import byheart
 from byheart.relay.failures import recent_failures

@@ -4,8 +4,8 @@ import json
 import stat
 
 import pytest
-from hook_kit import Conversation, bash
-from kit import cli, eventually, shell
+from support.front_doors import cli, eventually, shell
+from support.hooks import Conversation, bash
 
 from byheart.relay.failures import recent_failures
 
@@ -24,7 +24,7 @@ def watch():
         os.makedirs(seen, exist_ok=True)
         time.sleep(0.05)
 follow()
-if "byheart.host.resident" in __import__("sys").orig_argv:
+if "byheart.daemon" in __import__("sys").orig_argv:
     _thread.start_new_thread(watch, ())
 """
 # Root ignores a file's mode until it gives up its capabilities.

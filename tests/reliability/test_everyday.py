@@ -8,13 +8,21 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hook_kit import Agents, bash
-from kit import BYHEART, PATIENCE_SECONDS, cli, contents, eventually, files_holding, shell
-from lifecycle_kit import linked_to, use
+from support.consolidation import linked_to, use
+from support.front_doors import (
+    BYHEART,
+    PATIENCE_SECONDS,
+    cli,
+    contents,
+    eventually,
+    files_holding,
+    shell,
+)
+from support.hooks import Agents, bash
 
-from byheart.agents.dialects import DIALECTS
-from byheart.lifecycle.usage import Tally
-from byheart.relay import residents
+from byheart.hooks.dialects import DIALECTS
+from byheart.memory.usage import UsageBuffer
+from byheart.relay import daemons
 from byheart.relay.failures import recent_failures
 
 RULE = "Run make seed only with DB=scratch"
@@ -36,7 +44,7 @@ def ticks_and_pages(pid):
 def test_an_idle_window_costs_nothing_and_a_server_ends_with_its_killed_client(connect):
     window = connect()
     window.call("remember", content=RULE)
-    pids = [window.process.pid, residents.statuses()[0]["pid"]]
+    pids = [window.process.pid, daemons.statuses()[0]["pid"]]
 
     def is_still():
         before = list(map(ticks_and_pages, pids))
@@ -139,7 +147,7 @@ def test_a_note_that_was_edited_and_linked_is_erased_from_its_neighbour_too(memo
     doomed, other = memory.remember("codename marmalade-otter"), memory.remember("Launch in March")
     memory.call("edit", id=doomed.id, content="The codename is marmalade-otter")
     use(memory, doomed.id, other.id)
-    memory._engine.part(Tally).write()
+    memory._engine.part(UsageBuffer).write()
     assert list(linked_to(memory, other.id)) == [doomed.id]
     memory.forget(doomed.id)
     assert linked_to(memory, other.id) == {}

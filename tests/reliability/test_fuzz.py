@@ -4,13 +4,13 @@ import re
 from contextlib import closing
 
 import pytest
-from fuzz_kit import PARSERS, Stalled, pieces, prepare, unstalled
 from hypothesis import HealthCheck, Phase, given, settings, strategies
+from support.fuzzing import PARSERS, Stalled, pieces, prepare, unstalled
 
+from byheart.daemon.host import Host
 from byheart.errors import InvalidInput
-from byheart.host.host import Host
-from byheart.memory.mentions import BARE_WORD
-from byheart.projects.remotes import network_remote
+from byheart.memory.triggers import BARE_WORD
+from byheart.projects.git import network_remote
 from byheart.settings import load_settings
 
 

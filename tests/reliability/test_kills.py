@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from byheart.search.replica import Replica
+from byheart.search.local.replica import Replica
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "kills.py"
 

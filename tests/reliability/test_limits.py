@@ -9,10 +9,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
-from fuzz_kit import unstalled
-from import_kit import live, write
-from kit import BYHEART, PATIENCE_SECONDS, cli, cli_json, git
-from web_kit import serving
+from support.front_doors import BYHEART, PATIENCE_SECONDS, cli, cli_json, git
+from support.fuzzing import unstalled
+from support.importers import live, write
+from support.web import serving
 
 from byheart.errors import InvalidInput
 from byheart.relay import link
@@ -161,7 +161,7 @@ def test_endless_standard_input(tmp_path):
     os.truncate(file := huge(tmp_path / "input", '{"id": 7, "params": "'), 300 * MB)
     assert b"4 MB" in run("remember").stderr
     assert run("hook", "claude-code").returncode == 0 and "32 MB" in recent_failures(3600)[0][2]
-    link.connect_or_start().close()  # here, so that the resident does not inherit the cap
+    link.connect_or_start().close()  # here, so that the daemon does not inherit the cap
     answer = json.loads(run("mcp").stdout)
     assert answer["id"] == 7 and "4 MB" in answer["error"]["message"]
 
@@ -184,7 +184,7 @@ def test_a_scan_reads_only_so_many_small_files(memory, project, monkeypatch):
     many_names(write(project / "a.py", "pass\n"), 6000)
     with capped():
         assert "likeliest 5,000 of 6,001 source files" in cli("scan").output
-        monkeypatch.setattr("byheart.projects.scan.tree.FILES", 6000)
+        monkeypatch.setattr("byheart.scan.tree.FILES", 6000)
         assert "more than 6,000 files" in cli("scan", status=1).output
 
 

@@ -8,19 +8,19 @@ import sys
 from pathlib import Path
 
 import pytest
-from kit import cli, cli_json, contents, files_holding, git
-from lifecycle_kit import stored_links
+from support.consolidation import stored_links
+from support.front_doors import cli, cli_json, contents, files_holding, git
 
 import byheart
-from byheart.stores import sqlite_schema
+from byheart.stores import sqlite
 
 DATA = Path(__file__).parent / "data"
-FORMATS = range(1, len(sqlite_schema.MIGRATIONS) + 1)
+FORMATS = range(1, len(sqlite.MIGRATIONS) + 1)
 
 KILLED_MIDWAY = """
 import os, signal, sys
-from byheart.stores import open_store, sqlite, sqlite_schema
-sqlite_schema.MIGRATIONS.append(("UPDATE slots SET content = zeroblob(9000)", "SELECT die()"))
+from byheart.stores import open_store, sqlite
+sqlite.MIGRATIONS.append(("UPDATE slots SET content = zeroblob(9000)", "SELECT die()"))
 def connect(store, usual=sqlite.SqliteStore._connect):
     connection = usual(store)
     connection.execute("PRAGMA cache_size = 1")  # so that half of it reaches the disk
@@ -143,7 +143,7 @@ def test_a_migration_that_is_killed_midway_has_its_backup_and_changes_nothing(ho
     store = put_in_place(home, FORMATS[-1])
     killed = subprocess.run([sys.executable, "-c", KILLED_MIDWAY, store])
     assert killed.returncode == -signal.SIGKILL
-    (backup,) = sqlite_schema.backups(store)
+    (backup,) = sqlite.backups(store)
     assert_all_is_there(FORMATS[-1])
     cli("restore", backup)
     assert_all_is_there(FORMATS[-1])

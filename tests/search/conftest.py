@@ -1,6 +1,6 @@
 import pytest
-from search_kit import Shelf
-from tiny_model import write_tiny_model
+from support.search import Shelf
+from support.tiny_model import write_tiny_model
 
 from byheart.embedding import Model
 from byheart.settings import Settings
@@ -22,16 +22,16 @@ def shelf(tmp_path, tiny):
 @pytest.fixture
 def small_segments(monkeypatch):
     """Seals and merges after a few memories."""
-    monkeypatch.setattr("byheart.search.replica.TAIL_WEIGHT", 4)
-    monkeypatch.setattr("byheart.search.replica._BULK_WEIGHT", 8)
-    monkeypatch.setattr("byheart.search.replica._PAGE_RECORDS", 5)
-    monkeypatch.setattr("byheart.search.merging._TIERS", (12, 40))
-    monkeypatch.setattr("byheart.search.segments._MOST_MAPPED_BITS_BYTES", 1000)
+    monkeypatch.setattr("byheart.search.local.replica.TAIL_WEIGHT", 4)
+    monkeypatch.setattr("byheart.search.local.replica._BULK_WEIGHT", 8)
+    monkeypatch.setattr("byheart.search.local.replica._PAGE_RECORDS", 5)
+    monkeypatch.setattr("byheart.search.local.replica._TIERS", (12, 40))
+    monkeypatch.setattr("byheart.search.local.segments._MOST_MAPPED_BITS_BYTES", 1000)
 
 
 @pytest.fixture
 def twins(new_store, tmp_path, tiny):
-    from postgres_kit import Twins
+    from support.postgres import Twins
 
     twins = Twins(new_store("postgres"), tmp_path, tiny)
     yield twins

@@ -6,16 +6,16 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from search_kit import EVERYTHING, NOW, SPACE, listed
-from tiny_model import write_tiny_model
+from support.search import EVERYTHING, NOW, SPACE, listed
+from support.tiny_model import write_tiny_model
 
+from byheart.domain.records import Body, Memory, Record, attached_id, wording_facet
 from byheart.embedding import Model
 from byheart.errors import StoreError
-from byheart.records import Body, Memory, Record, attached_id, wording_facet
 from byheart.search import Filter, encode_memory
-from byheart.search.collection import Collection
+from byheart.search.arrays import to_bits
+from byheart.search.collection import Corpus
 from byheart.search.passages import split_passages
-from byheart.search.quantised import to_bits
 from byheart.search.ranking.profiles import token_centre
 from byheart.search.terms import term_hash, terms
 from byheart.settings import Settings
@@ -232,7 +232,7 @@ def assert_agrees(index, shelf, ids):
     ]
 
     with index.reading() as table:
-        collection = Collection([(table, shelf.store)], EVERYTHING)
+        collection = Corpus([(table, shelf.store)], EVERYTHING)
         rows = collection.allowed.nonzero()[0]
         texts = dict(zip(rows.tolist(), collection.texts(rows), strict=True))
         postings = collection.postings([term_hash("cach")])
@@ -282,7 +282,7 @@ def test_a_scan_on_threads_finds_the_same(shelf, small_segments, monkeypatch):
     for number in range(30):
         shelf.add(f"The {WORDS[number % 8]} of step {number}")
     alone = shelf.search("deploy the proxy", k=30)
-    monkeypatch.setattr("byheart.search.quantised.ROWS_A_TURN", 2)
-    monkeypatch.setattr("byheart.search.quantised.usable_cores", lambda: 4)
+    monkeypatch.setattr("byheart.search.arrays.ROWS_A_TURN", 2)
+    monkeypatch.setattr("byheart.search.arrays.usable_cores", lambda: 4)
     assert len(alone) == 30
     assert shelf.search("deploy the proxy", k=30, indexes=[shelf.reopened()[SPACE]]) == alone

@@ -3,9 +3,9 @@
 from contextlib import closing
 
 import pytest
-from hook_kit import Agents
-from kit import cli, contents, git
-from postgres_kit import index_tables, sql
+from support.front_doors import cli, contents, git
+from support.hooks import Agents
+from support.postgres import index_tables, sql
 
 import byheart
 from byheart.errors import NotAllowed

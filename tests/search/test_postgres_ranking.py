@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
-from kit import eventually
-from postgres_kit import FILTERS
-from search_kit import NOW, SPACE
+from support.front_doors import eventually
+from support.postgres import FILTERS
+from support.search import NOW, SPACE
 
 from byheart.search import Filter, Index
 from byheart.search.postgres import PostgresIndex
@@ -62,7 +62,7 @@ def test_every_read_of_the_local_index_has_its_twin():
 
 
 def test_any_history_reads_as_in_the_local_index(twins, monkeypatch):
-    monkeypatch.setattr("byheart.search.postgres.following.PAGE_RECORDS", 7)
+    monkeypatch.setattr("byheart.search.postgres.follower.PAGE_RECORDS", 7)
     monkeypatch.setattr("byheart.search.postgres.index._PAGE", 3)
     dice, ids, erased = twins.dice, [], set()
     assert_same_reads(twins, ids, FILTERS[0])
@@ -98,10 +98,10 @@ def test_any_history_reads_as_in_the_local_index(twins, monkeypatch):
 @pytest.mark.parametrize("scanned", [10_000, 1000])
 def test_a_sample_ranks_as_the_whole_does(twins, monkeypatch, scanned):
     """Notes, turns, a second space and one in memory, with most passages left in the database."""
-    monkeypatch.setattr("byheart.search.postgres.searching.POSTINGS_BUDGET", 400)
-    monkeypatch.setattr("byheart.search.ranking.keywords.POSTINGS_BUDGET", 400)
+    monkeypatch.setattr("byheart.search.postgres.index.POSTINGS_BUDGET", 400)
+    monkeypatch.setattr("byheart.search.ranking.candidates.POSTINGS_BUDGET", 400)
 
-    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", scanned)
+    monkeypatch.setattr("byheart.search.postgres.tables.SCANNED", scanned)
 
     def turn(number):
         text = f"{['Ana', 'Bo'][number % 2]}: {twins.words(7)}{'?.'[number % 2]}"
@@ -134,8 +134,8 @@ def test_one_long_memory_does_not_crowd_out_the_others(twins):
 
 
 def test_the_graph_loses_no_hits_to_a_filter_or_a_large_neighbour(twins, monkeypatch):
-    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", 150)
-    monkeypatch.setattr("byheart.search.postgres.closest._MOST_VISITED", 1200)
+    monkeypatch.setattr("byheart.search.postgres.tables.SCANNED", 150)
+    monkeypatch.setattr("byheart.search.postgres.candidates._MOST_VISITED", 1200)
 
     def fields(number):
         tags = [

@@ -7,18 +7,18 @@ from urllib.parse import urlsplit
 
 import psycopg
 import pytest
-from hook_kit import Agents
-from kit import cli, contents, eventually
-from postgres_kit import Twins, index_tables, sql
-from search_kit import listed
-from store_kit import with_option
-from tiny_model import write_tiny_model
+from support.front_doors import cli, contents, eventually
+from support.hooks import Agents
+from support.postgres import Twins, index_tables, sql
+from support.search import listed
+from support.stores import with_option
+from support.tiny_model import write_tiny_model
 
 import byheart
 from byheart.embedding import Model
 from byheart.errors import IndexBehind, InvalidInput, StoreError, StoreUnreachable
 from byheart.search import Filter
-from byheart.search.postgres import following
+from byheart.search.postgres import follower
 from byheart.search.postgres.tables import drop, signed
 from byheart.search.terms import term_hash
 from byheart.settings import Settings
@@ -136,9 +136,9 @@ def test_an_edit_during_a_search_starts_it_again(twins, monkeypatch):
 
 
 def test_a_long_catch_up_fails_the_call_and_goes_on_behind(twins, monkeypatch):
-    monkeypatch.setattr("byheart.search.postgres.following.PATIENCE_SECONDS", 0)
-    monkeypatch.setattr("byheart.search.postgres.following.PAGE_RECORDS", 100)
-    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", 50)
+    monkeypatch.setattr("byheart.search.postgres.follower.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("byheart.search.postgres.follower.PAGE_RECORDS", 100)
+    monkeypatch.setattr("byheart.search.postgres.tables.SCANNED", 50)
     twins.add_many(200)
     with pytest.raises(IndexBehind, match=r"has 50 memories.*byheart index"):
         twins.index.count(Filter())
@@ -155,7 +155,7 @@ def test_a_long_catch_up_fails_the_call_and_goes_on_behind(twins, monkeypatch):
 
 
 def test_the_server_finishes_the_graph_after_byheart_has_ended(twins, monkeypatch):
-    monkeypatch.setattr("byheart.search.postgres.conditions.SCANNED", 50)
+    monkeypatch.setattr("byheart.search.postgres.tables.SCANNED", 50)
     twins.add_many(60)
     id = twins.add("deploy on Friday")
     with psycopg.connect(twins.location) as old:  # a build waits for older snapshots
@@ -223,15 +223,15 @@ def test_a_migration_fills_the_index_and_leaves_episodes_behind(new_store, home,
 
 
 def test_an_index_that_another_server_begins_anew_is_never_taken_for_empty(twins, monkeypatch):
-    id, write_page = twins.add("deploy on Friday"), following.write_page
+    id, write_page = twins.add("deploy on Friday"), follower.write_page
 
     def dropped_after(tables, *page):
-        monkeypatch.setattr(following, "write_page", write_page)
+        monkeypatch.setattr(follower, "write_page", write_page)
         written = write_page(tables, *page)
         drop(tables.connection, "true")
         return written
 
-    monkeypatch.setattr(following, "write_page", dropped_after)
+    monkeypatch.setattr(follower, "write_page", dropped_after)
     assert listed(twins.index) == [id]
 
 

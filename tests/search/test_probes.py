@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 import pytest
-from search_kit import NOW, Shelf
+from support.search import NOW, Shelf
 
 from byheart.limits import MEMORY_BYTES, QUERY_BYTES
 from byheart.search import Filter, best_excerpt

@@ -7,11 +7,11 @@ import subprocess
 import sys
 
 import pytest
-from search_kit import EVERYTHING, SPACE, Shelf, listed
-from tiny_model import write_tiny_model
+from support.search import EVERYTHING, SPACE, Shelf, listed
+from support.tiny_model import write_tiny_model
 
+from byheart.domain.records import attached_id
 from byheart.embedding import Model
-from byheart.records import attached_id
 from byheart.search import Indexes
 from byheart.search.terms import term_hash, terms
 from byheart.settings import Settings
@@ -77,8 +77,8 @@ def test_a_new_process_reads_only_the_tail_and_an_idle_read_is_one_call(shelf):
 
 
 def test_closing_saves_a_long_tail(shelf, monkeypatch):
-    monkeypatch.setattr("byheart.search.replica.TAIL_WEIGHT", 1000)
-    monkeypatch.setattr("byheart.search.replica._BULK_WEIGHT", 1000)
+    monkeypatch.setattr("byheart.search.local.replica.TAIL_WEIGHT", 1000)
+    monkeypatch.setattr("byheart.search.local.replica._BULK_WEIGHT", 1000)
     fill(shelf, 70)
     assert records_read_at_start(shelf) == 140
     shelf.indexes.close()
@@ -175,7 +175,9 @@ def test_a_folder_that_cannot_be_made_costs_one_warning(shelf, caplog):
 
 
 def test_purging_leaves_nothing_for_any_model(shelf, monkeypatch):
-    monkeypatch.setattr("byheart.search.merging._TIERS", ())  # or a merge would clean up by chance
+    monkeypatch.setattr(
+        "byheart.search.local.replica._TIERS", ()
+    )  # or a merge would clean up by chance
     id = shelf.add(f"The codename is {SECRET}")
     needles = traces(shelf, id)
     ids = fill(shelf)
@@ -205,7 +207,7 @@ def test_purging_on_a_full_disk_removes_the_snapshot(shelf, monkeypatch):
 
 @pytest.mark.parametrize("same_model", [True, False])
 def test_no_other_process_writes_an_erased_memory_back(shelf, monkeypatch, same_model):
-    monkeypatch.setattr("byheart.search.replica._WORTH_SAVING", 1)
+    monkeypatch.setattr("byheart.search.local.replica._WORTH_SAVING", 1)
     id = shelf.add(SECRET)
     needles = traces(shelf, id)
     other = shelf.reopened(None if same_model else other_model(shelf))
@@ -219,12 +221,12 @@ def test_no_other_process_writes_an_erased_memory_back(shelf, monkeypatch, same_
 WRITER = """
 import sys
 from pathlib import Path
-from search_kit import EVERYTHING, Shelf, listed
+from support.search import EVERYTHING, Shelf, listed
 from byheart.embedding import Model
-from byheart.search import merging, replica
+from byheart.search.local import replica
 from byheart.settings import Settings
 
-replica.TAIL_WEIGHT, merging._TIERS = 4, (12, 40)
+replica.TAIL_WEIGHT, replica._TIERS = 4, (12, 40)
 home = Path(sys.argv[1])
 shelf = Shelf(home, Model(Settings(home=home, model=sys.argv[2])))
 for number in range(60):

@@ -1,9 +1,9 @@
 from itertools import pairwise
 
 import pytest
-from fuzz_kit import unstalled
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support.fuzzing import unstalled
 
 from byheart.search import best_excerpt
 from byheart.search.passages import PASSAGE_BYTES, split_passages

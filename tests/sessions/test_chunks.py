@@ -1,6 +1,6 @@
 import pytest
-from kit import cli
-from session_kit import found, put
+from support.front_doors import cli
+from support.sessions import found, put
 
 from byheart.errors import InvalidInput, NotFound
 

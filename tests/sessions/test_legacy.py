@@ -3,11 +3,11 @@ from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
-from kit import files_holding
-from session_kit import found, put, write_legacy
+from support.front_doors import files_holding
+from support.sessions import found, put, write_legacy
 
 from byheart.errors import InvalidInput, NotFound
-from byheart.projects.aimem import AimemFile
+from byheart.importers.aimem import AimemFile
 
 ROWS = [
     ("c1", "Invoices round half-even", "high", "2025-09-10 14:03:07.123456789+03:00"),

@@ -1,8 +1,8 @@
 import shutil
 
 import pytest
-from kit import cli, cli_json, contents, files_holding
-from session_kit import SHOP, found, put, write_tree
+from support.front_doors import cli, cli_json, contents, files_holding
+from support.sessions import SHOP, found, put, write_tree
 
 import byheart
 from byheart.errors import InvalidInput, StoreError
@@ -74,7 +74,7 @@ def test_a_merge_that_was_cut_short_is_finished_by_another(memory, monkeypatch):
         memory.remember(f"note {number}", project="old")
     memory.remember("kept")
     memory.call("get_or_create_project_session")
-    monkeypatch.setattr("byheart.sessions.merging.BATCH", 2)
+    monkeypatch.setattr("byheart.sessions.project_merge.BATCH", 2)
     store, writes = memory._engine.store, iter([memory._engine.store.write])
 
     def write_once(records):

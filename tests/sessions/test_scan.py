@@ -3,13 +3,13 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from kit import cli, cli_json, files_holding, git
-from session_kit import SHOP, found, write_tree
+from support.front_doors import cli, cli_json, files_holding, git
+from support.sessions import SHOP, found, write_tree
 
 from byheart.errors import InvalidInput
-from byheart.projects.ignoring import Rules
-from byheart.projects.scan import scan
-from byheart.projects.scan.tree import Tree
+from byheart.projects.ignoring import IgnoreRules
+from byheart.scan.survey import scan
+from byheart.scan.tree import ScanTree
 
 
 def outcomes(*options):
@@ -125,7 +125,7 @@ def test_the_files_are_those_that_git_lists(project):
     write_tree(project, {".git/info/exclude": "private\n"})
     for folder in (project, project / "s", project / "s/t"):
         listed = git(folder, "ls-files", "--others", "--exclude-standard").splitlines()
-        assert Tree(folder, ()).files == sorted(listed)
+        assert ScanTree(folder, ()).files == sorted(listed)
 
 
 def test_links_pipes_and_broken_manifests_do_not_stop_a_scan(project, home):
@@ -140,7 +140,7 @@ def test_links_pipes_and_broken_manifests_do_not_stop_a_scan(project, home):
 
 
 def test_a_scan_says_when_it_leaves_files_unread(project, monkeypatch):
-    monkeypatch.setattr("byheart.projects.scan.code.FILES_READ", 1)
+    monkeypatch.setattr("byheart.scan.survey.FILES_READ", 1)
     facts = scan(write_tree(project, {"a.py": "", "z/routes.py": '@app.get("/found")\n'}))
     assert names(facts.endpoints) == ["GET /found"]
     assert "1 of 2 source files" in facts.gaps[0]
@@ -267,7 +267,7 @@ def test_a_strange_manifest_is_left_out_and_named(project, name, text):
 
 
 def test_a_busy_thread_does_not_pass_for_a_rule_that_never_ends():
-    rules, text = Rules("", ["*.log"]), json.dumps([{"a": 1}] * 1_000_000)
+    rules, text = IgnoreRules("", ["*.log"]), json.dumps([{"a": 1}] * 1_000_000)
     with ThreadPoolExecutor() as threads:
         work = threads.submit(lambda: [len(json.loads(text)) for _ in range(3)])
         while not work.done():

@@ -3,12 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
-from kit import cli, cli_json, git
-from session_kit import found, put, write_tree
+from support.front_doors import cli, cli_json, git
+from support.sessions import found, put, write_tree
 
 import byheart
+from byheart.client import Client
 from byheart.errors import InvalidInput, NotAllowed, NotFound, StoreError
-from byheart.library import Client
 
 
 def child(client, parent, name, **more):

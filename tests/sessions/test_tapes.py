@@ -1,7 +1,7 @@
 import pytest
 import yaml
-from kit import cli, cli_json
-from session_kit import put
+from support.front_doors import cli, cli_json
+from support.sessions import put
 
 import byheart
 from byheart.errors import InvalidInput, NotFound
@@ -54,7 +54,7 @@ def test_unwind_takes_named_projects_but_no_other_folder(memory, home):
 
 
 def test_unwind_writes_markdown_and_keeps_a_changed_file(memory, clock, project, monkeypatch):
-    monkeypatch.setattr("byheart.cli.unwind.PAGE", 2)
+    monkeypatch.setattr("byheart.cli.projects.PAGE", 2)
     put(memory, "s", "older")
     put(memory, "s", "old")
     id = put(memory, "../a: b", "# Zoë\n---\ntext", tags=['x"\n---'])

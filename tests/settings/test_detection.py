@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from kit import git
+from support.front_doors import git
 
 import byheart
 

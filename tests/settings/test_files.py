@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
-from kit import cli, cli_json, shell
+from support.front_doors import cli, cli_json, shell
 
 import byheart
 from byheart.embedding import Model
@@ -155,7 +155,7 @@ def test_a_bad_file_is_refused_with_its_place(given, name, text, message):
         load_settings()
 
 
-def test_the_address_follows_all_that_configures_the_resident(given, monkeypatch):
+def test_the_address_follows_all_that_configures_the_daemon(given, monkeypatch):
     seen = [address()]
     for name, text in [(".env", "A=1"), (".env", "A=2"), ("a.yaml", "a: 1"), ("a.yaml", "a: 2")]:
         given(name, text)

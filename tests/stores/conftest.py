@@ -1,7 +1,7 @@
 from contextlib import ExitStack, closing
 
 import pytest
-from store_kit import patient, with_option
+from support.stores import patient, with_option
 
 from byheart.stores import open_store
 

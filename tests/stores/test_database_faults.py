@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
-from store_kit import patient, read_on, record
+from support.stores import patient, read_on, record
 
+from byheart.domain.records import Body
 from byheart.errors import Conflict, CursorLost, StoreUnreachable
-from byheart.records import Body
 
 NEVER = 60
 """Seconds after which a call has hung, however busy the machine is."""
@@ -146,7 +146,7 @@ def _count(counter):
 
 WRITER = """
 import itertools, sys
-from byheart.records import Body, Record
+from byheart.domain.records import Body, Record
 from byheart.stores import open_store
 store = open_store(input())
 for number in itertools.count():

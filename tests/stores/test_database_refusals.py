@@ -7,12 +7,12 @@ import psycopg
 import pymongo
 import pytest
 import redis
-from kit import cli
-from store_kit import patient, read_on, record
+from support.front_doors import cli
+from support.stores import patient, read_on, record
 
 from byheart.errors import CursorLost, InvalidInput, StoreError
 from byheart.stores import chroma
-from byheart.stores.chroma_api import Item
+from byheart.stores.chroma import ChromaItem
 
 pytestmark = pytest.mark.databases
 
@@ -194,7 +194,7 @@ def test_a_record_past_the_limit_is_refused_with_its_batch(new_store, opened):
 def test_chroma_leaves_another_programs_collection_alone(new_store, opened):
     store = opened(new_store("chroma"))
     store._items.create()
-    store._items.add([Item("theirs", {"page": 1})])
+    store._items.add([ChromaItem("theirs", {"page": 1})])
     assert "another program's" in refusal(lambda: store.write([record("a")]))
     assert store._items.count() == 1
 

@@ -9,12 +9,12 @@ from urllib.parse import quote
 
 import dns.exception
 import pytest
-from kit import cli, files_holding
-from store_kit import patient, record
+from support.front_doors import cli, files_holding
+from support.stores import patient, record
 
 from byheart.errors import ByheartError, InvalidInput, StoreError, StoreUnreachable
 from byheart.stores import open_store
-from byheart.stores.addresses import Address, shown
+from byheart.stores.addresses import Address, describe_location
 
 ODD = [
     "s3cret",
@@ -48,7 +48,7 @@ def test_a_password_is_found_however_it_is_written_and_never_shown(password, mon
     )
     for url in urls:
         assert Address.parse(url).password == password
-        assert shown(url) == "postgresql://db.invalid:1/shop"
+        assert describe_location(url) == "postgresql://db.invalid:1/shop"
         monkeypatch.setenv("BYHEART_STORE", url)
         assert "store = postgresql://db.invalid:1/shop  (" in cli("settings").output
     assert len({open_store(url).identity for url in urls}) == 1

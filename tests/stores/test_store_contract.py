@@ -6,15 +6,15 @@ from contextlib import closing
 from dataclasses import replace
 
 import pytest
-from database_kit import STORES
-from store_kit import patient, read_on, record
-from web_kit import serving
+from support.databases import STORES
+from support.stores import patient, read_on, record
+from support.web import serving
 
+from byheart.domain.records import Body
 from byheart.errors import Conflict, CursorLost
-from byheart.exchange.window import Window
 from byheart.memory.context import Context
-from byheart.records import Body
 from byheart.stores import open_store
+from byheart.sync.scoped_store import ScopedStore
 
 
 @pytest.fixture(params=[*STORES, "http"])
@@ -25,9 +25,9 @@ def store_location(request, new_store, monkeypatch):
         return
     # These records are no real ones, so the server's checks are lifted. tests/web covers those.
     monkeypatch.setattr(Context, "may_see", lambda *_: True)
-    monkeypatch.setattr(Window, "_reaches", lambda *_: True)
-    monkeypatch.setattr(Window, "admit", lambda *_: {})
-    monkeypatch.setattr(Window, "_follow", lambda *_: None)
+    monkeypatch.setattr(ScopedStore, "_reaches", lambda *_: True)
+    monkeypatch.setattr(ScopedStore, "admit", lambda *_: {})
+    monkeypatch.setattr(ScopedStore, "_follow", lambda *_: None)
     with serving() as site:
         yield site.store_url(site.token("me"))
 

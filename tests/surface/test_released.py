@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import get_args
 
 import click
-from kit import cli, shell
+from support.front_doors import cli, shell
 
 import byheart
 from byheart import errors

@@ -1,6 +1,6 @@
 import pytest
-from kit import git
-from team_kit import Person
+from support.front_doors import git
+from support.team import Person
 
 
 @pytest.fixture

@@ -7,12 +7,12 @@ import threading
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from kit import cli, contents, files_holding, shell
+from support.front_doors import cli, contents, files_holding, shell
 
-from byheart.memory.secrets import mask_secrets
-from byheart.records import Anchor, Memory, Trigger
-from byheart.team.folder import File
-from byheart.team.notes import gist_of, note_text
+from byheart.domain.records import Anchor, Memory, Trigger
+from byheart.team.folder import NoteFile
+from byheart.team.format import gist_of, note_text
+from byheart.text.secrets import mask_secrets
 
 SECRET = "ghp_" + "k3Jd8sLq0Zx7Vb2Nm5Rt9Wy4Pc6Hf1Ga8EuT"
 NOTE = (
@@ -31,7 +31,7 @@ NOTE = (
     ],
 )
 def test_spellings_give_the_same_note(text):
-    memory = File("note.md", text.encode()).note.memory
+    memory = NoteFile("note.md", text.encode()).note.memory
     assert (memory.content, memory.type, memory.tags) == (
         "Use Postgres.",
         "Decision",
@@ -52,7 +52,7 @@ def test_what_is_written_is_read_back(text, guard):
         created_at="2026-03-02T12:00:00Z",
         updated_at="2026-03-02T12:00:00Z",
     )
-    note = File("note.md", note_text(memory, "m_1", ["no"]).encode()).note
+    note = NoteFile("note.md", note_text(memory, "m_1", ["no"]).encode()).note
     assert note.gist == note.gist_as_shared == gist_of(memory)
     assert (note.memory.anchors, note.supersedes) == (memory.anchors, ("no",))
 
@@ -192,7 +192,7 @@ def test_a_slow_check_of_an_anchor_is_not_waited_for(mate, monkeypatch):
     released = threading.Event()
     monkeypatch.setattr("byheart.memory.context.CHECK_SECONDS", 0.01)
     monkeypatch.setattr(
-        "byheart.memory.anchors.keeper.check_in_place", lambda *_: released.wait(60) and None
+        "byheart.memory.anchors.checks.check_in_place", lambda *_: released.wait(60) and None
     )
     mate.write("slow.md", "---\npinned: true\nanchors: limits.py#send\n---\nSlow")
     mate.cli("approve", "--yes")
@@ -210,7 +210,7 @@ def test_a_hook_leaves_what_it_has_no_time_to_parse_to_the_next(mate, monkeypatc
     assert "held back: 2." in briefings[0] and "held back" not in briefings[2]
 
 
-def test_check_needs_no_model_store_or_resident(project, home, no_model):
+def test_check_needs_no_model_store_or_daemon(project, home, no_model):
     assert cli("check").output == "Team notes: 0. Problems: 0.\n"
     (project / "pyproject.toml").touch()
     (notes := project / ".byheart/notes").mkdir(parents=True)

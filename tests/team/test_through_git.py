@@ -6,10 +6,10 @@ import time
 from datetime import UTC, datetime
 
 import pytest
-from kit import Clock, contents, eventually, files_holding
+from support.front_doors import Clock, contents, eventually, files_holding
 
 from byheart.errors import ByheartError
-from byheart.team.notes import id_of
+from byheart.team.format import id_of
 
 
 def edit_in_place(file, old, new):
@@ -178,7 +178,7 @@ def test_changing_a_team_note_says_what_to_do_instead(author):
 @pytest.mark.parametrize("watched", [True, False])
 def test_an_edit_in_place_among_many_shows_at_once(mate, monkeypatch, watched):
     if not watched:
-        monkeypatch.setattr("byheart.team.edits.Edits.watch", lambda *_: None)
+        monkeypatch.setattr("byheart.team.folder.Edits.watch", lambda *_: None)
     files = [mate.write(f"{number}.md", f"Rack {number} is full") for number in range(200)]
     for file in files[::67]:
         time.sleep(0.1)  # or the files would be read again just for being new
@@ -190,7 +190,7 @@ def test_an_edit_in_place_among_many_shows_at_once(mate, monkeypatch, watched):
 def test_many_notes_are_embedded_behind_and_only_once(mate, monkeypatch):
     for number in range(600):
         mate.write(f"{number}.md", f"Shard{number} lives in rack {number}")
-    monkeypatch.setattr("byheart.team.vectors.WAITED_SECONDS", -1)
+    monkeypatch.setattr("byheart.team.view.WAITED_SECONDS", -1)
     hits = mate.memory.recall("shard77")
     assert hits[0].content == "Shard77 lives in rack 77" and "incomplete" in hits.notices[0]
     eventually(lambda: len(list(mate.home.glob("team/*/vectors/*"))) == 600)

@@ -1,8 +1,8 @@
 """What may arrive unasked, and what may leave."""
 
 import pytest
-from kit import cli, contents, git
-from team_kit import RULE
+from support.front_doors import cli, contents, git
+from support.team import RULE
 
 from byheart.errors import ByheartError
 from byheart.operations import guidance, registry

@@ -1,5 +1,5 @@
 import pytest
-from web_kit import serving
+from support.web import serving
 
 
 @pytest.fixture

@@ -6,20 +6,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from kit import cli, contents, eventually, files_holding, git
-from store_kit import read_on
-from web_kit import serving
+from support.front_doors import cli, contents, eventually, files_holding, git
+from support.stores import read_on
+from support.web import serving
 
 import byheart
+from byheart.domain.records import Body, Memory, Record, derived_id, new_id
+from byheart.domain.sessions import Session, record_id
+from byheart.domain.work import Issue
 from byheart.errors import CursorLost, InvalidInput, NotAllowed, StoreError, StoreUnreachable
-from byheart.lifecycle.links import Links
+from byheart.memory.usage import Links
 from byheart.projects import Project
 from byheart.projects.project import Checkout, Retired
-from byheart.projects.session import Session, record_id
-from byheart.records import Body, Memory, Record, derived_id, new_id
 from byheart.stores import open_store
-from byheart.stores.http_wire import to_wire
-from byheart.work.items import Issue
+from byheart.stores.http import to_wire
 
 NOW = datetime(2026, 3, 2, tzinfo=UTC)
 
@@ -135,7 +135,7 @@ def test_a_write_outside_the_token_is_refused_whole(site, store, shop):
     checkout = Checkout(origin="o", path="/x", folder_stamp="1", remote="example.invalid/vault")
     seen = stored[vault].read(Project).model_copy(update={"checkouts": (checkout,)})
     site.engine.store.write([stored[vault].revised(seen)])
-    site.engine.backlog.wait(60)
+    site.engine.embed_queue.wait(60)
     before = read_on(site.engine.store)[1]
     for record in [
         note(vault),

@@ -3,13 +3,13 @@
 from datetime import UTC, datetime
 
 import pytest
-from kit import git
-from web_kit import serving
+from support.front_doors import git
+from support.web import serving
 
-from byheart.memory.shared import PROPOSAL_TAG
+from byheart.domain.records import ORIGIN, Anchor, Memory, Record
+from byheart.memory.stored import PROPOSAL_TAG
 from byheart.projects import Project
 from byheart.projects.project import Checkout
-from byheart.records import ORIGIN, Anchor, Memory, Record
 from byheart.stores import open_store
 
 TEAM_NOTE = "Hotfixes branch from the last tag."

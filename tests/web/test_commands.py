@@ -8,8 +8,8 @@ import sys
 
 import httpx2
 import pytest
-from kit import BYHEART, PATIENCE_SECONDS, cli, shell
-from web_kit import Client
+from support.front_doors import BYHEART, PATIENCE_SECONDS, cli, shell
+from support.web import Client
 
 TOKEN = "0123456789abcdefghijklmnopqrstuv"
 
@@ -76,7 +76,7 @@ def test_a_daemon_is_reused_with_a_fresh_link_until_it_is_stopped():
 
 def test_nothing_else_imports_the_web_app():
     script = (
-        "import sys, byheart.host.listening, byheart.cli\n"
+        "import sys, byheart.daemon.listener, byheart.cli\n"
         "byheart.cli.commands.main(['--help'], standalone_mode=False)\n"
         "byheart.operations.registry.all_operations()\n"
         "assert not {'byheart.web', 'uvicorn', 'argon2'} & sys.modules.keys()"

@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 from browser_libraries import NPM_FILES
-from web_kit import serving
+from support.web import serving
 
-from byheart.cli.serving import serve
+from byheart.cli.server import serve
 from byheart.errors import StoreError
 from byheart.settings import settings_under
-from byheart.settings.variables import OWN
+from byheart.settings.sources import OWN
 from byheart.stores import SCHEMES
 
 ROOT = Path(__file__).parents[2]

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import httpx2
 import pytest
-from kit import cli
+from support.front_doors import cli
 
-from byheart.host.desktop import entries, window
+from byheart.desktop import entries, window
 
 
 def test_a_missing_display_or_extra_is_named(monkeypatch):

@@ -6,8 +6,8 @@ import re
 import socket
 
 import pytest
-from kit import PATIENCE_SECONDS
-from web_kit import every_route
+from support.front_doors import PATIENCE_SECONDS
+from support.web import every_route
 
 from byheart.operations import registry
 

@@ -6,22 +6,21 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import pytest
-from kit import Clock, git
-from store_kit import read_on
-from web_kit import every_route, serving
+from support.front_doors import Clock, git
+from support.stores import read_on
+from support.web import every_route, serving
 
+from byheart.domain.records import Memory, Record, episode_space
 from byheart.errors import ByheartError, NotAllowed, StoreError
-from byheart.lifecycle.links import Links
-from byheart.lifecycle.usage import Tally
 from byheart.memory.context import Caller, Context
 from byheart.memory.drafts import draft
-from byheart.memory.writing import remember_silently
-from byheart.merge import every_record
+from byheart.memory.usage import Links, UsageBuffer
+from byheart.memory.write import remember_silently
 from byheart.operations import registry
-from byheart.operations.failures import failure_text
-from byheart.operations.schemas import plain_schema
-from byheart.records import Memory, Record, episode_space
+from byheart.operations.arguments import plain_schema
+from byheart.operations.registry import failure_text
 from byheart.stores import open_store
+from byheart.stores.merge import every_record
 from byheart.web.logins import Logins
 from byheart.web.rest import operations_by_path
 
@@ -63,8 +62,8 @@ class World:
 
     def hidden_records(self):
         own = (self.shop, "user:ana", episode_space("ana", self.shop))
-        self.site.engine.backlog.wait(60)
-        self.site.engine.part(Tally).write()
+        self.site.engine.embed_queue.wait(60)
+        self.site.engine.part(UsageBuffer).write()
         return {
             record.id: record.revision
             for record in every_record(self.site.engine.store)

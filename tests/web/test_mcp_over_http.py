@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 import anyio
 import httpx2
 import pytest
-from kit import PATIENCE_SECONDS, cli
 from mcp.client.client import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
+from support.front_doors import PATIENCE_SECONDS, cli
 
 
 @asynccontextmanager

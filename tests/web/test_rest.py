@@ -4,7 +4,7 @@ import re
 
 import jsonschema
 from prometheus_client.parser import text_string_to_metric_families
-from web_kit import every_route
+from support.web import every_route
 
 
 def test_what_is_saved_over_rest_is_recalled_everywhere(site, memory):

@@ -5,12 +5,12 @@ from functools import partial
 
 import pytest
 from argon2 import PasswordHasher
-from database_kit import DATABASES
-from kit import Clock, cli, cli_json, files_holding
-from web_kit import serving
+from support.databases import DATABASES
+from support.front_doors import Clock, cli, cli_json, files_holding
+from support.web import serving
 
-from byheart.web import passwords
-from byheart.web.keyring import own_keyring
+from byheart.web import credentials
+from byheart.web.credentials import own_keyring
 from byheart.web.logins import CODE, SESSION, Expiring
 
 PASSWORD = "correct horse battery"
@@ -19,7 +19,7 @@ SERVER_TOKEN = "0123456789abcdefghijklmnopqrstuv"
 
 @pytest.fixture(autouse=True)
 def quick_hashes(monkeypatch):
-    monkeypatch.setattr(passwords, "PasswordHasher", partial(PasswordHasher, 1, 64, 1))
+    monkeypatch.setattr(credentials, "PasswordHasher", partial(PasswordHasher, 1, 64, 1))
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_a_sign_in_removes_expired_sessions_and_links(site, clock):
 
 def test_the_addresses_of_one_ipv6_machine_share_a_wait():
     addresses = ("2001:db8::1", "2001:db8::2:3", "2001:db8:0:1::1", "fe80::1%eth0", "192.0.2.1")
-    networks = list(map(passwords.network_of, addresses))
+    networks = list(map(credentials.network_of, addresses))
     assert networks[0] == networks[1] and len(set(networks)) == 4
 
 
@@ -110,10 +110,10 @@ def test_guessing_is_slowed_but_never_locks_the_owner_out(site, clock):
 
 
 def test_the_throttle_remembers_only_so_many_addresses():
-    throttle = passwords.Throttle(lambda: 0)
-    for number in range(2 * passwords.ADDRESSES_KEPT):
+    throttle = credentials.Throttle(lambda: 0)
+    for number in range(2 * credentials.ADDRESSES_KEPT):
         throttle.attempt(str(number))
-    assert len(throttle._failures) == passwords.ADDRESSES_KEPT
+    assert len(throttle._failures) == credentials.ADDRESSES_KEPT
 
 
 def test_a_token_is_shown_once_and_revoked_at_once_with_its_sessions(site, home):

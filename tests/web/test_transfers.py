@@ -8,10 +8,10 @@ import tempfile
 from contextlib import closing
 
 import pytest
-from kit import cli, contents
+from support.front_doors import cli, contents
 
 from byheart import limits
-from byheart.exchange.importing import sources
+from byheart.importers import sources
 
 HEADER = {"byheart_export": 1, "owner": "ann"}
 

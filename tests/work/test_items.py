@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from kit import cli, cli_json, files_holding, git
+from support.front_doors import cli, cli_json, files_holding, git
 
 import byheart
 from byheart.errors import InvalidInput, NotAllowed, NotFound

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from kit import PATIENCE_SECONDS
+from support.front_doors import PATIENCE_SECONDS
 
 import byheart
 

@@ -2,7 +2,7 @@
 
 import json
 
-from kit import cli_json
+from support.front_doors import cli_json
 
 
 def test_the_work_tools_through_one_server(connect, project, memory):

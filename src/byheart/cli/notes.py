@@ -1,12 +1,17 @@
-"""Commands that save, find and erase notes."""
+"""Commands that save, find, change and erase notes."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import click
 
-from byheart.cli.calling import ask, json_option, project_option, run, show, text_or_stdin
+from byheart.cli.calls import ask, json_option, project_option, run, show, text_or_stdin
+from byheart.cli.options import paths
+from byheart.cli.sync import restore_backup
+from byheart.errors import ByheartError
 
 Command = Callable[..., None]
 
@@ -175,3 +180,278 @@ def pin(id: str, as_json: bool) -> None:
 def unpin(id: str, as_json: bool) -> None:
     """Take a note's pin away."""
     run("pin", as_json, id=id, pinned=False)
+
+
+def edited_text(text: str) -> str | None:
+    """The text as it comes back from the user's editor. None if it is unchanged or emptied."""
+    result = (click.edit(f"{text}\n", extension=".md", require_save=False) or "").strip()
+    return result if result and result != text.strip() else None
+
+
+@contextmanager
+def printed_on_failure(typed: str | None) -> Iterator[None]:
+    """The editor's file is gone by the time its text is refused."""
+    try:
+        yield
+    except ByheartError:
+        if typed:
+            show(f"Your text, which was not saved:\n{typed}\n", err=True)
+        raise
+
+
+@click.command()
+@click.argument("id")
+@click.argument("content", nargs=-1)
+@click.option("--title", help="An empty one removes it.")
+@click.option("-t", "--tags", help="In place of its tags: a,b.")
+@click.option("--type", help="Decision, Error, Learning, Pattern, Task and others.")
+@click.option("--anchor", "anchors", multiple=True, help="Code that it depends on: PATH#SYMBOL.")
+@click.option("--trigger", "triggers", multiple=True, help="In place of its triggers; '' for none.")
+@click.option("--guard", "guards", multiple=True, help="In place of its guards; '' for none.")
+@click.option("--subtree", metavar="FOLDER", help="It applies only here. An empty one removes it.")
+@json_option
+def edit(id: str, content: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Correct a note. With no new text or option, $EDITOR opens it.
+
+    A CONTENT of - is read from standard input.
+    """
+    text = text_or_stdin(content, "content") if content else None
+    if text is not None or any(value not in (None, ()) for value in options.values()):
+        run("edit", as_json, id=id, content=text, **options)
+        return
+    before = ask("show", id=id)["data"]["content"]
+    if (text := edited_text(before)) is None:
+        raise click.ClickException("The text is empty or as it was, so nothing was changed.")
+    with printed_on_failure(text):
+        run("edit", as_json, id=id, content=text, seen={"content": before})
+
+
+@click.command()
+@click.argument("id")
+@click.argument("beside", nargs=-1)
+@json_option
+def confirm(id: str, beside: tuple[str, ...], as_json: bool) -> None:
+    """Say that a note still holds, also BESIDE those that it resembles."""
+    run("confirm", as_json, id=id, beside=beside)
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True)
+@click.option("--by", required=True, metavar="ID", help="The note that holds in their place.")
+@json_option
+def supersede(ids: tuple[str, ...], by: str, as_json: bool) -> None:
+    """Retire notes in favour of a saved one. See also remember --supersedes."""
+    run("supersede", as_json, ids=ids, by=by)
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True)
+@click.option("--content", help="The merged text. Default: their texts, joined.")
+@json_option
+def merge(ids: tuple[str, ...], content: str | None, as_json: bool) -> None:
+    """Put one new note in place of several."""
+    run("merge", as_json, ids=ids, content=content)
+
+
+@click.command()
+@click.argument("id")
+@json_option
+def history(id: str, as_json: bool) -> None:
+    """Show how a note changed, and what came before and after it."""
+    run("history", as_json, id=id)
+
+
+@click.command()
+@click.argument("id")
+@json_option
+def undo(id: str, as_json: bool) -> None:
+    """Reverse the latest edit, supersession, merge or archiving of a note."""
+    run("undo", as_json, id=id)
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True)
+@json_option
+def archive(ids: tuple[str, ...], as_json: bool) -> None:
+    """Put notes aside, to be restored at any time."""
+    if run("archive", as_json, ids=ids)["not_found"]:
+        raise SystemExit(1)
+
+
+@click.command()
+@click.argument("ids", nargs=-1, required=True, metavar="IDS...|FILE", shell_complete=paths)
+@json_option
+def restore(ids: tuple[str, ...], as_json: bool) -> None:
+    """Take notes out of the archive, or replace the store with a backup FILE."""
+    if len(ids) == 1 and not (ids[0].startswith("m_") and ids[0].isidentifier()):
+        restore_backup(ids[0], as_json)
+    elif run("restore", as_json, ids=ids)["not_found"]:
+        raise SystemExit(1)
+
+
+scope_option = click.option("--scope", metavar="project|user|all", help="Default: all.")
+
+
+@click.group()
+def tags() -> None:
+    """List, rename, merge and remove tags."""
+
+
+@tags.command("list")
+@click.argument("search", required=False)
+@click.option("--order", metavar="count|name")
+@click.option("-n", "--limit", type=int, help="How many to list.")
+@click.option("--offset", type=int, help="How many to skip.")
+@scope_option
+@project_option
+@json_option
+def list_tags(as_json: bool, **options: object) -> None:
+    """List the tags, or those whose names hold SEARCH, with how many memories have each."""
+    run("list_tags", as_json, **options)
+
+
+@tags.command()
+@click.argument("tag")
+@click.argument("to")
+@scope_option
+@project_option
+@json_option
+def rename(as_json: bool, **options: object) -> None:
+    """Rename TAG on every memory that has it."""
+    run("rename_tag", as_json, **options)
+
+
+@tags.command("merge")
+@click.argument("tags", nargs=-1, required=True)
+@click.option("--into", required=True, metavar="TAG")
+@scope_option
+@project_option
+@json_option
+def merge_tags(as_json: bool, **options: object) -> None:
+    """Put one tag in place of TAGS."""
+    run("merge_tags", as_json, **options)
+
+
+@tags.command()
+@click.argument("tags", nargs=-1, required=True)
+@scope_option
+@project_option
+@json_option
+def remove(as_json: bool, **options: object) -> None:
+    """Take TAGS off every memory that has them. The memories stay."""
+    run("remove_tags", as_json, **options)
+
+
+Note = dict[str, Any]
+
+_LONGEST_WALK = 1000
+
+
+@click.command()
+@click.option("--kind", "kinds", multiple=True, metavar="proposed|stale|conflict|duplicate|unused")
+@click.option("--unused-days", type=int, help="When a note counts as unused. Default: 180.")
+@click.option("-n", "--limit", type=int, default=_LONGEST_WALK, help="At most this many.")
+@click.option("--list", "only_list", is_flag=True, help="Only show the queue.")
+@project_option
+@json_option
+def review(only_list: bool, as_json: bool, **options: Any) -> None:
+    """Walk through proposed, stale, conflicting, duplicate and long-unused notes."""
+    if only_list or as_json:
+        run("review_queue", as_json, **options)
+        return
+    items, walk = ask("review_queue", **options)["data"]["items"], _Walk(options["project"], set())
+    for number, item in enumerate(items, 1):
+        if walk.changed.isdisjoint(note["id"] for note in item["memories"]):
+            show(f"\n[{number}/{len(items)}] {item['kind']}: {item['reason']}")
+            if not walk.settle(item["kind"], item["memories"]):
+                return
+    show("\nDone." if items else "Nothing to review.")
+
+
+@dataclass
+class _Walk:
+    project: str | None
+    changed: set[str]
+    """Later items about these notes are out of date."""
+
+    def settle(self, kind: str, notes: list[Note]) -> bool:
+        """Ask until something is done or skipped. Returns whether to go on."""
+        for number, note in enumerate(notes, 1):
+            text = note["content" if kind == "proposed" else "passage"]
+            show(f"  {number}. {note['id']} {note['created_at'][:10]} {text}")
+        actions: dict[str, Callable[[list[Note]], bool]] = {
+            "confirm": self._confirm,
+            "edit": self._edit,
+            **({"merge": self._merge} if len(notes) > 1 else {}),
+            "supersede": self._supersede,
+            "archive": self._archive,
+            "forget": self._forget,
+            "next": lambda _: True,
+            "quit": lambda _: True,
+        }
+        if kind == "proposed":
+            actions = {
+                "share": lambda notes: self._do("share", [], ids=[notes[0]["id"]]),
+                "decline": lambda notes: self._do("decline_proposal", [], id=notes[0]["id"]),
+                **{name: actions[name] for name in ("forget", "next", "quit")},
+            }
+        by_key = {name[0]: action for name, action in actions.items()}
+        question = "  " + ", ".join(f"[{name[0]}]{name[1:]}" for name in actions)
+        while True:
+            keys = click.Choice(list(by_key), case_sensitive=False)
+            key = click.prompt(question, "n", type=keys, show_choices=False, show_default=False)
+            try:
+                if by_key[key](notes):
+                    return bool(key != "q")
+            except ByheartError as error:
+                show(f"  {error}", err=True)
+
+    def _confirm(self, notes: list[Note]) -> bool:
+        return self._do("confirm", [], id=notes[0]["id"], beside=[one["id"] for one in notes[1:]])
+
+    def _edit(self, notes: list[Note]) -> bool:
+        note = _chosen(notes, "Edit which")
+        seen = {"content": self._current_text(note)}
+        text = edited_text(seen["content"])
+        return bool(text) and self._do("edit", [note], id=note["id"], content=text, seen=seen)
+
+    def _merge(self, notes: list[Note]) -> bool:
+        seen = {note["id"]: self._current_text(note) for note in notes}
+        text = edited_text("\n\n".join(reversed(seen.values())))
+        if text is None and not click.confirm("  Merge with both texts as they are?"):
+            return False
+        return self._do("merge", notes, ids=list(seen), content=text, seen=seen)
+
+    def _supersede(self, notes: list[Note]) -> bool:
+        if len(notes) > 1:
+            kept = _chosen(notes, "Which one holds", default=1)
+            others = [note for note in notes if note is not kept]
+            return self._do("supersede", others, ids=[one["id"] for one in others], by=kept["id"])
+        text = click.prompt("  What holds now", "", show_default=False).strip()
+        return bool(text) and self._do("remember", notes, content=text, supersedes=[notes[0]["id"]])
+
+    def _archive(self, notes: list[Note]) -> bool:
+        note = _chosen(notes, "Archive which")
+        return self._do("archive", [note], ids=[note["id"]])
+
+    def _forget(self, notes: list[Note]) -> bool:
+        note = _chosen(notes, "Forget which")
+        return click.confirm("  Erase for good?") and self._do("forget", [note], id=note["id"])
+
+    def _current_text(self, note: Note) -> str:
+        """The queue was read when the walk began."""
+        text: str = ask("show", id=note["id"], project=self.project)["data"]["content"]
+        return text
+
+    def _do(self, operation: str, changed: list[Note], **arguments: Any) -> bool:
+        with printed_on_failure(arguments.get("content")):
+            run(operation, False, project=self.project, **arguments)
+        self.changed.update(note["id"] for note in changed)
+        return True
+
+
+def _chosen(notes: list[Note], question: str, default: int | None = None) -> Note:
+    if len(notes) == 1:
+        return notes[0]
+    number: int = click.prompt(f"  {question}", default, type=click.IntRange(1, len(notes)))
+    return notes[number - 1]

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from byheart.cli import completing
-from byheart.cli.calling import json_option, show
+from byheart.cli import options as completing
+from byheart.cli.calls import json_option, show
 from byheart.errors import ByheartError, InvalidInput, ModelUnavailable
 from byheart.locales import LANGUAGES, Language, language_named
 
 if TYPE_CHECKING:
-    from byheart.agents.setup.clients import Client
-    from byheart.agents.setup.plan import Plan
+    from byheart.install.clients import AgentClient
+    from byheart.install.plan import InstallPlan
 
 CAPTURED = """\
 The hooks keep on this machine, with secrets masked:
@@ -86,16 +86,16 @@ def install(
     check: bool,
 ) -> None:
     """Connect agent clients: those named, or those found on this machine."""
-    from byheart.agents.setup import launcher
-    from byheart.agents.setup.plan import Plan
+    from byheart.install import launcher
+    from byheart.install.plan import InstallPlan
     from byheart.settings import load_settings
 
     settings = load_settings()  # a broken setting is not carried into every client
     root, toolsets = _root() if project else None, _toolsets(tools)
     clients = _chosen(names, bool(project), ask=not (yes or dry_run) and _in_a_terminal())
 
-    def planned() -> list[Plan]:
-        plan = Plan(root)
+    def planned() -> list[InstallPlan]:
+        plan = InstallPlan(root)
         plan.install(clients, toolsets, lang or settings.language)
         plan.notes += launcher.remarks() if plan.done else []
         if any(client.user.hooks for client in plan.done):
@@ -119,12 +119,12 @@ def uninstall(
     names: tuple[str, ...], project: bool | None, dry_run: bool, as_json: bool, yes: bool
 ) -> None:
     """Take out what `install` wrote, for those named or for all. Memories are kept."""
-    from byheart.agents.setup.clients import CLIENTS, named
-    from byheart.agents.setup.plan import Plan
+    from byheart.install.clients import CLIENTS, clients_named
+    from byheart.install.plan import InstallPlan
 
-    def planned() -> list[Plan]:
-        plan = Plan(_root() if project else None)
-        plan.uninstall(named(names) or list(CLIENTS.values()))
+    def planned() -> list[InstallPlan]:
+        plan = InstallPlan(_root() if project else None)
+        plan.uninstall(clients_named(names) or list(CLIENTS.values()))
         plan.notes += [
             f"{other} is still set up. Run `byheart uninstall --project` there."
             for other in plan.projects()
@@ -149,17 +149,17 @@ def regenerate(
     lang: Language | None,
 ) -> None:
     """Bring the rules, skill and hooks up to date, for you and for this project."""
-    from byheart.agents.setup.clients import named
-    from byheart.agents.setup.plan import Plan
+    from byheart.install.clients import clients_named
+    from byheart.install.plan import InstallPlan
     from byheart.projects import detect
     from byheart.settings import load_settings
 
     language = lang or load_settings().language
-    plans = [] if project else [Plan(None)]
+    plans = [] if project else [InstallPlan(None)]
     if project or (project is None and detect(Path.cwd())):
-        plans.append(Plan(_root()))
+        plans.append(InstallPlan(_root()))
     for plan in plans:
-        clients = [one for one in plan.set_up() if not names or one in named(names)]
+        clients = [one for one in plan.set_up() if not names or one in clients_named(names)]
         plan.install(clients, _toolsets(tools), language, keep_launcher=True)
     if not any(plan.done or plan.problems for plan in plans):
         raise ByheartError("No such client is set up here. Run `byheart install`.")
@@ -187,15 +187,15 @@ def _toolsets(tools: str | None) -> str | None:
     return ",".join(sorted(set(tools.casefold().replace(",", " ").split()) - {"core"}))
 
 
-def _chosen(names: tuple[str, ...], project: bool, *, ask: bool) -> list[Client]:
-    from byheart.agents.setup.clients import CLIENTS, named
+def _chosen(names: tuple[str, ...], project: bool, *, ask: bool) -> list[AgentClient]:
+    from byheart.install.clients import CLIENTS, clients_named
 
     found = [one for one in CLIENTS.values() if one.is_installed and (one.project or not project)]
     if ask and not names:
         default = " ".join(client.name for client in found) or None
         show(f"{_NAMES.replace('CLIENTS', 'The clients')} Found: {default or 'none'}.", err=True)
         names = tuple(click.prompt("Which to set up?", default, err=True).split())
-    clients = named(names) or found
+    clients = clients_named(names) or found
     if not clients:
         raise InvalidInput(f"No agent client was found. Name one of {', '.join(CLIENTS)}.")
     for client in clients:
@@ -205,7 +205,7 @@ def _chosen(names: tuple[str, ...], project: bool, *, ask: bool) -> list[Client]
 
 
 def _carry_out(
-    planned: Callable[[], list[Plan]], as_json: bool, *, dry_run: bool, yes: bool
+    planned: Callable[[], list[InstallPlan]], as_json: bool, *, dry_run: bool, yes: bool
 ) -> dict[str, Any]:
     plans = planned()
     changes = list({one["path"]: one for plan in plans for one in plan.changes()}.values())
@@ -233,7 +233,7 @@ def _carry_out(
 
 
 def _try(as_json: bool, problems: list[str]) -> dict[str, bool]:
-    from byheart.agents.setup.trial import fetch_model, round_trip
+    from byheart.install.health import fetch_model, round_trip
 
     fetched = True
     try:

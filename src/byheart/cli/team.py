@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from byheart.cli.calling import ask, json_option, project_option, run, show, tell
+from byheart.cli.calls import ask, json_option, project_option, run, show, tell
 
 
 @click.command()
@@ -67,7 +67,7 @@ def trust(as_json: bool, **options: Any) -> None:
 def check(folder: Path, as_json: bool) -> None:
     """Fail if a team note is stale, malformed or holds a secret. For CI and pre-commit."""
     from byheart.projects.detection import detect
-    from byheart.team.checking import check_notes
+    from byheart.team.sharing import check_notes
 
     workspace = detect(folder)
     count, faults = check_notes(workspace.root if workspace else folder)

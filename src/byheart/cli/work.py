@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from byheart.cli.calling import json_option, project_option, run, text_or_stdin
+from byheart.cli.calls import json_option, project_option, run, text_or_stdin
 
 Command = Callable[..., None]
 

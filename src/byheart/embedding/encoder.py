@@ -1,20 +1,261 @@
-"""One text to one vector, and to a vector for each of its tokens."""
+"""Loads a model and runs it: text to vectors, or a query and a passage to a score."""
 
+import ctypes
+import json
 import math
-from collections.abc import Callable
+import os
+import sys
+import threading
+import unicodedata
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import takewhile
+from functools import cached_property, lru_cache, partial
+from itertools import accumulate, pairwise, takewhile
 from operator import eq
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from byheart.embedding.network import Network
-from byheart.embedding.recipe import Floats, read_recipe
-from byheart.embedding.spans import token_spans
+from byheart.embedding import catalog
 from byheart.errors import ModelUnavailable
+
+if TYPE_CHECKING:
+    from tokenizers import CompiledTokenizer
+
+
+Floats = NDArray[np.float32]
+
+# Attention grows with the square of the length, so longer text is run in windows.
+MAX_TOKENS = 512
+
+# Vectors are scaled to unit length afterwards, so a sum stands for any mean.
+_POOLINGS: dict[str, Callable[[Floats], Floats]] = {
+    "cls": lambda states: states[0],
+    "lasttoken": lambda states: states[-1],
+    "max": lambda states: states.max(axis=0),
+    "mean": lambda states: states.sum(axis=0),
+    "mean_sqrt_len_tokens": lambda states: states.sum(axis=0),
+    "weightedmean": lambda states: np.arange(1, len(states) + 1, dtype=np.float32) @ states,
+}
+_POOLING_FLAGS = {
+    "cls_token": "cls",
+    "max_tokens": "max",
+    "mean_tokens": "mean",
+    "weightedmean_tokens": "weightedmean",
+}
+_MODULES = {"Transformer", "Pooling", "Normalize"}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    pool: Callable[[Floats], Floats]
+    pools_ends_only: bool
+    pools_prompt: bool
+    query_prompt: str
+    document_prompt: str
+    lower_case: bool
+    max_tokens: int
+
+
+def read_recipe(folder: Path) -> Recipe:
+    """Raises ValueError for a model whose vectors could not be reproduced."""
+
+    def read(name: str) -> Any:
+        path = folder / name
+        try:
+            return json.loads(path.read_bytes()) if path.exists() else {}
+        except ValueError as error:
+            raise ValueError(f"its {name} is not JSON: {error}") from None
+
+    modules = {each["type"].rpartition(".")[2] for each in read("modules.json")}
+    if unknown := modules - _MODULES:
+        raise ValueError(f"its {', '.join(sorted(unknown))} module is not supported")
+    if "Pooling" in modules and not (folder / "1_Pooling/config.json").exists():
+        raise ValueError("it lacks 1_Pooling/config.json")
+    pooling = read("1_Pooling/config.json")
+    mode = _pooling_mode(pooling)
+    general = read("config_sentence_transformers.json")
+    prompts = general.get("prompts") or {}
+    fallback = general.get("default_prompt_name")
+
+    def prompt(*names: str) -> str:
+        return next((prompts[name] for name in (*names, fallback) if prompts.get(name)), "")
+
+    transformer = read("sentence_bert_config.json")
+    limits = (
+        transformer.get("max_seq_length") or read("tokenizer_config.json").get("model_max_length"),
+        read("config.json").get("max_position_embeddings"),
+        MAX_TOKENS,
+    )
+    return Recipe(
+        pool=_POOLINGS[mode],
+        pools_ends_only=mode in ("cls", "lasttoken"),
+        pools_prompt=pooling.get("include_prompt", True),
+        query_prompt=prompt("query"),
+        document_prompt=prompt("document", "passage", "corpus"),
+        lower_case=transformer.get("do_lower_case", False),
+        max_tokens=int(min(filter(None, limits))),
+    )
+
+
+def _pooling_mode(config: dict[str, Any]) -> str:
+    flags = [
+        key.removeprefix("pooling_mode_")
+        for key, on in config.items()
+        if on and key.startswith("pooling_mode_")
+    ]
+    named = config.get("pooling_mode") or [_POOLING_FLAGS.get(flag, flag) for flag in flags]
+    mode = named if isinstance(named, str) else "+".join(named) or "mean"
+    if mode not in _POOLINGS:
+        raise ValueError(f"its pooling, {mode}, is not supported")
+    return mode
+
+
+_KEPT_ROWS = 4096
+
+
+class TokenTable:
+    """Rows are read, not mapped, or the whole table would soon count as this process's memory."""
+
+    def __init__(self, path: Path) -> None:
+        layout = np.load(path, mmap_mode="r")
+        start, size, self._width = layout.offset, layout.strides[0], layout.shape[1]
+        file, lock = path.open("rb", buffering=0), threading.Lock()
+        weakref.finalize(self, file.close)
+
+        @lru_cache(_KEPT_ROWS)
+        def row(id: int) -> bytes:
+            with lock:
+                file.seek(start + id * size)
+                return file.read(size)
+
+        self._row = row
+
+    def rows(self, ids: Sequence[int]) -> NDArray[np.float16]:
+        return np.ndarray((1, len(ids), self._width), np.float16, b"".join(map(self._row, ids)))
+
+
+_TOKEN_OUTPUTS = ("last_hidden_state", "token_embeddings")
+_INTEGERS = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
+
+
+class LoadedModel:
+    def __init__(self, folder: Path, threads: int) -> None:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_str((folder / catalog.TOKENIZER).read_text(encoding="utf-8-sig"))
+        tokenizer.padding = tokenizer.truncation = None
+        self.tokenizer = tokenizer.compile()
+        del tokenizer
+        graph = next(folder / name for name in catalog.GRAPHS if (folder / name).is_file())
+        built_here = (folder / catalog.TOKEN_TABLE).exists()
+        self._session = open_session(graph, threads, optimize=not built_here)
+        self._inputs = {each.name: _INTEGERS.get(each.type) for each in self._session.get_inputs()}
+        outputs = [each.name for each in self._session.get_outputs()]
+        self._output = [next((name for name in outputs if name in _TOKEN_OUTPUTS), outputs[0])]
+        if built_here:
+            self._table = TokenTable(folder / catalog.TOKEN_TABLE)
+        _return_freed_memory()
+
+    def token_ids(self, text: str) -> list[int]:
+        """Text that spells a special token, such as `[SEP]`, stays text."""
+        return self.tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids
+
+    def run(self, ids: Sequence[int], type_ids: Sequence[int] | None = None) -> Floats:
+        try:
+            feed = {name: self._input(name, ids, type_ids) for name in self._inputs}
+            output: Floats = self._session.run(self._output, feed)[0][0]
+        except Exception as error:  # the runtime's errors have no narrower base
+            raise ModelUnavailable(
+                f"The model failed to run: {error}. Run `byheart model fetch` to check its files."
+            ) from error
+        return output.astype(np.float32, copy=False)
+
+    def _input(self, name: str, ids: Sequence[int], type_ids: Sequence[int] | None) -> Any:
+        integer = self._inputs[name]
+        match name:
+            case "token_rows":
+                return self._table.rows(ids)
+            case "input_ids":
+                return np.array([ids], integer)
+            case "attention_mask":
+                return np.ones((1, len(ids)), integer)
+            case "token_type_ids":
+                return np.array([type_ids or [0] * len(ids)], integer)
+            case "position_ids":
+                return np.arange(len(ids), dtype=integer)[None]
+        raise ValueError(f"its input `{name}` is not supported")
+
+
+def open_session(graph: Path | bytes, threads: int, *, optimize: bool) -> Any:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    if not optimize:  # a graph built here is as it should run, and fusing would slow it
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_pattern = False  # it would keep a plan for every length of text
+    options.log_severity_level = 4  # failures are raised; they need not be printed too
+    options.add_session_config_entry("session.force_spinning_stop", "1")  # idle costs nothing
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _return_freed_memory() -> None:
+    """Loading frees far more than it keeps, and glibc holds on to that unless asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
+# How far past the last token the next is sought. Unknown words in between are left behind.
+_LOOK_AHEAD = 256
+
+
+def token_spans(tokenizer: "CompiledTokenizer", text: str, ids: list[int]) -> NDArray[np.int32]:
+    pieces = tokenizer.decode_tokens(ids)
+    data = text.encode()
+    # A byte-level token has one letter for each byte, and such tokens cover the text.
+    edges = list(accumulate(map(len, pieces), initial=0))
+    if edges[-1] != len(data) or tokenizer.decode(ids, skip_special_tokens=False) != text:
+        return _search(text, pieces)
+    spans = np.array(list(pairwise(edges)), np.int32).reshape(-1, 2)
+    if not text.isascii():
+        begun = ((np.frombuffer(data, np.uint8) & 0xC0) != 0x80).cumsum()  # up to each byte
+        spans[:, 0], spans[:, 1] = begun[spans[:, 0]] - 1, begun[spans[:, 1] - 1]
+    return spans
+
+
+def _search(text: str, pieces: list[str]) -> NDArray[np.int32]:
+    """Find each piece in turn. One that the text does not spell, as `[UNK]`, has an empty span."""
+    folded = text.lower()
+    origins: Sequence[int] = range(len(text))
+    if not text.isascii():
+        letters = [_fold(letter) for letter in text]
+        folded = "".join(letters)
+        origins = [index for index, letter in enumerate(letters) for _ in letter]
+    spans, cursor, end = [], 0, 0
+    for piece in pieces:
+        spelling = _fold(piece.removeprefix("##").lstrip("▁Ġ"))
+        found = folded.find(spelling, cursor, cursor + len(spelling) + _LOOK_AHEAD)
+        if found < 0 or not spelling:
+            spans.append((end, end))
+            continue
+        cursor = found + len(spelling)
+        end = origins[cursor - 1] + 1
+        spans.append((origins[found], end))
+    return np.array(spans, np.int32).reshape(-1, 2)
+
+
+def _fold(text: str) -> str:
+    """Drop what normalisers may: case, accents and invisible marks."""
+    if text.isascii():
+        return text.lower()
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +278,7 @@ class Encoder:
 
     def __init__(self, folder: Path, threads: int) -> None:
         self._recipe = read_recipe(folder)
-        self._network = Network(folder, threads)
+        self._network = LoadedModel(folder, threads)
         self.max_tokens = self._recipe.max_tokens
         # The special tokens are whatever the tokenizer puts around a text.
         bare = self._network.token_ids("a")
@@ -90,3 +331,33 @@ def _unit(vector: Floats) -> Floats:
             "The model gave no usable vector. Run `byheart model fetch` to check its files."
         )
     return vector / np.float32(length)
+
+
+class Scorer:
+    """A loaded cross-encoder. Threads may share it."""
+
+    def __init__(self, folder: Path, threads: int) -> None:
+        self._network = LoadedModel(folder, threads)
+        self._opening, self._separator = self._network.tokenizer.encode("").ids
+
+    def score(self, query: str, passages: Sequence[str]) -> Floats:
+        """A logit for each passage. Long text is read in windows, and the best one counts."""
+        room = MAX_TOKENS - 3
+        queries = self._windows(query, room // 2)
+        scores = [
+            max(
+                self._logit(asked, window)
+                for asked in queries
+                for window in self._windows(passage, room - len(asked))
+            )
+            for passage in passages
+        ]
+        return np.array(scores, np.float32)
+
+    def _windows(self, text: str, size: int) -> list[list[int]]:
+        ids = self._network.token_ids(text)
+        return [ids[start : start + size] for start in range(0, len(ids) or 1, size)]
+
+    def _logit(self, query: list[int], passage: list[int]) -> float:
+        first, second = [self._opening, *query, self._separator], [*passage, self._separator]
+        return float(self._network.run(first + second, [0] * len(first) + [1] * len(second))[0])

@@ -12,17 +12,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from byheart.embedding import files
+from byheart.embedding import catalog
 from byheart.embedding.catalog import BY_REPOSITORY, EMBEDDERS, RERANKER
-from byheart.embedding.encoder import Encoder
-from byheart.embedding.scorer import Scorer
+from byheart.embedding.encoder import Encoder, Scorer
 from byheart.errors import ModelUnavailable
 from byheart.settings import Settings
 
 Loaded = TypeVar("Loaded")
 
 # Loading checks what it reads anyway. The token table is large, and is read only in part.
-_READ_ON_LOAD = set(files.NAMES) - {files.TOKEN_TABLE}
+_READ_ON_LOAD = set(catalog.NAMES) - {catalog.TOKEN_TABLE}
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
@@ -56,7 +55,7 @@ class _Fetchable(ABC, Generic[Loaded]):
 
     def fetch(self, *, progress: bool = True, verify: bool = False) -> None:
         """Download and build the model if it is missing. `verify` also reads every byte."""
-        checked = files.NAMES if verify else ()
+        checked = catalog.NAMES if verify else ()
         if self.repository is None:
             self._require_whole(checked)
         elif not self._is_whole(checked):
@@ -83,12 +82,14 @@ class _Fetchable(ABC, Generic[Loaded]):
     def _is_whole(self, verify: Container[str] = ()) -> bool:
         if self.repository is None:
             try:
-                found = files.model_files(self.folder)
+                found = catalog.model_files(self.folder)
             except OSError:
                 return False
-            if files.TOKEN_TABLE not in found:  # not a copy of a built model, so no manifest
-                return files.TOKENIZER in found and any(graph in found for graph in files.GRAPHS)
-        manifest = files.whole_manifest(self.folder, verify)
+            if catalog.TOKEN_TABLE not in found:  # not a copy of a built model, so no manifest
+                return catalog.TOKENIZER in found and any(
+                    graph in found for graph in catalog.GRAPHS
+                )
+        manifest = catalog.whole_manifest(self.folder, verify)
         if manifest is None:
             return False
         return self._built_in is None or manifest.fingerprint == self._built_in.fingerprint
@@ -110,7 +111,7 @@ class _Fetchable(ABC, Generic[Loaded]):
         import subprocess
 
         # Another process, so that this one keeps neither the build's memory nor a network client.
-        module = "byheart.embedding.prepare"
+        module = "byheart.embedding.download"
         result = subprocess.run(
             [sys.executable, "-P", "-X", "utf8", "-m", module, repository, self.folder],
             # More threads are slower on a busy machine.
@@ -144,10 +145,10 @@ class Model(_Fetchable[Encoder]):
         if self._built_in:
             return self._built_in.fingerprint
         self._require_whole()
-        if manifest := files.whole_manifest(self.folder):
+        if manifest := catalog.whole_manifest(self.folder):
             return manifest.fingerprint
         try:
-            return files.describe(self.folder).fingerprint
+            return catalog.describe(self.folder).fingerprint
         except OSError as error:
             raise ModelUnavailable(f"Cannot read the model: {error}. Check its folder.") from error
 
@@ -173,6 +174,6 @@ def _resolve(given: str) -> tuple[str, str | None]:
     for name, model in EMBEDDERS.items():
         if given.lower() == name or repository.lower() == model.repository.lower():
             return name, model.repository
-    if not _HUB_NAME.fullmatch(given) or os.path.isfile(Path(given, files.TOKENIZER)):
+    if not _HUB_NAME.fullmatch(given) or os.path.isfile(Path(given, catalog.TOKENIZER)):
         return given, None
     return repository, repository

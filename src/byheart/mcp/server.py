@@ -1,31 +1,160 @@
-"""One client's MCP server: its tools are the declared operations."""
+"""One client's MCP server, on a socket or over HTTP. Its tools are the declared operations."""
 
-from collections.abc import Callable, Mapping, Sequence
+import asyncio
+import logging
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, Protocol
+from pathlib import Path
+from typing import Any, Protocol, Self
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
+import anyio
 import anyio.to_thread
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
+from mcp.shared.exceptions import MCPError
+from mcp.shared.message import SessionMessage
 
 import byheart
 from byheart.errors import ByheartError, NotFound
 from byheart.locales import Language
-from byheart.mcp.guides import Guides
-from byheart.mcp.roots import Roots
 from byheart.memory.context import Caller
 from byheart.memory.engine import Engine
 from byheart.operations import guidance, registry
-from byheart.operations.failures import failure_text
-from byheart.operations.registry import Operation, Result
-from byheart.operations.schemas import listed, plain_schema
+from byheart.operations.arguments import listing_schema, plain_schema
+from byheart.operations.registry import Operation, Result, failure_text
+
+ANSWER_SECONDS = 2
+
+log = logging.getLogger(__name__)
+
+
+class Roots:
+    def __init__(self, started_in: Path | None) -> None:
+        self._started_in = started_in
+        self._folders: list[Path] | None = None
+        self._asking = anyio.Lock()
+
+    async def folder(self, request: ServerRequestContext[Any]) -> Path | None:
+        """The client's first root, unless it has none or the server started inside one."""
+        if self._folders is None:
+            # Calls share one question, or the first to run would make the others' time run out.
+            async with self._asking:
+                if self._folders is None:
+                    self._folders = await _ask(request)
+        here = self._started_in
+        if here and any(here.is_relative_to(root) for root in self._folders):
+            return None
+        return next(iter(self._folders), None)
+
+    async def forget(self, request: object, params: object) -> None:
+        self._folders = None
+
+
+async def _ask(request: ServerRequestContext[Any]) -> list[Path]:
+    session = request.session
+    abilities = session.client_capabilities
+    if not (abilities and abilities.roots is not None and session.can_send_request):
+        return []
+    try:
+        with anyio.fail_after(ANSWER_SECONDS):
+            answer = await session.send_request(types.ListRootsRequest(), types.ListRootsResult)
+    except (MCPError, TimeoutError, ValueError) as error:
+        log.warning("The client did not list its roots: %r", error)
+        return []
+    folders = (Path(url2pathname(urlsplit(str(root.uri)).path)) for root in answer.roots)
+    return [folder.resolve() for folder in folders if folder.is_dir()]
+
 
 Request = ServerRequestContext[Any]
+Briefer = Callable[[Request, str | None], Awaitable[str]]
+
+BRIEFING, GUIDE = "byheart://briefing", "byheart://guide"
+_RESOURCES = {
+    BRIEFING: "What to know before starting: pinned notes, rules, preferences, recent decisions",
+    GUIDE: "When and how to remember and recall",
+}
 
 
-class Desk(Protocol):
+@dataclass(frozen=True)
+class _Prompt:
+    description: str
+    text: str = ""
+    argument: str | None = None
+
+
+_PROMPTS = {
+    "briefing": _Prompt("Load what memory holds for a project", argument="project"),
+    "remember": _Prompt("Save something, with its reason, type and tags", guidance.SAVE, "what"),
+    "recall": _Prompt("Ask what memory holds on a topic", guidance.LOOK_UP, "topic"),
+    "wrap_up": _Prompt("Save what this conversation taught", guidance.WRAP_UP),
+}
+
+
+class Guides:
+    def __init__(self, brief: Briefer, language: Language | None) -> None:
+        self._brief = brief
+        self._language = language
+
+    async def list_resources(self, request: Request, params: object) -> types.ListResourcesResult:
+        resources = [
+            types.Resource(
+                uri=uri, name=uri.rpartition("/")[2], description=about, mime_type="text/markdown"
+            )
+            for uri, about in _RESOURCES.items()
+        ]
+        return types.ListResourcesResult(resources=resources)
+
+    async def read_resource(
+        self, request: Request, params: types.ReadResourceRequestParams
+    ) -> types.ReadResourceResult:
+        if params.uri not in _RESOURCES:
+            raise MCPError(types.INVALID_PARAMS, f"No such resource. Use {', '.join(_RESOURCES)}.")
+        guide = guidance.translate(guidance.SKILL, self._language)
+        text = guide if params.uri == GUIDE else await self._briefing(request, None)
+        contents = types.TextResourceContents(uri=params.uri, text=text, mime_type="text/markdown")
+        return types.ReadResourceResult(contents=[contents])
+
+    async def list_prompts(self, request: Request, params: object) -> types.ListPromptsResult:
+        prompts = [
+            types.Prompt(
+                name=name,
+                description=one.description,
+                arguments=[types.PromptArgument(name=one.argument, required=bool(one.text))]
+                if one.argument
+                else None,
+            )
+            for name, one in _PROMPTS.items()
+        ]
+        return types.ListPromptsResult(prompts=prompts)
+
+    async def get_prompt(
+        self, request: Request, params: types.GetPromptRequestParams
+    ) -> types.GetPromptResult:
+        if not (prompt := _PROMPTS.get(params.name)):
+            raise MCPError(types.INVALID_PARAMS, f"No such prompt. Use {', '.join(_PROMPTS)}.")
+        given = (params.arguments or {}).get(prompt.argument or "", "").strip()
+        if prompt.text and prompt.argument and not given:
+            raise MCPError(types.INVALID_PARAMS, f"{prompt.argument}: is required.")
+        lead = guidance.translate(prompt.text, self._language)
+        text = lead + given if lead else await self._briefing(request, given or None)
+        content = types.TextContent(type="text", text=text)
+        return types.GetPromptResult(messages=[types.PromptMessage(role="user", content=content)])
+
+    async def _briefing(self, request: Request, project: str | None) -> str:
+        try:
+            return await self._brief(request, project)
+        except ByheartError as error:
+            raise MCPError(types.INVALID_PARAMS, str(error)) from None
+
+
+class ToolBackend(Protocol):
     """Who is calling, and where their calls run."""
 
     def tools(self, request: Request) -> Sequence[Operation]: ...
@@ -34,12 +163,12 @@ class Desk(Protocol):
         self, request: Request, operation: Operation, given: Mapping[str, Any]
     ) -> Result: ...
 
-    def is_discreet(self, request: Request) -> bool:
+    def redacts_errors(self, request: Request) -> bool:
         """Whether a failure must name nothing on this machine."""
 
 
 @dataclass
-class _LocalDesk:
+class _LocalBackend:
     engine: Callable[[], Engine]
     caller: Caller
     listed: Sequence[Operation]
@@ -57,7 +186,7 @@ class _LocalDesk:
         # A connection has a thread to itself, so a quick call need not pay for another.
         return await anyio.to_thread.run_sync(run) if operation.slow else run()
 
-    def is_discreet(self, request: Request) -> bool:
+    def redacts_errors(self, request: Request) -> bool:
         return False
 
 
@@ -73,7 +202,7 @@ def build_server(
     """`engine` is asked for at each call, so that a store that cannot open is an answer."""
     roots = Roots(caller.folder)
     server = server_at(
-        _LocalDesk(engine, caller, tools, roots if ask_for_roots else None, on_listed), language
+        _LocalBackend(engine, caller, tools, roots if ask_for_roots else None, on_listed), language
     )
     server.add_notification_handler(
         "notifications/roots/list_changed", types.NotificationParams, roots.forget
@@ -81,12 +210,12 @@ def build_server(
     return server
 
 
-def server_at(desk: Desk, language: Language | None) -> Server[Any]:
+def server_at(desk: ToolBackend, language: Language | None) -> Server[Any]:
     async def brief(request: Request, project: str | None) -> str:
         try:
             result = await desk.run(request, registry.find("briefing"), {"project": project})
         except Exception as error:
-            text = failure_text(error, "briefing", discreet=desk.is_discreet(request))
+            text = failure_text(error, "briefing", discreet=desk.redacts_errors(request))
             raise ByheartError(text) from error
         return result.answer()
 
@@ -104,7 +233,7 @@ def server_at(desk: Desk, language: Language | None) -> Server[Any]:
                 raise NotFound(f"{operation.name} is not a tool. Use `byheart call`.")
             result = await desk.run(request, operation, params.arguments or {})
         except Exception as error:  # noqa: BLE001 - reported to the caller
-            text = failure_text(error, params.name, discreet=desk.is_discreet(request))
+            text = failure_text(error, params.name, discreet=desk.redacts_errors(request))
             return _text_result(text, failed=True)
         if operation.toolset == "core":  # some clients would show a structured copy instead
             return _text_result(result.answer())
@@ -115,7 +244,7 @@ def server_at(desk: Desk, language: Language | None) -> Server[Any]:
     server: Server[Any] = Server(
         "byheart",
         version=byheart.__version__,
-        instructions=guidance.translated(guidance.INSTRUCTIONS, language),
+        instructions=guidance.translate(guidance.INSTRUCTIONS, language),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=guides.list_resources,
@@ -133,7 +262,7 @@ def _tool(name: str) -> types.Tool:
     return types.Tool(
         name=name,
         description=operation.description,
-        input_schema=listed(plain_schema(operation.arguments)),
+        input_schema=listing_schema(plain_schema(operation.arguments)),
         annotations=types.ToolAnnotations(
             read_only_hint=operation.read_only or None,
             destructive_hint=None if operation.read_only else operation.destructive,
@@ -146,3 +275,59 @@ def _tool(name: str) -> types.Tool:
 def _text_result(text: str, *, failed: bool = False) -> types.CallToolResult:
     content = types.TextContent(type="text", text=text)
     return types.CallToolResult(content=[content], is_error=failed)
+
+
+def serve_socket(server: Server[Any], connection: socket.socket) -> None:
+    """Serve until the other side closes. Blocks this thread."""
+
+    async def serve() -> None:
+        reader, writer = await asyncio.open_connection(sock=connection, limit=1 << 23)
+        lines: Any = _Lines(reader, writer)
+        try:
+            async with stdio_server(lines, lines) as (read, refusals), refusals:
+                await server.run(read, _Answers(lines), server.create_initialization_options())
+        finally:
+            writer.close()
+
+    asyncio.run(serve())
+
+
+class _Lines:
+    """As much of an asynchronous text file as the transport uses."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader = reader
+        self._writer = writer
+
+    async def __aiter__(self) -> AsyncIterator[str]:
+        with suppress(ConnectionError):
+            async for line in self._reader:
+                yield line.decode()
+
+    async def write(self, text: str) -> None:
+        self._writer.write(text.encode())
+
+    async def flush(self) -> None:
+        with suppress(ConnectionError):  # the reader then ends the session
+            await self._writer.drain()
+
+
+class _Answers:
+    """Writes in the task that answers. The transport's own stream would hand over to another."""
+
+    def __init__(self, lines: _Lines) -> None:
+        self._lines = lines
+
+    async def send(self, item: SessionMessage, /) -> None:
+        text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+        await self._lines.write(text + "\n")
+        await self._lines.flush()
+
+    async def aclose(self) -> None:
+        """The socket stays open until the session has ended."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()

@@ -10,8 +10,8 @@ import sys
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-from byheart.cores import usable_cores
 from byheart.memory.engine import Engine
+from byheart.runtime.system import usable_cores
 from byheart.search import Filter
 
 WORTH_A_PROCESS = 6000

@@ -1,5 +1,6 @@
-"""Who is calling, from where, and what they may reach. Access is checked here and nowhere else."""
+"""Where in the working tree a caller, a command or a file is."""
 
+import os
 import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -9,16 +10,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from byheart.domain.records import Record, episode_space, project_of, user_space
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.engine import Engine
-from byheart.memory.secrets import mask_secrets
-from byheart.memory.shared import CHECK_SECONDS, Shared, is_team_space, refuse_team_notes
-from byheart.memory.stored import Stored
+from byheart.memory.stored import (
+    CHECK_SECONDS,
+    StoredMemory,
+    TeamNotes,
+    is_team_space,
+    refuse_team_notes,
+)
 from byheart.projects import Project, Workspace
-from byheart.projects.names import checked, is_id, is_path, the_one_called
+from byheart.projects.names import check_name, is_id, is_path, project_called
 from byheart.projects.policies import Restrictions, strictest
-from byheart.records import Record, episode_space, project_of, user_space
 from byheart.settings import Policy
+from byheart.text.secrets import mask_secrets
 
 Scope = Literal["project", "user"]
 Reach = Literal["project", "user", "all"]
@@ -58,7 +64,7 @@ class Context:
         """What the answer must say beside its result."""
         self.session_key: str | None = None
         """The record of the session that the call turned out to be about, for its counters."""
-        self.team: Shared | None = None
+        self.team: TeamNotes | None = None
         """The working tree's team notes. Only calls that read open them."""
         self.team_opened_unasked: bool | None = None
 
@@ -146,7 +152,7 @@ class Context:
             return ["The server has a problem, which `byheart doctor` shows its operator."]
         return texts
 
-    def copies_told(self, places: Iterable[str]) -> list[str]:
+    def redact_locations(self, places: Iterable[str]) -> list[str]:
         """Where erased text may remain, as the caller may hear."""
         named = list(dict.fromkeys(places))
         return ["the server's backups and logs"] if named and not self.caller.sees_paths else named
@@ -241,13 +247,13 @@ class Context:
         is_open = is_open and project_id not in self.caller.closed_projects
         return is_open and (allowed is None or project_id in allowed)
 
-    def load(self, ids: Collection[str]) -> dict[str, Stored]:
+    def load(self, ids: Collection[str]) -> dict[str, StoredMemory]:
         """The memories among these ids that exist and that the caller may see, in order."""
         records = self.engine.store.get(ids)
         if self.team:
             records |= self.team.get(ids)
         return {
-            id: Stored.read(record)
+            id: StoredMemory.read(record)
             for id in ids
             if (record := records.get(id))
             and record.kind == "memory"
@@ -264,7 +270,7 @@ class Context:
     def team_marks(self, id: str) -> list[str]:
         return self.team.marks.get(id, []) if self.team else []
 
-    def require(self, id: str) -> Stored:
+    def require(self, id: str) -> StoredMemory:
         if found := self.load([id]):
             return found[id]
         if self.team_opened_unasked is None:
@@ -290,7 +296,7 @@ class Context:
             project = projects.resolve(wanted, base=caller.folder, create=create, captured=captured)
         else:  # among those that it may see, so that a remote caller never learns of a namesake
             own = {one.id: one for one in projects.all() if self.may_see(one.id)}
-            if found := the_one_called(checked(str(wanted)), list(own.values()), self.shown):
+            if found := project_called(check_name(str(wanted)), list(own.values()), self.shown):
                 return own[found.id]
             project = None
             if limited is None:
@@ -302,3 +308,33 @@ class Context:
         if not (self.may_see(project.id) if project else limited is None):
             raise NotAllowed("project: this caller has no access to it. Name one that is allowed.")
         return project
+
+
+LONGEST_PATH = 1000
+
+
+def in_tree(context: Context, path: str = ".") -> str | None:
+    """The path from the root of the working tree, which is itself "". None if it is outside."""
+    root, folder = context.working_tree, context.caller.folder
+    if root is None or folder is None or "\0" in path or len(path) > LONGEST_PATH:
+        return None
+    whole = Path(os.path.realpath(folder / path))
+    return "/".join(whole.relative_to(root).parts) if whole.is_relative_to(root) else None
+
+
+def within(path: str | None, subtree: str) -> bool:
+    return path is not None and f"{path}/".startswith(f"{subtree}/")
+
+
+def ancestors(path: str) -> list[str]:
+    """The path and each folder above it."""
+    parts = path.split("/") if path else []
+    return ["/".join(parts[: end + 1]) for end in range(len(parts))]
+
+
+def subtree_named(context: Context, folder: str) -> str | None:
+    """A folder, absolute or from the root of the working tree, as a note keeps it."""
+    path = in_tree(context, folder) if Path(folder).is_absolute() else folder.replace("\\", "/")
+    if path is None or ".." in path.split("/"):
+        raise InvalidInput("subtree: is outside the project. Give a folder such as packages/api.")
+    return "/".join(part for part in path.split("/") if part not in ("", ".", "**")) or None

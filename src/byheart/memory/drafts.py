@@ -5,11 +5,11 @@ from datetime import UTC
 from typing import Any
 
 from byheart import limits
+from byheart.domain.records import Memory
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Scope
-from byheart.memory.secrets import PRIVATE, PRIVATE_PART, mask_secrets
 from byheart.memory.triggers import current_triggers
-from byheart.records import Memory
+from byheart.text.secrets import PRIVATE, PRIVATE_PART, mask_secrets
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
 def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
     """Check these fields of a memory against the limits, then mask their secrets."""
     check_limits(fields)
-    safe = {name: masked(context, value) for name, value in fields.items()}
+    safe = {name: mask_value(context, value) for name, value in fields.items()}
     if (safe.get("content") or "").strip() == PRIVATE_PART:
         raise InvalidInput("content: is all private. Put the text to remember outside the tags.")
     if "tags" in safe:
@@ -46,7 +46,7 @@ def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
     return safe
 
 
-def masked(context: Context, value: Any) -> Any:
+def mask_value(context: Context, value: Any) -> Any:
     """The value with secrets masked in every string inside it. The answer says so."""
     if isinstance(value, str):
         text, kinds = mask_secrets(value)
@@ -55,11 +55,11 @@ def masked(context: Context, value: Any) -> Any:
             context.notice(f"{what}: it was not stored.")
         return text
     if isinstance(value, list | tuple):
-        return type(value)(masked(context, item) for item in value)
+        return type(value)(mask_value(context, item) for item in value)
     if isinstance(value, dict):
-        return {key: masked(context, item) for key, item in value.items()}
+        return {key: mask_value(context, item) for key, item in value.items()}
     if hasattr(value, "model_copy"):
-        return value.model_copy(update=masked(context, dict(value)))
+        return value.model_copy(update=mask_value(context, dict(value)))
     return value
 
 

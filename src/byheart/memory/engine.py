@@ -8,11 +8,10 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from byheart.embedding import Model, Reranker
-from byheart.memory.backlog import Backlog
-from byheart.memory.downloads import Downloads
+from byheart.memory.embed_queue import Downloads, EmbedQueue
 from byheart.mirror import CALL_SECONDS
-from byheart.mirror.places import with_owner
-from byheart.projects import Projects, Rules
+from byheart.mirror.owners import with_owner
+from byheart.projects import DetectionRules, Projects
 from byheart.projects.privacy import Privacy
 from byheart.search import open_indexes
 from byheart.settings import Settings
@@ -46,7 +45,7 @@ class Engine:
         self.downloads = Downloads(settings)
         self.writing = threading.RLock()
         """Held from checking the store to writing it, so that this process never races itself."""
-        self.unsaid: list[str] = []
+        self.pending_notices: list[str] = []
         """What the next answer to the machine's own user must say."""
         self._parts: dict[Callable[[Engine], Any], Any] = {}
         self._parts_lock = threading.RLock()
@@ -59,12 +58,12 @@ class Engine:
             self.mirror = mirrored.MirroredStore(settings, self.clean_index, everyone=everyone)
         self.store: Store = self.mirror or open_store(settings.store)
         self.on_close(self.store.close)
-        self.projects = Projects(self.store, settings.owner, Rules.of(settings))
+        self.projects = Projects(self.store, settings.owner, DetectionRules.of(settings))
         self.privacy = Privacy(settings, self.store, self.projects, everyone=everyone)
         self.indexes = open_indexes(self.store, settings, self.model)
         self.on_close(self.indexes.close)
-        self.backlog = Backlog(self.store, self.indexes, self.model, settings.threads)
-        self.on_close(self.backlog.close)
+        self.embed_queue = EmbedQueue(self.store, self.indexes, self.model, settings.threads)
+        self.on_close(self.embed_queue.close)
 
     def catch_up(self, seconds: float = CALL_SECONDS) -> bool:
         """Once a call, before it reads. False if the store's mirror may be behind."""

@@ -1,16 +1,190 @@
-"""A note's dated past: its own changes, and the notes before and after it."""
+"""Which note superseded which, and a note's dated history."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
+from byheart.domain.records import Memory, Record, Tombstone
+from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
-from byheart.memory.stored import Stored
-from byheart.memory.succession import replaced_on, successors
+from byheart.memory.drafts import Draft, merged_tags
+from byheart.memory.stored import (
+    PROPOSAL_TAG,
+    Fields,
+    StoredMemory,
+    atomically,
+    editable_fields,
+    refuse_lost_update,
+    refuse_team_notes,
+)
+from byheart.memory.triggers import current_triggers, inherited_triggers
+
+_ABOUT_ONE_NOTE = ("temporary", PROPOSAL_TAG)
+"""Tags that would have a note archived or offered to the team, which its writer did not ask."""
+
+
+def superseded_among(context: Context, notes: Iterable[StoredMemory]) -> set[str]:
+    by_space = defaultdict(list)
+    for note in notes:
+        by_space[note.space].append(note.id)
+    indexes = context.engine.indexes
+    return {id for space, ids in by_space.items() for id in indexes[space].superseded(ids)}
+
+
+def successors(context: Context, record: Record, on: datetime | None = None) -> list[Record]:
+    """The notes and tombstones that supersede this one, or did so on a date. Oldest first."""
+    index = context.engine.indexes[record.space]
+    found = index.source.get(ids := index.successors(record.id))
+    records = [found[id] for id in ids if id in found]
+    return [one for one in records if on is None or replaced_on(one, record.id) <= on]
+
+
+def replaced_on(successor: Record, id: str) -> datetime:
+    if successor.erased:
+        return successor.read(Tombstone).replaced_on(id)
+    return StoredMemory.read(successor).superseding_since(id)
+
+
+def current_version(
+    context: Context, note: StoredMemory, on: datetime | None = None
+) -> StoredMemory | None:
+    """The end of the note's chain of replacements. None if that was forgotten."""
+    seen, waiting, ends = {note.id: note.record}, [note.record], []
+    while waiting:
+        later = successors(context, record := waiting.pop(), on)
+        if not later:
+            ends.append(record)
+        waiting += [one for one in later if one.id not in seen]
+        seen |= {one.id: one for one in later}
+    # Two machines can each supersede the other's note, which leaves a ring with no end.
+    living = [StoredMemory.read(record) for record in ends or seen.values() if not record.erased]
+    return max(living, key=lambda stored: stored.age_order, default=None)
+
+
+def break_rings(context: Context, ids: Iterable[str]) -> None:
+    """Two machines can each supersede the other's note, which hides both. The newer holds again."""
+    for id in sorted(ids):
+        while freed := atomically(context.engine, partial(_break_ring, context, id)):
+            context.notice(
+                f"Notes superseded each other on two machines, so {freed} holds again. "
+                f"`byheart history {freed}` shows them."
+            )
+
+
+def _break_ring(context: Context, id: str) -> str | None:
+    """Returns the note that was freed. Every machine that meets a ring chooses the same one."""
+    ring = _ring_through(context, id)
+    # A note that was written to replace another stays its replacement.
+    links = [
+        (StoredMemory.read(old), StoredMemory.read(new))
+        for old, new in zip(ring, [*ring[1:], *ring[:1]], strict=True)
+        if not (old.erased or new.erased)
+        if replaced_on(new, old.id) != StoredMemory.read(new).memory.created_at
+    ]
+    if not links:
+        return None
+    old, new = max(links, key=lambda link: (link[0].age_order, link[0].id))
+    others = tuple(one for one in new.memory.supersedes if one != old.id)
+    changed = new.changed("withdrawn", context.now.astimezone(UTC), supersedes=others)
+    context.engine.store.write([changed.record])
+    return old.id
+
+
+def _ring_through(context: Context, id: str) -> list[Record]:
+    """Notes or tombstones of which each is superseded by the next, and the last by the first."""
+    paths, seen = [[note.record] for note in context.load([id]).values()], set[str]()
+    while paths:
+        path = paths.pop()
+        for record in sorted(successors(context, path[-1]), key=lambda one: one.id):
+            if record.id == id:
+                return path
+            if record.id not in seen:
+                seen.add(record.id)
+                paths.append([*path, record])
+    return []
+
+
+def as_successor(context: Context, new: Draft, seen: Fields | None = None) -> Draft:
+    """The draft in the place of what it supersedes, with what carries over from that.
+
+    `seen` is the old note as the draft's writer read it. A tag seen and left out stays behind.
+    """
+    memory = new.memory
+    old = [note.memory for note in check_replaceable(context, memory.supersedes, new)]
+    stated, carried = memory.model_fields_set, carried_over(old, memory)
+    if seen and isinstance(seen.get("tags"), list):
+        removed = [tag for tag in old[-1].tags if tag in seen["tags"] and tag not in memory.tags]
+        carried["tags"] = tuple(tag for tag in carried["tags"] if tag not in removed)
+    elif not memory.tags:
+        carried["tags"] = merged_tags(*(one.tags for one in old))
+    for name in ("type", "subtree", "importance"):
+        carried[name] = getattr(memory if name in stated else old[-1], name)
+    if "pinned" in stated:
+        carried["pinned"] = memory.pinned
+    before = editable_fields(old[-1])
+    refuse_lost_update(seen, before, before | {"content": memory.content})
+    return new.with_fields(**carried)
+
+
+def carried_over(old: Sequence[Memory], new: Memory) -> dict[str, Any]:
+    """The tags, triggers and pin of `new`, once it has taken over those of the `old` notes."""
+    tags = [tag for one in old for tag in one.tags if tag.casefold() not in _ABOUT_ONE_NOTE]
+    inherited = [
+        trigger for one in old for trigger in inherited_triggers(new.text, one.triggers, one.text)
+    ]
+    fields: dict[str, Any] = {
+        "tags": merged_tags(new.tags, tags),
+        "triggers": current_triggers(new.text, [*new.triggers, *inherited]),
+    }
+    return fields | ({"pinned": True} if any(one.pinned for one in old) else {})
+
+
+def report_carried_over(context: Context, ids: Sequence[str], new: StoredMemory) -> None:
+    """Say which of the superseded notes' labels `new` has, and which guards it has not."""
+    notes = [note.memory for note in context.load(ids).values()]
+    old, has = list(map(editable_fields, notes)), editable_fields(new.memory)
+    kept = ["the pin"] if new.memory.pinned and any(one.pinned for one in notes) else []
+    for name in ("tags", "triggers", "guards"):
+        if values := dict.fromkeys(
+            value for one in old for value in one[name] if value in has[name]
+        ):
+            kept.append(f"{name} {', '.join(values)}")
+    if kept:
+        context.notice(f"Carried over to {new.id}: {'; '.join(kept)}.")
+    for guard in (guard for one in old for guard in one["guards"] if guard not in has["guards"]):
+        context.notice(f"The guard {guard} is off, because {new.id} reverses it.")
+
+
+def check_replaceable(
+    context: Context, ids: Iterable[str], new: Draft | StoredMemory
+) -> list[StoredMemory]:
+    """The notes that `new` is to supersede. Refuses any that it cannot, but not a retry."""
+    notes = []
+    for id in ids:
+        old = context.load([id]).get(id)
+        if old is None:
+            refuse_team_notes([id], "supersedes")
+            raise NotFound(f"supersedes: there is no memory {id!r:.80}. Find its id with recall.")
+        if old.space != new.space:
+            raise InvalidInput(
+                f"supersedes: {id} is in another scope or project, or is an episode. "
+                "Save the replacement where that note is, or archive that note."
+            )
+        heir = current_version(context, old) if successors(context, old.record) else None
+        if heir and heir.memory.text != new.memory.text:
+            raise InvalidInput(
+                f"supersedes: {id} was already replaced by {heir.id}. "
+                "Read that note, and supersede it if it is wrong too."
+            )
+        notes.append(old)
+    return notes
 
 
 @dataclass(frozen=True, slots=True)
-class Event:
+class HistoryEntry:
     at: datetime
     id: str
     change: str
@@ -18,14 +192,16 @@ class Event:
     """The note's text from then on, if this event gave it a new one."""
 
 
-def timeline(context: Context, note: Stored) -> list[Event]:
+def timeline(context: Context, note: StoredMemory) -> list[HistoryEntry]:
     """Oldest first."""
-    related, events, waiting = {note.id: note}, list[Event](), [note]
+    related, events, waiting = {note.id: note}, list[HistoryEntry](), [note]
     while waiting:
         one = waiting.pop()
         later = successors(context, one.record)
         events += [
-            Event(replaced_on(record, one.id), one.id, "superseded by a note since forgotten")
+            HistoryEntry(
+                replaced_on(record, one.id), one.id, "superseded by a note since forgotten"
+            )
             for record in later
             if record.erased
         ]
@@ -39,7 +215,7 @@ def timeline(context: Context, note: Stored) -> list[Event]:
     return sorted([*own, *events], key=lambda event: event.at)
 
 
-def _changes(note: Stored) -> Iterator[Event]:
+def _changes(note: StoredMemory) -> Iterator[HistoryEntry]:
     """Walks back from the present, since each version keeps what a change replaced."""
     memory, events = note.memory, []
     content, supersedes = memory.content, list(memory.supersedes)
@@ -52,12 +228,12 @@ def _changes(note: Stored) -> Iterator[Event]:
         is_plain = not detail or version.change in ("confirmed", "pinned", "unpinned")
         change = version.change if is_plain else f"{version.change} ({', '.join(detail)})"
         events.append(
-            Event(version.until, note.id, change, content if "content" in fields else None)
+            HistoryEntry(version.until, note.id, change, content if "content" in fields else None)
         )
         content = str(fields.get("content", content))
     origin = "merged from" if supersedes and set(supersedes) <= set(memory.cites) else "supersedes"
     created = f"{origin} {', '.join(supersedes)}" if supersedes else "created"
-    yield Event(memory.created_at, note.id, created, content)
+    yield HistoryEntry(memory.created_at, note.id, created, content)
     yield from reversed(events)
 
 

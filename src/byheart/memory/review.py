@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from byheart.memory.anchoring import verdicts
-from byheart.memory.claims import Claim
+from byheart.memory.anchors.notes import verdicts
 from byheart.memory.context import Context
-from byheart.memory.likeness import CURRENT_NOTES, closeness, relation, told_apart
-from byheart.memory.stored import Stored
+from byheart.memory.contradictions import Claim
+from byheart.memory.similarity import CURRENT_NOTES, closeness, relation, told_apart
+from byheart.memory.stored import StoredMemory
 
 Kind = Literal["proposed", "stale", "conflict", "duplicate", "unused"]
 
@@ -21,19 +21,19 @@ _COMPARED_PER_NOTE = 4
 @dataclass(frozen=True, slots=True)
 class Concern:
     kind: Kind
-    notes: tuple[Stored, ...]
+    notes: tuple[StoredMemory, ...]
     """Of two, the newer comes first."""
     reason: str
 
 
-def stale(context: Context, notes: Sequence[Stored]) -> Iterator[Concern]:
+def stale(context: Context, notes: Sequence[StoredMemory]) -> Iterator[Concern]:
     checked = verdicts(context, notes, patient=True)
     for note in notes:
         if remarks := [one.remark for one in checked.get(note.id, ()) if one.stale]:
             yield Concern("stale", (note,), "; ".join(dict.fromkeys(remarks)))
 
 
-def alike(context: Context, space: str, notes: Sequence[Stored]) -> Iterator[Concern]:
+def alike(context: Context, space: str, notes: Sequence[StoredMemory]) -> Iterator[Concern]:
     """Pairs among the notes of one space. Each is compared with a few that share its rare words."""
     on_disk = context.engine.model.on_disk
     ids, vectors = context.engine.indexes[space].vectors(CURRENT_NOTES, [one.id for one in notes])
@@ -43,7 +43,7 @@ def alike(context: Context, space: str, notes: Sequence[Stored]) -> Iterator[Con
     frequency = Counter(word for _, claim in stated for word in claim.words)
     holders: dict[str, list[int]] = defaultdict(list)
     for place, (note, claim) in enumerate(stated):
-        context.engine.backlog.give_way()
+        context.engine.embed_queue.wait_until_idle()
         shared = [word for word in claim.words if word in holders]
         rarest = sorted(shared, key=lambda word: (frequency[word], word))[:_RAREST_WORDS]
         earlier = Counter(

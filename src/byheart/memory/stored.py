@@ -1,21 +1,74 @@
-"""A memory together with the record that holds it."""
+"""A memory with its record, read from the store or from team notes, and retried writes.
 
+An edit of a note, status, issue or task may give `seen`: fields as its maker read them. Fields are
+compared one by one, so two edits of different fields both succeed.
+"""
+
+import random
+import time
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Protocol, Self, TypeVar
 
 from pydantic import ValidationError
 
-from byheart.memory.shared import is_team_space
+from byheart.domain.records import Memory, Record, Version, project_of
+from byheart.errors import Conflict, EditConflict, InvalidInput, NotAllowed
+from byheart.memory.engine import Engine
 from byheart.memory.triggers import current_triggers
-from byheart.records import Memory, Record, Version, project_of
 from byheart.search.entries import unreadable
+from byheart.stores.base import RecordSource
+from byheart.text.strings import clip
+
+FOLDER = ".byheart/notes"
+ID_PREFIX = "t"
+SPACE_PREFIX = "team:"
+CHECK_SECONDS = 1.0
+PROPOSAL_TAG = "for-team"
+"""An agent proposes a note with it. Only the user shares one."""
+
+
+class TeamNotes(RecordSource, Protocol):
+    """The team notes of one working tree, as one kind of reader may see them."""
+
+    space: str
+    heirs: Mapping[str, str]
+    """For a local note whose shared copy was edited or superseded, the note that holds now."""
+    marks: Mapping[str, list[str]]
+    """Where each team note is from, and where each local note was shared."""
+
+    def unembedded(self) -> list[Record]: ...
+
+    def embed(self) -> None:
+        """Give vectors to the notes that lack them: a few at once, and the rest behind."""
+
+
+def is_team_space(space: str) -> bool:
+    return space.startswith(SPACE_PREFIX)
+
+
+def is_team_id(id: str) -> bool:
+    return id.startswith(f"{ID_PREFIX}_")
+
+
+def stored_spaces(spaces: Iterable[str]) -> list[str]:
+    return [space for space in spaces if not is_team_space(space)]
+
+
+def refuse_team_notes(ids: Iterable[str], field: str = "id") -> None:
+    if id := next(filter(is_team_id, ids), "")[:80]:
+        raise NotAllowed(
+            f"{field}: {id} is a team note, which is a file in {FOLDER}/ that recall names. "
+            f"Edit that file, or remove it with `byheart unshare {id}`, and commit."
+        )
+
 
 UNDONE = "undone"
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class StoredMemory:
     record: Record
     memory: Memory
 
@@ -103,3 +156,72 @@ def editable_fields(memory: Memory) -> dict[str, Any]:
         "triggers": [one.spelling for one in named if not one.guard],
         "guards": [one.spelling for one in named if one.guard],
     }
+
+
+ATTEMPTS = 50
+
+T = TypeVar("T")
+
+
+def atomically(engine: Engine, step: Callable[[], T]) -> T:
+    """Run `step`, which reads and then writes, again whenever another process wrote in between."""
+    for attempt in range(1, ATTEMPTS):
+        try:
+            with engine.writing:
+                return step()
+        except Conflict:
+            time.sleep(random.uniform(0, 0.002 * attempt))
+    with engine.writing:
+        return step()
+
+
+Fields = Mapping[str, Any]
+
+_QUOTED_CHARACTERS = 2000
+
+
+def changed_fields(given: Fields, seen: Fields | None) -> dict[str, Any]:
+    """The given fields, without those that were only sent back as they were read."""
+    return {
+        name: value
+        for name, value in given.items()
+        if not (seen and name in seen and _plain(seen[name]) == _plain(value))
+    }
+
+
+def refuse_lost_update(seen: Fields | None, old: Fields, new: Fields) -> None:
+    """Refuse to go from `old` to `new` if that overwrites a value which differs from `seen`.
+
+    Call it in the step that writes, with `old` as that step read it.
+    """
+    seen = seen or {}
+    if unknown := seen.keys() - old.keys():
+        raise InvalidInput(f"seen: has no field {min(unknown)!r:.80}. Use {', '.join(old)}.")
+    conflicts = [
+        {"field": name, "current": old[name], "yours": new[name]}
+        for name in old
+        if name in seen and _plain(old[name]) not in (_plain(seen[name]), _plain(new[name]))
+    ]
+    if conflicts:
+        versions = "".join(
+            f"\n{one['field']}, as it is now: {_quoted(one['current'])}"
+            f"\n{one['field']}, in your edit: {_quoted(one['yours'])}"
+            for one in conflicts
+        )
+        raise EditConflict(
+            "It was changed after you read it, so nothing was saved. "
+            f"Read it again, and make your edit on that version.{versions}",
+            conflicts,
+        )
+
+
+def _plain(value: object) -> object:
+    """Without the differences that a trip through JSON or a form makes."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.replace("\r\n", "\n") if isinstance(value, str) else value or ""
+
+
+def _quoted(value: object) -> str:
+    text = ", ".join(value) if isinstance(value, list | tuple) else str(value)
+    return "(empty)" if value is None or not text else clip(text, _QUOTED_CHARACTERS)

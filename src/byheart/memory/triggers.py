@@ -1,14 +1,277 @@
 """A note's triggers: those that its writer names, and those derived from what it quotes."""
 
-# ruff: noqa: SIM905
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import takewhile
 
 from byheart import limits
+from byheart.domain.records import Trigger
 from byheart.errors import InvalidInput
-from byheart.memory.guards import guards_in, reverses
-from byheart.memory.mentions import BARE_WORD, DERIVED_FROM_CHARACTERS, PROGRAMS, head, mentions
-from byheart.records import Trigger
+from byheart.text import shell
+
+# ruff: noqa: SIM905
+
+
+DERIVED_FROM_CHARACTERS = 1200
+"""A longer note quotes many things in passing, and is too long to arrive word for word."""
+
+_TOOLS = shell.WITH_SUBCOMMANDS | shell.WITH_TARGETS
+_SPECIFIC = frozenset(
+    """ansible-playbook biome black cmake cypress eslint ffmpeg flake8 gofmt golangci-lint isort
+    jest mocha mypy nox pg_dump pg_restore phpunit playwright pre-commit prettier psql pylint
+    pyright pytest redis-cli rspec rsync rubocop ruff tox tsc vite vitest webpack""".split()
+)
+"""Worth a note by their name alone."""
+_GENERAL = frozenset(
+    """bash chmod chown cp curl dd java kill killall ln mv node npx php pkill python python3 rm ruby
+    scp sh ssh sudo tar wget""".split()
+)
+"""Run too often to be worth a note without their arguments."""
+PROGRAMS = _TOOLS | _SPECIFIC | _GENERAL
+_ALSO_WORDS = frozenset(
+    """black brew bundle gem go java just kill make mix node task turbo""".split()
+)
+_GROUPS = frozenset(["run", "compose", "exec", "pr", "db", "migrate", "s3", "mod"])
+"""Subcommands that say nothing without the word after them."""
+_VERBS = frozenset(
+    """add apply build checkout ci clean commit compose delete deploy destroy down downgrade exec
+    fetch import init install merge migrate plan prune publish pull push rebase release remove reset
+    restart restore rm rollout run seed stash switch sync system tag test uninstall up update
+    upgrade""".split()
+)
+"""Subcommands that are taken for such even without backticks."""
+_SMALL_WORDS = frozenset(
+    """a an and as at for here if in is it on only or sure that the this to when with""".split()
+)
+
+_CODE = re.compile(r"```[^\n`]*+\n([^`]*+)```|`([^`\n]++)`")
+BARE_WORD = re.compile(r"(?<![.=:@+-])[\w./*=:@+-]*[\w/*]|[^\s\w]|[^\x00-\x7f]", re.ASCII)
+_NAME = re.compile(r"[a-z][\w:.-]*", re.ASCII)
+_PLACEHOLDER = re.compile(r"(?:[${\[…]|\.\.\.)[^/]*")
+RUN_VERB = re.compile(r"(?i:run|running|ejecut\w*|lanc\w*|exécut\w*|führe?)|行|跑")
+
+
+@dataclass(frozen=True, slots=True)
+class CommandMention:
+    command: shell.Words
+    before: list[str]
+    """The words since the last command."""
+
+
+def mentions(text: str) -> Iterator[CommandMention]:
+    before: list[str] = []
+    pieces = _CODE.split(text)
+    for place in range(0, len(pieces), 3):
+        words, at = BARE_WORD.findall(pieces[place]), 0
+        while at < len(words):
+            is_run = bool(before and RUN_VERB.fullmatch(before[-1]))
+            command = _bare_command(words[at : at + 8], is_run) if words[at] in PROGRAMS else []
+            if command[1:] or (command and command[0] not in _ALSO_WORDS):
+                yield CommandMention(command, before)
+                before = []
+            else:
+                before.append(words[at])
+            at += len(command) or 1
+        for words in shell.commands_in("".join(filter(None, pieces[place + 1 : place + 3]))):
+            words = shell.strip_wrappers(words[words[0] == "$" :])
+            words = list(takewhile(lambda word: not _PLACEHOLDER.fullmatch(word), words))
+            if words and _is_command(words):
+                yield CommandMention(words, before)
+                before = []
+
+
+def _is_command(words: shell.Words) -> bool:
+    if shell.program(words[0]) in PROGRAMS or words[0].startswith(("./", "bin/", "scripts/")):
+        return True
+    has_flag = any(re.match(r"--?[a-z]", word) for word in words)
+    return has_flag and bool(_NAME.fullmatch(words[0])) and words[0] not in shell.LOOKING
+
+
+def _bare_command(words: shell.Words, is_run: bool) -> shell.Words:
+    command = words[:1]
+    for word in words[1:]:
+        may_follow = command[-1] in _TOOLS or command[-1] in _GROUPS
+        is_target = is_run and may_follow and _NAME.fullmatch(word) and word not in _SMALL_WORDS
+        is_verb = may_follow and word in _VERBS
+        if not (is_verb or is_target or re.match(r"--?[A-Za-z]", word)):
+            break
+        command.append(word)
+    return command
+
+
+def head(words: shell.Words) -> shell.Words:
+    """What makes a call the same command, whatever its options. Empty if that is too common."""
+    name = shell.program(words[0])
+    if name in _GENERAL:
+        return words[:3] if len(words) > 1 else []
+    if name not in _TOOLS:
+        return words[:1]
+    names = list(takewhile(_NAME.fullmatch, words[1:3]))
+    if not names:
+        return words[:2] if len(words) > 1 else []
+    return [words[0], *(names if names[0] in _GROUPS else names[:1])]
+
+
+_FORBIDS = re.compile(
+    r"\b(?:never|don['’]?t|do not|stop|avoid|not|no|instead of|rather than|nunca|jamás|en vez de"
+    r"|en lugar de|(?P<german>nie|niemals|nicht|kein\w*)|statt|ne|n['’]\w+|jamais|pas|au lieu de)\b"
+    r"|不要|别|禁止|不准|不能|不许|不用|而不是",
+    re.IGNORECASE,
+)
+_FORBIDS_WHAT_WENT_BEFORE = re.compile(
+    r"\b(?:(?:must|should|may) (?:not|never) (?:be )?(?:run|used)|is (?:forbidden|banned)"
+    r"|nie|niemals|nicht)\b|不要用|别用|禁止|禁じ|ないで|ないこと|ではなく|じゃなく",
+    re.IGNORECASE,
+)
+_RESTRICTS = re.compile(
+    r"\b(?:only|solo|sólo|solamente|nur|uniquement|seulement)\b|只|のみ|だけ", re.IGNORECASE
+)
+_CONDITION = re.compile(r"\b(?:with|against|con|contra|mit|gegen|avec)\b", re.IGNORECASE)
+_USE_VERB = re.compile(
+    r"us(?:e|es|ar|ing)|call(?:ing)?|execut\w+|invok\w+|do|doing|try|type|with|via"
+    r"|re-?run|start|launch|utili[sz]\w+|hagas|corras|con|fais|avec|用",
+    re.IGNORECASE,
+)
+_FILLER = re.compile(
+    r"an?|the|any|ever|just|plain|bare|command|again|directly|to|el|un|de|jamais|pas|plus|[再直接:]",
+    re.IGNORECASE,
+)
+_JOINS = frozenset(["or", "nor", "and", "o", "ni", "oder", "noch", "ou", "或", "者", "和", "/"])
+_EXCEPTS = re.compile(
+    r"\b(?:without|unless|before|forget|skip|hesitate|afraid|ask|sin|olvides|ohne|vergiss|sans"
+    r"|oublie)\b|忘",
+    re.IGNORECASE,
+)
+"""What follows is asked for, as in `never commit without running pytest`."""
+_CLAUSE_END = re.compile(r"(?:^no\b|[,;!?]|\.(?=\s)| - | but )\s|[，。；、\n]|(?<=なく)", re.I)
+_REWORDINGS = {
+    re.compile(r"(?:git )?force[- ]push(?:es|ing)?", re.I): "`git push --force`",
+    re.compile(r"(?<!git )\bpush(?:ing)? (?:directly )?to `?(main|master)\b`?", re.I): (
+        r"`git push \1`"
+    ),
+    # A comma in a list of commands ends no clause.
+    re.compile(rf",(?= (?=`|n?or |(?:{'|'.join(sorted(PROGRAMS))}) )[^;]{{0,99}}\bn?or\b)"): " or",
+}
+_LIFTS = re.compile(
+    r"\b(?:(?:no longer|not) (?:forbidden|banned|dangerous|blocked)|(?:is|was|been) lifted"
+    r"|(?:ban|rule) (?:\S+ ){0,6}no longer (?:applies|holds))\b",
+    re.IGNORECASE,
+)
+_ALLOWS = re.compile(
+    r"\b(?:(?:is|are|it['’]s) (?:now |again )?(?:fine|ok|okay|safe|allowed|permitted)"
+    r"|(?:you|we|agents) (?:can|may)|(?:can|may) (?:now )?be (?:run|used|edited)|feel free"
+    r"|erlaubt|permitid[oa]|autorisée?)\b|可以|允许|てもよい|てもいい",
+    re.IGNORECASE,
+)
+_LIMITS = re.compile(
+    r"\b(?:if|when|once|after|except|until|nobody|none)\b|n['’]t\b|cannot|不", re.I
+)
+_INSTEAD = re.compile(r"\b(?:instead of|rather than)\b", re.IGNORECASE)
+_PLACE = re.compile(
+    r"\b(?:in|from|on|via|through|against) (?:an? |the |your )?+(?!this|now|every|all|any)(\w+)",
+    re.I,
+)
+"""`Run it in CI` leaves a ban on running it from a laptop as it is."""
+_OPENS_AN_ORDER = re.compile(r"always|please|now|we|you|should|must|from|on|instead", re.I)
+
+
+def reverses(text: str, earlier_text: str, guard: Trigger) -> bool:
+    """Whether the text allows what the guard stops, where the earlier one did not."""
+    return _permits(text, guard, earlier_text) and not _permits(earlier_text, guard, earlier_text)
+
+
+def _permits(text: str, guard: Trigger, ban: str) -> bool:
+    """Whether the text allows or asks for it, in the cases of the ban. In doubt it does not."""
+    name = re.compile(rf"(?<![\w-]){re.escape(guard.pattern)}(?![\w-])", re.IGNORECASE)
+    action = re.compile(rf"\b{re.escape(guard.pattern.split()[-1].strip('-').rstrip('e'))}", re.I)
+    # `Use X instead of Y` limits only Y.
+    clauses = [_INSTEAD.split(clause)[0] for clause in _clauses(text)]
+    prose = [clause for clause in clauses if not any(mentions(clause))]
+    about = [*filter(name.search, clauses), *filter(action.search, prose)]  # `Seeding is safe`
+    if any(_LIFTS.search(clause) and not _is_limited(_LIFTS.sub("", clause)) for clause in about):
+        return True
+    # In `Run it in CI, never from a laptop`, the ban that names no command is about this one.
+    if any(_is_limited(_LIFTS.sub("", clause)) for clause in about + prose):
+        return False
+    places = (place.lower() for clause in about for place in _PLACE.findall(clause))
+    if guard in guards_in(text) or any(place not in ban.lower() for place in places):
+        return False
+    return any(_ALLOWS.search(clause) or _orders(clause, name) for clause in about)
+
+
+def _is_limited(clause: str) -> bool:
+    wordings = (_FORBIDS, _FORBIDS_WHAT_WENT_BEFORE, _RESTRICTS, _EXCEPTS, _LIMITS)
+    return any(wording.search(clause) for wording in wordings)
+
+
+def _orders(clause: str, name: re.Pattern[str]) -> bool:
+    """`Always use X` does, and `Running X wipes the data` does not."""
+    first = next(mentions(clause), None)
+    if not first or not name.search(command := " ".join(first.command)):
+        return False
+    if len(first.command) > 2 and not name.fullmatch(command):  # only with these options
+        return False
+    verb = _verb(first)
+    rest = [word for word in first.before if word != verb and not _FILLER.fullmatch(word)]
+    is_order = bool(verb) and _is_used(first) and not verb.lower().endswith("ing")
+    return is_order and all(map(_OPENS_AN_ORDER.fullmatch, rest))
+
+
+def _clauses(text: str) -> list[str]:
+    text = text[:DERIVED_FROM_CHARACTERS]
+    for wording, plainer in _REWORDINGS.items():
+        text = wording.sub(plainer, text)
+    return _CLAUSE_END.split(text)
+
+
+def guards_in(text: str) -> tuple[Trigger, ...]:
+    commands = []
+    for whole in _clauses(text):
+        clause = _EXCEPTS.split(whole)[0]
+        commands += _restricted(clause) or _forbidden(clause)
+    spelled = dict.fromkeys(" ".join(words) for words in commands if words not in ([], ["git"]))
+    return tuple(Trigger(on="command", pattern=pattern, guard=True) for pattern in spelled)
+
+
+def _restricted(clause: str) -> list[shell.Words]:
+    """`Only run X in CI` restricts X, and `only use X` recommends it."""
+    if not (only := _RESTRICTS.search(clause)):
+        return []
+    before, after = clause[: only.start()], clause[only.end() :]
+    found = list(mentions(before))
+    if not found and (later := list(mentions(after))):
+        verb = _verb(later[0])
+        if RUN_VERB.fullmatch(verb) or (_is_used(later[0]) and _CONDITION.search(after)):
+            found = _listed(later) if not _CONDITION.fullmatch(verb) else []
+    return [head(one.command) for one in found]
+
+
+def _forbidden(clause: str) -> list[shell.Words]:
+    """`Never run pytest` forbids it, and `never mock the clock in pytest` does not."""
+    if (no := _FORBIDS.search(clause)) and (later := list(mentions(clause[no.end() :]))):
+        # German keeps its verb for the end.
+        return [one.command for one in _listed(later) if no["german"] or _is_used(later[0])]
+    if no := _FORBIDS_WHAT_WENT_BEFORE.search(clause):
+        return [one.command for one in mentions(clause[: no.start()])][-1:]
+    return []
+
+
+def _listed(found: list[CommandMention]) -> list[CommandMention]:
+    return [found[0], *takewhile(lambda one: _JOINS.issuperset(one.before), found[1:])]
+
+
+def _is_used(mention: CommandMention) -> bool:
+    verb = _verb(mention)
+    return not verb or bool(RUN_VERB.fullmatch(verb) or _USE_VERB.fullmatch(verb))
+
+
+def _verb(mention: CommandMention) -> str:
+    return next((word for word in reversed(mention.before) if not _FILLER.fullmatch(word)), "")
+
+
+# ruff: noqa: SIM905
+
 
 MOST_DERIVED = 8
 
@@ -46,7 +309,7 @@ def named_triggers(spellings: Iterable[str], text: str, *, guard: bool) -> tuple
     return _within_limit(triggers)
 
 
-def replaced(
+def replace_triggers(
     triggers: Iterable[Trigger], plain: Iterable[str] | None, guards: Iterable[str] | None
 ) -> tuple[Trigger, ...]:
     """The named ones, with each sort that is not None put in place of those of its sort."""

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from byheart.domain.records import Record
 from byheart.errors import Conflict
-from byheart.records import Record
-from byheart.stores import sqlite_slots as slots
+from byheart.stores import sqlite as slots
 from byheart.stores.sqlite import Also, SqliteStore
 
 State = Literal["waiting", "refused", "withheld", "own"]
 """Why the database lacks a version: not sent yet, sent in vain, private, or of use only here."""
 
-Chore = Literal["purge", "rebuild", "settle", "erase quotations", "break ring", "tell of survivors"]
+PendingTask = Literal[
+    "purge", "rebuild", "settle", "erase quotations", "break ring", "tell of survivors"
+]
 """What an arrival leaves to do. It is noted with the arrival, so no kill loses it.
 
 Each is about a space, except that quotations and rings are those of the memory with that id.
@@ -101,7 +103,7 @@ class MirrorFile(SqliteStore):
         *,
         states: Mapping[str, State],
         level: Iterable[Record],
-        chores: Iterable[tuple[Chore, str]],
+        chores: Iterable[tuple[PendingTask, str]],
         erasing: bool,
     ) -> list[str]:
         """Write an arrival, unless another came since. `level` is what the database now holds."""
@@ -188,7 +190,7 @@ class MirrorFile(SqliteStore):
 
         self.write([entry], also=note)
 
-    def chores(self) -> list[tuple[int, Chore, str]]:
+    def chores(self) -> list[tuple[int, PendingTask, str]]:
         return self.rows("SELECT number, chore, space FROM chores")
 
     def finish_chores(self, numbers: Iterable[int]) -> None:

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Mapping, Sequence
 
-from byheart.kinds import kind_named
+from byheart.domain.kinds import kind_named
+from byheart.domain.records import ACCESS, Record
 from byheart.mirror.file import MirrorFile, State
-from byheart.projects import Projects, Rules
+from byheart.projects import DetectionRules, Projects
 from byheart.projects.privacy import Privacy
-from byheart.records import ACCESS, Record
 from byheart.settings import Settings
 
 
@@ -17,7 +17,7 @@ class Sharing:
         self._settings = settings
         self._file = file
         self._everyone = everyone
-        projects = Projects(file, settings.owner, Rules.of(settings))
+        projects = Projects(file, settings.owner, DetectionRules.of(settings))
         self._privacy = Privacy(settings, file, projects, everyone=everyone)
         self.sends_episodes = self._privacy.sends_episodes
         folders = sorted((str(path), rule) for path, rule in settings.folders.items())

@@ -6,17 +6,15 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from byheart.domain.kinds import WRITTEN_BY_PEOPLE
+from byheart.domain.records import Record
 from byheart.errors import Conflict, NotAllowed, StoreError, StoreUnreachable
-from byheart.kinds import WRITTEN_BY_PEOPLE
 from byheart.mirror import CALL_SECONDS
-from byheart.mirror.file import Chore, MirrorFile, State
-from byheart.mirror.keeper import Keeper
-from byheart.mirror.leaving import drop_departed
-from byheart.mirror.link import Link
-from byheart.mirror.places import mirror_path
+from byheart.mirror.file import MirrorFile, PendingTask, State
+from byheart.mirror.link import DatabaseLink, SyncWorker
+from byheart.mirror.owners import mirror_path
 from byheart.mirror.sharing import Sharing, is_by_product, needs_database
-from byheart.mirror.transfers import Transfers
-from byheart.records import Record
+from byheart.mirror.transfers import Transfers, drop_departed_records
 from byheart.settings import Settings
 from byheart.stores import Changes, Health
 
@@ -42,15 +40,15 @@ class Outbox:
 
 class MirroredStore:
     def __init__(
-        self, settings: Settings, clean_index: Callable[[Chore, str], None], *, everyone: bool
+        self, settings: Settings, clean_index: Callable[[PendingTask, str], None], *, everyone: bool
     ) -> None:
         """It does not connect yet. `clean_index` is told which spaces lost text to a teammate."""
-        self.link = Link(settings.store_with_token)
+        self.link = DatabaseLink(settings.store_with_token)
         self.file = MirrorFile(mirror_path(settings, everyone=everyone))
         self.identity = self.file.identity
         self.sharing = Sharing(settings, self.file, everyone=everyone)
         self._transfers = Transfers(self.link, self.file, self.sharing, settings.owner)
-        self._keeper = Keeper(self.link, self._round, self.file.path.with_name("silent"))
+        self._keeper = SyncWorker(self.link, self._round, self.file.path.with_name("silent"))
         self._clean_index = clean_index
         self._owner = settings.owner
         self._retry_refused_at = 0.0
@@ -172,10 +170,10 @@ class MirroredStore:
         self._has_refused = position.has_refused
         for _, chore, space in self.file.chores() if position.has_chores else []:
             if chore == "settle":
-                drop_departed(self.link, self.file, space, self._owner)
+                drop_departed_records(self.link, self.file, space, self._owner)
         self._do_chores(self.file.chores() if position.has_chores else [])
 
-    def _do_chores(self, chores: list[tuple[int, Chore, str]]) -> None:
+    def _do_chores(self, chores: list[tuple[int, PendingTask, str]]) -> None:
         self.has_chores = any(chore not in _INDEX_CHORES for _, chore, _ in chores)
         for number, chore, space in chores:
             if chore in _INDEX_CHORES:

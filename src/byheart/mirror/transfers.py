@@ -9,6 +9,15 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
+from byheart.domain.kinds import ATTACHED_KINDS, kind_named
+from byheart.domain.records import (
+    REGISTRY,
+    Record,
+    TombstoneFields,
+    attached_id,
+    episode_space,
+    project_of,
+)
 from byheart.errors import (
     ByheartError,
     Conflict,
@@ -17,36 +26,51 @@ from byheart.errors import (
     StoreError,
     StoreUnreachable,
 )
-from byheart.kinds import ATTACHED_KINDS, kind_named
-from byheart.merge import Change, absorb, every_record, is_displaced
-from byheart.merge.erasures import (
+from byheart.mirror.file import MirrorFile, PendingTask, Position, State
+from byheart.mirror.link import DatabaseLink
+from byheart.mirror.sharing import Sharing
+from byheart.projects import Project
+from byheart.projects.privacy import as_kept
+from byheart.projects.project import Retired
+from byheart.stores.merge import (
+    Change,
     episodes_quoting,
+    every_record,
     is_deletion,
+    is_displaced,
     is_episode,
     memories_in,
+    merge_into,
     quoting_erased,
     revived,
     survivors,
 )
-from byheart.mirror.file import Chore, MirrorFile, Position, State
-from byheart.mirror.link import Link
-from byheart.mirror.sharing import Sharing
-from byheart.projects import Project
-from byheart.projects.privacy import as_kept
-from byheart.records import (
-    REGISTRY,
-    Record,
-    Remains,
-    attached_id,
-    episode_space,
-    project_of,
-)
+
+LEAVING_PAGE = 1000
+
+
+def drop_departed_records(
+    link: DatabaseLink, file: MirrorFile, project_id: str, owner: str
+) -> None:
+    """Call when the two are level. No erasure would ever reach these copies.
+
+    They leave no tombstone, which would erase the notes themselves if they came within reach.
+    """
+    entry = file.get([project_id]).get(project_id)
+    if not (entry and entry.erased and entry.read(Retired).merged_into):
+        return
+    for space in (project_id, episode_space(owner, project_id)):
+        ids = iter([record.id for record in every_record(file, space=space)])
+        while page := set(islice(ids, LEAVING_PAGE)):
+            if departed := page - file.made_here(page) - link.get(page).keys():
+                file.drop(departed, space, entry.id)
+
 
 PAGE = 256
 
 
 class Transfers:
-    def __init__(self, link: Link, file: MirrorFile, sharing: Sharing, owner: str) -> None:
+    def __init__(self, link: DatabaseLink, file: MirrorFile, sharing: Sharing, owner: str) -> None:
         self._owner = owner
         self._link = link
         self._file = file
@@ -82,7 +106,7 @@ class Transfers:
                 missing.pop(record.id, None)
         while missing:
             with suppress(Conflict):
-                changes, _ = absorb(self._file, list(missing.values()), dry_run=True)
+                changes, _ = merge_into(self._file, list(missing.values()), dry_run=True)
                 records = [change.new for change in changes]
                 states = dict.fromkeys((record.id for record in records), _WAITING)
                 erasing = any(change.erases for change in changes)
@@ -138,7 +162,7 @@ class Transfers:
         """Halves a page that is refused, until the records to blame stand alone."""
         while records:
             try:
-                absorb(self._link, records)
+                merge_into(self._link, records)
                 return
             except Conflict:
                 continue
@@ -183,7 +207,7 @@ class Transfers:
                 changes.append(Change(old, replace(new, parent=old.revision if old else None)))
             elif not old or (states.get(id), new.kind) != ("own", "encoding") or _ends(old, new):
                 rivals.append(new)
-        merged, _ = absorb(self._file, rivals, dry_run=True)
+        merged, _ = merge_into(self._file, rivals, dry_run=True)
         merged += self._quoting_episodes([*changes, *merged])
         kept = self._kept_projects([*changes, *merged])
         merged = [*(one for one in merged if one.new.id not in kept), *kept.values()]
@@ -230,7 +254,10 @@ class Transfers:
         quoting -= changing
         ids = {*quoting, *(attached_id(kind, id) for id in quoting for kind in ATTACHED_KINDS)}
         return [
-            Change(record, record.tombstone(Remains(source=record.read(Remains).source)))
+            Change(
+                record,
+                record.tombstone(TombstoneFields(source=record.read(TombstoneFields).source)),
+            )
             for record in self._file.get(ids - changing).values()
             if not record.erased
         ]
@@ -303,7 +330,7 @@ def _numbered(records: Iterable[Record]) -> Iterator[Record]:
     return (record for record in records if kind_named(record.kind).numbered)
 
 
-def _chores(changes: Sequence[Change]) -> Iterator[tuple[Chore, str]]:
+def _chores(changes: Sequence[Change]) -> Iterator[tuple[PendingTask, str]]:
     for change in changes:
         old = change.old
         if change.may_close_ring:

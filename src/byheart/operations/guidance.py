@@ -89,6 +89,6 @@ their dates, and say so if they disagree or are marked stale. What to look for:
 TEXTS = (RULES, SKILL_SUMMARY, SKILL, WRAP_UP, SAVE, LOOK_UP)
 
 
-def translated(text: str, language: Language | None) -> str:
+def translate(text: str, language: Language | None) -> str:
     lines = translations(language or "en", "rules")
     return "\n".join(str(lines.get(line, line)) for line in text.split("\n"))

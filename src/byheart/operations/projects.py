@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from byheart.compat.aimem.views import ProjectView
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
-from byheart.memory.drafts import masked
+from byheart.memory.drafts import mask_value
 from byheart.operations.registry import Result, operation
-from byheart.operations.session_views import ProjectView
 from byheart.projects import Project
-from byheart.projects.names import checked, is_id, is_path
-from byheart.sessions import finding, merging
+from byheart.projects.names import check_name, is_id, is_path
+from byheart.sessions import lookup, project_merge
 
 
 class ProjectInfo(ProjectView, Result):
@@ -17,7 +17,7 @@ class ProjectInfo(ProjectView, Result):
 
     @classmethod
     def counted(cls, context: Context, project: Project) -> "ProjectInfo":
-        count = context.engine.indexes[project.id].count(finding.live())
+        count = context.engine.indexes[project.id].count(lookup.live())
         return cls.of(context, project, memories=count)
 
     def text(self) -> str:
@@ -50,7 +50,7 @@ def add_project(context: Context, name: str) -> AddedProject:
     """Add a project that has only a name. The first folder of that name joins it."""
     if is_path(name) or is_id(name):
         raise InvalidInput("name: would be read as a folder or an id. Choose another.")
-    named = Context(context.engine, replace(context.caller, project=checked(name)))
+    named = Context(context.engine, replace(context.caller, project=check_name(name)))
     created = named.project is None
     return AddedProject(
         **dict(ProjectInfo.counted(context, named.require_project())), created=created
@@ -60,15 +60,15 @@ def add_project(context: Context, name: str) -> AddedProject:
 @operation("manage", idempotent=True)
 def rename_project(context: Context, name: str) -> ProjectInfo:
     """Give a project another name. It still answers to the old one."""
-    renamed = context.engine.projects.rename(_known(context).id, masked(context, name))
+    renamed = context.engine.projects.rename(_known(context).id, mask_value(context, name))
     return ProjectInfo.counted(context, renamed)
 
 
 @operation("manage", destructive=True, slow=True)
 def merge_projects(context: Context, source: str, into: str) -> ProjectInfo:
     """Move one project's memories, sessions and work into another. This cannot be undone."""
-    old, kept = (_known(finding.within(context, name)) for name in (source, into))
-    moved = merging.merge_projects(context, old, kept)
+    old, kept = (_known(lookup.within(context, name)) for name in (source, into))
+    moved = project_merge.merge_projects(context, old, kept)
     context.notice(f"Moved {moved:,} from {old.name}, whose name and folders now mean {kept.name}.")
     return ProjectInfo.counted(context, context.engine.projects.get(kept.id) or kept)
 

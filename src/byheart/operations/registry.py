@@ -1,50 +1,140 @@
 """Declaring an operation, finding it by name, and running it for a caller."""
 
+from __future__ import annotations
+
 import inspect
+import logging
+import math
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from byheart.errors import InvalidInput, NotAllowed, NotFound
+from byheart.errors import (
+    ByheartError,
+    Conflict,
+    InvalidInput,
+    ModelUnavailable,
+    NotAllowed,
+    NotFound,
+    StoreError,
+)
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
+from byheart.mirror import CALL_SECONDS
 from byheart.operations.arguments import Arguments, parse
-from byheart.operations.counters import Counters
-from byheart.operations.mirroring import level_with_database
+from byheart.stats.counters import Counters
 
-CORE_MODULES = ("remembering", "recalling", "forgetting", "working", "tracking")
+if TYPE_CHECKING:
+    from byheart.mirror.store import MirroredStore
+
+
+log = logging.getLogger(__name__)
+
+
+def failure_text(error: Exception, what: str, *, discreet: bool = False) -> str:
+    """A failure that nobody foresaw is also logged, with its traceback.
+
+    A discreet text names no file or database of this machine.
+    """
+    if discreet and not isinstance(error, Conflict) and (part := _failed_part(error)):
+        log.error("%s failed: %s", what, error, exc_info=None if part != "code" else error)
+        return f"The server's {part} failed. Try again, or ask its operator to read the log."
+    if isinstance(error, ByheartError):
+        return str(error)
+    log.error("%s failed", what, exc_info=error)
+    return f"byheart failed with {error!r}. Run `byheart doctor`."
+
+
+def _failed_part(error: Exception) -> str | None:
+    """None where the fault is the caller's."""
+    if isinstance(error, StoreError):
+        return "store"
+    if isinstance(error, ModelUnavailable):
+        return "model"
+    return None if isinstance(error, ByheartError) else "code"
+
+
+@contextmanager
+def sync_mirror(context: Context, mirror: MirroredStore, *, slow: bool) -> Iterator[None]:
+    """A slow call, such as an export, waits for as long as the database goes on answering."""
+    is_synced = mirror.catch_up(math.inf if slow else CALL_SECONDS)
+    if mirror.has_chores or not is_synced:  # a round that was cut short may have noted some
+        _do_chores(context, mirror, is_synced)
+    try:
+        yield
+    except NotFound as error:
+        if is_synced:
+            raise
+        raise NotFound(f"{error} {mirror.shortfall()}") from None
+    if not is_synced or mirror.is_down:
+        context.notice(mirror.shortfall())
+    if context.caller.operator and (refusal := mirror.new_refusal()):
+        context.notice(refusal)
+
+
+def tell_of_outbox(context: Context) -> None:
+    mirror = context.engine.mirror
+    if mirror and context.caller.operator and (refusal := mirror.outbox().refusal()):
+        context.notice(refusal)
+
+
+def _do_chores(context: Context, mirror: MirroredStore, is_synced: bool) -> None:
+    """What follows an arrival. Erased text cannot wait for the database, but the rest must."""
+    due = ("erase quotations", "break ring", "tell of survivors", *["settle"] * is_synced)
+    if not (chores := [row for row in mirror.file.chores() if row[1] in due]):
+        return
+    from byheart.memory.history import break_rings
+    from byheart.stores.merge import survivors
+    from byheart.sync.apply import Arrival, tell_of_survivors
+
+    def subjects(chore: str) -> list[str]:
+        return [subject for _, name, subject in chores if name == chore]
+
+    engine = context.engine
+    caller = replace(context.caller, folder=None, project=None, allowed_projects=None)
+    whole = Context(engine, caller)
+    if context.caller.allowed_projects is None:
+        whole.notices = context.notices
+    try:
+        arrival = Arrival(whole)
+        arrival.erase_quotations_of(subjects("erase quotations"))
+        if spaces := subjects("settle"):
+            arrival.finish(spaces)
+        else:
+            arrival.finish_erasures()
+        break_rings(whole, subjects("break ring"))
+    except NotAllowed as error:
+        context.notice(f"A merge is left for a teammate who may write to finish: {error}")
+    for project in filter(None, map(engine.projects.get, subjects("tell of survivors"))):
+        tell_of_survivors(whole, project, survivors(engine.store, project.id))
+    mirror.file.finish_chores(number for number, _, _ in chores)
+
+
+CORE_MODULES = ("operations.notes", "operations.erasure", "operations.work")
 """Those with the core tools. A process that needs no other operation imports no other module."""
 
 MODULES = (
     *CORE_MODULES,
-    "wrapping_up",
-    "editing",
-    "reviewing",
-    "tags",
-    "charting",
-    "checking",
-    "embedding",
-    "delivering",
-    "sessions",
-    "chunks",
-    "task_context",
-    "scanning",
-    "metrics",
-    "tapes",
-    "projects",
-    "cognition",
-    "inspecting",
-    "consolidating",
-    "scheduling",
-    "exchanging",
-    "sharing",
-    "importing",
+    "compat.aivectormemory",
+    "operations.edits",
+    "operations.reports",
+    "operations.maintenance",
+    "compat.aimem.sessions",
+    "compat.aimem.chunks",
+    "compat.aimem.metrics",
+    "compat.tapedeck",
+    "operations.projects",
+    "compat.shodh",
+    "compat.memory_service",
+    "operations.sync",
+    "operations.team",
 )
 """The modules of this package that declare operations, in the order in which tools are listed."""
 
@@ -113,13 +203,13 @@ class Operation:
         started, context, failed = time.perf_counter(), Context(engine, caller), True
         try:
             if engine.mirror:
-                with level_with_database(context, engine.mirror, slow=self.slow):
+                with sync_mirror(context, engine.mirror, slow=self.slow):
                     result = self._run(context, given)
             else:
                 result = self._run(context, given)
-            if engine.unsaid and caller.folder:
-                unsaid, engine.unsaid = engine.unsaid, []
-                context.notices += unsaid
+            if engine.pending_notices and caller.folder:
+                pending_notices, engine.pending_notices = engine.pending_notices, []
+                context.notices += pending_notices
             result.notices, failed = [*result.notices, *context.notices], False
             return result
         finally:
@@ -139,7 +229,7 @@ class Operation:
         }
         if self.slow:
             return self.function(context, **values)
-        with context.engine.backlog.foreground():
+        with context.engine.embed_queue.foreground():
             return self.function(context, **values)
 
     @cached_property
@@ -198,7 +288,7 @@ def all_operations() -> dict[str, Operation]:
 
 @cache
 def _declared_in(names: tuple[str, ...]) -> dict[str, Operation]:
-    modules = [import_module(f"byheart.operations.{name}").__name__ for name in names]
+    modules = [import_module(f"byheart.{name}").__name__ for name in names]
     return {
         declared.name: declared
         for module in modules

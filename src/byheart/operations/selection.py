@@ -5,14 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from byheart.dates import parse_period
+from byheart.domain.records import SUMMARY_TAG, MemoryType
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Reach
-from byheart.operations.arguments import Arguments
-from byheart.operations.schemas import Unlisted
-from byheart.records import SUMMARY_TAG, MemoryType
+from byheart.operations.arguments import Arguments, Unlisted
 from byheart.search import Filter
-from byheart.team.reading import team_spaces
+from byheart.team.access import team_spaces
+from byheart.text.dates import parse_period
 
 
 class Selection(Arguments):

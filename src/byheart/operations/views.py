@@ -4,19 +4,29 @@ import json
 from datetime import datetime
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from byheart.importance import base_importance
-from byheart.lifecycle.summaries import still_true
+from byheart.consolidation.summaries import still_true
+from byheart.domain.importance import base_importance
+from byheart.domain.merge import conflicts_of
+from byheart.domain.records import Form, MemoryType, Record
 from byheart.memory.context import Context
-from byheart.memory.recalling import Found
-from byheart.memory.shared import is_team_id
-from byheart.memory.stored import Stored
-from byheart.merge import rivals_of
-from byheart.operations.parts import Part
-from byheart.records import Form, MemoryType, Record
+from byheart.memory.search import SearchHit
+from byheart.memory.stored import StoredMemory, is_team_id
+from byheart.operations.registry import Result
 from byheart.search import NOTHING_FITS, Match, best_excerpt
-from byheart.search.excerpts import matching_words
+from byheart.search.passages import matching_words
+
+
+class ResultPart(BaseModel, defer_build=True):
+    """An object inside a result. It is built on first use, so that a start does not pay for it."""
+
+
+class ResultFigures(Result):
+    def text(self) -> str:
+        fields = self.model_dump(mode="json", exclude={"notices"})
+        return "\n".join(f"{name}: {value}" for name, value in fields.items() if value != [])
+
 
 WHOLE_UP_TO = 600
 EXCERPT_CHARACTERS = 400
@@ -24,7 +34,7 @@ UNSURE_CHARACTERS = 200
 HEADING_CHARACTERS = 80
 
 
-class MemoryView(Part):
+class MemoryView(ResultPart):
     id: str
     content: str
     title: str | None
@@ -45,7 +55,7 @@ class MemoryView(Part):
 
     @classmethod
     def of(
-        cls, context: Context, stored: Stored, marks: list[str] | None = None, **more: Any
+        cls, context: Context, stored: StoredMemory, marks: list[str] | None = None, **more: Any
     ) -> Self:
         memory, zone = still_true(context, stored).memory, context.caller.zone
         flags = {
@@ -94,7 +104,13 @@ class Hit(MemoryView):
 
     @classmethod
     def found(
-        cls, context: Context, found: Found, query: str = "", *, whole: bool = False, place: int = 0
+        cls,
+        context: Context,
+        found: SearchHit,
+        query: str = "",
+        *,
+        whole: bool = False,
+        place: int = 0,
     ) -> Self:
         text, match = still_true(context, found.stored).memory.text, found.match
         if not whole:
@@ -115,7 +131,7 @@ class Hit(MemoryView):
         return f"{line}\n    score {self.score:.2f}: {parts}"
 
 
-class Rivalry(Part):
+class Rivalry(ResultPart):
     id: str
     kind: str
     label: str
@@ -124,7 +140,7 @@ class Rivalry(Part):
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        fields, rivals = json.loads(record.body), rivals_of(record)
+        fields, rivals = json.loads(record.body), conflicts_of(record)
         label = str(fields.get("title") or fields.get("content") or fields.get("name", ""))[:60]
         current = {name: fields.get(name) for name in rivals}
         return cls(id=record.id, kind=record.kind, label=label, current=current, rivals=rivals)

@@ -49,7 +49,7 @@ class Workspace:
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
+class DetectionRules:
     """What marks a project's root, and how many answers are kept for how long."""
 
     git: bool = True
@@ -69,16 +69,16 @@ class Rules:
         )
 
 
-USUAL = Rules()
+USUAL = DetectionRules()
 
 
-def detect(folder: Path, rules: Rules = USUAL) -> Workspace | None:
+def detect(folder: Path, rules: DetectionRules = USUAL) -> Workspace | None:
     """The working tree that holds `folder`. None for the home folder and the file system's root."""
     try:
         real = folder.expanduser().resolve(strict=True)
         if not real.is_dir():
             raise InvalidInput(f"project: {readable(folder)} is a file. Give its folder.")
-        return _workspace(enclosing(real), rules)
+        return _workspace(enclosing_folders(real), rules)
     except InvalidInput:
         raise
     except (OSError, RuntimeError, ValueError) as error:
@@ -89,7 +89,7 @@ def detect(folder: Path, rules: Rules = USUAL) -> Workspace | None:
         ) from None
 
 
-def enclosing(folder: Path) -> list[Path]:
+def enclosing_folders(folder: Path) -> list[Path]:
     """The folder and its parents, short of home, the root and shared folders such as /tmp."""
     home = Path.home().resolve()
     folders: list[Path] = []
@@ -102,7 +102,7 @@ def enclosing(folder: Path) -> list[Path]:
     return folders
 
 
-def _workspace(folders: list[Path], rules: Rules) -> Workspace | None:
+def _workspace(folders: list[Path], rules: DetectionRules) -> Workspace | None:
     for root in folders if rules.git else ():
         if repository := repository_at(root):
             return Workspace(root, _markers(root, rules), stamp(root), repository)
@@ -112,5 +112,5 @@ def _workspace(folders: list[Path], rules: Rules) -> Workspace | None:
     return Workspace(folders[0], (), stamp(folders[0])) if folders else None
 
 
-def _markers(folder: Path, rules: Rules) -> tuple[str, ...]:
+def _markers(folder: Path, rules: DetectionRules) -> tuple[str, ...]:
     return tuple(name for name in rules.markers if os.access(f"{folder}/{name}", os.F_OK))

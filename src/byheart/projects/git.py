@@ -8,12 +8,54 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
-from byheart.files import expanded
-from byheart.projects.remotes import Remote, network_remote
 from byheart.projects.stamps import stamp
+from byheart.runtime.files import expand_home
 
 if TYPE_CHECKING:
     from subprocess import CompletedProcess
+
+
+# The user part is greedy, because passwords are pasted with `@` and `/` in them.
+_URL = re.compile(
+    r"(?P<scheme>[\w+.:-]+://)(?:[^/:]*:(?!\d+/).*@|[^/]*@)?"
+    r"(?P<host>\[[^]]*]|[^/:]*)(?P<port>:\d*)?(?P<path>[^?#]*)"
+)
+_LONGEST_URL = 2000
+_SCP = re.compile(r"(?:[^/]*@)?(?P<host>[^/\\:]{2,}):(?P<path>.*)")
+_SAME_REPOSITORY = (
+    (r"^(?:ssh|altssh|www)\.", ""),
+    (r"^(github\.com|gitlab\.com|bitbucket\.org)[-_][^/]*", r"\1"),  # a second SSH account
+    (r"^(?:dev\.azure|vs-ssh\.visualstudio)\.com/v3/", "dev.azure.com/"),
+    (r"^([^./]+)\.visualstudio\.com/(?:defaultcollection/)?", r"dev.azure.com/\1/"),
+    (r"/_git/", "/"),
+    (r"^([^/]+)/scm/(?=[^/]+/)", r"\1/"),  # Bitbucket Server over HTTPS
+    (r"/?\.git$", ""),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Remote:
+    url: str
+    """Without credentials."""
+    key: str
+    """Equal for all spellings of one repository."""
+
+
+def network_remote(url: str) -> Remote | None:
+    """None if the URL names a folder on this machine."""
+    if url.startswith("file://") or len(url) > _LONGEST_URL:
+        return None
+    if parts := _URL.match(url):
+        shown = "".join(parts.groups(""))
+    elif parts := _SCP.match(url):
+        shown = ("git@" if url.startswith("git@") else "") + ":".join(parts.groups())
+    else:
+        return None
+    key = f"{parts['host']}/{unquote(parts['path']).strip('/')}".lower()
+    for spelling, usual in _SAME_REPOSITORY:
+        key = re.sub(spelling, usual, key)
+    return Remote(shown, key)
+
 
 _DEADLINE_SECONDS = 2
 _REMOTE_SECTION = re.compile(r'^[ \t]*\[remote(?:[ \t]+"(.*?)"|\.(\S+?))]', re.I | re.M)
@@ -67,7 +109,7 @@ def exclude_files(root: Path, home: Path) -> list[Path]:
     files = [folder / "ignore" for folder in own]
     for config in (home / ".gitconfig", *(folder / "config" for folder in own + shared)):
         with suppress(OSError):
-            files += [root / expanded(name) for name in _values("excludesfile", _read(config))]
+            files += [root / expand_home(name) for name in _values("excludesfile", _read(config))]
     return files + [folder / "info/exclude" for folder in shared]
 
 
@@ -107,7 +149,7 @@ def _remote(folder: Path) -> Remote | None:
         if remote := network_remote(url):
             return remote
         path = unquote(url.removeprefix("file://")) if url.startswith("file://") else url
-        source = (chain[-1].parent / expanded(path)).resolve()
+        source = (chain[-1].parent / expand_home(path)).resolve()
         with suppress(OSError):  # then it is known by its path
             source = _shared_folder(source) or source
         if not os.path.isdir(source):  # noqa: PTH112 (never raises)

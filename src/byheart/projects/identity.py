@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from byheart.domain.records import ORIGIN
 from byheart.projects import git, stamps
-from byheart.projects.detection import Workspace, enclosing
+from byheart.projects.detection import Workspace, enclosing_folders
 from byheart.projects.git import readable
-from byheart.projects.project import Checkout, Project, is_veiled
-from byheart.records import ORIGIN
+from byheart.projects.project import Checkout, Project, is_redacted
 
 CHECKOUTS_KEPT = 200
 
@@ -64,7 +64,7 @@ class Sighting:
         """A folder with no sign of being a project belongs to one that was saved in, around it."""
         if self.workspace.type == "directory":
             projects = [project for project in projects if not project.captured_only]
-            for parent in enclosing(self.root)[1:]:
+            for parent in enclosing_folders(self.root)[1:]:
                 if parent.name.lower() in _COLLECTIONS:
                     continue
                 around = Sighting(Workspace(parent, (), stamps.stamp(parent)))
@@ -107,7 +107,7 @@ class Sighting:
         main = [seen for seen in project.checkouts if seen.path == project.canonical_path]
         return not any(
             not self._is_same_copy(seen)
-            and (seen.origin != ORIGIN or is_veiled(seen.path) or _is_present(seen))
+            and (seen.origin != ORIGIN or is_redacted(seen.path) or _is_present(seen))
             for seen in main
         )
 

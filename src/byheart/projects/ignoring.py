@@ -11,7 +11,7 @@ MATCH_SECONDS = 0.1
 log = logging.getLogger(__name__)
 
 
-class Rules:
+class IgnoreRules:
     """Asked about each entry of a walk, so a rule need not match what is below an entry."""
 
     def __init__(self, folder: str, lines: Iterable[str]) -> None:
@@ -59,7 +59,7 @@ class Rules:
             self._rules.append((on_name, not line.startswith("!"), rule))
 
 
-def is_ignored(rules: Sequence[Rules], path: str, name: str) -> bool:
+def is_ignored(rules: Sequence[IgnoreRules], path: str, name: str) -> bool:
     """`rules` run from the outermost folder inwards, and the nearest that applies decides."""
     for nearest in reversed(rules):
         if (verdict := nearest.ignores(path, name)) is not None:

@@ -20,7 +20,7 @@ def is_id(text: str) -> bool:
     return _ID.fullmatch(text) is not None
 
 
-def checked(text: str) -> str:
+def check_name(text: str) -> str:
     name = " ".join(text.split())
     unfit = any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name[:1000])
     if unfit or not 0 < len(name) <= limits.LABEL_CHARACTERS:
@@ -31,22 +31,22 @@ def checked(text: str) -> str:
     return name
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def called(name: str, projects: Sequence[Project]) -> list[Project]:
+def projects_called(name: str, projects: Sequence[Project]) -> list[Project]:
     """The projects of this name, or else those with a folder, a remote or a past of this name."""
-    wanted = folded(name)
-    return [project for project in projects if folded(project.name) == wanted] or [
+    wanted = fold_name(name)
+    return [project for project in projects if fold_name(project.name) == wanted] or [
         project for project in projects if wanted in _other_names(project)
     ]
 
 
-def the_one_called(
+def project_called(
     name: str, projects: Sequence[Project], as_seen: Callable[[Project], Project]
 ) -> Project | None:
-    found = list(map(as_seen, called(name, projects)))
+    found = list(map(as_seen, projects_called(name, projects)))
     if len(found) > 1:
         choices = ", ".join(f"{one.id} ({one.canonical_path or 'no folder'})" for one in found[:10])
         raise InvalidInput(
@@ -59,4 +59,4 @@ def the_one_called(
 def _other_names(project: Project) -> set[str]:
     places = [place for seen in project.checkouts for place in (seen.path, seen.remote) if place]
     last_parts = (place.replace("\\", "/").rpartition("/")[2] for place in places)
-    return set(map(folded, (*last_parts, *project.former_names)))
+    return set(map(fold_name, (*last_parts, *project.former_names)))

@@ -14,12 +14,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from byheart.domain.records import ORIGIN
 from byheart.errors import InvalidInput
-from byheart.files import explained
 from byheart.projects import stamps
-from byheart.projects.detection import Rules, Workspace, detect
+from byheart.projects.detection import DetectionRules, Workspace, detect
 from byheart.projects.project import Checkout, Project
-from byheart.records import ORIGIN
+from byheart.runtime.files import explained
 from byheart.settings import Policy, Settings
 
 IGNORES_CASE = sys.platform in ("darwin", "win32")
@@ -51,7 +51,7 @@ def strictest(restrictions: Collection[Policy]) -> Policy:
 
 class Policies:
     def __init__(self, settings: Settings) -> None:
-        self._detection = Rules.of(settings)
+        self._detection = DetectionRules.of(settings)
         self._history = _History(settings.home / HISTORY_FILE)
         self._rules: dict[tuple[str, ...], set[Policy]] = {}
         self._folders: list[Path] = []

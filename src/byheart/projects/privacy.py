@@ -10,21 +10,21 @@ An export is a file that the user asked for, and sync joins one person's own mac
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from byheart.kinds import ATTACHED_KINDS
-from byheart.merge import every_record
-from byheart.projects.policies import CLOSED, Policies, Restrictions
-from byheart.projects.project import Project, Retired
-from byheart.projects.registry import Projects
-from byheart.records import (
+from byheart.domain.kinds import ATTACHED_KINDS
+from byheart.domain.records import (
     CAPTURED_RULE,
     Memory,
     Record,
-    Remains,
+    TombstoneFields,
     owner_of_space,
     project_of,
 )
+from byheart.projects.policies import CLOSED, Policies, Restrictions
+from byheart.projects.project import Project, Retired
+from byheart.projects.registry import Projects
 from byheart.settings import Settings
 from byheart.stores import Store
+from byheart.stores.merge import every_record
 
 
 class Privacy:
@@ -132,7 +132,7 @@ class Privacy:
 def is_captured_rule(record: Record) -> bool:
     """Whether a hook took this note from the user's words, and nobody has chosen to save it."""
     is_likely = record.kind == "memory" and f'"{CAPTURED_RULE}_' in record.body
-    return is_likely and record.read(Remains).is_captured_rule
+    return is_likely and record.read(TombstoneFields).is_captured_rule
 
 
 def as_kept(project: Project, survivors: Iterable[Record], owner: str) -> Project:

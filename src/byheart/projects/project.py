@@ -2,16 +2,16 @@
 
 from datetime import datetime
 
+from byheart.domain.records import Body
 from byheart.projects.detection import ProjectType
 from byheart.projects.git import local_key
-from byheart.records import Body
 
-VEILED = "/elsewhere/"
+REDACTED = "/elsewhere/"
 """Begins the name that a server gives in place of somebody else's folder."""
 
 
-def is_veiled(path: str) -> bool:
-    return path.startswith(VEILED)
+def is_redacted(path: str) -> bool:
+    return path.startswith(REDACTED)
 
 
 class Checkout(Body):

@@ -1,22 +1,57 @@
 """The projects that a store knows."""
 
 import itertools
+import os
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
+from byheart.domain.records import ANYONE, REGISTRY, SOLE_OWNER, Record, derived_id
 from byheart.errors import Conflict, InvalidInput, NotFound
 from byheart.projects import names
-from byheart.projects.detection import USUAL, Rules, Workspace, detect
+from byheart.projects.detection import USUAL, DetectionRules, Workspace, detect
 from byheart.projects.git import readable
 from byheart.projects.identity import Sighting, as_seen_by, own_folder
 from byheart.projects.project import Project, Retired
-from byheart.projects.recent import Watch
-from byheart.records import ANYONE, REGISTRY, SOLE_OWNER, Record, derived_id
 from byheart.stores import Follower, Store
+
+State = tuple[int, int, int] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Watch:
+    paths: tuple[str, ...]
+    states: list[State]
+    until: float
+
+    @classmethod
+    def over(cls, folder: Path, workspace: Workspace | None, seconds: float) -> Self:
+        paths = [folder]
+        if workspace:
+            real = folder.resolve()
+            for parent in (real, *real.parents):
+                paths.append(parent / ".git")
+                if workspace.repository and parent == workspace.root:
+                    paths.append(workspace.repository.folder / "config")
+                    break
+        watched = tuple(map(str, paths))
+        return cls(watched, list(map(_state, watched)), time.monotonic() + seconds)
+
+    def holds(self) -> bool:
+        return time.monotonic() < self.until and list(map(_state, self.paths)) == self.states
+
+
+def _state(path: str) -> State:
+    try:
+        status = os.stat(path)  # noqa: PTH116 (making a Path costs more than the call)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
+
 
 KIND = "project"
 _WRITE_ATTEMPTS = 50
@@ -35,7 +70,7 @@ class _Answer:
 class Projects:
     """Safe for many threads, and for many processes on one store."""
 
-    def __init__(self, store: Store, owner: str, rules: Rules = USUAL) -> None:
+    def __init__(self, store: Store, owner: str, rules: DetectionRules = USUAL) -> None:
         self._rules = rules
         self._store = store
         self._owner = owner
@@ -64,7 +99,7 @@ class Projects:
         with self._lock:
             self._catch_up()
             if isinstance(folder_or_name, str) and not names.is_path(folder_or_name):
-                name = names.checked(folder_or_name)
+                name = names.check_name(folder_or_name)
                 project = self._settled(lambda: self._by_name(name, create, captured))
                 return project and self._as_seen(project)
             return self._project_in(self._by_folder(folder_or_name, base, create, captured))
@@ -107,13 +142,15 @@ class Projects:
 
     def rename(self, id: str, new_name: str) -> Project:
         """The old name goes on working, or an agent that still sends it would start afresh."""
-        name = names.checked(new_name)
+        name = names.check_name(new_name)
         if names.is_path(name) or names.is_id(name):
             raise InvalidInput("name: would be read as a folder or an id. Choose another.")
 
         def write() -> Project:
             project = self._known_as(id)
-            if any(one.id != project.id for one in names.called(name, self._oldest_first())):
+            if any(
+                one.id != project.id for one in names.projects_called(name, self._oldest_first())
+            ):
                 raise InvalidInput(f"name: another project answers to `{name}`. Merge the two.")
             former = tuple(dict.fromkeys((*project.former_names, project.name)))
             return self._save(project.model_copy(update={"name": name, "former_names": former}))
@@ -170,9 +207,9 @@ class Projects:
     def _by_name(self, name: str, create: bool, captured: bool) -> Project | None:
         if names.is_id(name):
             return self._known_as(name) if create else self._by_id(name)
-        project = names.the_one_called(name, self._oldest_first(), self._as_seen)
+        project = names.project_called(name, self._oldest_first(), self._as_seen)
         if project is None and create:
-            return self._save(self._new(name, f"name:{names.folded(name)}", captured))
+            return self._save(self._new(name, f"name:{names.fold_name(name)}", captured))
         return project
 
     def _by_folder(
@@ -218,7 +255,7 @@ class Projects:
     def _awaiting_folder(self, name: str, known: list[Project]) -> Project | None:
         """The owner's own project that has this name, no folder yet, and no namesake."""
         owners = (self._owner, ANYONE)
-        match names.called(name, known):
+        match names.projects_called(name, known):
             case [only] if not only.checkouts and self._records[only.id].owner in owners:
                 return only
         return None

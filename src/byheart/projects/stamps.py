@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from byheart.records import ORIGIN, derived_id
+from byheart.domain.records import ORIGIN, derived_id
 
 _AT_FDCWD = -100
 _STATX_BTIME = 0x800

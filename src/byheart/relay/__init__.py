@@ -1,1 +1,1 @@
-"""Reaches the resident process, or starts it. Standard library only, so that it starts at once."""
+"""Reaches the daemon, or starts it. Standard library only, so that it starts at once."""

@@ -1,4 +1,4 @@
-"""Where the resident for this installation and configuration listens."""
+"""Where the daemon for this installation and configuration listens."""
 
 import os
 import stat
@@ -14,7 +14,7 @@ SUFFIX = ".sock"
 
 
 def address() -> str:
-    """Differs by release and raw configuration, so that nobody reaches the wrong resident."""
+    """Differs by release and raw configuration, so that nobody reaches the wrong daemon."""
     # The release is read from disk: this process may have started before an upgrade.
     parts = [sys.version, byheart.__file__, _stamp(byheart.__file__), _stamp(config_file())]
     for name, value in sorted(os.environ.items()):
@@ -30,7 +30,7 @@ def address() -> str:
 
 
 def addresses() -> list[str]:
-    """Those of every resident of this home folder, whatever its release and configuration."""
+    """Those of every daemon of this home folder, whatever its release and configuration."""
     folder, prefix = os.path.split(_prefix())
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return [os.path.join(folder, n) for n in names if n.startswith(prefix) and n.endswith(SUFFIX)]
@@ -41,7 +41,7 @@ def log_file() -> str:
 
 
 def check_private(folder: str) -> None:
-    """Whoever can write in the folder could pose as the resident."""
+    """Whoever can write in the folder could pose as the daemon."""
     if sys.platform != "win32":
         found = os.lstat(folder)
         if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:

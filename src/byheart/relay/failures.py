@@ -26,7 +26,7 @@ def record_failure(client: str, cause: str) -> None:
         try:  # noqa: SIM105 - contextlib would slow every hook
             os.write(2, f"byheart: {cause}\n".encode(errors="replace"))
         except OSError:
-            pass  # the resident's is a file on the same full disk, which doctor reports
+            pass  # the daemon's is a file on the same full disk, which doctor reports
 
 
 def recent_failures(seconds: float) -> list[tuple[int, str, str]]:

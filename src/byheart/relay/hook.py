@@ -1,4 +1,4 @@
-"""`byheart hook CLIENT`: passes a payload to the resident, and always exits 0 in time.
+"""`byheart hook CLIENT`: passes a payload to the daemon, and always exits 0 in time.
 
 An agent waits for this at every tool call, so it imports nothing that takes time to load.
 """
@@ -26,7 +26,7 @@ ANSWER_SECONDS = 4
 _POLL_SECONDS = 0.05
 
 
-class Failure(Exception):
+class HookFailure(Exception):
     pass
 
 
@@ -41,17 +41,17 @@ def run(client: str) -> NoReturn:
             os.chdir(os.sep)  # the agent removed its folder; the payload says where it is
         request = link.request("hook", client=client, payload=payload)
         host = None
-        if (reply := _ask_resident(request, deadline)) is None:
+        if (reply := _ask_daemon(request, deadline)) is None:
             host = link.host_in_process()
             reply = host.answer({**request, "deadline": deadline, "alone": True})
         if "error" in reply:
-            raise Failure(reply["error"])
+            raise HookFailure(reply["error"])
         with open(output, "wb") as stream:
             stream.write(reply["output"])
         if host:
             host.close()
     except BaseException as error:  # noqa: BLE001 - any other status could block the agent
-        record_failure(client, str(error) if isinstance(error, Failure) else repr(error))
+        record_failure(client, str(error) if isinstance(error, HookFailure) else repr(error))
     finally:
         os._exit(0)
 
@@ -84,14 +84,14 @@ def _read_payload() -> bytes:
             break
         size = len(data)
     if len(data) > HOOK_BYTES:
-        raise Failure(f"The payload is past the limit of {HOOK_BYTES // 1_000_000} MB.")
+        raise HookFailure(f"The payload is past the limit of {HOOK_BYTES // 1_000_000} MB.")
     if not data:
-        raise Failure("The client sent no payload on standard input.")
+        raise HookFailure("The client sent no payload on standard input.")
     return bytes(data)
 
 
-def _ask_resident(request: dict[str, Any], deadline: float) -> dict[str, Any] | None:
-    """None if no resident can run here, or the one that runs is stuck."""
+def _ask_daemon(request: dict[str, Any], deadline: float) -> dict[str, Any] | None:
+    """None if no daemon can run here, or the one that runs is stuck."""
     for _ in range(2):  # one that is just leaving may accept and hang up
         if not (connection := link.connect_or_start(DEADLINE_SECONDS)):
             return None
@@ -101,7 +101,7 @@ def _ask_resident(request: dict[str, Any], deadline: float) -> dict[str, Any] | 
             link.send(connection, {**request, "deadline": deadline})
             return link.receive(connection)
         except TimeoutError:
-            cause = f"The resident gave no answer in {ANSWER_SECONDS} seconds. Run `byheart stop`."
+            cause = f"The daemon gave no answer in {ANSWER_SECONDS} seconds. Run `byheart stop`."
             record_failure(request["client"], cause)
             break
         except ConnectionError:

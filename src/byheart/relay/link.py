@@ -1,4 +1,4 @@
-"""A connection to the resident, and the requests that open one.
+"""A connection to the daemon, and the requests that open one.
 
 `socket` and `json` would double the time that a hook takes, so this uses the modules beneath
 them. Both ends are the same user's same Python, which makes `marshal` safe.
@@ -27,7 +27,7 @@ _LONGEST_LOG = 1_000_000
 
 
 def request(kind: str, **fields: object) -> Message:
-    """The first message on a connection. It says where the caller is, since the resident is not."""
+    """The first message on a connection. It says where the caller is, since the daemon is not."""
     return {"kind": kind, "folder": os.getcwd(), "zone": os.environ.get("TZ"), **fields}
 
 
@@ -52,7 +52,7 @@ def read_exactly(connection: socket, size: int) -> bytes:
 
 
 def connect(where: str | None = None) -> socket | None:
-    """A connection to the resident, or None if none is listening."""
+    """A connection to the daemon, or None if none is listening."""
     where = where or address()
     try:
         check_private(os.path.dirname(where))
@@ -77,7 +77,7 @@ def connect(where: str | None = None) -> socket | None:
 
 
 def connect_or_start(seconds: float = START_SECONDS) -> socket | None:
-    """None if no resident can run here, as in a sandbox or on a store that cannot be written."""
+    """None if no daemon can run here, as in a sandbox or on a store that cannot be written."""
     where = address()
     if connection := connect(where):
         return connection
@@ -95,10 +95,10 @@ def connect_or_start(seconds: float = START_SECONDS) -> socket | None:
 
 
 def host_in_process() -> Any:
-    """The same host that the resident runs, for when there is none."""
+    """The same host that the daemon runs, for when there is none."""
     from importlib import import_module
 
-    return import_module("byheart.host.host").Host()
+    return import_module("byheart.daemon.host").Host()
 
 
 def _spawn(where: str) -> Popen[bytes]:
@@ -113,7 +113,7 @@ def _spawn(where: str) -> Popen[bytes]:
     with open(log, mode, opener=lambda path, how: os.open(path, how, 0o600)) as output:
         # -P, or a module in the user's project could stand in for one of ours.
         return subprocess.Popen(
-            [sys.executable, "-P", "-m", "byheart.host.resident", where],
+            [sys.executable, "-P", "-m", "byheart.daemon", where],
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,

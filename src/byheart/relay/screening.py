@@ -15,7 +15,7 @@ LONGEST_LINE = REQUEST_BYTES
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]{0,200}")'
 
 
-def screened(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
+def screen_line(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
     """The message to pass on, or the refusal to send back. A blank line gives neither."""
     if len(line) > LONGEST_LINE:
         return None, _refusal(line, "The request is past the limit of 4 MB. Send less at a time.")

@@ -1,4 +1,4 @@
-"""`byheart mcp`: passes MCP lines between a client and the resident, and outlives the resident."""
+"""`byheart mcp`: passes MCP lines between a client and the daemon, and outlives the daemon."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from byheart.relay import link
-from byheart.relay.openings import Openings
-from byheart.relay.screening import LONGEST_LINE, error_line, screened
+from byheart.relay.handshake_cache import HandshakeCache
+from byheart.relay.screening import LONGEST_LINE, error_line, screen_line
 from byheart.relay.variables import TOOLS_VARIABLE
 
 TYPE_CHECKING = False
@@ -28,7 +28,7 @@ _OPTIONS = {"--project-dir": "project_dir", "--tools": "tools"}
 _REPLAY_ID = "byheart-replay"
 _RESULT_OF_A_CALL = re.compile(rb'{"jsonrpc":"2\.0","id":(\d+),"result":{"content":')
 _LOST = (
-    "byheart's resident process ended during this call, which may or may not have taken effect. "
+    "byheart's daemon ended during this call, which may or may not have taken effect. "
     "Check, then call again."
 )
 
@@ -45,7 +45,7 @@ def serve(project_dir: str | None = None, tools: str = "") -> NoReturn:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must miss the protocol
     folder = project_dir and os.path.abspath(os.path.expanduser(project_dir))
-    toolsets = os.environ.pop(TOOLS_VARIABLE, "")  # or this window would get a resident of its own
+    toolsets = os.environ.pop(TOOLS_VARIABLE, "")  # or this window would get a daemon of its own
     relay = Relay(link.request("mcp", project_dir=folder, tools=tools or toolsets), output)
     status = 0
     try:
@@ -71,7 +71,7 @@ class Relay:
         self._answered = threading.Condition()
         self._connection: socket | None = None
         self._host: Any = None
-        self._openings = Openings(greeting["tools"])
+        self._openings = HandshakeCache(greeting["tools"])
         self._handshake: list[dict[str, Any]] = []
         self._unanswered: dict[str | int, dict[str, Any]] = {}
         self._retried: set[str | int] = set()
@@ -82,7 +82,7 @@ class Relay:
             with self._sending:  # so that a wrong option is refused before any answer
                 self._connect()
         for line in _lines(client):
-            message, refusal = screened(line)
+            message, refusal = screen_line(line)
             if refusal:
                 self._write(refusal)
             elif message is not None:
@@ -121,7 +121,7 @@ class Relay:
         return True
 
     def _connect(self) -> socket:
-        # A resident that is just leaving may accept and hang up, so one more is tried.
+        # A daemon that is just leaving may accept and hang up, so one more is tried.
         # One that is stuck accepts and says nothing.
         for start in (link.connect_or_start, link.connect_or_start, self._serve_in_process):
             connection = (not self._host and start()) or self._serve_in_process()
@@ -178,18 +178,16 @@ class Relay:
             self._recover()
 
     def _watch(self, connection: socket) -> None:
-        """Leave a resident that is frozen. Killed, it holds no lock and does no stale call."""
+        """Leave a daemon that is frozen. Killed, it holds no lock and does no stale call."""
         waiting: set[str | int] = set()
         while self._connection is connection and not self._host:
             before, waiting = waiting, set(self._unanswered.copy())
             if before & waiting:
-                from byheart.relay import residents
+                from byheart.relay import daemons
 
-                if residents.is_stuck(connection):
-                    print(
-                        "byheart: leaving a resident that is frozen.", file=sys.stderr, flush=True
-                    )
-                    if not residents.kill(connection):
+                if daemons.is_stuck(connection):
+                    print("byheart: leaving a daemon that is frozen.", file=sys.stderr, flush=True)
+                    if not daemons.kill(connection):
                         self._host = link.host_in_process()
                         with suppress(OSError):
                             connection.shutdown(SHUT_RDWR)

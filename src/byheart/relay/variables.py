@@ -47,4 +47,4 @@ TOOLS_VARIABLE = "BYHEART_TOOLS"
 """Stands for `byheart mcp --tools`."""
 
 FILE_OPTIONS = {"--config": "BYHEART_CONFIG", "--env-file": "BYHEART_ENV_FILE"}
-"""Each option only sets its variable, which is how the resident and hooks learn of the file."""
+"""Each option only sets its variable, which is how the daemon and hooks learn of the file."""

@@ -1,9 +1,13 @@
-"""Array types, and the few array operations that the index and the ranking share."""
+"""Array types, and arithmetic on vectors that are quantised to bytes and bits."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numkong
 import numpy as np
 from numpy.typing import NDArray
+
+from byheart.runtime.system import usable_cores
 
 Array = NDArray[Any]
 Floats = NDArray[np.float32]
@@ -34,3 +38,55 @@ def top(scores: Array, k: int) -> Rows:
         kept = scores[rows]
         rows = rows[kept >= np.partition(kept, -k)[-k]]
     return rows[(-scores[rows]).argsort(kind="stable")[:k]]
+
+
+ROWS_A_TURN = 8192
+_MOST_THREADS = 4
+"""A scan waits for memory, which serves only so many."""
+_helpers = ThreadPoolExecutor(_MOST_THREADS - 1, "scan")
+
+
+def to_int8(vector: Floats) -> Array:
+    """The vector's direction, with its largest component at 127."""
+    largest = float(np.abs(vector).max()) or 1.0
+    scaled: Floats = np.rint(vector * (127 / largest))
+    return scaled.astype(np.int8)
+
+
+def to_bits(tokens: Floats, centre: Floats) -> Array:
+    """One bit a dimension for each token: whether it lies above the centre."""
+    return np.packbits(tokens > centre, axis=1)
+
+
+def bit_bytes(width: int) -> int:
+    return (width + 7) // 8
+
+
+def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
+    """Fill the first of each pair with the products of the second's rows and the probe."""
+    waiting = [
+        (out[None, first : first + ROWS_A_TURN], vectors[first : first + ROWS_A_TURN])
+        for out, vectors in pieces
+        for first in range(0, len(out), ROWS_A_TURN)
+    ]
+
+    def scan() -> None:
+        while waiting:
+            try:
+                out, vectors = waiting.pop()
+            except IndexError:  # another thread took the last
+                return
+            numkong.cdist(probe[None], vectors, metric="dot", out=out)
+
+    turns = sum(len(out) for out, _ in pieces) // ROWS_A_TURN
+    threads = min(usable_cores(), _MOST_THREADS, turns) if turns > 2 else 1
+    helping = [_helpers.submit(scan) for _ in range(threads - 1)]
+    scan()
+    for helper in helping:  # on a busy machine, one that has not begun is not waited for
+        if not helper.cancel():
+            helper.result()
+
+
+def differing_bits(bits: Array, probes: Array) -> Array:
+    """The Hamming distance from each row of `bits` (first axis) to each of `probes`."""
+    return np.asarray(numkong.hammings_packed(bits, numkong.hammings_pack(probes, dtype="uint1")))

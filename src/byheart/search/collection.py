@@ -8,15 +8,12 @@ from itertools import accumulate
 
 import numpy as np
 
-from byheart.records import Memory
-from byheart.search.arrays import Array, Floats, Mask, Rows
-from byheart.search.filters import Filter, allowed_rows
-from byheart.search.order import NONE
-from byheart.search.quantised import differing_bits
-from byheart.search.segments import COUNT_BITS, LARGEST_COUNT, Segment
-from byheart.search.table import Table
-from byheart.search.tail import Tail
-from byheart.stores.base import Source
+from byheart.domain.records import Memory
+from byheart.search.arrays import Array, Floats, Mask, Rows, differing_bits
+from byheart.search.local.segments import COUNT_BITS, LARGEST_COUNT, Segment, Tail
+from byheart.search.local.table import NONE, Table
+from byheart.search.queries import Filter, allowed_rows
+from byheart.stores.base import RecordSource
 
 _CHEAP_TO_JOIN = 20_000
 
@@ -34,10 +31,10 @@ class Postings:
     """For each term, the rows that hold it. Equal to `sizes`, unless the term was left out."""
 
 
-class Collection:
+class Corpus:
     """A row is a passage. Arrays cover every row, replaced ones too: mask them with `allowed`."""
 
-    def __init__(self, spaces: Sequence[tuple[Table, Source]], filter: Filter) -> None:
+    def __init__(self, spaces: Sequence[tuple[Table, RecordSource]], filter: Filter) -> None:
         self._tables = [table for table, _ in spaces]
         self._sources = [source for _, source in spaces]
         *self._bases, self._size = accumulate(map(len, self._tables), initial=0)

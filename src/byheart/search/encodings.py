@@ -12,12 +12,11 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveInt, ValidationError
 from xxhash import xxh3_128_hexdigest
 
+from byheart.domain.records import Body, Memory, Record, attached_id
 from byheart.embedding import Model
 from byheart.errors import ModelUnavailable
-from byheart.records import Body, Memory, Record, attached_id
-from byheart.search.arrays import Array, Floats
+from byheart.search.arrays import Array, Floats, bit_bytes, to_bits, to_int8
 from byheart.search.passages import Span, split_passages
-from byheart.search.quantised import bit_bytes, to_bits, to_int8
 from byheart.search.ranking.profiles import token_centre, token_centre_name
 
 KIND = "encoding"
@@ -58,7 +57,7 @@ class Scheme:
 
 
 @dataclass(frozen=True, slots=True)
-class Vectors:
+class EncodedVectors:
     """The content of an encoding record."""
 
     spans: list[Span]
@@ -106,7 +105,7 @@ def encode_memory(
     return Record.create(id, KIND, record.space, record.owner, body, blob), total
 
 
-def read_vectors(record: Record, text: str | None, scheme: Scheme) -> Vectors | None:
+def read_vectors(record: Record, text: str | None, scheme: Scheme) -> EncodedVectors | None:
     """None if the record is not a whole encoding of this text, which must then be encoded again."""
     try:
         body = record.read(Encoding)
@@ -119,7 +118,7 @@ def read_vectors(record: Record, text: str | None, scheme: Scheme) -> Vectors | 
     split, token_bytes = len(counts) * body.width, bit_bytes(body.width)
     if not record.blob or len(record.blob) != split + sum(counts) * token_bytes:
         return None
-    return Vectors(
+    return EncodedVectors(
         [(start, end) for start, end, _ in body.passages],
         counts,
         np.ndarray((len(counts), body.width), np.int8, record.blob),

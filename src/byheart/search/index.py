@@ -4,22 +4,90 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from byheart.domain.records import Memory
 from byheart.embedding import Model
-from byheart.search.arrays import Floats, Mask, Rows, top
-from byheart.search.collection import Collection
+from byheart.search.arrays import Array, Floats, Mask, Rows, top
+from byheart.search.collection import Corpus
 from byheart.search.encodings import Scheme
 from byheart.search.entries import facet_hash, key_of, successor_hash
-from byheart.search.figures import Figures, figures_of, tags_of
-from byheart.search.filters import Filter, allowed_heads, allowed_rows, count_allowed
-from byheart.search.replica import Replica
-from byheart.search.table import Table
+from byheart.search.local.replica import Replica
+from byheart.search.local.segments import Segment
+from byheart.search.local.table import Table
+from byheart.search.queries import Filter, allowed_heads, allowed_rows, count_allowed
 from byheart.search.terms import forget_cached_words
-from byheart.stores.base import Source
+from byheart.stores.base import RecordSource
+
+
+@dataclass(frozen=True, slots=True)
+class IndexStats:
+    """An item for each memory, in no order."""
+
+    ids: Array
+    """As bytes."""
+    created: Array
+    updated: Array
+    """Both in Unix seconds."""
+    importance: Array
+    """Before any use."""
+    size: Array
+    """Of the text, in bytes."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+def figures_of(table: Table, filter: Filter) -> IndexStats:
+    columns: dict[str, list[Array]] = {
+        name: [np.zeros(0)] for name in ("created", "updated", "importance", "size")
+    }
+    ids = [np.zeros(0, np.bytes_)]
+    for segment, chosen in _chosen_heads(table, filter):
+        rows = chosen.nonzero()[0]
+        ids.append(segment.ids[rows])
+        for name, pieces in columns.items():
+            pieces.append(segment.rows[name][rows])
+    joined = {name: np.concatenate(pieces) for name, pieces in columns.items()}
+    return IndexStats(np.concatenate(ids), **joined)
+
+
+def tags_of(
+    table: Table, source: RecordSource, filter: Filter, known: dict[int, str]
+) -> dict[str, int]:
+    """`known` has the names of the tags found before, by hash, and gains the others."""
+    tagged = [
+        (segment, segment.tags.compress(chosen[segment.tags[:, 0]], axis=0))
+        for segment, chosen in _chosen_heads(table, filter)
+    ]
+    hashes = np.concatenate([np.zeros(0, np.uint64), *(pairs[:, 1] for _, pairs in tagged)])
+    tags, counts = np.unique(hashes, return_counts=True)
+    count_of = dict(zip(tags.tolist(), counts.tolist(), strict=True))
+    if any(is_new := [tag not in known for tag in count_of]):
+        holders = np.concatenate([segment.ids[pairs[:, 0]] for segment, pairs in tagged])
+        firsts = np.unique(hashes, return_index=True)[1]
+        ids = {id.decode() for id in holders[firsts[is_new]].tolist()}
+        known |= {facet_hash(f"tag:{name}"): name for name in named_tags(source, count_of, ids)}
+    return {known[tag]: count for tag, count in count_of.items() if tag in known}
+
+
+def named_tags(source: RecordSource, count_of: dict[int, int], holders: set[str]) -> dict[str, int]:
+    """An index holds only a hash of each tag, so one memory that has it is read for its name."""
+    records = source.get(holders)
+    names = {tag for one in records.values() if not one.erased for tag in one.read(Memory).tags}
+    return {name: count for name in names if (count := count_of.get(facet_hash(f"tag:{name}")))}
+
+
+def _chosen_heads(table: Table, filter: Filter) -> Iterator[tuple[Segment, Mask]]:
+    heads = allowed_rows(table, filter) & table.column("is_head")
+    for base, part in table.parts:
+        if (chosen := heads[base : base + len(part)]).any():
+            yield part if isinstance(part, Segment) else part.frozen(), chosen
+
 
 _SAMPLE_STEP = 32
 
@@ -46,7 +114,7 @@ class Index:
 
     is_in_memory = True
 
-    def __init__(self, source: Source, folder: Path | None, model: Model, space: str) -> None:
+    def __init__(self, source: RecordSource, folder: Path | None, model: Model, space: str) -> None:
         self.source = source
         self.space = space
         self._folder = folder
@@ -111,7 +179,7 @@ class Index:
             is_last = np.append(table.column("is_head")[1:], True)[: len(table)]
             return int(table.column("end")[allowed_rows(table, filter) & is_last].sum())
 
-    def figures(self, filter: Filter) -> Figures:
+    def figures(self, filter: Filter) -> IndexStats:
         with self.reading() as table:
             return figures_of(table, filter)
 
@@ -161,7 +229,7 @@ class Index:
     ) -> tuple[list[str], Floats]:
         """The overall unit vector of each embedded memory. With none, the shape is (0, 0)."""
         with self.reading() as table:
-            collection = Collection([(table, self.source)], filter)
+            collection = Corpus([(table, self.source)], filter)
             wanted = collection.allowed & table.column("embedded")
             rows = np.arange(len(table)) if among is None else _rows_of(table, among)
             rows = rows[wanted[rows]]
@@ -204,7 +272,7 @@ class Index:
 class Indexes:
     """The index of each space of one source, with snapshots under `folder`."""
 
-    def __init__(self, source: Source, folder: Path, model: Model) -> None:
+    def __init__(self, source: RecordSource, folder: Path, model: Model) -> None:
         self._new = partial(Index, source, folder, model)
         self._model = model
         self._indexes: dict[str, Index] = {}
@@ -215,7 +283,7 @@ class Indexes:
     def _make(self, space: str) -> Index:
         return self._new(space)
 
-    def mount(self, space: str, source: Source) -> None:
+    def mount(self, space: str, source: RecordSource) -> None:
         """Index a space of another source, in memory only."""
         self._indexes[space] = Index(source, None, self._model, space)
 

@@ -5,7 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from byheart.errors import InvalidInput
-from byheart.settings.layers import Layer
+from byheart.settings.sources import Layer
 
 KEYS = {
     "memory.max_session_size": "max_session_size",

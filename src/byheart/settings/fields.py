@@ -17,11 +17,52 @@ from pydantic import (
     ValidationInfo,
 )
 
-from byheart.files import expanded
 from byheart.locales import Language, language_named
-from byheart.settings.spellings import Duration, Names
+from byheart.runtime.files import expand_home
 
-Folder = Annotated[Path, AfterValidator(lambda path: expanded(path).absolute())]
+UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_PART = re.compile(r"(?<!\d)(\d+(?:\.\d+)?) *(ms|[dhms]) *", re.I)
+
+
+def _duration(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    if not value.strip() or _PART.sub("", value.strip()):
+        raise ValueError("write a time with its unit, such as 90s, 10m, 24h or 7d")
+    return sum(float(count) * UNIT_SECONDS[unit.lower()] for count, unit in _PART.findall(value))
+
+
+def _names(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return tuple(filter(None, map(str.strip, value.split(","))))
+
+
+Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_duration)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+"""A list, which a variable gives with commas."""
+
+
+def format_value(value: object) -> str:
+    """A setting's value as a variable would give it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.15g}"
+    if isinstance(value, ByteSize) and value % 1000 == 0:
+        return f"{value / 1_000_000:.15g}MB"
+    if isinstance(value, timedelta):
+        seconds = value.total_seconds()
+        unit = next((unit for unit in "hm" if seconds % UNIT_SECONDS[unit] == 0), "s")
+        return f"{seconds / UNIT_SECONDS[unit]:.15g}{unit}"
+    if isinstance(value, dict):
+        return ",".join(f"{key}={item}" for key, item in value.items())
+    if isinstance(value, tuple):
+        return ",".join(map(str, value))
+    return "" if value is None else str(value)
+
+
+Folder = Annotated[Path, AfterValidator(lambda path: expand_home(path).absolute())]
 Policy = Literal["on", "no-capture", "confined", "off"]
 
 _TIME = r"([01]?\d|2[0-3]):[0-5]\d"
@@ -113,7 +154,7 @@ class Settings(BaseModel):
         20_000, ge=1, description="Past this many episodes in a project, the oldest are erased."
     )
     idle_seconds: float = Field(
-        600, gt=0, description="How long the resident process stays without a client."
+        600, gt=0, description="How long the daemon stays without a client."
     )
     server_token: SecretStr | None = Field(
         None, description="A token with every right, for `serve` and `web`. Also `--token`."
@@ -138,7 +179,7 @@ class Settings(BaseModel):
         "disabled", description="`MM-DD HH:MM`."
     )
     schedule_delay_seconds: float = Field(
-        60, ge=0, le=3600, description="How long after its start the resident makes up missed runs."
+        60, ge=0, le=3600, description="How long after its start the daemon makes up missed runs."
     )
     decay_enabled: bool = Field(True, description="Whether runs score, replay and prune links.")
     retention_critical: float = Field(365, gt=0, description="Days, for the tag `critical`.")

@@ -11,16 +11,15 @@ from pydantic import ValidationError
 
 from byheart import limits
 from byheart.errors import InvalidInput
-from byheart.files import expanded
 from byheart.relay.home import config_file, home_folder
+from byheart.runtime.files import expand_home
 from byheart.settings.aimem import from_yaml
 from byheart.settings.fields import Settings
-from byheart.settings.layers import Layer
-from byheart.settings.variables import from_env_file, from_environment
+from byheart.settings.sources import Layer, from_env_file, from_environment
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class LoadedSettings:
     settings: Settings
     origins: dict[str, str]
     """For each setting that is not at its default."""
@@ -37,7 +36,7 @@ def settings_under(variables: dict[str, str], /, **overrides: Any) -> Settings:
     return read_settings(variables, **overrides).settings
 
 
-def read_settings(variables: dict[str, str], /, **overrides: Any) -> Reading:
+def read_settings(variables: dict[str, str], /, **overrides: Any) -> LoadedSettings:
     home = home_folder(variables)
     values: dict[str, Any] = {"home": home}
     origins: dict[str, str] = {}
@@ -57,7 +56,7 @@ def read_settings(variables: dict[str, str], /, **overrides: Any) -> Reading:
         cause = "there is no such setting" if problem["type"] == "extra_forbidden" else cause
         raise InvalidInput(f"Setting `{name}`: {cause}. Correct it in {origins[name]}.") from None
     notice = f"These settings have no effect (docs/settings.md says why): {', '.join(unused)}."
-    return Reading(settings, origins, [notice] if unused else [])
+    return LoadedSettings(settings, origins, [notice] if unused else [])
 
 
 def _layers(home: str, variables: dict[str, str], overrides: dict[str, Any]) -> list[Layer]:
@@ -78,7 +77,7 @@ def _layers(home: str, variables: dict[str, str], overrides: dict[str, Any]) -> 
 
 
 def _read(name: str, reader: Callable[[Path, str], Layer]) -> Layer:
-    path = expanded(name).absolute()
+    path = expand_home(name).absolute()
     try:
         if not path.is_file():
             raise InvalidInput(f"There is no settings file {path}. Correct its path.")

@@ -4,11 +4,10 @@ from importlib import import_module
 from pathlib import Path
 
 from byheart.errors import InvalidInput, StoreError
-from byheart.stores.base import Changes, Health, Source, Store
-from byheart.stores.following import Follower
+from byheart.stores.base import Changes, Follower, Health, RecordSource, Store
 from byheart.stores.sqlite import SqliteStore
 
-__all__ = ["Changes", "Follower", "Health", "Source", "Store", "open_store", "sqlite_path"]
+__all__ = ["Changes", "Follower", "Health", "RecordSource", "Store", "open_store", "sqlite_path"]
 
 SCHEMES = {
     "postgresql": ("postgres", "PostgresStore"),

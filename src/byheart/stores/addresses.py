@@ -73,7 +73,7 @@ class Address:
 _NAMING = ("database", "collection", "prefix", "tenant")
 
 
-def shown(location: str) -> str:
+def describe_location(location: str) -> str:
     """The location of any store, fit for a message."""
     if "://" not in location or location.startswith("sqlite:///"):
         return location

@@ -1,10 +1,26 @@
-"""What every store offers. A store persists records and holds no policy."""
+"""What every store offers, and a reader that follows its changes. A store holds no policy."""
 
+import threading
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Generic, Protocol
 
-from byheart.records import Record
+from byheart.domain.records import B, Record
+from byheart.errors import CursorLost
+
+_lock = threading.Lock()
+_requests = 0
+
+
+def count_request() -> None:
+    global _requests
+    with _lock:
+        _requests += 1
+
+
+def requests_made() -> int:
+    """Failed ones too. For a database, one read or write counts once, whatever its driver sends."""
+    return _requests
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,7 +40,7 @@ class Health:
     """What is worth knowing, though the store can be used."""
 
 
-class Source(Protocol):
+class RecordSource(Protocol):
     """Records to read: all that an index needs."""
 
     def get(self, ids: Collection[str]) -> dict[str, Record]:
@@ -43,7 +59,7 @@ class Source(Protocol):
         """
 
 
-class Store(Source, Protocol):
+class Store(RecordSource, Protocol):
     """Safe for many threads and processes. Failures raise StoreError."""
 
     identity: str
@@ -67,3 +83,60 @@ class Store(Source, Protocol):
         """Whether the store was deleted or replaced since it was opened, and must be reopened."""
 
     def close(self) -> None: ...
+
+
+class Follower(Generic[B]):
+    """Call `catch_up` before reading. Threads that share one hold `lock` while they iterate."""
+
+    def __init__(self, source: RecordSource, space: str, kind: str, model: type[B]) -> None:
+        self._source = source
+        self._space = space
+        self._kind = kind
+        self._model = model
+        self._cursor: str | None = None
+        self.lock = threading.RLock()
+        self.records: dict[str, Record] = {}
+        """By id, tombstones too."""
+        self.bodies: dict[str, B] = {}
+        """By id, without what was erased."""
+        self.version = 0
+        """Rises with every change, so that what is derived from the bodies can be kept."""
+
+    def catch_up(self) -> bool:
+        """Returns whether anything changed."""
+        with self.lock:
+            before = self.version
+            while self._read_page():
+                pass
+            return self.version != before
+
+    def _read_page(self) -> bool:
+        try:
+            changes = self._source.changes(self._space, (self._kind,), self._cursor)
+        except CursorLost:
+            self._cursor = None
+            self.version += 1
+            for id in list(self.records):
+                self._replace(id, None)
+            return True
+        for record in changes.records:
+            self.version += 1
+            self._replace(record.id, record)
+        self._cursor = changes.cursor
+        return changes.more
+
+    def _replace(self, id: str, record: Record | None) -> None:
+        old = self.bodies.get(id)
+        new = record.read(self._model) if record and not record.erased else None
+        if record:
+            self.records[id] = record
+        else:
+            del self.records[id]
+        if new is None:
+            self.bodies.pop(id, None)
+        else:
+            self.bodies[id] = new
+        self.on_change(id, old, new)
+
+    def on_change(self, id: str, old: B | None, new: B | None) -> None:
+        """For a subclass that keeps its own look-ups in step."""

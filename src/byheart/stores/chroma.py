@@ -1,22 +1,126 @@
 """The store on a ChromaDB server.
 
+Chroma's own client brings dozens of packages, telemetry and no time-out, for four calls.
+
 Chroma has no conditional update, and a request that timed out may still land later. So nothing
 is ever overwritten. A write adds new versions together with the item `commit:N`, and Chroma keeps
 only the first item of an id. A version counts if that commit names the same attempt as it does.
 The versions that a commit replaces are deleted after it, at the latest before the next one.
 """
 
+import random
 import secrets
 from base64 import b64decode, b64encode
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
 
+import urllib3
 from urllib3.exceptions import HTTPError, ProtocolError, TimeoutError
 
+from byheart.errors import InvalidInput
 from byheart.stores.addresses import Address
-from byheart.stores.chroma_api import ChromaCollection, Item, Labels, Refusal
-from byheart.stores.database import FORMAT, PAGE_BYTES, Head, NotSetUp, Span, new_epoch
-from byheart.stores.optimistic import OptimisticStore, Stored
-from byheart.stores.packing import Put
+from byheart.stores.database import (
+    FORMAT,
+    PAGE_BYTES,
+    Head,
+    NotSetUp,
+    OptimisticStore,
+    Put,
+    Span,
+    StoredVersion,
+    new_epoch,
+)
+
+Labels = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class ChromaItem:
+    id: str
+    labels: Labels
+    text: str | None = None
+    """Kept as the item's URI: a document would be indexed by trigrams, at seconds a megabyte."""
+
+
+class Refusal(Exception):
+    def __init__(self, status: int, words: str) -> None:
+        super().__init__(f"HTTP {status} {words}")
+        self.status = status
+
+
+class ChromaCollection:
+    def __init__(self, address: Address, names: tuple[str, str, str], seconds: float) -> None:
+        """`names` are those of the tenant, the database and the collection."""
+        ssl = address.query.get("ssl", "false")
+        if address.path or address.query.keys() - {"ssl"} or ssl not in ("true", "false"):
+            raise InvalidInput(
+                "store: write a Chroma URL as chroma://HOST:PORT, then if needed `?ssl=true` and "
+                "`#tenant=NAME&database=NAME&collection=NAME`."
+            )
+        has_port = address.hosts.rpartition(":")[2].isdecimal()
+        host = address.hosts if has_port or ssl == "true" else f"{address.hosts}:8000"
+        tenant, database, self._name = (quote(name, safe="") for name in names)
+        self._url = (
+            f"{'https' if ssl == 'true' else 'http'}://{host}"
+            f"/api/v2/tenants/{tenant}/databases/{database}/collections"
+        )
+        headers = {}
+        if address.password and address.user:
+            login = f"{address.user}:{address.password}"
+            headers = urllib3.make_headers(basic_auth=login)
+        elif address.password:
+            headers = {"authorization": f"Bearer {address.password}"}
+        self._http = urllib3.PoolManager(headers=headers, timeout=seconds, retries=False, maxsize=8)
+        self._id: str | None = None
+
+    def create(self) -> None:
+        self._id = self._request("POST", "", {"name": self._name, "get_or_create": True})["id"]
+
+    def count(self) -> int:
+        return int(self._call("GET", "count", None))
+
+    def get(self, which: Mapping[str, object], *, texts: bool = False) -> list[ChromaItem]:
+        """`which` holds `ids` or `where`. All is read at one moment, and comes in no order."""
+        include = ["metadatas", "uris"] if texts else ["metadatas"]
+        found = self._call("POST", "get", {**which, "include": include})
+        columns = found["ids"], found["metadatas"], found["uris"] or [None] * len(found["ids"])
+        return [ChromaItem(*row) for row in zip(*columns, strict=True)]
+
+    def add(self, items: list[ChromaItem]) -> None:
+        """All at once. An item whose id is taken is left out, without a word."""
+        columns = {
+            "ids": [item.id for item in items],
+            "metadatas": [item.labels for item in items],
+            "uris": [item.text for item in items],
+            "embeddings": [[random.random()] for _ in items],  # required, and never searched
+        }
+        self._call("POST", "add", columns)
+
+    def delete(self, ids: list[str]) -> None:
+        if ids:
+            self._call("POST", "delete", {"ids": ids})
+
+    def close(self) -> None:
+        self._http.clear()
+
+    def _call(self, method: str, verb: str, body: object) -> Any:
+        try:
+            self._id = id = self._id or self._request("GET", f"/{self._name}", None)["id"]
+            return self._request(method, f"/{id}/{verb}", body)
+        except Refusal as refusal:
+            if refusal.status != 404:
+                raise
+        self._id = None
+        raise NotSetUp
+
+    def _request(self, method: str, path: str, body: object) -> Any:
+        answer = self._http.request(method, self._url + path, json=body)
+        if answer.status >= 300 or "json" not in answer.headers.get("content-type", ""):
+            raise Refusal(answer.status, answer.data[:200].decode(errors="replace"))
+        return answer.json()
+
 
 WINDOW = 1000
 """Chroma cannot sort, so changes are listed by ranges of this many numbers."""
@@ -46,7 +150,7 @@ class ChromaStore(OptimisticStore[Commit]):
         super().__init__(address, address.hosts, *names)
         self._items = ChromaCollection(address, names, self.timeout)
         self._latest = Commit(0, "")
-        self._seen: list[Item] = []
+        self._seen: list[ChromaItem] = []
 
     def close(self) -> None:
         self._items.close()
@@ -80,17 +184,17 @@ class ChromaStore(OptimisticStore[Commit]):
         near = [item.labels for item in self._within("last", seq, seq + self.STEP_RECORDS)]
         return next((commit["epoch"] for commit in near if commit["first"] <= seq), None)
 
-    def _within(self, label: str, low: int, high: int) -> list[Item]:
+    def _within(self, label: str, low: int, high: int) -> list[ChromaItem]:
         # With `$gte` and `$lte`, Chroma would walk everything on either side.
         return self._items.get({"where": {label: {"$in": list(range(low, high + 1))}}})
 
-    def _versions(self, ids: list[str], *, texts: bool = False) -> list[Item]:
+    def _versions(self, ids: list[str], *, texts: bool = False) -> list[ChromaItem]:
         return self._items.get({"where": {"id": {"$in": ids}}}, texts=texts)
 
-    def _current(self, versions: list[Item]) -> list[Item]:
+    def _current(self, versions: list[ChromaItem]) -> list[ChromaItem]:
         """The latest committed version of each record, in order."""
         commits = self._commits(list({version.labels["commit"] for version in versions}))
-        latest: dict[str, Item] = {}
+        latest: dict[str, ChromaItem] = {}
         for version in sorted(versions, key=lambda version: version.labels["seq"]):
             labels = version.labels
             if commits.get(labels["commit"], {}).get("attempt") == labels["attempt"]:
@@ -101,10 +205,10 @@ class ChromaStore(OptimisticStore[Commit]):
     def _fetch(self, ids: list[str]) -> list[bytes]:
         return [b64decode(one.text or "") for one in self._current(self._versions(ids, texts=True))]
 
-    def _stored(self, ids: list[str]) -> dict[str, Stored]:
+    def _stored(self, ids: list[str]) -> dict[str, StoredVersion]:
         self._seen = self._versions(ids)  # for `_advance`, which follows in the same turn
         labels = [version.labels for version in self._current(self._seen)]
-        return {one["id"]: Stored(one["seq"], one["revision"]) for one in labels}
+        return {one["id"]: StoredVersion(one["seq"], one["revision"]) for one in labels}
 
     def _scan(self, span: Span) -> tuple[list[bytes], int]:
         reached = min(span.until, span.after + WINDOW)
@@ -125,7 +229,7 @@ class ChromaStore(OptimisticStore[Commit]):
         return [b64decode(version.text or "") for version in found], reached
 
     def _advance(
-        self, head: Commit, epoch: str, puts: list[Put], stored: dict[str, Stored]
+        self, head: Commit, epoch: str, puts: list[Put], stored: dict[str, StoredVersion]
     ) -> Head | None:
         if epoch != head.epoch:  # the last commit was another's, who may have died since
             self._items.delete(head.replaced.split())
@@ -154,7 +258,7 @@ class ChromaStore(OptimisticStore[Commit]):
         self._head()
         if not (first := self._commits([0]).get(0)):
             return ["Some of the store's items were deleted. Restore a backup."]
-        self._items.add([Item("commit:0", {**first, "mark": (mark := secrets.token_hex(8))})])
+        self._items.add([ChromaItem("commit:0", {**first, "mark": (mark := secrets.token_hex(8))})])
         if self._commits([0])[0].get("mark") != mark:
             return []
         return [
@@ -171,13 +275,13 @@ class ChromaStore(OptimisticStore[Commit]):
         return isinstance(error, TimeoutError | ProtocolError | ConnectionError)
 
 
-def _commit_item(commit: Commit, first: int, attempt: str) -> Item:
+def _commit_item(commit: Commit, first: int, attempt: str) -> ChromaItem:
     span = {"number": commit.number, "first": first, "last": commit.seq, "attempt": attempt}
     state = {"epoch": commit.epoch, "format": commit.format, "replaced": commit.replaced}
-    return Item(f"commit:{commit.number}", {**span, **state})
+    return ChromaItem(f"commit:{commit.number}", {**span, **state})
 
 
-def _version_item(put: Put, seq: int, commit: int, attempt: str) -> Item:
+def _version_item(put: Put, seq: int, commit: int, attempt: str) -> ChromaItem:
     names = {"id": put.id, "kind": put.kind, "space": put.space, "revision": put.revision}
     place = {"seq": seq, "commit": commit, "attempt": attempt, "bytes": len(put.data)}
-    return Item(f"{attempt}:{seq}", {**names, **place}, b64encode(put.data).decode())
+    return ChromaItem(f"{attempt}:{seq}", {**names, **place}, b64encode(put.data).decode())

@@ -1,23 +1,126 @@
-"""What the stores on database servers share: cursors, formats, refusals and errors.
+"""What the stores on database servers share: the record format, cursors, writes and errors.
 
 Changes are numbered in the order of their commits. An epoch is an unbroken run of them by one
 writer. A cursor names its epoch, so it notices a restore even after its number has been reused.
+
+A writer reads the head, checks the revisions, and then moves the head on with one atomic step
+that carries the records. If another writer moved it first, it starts again. So a number is never
+taken without its record, and changes have no gaps for a reader to skip.
 """
 
+import hashlib
+import json
+import random
 import secrets
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
-from byheart.errors import ByheartError, CursorLost, InvalidInput, StoreError, StoreUnreachable
-from byheart.records import Record, derived_id
+from byheart.domain.records import Record, derived_id
+from byheart.errors import (
+    ByheartError,
+    Conflict,
+    CursorLost,
+    InvalidInput,
+    StoreError,
+    StoreUnreachable,
+)
 from byheart.stores.addresses import Address
-from byheart.stores.base import Changes, Health
-from byheart.stores.packing import Put, key, puts_of, unpack
-from byheart.stores.traffic import count_request
+from byheart.stores.base import Changes, Health, count_request
+
+_COMPRESS_FROM = 1_000_000
+"""Only a long memory with its earlier wordings gets this large, and those repeat each other."""
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
+
+
+class Put(NamedTuple):
+    """A record to write. The names are keys."""
+
+    id: str
+    kind: str
+    space: str
+    revision: str
+    parent: str
+    """The revision that must be stored now, or "" for none."""
+    or_parent: str
+    """Will do as well, where the batch held several revisions of the record."""
+    data: bytes
+
+
+def key(name: str) -> str:
+    """Any name as short printable ASCII. An ordinary one stays as it is."""
+    spelled = json.dumps(name)[1:-1]
+    return spelled if len(spelled) <= 120 else f'"{hashlib.sha256(spelled.encode()).hexdigest()}'
+
+
+def puts_of(records: Sequence[Record]) -> list[Put]:
+    """One for each id: of a chain of revisions only the last is kept."""
+    chains: dict[str, tuple[Record, Record]] = {}
+    for record in records:
+        first, last = chains.pop(record.id, (record, record))
+        if last.revision not in (record.revision, record.parent):
+            raise conflict(record.id)
+        chains[record.id] = first, record
+    return [
+        Put(
+            id=key(last.id),
+            kind=key(last.kind),
+            space=key(last.space),
+            revision=key(last.revision),
+            parent=key(first.parent or ""),
+            or_parent=key(first.revision),
+            data=pack(last),
+        )
+        for first, last in chains.values()
+    ]
+
+
+def outstanding(puts: Sequence[Put], revisions: Mapping[str, str]) -> list[Put]:
+    """Those not yet stored, given the stored revisions by id."""
+    wanted = [put for put in puts if revisions.get(put.id) != put.revision]
+    for put in wanted:
+        if revisions.get(put.id, "") not in (put.parent, put.or_parent):
+            raise conflict(put.id)
+    return wanted
+
+
+def conflict(id: str) -> Conflict:
+    return Conflict(f"{id} was changed by another writer. Read it again and retry.")
+
+
+def pack(record: Record) -> bytes:
+    """A line of JSON with the small fields, then the body, then the blob."""
+    body = record.body.encode(errors="surrogateescape")
+    names = (record.id, record.kind, record.space, record.owner, record.origin)
+    state = (record.revision, record.parent, record.erased, record.lineage)
+    header = json.dumps((*names, *state, len(body), record.blob is not None), separators=(",", ":"))
+    data = b"".join((header.encode(), b"\n", body, record.blob or b""))
+    if len(data) < _COMPRESS_FROM:
+        return data
+    import zstandard
+
+    return zstandard.compress(data)
+
+
+def unpack(data: bytes) -> Record:
+    if data.startswith(_ZSTANDARD):
+        import zstandard
+
+        data = zstandard.decompress(data)
+    header, _, content = data.partition(b"\n")
+    try:
+        id, kind, space, owner, origin, *state, split, has_blob = json.loads(header)
+        revision, parent, erased, lineage = state
+    except ValueError:
+        raise StoreError("A record in the database is damaged. Restore a backup.") from None
+    body = content[:split].decode(errors="surrogateescape")
+    blob = content[split:] if has_blob else None
+    return Record(id, kind, space, owner, origin, revision, parent, body, blob, erased, lineage)
+
 
 FORMAT = 1
 TIMEOUT_SECONDS = 5
@@ -253,3 +356,94 @@ class DatabaseStore(ABC):
 
     @abstractmethod
     def _is_outage(self, error: Exception) -> bool: ...
+
+
+STEP_BYTES = 8_000_000
+RECORD_BYTES = 15_000_000
+"""MongoDB's documents end at 16 MB, and Chroma's requests at 40 MB."""
+
+H = TypeVar("H", bound=Head)
+
+
+class StoredVersion(NamedTuple):
+    seq: int
+    revision: str
+
+
+class OptimisticStore(DatabaseStore, Generic[H]):
+    STEP_RECORDS = 1000
+
+    def __init__(self, address: Address, *names: str) -> None:
+        super().__init__(address, *names)
+        self._turn = threading.Lock()  # threads that raced each other would only waste steps
+
+    def _commit(self, puts: list[Put], written: str) -> Head | None:
+        for put in puts:
+            if len(put.data) > RECORD_BYTES:
+                raise InvalidInput(
+                    f"{put.id} with its history takes {len(put.data):,} bytes, and this store "
+                    f"holds up to {RECORD_BYTES:,} in one record. Save the text as a new memory."
+                )
+        steps = list(_steps(puts, self.STEP_RECORDS))
+        if not self._turn.acquire(timeout=self.timeout):
+            raise self._outage("write", "an earlier write is still waiting for the server")
+        try:
+            for step in steps[1:]:  # so that a rival refuses the whole batch
+                self._outstanding(step)
+            head = None
+            for step in steps:
+                head = self._commit_step(step, head.cursor if head else written) or head
+            return head
+        finally:
+            self._turn.release()
+
+    def _commit_step(self, puts: list[Put], written: str) -> Head | None:
+        deadline = time.monotonic() + self.timeout
+        while True:
+            head = self._head()
+            self._known(head)
+            wanted, stored = self._outstanding(puts)
+            if not wanted:
+                self._settle(head)
+                return None
+            epoch = head.epoch if head.cursor == written else new_epoch()
+            if moved := self._advance(head, epoch, wanted, stored):
+                return moved
+            if time.monotonic() > deadline:
+                raise self._outage("write", "other writers keep it busy")
+            time.sleep(random.uniform(0, 0.01))
+
+    def _outstanding(self, puts: list[Put]) -> tuple[list[Put], dict[str, StoredVersion]]:
+        stored = self._stored([put.id for put in puts])
+        return outstanding(puts, {id: one.revision for id, one in stored.items()}), stored
+
+    def _probe(self) -> None:
+        self._settle(self._head())
+
+    @abstractmethod
+    def _head(self) -> H: ...
+
+    @abstractmethod
+    def _stored(self, ids: list[str]) -> dict[str, StoredVersion]: ...
+
+    @abstractmethod
+    def _advance(
+        self, head: H, epoch: str, puts: list[Put], stored: dict[str, StoredVersion]
+    ) -> Head | None:
+        """Commit the records as the changes after `head`. None if another writer came first."""
+
+    @abstractmethod
+    def _settle(self, head: H) -> None:
+        """Finish durably what an interrupted write may have left undone. It needs write access."""
+
+
+def _steps(puts: Sequence[Put], most: int) -> Iterator[list[Put]]:
+    step: list[Put] = []
+    size = 0
+    for put in puts:
+        if step and (len(step) == most or size + len(put.data) > STEP_BYTES):
+            yield step
+            step, size = [], 0
+        step.append(put)
+        size += len(put.data)
+    yield step

@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -9,12 +10,28 @@ from typing import Any
 import httpx2
 
 from byheart import errors, limits
+from byheart.domain.records import Record, derived_id
 from byheart.errors import InvalidInput, StoreError, StoreUnreachable
-from byheart.records import Record, derived_id
 from byheart.stores.addresses import Address
-from byheart.stores.base import Changes, Health
-from byheart.stores.http_wire import PAGE, ROUTES, WRITE_BYTES, from_wire, to_wire
-from byheart.stores.traffic import count_request
+from byheart.stores.base import Changes, Health, count_request
+
+ROUTES = "/store/v1"
+PAGE = 1000
+"""The most records that are asked for at once."""
+WRITE_BYTES = limits.EXPORT_LINE_CHARACTERS
+"""One record may pass the limit of a request: a long memory has its history, and its vectors."""
+
+
+def to_wire(record: Record) -> dict[str, Any]:
+    fields = {name: getattr(record, name) for name in Record.__slots__}
+    return fields | {"blob": None if record.blob is None else b64encode(record.blob).decode()}
+
+
+def from_wire(fields: dict[str, Any]) -> Record:
+    blob = fields["blob"]
+    fields = fields | {"blob": None if blob is None else b64decode(blob, validate=True)}
+    return Record(**fields)
+
 
 TIMEOUT_SECONDS = 5
 BYTES_A_SECOND = 1_000_000

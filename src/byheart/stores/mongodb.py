@@ -15,9 +15,18 @@ from pymongo.errors import BulkWriteError, ConnectionFailure, OperationFailure, 
 
 from byheart.errors import StoreError
 from byheart.stores.addresses import Address
-from byheart.stores.database import FORMAT, PAGE_BYTES, Head, NotSetUp, Span, T, new_epoch
-from byheart.stores.optimistic import OptimisticStore, Stored
-from byheart.stores.packing import Put
+from byheart.stores.database import (
+    FORMAT,
+    PAGE_BYTES,
+    Head,
+    NotSetUp,
+    OptimisticStore,
+    Put,
+    Span,
+    StoredVersion,
+    T,
+    new_epoch,
+)
 
 Document = dict[str, Any]
 
@@ -103,9 +112,9 @@ class MongoStore(OptimisticStore[Head]):
             self._documents.find(query, fields or None, sort=["_id"], batch_size=len(ids) + 1)
         )
 
-    def _stored(self, ids: list[str]) -> dict[str, Stored]:
+    def _stored(self, ids: list[str]) -> dict[str, StoredVersion]:
         found = self._find([*ids], "seq", "revision")
-        return {one["_id"]: Stored(one["seq"], one["revision"]) for one in found}
+        return {one["_id"]: StoredVersion(one["seq"], one["revision"]) for one in found}
 
     def _scan(self, span: Span) -> tuple[list[bytes], int]:
         query: Document = {"seq": {"$gt": span.after, "$lte": span.until}}
@@ -124,7 +133,7 @@ class MongoStore(OptimisticStore[Head]):
         return found, span.until
 
     def _advance(
-        self, head: Head, epoch: str, puts: list[Put], stored: dict[str, Stored]
+        self, head: Head, epoch: str, puts: list[Put], stored: dict[str, StoredVersion]
     ) -> Head | None:
         records = [
             {

@@ -1,11 +1,19 @@
-"""The store on PostgreSQL."""
+"""The store on PostgreSQL.
 
+psycopg's own pool connects in the background, where a wrong password looks like an outage.
+"""
+
+import math
+import re
+from collections import deque
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import psycopg
+from psycopg.abc import PQGen
 
-from byheart.stores import postgres_schema as schema
+from byheart.domain.kinds import ATTACHED_KINDS
 from byheart.stores.addresses import Address
 from byheart.stores.database import (
     FORMAT,
@@ -13,11 +21,181 @@ from byheart.stores.database import (
     DatabaseStore,
     Head,
     NotSetUp,
+    Put,
     Span,
+    conflict,
     new_epoch,
 )
-from byheart.stores.packing import Put, conflict
-from byheart.stores.postgres_pool import Connection, Pool, T, is_outage
+
+CONFLICT = "BH001"
+PLENTIFUL = ("memory", *ATTACHED_KINDS)
+IS_SCARCE = f"kind NOT IN {PLENTIFUL}"
+"""These have an index of their own, or reading a project's issues would walk all its memories."""
+
+# The head's row is locked until commit, so changes become visible in the order of their numbers.
+# The whole write is one statement: no client can stall while it holds that lock.
+SET_UP = f"""
+SELECT pg_advisory_xact_lock({int.from_bytes(b"byht")});
+
+DO $set_up$ BEGIN
+IF EXISTS (SELECT FROM pg_tables WHERE (schemaname, tablename) = (current_schema, 'byheart_head'))
+THEN RETURN; END IF;
+
+CREATE TABLE byheart_records (
+    id text COLLATE "C" PRIMARY KEY,
+    seq bigint NOT NULL UNIQUE,
+    kind text COLLATE "C" NOT NULL,
+    space text COLLATE "C" NOT NULL,
+    revision text NOT NULL,
+    data bytea NOT NULL
+);
+CREATE TABLE byheart_epochs (first_seq bigint PRIMARY KEY, epoch text NOT NULL);
+CREATE TABLE byheart_head (
+    seq bigint NOT NULL, epoch text NOT NULL, format integer NOT NULL
+);
+CREATE INDEX byheart_records_by_space ON byheart_records (space, seq) INCLUDE (kind);
+CREATE INDEX byheart_records_scarce ON byheart_records (space, kind, seq) WHERE {IS_SCARCE};
+INSERT INTO byheart_head VALUES (0, md5(gen_random_uuid()::text), {FORMAT});
+INSERT INTO byheart_epochs SELECT seq, epoch FROM byheart_head;
+
+CREATE OR REPLACE FUNCTION byheart_write(
+    known_format integer, written text, new_epoch text, ids text[], kinds text[], spaces text[],
+    revisions text[], parents text[], or_parents text[], contents bytea[]
+) RETURNS SETOF byheart_head LANGUAGE plpgsql AS $write$
+DECLARE
+    head byheart_head;
+    put record;
+    stored text;
+    last_seq bigint;
+BEGIN
+    IF current_setting('synchronous_commit') = 'off' THEN
+        SET LOCAL synchronous_commit = on;
+    END IF;
+    SELECT * INTO STRICT head FROM byheart_head FOR UPDATE;
+    IF head.format > known_format THEN
+        RETURN NEXT head;
+        RETURN;
+    END IF;
+    last_seq := head.seq;
+    FOR put IN SELECT * FROM unnest(ids, kinds, spaces, revisions, parents, or_parents, contents)
+        AS given (id, kind, space, revision, parent, or_parent, data)
+    LOOP
+        stored := coalesce((SELECT revision FROM byheart_records WHERE id = put.id), '');
+        CONTINUE WHEN stored = put.revision;
+        IF stored NOT IN (put.parent, put.or_parent) THEN
+            RAISE USING ERRCODE = '{CONFLICT}', MESSAGE = put.id;
+        END IF;
+        last_seq := last_seq + 1;
+        INSERT INTO byheart_records
+        VALUES (put.id, last_seq, put.kind, put.space, put.revision, put.data)
+        ON CONFLICT (id) DO UPDATE SET (seq, kind, space, revision, data)
+            = (last_seq, put.kind, put.space, put.revision, put.data);
+    END LOOP;
+    IF last_seq = head.seq THEN RETURN; END IF;
+    IF written <> head.seq || ':' || head.epoch THEN
+        head.epoch := new_epoch;
+        INSERT INTO byheart_epochs VALUES (head.seq + 1, new_epoch);
+    END IF;
+    RETURN QUERY UPDATE byheart_head SET seq = last_seq, epoch = head.epoch RETURNING *;
+END $write$;
+
+END $set_up$;
+"""
+
+T = TypeVar("T")
+IDLE_CONNECTIONS = 12
+
+# libpq gives no error code for a failure to connect.
+_OUTAGE_WORDS = re.compile(
+    "Is the server running|closed the connection|connection is (closed|lost|bad)|timeout expired"
+    "|the database system is|too many|connection slots|terminating connection|SYSCALL|unexpected"
+    "|(resolve|translate) host|could not (send|receive)|consuming input|(sending|flushing).* failed"
+)
+_OUTAGE_CODES = ("08", "53300", "55P03", "57014", "57P")
+
+
+class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
+    seconds: float | None = None
+    """The longest wait for an answer. The server's own time-outs die with it when it freezes."""
+    timed_out = False
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        try:
+            return super().wait(gen, interval, timeout or self.seconds)
+        except psycopg.errors._WaitTimeout:
+            self.timed_out = True
+            self.pgconn.finish()
+            raise psycopg.OperationalError("timeout expired") from None
+
+
+class Pool:
+    def __init__(self, address: Address, seconds: float) -> None:
+        self._address = address
+        self._seconds = seconds
+        self._idle: deque[TimedConnection] = deque()
+        self._closed = False
+
+    def run(self, step: Callable[[TimedConnection], T], seconds: float | None = None) -> T:
+        """Lend a connection in autocommit. The step is repeated if an idle one had been cut."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            return self._lend(self.connect(), step, seconds)
+        try:
+            return self._lend(connection, step, seconds)
+        except psycopg.OperationalError:
+            if connection.timed_out or not connection.closed:
+                raise
+        return self._lend(self.connect(), step, seconds)
+
+    def connect(self) -> TimedConnection:
+        login: dict[str, Any] = {"user": self._address.user, "password": self._address.password}
+        connection = TimedConnection.connect(
+            self._address.for_driver(),
+            autocommit=True,
+            connect_timeout=math.ceil(self._seconds),
+            fallback_application_name="byheart",
+            client_encoding="utf8",
+            **{name: value for name, value in login.items() if value},
+        )
+        connection.seconds = self._seconds
+        connection.execute(
+            "SET default_transaction_isolation = 'read committed';"
+            f"SET lock_timeout = {int(self._seconds * 1000)}"
+        )
+        return connection
+
+    def close(self) -> None:
+        self._closed = True
+        with suppress(IndexError):
+            while True:
+                self._idle.pop().close()
+
+    def _lend(
+        self,
+        connection: TimedConnection,
+        step: Callable[[TimedConnection], T],
+        seconds: float | None,
+    ) -> T:
+        connection.seconds = seconds or self._seconds
+        try:
+            return step(connection)
+        finally:
+            is_idle = connection.pgconn.transaction_status == psycopg.pq.TransactionStatus.IDLE
+            if is_idle and not self._closed and len(self._idle) < IDLE_CONNECTIONS:
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+
+def is_outage(error: Exception) -> bool:
+    if not isinstance(error, psycopg.OperationalError):
+        return False
+    if error.sqlstate:
+        return error.sqlstate.startswith(_OUTAGE_CODES)
+    # Of several addresses of one host, one may refuse the connection and another the password.
+    return all(map(_OUTAGE_WORDS.search, str(error).split("\n- ")))
+
 
 _PLACING = ("host", "hostaddr", "port", "dbname", "options", "service")
 _WRITE = "SELECT * FROM byheart_write(%s, %s, %s, %b, %b, %b, %b, %b, %b, %b)"
@@ -39,7 +217,7 @@ class PostgresStore(DatabaseStore):
         super().__init__(address, address.hosts, address.path or address.user, *placing)
         self.pool = Pool(address, self.timeout)
 
-    def run(self, step: Callable[[Connection], T], seconds: float | None = None) -> T:
+    def run(self, step: Callable[[TimedConnection], T], seconds: float | None = None) -> T:
         """Lend a connection in autocommit to a step that is safe to repeat.
 
         `seconds` replaces the time-out, for a statement that is known to be slow.
@@ -59,12 +237,12 @@ class PostgresStore(DatabaseStore):
         except psycopg.errors.UndefinedTable:
             raise NotSetUp from None
         except psycopg.Error as error:
-            if error.sqlstate == schema.CONFLICT:
+            if error.sqlstate == CONFLICT:
                 raise conflict(str(error.diag.message_primary)) from None
             raise
 
     def _set_up(self) -> None:
-        self.pool.run(lambda connection: connection.execute(schema.SET_UP))
+        self.pool.run(lambda connection: connection.execute(SET_UP))
 
     def _head(self) -> Head:
         if not (rows := self._rows("SELECT seq, epoch, format FROM byheart_head")):
@@ -83,8 +261,8 @@ class PostgresStore(DatabaseStore):
         bounds = {"seq > %s": span.after, "seq <= %s": span.until}
         given = {**bounds, "space = %s": span.space, "kind = ANY(%s)": span.kinds}
         tests = {test: value for test, value in given.items() if value is not None}
-        are_scarce = span.kinds and set(span.kinds).isdisjoint(schema.PLENTIFUL)
-        query = _SCAN.format(" AND ".join([*tests, *([schema.IS_SCARCE] if are_scarce else [])]))
+        are_scarce = span.kinds and set(span.kinds).isdisjoint(PLENTIFUL)
+        query = _SCAN.format(" AND ".join([*tests, *([IS_SCARCE] if are_scarce else [])]))
         rows = self._rows(query, [*tests.values(), span.limit, PAGE_BYTES])
         is_all = not rows or rows[0][2] == len(rows) < span.limit
         return [row[1] for row in rows], span.until if is_all else rows[-1][0]

@@ -1,4 +1,11 @@
-"""The store on Redis."""
+"""The store on Redis.
+
+head      hash: seq, epoch, format
+epochs    sorted set: epoch by its first number
+order     sorted set: id by the number of its latest change
+labels    hash: id to "revision TAB kind TAB space"
+records   hash: id to the packed record
+"""
 
 from typing import Any
 
@@ -7,7 +14,6 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from byheart.errors import InvalidInput
-from byheart.stores import redis_scripts as scripts
 from byheart.stores.addresses import Address
 from byheart.stores.database import (
     FORMAT,
@@ -15,10 +21,80 @@ from byheart.stores.database import (
     DatabaseStore,
     Head,
     NotSetUp,
+    Put,
     Span,
+    conflict,
     new_epoch,
 )
-from byheart.stores.packing import Put, conflict
+
+KEYS = ("head", "epochs", "order", "labels", "records")
+
+_NAMES = f"local {', '.join(KEYS)} = unpack(KEYS)"
+# With this first line, a server that is out of memory refuses a script before its first write.
+_WRITING = f"#!lua\n{_NAMES}"
+
+SET_UP = f"""{_WRITING}
+local epoch, format = unpack(ARGV)
+if redis.call('EXISTS', unpack(KEYS)) == 0 then
+    redis.call('HSET', head, 'seq', 0, 'epoch', epoch, 'format', format)
+    redis.call('ZADD', epochs, 0, epoch)
+end
+"""
+
+WRITE = f"""{_WRITING}
+local known_format, written, new_epoch = unpack(ARGV, 1, 3)
+local seq, epoch, format = unpack(redis.call('HMGET', head, 'seq', 'epoch', 'format'))
+if not seq then return {{'missing'}} end
+if tonumber(format) > tonumber(known_format) then return {{'head', seq, epoch, format}} end
+
+local wanted = {{}}
+for at = 4, #ARGV, 7 do
+    local id, _, _, revision, parent, or_parent = unpack(ARGV, at, at + 5)
+    local stored = string.match(redis.call('HGET', labels, id) or '', '[^\\t]*')
+    if stored ~= revision then
+        if stored ~= parent and stored ~= or_parent then return {{'conflict', id}} end
+        table.insert(wanted, at)
+    end
+end
+
+-- Also when all is stored: WAITAOF then covers an earlier try that was not yet on disk.
+local last = redis.call('HINCRBY', head, 'seq', #wanted)
+if #wanted == 0 then return {{'stored'}} end
+if written ~= seq .. ':' .. epoch then
+    epoch = new_epoch
+    redis.call('HSET', head, 'epoch', epoch)
+    redis.call('ZADD', epochs, seq + 1, epoch)
+end
+for number, at in ipairs(wanted) do
+    local id, kind, space, revision, _, _, data = unpack(ARGV, at, at + 6)
+    redis.call('HSET', records, id, data)
+    redis.call('HSET', labels, id, revision .. '\\t' .. kind .. '\\t' .. space)
+    redis.call('ZADD', order, seq + number, id)
+end
+return {{'head', last, epoch, format}}
+"""
+
+# It looks at a bounded number of records, since the server does nothing else meanwhile.
+SCAN = f"""#!lua flags=no-writes
+{_NAMES}
+local after, till, limit, bytes, any_space, wanted_space = unpack(ARGV, 1, 6)
+limit, bytes = tonumber(limit), tonumber(bytes)
+local kinds = {{}}
+for at = 7, #ARGV do kinds[ARGV[at]] = true end
+
+local step, found = 2000, {{}}
+local listed = redis.call(
+    'ZRANGE', order, '(' .. after, till, 'BYSCORE', 'LIMIT', 0, step, 'WITHSCORES')
+for at = 1, #listed, 2 do
+    local kind, space = string.match(redis.call('HGET', labels, listed[at]), '\\t(.*)\\t(.*)')
+    if (any_space == '1' or space == wanted_space) and (#ARGV == 6 or kinds[kind]) then
+        table.insert(found, redis.call('HGET', records, listed[at]))
+        bytes = bytes - #found[#found]
+        if #found == limit or bytes <= 0 then return {{found, listed[at + 1]}} end
+    end
+end
+return {{found, #listed == 2 * step and listed[#listed] or till}}
+"""
 
 _FLUSH = "Set `appendonly yes` and `appendfsync always`."
 
@@ -33,7 +109,7 @@ class RedisStore(DatabaseStore):
         prefix = address.options.get("prefix", "byheart")
         number = address.query.get("db") or address.path or "0"
         super().__init__(address, address.hosts, number, prefix)
-        self._keys = {name: f"{prefix}:{name}" for name in scripts.KEYS}
+        self._keys = {name: f"{prefix}:{name}" for name in KEYS}
         try:
             self._client: Any = redis.Redis.from_url(
                 address.for_driver(),
@@ -56,7 +132,7 @@ class RedisStore(DatabaseStore):
         return "EVAL", script, len(self._keys), *self._keys.values(), *arguments
 
     def _set_up(self) -> None:
-        self._client.execute_command(*self._call(scripts.SET_UP, new_epoch(), FORMAT))
+        self._client.execute_command(*self._call(SET_UP, new_epoch(), FORMAT))
 
     def _head(self) -> Head:
         return _head_from(*self._client.hmget(self._keys["head"], "seq", "epoch", "format"))
@@ -71,13 +147,13 @@ class RedisStore(DatabaseStore):
     def _scan(self, span: Span) -> tuple[list[bytes], int]:
         bounds = span.after, span.until, span.limit, PAGE_BYTES
         wanted = int(span.space is None), span.space or "", *(span.kinds or ())
-        found, reached = self._client.execute_command(*self._call(scripts.SCAN, *bounds, *wanted))
+        found, reached = self._client.execute_command(*self._call(SCAN, *bounds, *wanted))
         return found, int(reached)
 
     def _commit(self, puts: list[Put], written: str) -> Head | None:
         values = [value for put in puts for value in put]
         trip = self._client.pipeline(transaction=False)
-        trip.execute_command(*self._call(scripts.WRITE, FORMAT, written, new_epoch(), *values))
+        trip.execute_command(*self._call(WRITE, FORMAT, written, new_epoch(), *values))
         trip.execute_command("WAITAOF", 1, 0, int(self.timeout * 800))
         answers = trip.execute(raise_on_error=False)  # its own error would quote the records
         for answer in answers:

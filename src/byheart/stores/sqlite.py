@@ -1,4 +1,8 @@
-"""The default store: one SQLite file, shared by any number of processes on one machine."""
+"""The default store: one SQLite file, shared by any number of processes on one machine.
+
+`secure_delete` is not enough: when SQLite rebalances a table it can leave old rows in the unused
+middle of a page. A table that is only appended to and overwritten in place is never rebalanced.
+"""
 
 import json
 import os
@@ -10,14 +14,156 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from byheart.errors import Conflict, CursorLost, StoreError
-from byheart.records import Record, derived_id
-from byheart.stores import sqlite_copies
-from byheart.stores import sqlite_schema as schema
-from byheart.stores import sqlite_slots as slots
+from byheart.domain.records import Record, derived_id
+from byheart.errors import Conflict, CursorLost, InvalidInput, StoreError
 from byheart.stores.base import Changes, Health
-from byheart.stores.one_host import HostClaim
-from byheart.stores.process_lock import ProcessLock
+from byheart.stores.sqlite_locks import HostClaim, ProcessLock
+
+APPLICATION_ID = int.from_bytes(b"byht")
+
+MIGRATIONS: list[tuple[str, ...]] = [
+    (
+        """CREATE TABLE records (
+            seq INTEGER PRIMARY KEY,
+            id TEXT NOT NULL UNIQUE,
+            kind TEXT NOT NULL,
+            space TEXT NOT NULL,
+            owner TEXT NOT NULL,
+            origin TEXT NOT NULL,
+            revision TEXT NOT NULL,
+            parent TEXT,
+            erased INTEGER NOT NULL,
+            body_bytes INTEGER NOT NULL,
+            blob_bytes INTEGER,
+            slot INTEGER NOT NULL
+        )""",
+        "CREATE TABLE slots (slot INTEGER PRIMARY KEY, content BLOB NOT NULL)",
+        """CREATE TABLE free_slots (
+            size INTEGER, slot INTEGER, PRIMARY KEY (size, slot)
+        ) WITHOUT ROWID""",
+        "CREATE INDEX records_by_space ON records (space, seq, kind)",
+        # An epoch is an unbroken run of changes by one writer. A cursor names its epoch, so it
+        # notices a restored backup even after new changes have reused its number.
+        "CREATE TABLE epochs (first_seq INTEGER PRIMARY KEY, token TEXT NOT NULL)",
+        "INSERT INTO epochs VALUES (0, lower(hex(randomblob(8))))",
+    ),
+]
+
+
+def format_version(connection: sqlite3.Connection, path: Path) -> int:
+    """The file's format, 0 when new. Refuses a newer format, and another program's database."""
+    version: int = connection.execute("PRAGMA user_version").fetchone()[0]
+    if version > len(MIGRATIONS):
+        raise StoreError(
+            f"{path} has format {version}, and this byheart knows up to {len(MIGRATIONS)}. "
+            "Nothing was written. Upgrade byheart, then restart the programs that use it."
+        )
+    return version
+
+
+def refuse_foreign(connection: sqlite3.Connection, path: Path) -> None:
+    application, tables = connection.execute(
+        "SELECT application_id, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id"
+    ).fetchone()
+    if tables and application != APPLICATION_ID:
+        raise StoreError(f"{path} is another program's database. Set BYHEART_STORE to a new path.")
+
+
+def migrate(connection: sqlite3.Connection, path: Path) -> None:
+    """Bring the file to the current format, whole or not at all. The caller holds the lock."""
+    version = format_version(connection, path)
+    if version == len(MIGRATIONS):
+        return
+    if version:
+        backup = path.with_name(f"{path.name}.format-{version}.bak")
+        backup.touch(mode=0o600)
+        with closing(sqlite3.connect(backup)) as copy:
+            connection.backup(copy)
+    else:
+        connection.execute("PRAGMA journal_mode = WAL")
+    with connection:
+        connection.execute("BEGIN IMMEDIATE")
+        for statements in MIGRATIONS[version:]:
+            for statement in statements:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+        connection.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+
+
+def backups(path: Path) -> list[Path]:
+    return sorted(
+        file
+        for file in path.parent.iterdir()
+        if file.name.startswith(f"{path.name}.") and file.suffix == ".bak"
+    )
+
+
+def put(connection: sqlite3.Connection, content: bytes) -> int:
+    """Store the content in a free slot of its size, or a new one. Returns the slot."""
+    size = _slot_size(len(content))
+    free = connection.execute("SELECT slot FROM free_slots WHERE size = ?", (size,)).fetchone()
+    if free is None:
+        padded = content.ljust(size, b"\0")
+        added = connection.execute("INSERT INTO slots (content) VALUES (?)", (padded,))
+        assert added.lastrowid is not None
+        return added.lastrowid
+    slot: int = free[0]
+    connection.execute("DELETE FROM free_slots WHERE size = ? AND slot = ?", (size, slot))
+    with connection.blobopen("slots", "content", slot) as stored:
+        stored.write(content)
+    return slot
+
+
+def release(connection: sqlite3.Connection, slot: int) -> None:
+    with connection.blobopen("slots", "content", slot) as stored:
+        size = len(stored)
+        stored.write(bytes(size))
+    connection.execute("INSERT INTO free_slots VALUES (?, ?)", (size, slot))
+
+
+def _slot_size(length: int) -> int:
+    """Eight sizes to each doubling, so that slots are reused and waste at most an eighth."""
+    step = max(32, 1 << length.bit_length() >> 4)
+    return -(-length // step) * step
+
+
+_UNREADABLE = """SELECT 1 FROM records LEFT JOIN slots USING (slot) WHERE NOT erased
+    AND NOT json_valid(CAST(coalesce(substr(content, 1, body_bytes), '') AS TEXT))"""
+
+
+def copy(connection: sqlite3.Connection, target: Path) -> None:
+    target.touch(mode=0o600)
+    with closing(sqlite3.connect(target)) as written:
+        connection.backup(written)
+        written.execute("PRAGMA journal_mode = DELETE")  # one file, which can be read anywhere
+
+
+def is_undamaged(path: Path) -> bool:
+    """SQLite checks its own structure, but not the bytes inside a record."""
+    with closing(sqlite3.connect(path)) as connection:
+        return _is_sound(connection) and not connection.execute(_UNREADABLE).fetchone()
+
+
+def _is_sound(connection: sqlite3.Connection) -> bool:
+    return bool(connection.execute("PRAGMA integrity_check(1)").fetchone()[0] == "ok")
+
+
+def open_backup(path: Path) -> sqlite3.Connection:
+    """For reading only. Refuses what is not a sound store."""
+    step = "Give a file that `byheart backup` wrote. For an export, use `byheart import byheart`."
+    if not path.is_file():
+        raise InvalidInput(f"There is no file {path}. {step}")
+    connection = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+    try:
+        if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+            raise sqlite3.DatabaseError("it is not a byheart store")
+        if not _is_sound(connection):
+            raise sqlite3.DatabaseError("it is damaged")
+    except sqlite3.Error as error:
+        connection.close()
+        raise InvalidInput(f"Cannot restore {path}: {error}. {step}") from None
+    return connection
+
 
 DEADLINE_SECONDS = 20
 CHANGES_A_CONNECTION = 10_000
@@ -63,10 +209,10 @@ class SqliteStore:
                 path.touch(mode=0o600)
             self._opened = path.stat()
             self._writer = self._connect()
-            schema.refuse_foreign(self._writer, path)
-            if schema.format_version(self._writer, path) < len(schema.MIGRATIONS):
+            refuse_foreign(self._writer, path)
+            if format_version(self._writer, path) < len(MIGRATIONS):
                 with self._exclusive():
-                    schema.migrate(self._writer, path)
+                    migrate(self._writer, path)
             # Reads have their own connection, so that they never wait for a flush to disk.
             self._reader = self._connect()
 
@@ -114,7 +260,7 @@ class SqliteStore:
             self._commit(tombstones, also)
             # A busy checkpoint reports so in its result, without raising.
             busy = self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-            copies = [str(backup) for backup in schema.backups(self.path)]
+            copies = [str(backup) for backup in backups(self.path)]
         if busy:
             copies.append(f"{self.path}-wal, until the other program that is reading it closes")
         return copies
@@ -124,7 +270,7 @@ class SqliteStore:
         try:
             with self._explained("write"), self._exclusive():
                 # It changes nothing, but is committed: only then does a full disk show.
-                version = schema.format_version(self._writer, self.path)
+                version = format_version(self._writer, self.path)
                 self._writer.execute(f"PRAGMA user_version = {version}")
             if thorough:
                 # On a connection of its own, or every read would wait for the whole file's.
@@ -140,18 +286,18 @@ class SqliteStore:
         """Checks the copy, because SQLite copies damaged pages as they are."""
         with self._explained("back up"):
             with self._read_lock:
-                sqlite_copies.copy(self._reader, target)
-            if not sqlite_copies.is_undamaged(target):
+                copy(self._reader, target)
+            if not is_undamaged(target):
                 raise self._failure("back up", "it is damaged", _RESTORE)
 
     def replace_with(self, backup: sqlite3.Connection, name: Path, keep_as: Path | None) -> None:
         """In one transaction, so that other processes go on with the same file."""
-        schema.format_version(backup, name)
+        format_version(backup, name)
         with self._explained("restore"), self._exclusive():
             if keep_as:
-                sqlite_copies.copy(self._writer, keep_as)
+                copy(self._writer, keep_as)
             backup.backup(self._writer, progress=_give_up_if_busy)
-            schema.migrate(self._writer, self.path)
+            migrate(self._writer, self.path)
             self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def is_detached(self) -> bool:
@@ -177,7 +323,7 @@ class SqliteStore:
     def _commit(self, records: Sequence[Record], also: Also) -> None:
         with self._writer as writer:
             writer.execute("BEGIN IMMEDIATE")
-            schema.format_version(writer, self.path)  # a newer release may have migrated it since
+            format_version(writer, self.path)  # a newer release may have migrated it since
             if also:
                 also(writer)
             head = seq, token = writer.execute(_HEAD).fetchone()
@@ -199,12 +345,12 @@ class SqliteStore:
         if revision != record.parent:
             raise Conflict(f"{record.id} was changed by another writer. Read it again and retry.")
         if slot is not None:
-            slots.release(self._writer, slot)
+            release(self._writer, slot)
         body = record.body.encode()
         names = (record.id, record.kind, record.space, record.owner, record.origin)
         state = (record.revision, record.parent, record.erased)
         sizes = (len(body), None if record.blob is None else len(record.blob))
-        slot = slots.put(self._writer, body + (record.blob or b"") + record.lineage.encode())
+        slot = put(self._writer, body + (record.blob or b"") + record.lineage.encode())
         self._writer.execute(
             "REPLACE INTO records VALUES (?,?,?,?,?,?,?,?,?,?,?,?)",
             (seq, *names, *state, *sizes, slot),

@@ -5,29 +5,28 @@ import time
 from math import inf
 from pathlib import Path
 
+from byheart.domain.records import derived_id, new_id
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
-from byheart.memory.shared import SPACE_PREFIX
+from byheart.memory.stored import SPACE_PREFIX
 from byheart.projects import Workspace
-from byheart.records import derived_id, new_id
 from byheart.team.consent import Consent
-from byheart.team.folder import File, Folder
-from byheart.team.vectors import Vectors
-from byheart.team.view import View
+from byheart.team.folder import NoteFile, NotesFolder
+from byheart.team.view import TeamVectors, View
 
 HOOK_PARSING_SECONDS = 1.0
 """Of the processor. What is left is parsed by the next hook."""
 
 
-class Checkout:
-    def __init__(self, engine: Engine, root: Path, private: Path, vectors: Vectors) -> None:
+class TeamCheckout:
+    def __init__(self, engine: Engine, root: Path, private: Path, vectors: TeamVectors) -> None:
         self.lock = threading.RLock()
-        self.folder = Folder(root)
+        self.folder = NotesFolder(root)
         self.consent = Consent(private)
         self.vectors = vectors
-        self.files: list[File] = []
-        self.vouched: set[File] = set()
+        self.files: list[NoteFile] = []
+        self.vouched: set[NoteFile] = set()
         self._consent_version = -1
         self._generation = 0
         self.views = {
@@ -64,24 +63,24 @@ class Checkout:
             self.folder.edits.close()
 
 
-class Checkouts:
+class TeamCheckouts:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._open: dict[tuple[Path, str], Checkout] = {}
-        self._vectors: dict[Path, Vectors] = {}
+        self._open: dict[tuple[Path, str], TeamCheckout] = {}
+        self._vectors: dict[Path, TeamVectors] = {}
         self._lock = threading.Lock()
         engine.on_close(self._close)
 
-    def of(self, workspace: Workspace) -> Checkout:
+    def of(self, workspace: Workspace) -> TeamCheckout:
         clone = (workspace.repository and workspace.repository.stamp) or workspace.stamp
         with self._lock:
             if (key := (workspace.root, clone)) not in self._open:
                 self._drop_removed()
                 private = self._engine.settings.home / "team" / derived_id("clone", clone)
                 if private not in self._vectors:
-                    self._vectors[private] = Vectors(self._engine, private)
+                    self._vectors[private] = TeamVectors(self._engine, private)
                 vectors = self._vectors[private]
-                self._open[key] = Checkout(self._engine, workspace.root, private, vectors)
+                self._open[key] = TeamCheckout(self._engine, workspace.root, private, vectors)
             return self._open[key]
 
     def _close(self) -> None:
@@ -95,13 +94,13 @@ class Checkouts:
                 self._engine.indexes.unmount(view.space)
 
 
-def checkout_of(context: Context) -> Checkout:
+def checkout_of(context: Context) -> TeamCheckout:
     if context.checkout is None:
         raise InvalidInput("project: team notes live in a working tree. Run this inside one.")
-    return context.engine.part(Checkouts).of(context.checkout)
+    return context.engine.part(TeamCheckouts).of(context.checkout)
 
 
-def _parsed_within(files: list[File], seconds: float) -> list[File]:
+def _parsed_within(files: list[NoteFile], seconds: float) -> list[NoteFile]:
     deadline = time.thread_time() + seconds
     for count, file in enumerate(files):
         if not file.is_parsed:

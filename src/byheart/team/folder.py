@@ -1,22 +1,92 @@
 """The files under `.byheart/notes/`. No symlink is followed, in reading or in writing."""
 
 import hashlib
+import logging
 import os
 import re
 import stat
+import sys
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 from byheart.errors import InvalidInput
-from byheart.files import changed_at, explained, replacing, settled_stamp
-from byheart.memory.anchors.tree import Tree
-from byheart.memory.secrets import mask_secrets
-from byheart.memory.shared import FOLDER
-from byheart.team.edits import Edits
-from byheart.team.notes import Note, id_of, read_note, stem_of
+from byheart.memory.anchors.tree import WorkingTree
+from byheart.memory.stored import FOLDER
+from byheart.runtime.files import changed_at, explained, replacing, settled_stamp
+from byheart.team.format import TeamNote, id_of, read_note, stem_of
+from byheart.text.secrets import mask_secrets
+
+ASKED_EACH_TIME = 50
+"""With more files, Linux reports the edits. This many are still asked in turn, since a network
+mount reports none that another machine made."""
+
+
+log = logging.getLogger(__name__)
+
+
+class Edits:
+    """Callers hold a lock."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._reports: Any = None
+        self._names: list[str] = []
+        self._stamps: list[int | None] = []
+        self._is_settled = False
+        self._next = 0
+
+    def watch(self, count: int) -> None:
+        """Call it before the files are read."""
+        if sys.platform == "linux" and count > ASKED_EACH_TIME:
+            from inotify_simple import INotify, flags
+
+            try:
+                self._reports = self._reports or INotify()
+                self._reports.add_watch(self._folder, flags.MODIFY | flags.ATTRIB)
+                self._reports.read(timeout=0)
+                return
+            except OSError as error:
+                log.info("Team notes are not watched, so each call asks every file: %s", error)
+        self.close()
+
+    def expect(self, stamps: dict[str, int | None]) -> None:
+        """A file with no stamp counts as edited."""
+        self._names, self._stamps = list(stamps), list(stamps.values())
+        self._is_settled = None not in self._stamps
+
+    def any(self) -> bool:
+        asked = slice(None)
+        if not self._is_settled:
+            return True
+        if self._reports:
+            if self._reports.read(timeout=0):
+                return True
+            start = self._next if self._next < len(self._names) else 0
+            self._next = start + ASKED_EACH_TIME
+            asked = slice(start, self._next)
+        try:
+            return self._stamps_of(self._names[asked]) != self._stamps[asked]
+        except FileNotFoundError:
+            return True
+
+    def close(self) -> None:
+        if self._reports:
+            self._reports.close()
+        self._reports = None
+
+    def _stamps_of(self, names: list[str]) -> list[int]:
+        if os.stat not in os.supports_dir_fd:
+            return [changed_at(self._folder.joinpath(name).lstat()) for name in names]
+        folder = os.open(self._folder, os.O_RDONLY)
+        try:
+            return list(map(changed_at, map(partial(os.lstat, dir_fd=folder), names)))
+        finally:
+            os.close(folder)
+
 
 LARGEST_NOTE_BYTES = 32_000
 MOST_NOTES = 5000
@@ -26,13 +96,13 @@ _NAME = re.compile(r"\w[\w .+-]{0,119}")
 
 
 @dataclass(eq=False)
-class File:
+class NoteFile:
     name: str
     data: bytes = b""
     modified: float = 0
     refusal: str = ""
     """Why it was not read."""
-    _parsed: Note | str | None = None
+    _parsed: TeamNote | str | None = None
 
     @cached_property
     def id(self) -> str:
@@ -49,8 +119,8 @@ class File:
         return hashlib.sha256(f"{self.name!a}\0".encode() + content).hexdigest()
 
     @property
-    def note(self) -> Note | None:
-        return parsed if isinstance(parsed := self.parse(), Note) else None
+    def note(self) -> TeamNote | None:
+        return parsed if isinstance(parsed := self.parse(), TeamNote) else None
 
     @property
     def problem(self) -> str:
@@ -60,12 +130,12 @@ class File:
     def is_parsed(self) -> bool:
         return self._parsed is not None
 
-    def parse(self) -> Note | str:
+    def parse(self) -> TeamNote | str:
         """Only when asked, so that a hook never parses a file that nobody vouches for."""
         self._parsed = self._parsed or self._read()
         return self._parsed
 
-    def _read(self) -> Note | str:
+    def _read(self) -> TeamNote | str:
         try:
             modified = datetime.fromtimestamp(min(max(self.modified, 0), time.time()), UTC)
             return self.refusal or read_note(self.data.decode("utf-8-sig"), modified)
@@ -75,18 +145,18 @@ class File:
             return mask_secrets(str(error))[0]
 
 
-class Folder:
+class NotesFolder:
     """Callers hold a lock."""
 
     def __init__(self, root: Path) -> None:
-        self.tree = Tree(root)
+        self.tree = WorkingTree(root)
         self.path = Path(self.tree.root, FOLDER)
-        self._files: list[File] = []
-        self._kept: dict[str, tuple[int | None, File]] = {}
+        self._files: list[NoteFile] = []
+        self._kept: dict[str, tuple[int | None, NoteFile]] = {}
         self.edits = Edits(self.path)
         self._stamp: tuple[int, int | None] | None = None
 
-    def files(self) -> list[File]:
+    def files(self) -> list[NoteFile]:
         """As they are now, by name. The very same list while nothing has changed."""
         with explained("read", self.path):
             status = self._status()
@@ -111,7 +181,7 @@ class Folder:
             with replacing(self.path / name, 0o666) as draft:
                 draft.write_bytes(text.encode())
 
-    def remove(self, file: File) -> None:
+    def remove(self, file: NoteFile) -> None:
         with explained("write", self.path):
             (self.path / file.name).unlink()
 
@@ -127,9 +197,9 @@ class Folder:
                 )
         return status
 
-    def _read(self, names: list[str]) -> list[File]:
-        kept: dict[str, tuple[int | None, File]] = {}
-        files: dict[str, File] = {}
+    def _read(self, names: list[str]) -> list[NoteFile]:
+        kept: dict[str, tuple[int | None, NoteFile]] = {}
+        files: dict[str, NoteFile] = {}
         room = MOST_BYTES
         self.edits.watch(len(names))
         for name in names:
@@ -149,28 +219,28 @@ class Folder:
             kept[name] = stamp, file
             if (room := room - len(file.data)) < 0 or len(kept) > MOST_NOTES:
                 limit = f"{MOST_NOTES:,} notes or {MOST_BYTES // 1_000_000} MB"
-                files[name] = File(
+                files[name] = NoteFile(
                     file.name, refusal=f"and the rest are past the limit of {limit}."
                 )
                 break
             if file.id in files:
-                files[name] = File(file.name, refusal="has nearly another's name. Rename it.")
+                files[name] = NoteFile(file.name, refusal="has nearly another's name. Rename it.")
             else:
                 files[file.id] = file
         self._kept = kept
         self.edits.expect({name: stamp for name, (stamp, _) in kept.items()})
         return list(files.values())
 
-    def _file(self, name: str, status: os.stat_result) -> File:
+    def _file(self, name: str, status: os.stat_result) -> NoteFile:
         if not _NAME.fullmatch(name) or mask_secrets(name)[1]:
             shown = re.sub(r"[^\w.-]", "?", mask_secrets(name)[0])[:60]
-            return File(shown, refusal="needs a short name of letters, digits and dashes.")
+            return NoteFile(shown, refusal="needs a short name of letters, digits and dashes.")
         if not stat.S_ISREG(status.st_mode):
-            return File(name, refusal="is a symlink or a folder. Put each note here as a file.")
+            return NoteFile(name, refusal="is a symlink or a folder. Put each note here as a file.")
         if status.st_size > LARGEST_NOTE_BYTES:
-            return File(
+            return NoteFile(
                 name, refusal=f"is past the limit of {LARGEST_NOTE_BYTES:,} bytes. Split it."
             )
         if (data := self.tree.peek(f"{FOLDER}/{name}")) is None:
-            return File(name, refusal="cannot be read as text. Save it as UTF-8.")
-        return File(name, data, status.st_mtime)
+            return NoteFile(name, refusal="cannot be read as text. Save it as UTF-8.")
+        return NoteFile(name, data, status.st_mtime)

@@ -1,25 +1,30 @@
-"""Writing a local note to the working tree, and taking it out again."""
+"""Writes a note to the working tree, takes it out again, and checks the notes that are there."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
 
 from byheart.errors import InvalidInput, NotAllowed, NotFound
-from byheart.files import slug
-from byheart.memory import editing
+from byheart.memory import edit
+from byheart.memory.anchors.checks import check
 from byheart.memory.context import Context
-from byheart.memory.drafts import masked
-from byheart.memory.shared import FOLDER, PROPOSAL_TAG
-from byheart.memory.stored import Stored
-from byheart.memory.succession import superseded_among
-from byheart.team.checkout import Checkout, checkout_of
-from byheart.team.folder import LARGEST_NOTE_BYTES, File
-from byheart.team.notes import gist_of, id_of, note_text, stem_of
+from byheart.memory.drafts import mask_value
+from byheart.memory.history import superseded_among
+from byheart.memory.stored import FOLDER, PROPOSAL_TAG, StoredMemory
+from byheart.runtime.files import slug
+from byheart.team.checkout import TeamCheckout, checkout_of
+from byheart.team.folder import LARGEST_NOTE_BYTES, NoteFile, NotesFolder
+from byheart.team.format import gist_of, id_of, note_text, stem_of
+from byheart.text.secrets import mask_secrets
 
 _NAME_WORDS = 6
 
 
 def share(
     context: Context, ids: Sequence[str], supersedes: Sequence[str], force: bool
-) -> list[File]:
+) -> list[NoteFile]:
     """If one of the notes cannot be shared, none is. What the user shares is approved."""
     if context.project and context.project.id in context.engine.privacy.confined_projects():
         raise NotAllowed(
@@ -30,7 +35,7 @@ def share(
     checkout = checkout_of(context)
     with checkout.lock:
         checkout.refresh(context)
-        retired = {stem_of(file.name) for file in named(checkout, supersedes)}
+        retired = {stem_of(file.name) for file in find_team_note(checkout, supersedes)}
         files = [_file_for(context, checkout, note, retired, force) for note in notes]
         checkout.consent.approve({file.digest for file in files})
         present = {file.digest for file in checkout.files}
@@ -43,16 +48,16 @@ def share(
     return files
 
 
-def settle_proposal(context: Context, note: Stored, outcome: str) -> None:
+def settle_proposal(context: Context, note: StoredMemory, outcome: str) -> None:
     tags = [tag for tag in note.memory.tags if tag != PROPOSAL_TAG]
-    editing.edit(context, note.id, outcome, tags=tags)
+    edit.edit(context, note.id, outcome, tags=tags)
 
 
-def unshare(context: Context, names: Sequence[str]) -> list[File]:
+def unshare(context: Context, names: Sequence[str]) -> list[NoteFile]:
     checkout = checkout_of(context)
     with checkout.lock:
         checkout.refresh(context)
-        files = named(checkout, names)
+        files = find_team_note(checkout, names)
         for file in files:
             checkout.folder.remove(file)
             if file.note:
@@ -60,7 +65,7 @@ def unshare(context: Context, names: Sequence[str]) -> list[File]:
     return files
 
 
-def named(checkout: Checkout, names: Sequence[str]) -> list[File]:
+def find_team_note(checkout: TeamCheckout, names: Sequence[str]) -> list[NoteFile]:
     """By a team note's id, its file's name or path, or the id of its local original."""
     files = []
     for name in names:
@@ -74,11 +79,11 @@ def named(checkout: Checkout, names: Sequence[str]) -> list[File]:
     return list(dict.fromkeys(files))
 
 
-def _copies(checkout: Checkout, id: str) -> list[File]:
+def _copies(checkout: TeamCheckout, id: str) -> list[NoteFile]:
     return [file for file in checkout.files if id and file.note and file.note.original == id]
 
 
-def _shareable(context: Context, id: str) -> Stored:
+def _shareable(context: Context, id: str) -> StoredMemory:
     note = context.require(id)
     if note.scope == "user" or note.memory.form != "note":
         kind = "in user scope" if note.scope == "user" else f"of the form {note.memory.form}"
@@ -93,9 +98,9 @@ def _shareable(context: Context, id: str) -> Stored:
 
 
 def _file_for(
-    context: Context, checkout: Checkout, note: Stored, retired: set[str], force: bool
-) -> File:
-    memory = masked(context, note.memory)
+    context: Context, checkout: TeamCheckout, note: StoredMemory, retired: set[str], force: bool
+) -> NoteFile:
+    memory = mask_value(context, note.memory)
     earlier = (file for id in _ancestors(context, note) for file in _copies(checkout, id))
     retired = retired | {stem_of(file.name) for file in earlier}
     ending = f"{note.id[-6:]}.md"
@@ -114,7 +119,7 @@ def _file_for(
                 "write over it."
             )
     name = old.name if old else f"{slug(memory.text, _NAME_WORDS) or 'note'}-{ending}"
-    file = File(name, note_text(memory, note.id, list(retired - {stem_of(name)})).encode())
+    file = NoteFile(name, note_text(memory, note.id, list(retired - {stem_of(name)})).encode())
     if len(file.data) > LARGEST_NOTE_BYTES:
         raise InvalidInput(f"id: {note.id} is past {LARGEST_NOTE_BYTES:,} bytes. Split it.")
     if file.problem or b"\0" in file.data:
@@ -122,9 +127,51 @@ def _file_for(
     return file
 
 
-def _ancestors(context: Context, note: Stored) -> set[str]:
+def _ancestors(context: Context, note: StoredMemory) -> set[str]:
     seen, waiting = {note.id}, set(note.memory.supersedes)
     while waiting := waiting - seen:
         seen |= waiting
         waiting = {id for old in context.load(waiting).values() for id in old.memory.supersedes}
     return seen - {note.id}
+
+
+@dataclass(frozen=True)
+class NoteProblem:
+    path: str
+    kind: Literal["malformed", "stale", "secret"]
+    detail: str
+
+    def text(self) -> str:
+        return f"{self.path}: {self.kind}: {self.detail}"
+
+
+def check_notes(root: Path) -> tuple[int, list[NoteProblem]]:
+    """How many files there are, and what is wrong with them."""
+    folder = NotesFolder(root)
+    with closing(folder.edits):
+        files, faults = folder.files(), list[NoteProblem]()
+    # A superseded note is history, which is expected to differ from the code.
+    retired = {id for file in files if file.note for id in file.note.memory.supersedes}
+    for file in files:
+        faults += _secrets(file)
+        if file.note is None:
+            faults.append(NoteProblem(file.path, "malformed", file.problem))
+        elif file.id in file.note.memory.supersedes:
+            faults.append(
+                NoteProblem(file.path, "malformed", "supersedes itself. Name another note.")
+            )
+        elif file.id not in retired:
+            verdicts = [check(folder.tree, anchor) for anchor in file.note.memory.anchors]
+            remarks = dict.fromkeys(verdict.remark for verdict in verdicts if verdict.stale)
+            faults += [NoteProblem(file.path, "stale", remark) for remark in remarks]
+    return len(files), faults
+
+
+def _secrets(file: NoteFile) -> Iterator[NoteProblem]:
+    text = file.data.decode("utf-8-sig", "replace")
+    safe, kinds = mask_secrets(text)
+    if kinds:
+        pairs = enumerate(zip(text.split("\n"), safe.split("\n"), strict=False), 1)
+        line = next(number for number, (one, other) in pairs if one != other)
+        detail = f"line {line} holds one ({', '.join(kinds)}). Remove it, and revoke it."
+        yield NoteProblem(file.path, "secret", detail)

@@ -1,34 +1,233 @@
-"""What one kind of reader sees of the files: all that can be read, or those vouched for."""
+"""Team notes as one kind of reader sees them: records in memory, with their index and vectors."""
 
+import logging
+import os
 import threading
-from collections.abc import Container, Mapping
+import time
+from collections.abc import Callable, Collection, Container, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from xxhash import xxh3_128_hexdigest
+
+from byheart.domain.records import Body, Memory, Record, Tombstone, attached_id
+from byheart.errors import ByheartError, CursorLost
 from byheart.memory.engine import Engine
-from byheart.records import Body, Record, Tombstone
-from byheart.team.folder import File
-from byheart.team.notes import Note
-from byheart.team.originals import Originals
-from byheart.team.shelf import Shelf
-from byheart.team.vectors import Vectors
+from byheart.memory.stored import SPACE_PREFIX
+from byheart.search import encode_memory
+from byheart.search.encodings import KIND, Scheme, read_vectors
+from byheart.stores import Store
+from byheart.stores.base import Changes
+from byheart.team.folder import NoteFile
+from byheart.team.format import TeamNote, gist_of
+
+
+class InMemorySource:
+    def __init__(self) -> None:
+        self._records: dict[str, Record] = {}
+        self._changed: list[str] = []
+        self._unembedded: dict[str, Record] = {}
+        self._lock = threading.Lock()
+
+    def put(self, records: Iterable[Record]) -> None:
+        with self._lock:
+            for record in records:
+                old = self._records.get(record.id)
+                if old is None or old.revision != record.revision:
+                    self._records[record.id] = record
+                    self._changed.append(record.id)
+                    self._unembedded.pop(record.id, None)
+                    if not record.erased:
+                        self._unembedded[record.id] = record
+
+    def unembedded(self) -> list[Record]:
+        with self._lock:
+            return list(self._unembedded.values())
+
+    def attach(self, record: Record, encoding: Record) -> None:
+        """Unless the note changed while its vectors were made."""
+        with self._lock:
+            if self._unembedded.get(record.id) is record:
+                del self._unembedded[record.id]
+                self._records[encoding.id] = encoding
+                self._changed.append(encoding.id)
+
+    def get(self, ids: Collection[str]) -> dict[str, Record]:
+        return {id: record for id in ids if (record := self._records.get(id))}
+
+    def changes(
+        self,
+        space: str | None,
+        kinds: Collection[str] | None,
+        cursor: str | None,
+        limit: int = 1000,
+    ) -> Changes:
+        """It holds one space, and only the kinds that an index reads."""
+        with self._lock:
+            start = int(cursor or 0)
+            ids = self._changed[start : start + limit]
+            end = start + len(ids)
+            return Changes(list(self.get(ids).values()), str(end), end < len(self._changed))
+
+
+_KINDS = ("memory",)
+
+
+class Originals:
+    """Callers hold a lock."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._project: str | None = None
+        self._ids: frozenset[str] = frozenset()
+        self._cursor: str | None = None
+        self.gists: dict[str, str] = {}
+        """Of those that exist here. Replaced, never changed."""
+
+    def follow(self, project: str | None, ids: frozenset[str]) -> None:
+        if project != self._project or (ids is not self._ids and ids != self._ids):
+            self._cursor, self.gists = None, {}
+        self._project, self._ids = project, ids
+        if not (project and ids):
+            return
+        if self._cursor is not None:
+            try:
+                changes = self._store.changes(project, _KINDS, self._cursor)
+            except CursorLost:
+                changes = None
+            if changes and not changes.more:
+                self._take(changes.records)
+                self._cursor = changes.cursor
+                return
+        # A space without records gives the store's newest cursor at no cost.
+        cursor, self.gists = self._store.changes(SPACE_PREFIX, _KINDS, None).cursor, {}
+        self._take(self._store.get(ids).values())
+        self._cursor = cursor
+
+    def _take(self, records: Iterable[Record]) -> None:
+        ours = [one for one in records if one.id in self._ids and one.space == self._project]
+        if ours := [one for one in ours if one.kind == "memory"]:
+            gone = {one.id for one in ours if one.erased}
+            gists = {id: gist for id, gist in self.gists.items() if id not in gone}
+            self.gists = gists | {
+                one.id: gist_of(one.read(Memory)) for one in ours if not one.erased
+            }
+
+
+WAITED_SECONDS = 0.25
+"""How long a search waits for the vectors of notes that have just arrived."""
+UNUSED_SECONDS = 30 * 24 * 3600
+
+log = logging.getLogger(__name__)
+
+
+class _Stopped(Exception):
+    pass
+
+
+class TeamVectors:
+    def __init__(self, engine: Engine, folder: Path) -> None:
+        self._engine = engine
+        self._folder = folder / "vectors"
+        self._working = threading.Lock()
+        self._closed = False
+        engine.on_close(self._close)
+
+    def supply(self, shelf: InMemorySource) -> None:
+        if not (records := shelf.unembedded()) or not self._working.acquire(blocking=False):
+            return
+        try:
+            self._engine.model.load()
+            waiting = [one for one in records if not self._reuse(one, shelf)]
+            deadline = time.monotonic() + WAITED_SECONDS
+            self._encode(waiting, shelf, lambda: time.monotonic() > deadline)
+        except BaseException:
+            self._working.release()
+            raise
+        if waiting:
+            threading.Thread(target=self._finish, args=(waiting, shelf), daemon=True).start()
+        else:
+            self._working.release()
+
+    def drop(self, text: str) -> None:
+        self._file(text).unlink(missing_ok=True)
+
+    def _finish(self, waiting: list[Record], shelf: InMemorySource) -> None:
+        def must_stop() -> bool:
+            if not self._closed:
+                self._engine.embed_queue.wait_until_idle()
+            return self._closed
+
+        try:
+            self._encode(waiting, shelf, must_stop)
+        except ByheartError as error:  # the next recall says so, and tries again
+            log.warning("Embedding stopped: %s", error)
+        finally:
+            self._working.release()
+
+    def _encode(
+        self, waiting: list[Record], shelf: InMemorySource, must_stop: Callable[[], bool]
+    ) -> None:
+        def pause() -> None:
+            if must_stop():
+                raise _Stopped
+
+        with suppress(_Stopped):
+            while waiting:
+                encoding = encode_memory(self._engine.model, waiting[-1], pause=pause)[0]
+                shelf.attach(waiting[-1], encoding)
+                self._keep(waiting.pop().read(Memory).text, encoding)
+
+    def _reuse(self, record: Record, shelf: InMemorySource) -> bool:
+        text = record.read(Memory).text
+        try:
+            body, _, blob = (file := self._file(text)).read_bytes().partition(b"\n")
+            os.utime(file)
+        except OSError:
+            return False
+        blank = Record.create(attached_id(KIND, record.id), KIND, record.space, "", Body(), blob)
+        encoding = replace(blank, body=body.decode(errors="replace"))
+        if is_whole := bool(read_vectors(encoding, text, Scheme.of(self._engine.model))):
+            shelf.attach(record, encoding)
+        return is_whole
+
+    def _keep(self, text: str, encoding: Record) -> None:
+        try:
+            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._folder.mkdir(exist_ok=True)
+            self._file(text).write_bytes(f"{encoding.body}\n".encode() + (encoding.blob or b""))
+        except OSError as error:
+            log.warning("Cannot keep the vector of a team note: %s", error)
+
+    def _file(self, text: str) -> Path:
+        return self._folder / xxh3_128_hexdigest(text.encode())
+
+    def _close(self) -> None:
+        self._closed = True
+        with self._working, suppress(FileNotFoundError):
+            for file in self._folder.iterdir():
+                if time.time() - file.stat().st_mtime > UNUSED_SECONDS:
+                    file.unlink()
+
 
 OWNER = "the team"
 NOT_APPROVED = "not approved by the user"
 
 
-class View(Shelf):
+class View(InMemorySource):
     """A shared copy and its local original appear as one note: whichever was edited last."""
 
-    def __init__(self, engine: Engine, space: str, vectors: Vectors) -> None:
+    def __init__(self, engine: Engine, space: str, vectors: TeamVectors) -> None:
         super().__init__()
         self.space = space
         self.heirs: Mapping[str, str] = {}
         self.marks: Mapping[str, list[str]] = {}
-        self.unreadable: list[File] = []
+        self.unreadable: list[NoteFile] = []
         self.lock = threading.Lock()
         self.generation: int | None = None
         """Of the files that it holds. None until it holds all of them."""
-        self._notes: dict[str, tuple[File, Note, bool]] = {}
+        self._notes: dict[str, tuple[NoteFile, TeamNote, bool]] = {}
         self._original_ids: frozenset[str] = frozenset()
         self._originals = Originals(engine.store)
         self._arranged_by: object = None
@@ -43,7 +242,7 @@ class View(Shelf):
     def embed(self) -> None:
         self._vectors.supply(self)
 
-    def hold(self, files: list[File], vouched: Container[File]) -> None:
+    def hold(self, files: list[NoteFile], vouched: Container[NoteFile]) -> None:
         self.unreadable = [file for file in files if not file.note]
         self._notes = {one.id: (one, one.note, one in vouched) for one in files if one.note}
         ids = (note.original for _, note, _ in self._notes.values())

@@ -1,32 +1,29 @@
 """Puts the routes behind the guard."""
 
 from collections.abc import Callable, Collection
-from importlib import import_module
 
 from starlette.routing import BaseRoute, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from byheart.locales import Language
 from byheart.memory.engine import Engine
-from byheart.web.calls import Site
+from byheart.web import metrics, pages, rest, sign_in, store_api, transfers
 from byheart.web.guard import Guard
-from byheart.web.tools import McpEndpoint
-
-MODULES = (
-    "rest",
-    "storing",
-    "watching",
-    "openapi",
-    "signing_in",
-    "transfers",
-    "languages",
-    "pages",
-)
-"""The modules of this package that have `ROUTES`."""
+from byheart.web.mcp import McpEndpoint
+from byheart.web.requests import Site
 
 
 def all_routes() -> list[BaseRoute]:
-    return [route for name in MODULES for route in import_module(f"byheart.web.{name}").ROUTES]
+    return [
+        *rest.ROUTES,
+        *rest.OPENAPI_ROUTES,
+        *store_api.ROUTES,
+        *metrics.ROUTES,
+        *sign_in.ROUTES,
+        *transfers.ROUTES,
+        *pages.LOCALE_ROUTES,
+        *pages.ROUTES,
+    ]
 
 
 def build_app(

@@ -7,9 +7,9 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from byheart.web.calls import Site
+from byheart.web.errors import Foreign, NotSignedIn, refusal
 from byheart.web.logins import Identity, Logins
-from byheart.web.refusals import Foreign, NotSignedIn, refusal
+from byheart.web.requests import Site
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 PUBLIC = frozenset({"/", "/health", "/auth/login"})

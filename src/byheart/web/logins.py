@@ -10,14 +10,12 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
+from byheart.domain.records import Body
 from byheart.errors import Conflict
 from byheart.memory.context import Caller
 from byheart.memory.engine import Engine
-from byheart.records import Body
-from byheart.web.keyring import digest, login_keyring, own_keyring
-from byheart.web.passwords import Passwords
-from byheart.web.refusals import NotSignedIn
-from byheart.web.tokens import Tokens
+from byheart.web.credentials import Passwords, Tokens, digest, login_keyring, own_keyring
+from byheart.web.errors import NotSignedIn
 
 SESSION, CODE = "login", "code"
 SESSION_PREFIX = "bhs_"
@@ -33,7 +31,7 @@ class Expiring(Body):
     expires_at: datetime
 
 
-class Session(Expiring):
+class LoginSession(Expiring):
     via: Via
     token: str | None = None
     """The digest of the named token that it rests on."""
@@ -101,7 +99,7 @@ class Logins:
 
     def after_new_password(self, kept: Identity, hashed: str) -> None:
         """Ends the operator's other sessions, and keeps the one that made the change."""
-        for key, session in self._keyring.all(SESSION, Session).items():
+        for key, session in self._keyring.all(SESSION, LoginSession).items():
             if kept.session and key == digest(kept.session):
                 if session.via == "password":
                     proof = {"proof": digest(kept.session, hashed)}
@@ -112,7 +110,9 @@ class Logins:
     def _open(self, via: Via, basis: str = "", token: str | None = None) -> str:
         secret, until = SESSION_PREFIX + secrets.token_hex(24), self._keyring.now + SESSION_LIFE
         proof = digest(secret, basis)
-        session = Session(owner=self._owner, expires_at=until, via=via, token=token, proof=proof)
+        session = LoginSession(
+            owner=self._owner, expires_at=until, via=via, token=token, proof=proof
+        )
         self._keyring.put(SESSION, digest(secret), session)
         self._prune()
         return secret
@@ -141,7 +141,7 @@ class Logins:
         return replace(caller, sees_paths=False, closed_projects=frozenset(confined))
 
     def _by_session(self, secret: str) -> Identity | None:
-        session = self._keyring.get(SESSION, digest(secret), Session)
+        session = self._keyring.get(SESSION, digest(secret), LoginSession)
         if session is None:
             return None
         if session.token:

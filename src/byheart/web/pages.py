@@ -7,12 +7,23 @@ import re
 from pathlib import Path
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse, Response
+from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Scope
 
+from byheart.errors import NotFound
+from byheart.locales import LANGUAGES, language_named, translations
 from byheart.web.bundle import FOLDER, PREFIX, bundle_folder
+
+
+def messages(request: Request) -> Response:
+    if not (language := language_named(request.path_params["code"])):
+        raise NotFound(f"No such language. Use one of {', '.join(LANGUAGES)}.")
+    return JSONResponse(translations(language, "dashboard"))
+
+
+LOCALE_ROUTES = [Route("/locales/{code}.json", messages, include_in_schema=False)]
 
 _IMPORT_MAP = re.compile(r"<script[^>]*\btype=\"importmap\"[^>]*>(.*?)</script>", re.S)
 _FOR_GOOD = "max-age=31536000, immutable"

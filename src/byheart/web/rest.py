@@ -1,13 +1,19 @@
-"""A route for each operation that needs no working tree, and Tapedeck's five."""
+"""A REST route for each operation that needs no working tree, and their OpenAPI document."""
 
+import inspect
+from collections.abc import Sequence
+from typing import Any, Literal, get_type_hints
+
+from pydantic import BaseModel, TypeAdapter
 from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route
+from starlette.responses import JSONResponse, Response
+from starlette.routing import BaseRoute, Route
 
+import byheart
 from byheart.operations import registry
 from byheart.operations.registry import Operation
-from byheart.web.bodies import read_json
-from byheart.web.calls import caller_of, site_of
+from byheart.web.guard import PUBLIC
+from byheart.web.requests import caller_of, read_json, site_of
 
 TAPEDECK = {
     "/memory/store": "store_context",
@@ -33,3 +39,85 @@ def _route(path: str, operation: Operation) -> Route:
 
 
 ROUTES = [_route(path, operation) for path, operation in operations_by_path().items()]
+
+Json = dict[str, Any]
+Mode = Literal["validation", "serialization"]
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+    conflicts: list[dict[str, Any]] = []
+
+
+class ErrorBody(BaseModel):
+    error: ErrorDetail
+
+
+async def openapi(request: Request) -> Response:
+    """This document."""
+    routes = request.scope["router"].routes
+    return JSONResponse(await site_of(request).work("slow", lambda _: document(routes)))
+
+
+def document(routes: Sequence[BaseRoute]) -> Json:
+    operations = operations_by_path()
+    models = [model for one in operations.values() for model in _models(one)]
+    models.append((ErrorBody, "serialization"))
+    references, schemas = TypeAdapter.json_schemas(
+        [(model, mode, TypeAdapter(model)) for model, mode in dict.fromkeys(models)],
+        ref_template="#/components/schemas/{model}",
+    )
+    failure = {"description": "A failure", **_content(references[ErrorBody, "serialization"])}
+    paths: Json = {}
+    for route in (one for one in routes if isinstance(one, Route) and one.include_in_schema):
+        entry: Json = {"responses": {"200": {"description": "The result"}, "default": failure}}
+        if operation := operations.get(route.path):
+            arguments, result = (_content(references[one]) for one in _models(operation))
+            entry["responses"]["200"] |= result
+            entry |= {
+                "operationId": route.name.replace("/", "_").replace("-", "_"),
+                "description": operation.description,
+                "tags": [operation.toolset or "manage"],
+                "parameters": [{"$ref": f"#/components/parameters/{one}"} for one in _HEADERS],
+                "requestBody": arguments,
+            }
+        else:
+            entry |= {"description": inspect.getdoc(route.endpoint) or "", "tags": ["server"]}
+        if route.path in PUBLIC:
+            entry["security"] = []
+        for method in sorted((route.methods or set()) - {"HEAD"}):
+            paths.setdefault(route.path, {})[method.lower()] = entry
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "byheart", "version": byheart.__version__},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas["$defs"],
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+            "parameters": {
+                name: {"name": name, "in": "header", "description": text, "schema": _STRING}
+                for name, text in _HEADERS.items()
+            },
+        },
+    }
+
+
+_STRING = {"type": "string"}
+_HEADERS = {
+    "X-Project": "The project's name or id, unless the body has `project`.",
+    "X-Time-Zone": "A name like Europe/Paris. Default: UTC.",
+}
+
+
+def _models(operation: Operation) -> list[tuple[Any, Mode]]:
+    result = get_type_hints(operation.function)["return"]
+    return [(operation.arguments, "validation"), (result, "serialization")]
+
+
+def _content(schema: Json) -> Json:
+    return {"content": {"application/json": {"schema": schema}}}
+
+
+OPENAPI_ROUTES = [Route("/openapi.json", openapi)]

@@ -17,9 +17,9 @@ from byheart import limits
 from byheart.errors import InvalidInput, NotAllowed
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments, parse
-from byheart.operations.importing import Imported
-from byheart.web.calls import in_context
-from byheart.web.refusals import TooLarge
+from byheart.operations.sync import Imported
+from byheart.web.errors import TooLarge
+from byheart.web.requests import in_context
 
 CHUNK_BYTES = 256_000
 UPLOAD = "upload"
@@ -46,9 +46,9 @@ Given = TypeVar("Given", bound=Options)
 
 async def download_export(request: Request) -> Response:
     """Stream this project and the caller's own scope as JSON lines. `everything=true`: all."""
-    from byheart.exchange.exporting import chosen_records
-    from byheart.exchange.lines import export_lines
-    from byheart.files import slug
+    from byheart.runtime.files import slug
+    from byheart.sync.export import chosen_records
+    from byheart.sync.format import export_lines
 
     options = _options(request, ExportOptions)
 
@@ -95,7 +95,7 @@ class _Backup(Response):
         self._request = request
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        from byheart.exchange.backups import back_up
+        from byheart.sync.backup import back_up
 
         def copy(context: Context) -> Path:
             context.require_operator("A backup")
@@ -148,7 +148,7 @@ async def _receive(request: Request, write: Callable[[bytes], None]) -> None:
 
 
 def _imported(context: Context, path: Path, options: ImportOptions) -> Imported:
-    from byheart.exchange.importing.sources import run_import
+    from byheart.importers.sources import run_import
 
     def pathless(text: str) -> str:
         return text.replace(str(path), "The file")

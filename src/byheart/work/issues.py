@@ -4,12 +4,20 @@ from datetime import UTC
 from operator import attrgetter
 from typing import Any
 
+from byheart.domain.work import Issue, IssueStatus
 from byheart.memory.context import Context
-from byheart.memory.updates import Fields, changed_fields, refuse_lost_update
+from byheart.memory.stored import Fields, changed_fields, refuse_lost_update
 from byheart.work import tasks
-from byheart.work.board import birth, changed, for_reading, for_writing
-from byheart.work.items import Issue, IssueStatus
-from byheart.work.texts import CONTENT_CHARACTERS, safe_feature, safe_text, safe_title
+from byheart.work.board import (
+    CONTENT_CHARACTERS,
+    birth,
+    for_reading,
+    for_writing,
+    safe_feature,
+    safe_text,
+    safe_title,
+    with_changes,
+)
 
 
 def create(context: Context, **given: Any) -> tuple[Issue, bool]:
@@ -53,7 +61,7 @@ def delete(context: Context, number: int) -> Issue:
 
     def step() -> Issue:
         issue = board.issues.require(number)
-        for copy in context.copies_told(board.issues.erase([issue])):
+        for copy in context.redact_locations(board.issues.erase([issue])):
             context.notice(f"A copy may remain in {copy}.")
         return issue
 
@@ -77,7 +85,7 @@ def _change(context: Context, number: int, fields: Fields, seen: Fields | None) 
     board = for_reading(context)
 
     def step() -> Issue:
-        issue = changed(context, old := board.issues.require(number), **fields)
+        issue = with_changes(context, old := board.issues.require(number), **fields)
         refuse_lost_update(seen, dict(old), dict(issue))
         board.issues.revise([issue])
         return issue
@@ -91,7 +99,7 @@ def _merged(context: Context, old: Issue, fields: dict[str, Any]) -> Issue:
         both = f"{old.content}\n\n{content}".lstrip("\n")
         news["content"] = safe_text(context, "content", both, CONTENT_CHARACTERS)
     is_same = all(getattr(old, name) == value for name, value in news.items())
-    return old if is_same else changed(context, old, **news)
+    return old if is_same else with_changes(context, old, **news)
 
 
 def _safe(context: Context, given: dict[str, Any]) -> dict[str, Any]:

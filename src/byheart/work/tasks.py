@@ -6,25 +6,33 @@ from datetime import UTC
 from operator import attrgetter
 from typing import get_args
 
+from byheart.domain.work import IssueStatus, Task, TaskStatus
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
-from byheart.memory.updates import Fields, changed_fields, refuse_lost_update
-from byheart.merge import giving_way
+from byheart.memory.stored import Fields, changed_fields, refuse_lost_update
+from byheart.stores.merge import giving_way
 from byheart.work import specs
-from byheart.work.board import Board, birth, changed, for_reading, for_writing
-from byheart.work.items import IssueStatus, Task, TaskStatus
-from byheart.work.texts import TASKS_AT_ONCE, safe_feature, safe_title
+from byheart.work.board import (
+    TASKS_AT_ONCE,
+    Board,
+    birth,
+    for_reading,
+    for_writing,
+    safe_feature,
+    safe_title,
+    with_changes,
+)
 
 
 @dataclass(frozen=True, slots=True)
-class Planned:
+class PlannedTask:
     title: str
     sort_order: int = 0
-    children: Sequence["Planned"] = ()
+    children: Sequence["PlannedTask"] = ()
 
 
 def create(
-    context: Context, feature_id: str, plan: Sequence[Planned]
+    context: Context, feature_id: str, plan: Sequence[PlannedTask]
 ) -> tuple[list[Task], int, int]:
     """The tasks of the plan, how many were made, and how many the feature had already."""
     total = sum(1 + len(planned.children) for planned in plan)
@@ -62,7 +70,7 @@ def update(
         old = board.tasks.require(number)
         if old.archived_at:
             raise InvalidInput(f"task_id: task {number} is archived. Create it again to reopen it.")
-        new = changed(context, old, **fields)
+        new = with_changes(context, old, **fields)
         refuse_lost_update(seen, dict(old), dict(new))
         board.tasks.revise([new])
         return old, new
@@ -82,7 +90,7 @@ def delete(context: Context, number: int) -> int:
         board.tasks.refuse_ousted(number)
         task = board.tasks.require(number)
         doomed = [one for one in board.tasks.all(task.feature_id) if one.parent == number]
-        for copy in context.copies_told(board.tasks.erase([*doomed, task])):
+        for copy in context.redact_locations(board.tasks.erase([*doomed, task])):
             context.notice(f"A copy may remain in {copy}.")
         return [task, *doomed]
 
@@ -97,7 +105,7 @@ def archive(context: Context, feature_id: str) -> int:
 
     def step() -> int:
         tasks = board.tasks.current(feature)
-        board.tasks.revise([changed(context, task, archived_at=now) for task in tasks])
+        board.tasks.revise([with_changes(context, task, archived_at=now) for task in tasks])
         return len(tasks)
 
     return board.atomically(step)
@@ -141,7 +149,7 @@ def feature_status(tasks: Collection[Task]) -> IssueStatus:
     return "pending" if all(task.status == "pending" for task in tasks) else "in_progress"
 
 
-def _safe_plan(context: Context, plan: Sequence[Planned], field: str) -> list[Planned]:
+def _safe_plan(context: Context, plan: Sequence[PlannedTask], field: str) -> list[PlannedTask]:
     return [
         replace(
             planned,
@@ -153,7 +161,7 @@ def _safe_plan(context: Context, plan: Sequence[Planned], field: str) -> list[Pl
 
 
 def _add(
-    context: Context, board: Board, feature: str, wanted: Sequence[tuple[int | None, Planned]]
+    context: Context, board: Board, feature: str, wanted: Sequence[tuple[int | None, PlannedTask]]
 ) -> tuple[list[Task], int]:
     """The task for each parent and plan, and how many of them this call made."""
     sent: set[str] = set()  # a store without transactions may keep part of a write that fails
@@ -198,7 +206,9 @@ def _align_issues(
         if not issues or not (tasks := board.tasks.current(feature)):
             return False
         status = feature_status(tasks)
-        behind = [changed(context, one, status=status) for one in issues if one.status != status]
+        behind = [
+            with_changes(context, one, status=status) for one in issues if one.status != status
+        ]
         board.issues.revise(behind)
         return bool(behind)
 

@@ -5,13 +5,150 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
+from posixpath import splitext
 
 from xxhash import xxh3_64_hexdigest
 
-from byheart.memory.anchors.formatting import plain, unformatted
-from byheart.memory.anchors.syntax import definition_patterns, syntax_of
+_HASH_COMMENTS = """py pyi pyx rb rake gemspec sh bash zsh fish ps1 pl pm r jl ex exs nim cr
+yaml yml toml ini cfg conf properties mk cmake bzl nix graphql gd tcl coffee"""
+_COMMENTS = {
+    **dict.fromkeys(["", *_HASH_COMMENTS.split()], "hash"),
+    **dict.fromkeys(("sql", "lua", "hs", "elm", "adb", "ads", "vhd"), "dash"),
+    **dict.fromkeys(("clj", "cljs", "el", "lisp", "scm", "rkt"), "lisp"),
+    **dict.fromkeys(("erl", "hrl", "tex"), "percent"),
+    **dict.fromkeys(("php", "tf", "hcl"), "both"),
+    **dict.fromkeys(("md", "mdx", "mdc", "rst", "txt", "adoc", "log", "csv", "jsonl"), "prose"),
+    **dict.fromkeys(("lock", "map", "svg", "po", "ipynb"), "prose"),
+}
+_GENERATED = re.compile(r"\.min\.|-lock\.json$|(?:^|/)(?:dist|vendor)/")
+_HASH = r"\#(?<![^\s]\#).*"
+_SLASH = r"//(?<![:\\]//).*|/\*(?s:.*?)(?:\*/|\Z)"
+_COMMENT_PATTERNS = {
+    "hash": _HASH,
+    "slash": _SLASH,
+    "both": f"{_HASH}|{_SLASH}",
+    "dash": r"--.*|/\*(?s:.*?)(?:\*/|\Z)",
+    "lisp": r";.*",
+    "percent": r"%.*",
+    "prose": r"(?!)",
+}
+_STRING = (
+    r'"""(?s:(?:[^"\\]|\\.|"(?!""))*+)"""'
+    r"|'''(?s:(?:[^'\\]|\\.|'(?!''))*+)'''"
+    r'|"(?:[^"\\\n]|\\.)*+"'
+    r"|'(?:[^'\\\n]|\\.)*+'"
+)
+_TEMPLATE_OR_REGEX = (
+    r"|`(?s:(?:[^`\\]|\\.)*+)`"
+    r"|/(?:(?<=[=(,:!\[]/)|(?<=[=(,:|&?] /))(?![*/])(?:[^/\\\n\[]|\\.|\[(?:[^\]\\\n]|\\.)*+\])++/"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Syntax:
+    comment_or_string: re.Pattern[str]
+    token: re.Pattern[str]
+    indentation_counts: bool
+
+
+def _family(path: str) -> str:
+    return _COMMENTS.get(splitext(path)[1][1:].lower(), "slash")
+
+
+def is_prose(path: str) -> bool:
+    """Text about code, or made from it. It is read only where a note names it."""
+    return _family(path) == "prose" or bool(_GENERATED.search(path))
+
+
+def syntax_of(path: str) -> Syntax:
+    return _syntax(_family(path))
+
+
+@cache
+def _syntax(family: str) -> Syntax:
+    string = _STRING + (_TEMPLATE_OR_REGEX if family == "slash" else "")
+    # Semicolons and closing commas are left to formatters, so they are no tokens.
+    token = rf"u?(?:{string})|\d[\w.]*|[\w$]+|\\\S|,(?!\s*[)\]}}])|[^\s,;\\]"
+    either = rf"(?P<comment>{_COMMENT_PATTERNS[family]})|{string}"
+    return Syntax(re.compile(either), re.compile(token), family == "hash")
+
+
+NAME = r"(?:[^\W\d]|\$)[\w$]*"
+_MODIFIERS = r"(?:(?:pub\(\w+\)|[a-z_]+)[ \t]+){0,4}"
+_NOT_A_TYPE = r"""(?!(?:return|new|else|elif|await|throw|raise|yield|case|if|for|while|switch|catch
+    |with|import|from|assert|delete|typeof|not|in|and|or|go|defer|try|except|finally|lambda
+    |function|super|echo|use)\b)"""
+_TYPES = r"(?:[\w$:.]++(?:<[^=(){}]*>)?(?:\[\w*\])*+\??[ \t*&]+){0,6}?"
+
+
+@cache
+def definition_patterns() -> tuple[re.Pattern[str], ...]:
+    """For the start of a line: a name after a keyword, before its parameters, or given a value."""
+    by_keyword = rf"""\(?{_MODIFIERS}
+        (?:def\w{{0,7}}|class|function\*?|fn|func(?:[ ]\([^()]*\))?|fun|struct|enum|union|interface
+          |trait|type|module|object|record|protocol|macro_rules!|\#[ ]*define|sub|proc|message
+          |namespace|(?i:create[ ](?:[a-z]+[ ]){{0,2}}?(?:table|view|index|function|procedure|type)
+                     (?:[ ]if[ ]not[ ]exists)?))
+        [ \t]+["*]?(?:{NAME}[.:])*(?P<name>{NAME})(?![\w$])(?![ ]from\b|,)"""
+    by_parameters = rf"""{_NOT_A_TYPE}{_TYPES}(?:{NAME}::)*{_NOT_A_TYPE}(?P<name>{NAME})
+        (?:<[^(){{}}]*>)?[ ]?\((?:[^()]|\((?:[^()]|\([^()]*+\))*+\))*+\)
+        (?:[ \t]*(?::|->)[^;\n]*?|(?:[ \t]+[\w.,]+)*+)\s*\{{"""
+    by_value = rf"""(?!\w+[ ]\w+[ ]=[ ]require\(){_NOT_A_TYPE}{_TYPES}
+        (?:{NAME}\.)*["']?(?P<name>{NAME})["']?(?:\[\w*\])?
+        [ \t]*(?:[:?+]?=(?![=>~])|<-|\??:(?!:))"""
+    patterns = (by_keyword, by_parameters, by_value)
+    return tuple(re.compile(pattern, re.VERBOSE) for pattern in patterns)
+
+
+_BEFORE_AN_EXPRESSION = frozenset(
+    ("=", ":", ",", "(", "[", "return", "yield", "assert", "if", "elif", "while")
+)
+_AFTER_AN_EXPRESSION = frozenset((":", ",", ")", "]", "}", "\2"))
+_WORD_OPERATORS = frozenset(("and", "or", "in", "is", "not", "instanceof", "as"))
+
+
+def plain(token: str) -> str:
+    """One spelling for a string's quotes and a number's letters."""
+    if token[-1] in "'\"":
+        return token.removeprefix("u").replace("'", '"').replace('\\"', '"')
+    return token.lower() if token[0].isdigit() else token
+
+
+def strip_formatting(tokens: list[str]) -> list[str]:
+    """Without brackets around a whole expression, and with strings that adjoin as one."""
+    needless = _needless_brackets(tokens)
+    kept: list[str] = []
+    for place, token in enumerate(tokens):
+        if kept and len(token) > 1 and token[0] == '"' == kept[-1][-1]:
+            kept[-1] = kept[-1][:-1] + token[1:]
+        elif place not in needless:
+            kept.append(token)
+    return kept
+
+
+def _needless_brackets(tokens: list[str]) -> set[int]:
+    needless: set[int] = set()
+    opened: list[int | None] = []
+    for place, token in enumerate(tokens):
+        if token in ("(", "[", "{"):
+            before = tokens[max(place - 2, 0) : place]
+            is_group = token == "(" and before and before[-1] in _BEFORE_AN_EXPRESSION
+            is_comparison = before[-1:] == ["="] and before[0] in ("=", "!", "<", ">")
+            opened.append(place if is_group and not is_comparison else None)
+        elif token == "," and opened:
+            opened[-1] = None
+        elif token in (")", "]", "}") and opened:
+            start, after = opened.pop(), tokens[place + 1 : place + 2]
+            if start is not None and start + 1 < place and (not after or _ends_one(after[0])):
+                needless |= {start, place}
+    return needless
+
+
+def _ends_one(token: str) -> bool:
+    return token in _AFTER_AN_EXPRESSION or (token.isidentifier() and token not in _WORD_OPERATORS)
+
 
 _SKETCH_LINES = 16
 _SKETCH_DIGITS = 6
@@ -50,7 +187,7 @@ class Definition:
 
 
 @dataclass(frozen=True, slots=True)
-class Block:
+class CodeBlock:
     """The whole of one or more definitions."""
 
     tokens: list[str]
@@ -59,7 +196,7 @@ class Block:
 
     @property
     def digest(self) -> str:
-        return _hash("\0".join(unformatted(self.tokens)))
+        return _hash("\0".join(strip_formatting(self.tokens)))
 
 
 def name_of(symbol: str) -> str:
@@ -67,7 +204,7 @@ def name_of(symbol: str) -> str:
     return _QUALIFIER.split(symbol)[-1]
 
 
-class Source:
+class SourceFile:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
@@ -84,7 +221,7 @@ class Source:
 
     @property
     def digest(self) -> str:
-        return Block(self.tokens, 0, 0).digest
+        return CodeBlock(self.tokens, 0, 0).digest
 
     @property
     def sketch(self) -> str:
@@ -115,19 +252,19 @@ class Source:
         starts = (line.start() for line in re.finditer(r"^[ \t]*\S", self.code, re.MULTILINE))
         return filter(None, (self._definition_at(self.code, start) for start in starts))
 
-    def block(self, definitions: list[Definition]) -> Block:
+    def block(self, definitions: list[Definition]) -> CodeBlock:
         """The name is left out, so that a renamed definition has the same digest."""
         tokens, end = [], 0
         for definition in definitions:
             own, end = self._body(definition)
             tokens += ["\1" if token == definition.name else token for token in own]
-        return Block(tokens, definitions[0].start, end)
+        return CodeBlock(tokens, definitions[0].start, end)
 
-    def line_hashes(self, block: Block) -> str:
+    def line_hashes(self, block: CodeBlock) -> str:
         lines = islice(self._lines(block), _HASHED_LINES)
         return "".join(dict.fromkeys(_hash(line)[:_LINE_DIGITS] for _, line in lines))
 
-    def first_new_line(self, block: Block, line_hashes: str) -> int | None:
+    def first_new_line(self, block: CodeBlock, line_hashes: str) -> int | None:
         """Where the block's first line starts that is not among the hashed ones."""
         old = _pieces(line_hashes, _LINE_DIGITS)
         lines = islice(self._lines(block), _HASHED_LINES)
@@ -149,7 +286,7 @@ class Source:
 
     def occurrences(self, snippet: str) -> list[int]:
         """Where each copy of the snippet ends, whatever its spacing and quotes."""
-        wanted = Source(self.path, snippet.rstrip(", \n")).tokens
+        wanted = SourceFile(self.path, snippet.rstrip(", \n")).tokens
         if not wanted:
             return []
         opening = "u?[\"']" if wanted[0][0] == '"' else re.escape(wanted[0])
@@ -255,7 +392,7 @@ class Source:
             start -= len(line) + 1
         return start
 
-    def _lines(self, block: Block) -> Iterator[tuple[int, str]]:
+    def _lines(self, block: CodeBlock) -> Iterator[tuple[int, str]]:
         for line in re.compile(r"\S.*").finditer(self.code, block.start, block.end):
             yield line.start(), "".join(line[0].split()).replace("'", '"').rstrip(",;")
 

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from byheart.files import settled_stamp
-from byheart.memory.anchors.source import Source
+from byheart.memory.anchors.source import SourceFile
 from byheart.projects.git import exclude_files
-from byheart.projects.ignoring import Rules, is_ignored
+from byheart.projects.ignoring import IgnoreRules, is_ignored
+from byheart.runtime.files import settled_stamp
 
 LARGEST_FILE_BYTES = 1_000_000
 _PRIVATE = re.compile(
@@ -34,7 +34,7 @@ def unhurried() -> None:
     """The pace of a search that takes as long as it needs."""
 
 
-class Tree:
+class WorkingTree:
     def __init__(self, root: Path) -> None:
         self.root = os.path.realpath(root)
         self._prefix = self.root + os.sep
@@ -48,7 +48,7 @@ class Tree:
         changed = settled_stamp(status)
         return None if changed is None else (status.st_ino, status.st_size, changed)
 
-    def read(self, path: str) -> Source | None:
+    def read(self, path: str) -> SourceFile | None:
         """The file under its real path. None unless it is text that anchors may read."""
         joined = os.path.join(self.root, path)  # noqa: PTH118
         if "\0" in path or not os.path.isfile(joined):  # noqa: PTH113
@@ -87,7 +87,7 @@ class Tree:
 
     def paths(self, pace: Pace) -> Iterator[str]:
         """The files outside ignored folders and other checkouts. Symlinks are not followed."""
-        waiting: list[tuple[str, list[Rules] | None]] = [("", None)]
+        waiting: list[tuple[str, list[IgnoreRules] | None]] = [("", None)]
         while waiting:
             folder, rules = waiting.pop()
             try:
@@ -118,11 +118,11 @@ class Tree:
                 return True
         return False
 
-    def _rules_in(self, folder: str) -> list[Rules]:
+    def _rules_in(self, folder: str) -> list[IgnoreRules]:
         data = self.peek(f"{folder}.gitignore")
         return [_rules(folder, data)] if data else []
 
-    def _standing_rules(self) -> list[Rules]:
+    def _standing_rules(self) -> list[IgnoreRules]:
         """What git ignores by the user's own settings, and by those of this clone."""
         rules = []
         for file in _exclude_files(self.root, Path.home()):
@@ -137,12 +137,12 @@ def _exclude_files(root: str, home: Path) -> list[Path]:
 
 
 @lru_cache(maxsize=32)
-def _source(path: str, data: bytes) -> Source:
-    return Source(
+def _source(path: str, data: bytes) -> SourceFile:
+    return SourceFile(
         path, data.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
     )
 
 
 @lru_cache(maxsize=256)
-def _rules(folder: str, data: bytes) -> Rules:
-    return Rules(folder, data.decode("utf-8-sig", "replace").splitlines())
+def _rules(folder: str, data: bytes) -> IgnoreRules:
+    return IgnoreRules(folder, data.decode("utf-8-sig", "replace").splitlines())

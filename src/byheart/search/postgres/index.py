@@ -1,7 +1,10 @@
-"""`Index`, answered by the database. A process keeps nothing of a space but its counts."""
+"""The index that the database answers. A process keeps nothing of a space but its counts."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,26 +12,42 @@ import numpy as np
 
 from byheart.embedding import Model
 from byheart.search.arrays import Array, Floats, top
+from byheart.search.collection import Corpus, within_budget
 from byheart.search.encodings import Scheme
 from byheart.search.entries import FIGURES, ROW, facet_hash, key_of
-from byheart.search.figures import Figures, named_tags
-from byheart.search.filters import Filter
-from byheart.search.index import Index, Indexes, caught_up_so_far
-from byheart.search.postgres.closest import closest, distance
-from byheart.search.postgres.conditions import Condition, are_few
-from byheart.search.postgres.database import Database, Outdated
-from byheart.search.postgres.following import Follower
-from byheart.search.postgres.sketches import sketch_literal
+from byheart.search.index import Index, Indexes, IndexStats, caught_up_so_far, named_tags
+from byheart.search.local.table import Table
+from byheart.search.postgres.candidates import (
+    CandidateCorpus,
+    CandidateQuery,
+    CandidateRows,
+    CorpusStats,
+    NeighboursMissing,
+    QueryTerms,
+    closest,
+    distance,
+)
+from byheart.search.postgres.follower import IndexFollower
 from byheart.search.postgres.tables import (
     UNUSED,
-    State,
+    Condition,
+    Database,
+    IndexState,
+    Outdated,
     Tables,
+    are_few,
     hash_array,
     numbered,
     signed,
+    sketch_literal,
     unsigned,
 )
+from byheart.search.queries import Filter
+from byheart.search.ranking.candidates import POSTINGS_BUDGET, near_span, worth_of_terms
+from byheart.search.ranking.query import ParsedQuery, QueryPart
+from byheart.search.ranking.rank import RankedHit
 from byheart.search.terms import forget_cached_words
+from byheart.stores.base import RecordSource
 from byheart.stores.postgres import PostgresStore
 
 T = TypeVar("T")
@@ -44,15 +63,15 @@ class PostgresIndex(Index):
     def __init__(self, database: Database, model: Model, space: str) -> None:
         super().__init__(database.store, None, model, space)
         self.database = database
-        self._follower = Follower(database, model, space)
+        self._follower = IndexFollower(database, model, space)
 
     @property
     def scheme(self) -> Scheme | None:
         return self._follower.scheme
 
-    def state(self, *, afresh: bool = False) -> State:
+    def state(self, *, afresh: bool = False) -> IndexState:
         """Level with the store."""
-        level, state = caught_up_so_far(), self._follower.level_state
+        level, state = caught_up_so_far(), self._follower.synced_state
         if afresh or not (state and level and self in level):
             state = self._follower.level()
             if level is not None:
@@ -108,7 +127,7 @@ class PostgresIndex(Index):
         wanted = hash_array(map(facet_hash, facets))
         statement = f"""SELECT facet FROM unnest({wanted}) AS facet,
             LATERAL (SELECT FROM @passages WHERE facets && ARRAY[facet] LIMIT 1) AS holder"""
-        state = None if catch_up else self._follower.level_state
+        state = None if catch_up else self._follower.synced_state
         return {by_hash[hash] for hash in self._column(statement, state)}
 
     def superseded(self, ids: list[str]) -> list[str]:
@@ -130,7 +149,7 @@ class PostgresIndex(Index):
 
         return self._read(step, 0, long=True)
 
-    def figures(self, filter: Filter) -> Figures:
+    def figures(self, filter: Filter) -> IndexStats:
         def step(tables: Tables) -> list[list[Array]]:
             pages = _pages(tables, f"part = 0 AND {Condition.of(filter)}")
             return [
@@ -142,7 +161,7 @@ class PostgresIndex(Index):
         nothing = [np.zeros(0, np.bytes_), *(np.zeros(0) for _ in names)]
         pages: list[list[Array]] = self._read(step, [], long=True)
         columns = zip(nothing, *pages, strict=True)
-        return Figures(**dict(zip(("ids", *names), map(np.concatenate, columns), strict=True)))
+        return IndexStats(**dict(zip(("ids", *names), map(np.concatenate, columns), strict=True)))
 
     def tags(self, filter: Filter) -> dict[str, int]:
         statement = f"""SELECT tag, count(*), min(id COLLATE "C") FROM (
@@ -207,12 +226,17 @@ class PostgresIndex(Index):
             return if_empty
         return self._read_tables(step, if_empty, state, long=long)
 
-    def _column(self, statement: str, known: State | None = None) -> list[Any]:
+    def _column(self, statement: str, known: IndexState | None = None) -> list[Any]:
         """Also where there are no passages: tombstones may be left."""
         return self._read_tables(lambda tables: tables.column(statement), [], known)
 
     def _read_tables(
-        self, step: Callable[[Tables], T], if_none: T, known: State | None, *, long: bool = False
+        self,
+        step: Callable[[Tables], T],
+        if_none: T,
+        known: IndexState | None,
+        *,
+        long: bool = False,
     ) -> T:
         def read(tables: Sequence[Tables]) -> T:
             return if_none if tables[0].state is UNUSED else step(tables[0])
@@ -233,7 +257,7 @@ def read_together(
     indexes: Sequence[PostgresIndex],
     step: Callable[[Sequence[Tables]], T],
     *,
-    known: State | None = None,
+    known: IndexState | None = None,
     long: bool = False,
 ) -> T:
     """Catch up, unless the one index's state is `known`, and read all at one moment."""
@@ -288,3 +312,97 @@ def _vectors(tables: Tables, condition: str) -> tuple[list[str], Floats]:
 
 def _no_vectors() -> tuple[list[str], Floats]:
     return [], np.zeros((0, 0), np.float32)
+
+
+DRAWN = 160
+"""Passages from each space: about three for each seed of the ranking."""
+_DRAWN_PER_HIT = 4
+
+Judged = tuple[list[RankedHit], dict[str, str]]
+
+
+def rank_candidates(
+    indexes: Sequence[Index],
+    in_memory: Mapping[Index, Table],
+    reading: ParsedQuery,
+    filter: Filter,
+    k: int,
+    judge: Callable[[Corpus], Judged],
+) -> Judged:
+    """What `judge` makes of the indexes as one collection, from which it wants `k` hits."""
+    remote = [index for index in indexes if isinstance(index, PostgresIndex)]
+    condition = Condition.of(filter)
+
+    def search(tables: Sequence[Tables]) -> Judged:
+        drawings = {
+            index: CandidateQuery(index.database, one, condition)
+            for index, one in zip(remote, tables, strict=True)
+            if one.state.passages
+        }
+        local = [(table, index.source) for index, table in in_memory.items() if len(table)]
+        whole = _statistics(reading, list(drawings.values()), local)
+        parts = list(map(partial(_wanted, remote[0], reading, whole), reading.parts))
+
+        def spaces() -> list[tuple[CandidateRows | Table, RecordSource]]:
+            drawn = {
+                index: CandidateRows(drawing, index.source, index.scheme)
+                for index, drawing in drawings.items()
+                if drawing.passages
+            }
+            held: dict[Index, CandidateRows | Table] = {**drawn, **in_memory}  # type: ignore[dict-item]
+            return [(held[index], index.source) for index in indexes if held.get(index)]
+
+        count = max(DRAWN, _DRAWN_PER_HIT * k)
+        while True:  # until long memories no longer crowd out the others
+            for drawing in drawings.values():
+                drawing.draw(parts, count)
+            judged = None
+            while judged is None:
+                try:
+                    judged = (
+                        judge(CandidateCorpus(some, filter, whole))
+                        if (some := spaces())
+                        else ([], {})
+                    )
+                except NeighboursMissing:
+                    continue
+            if len(judged[0]) >= k or all(one.is_exhausted for one in drawings.values()):
+                return judged
+            count *= 4
+
+    return read_together(remote, search)
+
+
+def _statistics(
+    reading: ParsedQuery,
+    drawings: Sequence[CandidateQuery],
+    local: Sequence[tuple[Table, RecordSource]],
+) -> CorpusStats:
+    states = [drawing.tables.state for drawing in drawings]
+    passages, length = sum(one.passages for one in states), sum(one.length for one in states)
+    asked = () if reading.query.signals == "meaning" else (part.terms for part in reading.parts)
+    terms, frequencies = list(set(chain.from_iterable(asked))), Counter[int]()
+    for drawing in drawings if terms else ():
+        frequencies.update(drawing.frequencies(terms))
+    if local:
+        held = Corpus(local, Filter())
+        passages += held.passages
+        length += sum(table.total_length for table, _ in local)
+        frequencies.update(dict(zip(terms, held.postings(terms).frequencies.tolist(), strict=True)))
+    return CorpusStats(passages, length, frequencies)
+
+
+def _wanted(
+    index: PostgresIndex, reading: ParsedQuery, whole: CorpusStats, part: QueryPart
+) -> QueryTerms:
+    query = reading.query
+    frequencies = np.array([whole.frequencies.get(term, 0) for term in part.terms], np.intp)
+    worth = worth_of_terms(part, frequencies, whole.passages)
+    shares = (worth / (worth.sum() or 1)).tolist()
+    read = within_budget(frequencies, POSTINGS_BUDGET).nonzero()[0].tolist()
+    sketch = query.model and part.meaning and sketch_literal(query.model, part.meaning.vector)
+    return QueryTerms(
+        {part.terms[place]: shares[place] for place in read},
+        distance(index.database.extension_schema, sketch) if sketch else None,
+        near_span(part.period, query.now) if part.period and query.signals != "meaning" else None,
+    )

@@ -1,20 +1,53 @@
-"""The tables of the index. Each space has its own for each model, listed in `byheart_indexes`.
+"""The index's tables in PostgreSQL, the sketches in them, and filters as SQL conditions.
+
+HNSW over these is a quarter of the size that it is over the vectors, and fits every model.
 
 So a small project is never searched through a large one's graph, and models never mix. They hold
 hashes and vectors, and no text. Statements spell out only numbers, never what a user wrote.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from hashlib import shake_128
+from typing import Any, Self, TypeVar
 
 import numpy as np
+import psycopg
+from psycopg import errors
 from xxhash import xxh3_64_intdigest
 
-from byheart.search.arrays import Array
-from byheart.search.entries import ROW
-from byheart.search.postgres.sketches import BITS
-from byheart.stores.postgres_pool import Connection
+from byheart.embedding import Model
+from byheart.errors import StoreError
+from byheart.search.arrays import Array, Floats
+from byheart.search.entries import ROW, facet_hash, key_of
+from byheart.search.queries import Filter
+from byheart.search.ranking.profiles import centres
+from byheart.stores.postgres import PostgresStore, TimedConnection
+
+BITS = 1536
+
+
+def sketches(model: Model, units: Floats) -> Array:
+    """A line of bytes for each unit vector."""
+    return np.packbits((units - centres(model).vector) @ _planes(units.shape[-1]) > 0, axis=-1)
+
+
+def sketch_literal(model: Model, unit: Floats) -> str:
+    return f"X'{sketches(model, unit).tobytes().hex()}'"
+
+
+@lru_cache(maxsize=2)
+def _planes(width: int) -> Floats:
+    """Random rotations side by side, the same on every machine."""
+    blocks = []
+    for first in range(0, BITS, width):
+        shape = (width, min(width, BITS - first))
+        noise = shake_128(str(first).encode()).digest(shape[0] * shape[1])
+        rotation, triangle = np.linalg.qr(np.ndarray(shape, np.uint8, noise) - 127.5)
+        blocks.append(rotation * np.sign(triangle.diagonal()))
+    return np.concatenate(blocks, axis=1, dtype=np.float32)
+
 
 FORMAT = 1
 SHAPE = xxh3_64_intdigest(f"{FORMAT} {ROW.descr}".encode()) >> 1
@@ -91,7 +124,7 @@ FROM byheart_indexes WHERE """
 
 
 @dataclass(frozen=True, slots=True)
-class State:
+class IndexState:
     """An index's entry in the list, as it was read."""
 
     id: int
@@ -106,7 +139,7 @@ class State:
     has_tables: bool
 
 
-UNUSED = State(0, None, "", 0, 0, 0, 0, has_graph=False, has_tables=False)
+UNUSED = IndexState(0, None, "", 0, 0, 0, 0, has_graph=False, has_tables=False)
 """Of a space without records. It gets no tables, since each user has one in each project."""
 
 
@@ -114,8 +147,8 @@ UNUSED = State(0, None, "", 0, 0, 0, 0, has_graph=False, has_tables=False)
 class Tables:
     """One index, on a borrowed connection."""
 
-    connection: Connection
-    state: State
+    connection: TimedConnection
+    state: IndexState
 
     def sql(self, statement: str) -> str:
         return _named(statement, self.state.id)
@@ -133,12 +166,12 @@ class Tables:
         return [row[0] for row in self.rows(statement)]
 
 
-def read_states(connection: Connection, which: str) -> list[State]:
+def read_states(connection: TimedConnection, which: str) -> list[IndexState]:
     """Of the indexes whose entries meet this condition."""
-    return [State(*row) for row in connection.execute(_STATE + which, binary=True).fetchall()]
+    return [IndexState(*row) for row in connection.execute(_STATE + which, binary=True).fetchall()]
 
 
-def create(connection: Connection, space: int, layout: int) -> None:
+def create(connection: TimedConnection, space: int, layout: int) -> None:
     with connection.transaction():
         for (id,) in connection.execute(
             "INSERT INTO byheart_indexes (space, layout, shape) VALUES (%s, %s, %s) "
@@ -148,7 +181,7 @@ def create(connection: Connection, space: int, layout: int) -> None:
             connection.execute(_named(_TABLES, id))
 
 
-def drop(connection: Connection, which: str) -> None:
+def drop(connection: TimedConnection, which: str) -> None:
     with connection.transaction():
         doomed = connection.execute(f"DELETE FROM byheart_indexes WHERE {which} RETURNING id")
         for (id,) in doomed.fetchall():
@@ -184,3 +217,156 @@ def numbered(numbers: Iterable[int] | Array) -> str:
 
 def _named(statement: str, id: int) -> str:
     return statement.replace("@", f"byheart_index_{id}_")
+
+
+T = TypeVar("T")
+
+LONG_SECONDS = 60
+"""For a statement that writes, or reads a whole space. Others have the store's own time-out."""
+LOCK = int.from_bytes(b"byhi")
+
+_LEAST_VERSION = [0, 8]
+_EXTENSION = """SELECT extnamespace::regnamespace::text, string_to_array(extversion, '.')::integer[]
+    FROM pg_extension WHERE extname = 'vector'"""
+# Every statement is written for an index. The planner's guesses at rare facets are far too high.
+_BEGIN_READING = """BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
+    SET LOCAL enable_seqscan = off; SET LOCAL jit = off; SET LOCAL work_mem = '32MB';
+    SET LOCAL max_parallel_workers_per_gather = 0"""
+
+
+class Outdated(Exception):
+    """What a read started from has changed under it, so it must start again."""
+
+
+class Database:
+    def __init__(self, store: PostgresStore) -> None:
+        self.store = store
+
+    def run(self, step: Callable[[TimedConnection], T], *, long: bool = False) -> T:
+        """The step must be safe to repeat."""
+
+        def guarded(connection: TimedConnection) -> T:
+            try:
+                return step(connection)
+            except errors.UndefinedTable:
+                raise Outdated from None
+            except errors.InsufficientPrivilege as error:
+                raise self.failure(
+                    error.diag.message_primary,
+                    "Let this user create tables in its schema (`GRANT CREATE ON SCHEMA`), "
+                    "and give every byheart that uses this index the same user",
+                ) from None
+
+        return self.store.run(guarded, max(LONG_SECONDS, self.store.timeout) if long else None)
+
+    def read(self, step: Callable[[TimedConnection], T], *, long: bool = False) -> T:
+        """The step sees the database as it was at one moment."""
+
+        def in_snapshot(connection: TimedConnection) -> T:
+            connection.execute(_BEGIN_READING, prepare=False)
+            try:
+                return step(connection)
+            finally:
+                if not connection.closed:  # `ROLLBACK` would drop the prepared statements
+                    connection.execute("COMMIT", prepare=False)
+
+        return self.run(in_snapshot, long=long)
+
+    @cached_property
+    def extension_schema(self) -> str:
+        """Where pgvector is, quoted: it need not be on the search path."""
+        return self.run(self._extension_schema)
+
+    def set_up(self) -> None:
+        """Also after the database was emptied, or restored without the index."""
+
+        def make(connection: TimedConnection) -> None:
+            with connection.transaction():
+                connection.execute(f"SELECT pg_advisory_xact_lock({LOCK}, 0); {REGISTRY}")
+
+        self.extension_schema = self.run(self._extension_schema)
+        self.run(make)
+
+    def failure(self, cause: object, next_step: str) -> StoreError:
+        return StoreError(
+            f"Cannot keep the index in {self.store.address}: {cause}. "
+            f'{next_step}, or set `index = "local"`.'
+        )
+
+    def _extension_schema(self, connection: TimedConnection) -> str:
+        if (found := connection.execute(_EXTENSION).fetchone()) is None:
+            try:
+                with connection.transaction():
+                    connection.execute(f"SELECT pg_advisory_xact_lock({LOCK}, 0)")
+                    connection.execute("CREATE EXTENSION IF NOT EXISTS vector")
+            except (psycopg.NotSupportedError, errors.UndefinedFile):
+                raise self.failure(
+                    "its server lacks the extension pgvector", "Install pgvector 0.8 or later there"
+                ) from None
+            except errors.InsufficientPrivilege:
+                raise self.failure(
+                    "this user may not switch on the extension pgvector",
+                    "Have an administrator run `CREATE EXTENSION vector` in that database",
+                ) from None
+            return self._extension_schema(connection)
+        if found[1] < _LEAST_VERSION:
+            raise self.failure(
+                "its pgvector is older than 0.8",
+                "Install a later one and run `ALTER EXTENSION vector UPDATE`",
+            )
+        return str(found[0])
+
+
+SCANNED = 10_000
+"""So many passages are compared one by one about as quickly as a graph is searched."""
+_SAMPLED = 1500
+
+_SUPERSEDED = "EXISTS (SELECT FROM @successions WHERE old = passage.key)"
+
+
+@dataclass(frozen=True, slots=True)
+class Condition:
+    """On `@passages AS passage`. An index can find the rows of each part."""
+
+    required: tuple[str, ...]
+    excluded: tuple[str, ...]
+
+    @classmethod
+    def of(cls, filter: Filter) -> Self:
+        required = [_has_any(group) for group in (*zip(filter.all_of), *filter.any_of)]
+        excluded = [_has_any(filter.none_of)] if filter.none_of else []
+        if filter.since is not None:
+            required.append(f"created >= {filter.since.timestamp()!r}")
+        if filter.until is not None:
+            required.append(f"created < {filter.until.timestamp()!r}")
+        if filter.superseded is not None:
+            (required if filter.superseded else excluded).append(_SUPERSEDED)
+        if filter.except_ids:
+            excluded.append(f"key = ANY({hash_array(map(key_of, filter.except_ids))})")
+        return cls(tuple(required), tuple(excluded))
+
+    def __str__(self) -> str:
+        return " AND ".join([*self.required, *(f"NOT {one}" for one in self.excluded)]) or "true"
+
+    def also(self, test: str) -> Self:
+        return replace(self, required=(*self.required, test))
+
+    def share(self, tables: Tables) -> float:
+        """Roughly how many pass, from 0 to 1. It only chooses between ways to the same answer."""
+        if not self.required or tables.state.passages <= SCANNED:
+            return 1
+        [share] = tables.column(
+            f"SELECT avg(({self})::integer)::real FROM @passages AS passage "
+            f"TABLESAMPLE SYSTEM ({min(100 * _SAMPLED / tables.state.passages, 100)})"
+        )
+        return share or 0
+
+
+def are_few(tables: Tables, share: float) -> bool:
+    """A scan takes longer the more pass, and a search of the graph the fewer do."""
+    passing = share * tables.state.passages
+    return passing <= SCANNED or passing * share <= SCANNED / 2
+
+
+def _has_any(facets: tuple[str, ...]) -> str:
+    return f"facets && {hash_array(map(facet_hash, facets))}"

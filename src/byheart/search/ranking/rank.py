@@ -1,51 +1,143 @@
-"""From a query that has been read to its best matches."""
+"""Scores candidates with the fitted weights, gives each a confidence, and reranks turns."""
 
+import math
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 
-from byheart.search.arrays import Array
-from byheart.search.collection import Collection
+from byheart.embedding import Reranker
+from byheart.search.arrays import Array, Floats, Rows
+from byheart.search.collection import Corpus
 from byheart.search.queries import Match
-from byheart.search.ranking.profiles import profile_name
-from byheart.search.ranking.reading import Part, Reading
+from byheart.search.ranking.profiles import KEYWORDS, KINDS, profile_name, read_data
+from byheart.search.ranking.query import ENGLISH_TERMS, LONG_CHARACTERS, ParsedQuery, QueryPart
 from byheart.search.ranking.signals import AT, SIGNALS, Candidates, find_candidates
-from byheart.search.ranking.weights import best_of_each, load_weights
+from byheart.search.terms import term_hashes
+
+NOTHING_FITS = 0.1
+"""Where no hit reaches this confidence, recall says that nothing fits well."""
+
+EVIDENCE = (
+    "baseline",
+    "score",
+    "share of the odds",
+    "lead over rivals",
+    "words",
+    "words in number",
+    "store size",
+    "query size",
+    "unknown words",
+    "foreign",
+    "foreign score",
+)
+_STAND_IN_RIVAL = -2.0
+"""The score of a poor fit. It competes too, so that a store's only note does not win by default."""
+
+
+def evidence(found: Candidates, scores: Floats, ranked: Rows, count: int) -> Array:
+    """A line of `EVIDENCE` for each of the first `count` places in `ranked`."""
+    ordered = scores[ranked].astype(np.float64)
+    total = float(np.logaddexp.reduce(ordered, initial=_STAND_IN_RIVAL))
+    query_size = math.log1p(found.words)
+    # Across languages, the store knows few of the words, and a right answer scores less.
+    foreign = max(2 * found.unknown - 1, 0)
+    shared = (math.log(found.passages), query_size, found.unknown, foreign)
+    hits = zip(ordered.tolist(), found.values[AT["words"], ranked[:count]].tolist(), strict=False)
+    lines = []
+    for score, words in hits:
+        share = min(score - total, -1e-6)
+        lead = share - math.log(-math.expm1(share))
+        lines.append((1, score, share, lead, words, words * query_size, *shared, foreign * score))
+    return np.array(lines)
+
+
+_GOOD_SCORE = 5
+"""About what a labelled answer scores."""
+
+
+@dataclass(frozen=True, slots=True)
+class Weights:
+    """Each has a line for notes and one for turns, and then the same two by keywords alone."""
+
+    signals: Floats
+    evidence: Floats
+
+    @classmethod
+    def of(cls, fitted: dict[str, Any], name: str) -> "Weights":
+        def table(section: str, names: tuple[str, ...]) -> Floats:
+            lines = [
+                fitted[key][section].get(kind, {}) for key in (name, KEYWORDS) for kind in KINDS
+            ]
+            return np.array([[line.get(name, 0) for name in names] for line in lines], np.float32)
+
+        return cls(table("signals", SIGNALS), table("confidence", EVIDENCE))
+
+    def shares(self, found: Candidates) -> Floats:
+        """Each signal's part in the score of each candidate: a line for each candidate."""
+        return self.signals.take(found.lines, axis=0) * found.values.T
+
+    def confidences(self, found: Candidates, scores: Floats, ranked: Rows, count: int) -> Array:
+        """For the first `count` places in `ranked`. None is above the one before it."""
+        weights = self.evidence.take(found.lines[ranked[:count]], axis=0)
+        logits = (evidence(found, scores, ranked, count) * weights).sum(axis=1)
+        chances: Array = 1 / (1 + np.exp(-np.minimum.accumulate(np.maximum(logits, -30))))
+        if scores[ranked[0]] >= _GOOD_SCORE:  # where many fit, none leads, and yet something fits
+            chances[0] = max(chances[0], NOTHING_FITS)
+        return chances
+
+
+@cache
+def load_weights(name: str) -> Weights:
+    return Weights.of(read_data("weights.json"), name)
+
+
+def best_of_each(scores: Array, memories: Rows) -> Rows:
+    """The place of each memory's best passage, best first."""
+    order = (-scores).argsort(kind="stable")
+    places: dict[int, int] = {}
+    for memory, place in zip(memories[order].tolist(), order.tolist(), strict=True):
+        places.setdefault(memory, place)
+    return np.array(list(places.values()), np.intp)
+
 
 _DOUBT = 5.0
 _ENOUGH_OF_A_LOG = 0.15
 
 
 @dataclass(frozen=True, slots=True)
-class Hit:
+class RankedHit:
     match: Match
     row: int
     is_turn: bool
 
 
-def rank(collection: Collection, reading: Reading, k: int) -> list[Hit]:
+def rank(collection: Corpus, reading: ParsedQuery, k: int) -> list[RankedHit]:
     """A memory takes the best place that any part of the query gives it."""
     found = [_rank_part(collection, reading, part, k) for part in reading.parts]
     if len(found) == 1:
         return found[0]
-    best: dict[str, Hit] = {}
+    best: dict[str, RankedHit] = {}
     for hit in sorted((hit for hits in found for hit in hits), key=lambda hit: -hit.match.score):
         best.setdefault(hit.match.id, hit)
     hits = list(best.values())[:k]
     # Where the question in a log finds the same memory, its passage is the one to show.
     asked = {one[0].match.id: one[0].match.span for one in found[1:] if one and reading.is_pasted}
     matches = [replace(hit.match, span=asked.get(hit.match.id, hit.match.span)) for hit in hits]
-    return [replace(hit, match=match) for hit, match in zip(hits, falling(matches), strict=True)]
+    return [
+        replace(hit, match=match) for hit, match in zip(hits, non_increasing(matches), strict=True)
+    ]
 
 
-def falling(matches: list[Match]) -> list[Match]:
+def non_increasing(matches: list[Match]) -> list[Match]:
     """No match is surer than the one before it."""
     ceilings = accumulate((match.confidence for match in matches), min)
     return [replace(m, confidence=ceiling) for m, ceiling in zip(matches, ceilings, strict=True)]
 
 
-def _doubt(reading: Reading, part: Part, found: Candidates) -> Array | float:
+def _doubt(reading: ParsedQuery, part: QueryPart, found: Candidates) -> Array | float:
     """What one part of a long query gives up against the others."""
     if part is not reading.parts[0]:  # in prose, one sentence is seldom the whole question
         return 0 if reading.is_pasted else _DOUBT
@@ -56,7 +148,9 @@ def _doubt(reading: Reading, part: Part, found: Candidates) -> Array | float:
     return _DOUBT * lacking
 
 
-def _rank_part(collection: Collection, reading: Reading, part: Part, k: int) -> list[Hit]:
+def _rank_part(
+    collection: Corpus, reading: ParsedQuery, part: QueryPart, k: int
+) -> list[RankedHit]:
     query = reading.query
     found = find_candidates(collection, query, part, k)
     if found is None:
@@ -81,5 +175,54 @@ def _rank_part(collection: Collection, reading: Reading, part: Part, k: int) -> 
         parts = zip(SIGNALS, shares[place].tolist(), strict=True) if query.explain else ()
         explained = {name: share for name, share in parts if share}
         match = Match(id, span, float(scores[place]), similarities.get(row), confidence, explained)
-        hits.append(Hit(match, row, bool(found.is_turn[place])))
+        hits.append(RankedHit(match, row, bool(found.is_turn[place])))
     return hits
+
+
+DEPTH = 30
+_WEIGHT = 0.25
+_LEAD_IN_CHARACTERS = 200
+
+
+def can_help(question: str) -> bool:
+    """The cross-encoder knows short questions in English, and nothing else."""
+    return len(question) <= LONG_CHARACTERS and not ENGLISH_TERMS.isdisjoint(term_hashes(question))
+
+
+def turns_to_read(collection: Corpus, hits: list[RankedHit]) -> dict[str, str]:
+    """By id, each after the end of the turn before it. Notes gain nothing from it."""
+    turns = [hit for hit in hits[:DEPTH] if hit.is_turn]
+    if len(turns) < 2:
+        return {}
+    rows = np.array([hit.row for hit in turns], np.intp)
+    before = collection.around(rows, 1, 0)[0]
+    before = np.where(before < 0, rows, before)
+    pairs = zip(collection.texts(before), collection.texts(rows), strict=True)
+    return {
+        hit.match.id: own if earlier == own else f"{earlier[-_LEAD_IN_CHARACTERS:]}\n{own}"
+        for hit, (earlier, own) in zip(turns, pairs, strict=True)
+    }
+
+
+def rerank(
+    matches: list[Match], turns: dict[str, str], reranker: Reranker, question: str, explain: bool
+) -> list[Match]:
+    """The turns trade places, and together keep their odds against the notes."""
+    read = [match for match in matches if match.id in turns]
+    gains = reranker.load().score(question, [turns[match.id] for match in read]) * _WEIGHT
+    scores = np.array([match.score for match in read])
+    gains -= np.logaddexp.reduce(scores + gains) - np.logaddexp.reduce(scores)
+    moved = {m.id: _moved(m, gain, explain) for m, gain in zip(read, gains.tolist(), strict=True)}
+    return non_increasing(
+        sorted((moved.get(m.id, m) for m in matches), key=lambda match: -match.score)
+    )
+
+
+def _moved(match: Match, gain: float, explain: bool) -> Match:
+    weight = match.confidence * math.exp(gain)  # a score is in log-odds
+    return replace(
+        match,
+        score=match.score + gain,
+        confidence=weight / (weight + 1 - match.confidence),
+        shares={**match.shares, "close reading": gain} if explain else {},
+    )

@@ -5,14 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from byheart.search.arrays import Array, Floats, Mask, Rows
-from byheart.search.collection import Collection
-from byheart.search.cues import Mark
+from byheart.search.collection import Corpus
+from byheart.search.entries import Mark
 from byheart.search.queries import Query
-from byheart.search.ranking.keywords import Keywords
-from byheart.search.ranking.reading import Meaning, Part
-from byheart.search.ranking.seeds import Seeds, find_seeds
-from byheart.search.ranking.talk import BEFORE, Surroundings, has, surroundings
-from byheart.search.ranking.timing import nearness
+from byheart.search.ranking.candidates import (
+    BEFORE,
+    Keywords,
+    Seeds,
+    Surroundings,
+    find_seeds,
+    has,
+    nearness,
+    surroundings,
+)
+from byheart.search.ranking.query import QueryPart, QueryVectors
 
 SIGNALS = (
     "baseline",
@@ -84,7 +90,7 @@ class Candidates:
         return self.is_turn + 2 * self.by_keywords
 
 
-def find_candidates(collection: Collection, query: Query, part: Part, k: int) -> Candidates | None:
+def find_candidates(collection: Corpus, query: Query, part: QueryPart, k: int) -> Candidates | None:
     keywords = None if query.signals == "meaning" else Keywords(collection, part)
     count = max(SHORTLIST, k)
     while True:  # until one long memory no longer crowds out the others
@@ -98,9 +104,9 @@ def find_candidates(collection: Collection, query: Query, part: Part, k: int) ->
 
 
 def _shortlist(
-    collection: Collection,
+    collection: Corpus,
     query: Query,
-    part: Part,
+    part: QueryPart,
     keywords: Keywords | None,
     seeds: Seeds,
     count: int,
@@ -141,7 +147,7 @@ def _shortlist(
     return found
 
 
-def _pool(collection: Collection, seeds: Seeds, *, with_replies: bool) -> tuple[Rows, Surroundings]:
+def _pool(collection: Corpus, seeds: Seeds, *, with_replies: bool) -> tuple[Rows, Surroundings]:
     """The seeds, and the turns beside them: an answer may share no word with its question."""
     rows = _distinct(seeds.rows)
     around = surroundings(collection, rows)
@@ -163,7 +169,7 @@ def _distinct(rows: Rows) -> Rows:
 
 
 def _match_words(
-    values: Floats, collection: Collection, part: Part, keywords: Keywords, rows: Rows
+    values: Floats, collection: Corpus, part: QueryPart, keywords: Keywords, rows: Rows
 ) -> None:
     counts, lengths = keywords.counts(rows), collection.at("length", rows)
     values[AT["words"]] = keywords.coverage(counts)
@@ -193,7 +199,7 @@ def _read_context(values: Floats, keywords: Keywords, seeds: Seeds, around: Surr
 
 
 def _read_turns(
-    values: Floats, collection: Collection, part: Part, rows: Rows, around: Surroundings
+    values: Floats, collection: Corpus, part: QueryPart, rows: Rows, around: Surroundings
 ) -> None:
     speakers, marks = collection.at("speaker", rows), around.marks[BEFORE]
     present = set(speakers.tolist())
@@ -211,7 +217,7 @@ def _read_turns(
 
 
 def _match_tokens(
-    found: Candidates, collection: Collection, meaning: Meaning, keywords: Keywords, windows: Rows
+    found: Candidates, collection: Corpus, meaning: QueryVectors, keywords: Keywords, windows: Rows
 ) -> None:
     """For each token of the query, its likeness to the closest token of each passage."""
     counts = collection.at("tokens", found.rows)

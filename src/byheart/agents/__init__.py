@@ -1,1 +1,0 @@
-"""Agent clients: setting them up, and speaking their hook dialects."""

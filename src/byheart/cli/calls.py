@@ -1,0 +1,121 @@
+"""Runs an operation, through the daemon if one is up, and prints its answer."""
+
+import json
+import re
+import sys
+from typing import Any
+
+import click
+
+from byheart import limits
+from byheart.cli import options
+from byheart.errors import ByheartError, InvalidInput
+from byheart.relay import daemons, link
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+project_option = click.option(
+    "--project", metavar="FOLDER|NAME", help="Another project than that of this folder."
+)
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def ask(operation: str, /, **arguments: Any) -> dict[str, Any]:
+    """The operation's `text` and `data`. Options that were left out take its defaults."""
+    given = {name: value for name, value in arguments.items() if value not in (None, ())}
+    reply = _answer(link.request("call", name=operation, arguments=given))
+    if "error" in reply:
+        raise ByheartError(reply["error"])
+    return reply
+
+
+def run(operation: str, as_json: bool, /, **arguments: Any) -> dict[str, Any]:
+    """Ask, and print the answer. Returns its data."""
+    return tell(ask(operation, **arguments), as_json)
+
+
+def tell(reply: dict[str, Any], as_json: bool) -> dict[str, Any]:
+    """Print an answer. Returns its data."""
+    data: dict[str, Any] = reply["data"]
+    show(data if as_json else reply["text"])
+    if not as_json:
+        for notice in data["notices"]:
+            show(f"Note: {notice}", err=True)
+    return data
+
+
+def show(output: object, *, err: bool = False) -> None:
+    """Print text, or anything else as JSON. Stored text never acts on the terminal."""
+    if not isinstance(output, str):
+        output = json.dumps(output, ensure_ascii=False, indent=2)
+    elif (sys.stderr if err else sys.stdout).isatty():
+        output = _CONTROL.sub("\ufffd", output.replace("\r\n", "\n"))
+    click.echo(output, err=err, color=True)
+
+
+def text_or_stdin(words: tuple[str, ...], field: str) -> str:
+    """The words, or standard input when they are `-`, or absent and something is piped in."""
+    if words != ("-",) and (words or sys.stdin.isatty()):
+        return " ".join(words)
+    data = sys.stdin.buffer.read(limits.REQUEST_BYTES + 1)
+    if len(data) > limits.REQUEST_BYTES:
+        raise InvalidInput(f"{field}: standard input is past the limit of 4 MB. Send less.")
+    try:
+        return data.decode("utf-8-sig").replace("\r\n", "\n").strip("\n")
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{field}: standard input is not UTF-8. Save it as UTF-8.") from None
+
+
+def _answer(request: dict[str, Any]) -> dict[str, Any]:
+    state = click.get_current_context().find_root()
+    if "host" not in state.meta and (connection := link.connect()):
+        try:
+            link.send(connection, request)
+            return daemons.reply_on(connection)
+        except ConnectionError:
+            raise ByheartError(
+                "The daemon ended during this command, which may or may not have "
+                "taken effect. Check, then run it again."
+            ) from None
+        finally:
+            connection.close()
+    if "host" not in state.meta:
+        host = state.meta["host"] = link.host_in_process()
+        state.call_on_close(host.close)
+        state.call_on_close(host.finish)
+    reply: dict[str, Any] = state.meta["host"].answer(request)
+    return reply
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=options.operations)
+@click.argument("arguments", nargs=-1)
+@json_option
+def call(name: str | None, arguments: tuple[str, ...], as_json: bool) -> None:
+    """Run any operation. With no NAME, list them.
+
+    ARGUMENTS are key=value pairs, one JSON object, or - for such an object on standard input.
+    """
+    if name:
+        run(name, as_json, **_parsed(arguments))
+        return
+    from byheart.operations.registry import all_operations
+
+    described = {one.name: one.description for one in all_operations().values()}
+    lines = (f"{name}: {description}" for name, description in described.items())
+    show(described if as_json else "\n".join(lines))
+
+
+def _parsed(words: tuple[str, ...]) -> dict[str, Any]:
+    if words == ("-",) or (words and words[0].lstrip().startswith("{")):
+        text = text_or_stdin(words, "arguments")
+        try:
+            parsed = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            raise InvalidInput(f"arguments: not valid JSON ({error}).") from None
+        if not isinstance(parsed, dict):
+            raise InvalidInput("arguments: give one JSON object.")
+        return parsed
+    if odd := [word for word in words if "=" not in word]:
+        raise InvalidInput(f"arguments: write {odd[0]!r:.80} as key=value.")
+    return dict(word.split("=", 1) for word in words)

@@ -1,0 +1,185 @@
+"""Commands for projects, sessions, scans and tapes."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from byheart.cli.calls import ask, json_option, project_option, run, show
+from byheart.cli.options import paths
+
+
+@click.group()
+def project() -> None:
+    """List, add, rename and merge projects."""
+
+
+@project.command("list")
+@json_option
+def list_projects(as_json: bool) -> None:
+    """List the projects."""
+    run("list_projects", as_json)
+
+
+@project.command()
+@click.argument("name")
+@json_option
+def add(name: str, as_json: bool) -> None:
+    """Add a project that has only a NAME."""
+    run("add_project", as_json, name=name)
+
+
+@project.command()
+@click.argument("name")
+@project_option
+@json_option
+def rename(name: str, project: str | None, as_json: bool) -> None:
+    """Give this project another NAME. It still answers to the old one."""
+    run("rename_project", as_json, name=name, project=project)
+
+
+@project.command("merge")
+@click.argument("source")
+@click.argument("into")
+@click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+@json_option
+def merge_projects(source: str, into: str, yes: bool, as_json: bool) -> None:
+    """Move all of the project SOURCE into INTO. Each is a folder, a name or an id."""
+    if not yes:
+        click.confirm(f"Merge {source} into {into}? This cannot be undone.", abort=True, err=True)
+    run("merge_projects", as_json, source=source, into=into)
+
+
+@click.group()
+def session() -> None:
+    """List, start and merge sessions."""
+
+
+@session.command("list")
+@click.option("-a", "--all", "everything", is_flag=True, help="Also idle and merged ones.")
+@click.option("--offset", type=int, help="How many to skip.")
+@project_option
+@json_option
+def list_sessions(everything: bool, offset: int | None, project: str | None, as_json: bool) -> None:
+    """List this project's sessions."""
+    options = {"project_id": project or ".", "include_inactive": everything, "offset": offset}
+    run("list_project_sessions", as_json, **options)
+
+
+@session.command()
+@click.argument("name")
+@click.option("--type", metavar="feature|debug|experiment")
+@click.option("--parent", help="A session's id. Default: the main session.")
+@project_option
+@json_option
+def start(
+    name: str, type: str | None, parent: str | None, project: str | None, as_json: bool
+) -> None:
+    """Start a child session, which sees its parent's memories."""
+    parent = parent or ask("get_or_create_project_session", project=project)["data"]["id"]
+    options = {"parent_session_id": parent, "feature_name": name, "type": type, "project": project}
+    run("create_feature_session", as_json, **options)
+
+
+@session.command("show")
+@click.argument("id")
+@project_option
+@json_option
+def show_session(id: str, project: str | None, as_json: bool) -> None:
+    """Show how much a session holds."""
+    run("summarize_session", as_json, session_id=id, project=project)
+
+
+@session.command()
+@click.argument("id_or_folder")
+@project_option
+@json_option
+def resolve(id_or_folder: str, project: str | None, as_json: bool) -> None:
+    """Find a session. The id of an old AIMem file brings that file in."""
+    run("resolve_session", as_json, session_id_or_path=id_or_folder, project=project)
+
+
+@session.command("merge")
+@click.argument("source")
+@click.argument("into")
+@project_option
+@json_option
+def merge_sessions(source: str, into: str, project: str | None, as_json: bool) -> None:
+    """Give the memories and children of the session SOURCE to INTO."""
+    run("merge_sessions", as_json, session_id=source, into=into, project=project)
+
+
+@click.command()
+@click.argument("folder", default=".", shell_complete=paths)
+@click.option(
+    "--focus",
+    multiple=True,
+    help="Any of architecture, api, database, frontend, backend, security, testing and config, "
+    "with commas between. Default: all.",
+)
+@click.option("--show", is_flag=True, help="Print the notes too.")
+@json_option
+def scan(folder: str, focus: tuple[str, ...], show: bool, as_json: bool) -> None:
+    """Store notes on a project's languages, commands, layout, endpoints and schema."""
+    from byheart.scan.facts import AREAS
+
+    areas = ",".join(focus or AREAS)
+    run("auto_store_project", as_json, project_path=folder, focus_areas=areas, silent=not show)
+
+
+PAGE = 200
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path))
+@click.option("-n", "--count", type=click.IntRange(min=1), help="Only the newest. Default: all.")
+@click.option("--force", is_flag=True, help="Replace files that differ from their tape.")
+@project_option
+@json_option
+def unwind(
+    folder: Path, count: int | None, force: bool, project: str | None, as_json: bool
+) -> None:
+    """Write this project's tapes and notes to DIR, one Markdown file each."""
+    files: dict[str, list[str]] = {"written": [], "unchanged": [], "kept": []}
+    try:
+        for tape in _tapes(count, project):
+            name = f"{tape['createdAt'][:10]}-{tape['id']}.md"
+            files[_write(folder / Path(name).name, _markdown(tape), force)].append(name)
+    except OSError as error:
+        raise click.ClickException(
+            f"Cannot write {error.filename}: {error.strerror}. Choose another folder."
+        ) from None
+    counts = [f"{len(names):,} {outcome}" for outcome, names in files.items() if names]
+    show(files if as_json else f"{', '.join(counts)} in {folder}" if counts else "No tapes found.")
+    if files["kept"]:
+        show("Note: files that differ from their tape were kept. --force replaces them.", err=True)
+
+
+def _tapes(count: int | None, project: str | None) -> Iterator[dict[str, Any]]:
+    offset: int | None = 0
+    while offset is not None and offset != count:
+        wanted = min(PAGE, count - offset) if count else PAGE
+        page = ask("unwind", count=wanted, offset=offset, project=project)["data"]
+        for notice in page["notices"]:
+            show(f"Note: {notice}", err=True)
+        yield from page["tapes"]
+        offset = page["nextOffset"]
+
+
+def _markdown(tape: dict[str, Any]) -> bytes:
+    """JSON values are YAML too, and no text can break out of one."""
+    names = ("id", "project", "sessionId", "tags", "createdAt", "updatedAt")
+    header = "".join(f"{name}: {json.dumps(tape[name], ensure_ascii=False)}\n" for name in names)
+    return f"---\n{header}---\n\n{tape['text']}\n".encode()
+
+
+def _write(file: Path, content: bytes, force: bool) -> str:
+    if file.exists() and file.read_bytes() == content:
+        return "unchanged"
+    if file.exists() and not force:
+        return "kept"
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(content)
+    return "written"

@@ -1,0 +1,253 @@
+"""Commands that serve over HTTP, and manage its tokens."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from byheart.cli.calls import json_option, show
+from byheart.cli.options import Command, file_options, set_for_command
+
+if TYPE_CHECKING:
+    from byheart.daemon.http import HttpServer
+    from byheart.memory.engine import Engine
+    from byheart.web.credentials import Token, Tokens
+
+
+def _setting(context: click.Context, option: click.Parameter, value: str | tuple[str, ...]) -> None:
+    """By the environment, which a daemon inherits and other users cannot read."""
+    if value == "":
+        raise click.BadParameter("is empty. Give a value, or leave it out.")
+    if value:
+        text = value if isinstance(value, str) else ",".join(value)
+        set_for_command(context, f"BYHEART_{option.name}".upper(), text)
+
+
+def _server_options(port: int) -> Callable[[Command], Command]:
+    options = [
+        click.option(
+            "--port",
+            type=click.IntRange(0, 65535),
+            default=port,
+            show_default=True,
+            help="0 takes a free one.",
+        ),
+        click.option("--bind", default="127.0.0.1", show_default=True, metavar="ADDRESS"),
+        click.option(
+            "--host",
+            "server_hosts",
+            multiple=True,
+            metavar="NAME",
+            callback=_setting,
+            expose_value=False,
+            help="A name by which other machines reach it. Needed with a wider --bind.",
+        ),
+        click.option(
+            "--token",
+            "server_token",
+            metavar="TOKEN",
+            callback=_setting,
+            expose_value=False,
+            help="A token with every right. BYHEART_SERVER_TOKEN keeps it out of `ps`.",
+        ),
+        click.option("--quiet", is_flag=True, help="Do not log each request."),
+    ]
+
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return file_options(command)
+
+    return decorate
+
+
+@click.command()
+@_server_options(5000)
+def serve(port: int, bind: str, quiet: bool) -> None:
+    """Serve MCP, REST and the dashboard over HTTP, to callers with a token."""
+    from byheart.daemon.http import HttpServer, WebHost, listen
+    from byheart.web.credentials import Tokens
+
+    with closing(WebHost(everyone=True)) as host, listen(bind, port, host.settings) as listener:
+        server = HttpServer(host, listener, quiet=quiet)
+
+        def greet() -> None:
+            show(f"Serving on {server.url} (MCP at /mcp, REST at /api/v1). Stop it with Ctrl+C.")
+            if not (host.settings.server_token or host.engine().part(Tokens).all()):
+                show("No token exists yet. Make one with `byheart token create NAME`.", err=True)
+
+        _run(server, greet)
+
+
+@click.command()
+@_server_options(9080)
+@click.option("--daemon", is_flag=True, help="Go on in the background, until `byheart stop`.")
+@click.option("--no-open", is_flag=True, help="Only print the link.")
+def web(port: int, bind: str, quiet: bool, daemon: bool, no_open: bool) -> None:
+    """Open the dashboard, signed in by a link that works once."""
+    from byheart.daemon import http
+    from byheart.daemon.host import Host
+    from byheart.daemon.http import start
+
+    with closing(Host() if daemon else http.WebHost()) as host:
+
+        def greet(url: str, state: str) -> None:
+            link = http.sign_in_link(host, url)
+            show(f"{state} This link signs you in once, within five minutes:", err=True)
+            show(link)
+            if not no_open:
+                _open_browser(link)
+
+        try:
+            listener = http.listen(bind, port, host.settings)
+        except http.PortBusy:
+            if not (url := http.running_at(host.settings, port)):
+                raise
+            greet(url, "The dashboard is already running, with the options it was started with.")
+            return
+        with listener:
+            server = http.HttpServer(host, listener, quiet=quiet)
+            if daemon:
+                host.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+                start(listener, host.settings.home / "web.log", quiet=quiet)
+                greet(server.url, "The dashboard runs until `byheart stop`.")
+            else:
+                _run(server, lambda: greet(server.url, "The dashboard runs until Ctrl+C."))
+
+
+def _run(server: "HttpServer", greet: Callable[[], None]) -> None:
+    from byheart.daemon.http import log_to_stderr
+
+    log_to_stderr()
+    # uvicorn raises the signal again once it has stopped, and the store must still be closed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), server.announced():
+        greet()
+        server.run()
+
+
+def _open_browser(link: str) -> None:
+    """Only from a terminal with a screen: else a text browser would take the link, and spend it."""
+    import subprocess
+
+    from byheart.runtime.system import has_screen
+
+    if has_screen() and sys.stdout.isatty():
+        # In a process of its own, since some browsers do not return until they are closed.
+        script = "import sys, webbrowser; webbrowser.open(sys.stdin.read())"
+        opener = subprocess.Popen(
+            [sys.executable, "-I", "-c", script],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        assert opener.stdin
+        with opener.stdin:
+            opener.stdin.write(link.encode())
+
+
+@click.command()
+@click.option(
+    "--add-launcher/--remove-launcher",
+    "launcher",
+    default=None,
+    help="Only put it in the system's menu of applications, or take it out.",
+)
+@file_options
+def desktop(launcher: bool | None) -> None:
+    """Open the dashboard in a window of its own. Needs the extra `desktop`."""
+    from byheart.desktop import entries, window
+
+    if launcher is None:
+        window.run()
+    elif launcher:
+        window.require_extra()
+        unseen = entries.add()
+        show(f"Added {entries.path()}")
+        if unseen:
+            show(f"The menu will not pass on {', '.join(unseen)}. Use config.toml.", err=True)
+    else:
+        show(f"Removed {entries.path()}" if entries.remove() else "There is no launcher entry.")
+
+
+@click.group()
+def token() -> None:
+    """Create, list and revoke tokens for `byheart serve`."""
+
+
+@token.command()
+@click.argument("name")
+@click.option("--owner", help="Whose user scope it reaches. Default: NAME.")
+@click.option(
+    "--project",
+    "projects",
+    multiple=True,
+    metavar="FOLDER|NAME",
+    help="Limit it to this project, which is made if it is new. Default: all.",
+)
+@click.option("--read-only", is_flag=True, help="It may not write.")
+@json_option
+def create(
+    name: str, owner: str | None, projects: tuple[str, ...], read_only: bool, as_json: bool
+) -> None:
+    """Make a token, and print it this once."""
+    with _opened() as (engine, tokens):
+        known = {project.id for project in engine.projects.all()}
+        secret, made = tokens.create(name, owner=owner, projects=projects, may_write=not read_only)
+        row = _row(engine, made)
+    show({"token": secret, **row} if as_json else secret)
+    if not as_json:
+        show(f"{_line(row)}\nCopy the token now: only its hash is kept.", err=True)
+    for project in row["projects"] or ():
+        if project["id"] not in known:
+            show(f"Note: the project {project['name']} is new.", err=True)
+
+
+@token.command("list")
+@json_option
+def list_tokens(as_json: bool) -> None:
+    """List the tokens and their limits."""
+    with _opened() as (engine, tokens):
+        rows = [_row(engine, one) for one in tokens.all()]
+    show({"tokens": rows} if as_json else "\n".join(map(_line, rows)) or "No tokens.")
+
+
+@token.command()
+@click.argument("name")
+@json_option
+def revoke(name: str, as_json: bool) -> None:
+    """End a token at once, with the dashboard sessions that rest on it."""
+    with _opened() as (_, tokens):
+        tokens.revoke(name)
+    show({"revoked": name} if as_json else f"revoked {name}")
+
+
+@contextmanager
+def _opened() -> Iterator[tuple["Engine", "Tokens"]]:
+    from byheart.daemon.host import Host
+    from byheart.web.credentials import Tokens
+
+    with closing(Host()) as host:
+        if host.settings.store.casefold().startswith(("http://", "https://")):
+            raise click.ClickException(
+                "The store is a server, which keeps its own. Run this there."
+            )
+        engine = host.engine()
+        engine.catch_up()
+        yield engine, engine.part(Tokens)
+
+
+def _row(engine: "Engine", token: "Token") -> dict[str, Any]:
+    names = {project.id: project.name for project in engine.projects.all()}
+    projects = token.projects and [{"id": id, "name": names.get(id)} for id in token.projects]
+    return token.model_dump(mode="json") | {"projects": projects}
+
+
+def _line(row: dict[str, Any]) -> str:
+    names = [one["name"] or f"{one['id']} (gone)" for one in row["projects"] or ()]
+    right = "read and write" if row["may_write"] else "read only"
+    parts = [row["name"], f"owner {row['owner']}", right, ", ".join(names) or "every project"]
+    return "  ".join([*parts, row["created_at"][:10]])

@@ -1,0 +1,1 @@
+"""AIMem's tools: sessions, context chunks and metrics."""

@@ -1,0 +1,425 @@
+"""AIMem's tools that store in a session, search it and clean it up."""
+
+import re
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from byheart.compat.aimem.views import Chunk
+from byheart.consolidation.relevance import is_protected
+from byheart.domain.records import Memory, derived_id
+from byheart.errors import InvalidInput, ModelUnavailable
+from byheart.memory.associations import LinkedHit, follow_links
+from byheart.memory.context import Context
+from byheart.memory.drafts import draft
+from byheart.memory.edit import archive
+from byheart.memory.engine import Engine
+from byheart.memory.read import resolve_and_annotate
+from byheart.memory.search import SearchHit, recall
+from byheart.memory.usage import note_use
+from byheart.operations.registry import Result, operation
+from byheart.operations.views import ResultPart
+from byheart.search import Filter, Match
+from byheart.sessions import lifecycle, lookup
+from byheart.sessions.lifecycle import IMPORTANCE, Importance, WeighedChunk, held_in, importance_of
+from byheart.sessions.lookup import SessionHandle
+
+Strategy = Literal["ttl", "lru", "relevance"]
+Phase = Literal["analysis", "development", "testing", "deployment"]
+Manner = Literal["aggressive", "balanced", "conservative"]
+
+_PERCENT_BY_PHASE: dict[Manner, tuple[int, ...]] = {
+    "aggressive": (30, 20, 40, 10),
+    "balanced": (20, 10, 25, 5),
+    "conservative": (10, 5, 15, 0),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Tidied:
+    archived: list[WeighedChunk]
+    remaining: list[WeighedChunk]
+
+    @property
+    def freed(self) -> int:
+        return sum(one.size for one in self.archived)
+
+
+def clean_up(opened: SessionHandle, strategy: Strategy) -> Tidied:
+    context, held = opened.context, held_in(opened)
+    if strategy == "ttl":
+        written_by = context.now - context.engine.settings.ttl_default
+        due = [one for one in held if one.stored.memory.updated_at <= written_by]
+    elif strategy == "lru":
+        due = sorted(held, key=lambda one: one.used_at)
+    else:
+        due = _least_valuable_first(held)
+    return _archive(opened, held, due, 50, f"cleanup by {strategy}")
+
+
+def manage(opened: SessionHandle, phase: Phase, manner: Manner, *, spare_important: bool) -> Tidied:
+    held = held_in(opened)
+    due = _least_valuable_first(held)
+    if spare_important:
+        due = [one for one in due if importance_of(one.stored) != "high"]
+    if manner == "conservative":
+        yesterday = opened.context.now - timedelta(days=1)
+        due = [one for one in due if importance_of(one.stored) == "low"]
+        due = [one for one in due if one.stored.memory.created_at < yesterday]
+    return _archive(opened, held, due, percent_for(phase, manner), f"{manner} cleanup")
+
+
+def percent_for(phase: Phase, manner: Manner) -> int:
+    return _PERCENT_BY_PHASE[manner][get_args(Phase).index(phase)]
+
+
+def _least_valuable_first(held: list[WeighedChunk]) -> list[WeighedChunk]:
+    return sorted(held, key=lambda one: (one.relevance, one.used_at))
+
+
+def _archive(
+    opened: SessionHandle,
+    held: list[WeighedChunk],
+    due: list[WeighedChunk],
+    percent: int,
+    reason: str,
+) -> Tidied:
+    tapes = [one.stored for one in due if one.stored.memory.form == "tape"]
+    ids = [tape.id for tape in tapes if not is_protected(tape.memory)][: len(held) * percent // 100]
+    done = archive(opened.context, ids, reason, only_if=lambda one: not is_protected(one.memory))
+    gone = {stored.id for stored in done}
+    return Tidied(
+        [one for one in held if one.stored.id in gone],
+        [one for one in held if one.stored.id not in gone],
+    )
+
+
+TaskType = Literal["analysis", "development", "debugging", "refactoring", "testing", "deployment"]
+
+BIAS = 2
+PLANS_KEPT = 64
+AWAITED_MEMORIES = 100
+AWAITED_SECONDS = 3
+
+_FAVOURED: dict[TaskType, tuple[str, tuple[str, ...]]] = {
+    "analysis": ("architect|design|overview|structure|requirement|decid|decision", ("Decision",)),
+    "development": (r"implement|feature|endpoint|function|convention|api\b", ("Pattern",)),
+    "debugging": (r"\w*error|\w*exception|bug|fix|fail|crash|traceback|debug", ("Error",)),
+    "refactoring": ("refactor|duplicat|renam|extract|coupl|clean|simplif|debt", ("Pattern",)),
+    "testing": (r"\w*test|coverage|assert|mock|fixture|flak", ()),
+    "deployment": (r"deploy|releas|docker|kubernetes|production|staging|roll(?:out|back)", ()),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class RetrievalPlan:
+    """What one retrieval answers, over all its pages. It holds no text."""
+
+    primary: list[Match]
+    related: list[LinkedHit]
+    favoured: int
+
+
+def search(context: Context, field: str, text: str, filter: Filter, count: int) -> list[SearchHit]:
+    """In the context's project. What was stored a moment ago is given time to be embedded."""
+    if not text.strip():
+        raise InvalidInput(f"{field}: is empty. Say what to look for.")
+    engine, spaces = context.engine, context.spaces("project")
+    waiting = sum(engine.indexes[space].unembedded_count() for space in spaces)
+    if 0 < waiting <= AWAITED_MEMORIES and engine.model.on_disk:
+        with suppress(ModelUnavailable):  # the search meets the same failure, and explains it
+            engine.model.load()
+        engine.embed_queue.wake(spaces)
+        engine.embed_queue.wait(AWAITED_SECONDS)
+    with engine.embed_queue.foreground():
+        return recall(context, text, spaces, filter, count)
+
+
+def allowed_count(context: Context, wanted: int) -> int:
+    if wanted > (most := context.engine.settings.max_chunks_per_query):
+        context.notice(f"`max_chunks_per_query` limits the answer to {most}.")
+    return min(wanted, most)
+
+
+def plan_for(
+    opened: SessionHandle, task: str, type: TaskType, count: int, hops: int, *, fresh: bool
+) -> RetrievalPlan:
+    """Later pages follow the plan of the first, so that a write in between shifts nothing."""
+    context = opened.context
+    plans = context.engine.part(_plans)
+    key = derived_id("plan", context.caller.owner, opened.key, type, f"{count} {hops}", task)
+    plan = None if fresh else plans.get(key)
+    if plan is None:
+        plan = plans[key] = _plan(opened, task, type, count, hops)
+        if len(plans) > PLANS_KEPT:
+            plans.popitem(last=False)
+    return plan
+
+
+def readable(context: Context, plan: RetrievalPlan) -> dict[str, SearchHit]:
+    """Those of the plan's memories that still exist, with their marks."""
+    matches = {match.id: match for match in plan.primary}
+    stored = context.load([*matches, *(one.id for one in plan.related)])
+    found = [SearchHit(one, matches.get(id)) for id, one in stored.items()]
+    return {one.stored.id: one for one in resolve_and_annotate(context, found)}
+
+
+def _plan(opened: SessionHandle, task: str, type: TaskType, count: int, hops: int) -> RetrievalPlan:
+    context, visible = opened.context, opened.visible()
+    weights: list[tuple[float, bool, Match]] = []
+    confidence = 1.0
+    for one in search(context, "current_task", task, visible, 3 * count):
+        if one.match:
+            confidence = min(confidence, one.match.confidence)  # keeps the search's own order
+            suits = _suits(one.stored.memory, one.match, type)
+            weights.append((confidence * (BIAS if suits else 1), suits, one.match))
+    chosen = sorted(weights, key=lambda entry: -entry[0])[:count]
+    primary = [replace(match, confidence=min(weight, 1)) for weight, _, match in chosen]
+    seeds = {match.id: match.confidence for match in primary}
+    related = follow_links(context, seeds, [opened.project.id], visible, hops)
+    most = context.engine.settings.max_chunks_per_query
+    return RetrievalPlan(primary, related[:most], sum(suits for _, suits, _ in chosen))
+
+
+def _suits(memory: Memory, match: Match, type: TaskType) -> bool:
+    words, types = _FAVOURED[type]
+    text = " ".join([*memory.tags, memory.text[slice(*match.span)]])
+    return memory.type in types or re.search(rf"\b(?:{words})", text, re.I) is not None
+
+
+def _plans(engine: Engine) -> OrderedDict[str, RetrievalPlan]:
+    return OrderedDict()
+
+
+_RESTORABLE = "The chunks are in the archive, and `byheart restore` brings them back."
+
+
+class StoredContext(Result):
+    id: str
+    stored: bool = True
+    session_id: str
+
+
+class StoredAloud(StoredContext):
+    size: int
+    importance: Importance
+
+
+class Retrieved(Result):
+    chunks: list[Chunk]
+    total_score: float
+    query_time_ms: float
+
+
+class CleanedUp(Result):
+    success: bool = True
+    strategy: Strategy
+    chunks_removed: int
+    bytes_freed: int
+    remaining_chunks: int
+    archived_ids: list[str]
+
+
+class Managed(Result):
+    chunks_cleaned: int
+    memory_freed: int
+    chunks_remaining: int
+    average_relevance: float
+    description: str
+    archived_ids: list[str]
+
+
+@operation("sessions", also="tapes", aliases={"text": "content", "sessionId": "session_id"})
+def store_context(
+    context: Context,
+    content: Annotated[str, Field(description="Also called `text`")],
+    session_id: Annotated[
+        str | None, Field(description="Also called `sessionId`. Default: the main session")
+    ] = None,
+    importance: Importance = "medium",
+    tags: list[str] | None = None,
+    silent: bool = True,
+) -> StoredContext:
+    """Store text in a session, whole. An unknown session id starts that session."""
+    context = lifecycle.home_of(context, session_id)
+    tape = draft(context, content, form="tape", tags=tags, importance=IMPORTANCE[importance])
+    opened = lifecycle.named_or_main(context, session_id)
+    stored = lifecycle.store(opened, tape, silent=silent)
+    if silent:
+        return StoredContext(id=stored.id, session_id=opened.session.id)
+    size = len(stored.memory.content.encode())
+    return StoredAloud(id=stored.id, session_id=opened.session.id, size=size, importance=importance)
+
+
+@operation("sessions", read_only=True, slow=True)
+def retrieve_context(
+    context: Context,
+    session_id: str,
+    query: str,
+    max_chunks: Annotated[int, Field(ge=1, le=20)] = 5,
+) -> Retrieved:
+    """Search a session, its parents and the project's notes, by meaning and keyword."""
+    started = time.perf_counter()
+    opened = lifecycle.touch_session(lookup.require(context, session_id))
+    context, count = opened.context, allowed_count(context, max_chunks)
+    found = resolve_and_annotate(context, search(context, "query", query, opened.visible(), count))
+    views = Chunk.each(context, found)
+    note_use(context, [one.stored for one in found], link=True)
+    total = round(sum(chunk.score or 0 for chunk in views), 3)
+    return Retrieved(chunks=views, total_score=total, query_time_ms=milliseconds_since(started))
+
+
+@operation("sessions")
+def cleanup_session(context: Context, session_id: str, strategy: Strategy) -> CleanedUp:
+    """Archive a session's expired, least recently used or least relevant chunks: at most half."""
+    tidied = clean_up(lookup.require(context, session_id), strategy)
+    return CleanedUp(
+        strategy=strategy,
+        chunks_removed=len(tidied.archived),
+        bytes_freed=tidied.freed,
+        remaining_chunks=len(tidied.remaining),
+        archived_ids=_archived(context, tidied),
+    )
+
+
+@operation("sessions")
+def smart_memory_manager(
+    context: Context,
+    session_id: str,
+    session_phase: Phase,
+    memory_strategy: Manner,
+    preserve_important: bool = True,
+) -> Managed:
+    """Archive a session's least valuable chunks, up to a share that suits the phase of work."""
+    opened = lookup.require(context, session_id)
+    tidied = manage(opened, session_phase, memory_strategy, spare_important=preserve_important)
+    percent, count = percent_for(session_phase, memory_strategy), len(tidied.archived)
+    return Managed(
+        chunks_cleaned=count,
+        memory_freed=tidied.freed,
+        chunks_remaining=len(tidied.remaining),
+        average_relevance=lifecycle.average_relevance(tidied.remaining),
+        description=f"Archived {count} of {count + len(tidied.remaining)} chunks. "
+        f"The {memory_strategy} strategy takes at most {percent}% during {session_phase}.",
+        archived_ids=_archived(context, tidied),
+    )
+
+
+def milliseconds_since(started: float) -> float:
+    return round(1000 * (time.perf_counter() - started), 2)
+
+
+def _archived(context: Context, tidied: Tidied) -> list[str]:
+    if tidied.archived:
+        context.notice(_RESTORABLE)
+    return [one.stored.id for one in tidied.archived]
+
+
+CHARACTERS_A_TOKEN = 4
+_FRAME_CHARACTERS = 900
+"""Room for all but the chunks: the other fields, and notices."""
+_RELATIONSHIP_CHARACTERS = 90
+
+
+class Relationship(ResultPart):
+    source: str
+    target: str
+    strength: float
+    hops: int
+
+
+class Paging(ResultPart):
+    current_page: int
+    total_pages: int
+    total_items: int
+    has_more: bool
+
+
+class TaskContext(Result):
+    primary_chunks: list[Chunk]
+    related_chunks: list[Chunk]
+    relationships: list[Relationship]
+    retrieval_reason: str
+    total_relevance: float
+    processing_time_ms: float
+    paging: Paging
+    estimated_tokens: int = 0
+    truncated_content: bool
+
+
+@operation("sessions", read_only=True, slow=True)
+def context_aware_retrieve(
+    context: Context,
+    session_id: str,
+    current_task: str,
+    task_type: TaskType,
+    auto_expand: Annotated[bool, Field(description="Add linked chunks")] = False,
+    max_chunks: Annotated[int, Field(ge=1, le=50)] = 10,
+    context_depth: Annotated[int, Field(ge=1, le=5, description="Links to follow")] = 2,
+    max_response_tokens: Annotated[int, Field(ge=1000, le=24_000)] = 20_000,
+    page: Annotated[int, Field(ge=1)] = 1,
+    enable_pagination: bool = True,
+) -> TaskContext:
+    """Search a session for what a task needs, favouring what suits its type, within a budget."""
+    started = time.perf_counter()
+    opened = lifecycle.touch_session(lookup.require(context, session_id))
+    context, count = opened.context, allowed_count(context, max_chunks)
+    page, hops = page if enable_pagination else 1, context_depth if auto_expand else 0
+    plan = plan_for(opened, current_task, task_type, count, hops, fresh=page == 1)
+    found = readable(context, plan)
+    room = max_response_tokens * CHARACTERS_A_TOKEN - _FRAME_CHARACTERS
+    pages = _pages(Chunk.each(context, list(found.values())), room)
+    if page > len(pages):
+        raise InvalidInput(f"page: there are only {len(pages)}. Ask for an earlier one.")
+    shown, links = pages[page - 1], {one.id: one for one in plan.related}
+    note_use(context, [found[chunk.id].stored for chunk in shown])
+    left_out = len(pages) > 1 and not enable_pagination
+    total_pages = len(pages) if enable_pagination else 1
+    result = TaskContext(
+        primary_chunks=[chunk for chunk in shown if chunk.id not in links],
+        related_chunks=[chunk for chunk in shown if chunk.id in links],
+        relationships=[
+            Relationship(source=it.via, target=it.id, strength=round(it.weight, 3), hops=it.hops)
+            for chunk in shown
+            if (it := links.get(chunk.id))
+        ],
+        retrieval_reason=f"{len(plan.primary)} match the task, of which {plan.favoured} were "
+        f"favoured for {task_type}. Links led to {len(links)} more.",
+        total_relevance=round(sum(chunk.relevance for chunk in shown), 3),
+        processing_time_ms=milliseconds_since(started),
+        paging=Paging(
+            current_page=page,
+            total_pages=total_pages,
+            total_items=len(found),
+            has_more=page < total_pages,
+        ),
+        truncated_content=left_out or any(chunk.truncated for chunk in shown),
+    )
+    result.estimated_tokens = len(result.model_dump_json()) // CHARACTERS_A_TOKEN + 1
+    return result
+
+
+def _pages(chunks: list[Chunk], room: int) -> list[list[Chunk]]:
+    """Only a chunk that is too long for a page of its own is cut."""
+    pages: list[list[Chunk]] = [[]]
+    left = room
+    for chunk in chunks:
+        while (size := _size(chunk)) > room and chunk.content:
+            kept = chunk.content[: len(chunk.content) * room // size * 9 // 10]
+            chunk = chunk.model_copy(update={"content": kept, "truncated": True})
+        if size > left and pages[-1]:
+            pages.append([])
+            left = room
+        pages[-1].append(chunk)
+        left -= size
+    return pages
+
+
+def _size(chunk: Chunk) -> int:
+    """Relevance moves with each use, and must not move a chunk to another page."""
+    return len(chunk.model_dump_json(exclude={"relevance"})) + 20 + _RELATIONSHIP_CHARACTERS

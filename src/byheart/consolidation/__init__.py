@@ -1,0 +1,1 @@
+"""Consolidation: decay, links, clusters, summaries and archiving, run on a schedule."""

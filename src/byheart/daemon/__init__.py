@@ -1,0 +1,1 @@
+"""The long-lived processes: the per-user daemon, and the HTTP server."""

@@ -1,0 +1,146 @@
+"""The daemon's life: it listens once the store proves writable, and leaves when nobody calls."""
+
+import gc
+import hmac
+import os
+import secrets
+import select
+import socket
+import sys
+import threading
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import byheart
+from byheart.consolidation.scheduler import Scheduler
+from byheart.daemon.host import Host, Message
+from byheart.errors import StoreError
+from byheart.memory.engine import Engine
+from byheart.relay import link
+from byheart.runtime.system import share_heaps
+from byheart.stores.addresses import describe_location
+from byheart.stores.base import requests_made
+
+CHECK_SECONDS = 30
+FINISH_SECONDS = 5
+_QUEUE = socket.SOMAXCONN
+"""Every hook leaves a connection waiting on a frozen daemon, and `stop` must find room."""
+
+
+class DaemonHost(Host):
+    def __init__(self, where: Path) -> None:
+        super().__init__()
+        self._where = where
+        self._token = secrets.token_hex(link.TOKEN_BYTES // 2)
+        self._stop_signal, self._stopper = socket.socketpair()
+        self._connections: set[socket.socket] = set()
+        self._idle_since = self._started = time.monotonic()
+        self._leaving = False
+
+    def run(self) -> None:
+        share_heaps()
+        store = self.engine().store
+        os.chdir(self._where.anchor)  # the caller's folder must stay free to be removed
+        if problems := store.health().problems:
+            raise StoreError(problems[0])
+        gc.freeze()  # modules live for ever: collections need not walk them
+        with self._listen() as listener:
+            self._socket_file = self._where.stat()
+            self._accept_until_done(listener)
+            self._leaving = True
+            if self._is_reachable():
+                self._where.unlink(missing_ok=True)
+        if self._engine and not self._engine.store.is_detached():
+            self._engine.embed_queue.wait_until_idle(FINISH_SECONDS)
+            self.close()
+
+    def engine(self) -> Engine:
+        if self._leaving:  # the caller sees this process end, and turns to the next
+            threading.Event().wait()
+        engine = super().engine()
+        engine.part(Scheduler).start()
+        return engine
+
+    def stop(self) -> None:
+        self._stopper.send(b"x")
+
+    def answer_status(self, request: Message) -> Message:
+        """It must wait for no lock: a daemon that does not answer this is killed."""
+        engine = self._engine
+        return {
+            "pid": os.getpid(),
+            "version": byheart.__version__,
+            "store": describe_location(self.settings.store),
+            "model": self.settings.model,
+            "model_loaded": engine is not None and engine.model.loaded,
+            "clients": len(self._connections) - 1,
+            "remote_requests": requests_made(),
+            "uptime_seconds": round(time.monotonic() - self._started),
+        }
+
+    def serve(self, connection: socket.socket) -> None:
+        try:
+            if sys.platform != "win32" or self._knows_token(connection):
+                super().serve(connection)
+        finally:
+            connection.close()
+            self._idle_since = time.monotonic()
+            self._connections.discard(connection)
+
+    def answer_stop(self, request: Message) -> Message:
+        """Never answers: the caller learns that the process has ended from the closed socket."""
+        self.stop()
+        threading.Event().wait()
+        raise AssertionError
+
+    def _listen(self) -> socket.socket:
+        self._where.unlink(missing_ok=True)
+        if sys.platform == "win32":
+            listener = socket.create_server(("127.0.0.1", 0), backlog=_QUEUE)
+            draft = self._where.with_suffix(".new")
+            draft.write_text(f"{listener.getsockname()[1]} {self._token}", encoding="ascii")
+            draft.replace(self._where)
+            return listener
+        return socket.create_server(str(self._where), family=socket.AF_UNIX, backlog=_QUEUE)
+
+    def _knows_token(self, connection: socket.socket) -> bool:
+        with suppress(OSError):
+            connection.settimeout(1)
+            offered = link.read_exactly(connection, link.TOKEN_BYTES)
+            connection.settimeout(None)
+            return hmac.compare_digest(offered, self._token.encode())
+        return False
+
+    def _accept_until_done(self, listener: socket.socket) -> None:
+        patience = self.settings.idle_seconds
+        while True:
+            waiting = [listener, self._stop_signal]
+            ready, _, _ = select.select(waiting, [], [], min(CHECK_SECONDS, patience))
+            if self._stop_signal in ready:
+                return
+            if ready:
+                connection, _ = listener.accept()
+                self._connections.add(connection)
+                threading.Thread(target=self.serve, args=(connection,), daemon=True).start()
+            elif not (self._is_reachable() and self._is_needed()):
+                return
+
+    def _is_reachable(self) -> bool:
+        """Systems clear old files out of /tmp."""
+        try:
+            return os.path.samestat(self._where.stat(), self._socket_file)
+        except FileNotFoundError:
+            return False
+
+    def _is_needed(self) -> bool:
+        if self._connections:
+            return True
+        engine = self._engine
+        if engine is None or engine.store.is_detached():
+            return False
+        lately = time.monotonic() - self._idle_since < self.settings.idle_seconds
+        working = (
+            engine.embed_queue.running or engine.downloads.running or engine.part(Scheduler).busy
+        )
+        return lately or working

@@ -1,0 +1,1 @@
+"""The data model: records, their bodies, and how two versions of one merge."""

@@ -1,1 +1,0 @@
-"""Taking memory out and bringing it in: export, import, backup and sync."""

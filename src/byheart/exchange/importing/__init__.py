@@ -1,1 +1,0 @@
-"""Bringing in what other programs, and byheart itself, wrote. One pipeline, a reader a format."""

@@ -1,0 +1,128 @@
+"""What an agent is told at the start of a context, within a budget of tokens."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+from byheart.domain.records import derived_id
+from byheart.hooks import notes
+from byheart.hooks.notes import DeliveryItem, current, tokens_in, wrap
+from byheart.memory.context import Context, in_tree, within
+from byheart.memory.search import count_of
+from byheart.search import Filter
+from byheart.team.access import held_back
+from byheart.text.strings import clip
+from byheart.work import status
+from byheart.work.status import open_work, status_lines
+
+LONGEST_LINE = 300
+
+
+def status_items(context: Context) -> list[DeliveryItem]:
+    """This worktree's status. Another worktree's would send the agent after another's task."""
+    own = status.read(context)[0] if context.project else None
+    if own is None:
+        return []
+    day = own.updated_at.astimezone(context.caller.zone).date()
+    lines = (clip(line, LONGEST_LINE) for line in status_lines(own))
+    return [_item(f"{day} {line}") for line in lines]
+
+
+def open_items(context: Context) -> list[DeliveryItem]:
+    return list(map(_item, open_work(context))) if context.project else []
+
+
+def _item(line: str) -> DeliveryItem:
+    """The id is a digest, so that the log of deliveries keeps none of the text."""
+    return DeliveryItem(derived_id("work", line), f"- {line}")
+
+
+LONGEST_NOTE = 600
+RULE_TAGS = ("tag:rule", "tag:correction", "tag:convention", "guard")
+_FRAME_TOKENS = 90
+
+
+@dataclass(frozen=True, slots=True)
+class Section:
+    heading: str
+    items: Callable[[Context], Iterable[DeliveryItem]]
+    """The most important first. What the budget has no room for is left out."""
+
+
+@dataclass(frozen=True, slots=True)
+class Briefing:
+    text: str
+    items: list[DeliveryItem]
+    other_notes: int
+
+
+def _notes(filter: Filter, count: int = 40) -> Callable[[Context], list[DeliveryItem]]:
+    def items(context: Context) -> list[DeliveryItem]:
+        here = notes.newest_notes(
+            context, replace(filter, none_of=(*filter.none_of, "subtree")), count
+        )
+        if place := in_tree(context):
+            local = notes.newest_notes(
+                context, replace(filter, all_of=(*filter.all_of, "subtree")), None
+            )
+            here[:0] = [one for one in local if within(place, one.stored.memory.subtree or "")]
+        found = notes.deliverable(context, here[:count])
+        return [notes.item_of(context, one, LONGEST_NOTE) for one in found]
+
+    return items
+
+
+def _user_wide(context: Context) -> list[DeliveryItem]:
+    found = notes.newest_notes(context, current("form:note"), 10, reach="user")
+    return [notes.item_of(context, one, LONGEST_NOTE) for one in notes.deliverable(context, found)]
+
+
+SECTIONS = [
+    Section("Pinned", _notes(current("pinned"))),
+    Section("Rules", _notes(current(any_of=RULE_TAGS))),
+    Section("Preferences", _notes(current("tag:preference"))),
+    Section("About the user", _user_wide),
+    Section("Status", status_items),
+    Section("Open work", open_items),
+    Section("Recent decisions", _notes(current("type:Decision"), 5)),
+]
+
+
+def brief(
+    context: Context,
+    tokens: int | None = None,
+    is_news: Callable[[DeliveryItem], bool] = lambda _: True,
+) -> Briefing:
+    """Each section gets a fair share of the budget first; what is left goes to them in order."""
+    waiting: dict[str, list[DeliveryItem]] = {}
+    ids: set[str] = set()
+    for section in SECTIONS:
+        if fresh := [one for one in section.items(context) if one.id not in ids and is_news(one)]:
+            waiting[section.heading] = fresh
+            ids.update(item.id for item in fresh)
+    room = (tokens or context.engine.settings.briefing_tokens) - _FRAME_TOKENS
+    shown: dict[str, list[DeliveryItem]] = {heading: [] for heading in waiting}
+    for share in (room // (2 * len(waiting) or 1), room):
+        for heading, items in waiting.items():
+            allowance = min(share, room)
+            for item in list(items):
+                cost = tokens_in(item.text) + (0 if shown[heading] else tokens_in(f"{heading}:"))
+                if cost <= allowance or (cost <= room and not shown[heading]):
+                    allowance, room = allowance - cost, room - cost
+                    shown[heading].append(item)
+                    items.remove(item)
+    lines = [
+        line
+        for heading, items in shown.items()
+        if items
+        for line in (f"{heading}:", *(item.text for item in items))
+    ]
+    chosen = [item for items in shown.values() for item in items]
+    others = count_of(context, notes.spaces(context), current())
+    others = max(0, others - sum(item.id[:2] in ("m_", "t_") for item in chosen))
+    if others:
+        lines.append(f"{others:,} more in memory. The recall tool searches them.")
+    if waiting_files := held_back(context):
+        lines.append(
+            f"Team notes held back: {waiting_files:,}. The user can run `byheart approve`."
+        )
+    return Briefing(wrap(lines), chosen, others)

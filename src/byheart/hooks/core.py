@@ -1,0 +1,228 @@
+"""The one core behind every client's hooks: from an event to what is delivered and captured."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from byheart.errors import ByheartError
+from byheart.hooks import capture, fixes, notes, prompts, triggers
+from byheart.hooks.authorship import is_from_the_model
+from byheart.hooks.briefing import brief
+from byheart.hooks.events import HookEvent, Reply
+from byheart.hooks.journal import InMemoryJournal, Journal, JournalTransaction, JournalUnavailable
+from byheart.hooks.notes import DeliveryItem, tokens_in, wrap
+from byheart.hooks.rules import rules_in
+from byheart.hooks.turns import own_words
+from byheart.memory import write
+from byheart.memory.context import Context
+from byheart.memory.engine import Engine
+from byheart.memory.search import SearchHit
+from byheart.memory.usage import note_use
+from byheart.relay.failures import record_failure
+
+DELIVERY_TOKENS = 1500
+WITH_A_BRIEFING_TOKENS = 3100
+"""Clients cut an answer at 10,000 characters."""
+MODEL_SECONDS = 2
+CAPTURE_SECONDS = 1
+CATCH_UP_SECONDS = 0.5
+
+_STOPPED = (
+    "byheart stopped this call once, because a saved rule covers it. If the call keeps to the "
+    "rule, make it again: it will not be stopped twice."
+)
+_HEADINGS = {
+    "guard": "Rules that cover this call:",
+    "command": "Notes on this command:",
+    "file": "Notes on this file:",
+    "error": "Notes on this error:",
+    "subtree": "Notes on this part of the project:",
+    "fix": "What followed this error last time:",
+    "prompt": "Notes that may bear on this prompt:",
+    "captured": "Saved from the user's words (the forget tool undoes it):",
+}
+_ONLY_IF_UNSEEN = ("prompt", "subtree", "fix")
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class _Offer:
+    found: SearchHit
+    reason: str
+
+
+class BackgroundWriter:
+    """Writes that a hook does not wait for. They are finished before the engine closes."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._writer = ThreadPoolExecutor(1, "capture")
+        self._loader = ThreadPoolExecutor(1, "model")
+        self.unannounced: dict[str, list[str]] = {}
+        engine.on_close(self._writer.shutdown)
+
+    def write(self, client: str, step: Callable[[], T], *, at_once: bool = False) -> Future[T]:
+        def run() -> T:
+            if not at_once:
+                self._engine.embed_queue.wait_until_idle()
+            try:
+                return step()
+            except Exception as error:
+                cause = str(error) if isinstance(error, ByheartError) else type(error).__name__
+                record_failure(client, f"Nothing was captured. {cause}")
+                raise
+
+        return self._writer.submit(run)
+
+    def model_is_ready(self) -> bool:
+        model = self._engine.model
+        if model.on_disk and not model.loaded:
+            wait([self._loader.submit(model.load)], MODEL_SECONDS)
+        return model.loaded
+
+
+def respond(context: Context, event: HookEvent, deadline: float) -> Reply:
+    """`deadline` is the Unix time after which the hook no longer listens."""
+    try:
+        return _respond(context, event, deadline, context.engine.part(Journal))
+    except JournalUnavailable as error:
+        record_failure(event.client, f"{error} Until then, guards advise and do not stop.")
+        # A stop that is not on record could be repeated for ever.
+        advising = replace(event, can_stop=False)
+        return _respond(context, advising, deadline, context.engine.part(InMemoryJournal))
+
+
+def _respond(context: Context, event: HookEvent, deadline: float, journal: Journal) -> Reply:
+    engine = context.engine
+    if context.policy == "off" or not journal.admits(event.conversation, event.client):
+        return Reply()
+    if not engine.catch_up(CATCH_UP_SECONDS) and engine.mirror:
+        context.notice(engine.mirror.shortfall())
+    with engine.embed_queue.foreground():
+        if event.moment in ("start", "compacted"):  # this holds even if the answer is lost
+            with journal.page(event.conversation, event.client) as page:
+                page.begin(afresh=event.moment == "compacted")
+        offers = _offers(context, event)
+        with journal.page(event.conversation, event.client) as page:
+            reply = _deliver(context, event, page, offers)
+            if time.time() > deadline:  # or a guard would count as given, and never be
+                raise ByheartError("The answer came too late to be delivered.")
+    return reply
+
+
+def _offers(context: Context, event: HookEvent) -> list[_Offer]:
+    if event.moment == "prompt":
+        return _for_prompt(context, event)
+    if event.moment == "answered":
+        _capture(context, event, "assistant")
+    return _for_tool(context, event) if event.moment in ("before_tool", "after_tool") else []
+
+
+def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
+    prompt = own_words(event.text)
+    found = []
+    if event.can_inject:
+        by_meaning = context.engine.part(BackgroundWriter).model_is_ready
+        found = prompts.notes_for_prompt(context, prompt, by_meaning)
+    if rules_in(prompt):
+        wait(_capture(context, event, "user", has_rule=True), CAPTURE_SECONDS)
+    else:
+        _capture(context, event, "user")
+    return [_Offer(one, "prompt") for one in found]
+
+
+def _for_tool(context: Context, event: HookEvent) -> list[_Offer]:
+    error = fixes.error_in(event) if event.moment == "after_tool" else ""
+    offers = []
+    if event.can_inject or event.can_stop:
+        for fired in triggers.find_triggered(context, triggers.ToolCall(context, event, error)):
+            for found in notes.deliverable(context, [fired.found]):
+                is_lifted = fired.reason == "guard" and found.stored.id != fired.found.stored.id
+                reason = "command" if is_lifted else fired.reason
+                offers.append(_Offer(found, reason))
+    if error and (fix := fixes.known_fix(context, error)):
+        offers.append(_Offer(fix, "fix"))
+    if event.moment == "after_tool" and capture.may_capture(context):
+        engine = context.engine
+        if fixed := engine.part(fixes.FailureWatcher).observe(context, event, error):
+            engine.part(BackgroundWriter).write(
+                event.client, lambda: write.remember_silently(context, fixed)
+            )
+    return offers
+
+
+def _capture(
+    context: Context, event: HookEvent, role: capture.Role, *, has_rule: bool = False
+) -> list[Future[None]]:
+    behind = context.engine.part(BackgroundWriter)
+
+    def step() -> None:
+        if has_rule and is_from_the_model(event.text, event.transcript, context.working_tree):
+            return
+        captured = capture.capture_turn(context, event.text, role, event.session)
+        if captured.notes:
+            ids = [note.id for note in captured.notes]
+            behind.unannounced.setdefault(event.conversation, []).extend(ids)
+        if captured.episodes and role == "assistant":
+            capture.bound_episodes(context)
+
+    return [] if event.agent else [behind.write(event.client, step, at_once=has_rule)]
+
+
+def _deliver(
+    context: Context, event: HookEvent, page: JournalTransaction, offers: list[_Offer]
+) -> Reply:
+    if guards := _chosen(context, page, [offer for offer in offers if offer.reason == "guard"]):
+        return Reply(f"{_STOPPED}\n{wrap(guards)}", stop=True)
+    if not event.can_inject:
+        return Reply()
+    briefing = _briefing(context, page) if page.briefing_due else ""
+    ids = context.engine.part(BackgroundWriter).unannounced.pop(event.conversation, [])
+    saved = list(context.load(ids).values()) if ids else []
+    offers = [*(_Offer(SearchHit(one), "captured") for one in saved), *offers]
+    lines = _chosen(context, page, offers, briefing)
+    announcement = "\n".join(
+        f"byheart saved: {one.memory.content} (undo: byheart forget {one.id})" for one in saved
+    )
+    return Reply("\n".join(filter(None, [briefing, wrap(lines)])), announcement=announcement)
+
+
+def _briefing(context: Context, page: JournalTransaction) -> str:
+    page.set_briefing_due(False)
+    shortfall = list(context.notices)
+    briefing = brief(context, is_news=lambda item: not page.reasons(item.id, item.version))
+    if not briefing.items and page.reasons(""):  # a resumed conversation, and nothing is new
+        return ""
+    for item in (DeliveryItem("", ""), *briefing.items):
+        page.record(_project_id(context), item.id, item.version, "briefing")
+    return "\n".join([briefing.text, *(f"byheart: {text}" for text in shortfall)])
+
+
+def _chosen(
+    context: Context, page: JournalTransaction, offers: list[_Offer], briefing: str = ""
+) -> list[str]:
+    """The lines of what this context lacks. What finds no room stays due for the next match."""
+    groups: dict[str, list[str]] = {}
+    room = min(DELIVERY_TOKENS, WITH_A_BRIEFING_TOKENS - tokens_in(briefing))
+    for offer in offers:
+        found, reason = offer.found, offer.reason
+        longest = prompts.LONGEST_NOTE if reason == "prompt" else notes.WHOLE_UP_TO
+        item = notes.item_of(context, found, longest)
+        before = page.reasons(item.id, item.version)
+        if before if reason in _ONLY_IF_UNSEEN else before & {reason, "guard"}:
+            continue
+        if (groups or briefing) and tokens_in(item.text) > room:
+            continue
+        room -= tokens_in(item.text)
+        groups.setdefault(reason, []).append(item.text)
+        confidence = round(found.match.confidence, 3) if found.match else None
+        page.record(_project_id(context), item.id, item.version, reason, confidence)
+        note_use(context, [found.stored])
+    return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]
+
+
+def _project_id(context: Context) -> str:
+    return context.project.id if context.project else ""

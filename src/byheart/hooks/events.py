@@ -1,0 +1,42 @@
+"""What happens in a conversation and what is said back, in no client's dialect."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Moment = Literal["start", "compacted", "prompt", "before_tool", "after_tool", "answered"]
+
+
+@dataclass(frozen=True, slots=True)
+class HookEvent:
+    moment: Moment
+    client: str
+    session: str
+    agent: str = ""
+    """A subagent has a context of its own."""
+    folder: str = ""
+    text: str = ""
+    """The prompt, the final answer, or what a tool printed."""
+    command: str = ""
+    files: tuple[str, ...] = ()
+    writes: bool = False
+    """Whether the tool changes `files`."""
+    failed: bool | None = False
+    """None where the client does not say."""
+    can_inject: bool = True
+    can_stop: bool = False
+    transcript: str = ""
+    """The path of the client's own record of the conversation."""
+
+    @property
+    def conversation(self) -> str:
+        return f"{self.session}/{self.agent}" if self.agent else self.session
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    context: str = ""
+    """For the model."""
+    stop: bool = False
+    """Whether the call is stopped, with `context` as the reason."""
+    announcement: str = ""
+    """For the user."""

@@ -1,0 +1,56 @@
+"""The few notes that answer a prompt. Usually there are none."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from byheart.hooks import notes
+from byheart.hooks.turns import is_chatter
+from byheart.memory import search
+from byheart.memory.context import Context, in_tree, within
+from byheart.memory.search import SearchHit
+
+CONFIDENCE = 0.45
+LEAST_CONFIDENCE = 0.1
+MOST = 3
+LONGEST_NOTE = 800
+LONGEST_PROMPT = 2000
+
+
+def notes_for_prompt(
+    context: Context, prompt: str, by_meaning: Callable[[], bool]
+) -> list[SearchHit]:
+    if not likely(found := candidates(context, prompt, by_meaning)):
+        return []
+    # All are vetted, since one that fits less may be the newer word on the same subject.
+    return likely(notes.deliverable(context, found, find_contradictions=True), threshold=0)
+
+
+def likely(found: list[SearchHit], threshold: float = CONFIDENCE) -> list[SearchHit]:
+    """Two notes that answer equally well share the confidence, so the best two count together."""
+    confidences = [one.match.confidence if one.match else 0 for one in found]
+    if sum(confidences[:2]) < threshold:
+        return []
+    return [one for one, own in zip(found, confidences, strict=True) if own >= LEAST_CONFIDENCE]
+
+
+def candidates(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[SearchHit]:
+    if is_chatter(prompt) or not search.count_of(context, notes.spaces(context), notes.current()):
+        return []
+    if len(prompt) > LONGEST_PROMPT:  # what is asked stands before or after what was pasted
+        prompt = f"{prompt[: LONGEST_PROMPT // 2]}\n{prompt[-LONGEST_PROMPT // 2 :]}"
+    signals: Literal["all", "keywords"] = "all" if by_meaning() else "keywords"
+    found = search.recall(
+        context,
+        prompt,
+        notes.spaces(context),
+        notes.current(superseded=None),
+        MOST,
+        signals=signals,
+    )
+    return [one for one in found if _applies_here(context, one.stored.memory.subtree)]
+
+
+def _applies_here(context: Context, subtree: str | None) -> bool:
+    """From above a subtree, a prompt may be about it. From beside it, it is not."""
+    place = subtree and in_tree(context)
+    return not subtree or not place or within(place, subtree) or within(subtree, place)

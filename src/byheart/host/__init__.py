@@ -1,1 +1,0 @@
-"""Wires one engine to the surfaces."""

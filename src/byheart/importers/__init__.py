@@ -1,0 +1,1 @@
+"""Importing what other programs wrote: one pipeline, and a reader for each format."""

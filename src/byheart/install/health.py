@@ -1,0 +1,196 @@
+"""Checks that each client's entry and hooks would start, and reach one store."""
+
+import os
+import re
+import secrets
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Literal
+
+import anyio
+from mcp import ClientSession, MCPError, StdioServerParameters, stdio_client, types
+
+from byheart.embedding import Model
+from byheart.errors import ByheartError
+from byheart.install import launcher
+from byheart.install.clients import CLIENTS, AgentClient
+from byheart.install.parts import HookEntries, ServerEntry
+from byheart.install.plan import InstallPlan, UnusableConfig, parts_of, reporting
+from byheart.projects import detect
+from byheart.settings import settings_under
+from byheart.stores.addresses import describe_location
+from byheart.text.secrets import mask_secrets
+
+Findings = Iterator[tuple[Literal["ok", "warning", "problem"], str]]
+Variables = Mapping[str, str]
+
+_BEFORE_A_PROGRAM = ("&&", "||", ";", "then", "exec")
+_PLACEHOLDER = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}|\$(\w+)|\{env:(\w+)\}")
+
+
+def examine_clients() -> Findings:
+    """Covers entries that were written by hand too."""
+    with reporting(launcher.path()):
+        launcher.launcher_variables()
+    workspace = detect(Path.cwd())
+    plans = [InstallPlan(None), *([InstallPlan(workspace.root)] if workspace else [])]
+    findings = [found for client in CLIENTS.values() for found in _examine(client, plans)]
+    for state, detail in findings or [("ok", "none is set up; `byheart install` does that")]:
+        yield state, mask_secrets(detail)[0]
+
+
+def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
+    servers: list[tuple[list[str], dict[str, object]]] = []
+    hooks: set[str] = set()
+    for plan in plans:
+        for part in parts_of(client, plan.project):
+            try:
+                if isinstance(part, ServerEntry) and (words := plan.read(part, part.words)):
+                    entry = plan.read(part, part.found)
+                    servers.append((words, entry or {}))
+                elif isinstance(part, HookEntries):
+                    hooks.update(plan.read(part, part.commands))
+                elif part.role == "hooks" and part.path.exists():
+                    hooks.add(launcher.hook_command(client.name, portable=False))
+            except UnusableConfig as error:
+                if plan.is_set_up(client):
+                    yield "problem", f"{client.title}: {error}"
+                    return
+    commands = [words for words, _ in servers[-1:]] + [_split(hook) for hook in sorted(hooks)]
+    if not commands:
+        return
+    if missing := next(filter(None, map(_missing, commands)), None):
+        yield "problem", f"{client.title}: {missing}"
+        return
+
+    shell = launcher.shell_settings()
+    reached = set()
+    for inherited in ({}, shell):  # started from a menu, and from this shell
+        by_hooks = {_store(_split(hook), inherited) for hook in hooks}
+        by_server = {_server_store(client, *server, inherited) for server in servers[-1:]}
+        if len(by_hooks | by_server) > 1:
+            yield (
+                "problem",
+                f"{client.title}: its hooks use {_listed(by_hooks)}, but its MCP entry uses "
+                f"{_listed(by_server)}. Take BYHEART_HOME and BYHEART_STORE out of both, and set "
+                "`store` in config.toml.",
+            )
+            return
+        reached |= by_hooks | by_server
+    if reached != {here := settings_under(shell).store}:
+        yield (
+            "warning",
+            f"{client.title} may use {_listed(reached - {here})}, but this shell uses "
+            f"{describe_location(here)}. Set `store` in config.toml, or correct {launcher.path()}.",
+        )
+    else:
+        has = ["MCP entry"] * bool(servers) + ["hooks"] * bool(hooks)
+        yield "ok", f"{client.title}: {' and '.join(has)}, on {describe_location(here)}"
+
+
+def _missing(words: list[str]) -> str | None:
+    if _launched(words):
+        if launcher.program() or (not launcher.path().exists() and shutil.which("byheart")):
+            return None
+        return "the byheart that it was set up with is gone. Run `byheart install` again."
+    ours = words[: words.index("hook")] if "hook" in words else words
+    start = max((n + 1 for n, word in enumerate(ours) if word in _BEFORE_A_PROGRAM), default=0)
+    program = next((word for word in ours[start:] if not re.match(r"\w+=", word)), "")
+    program = os.path.expandvars(os.path.expanduser(program))  # noqa: PTH111
+    if "$" in program or shutil.which(program):  # only the client knows its own variables
+        return None
+    return f"its command {program} does not exist. Delete that entry, and run `byheart install`."
+
+
+def _server_store(
+    client: AgentClient, words: list[str], entry: dict[str, object], inherited: Variables
+) -> str:
+    given = entry.get("env") or entry.get("environment")
+    surroundings = {n: v for n, v in os.environ.items() if "BYHEART_" not in n} | dict(inherited)
+
+    def expanded(found: re.Match[str]) -> str:
+        return surroundings.get(found[1] or found[3] or found[4]) or found[2] or ""
+
+    own = {
+        name: _PLACEHOLDER.sub(expanded, str(value))
+        for name, value in (given.items() if isinstance(given, dict) else ())
+    }
+    if "env_vars" in client.entry:
+        passed = entry.get("env_vars")
+        names = passed if isinstance(passed, list) else []
+        inherited = {name: value for name, value in inherited.items() if name in names}
+    return _store(words, {**inherited, **own})
+
+
+def _store(words: list[str], inherited: Variables) -> str:
+    carried = launcher.launcher_variables() if _launched(words) else {}
+    given = {name: value for name, value in inherited.items() if value}
+    inline = {name: os.path.expandvars(v) for name, v in launcher.assignments(words).items()}
+    return settings_under({**carried, **given, **inline}).store
+
+
+def _launched(words: list[str]) -> bool:
+    return any(".byheart/bin" in word for word in words)
+
+
+def _split(line: str) -> list[str]:
+    try:
+        return shlex.split(line, posix=not launcher.WINDOWS)
+    except ValueError:  # no shell would start it, so it is reported as missing
+        return [line]
+
+
+def _listed(stores: set[str]) -> str:
+    return " and ".join(sorted(map(describe_location, stores))) or "none"
+
+
+PATIENCE_SECONDS = 90
+
+
+def fetch_model() -> None:
+    """The one that clients will use, which the launcher may name."""
+    variables = {**launcher.launcher_variables(), **launcher.shell_settings()}
+    Model(settings_under(variables)).fetch()
+
+
+def round_trip() -> None:
+    with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors:
+        try:
+            failure = anyio.run(_converse, errors)
+        except* (MCPError, OSError) as group:
+            errors.seek(0)
+            failure = errors.read().strip() or repr(group.exceptions[0])
+    if failure:
+        raise ByheartError(f"The server failed its round trip: {failure}\nRun `byheart doctor`.")
+
+
+async def _converse(errors: IO[str]) -> str | None:
+    """What went wrong, if anything."""
+    command, *arguments = launcher.command("mcp", portable=False)
+    environment = dict(os.environ)
+    if not launcher.WINDOWS:
+        environment = {name: v for name, v in environment.items() if "BYHEART_" not in name}
+        environment["PATH"] = launcher.BARE_PATH
+    server = StdioServerParameters(
+        command=command, args=arguments, env=environment, cwd=Path.home().anchor
+    )
+    with anyio.fail_after(PATIENCE_SECONDS):
+        async with stdio_client(server, errors) as streams, ClientSession(*streams) as session:  # type: ignore[arg-type]
+            await session.initialize()
+            note = {"content": f"byheart set-up check {secrets.token_hex(6)}", "scope": "user"}
+            saved = await session.call_tool("remember", note)
+            if saved.is_error:
+                return _text(saved)
+            id = _text(saved).split()[1]
+            found = await session.call_tool("recall", {"query": note["content"], "scope": "user"})
+            erased = await session.call_tool("forget", {"id": id})
+    if id not in _text(found):
+        return f"a saved note was not found. {_text(found)}"
+    return _text(erased) if erased.is_error else None
+
+
+def _text(result: types.CallToolResult) -> str:
+    return "".join(block.text for block in result.content if isinstance(block, types.TextContent))

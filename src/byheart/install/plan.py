@@ -1,0 +1,337 @@
+"""Works out every change in memory, so that it can be shown before anything is written."""
+
+import copy
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+from tomlkit.exceptions import TOMLKitError
+
+from byheart.errors import InvalidInput
+from byheart.hooks.dialects import DIALECTS
+from byheart.install import launcher
+from byheart.install.clients import CLIENTS, AgentClient, locate
+from byheart.install.files import ConfigFile, InstallState, setup_folder
+from byheart.install.jsonc import Keys
+from byheart.install.parts import (
+    SIGNATURE,
+    ConfigPart,
+    HookEntries,
+    ListEntry,
+    MarkdownBlock,
+    OwnFile,
+    ServerEntry,
+    TomlServer,
+)
+from byheart.locales import LANGUAGES, Language
+from byheart.operations import guidance
+from byheart.relay.variables import TOOLS_VARIABLE
+
+_TRANSLATED = "<!-- byheart: model-translated into {} -->"
+
+
+def parts_of(
+    client: AgentClient, project: Path | None, tools: str = "", language: Language = "en"
+) -> Iterator[ConfigPart]:
+    places = client.project if project else client.user
+    if places is None:
+        return
+    config = locate(places.mcp, project)
+    if client.hook_shape == "plugin" and config.with_suffix(".jsonc").exists():
+        # OpenCode reads both; an entry that is already in the plain one stays there.
+        plain = config.read_bytes() if config.is_file() else b""
+        config = config if b'"byheart"' in plain else config.with_suffix(".jsonc")
+    yield _server(client, config, project, tools)
+    if places.hooks:
+        yield _hooks(client, locate(places.hooks, project), portable=bool(project))
+    if places.rules:
+        path, rules = locate(places.rules, project), _worded(guidance.RULES, language)
+        if path.name.startswith("byheart"):
+            yield OwnFile(path, "rules", _signed(client.front_matter, rules))
+        else:
+            yield MarkdownBlock(path, "rules", rules)
+        if client.hook_shape == "plugin":  # a new AGENTS.md would hide the user's CLAUDE.md
+            yield ListEntry(config, "rules", "instructions", _portable(path, project))
+    if places.skills:
+        path = locate(places.skills, project) / "byheart" / "SKILL.md"
+        summary = guidance.translate(guidance.SKILL_SUMMARY, language)
+        front_matter = f"name: byheart\ndescription: {summary}"
+        yield OwnFile(path, "skill", _signed(front_matter, _worded(guidance.SKILL, language)))
+
+
+def language_of(text: str) -> Language:
+    """The language in which rules or a skill were written into this text."""
+    return next((one for one in LANGUAGES if _TRANSLATED.format(one) in text), "en")
+
+
+def _worded(text: str, language: Language) -> str:
+    if language == "en":
+        return text
+    return f"{guidance.translate(text, language)}\n{_TRANSLATED.format(language)}\n"
+
+
+def _server(client: AgentClient, path: Path, project: Path | None, tools: str) -> ServerEntry:
+    words = launcher.command("mcp", portable=bool(project))
+    if project and client.workspace:
+        words += ["--project-dir", client.workspace]
+    variables = {}
+    if client.name == "claude-code":  # it leaves out the plugin's server if the commands are equal
+        variables[TOOLS_VARIABLE] = tools
+    elif tools:
+        words += ["--tools", tools]
+    command: dict[str, Any] = {"command": words[0], "args": words[1:]}
+    if client.hook_shape == "plugin":
+        command = {"command": words}
+    kind = TomlServer if path.suffix == ".toml" else ServerEntry
+    return kind(path, "MCP server", client.servers, {**command, **client.entry}, variables)
+
+
+def _hooks(client: AgentClient, path: Path, *, portable: bool) -> ConfigPart:
+    if client.hook_shape == "plugin":
+        words = launcher.command("hook", client.name, portable=portable)
+        source = files("byheart.install").joinpath("opencode.js").read_text("utf-8")
+        head = f"// {SIGNATURE}.\nconst COMMAND = {json.dumps(words)};\n\n"
+        return OwnFile(path, "hooks", head + source)
+    command = launcher.hook_command(client.name, portable=portable)
+    handler = {**client.handler, "command": command}
+    within: Keys = () if path.name == "hooks.v1.json" else ("hooks",)
+    wanted: dict[Keys, list[dict[str, Any]]] = {}
+    dialect = DIALECTS[client.name]
+    for event in dialect.events:
+        matcher = (
+            {"matcher": dialect.matcher} if dialect.matcher and event in dialect.tool_events else {}
+        )
+        if client.hook_shape == "named":
+            action = {"type": "command", "command": command}
+            entry = {"name": f"byheart {event}", "trigger": event, **matcher, "action": action}
+            wanted.setdefault(within, []).append({**entry, "timeout": handler["timeout"]})
+        else:
+            body = handler if client.hook_shape == "flat" else {"hooks": [handler]}
+            wanted[*within, event] = [{**matcher, **body}]
+    return HookEntries(path, "hooks", within, wanted, dict(client.hooks_header))
+
+
+def _signed(front_matter: str, text: str) -> str:
+    head = f"---\n{front_matter}\n---\n\n" if front_matter else ""
+    return f"{head}{text}\n<!-- {SIGNATURE}. -->\n"
+
+
+def _portable(path: Path, project: Path | None) -> str:
+    if project:
+        return path.relative_to(project).as_posix()
+    home = Path.home()
+    return f"~/{path.relative_to(home).as_posix()}" if path.is_relative_to(home) else str(path)
+
+
+T = TypeVar("T")
+
+
+class UnusableConfig(InvalidInput):
+    """A file that set-up must leave alone."""
+
+
+@contextmanager
+def reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, RecursionError, TOMLKitError) as error:
+        cause = getattr(error, "strerror", None) or error
+        if isinstance(error, UnicodeError):
+            cause = "it is not UTF-8"
+        raise UnusableConfig(
+            f"{path} was left alone: {cause}. Correct it, and try again."
+        ) from None
+
+
+def _mentions_byheart(path: Path) -> bool:
+    with suppress(OSError):
+        return b"byheart" in path.read_bytes()
+    return False
+
+
+class InstallPlan:
+    """Changes for one project, or for the user if `project` is None."""
+
+    def __init__(self, project: Path | None) -> None:
+        self.project = project
+        self.done: list[AgentClient] = []
+        self.problems: list[str] = []
+        self.notes: list[str] = []
+        self._files: dict[Path, ConfigFile] = {}
+        self._roles: dict[Path, dict[str, None]] = {}
+        self._ledger = InstallState.load()
+        self._found_empty = set(self._ledger.found_empty)
+        self._launcher: ConfigFile | None = None
+
+    def read(self, part: ConfigPart, look: Callable[[ConfigFile], T]) -> T:
+        with reporting(part.path):
+            return look(self._open(part.path))
+
+    def is_set_up(self, client: AgentClient) -> bool:
+        """A file that cannot be read counts if it mentions byheart."""
+        for part in parts_of(client, self.project):
+            try:
+                if isinstance(part, ServerEntry) and launcher.is_ours(self.read(part, part.words)):
+                    return True
+                if isinstance(part, HookEntries) and self.read(part, part.commands):
+                    return True
+            except UnusableConfig:
+                if _mentions_byheart(part.path):
+                    return True
+        return False
+
+    def set_up(self) -> list[AgentClient]:
+        return [client for client in CLIENTS.values() if self.is_set_up(client)]
+
+    def install(
+        self,
+        clients: Iterable[AgentClient],
+        tools: str | None,
+        language: Language | None,
+        *,
+        keep_launcher: bool = False,
+    ) -> None:
+        """With `tools` or `language` None, each client keeps what it has."""
+        for client in clients:
+            before = copy.deepcopy((self._files, self._ledger))
+            try:
+                chosen = self._tools_of(client) if tools is None else tools
+                written_in = language or self._language_of(client)
+                for part in parts_of(client, self.project, chosen, written_in):
+                    self._put(part)
+                self.done.append(client)
+            except UnusableConfig as error:
+                self._files, self._ledger = before  # half a set-up would only mislead
+                self.problems.append(f"{client.title} was not set up. {error}")
+        if self.done and self.project:
+            self._ledger.projects.add(self.project)
+        if self.done and not (launcher.WINDOWS or (keep_launcher and launcher.program())):
+            with reporting(launcher.path()):
+                self._launcher = launcher.draft_launcher()
+
+    def uninstall(self, clients: list[AgentClient]) -> None:
+        self.done = [client for client in clients if self.is_set_up(client)]
+        staying = [client for client in self.set_up() if client not in clients]
+        shared = {part.slot for client in staying for part in parts_of(client, self.project)}
+        for client in clients:
+            for part in parts_of(client, self.project):
+                try:
+                    if part.slot not in shared:
+                        self._take(part)
+                except UnusableConfig as error:
+                    if _mentions_byheart(part.path):
+                        self.problems.append(str(error))
+        self.problems = list(dict.fromkeys(self.problems))
+        if self.project and not self.set_up():
+            self._ledger.projects.discard(self.project)
+        others = [InstallPlan(place) for place in (None, *self.projects()) if place != self.project]
+        if not any(plan.set_up() for plan in (self, *others)):
+            self._ledger = InstallState()
+            with reporting(launcher.path()):
+                self._launcher = ConfigFile(launcher.path())
+            self._launcher.text = None
+
+    def projects(self) -> list[Path]:
+        """Those that were set up on this machine, and are still there."""
+        return sorted(filter(Path.is_dir, self._ledger.projects))
+
+    def changes(self) -> list[dict[str, str]]:
+        holding = [(file, ", ".join(self._roles[real])) for real, file in self._changed()]
+        if self._launcher:
+            holding.append((self._launcher, "launcher"))
+        return [
+            {"change": file.change, "path": str(file.path), "holds": holds}
+            for file, holds in holding
+            if file.change
+        ]
+
+    def apply(self) -> None:
+        if self._launcher and self._launcher.text:
+            with reporting(launcher.path()):
+                setup_folder().mkdir(mode=0o700, exist_ok=True)
+                self._launcher.save(0o700)  # a store's URL may hold a password
+        for _, file in self._changed():
+            try:
+                self._save(file)
+            except UnusableConfig as error:
+                self.problems.append(str(error))
+                self.done = [one for one in self.done if file.path not in self._paths_of(one)]
+        with reporting(setup_folder()):
+            self._ledger.save()
+        if self._launcher and self._launcher.change == "delete":
+            self._save(self._launcher)
+
+    def _paths_of(self, client: AgentClient) -> list[Path]:
+        return [part.path for part in parts_of(client, self.project)]
+
+    def _changed(self) -> list[tuple[Path, ConfigFile]]:
+        return [(real, file) for real, file in self._files.items() if file.change]
+
+    def _open(self, path: Path) -> ConfigFile:
+        real = path.resolve()  # AGENTS.md and GEMINI.md are often one file
+        if self.project and real.suffix != path.suffix and not real.is_relative_to(self.project):
+            raise ValueError(f"it is a link to {real}, outside the project")
+        if real not in self._files:
+            self._files[real] = ConfigFile(path)
+        return self._files[real]
+
+    def _tools_of(self, client: AgentClient) -> str:
+        server = next(one for one in parts_of(client, self.project) if isinstance(one, ServerEntry))
+        return self.read(server, server.tools)
+
+    def _language_of(self, client: AgentClient) -> Language:
+        worded = (one for one in parts_of(client, self.project) if one.role in ("rules", "skill"))
+        return language_of("".join(self.read(one, lambda file: file.text or "") for one in worded))
+
+    def _put(self, part: ConfigPart) -> None:
+        with reporting(part.path):
+            file = self._open(part.path)
+            if isinstance(part, ServerEntry) and part.by_hand(file):
+                self.notes.append(
+                    f"Your own `byheart` entry in {part.path} stays. To replace it, delete it and "
+                    "install again."
+                )
+            nearest = next(filter(Path.exists, (part.path, *part.path.parents)))
+            if nearest.is_dir() and not any(nearest.iterdir()):
+                self._ledger.found_empty[str(nearest)] = ""
+            elif file.original is not None and not file.original.strip():
+                self._ledger.found_empty[str(file.path)] = file.original
+            self._edit(part, file, part.put)
+
+    def _take(self, part: ConfigPart) -> None:
+        with reporting(part.path):
+            file = self._open(part.path)
+            before = file.text
+            self._edit(part, file, part.take)
+            if file.text != before and not (file.text or "").strip():
+                blank = "{}\n" if file.path.suffix == ".json" else ""
+                rest = blank if file.path.is_symlink() else None
+                file.text = self._ledger.found_empty.pop(str(file.path), rest)
+
+    def _edit(
+        self, part: ConfigPart, file: ConfigFile, step: Callable[[ConfigFile, dict[str, str]], None]
+    ) -> None:
+        before = file.text
+        try:
+            step(file, self._ledger.found_empty)
+            file.check_writable()
+        except BaseException:
+            file.text = before
+            raise
+        if file.text != before:
+            self._roles.setdefault(part.path.resolve(), {})[part.role] = None
+
+    def _save(self, file: ConfigFile) -> None:
+        with reporting(file.path):
+            if ConfigFile(file.path).original != file.original:
+                raise ValueError("another program has just changed it")
+            # Clients go on to keep credentials in some of the user's files.
+            file.save(0o600 if file.original is None and not self.project else None)
+            for folder in file.path.parents if file.text is None else ():
+                kept = folder in (self.project, Path.home()) or str(folder) in self._found_empty
+                if kept or folder.is_symlink() or any(folder.iterdir()):
+                    break
+                folder.rmdir()

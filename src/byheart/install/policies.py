@@ -1,0 +1,47 @@
+"""Shows and sets a folder's policy in config.toml."""
+
+from contextlib import closing
+from pathlib import Path
+
+import tomlkit
+
+from byheart.daemon.host import Host
+from byheart.install.files import ConfigFile
+from byheart.install.plan import reporting
+from byheart.memory.context import Context
+from byheart.projects.policies import path_key, strictest
+from byheart.relay import daemons, link
+from byheart.relay.home import config_file
+from byheart.runtime.files import expand_home
+from byheart.settings import Policy, load_settings
+
+
+def policy_of(folder: Path) -> tuple[Policy, list[Policy]]:
+    """The strictest that holds there, and every restriction."""
+    with closing(Host()) as host:
+        caller = host.caller(link.request("policy", project_dir=str(folder)))
+        restrictions = Context(host.engine(), caller).restrictions
+        return strictest(restrictions), sorted(restrictions)
+
+
+def set_policy(folder: Path, policy: str) -> None:
+    """A restriction is added to those that the folder has. `on` replaces them."""
+    load_settings()  # a file that does not parse is reported, and left alone
+    path = Path(config_file())
+    with reporting(path):
+        file = ConfigFile(path)
+        config = tomlkit.parse(file.text or "")
+        folders = config.setdefault("folders", tomlkit.table())
+        keys = {name: path_key((path.parent / expand_home(name)).resolve()) for name in folders}
+        same = [name for name, key in keys.items() if key == path_key(folder)]
+        given = [folders[name].unwrap() for name in same]
+        held = {one for value in given for one in ([value] if isinstance(value, str) else value)}
+        policies = sorted({policy} if policy == "on" else {policy} | (held - {"on"}))
+        for name in same or [str(folder)]:
+            folders[name] = policies if len(policies) > 1 else policy
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        file.text = tomlkit.dumps(config)
+        file.save(0o600)
+    daemons.stop_all()  # open windows would keep the old policy
+    with closing(Host()) as host:  # which records the projects in the folder, before it is renamed
+        host.engine().privacy.confined_projects()

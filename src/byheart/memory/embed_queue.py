@@ -1,0 +1,239 @@
+"""Fetches a missing model, and embeds memories that lack a vector, in the background."""
+
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+from byheart.domain.records import Record, attached_id
+from byheart.embedding import Model, Reranker
+from byheart.errors import ByheartError, Conflict, ModelUnavailable
+from byheart.runtime.system import usable_cores
+from byheart.search import Indexes, encode_memory
+from byheart.settings import Settings
+from byheart.stores import Store
+
+RETRY_SECONDS = 600
+
+log = logging.getLogger(__name__)
+
+
+class Downloads:
+    def __init__(self, settings: Settings) -> None:
+        # A file, so that each short command does not wait for the same dead network again.
+        self._failure = settings.home / "download-failed.txt"
+        self._running = threading.Lock()
+
+    @property
+    def running(self) -> bool:
+        return self._running.locked()
+
+    def fetch(self, model: Model | Reranker, *, progress: bool) -> bool:
+        """Returns whether the model is on disk. A failure is logged: keyword search goes on."""
+        if model.on_disk:
+            return True
+        if self._failed_lately() or not self._running.acquire(blocking=False):
+            return False
+        try:
+            model.fetch(progress=progress)
+        except ModelUnavailable as error:
+            log.warning("%s", error)
+            self._note_failure(error)
+            return False
+        finally:
+            self._running.release()
+        return True
+
+    def fetch_in_background(self, model: Model | Reranker, then: Callable[[], object]) -> None:
+        def run() -> None:
+            if self.fetch(model, progress=False):
+                then()
+
+        if not self.running and (model.on_disk or not self._failed_lately()):
+            threading.Thread(target=run, name="download", daemon=True).start()
+
+    def _failed_lately(self) -> bool:
+        if not self._failure.exists():
+            return False
+        return 0 <= time.time() - self._failure.stat().st_mtime < RETRY_SECONDS
+
+    def _note_failure(self, error: ModelUnavailable) -> None:
+        try:
+            self._failure.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._failure.write_text(str(error), encoding="utf-8")
+        except OSError as unwritable:
+            log.warning("Cannot write %s: %s", self._failure, unwritable.strerror)
+
+
+BATCH = 32
+MOST_THREADS = 8
+"""Past this many, they would mostly wait for each other's Python."""
+DEBOUNCE_SECONDS = 0.02
+
+
+class _Stopped(Exception):
+    pass
+
+
+class EmbedQueue:
+    """Its only state is what the store lacks, so an interrupted run resumes by itself."""
+
+    def __init__(self, store: Store, indexes: Indexes, model: Model, threads: int = 1) -> None:
+        """`threads` is what one run of the model uses."""
+        self._store = store
+        self._indexes = indexes
+        self._model = model
+        self._state = threading.Condition()
+        self._spaces: set[str] = set()
+        self._callers = self._holds = 0
+        self._at_once = max(1, min(usable_cores() // threads, MOST_THREADS))
+        self._worker: threading.Thread | None = None
+        self._closed = False
+        self._quiet_at = 0.0
+        self._embedding = threading.Lock()
+        # Each vector is replaced once, or two processes on two models would take turns for ever.
+        self._replaced: set[int] = set()
+
+    @contextmanager
+    def foreground(self) -> Iterator[None]:
+        """Background work waits while any caller is in here."""
+        with self._state:
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._callers -= 1
+                self._state.notify_all()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Nothing starts until the block ends, so that a bulk write is durable sooner."""
+        with self._state:
+            self._holds += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._holds -= 1
+            self.wake()
+
+    def wait_until_idle(self, seconds: float = 1) -> None:
+        """Wait until no call is running. For background work to call between steps."""
+        with self._state:
+            self._state.wait_for(lambda: self._closed or not self._callers, seconds)
+
+    @property
+    def running(self) -> bool:
+        return self._worker is not None
+
+    @property
+    def has_work(self) -> bool:
+        return self.running or bool(self._spaces)
+
+    def wake(self, spaces: Iterable[str] = ()) -> None:
+        """Embed these spaces, and any that wait, in the background."""
+        with self._state:
+            self._spaces.update(spaces)
+            is_free = not (self._worker or self._closed or self._holds)
+            if self._spaces and is_free and self._model.on_disk:
+                worker = threading.Thread(target=self._work, name="embed_queue", daemon=True)
+                worker.start()
+                self._worker = worker
+
+    def wake_debounced(self, spaces: Iterable[str]) -> None:
+        """For a writer, whose answer and next write would have to share Python with the worker."""
+        self._quiet_at = time.monotonic() + DEBOUNCE_SECONDS
+        self.wake(spaces)
+
+    def wait(self, seconds: float) -> None:
+        self.wake()
+        if worker := self._worker:
+            worker.join(seconds)
+
+    def drain(self, spaces: Iterable[str], until: float = math.inf) -> None:
+        """Embed what these spaces lack, in this thread, until that reading of `time.monotonic`."""
+        for space in spaces:
+            while time.monotonic() < until and self._embed_batch(space, self.wait_until_idle):
+                pass
+
+    def close(self) -> None:
+        with self._state:
+            self._closed = True
+            self._state.notify_all()
+            worker = self._worker
+        if worker:
+            worker.join()
+
+    def _work(self) -> None:
+        while space := self._next_space():
+            try:
+                self._await_quiet()
+                while self._embed_batch(space, self._pause):
+                    self._await_quiet()
+            except _Stopped:
+                pass
+            except ByheartError as error:  # the next recall says so, and wakes the worker again
+                log.warning("Embedding stopped: %s", error)
+            except Exception:  # a worker that died would count as running for ever
+                if threading.main_thread().is_alive():  # while Python ends, it starts no thread
+                    log.exception("Embedding stopped.")
+
+    def _next_space(self) -> str | None:
+        with self._state:
+            if self._spaces and not self._closed:
+                return self._spaces.pop()
+            self._worker = None
+            return None
+
+    def _await_quiet(self) -> None:
+        at_latest = time.monotonic() + 1
+        while (left := min(self._quiet_at, at_latest) - time.monotonic()) > 0:
+            time.sleep(left)
+
+    def _pause(self) -> None:
+        self.wait_until_idle()
+        if self._closed:
+            raise _Stopped
+
+    def _embed_batch(self, space: str, pause: Callable[[], None]) -> int:
+        with self._embedding:  # or the worker and a drain would embed the same memories
+            return self._embed_next(space, pause)
+
+    def _embed_next(self, space: str, pause: Callable[[], None]) -> int:
+        pause()
+        ids = self._indexes[space].unembedded(BATCH * self._at_once)
+        stored = self._store.get([*ids, *(attached_id("encoding", id) for id in ids)])
+        due = [one for id in ids if (one := stored.get(id)) and not one.erased]
+        waiting = iter([one for one in due if hash(one.revision) not in self._replaced])
+        encodings: list[Record] = []
+        replaced = []
+        save_by = time.monotonic() + 1
+
+        def encode_some() -> None:
+            try:
+                for memory in waiting:
+                    previous = stored.get(attached_id("encoding", memory.id))
+                    encodings.append(encode_memory(self._model, memory, previous, pause=pause)[0])
+                    if previous:
+                        replaced.append(hash(memory.revision))
+                    if time.monotonic() > save_by:
+                        break
+            finally:
+                list(waiting)  # when one thread ends, so do the others
+
+        try:
+            with ThreadPoolExecutor(self._at_once, "embed_queue") as pool:
+                others = [pool.submit(encode_some) for _ in range(1, min(self._at_once, len(due)))]
+                encode_some()
+            for other in others:
+                other.result()
+        finally:  # what is done is kept, also when the work stops or fails
+            self.wait_until_idle()
+            with suppress(Conflict):  # erased or embedded meanwhile: the next batch sees which
+                self._store.write(encodings)
+                self._replaced.update(replaced)
+        return len(encodings)

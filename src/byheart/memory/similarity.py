@@ -1,0 +1,82 @@
+"""Finds the current notes that one resembles, so that the caller can supersede or merge them."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from byheart.embedding import Model
+from byheart.memory.context import Context
+from byheart.memory.contradictions import Claim
+from byheart.memory.stored import StoredMemory
+from byheart.search import Filter, Query, search
+from byheart.search.ranking.profiles import centres
+
+CURRENT_NOTES = Filter(all_of=("form:note",), none_of=("archived",), superseded=False)
+
+CANDIDATES = 3
+SHARED_WORDS = 0.55
+"""Enough where there are no vectors."""
+SHARED_WORDS_AND_MEANING = 1.1
+"""Enough as the sum of the words' overlap and the closeness of meaning, each from 0 to 1."""
+_FAR_IN_MEANING = 0.25
+
+Relation = Literal["disagrees", "resembles"]
+
+
+@dataclass(frozen=True, slots=True)
+class SimilarNote:
+    stored: StoredMemory
+    relation: Relation
+
+
+def near_matches(
+    context: Context, new: StoredMemory, vector: NDArray[np.float32] | None
+) -> list[SimilarNote]:
+    """Without a vector, candidates are found by keyword."""
+    claim, engine = Claim(new.memory), context.engine
+    if claim.is_turn:
+        return []
+    index = engine.indexes[new.space]
+    candidates: dict[str, float | None] = {}
+    if vector is not None:
+        for id, cosine in index.nearest(vector, CURRENT_NOTES, CANDIDATES):
+            if (close := closeness(engine.model, cosine)) > _FAR_IN_MEANING:
+                candidates[id] = close
+    if vector is None or engine.embed_queue.has_work:  # a silent write may have no vector yet
+        query = Query(new.memory.text[:1000], None, context.now)
+        for match in search([index], query, CURRENT_NOTES, CANDIDATES + 1):
+            candidates.setdefault(match.id, None)
+    others = [id for id in candidates if id != new.id and id not in new.memory.supersedes]
+    near = [
+        SimilarNote(old, related)
+        for old in (context.load(others).values() if others else ())
+        if not told_apart(new, old)
+        and (related := relation(claim, Claim(old.memory), candidates[old.id]))
+    ]
+    return sorted(near, key=lambda one: one.relation)[:CANDIDATES]
+
+
+def relation(one: Claim, other: Claim, close: float | None) -> Relation | None:
+    if one.is_turn or other.is_turn:
+        return None
+    if one.disagrees_with(other):
+        return "disagrees"
+    overlap = one.overlap(other)
+    is_near = (
+        overlap >= SHARED_WORDS if close is None else overlap + close >= SHARED_WORDS_AND_MEANING
+    )
+    return "resembles" if is_near else None
+
+
+def told_apart(one: StoredMemory, other: StoredMemory) -> bool:
+    """Whether someone has confirmed that both hold."""
+    return other.id in one.memory.distinct_from or one.id in other.memory.distinct_from
+
+
+def closeness(model: Model, cosine: float) -> float:
+    """A cosine on one scale for every model: about 0 for unrelated texts, and 1 for the same."""
+    centre = centres(model).vector
+    unrelated = float(centre @ centre)
+    return (cosine - unrelated) / (1 - unrelated)

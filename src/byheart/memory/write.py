@@ -1,0 +1,225 @@
+"""Remembering. A repeat reinforces its note; likeness alone never overwrites or refuses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC
+from itertools import chain
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from byheart.domain.records import (
+    Memory,
+    Record,
+    TombstoneFields,
+    derived_id,
+    new_id,
+    wording_facet,
+)
+from byheart.errors import ModelUnavailable
+from byheart.memory.anchors.notes import add_anchors, renew_anchors
+from byheart.memory.bulk import Bulk
+from byheart.memory.context import Context
+from byheart.memory.drafts import Draft, merged_tags
+from byheart.memory.search import explain_missing_model
+from byheart.memory.similarity import CURRENT_NOTES, SimilarNote, near_matches
+from byheart.memory.stored import StoredMemory, atomically
+from byheart.search import Filter, encode_memory
+
+EMBED_BEFORE_ANSWERING_BYTES = 3000
+
+Action = Literal["created", "updated", "known"]
+"""`known`: its source was captured or imported before, so nothing was written."""
+
+
+@dataclass(frozen=True, slots=True)
+class SaveResult:
+    action: Action
+    stored: StoredMemory
+    near: list[SimilarNote] = field(default_factory=list)
+
+
+def remember(context: Context, draft: Draft) -> SaveResult:
+    """Save one memory, embedded unless it is long, and name the notes that it resembles."""
+    engine = context.engine
+    anchoring = add_anchors(context, [draft])
+    new = _new(context, anchoring.drafts[0])
+    encoding, vector = _encode(context, new)
+
+    def save() -> SaveResult:
+        [saved] = _place_all(context, [new], vector, confirms=True)
+        if saved.action == "created":
+            if new.memory.form == "note":
+                saved.near.extend(near_matches(context, new, vector))
+            engine.store.write([new.record, *filter(None, [encoding])])
+        elif saved.action == "updated":
+            engine.store.write(_records(new, saved))
+        return saved
+
+    saved = atomically(engine, save)
+    anchoring.finish_in_background(context, [saved.stored])
+    if encoding is None or saved.action == "updated":
+        engine.embed_queue.wake([draft.space])
+    return saved
+
+
+def remember_silently(
+    context: Context, drafts: Sequence[Draft], *, dry_run: bool = False, bulk: Bulk | None = None
+) -> list[SaveResult]:
+    """Save memories in one commit. They are found by keyword at once, and embedded behind."""
+    if dry_run:
+        return _place_all(context, [_new(context, draft) for draft in drafts], None)
+    anchoring = add_anchors(context, drafts)
+
+    def save() -> list[SaveResult]:
+        news = [_new(context, draft) for draft in anchoring.drafts]
+        results = _place_all(context, news, None, bulk=bulk)
+        context.engine.store.write([*chain.from_iterable(map(_records, news, results))])
+        return results
+
+    results = atomically(context.engine, save)
+    if bulk and (created := [one.stored.space for one in results if one.action == "created"]):
+        bulk.wrote(set(created), len(created))
+    anchoring.finish_in_background(context, [one.stored for one in results])
+    context.engine.embed_queue.wake_debounced(draft.space for draft in drafts)
+    return results
+
+
+def id_for_source(space: str, source: str) -> str:
+    """An id that follows from the source meets the earlier record, or its tombstone."""
+    return derived_id("m", space, source)
+
+
+def mark_source_seen(context: Context, draft: Draft) -> None:
+    """For a draft whose text went into another note."""
+    context.engine.store.write([_spent(_new(context, draft))])
+
+
+def embeds_in_background(text: str) -> bool:
+    return len(text.encode()) > EMBED_BEFORE_ANSWERING_BYTES
+
+
+_Key = tuple[str | None, ...]
+
+
+def _new(context: Context, draft: Draft) -> StoredMemory:
+    source = draft.memory.source
+    id = id_for_source(draft.space, source) if source else new_id("m")
+    record = Record.create(id, "memory", draft.space, context.caller.owner, draft.memory)
+    return StoredMemory(record, draft.memory)
+
+
+def _records(new: StoredMemory, saved: SaveResult) -> list[Record]:
+    if saved.action == "updated" and new.memory.source:
+        return [saved.stored.record, _spent(new)]
+    return [] if saved.action == "known" else [saved.stored.record]
+
+
+def _spent(new: StoredMemory) -> Record:
+    """Marks the source as known, or it would bring its note back once that is forgotten."""
+    return replace(
+        new.record, body=TombstoneFields(source=new.memory.source).to_json(), erased=True
+    )
+
+
+def _encode(
+    context: Context, new: StoredMemory
+) -> tuple[Record | None, NDArray[np.float32] | None]:
+    model = context.engine.model
+    if not model.on_disk:
+        explain_missing_model(context)
+    elif not embeds_in_background(new.memory.text):
+        try:
+            return encode_memory(model, new.record)
+        except ModelUnavailable as error:
+            explain_missing_model(context, error)
+    return None, None
+
+
+def _place_all(
+    context: Context,
+    news: Sequence[StoredMemory],
+    vector: NDArray[np.float32] | None,
+    confirms: bool = False,
+    bulk: Bulk | None = None,
+) -> list[SaveResult]:
+    """Decide what saving each does, after those before it in the same commit."""
+    sourced = [new.id for new in news if new.memory.source]
+    known = set(context.engine.store.get(sourced) if sourced else ())
+    notes = [new for new in news if new.memory.form == "note" and new.id not in known]
+    wordings = {new.id: wording_facet(new.memory.text) for new in reversed(notes)}
+    facets, indexes = list(wordings.values()), context.engine.indexes
+    held = {
+        space: bulk.may_hold(space, facets) if bulk else indexes[space].held(facets)
+        for space in {new.space for new in notes}
+    }
+    batch: dict[_Key, StoredMemory] = {}
+
+    def place(new: StoredMemory) -> SaveResult:
+        if new.id in known:
+            return SaveResult("known", new)
+        known.add(new.id)
+        if (memory := new.memory).form != "note":
+            return SaveResult("created", new)
+        key = (new.space, memory.session, memory.subtree, wordings[new.id])
+        repeated = batch.get(key)
+        if repeated is None and wordings[new.id] in held[new.space]:
+            repeated = _repeated_note(context, new, vector)
+        if repeated and _would_share(context, memory, repeated):
+            if all(one in repeated.memory.triggers for one in memory.triggers if one.guard):
+                return SaveResult("known", new)
+            repeated = None  # the guard goes into a note of the user's own
+        batch[key] = _reinforced(context, repeated, memory, confirms) if repeated else new
+        return SaveResult("updated" if repeated else "created", batch[key])
+
+    return list(map(place, news))
+
+
+def _would_share(context: Context, repeat: Memory, old: StoredMemory) -> bool:
+    """Whether a hook would write the user's words into a note that a team reads."""
+    is_public = context.engine.projects.is_shared and not old.memory.is_captured_rule
+    return repeat.is_captured_rule and is_public
+
+
+def _repeated_note(
+    context: Context, new: StoredMemory, vector: NDArray[np.float32] | None
+) -> StoredMemory | None:
+    memory, index = new.memory, context.engine.indexes[new.space]
+    facets = [wording_facet(memory.text), *CURRENT_NOTES.all_of]
+    facets += [f"session:{memory.session}"] if memory.session else []
+    alike = Filter(all_of=tuple(facets), none_of=CURRENT_NOTES.none_of, superseded=False)
+    ids = [id for id, _ in index.select(alike) if id not in memory.supersedes]
+    if not ids:
+        return None
+    cosines = {} if vector is None else dict(index.nearest(vector, alike, len(ids)))
+    for old in context.load(ids).values():
+        close = cosines.get(old.id, 1) >= context.engine.settings.duplicate_threshold
+        if old.memory.subtree == memory.subtree and (close or old.memory.text == memory.text):
+            return old
+    return None
+
+
+def _reinforced(
+    context: Context, old: StoredMemory, repeat: Memory, confirms: bool
+) -> StoredMemory:
+    """The repeat's wording and whatever else it states, over the note that it repeats.
+
+    Only a deliberate repeat `confirms` it against the code as it is now. An import does not.
+    """
+    kept = {"created_at", "updated_at", "sequence", "source", "history"}
+    kept.add("archived_at")  # an imported copy from an archive does not retire a live note
+    if repeat.title != old.memory.title:  # the same words, as a recall shows them
+        kept |= {"title", "content"}
+    fields = {name: getattr(repeat, name) for name in repeat.model_fields_set - kept}
+    if old.memory.is_captured_rule and confirms:
+        fields["chosen"] = True
+    fields["tags"] = merged_tags(old.memory.tags, repeat.tags)
+    for name in ("supersedes", "cites", "triggers"):
+        fields[name] = tuple(dict.fromkeys(getattr(old.memory, name) + getattr(repeat, name)))
+    fields["anchors"] = old.memory.anchors or repeat.anchors
+    if confirms and old.memory.anchors:
+        fields["anchors"] += tuple(anchor for anchor in repeat.anchors if anchor.given)
+        renewal = renew_anchors(context, old, old.memory.model_copy(update=fields))
+        fields["anchors"] = renewal.drafts[0].memory.anchors
+    return old.changed("repeated", context.now.astimezone(UTC), **fields)

@@ -1,0 +1,365 @@
+"""Operations that save and read notes."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from byheart.domain.merge import conflicts_of
+from byheart.domain.records import MemoryType
+from byheart.errors import InvalidInput, ModelUnavailable
+from byheart.memory import read, write
+from byheart.memory import search as recalling
+from byheart.memory.anchors.notes import given_anchors
+from byheart.memory.associations import associate
+from byheart.memory.context import Context, Scope, subtree_named
+from byheart.memory.drafts import Draft, draft
+from byheart.memory.history import as_successor, report_carried_over
+from byheart.memory.read import annotate
+from byheart.memory.search import SearchHit, explain_missing_model
+from byheart.memory.stored import PROPOSAL_TAG
+from byheart.memory.triggers import named_triggers
+from byheart.memory.usage import note_recall, note_use
+from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
+from byheart.operations.registry import Result, operation
+from byheart.operations.reports import briefing
+from byheart.operations.selection import Selection, period_of
+from byheart.operations.views import Hit, MemoryView, Rivalry
+from byheart.search import NOTHING_FITS, Filter
+from byheart.search.index import catching_up_once
+from byheart.team.access import open_for
+
+BATCH = 1000
+EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
+
+
+class NoteArguments(Arguments):
+    content: str
+    tags: list[str] = []
+    scope: Scope = Field("project", description="user: holds in every project")
+    type: MemoryType | None = None
+    pinned: bool | None = Field(None, description="Show at the start of every conversation")
+    triggers: Annotated[list[str], Unsplit] = Field(
+        [], description="Deliver on: command:make seed, file:*.sql, error:TEXT"
+    )
+    guard: bool = Field(False, description="Stop the first matching call")
+    subtree: Annotated[str | None, Unlisted, Field(description="Applies only in this folder")] = (
+        None
+    )
+    supersedes: list[str] = Field([], description="Ids of notes that this replaces")
+    anchors: list[str] = Field(
+        [],
+        description="Code that it depends on: path, path#symbol or path#snippet",
+        json_schema_extra={"x-unlisted": True, "x-unsplit": True},
+    )
+    title: Annotated[str | None, Unlisted] = None
+    session: Annotated[str | None, Unlisted] = None
+    created_at: str | datetime | None = None
+    seen: Seen = None
+
+    def drafted(self, context: Context) -> Draft:
+        created_at = self.created_at and period_of(context, "created_at", self.created_at)[0]
+        if created_at and not EARLIEST <= created_at <= context.now + timedelta(days=1):
+            raise InvalidInput(
+                "created_at: is in the future, or before 1900. Say when it happened."
+            )
+        scope = self.scope
+        if self.supersedes and "scope" not in self.model_fields_set:
+            scope = next((old.scope for old in context.load(self.supersedes).values()), scope)
+        new = draft(
+            context,
+            self.content,
+            scope=scope,
+            supersedes=tuple(dict.fromkeys(self.supersedes)) or None,
+            tags=self.tags,
+            type=self.type,
+            pinned=self.pinned,
+            triggers=named_triggers(self.triggers, self.content, guard=self.guard) or None,
+            subtree=subtree_named(context, self.subtree) if self.subtree else None,
+            title=self.title or None,
+            session=self.session or None,
+            created_at=created_at or None,
+        )
+        if self.anchors:
+            new = new.with_fields(anchors=given_anchors(context, self.anchors, new.space))
+        return as_successor(context, new, self.seen) if self.supersedes else new
+
+
+class Remembered(MemoryView, Result):
+    action: Literal["created", "updated"]
+    near: list[Hit] = []
+    """Current notes that this one resembles. They are kept."""
+
+    @classmethod
+    def saved(cls, context: Context, saved: write.SaveResult) -> "Remembered":
+        near = [
+            Hit.found(
+                context, SearchHit(one.stored, None, ["disagrees"] * (one.relation == "disagrees"))
+            )
+            for one in saved.near
+        ]
+        return cls.of(context, saved.stored, action=saved.action, near=near)
+
+    def text(self) -> str:
+        replaced = f", superseding {', '.join(self.supersedes)}" if self.supersedes else ""
+        lines = [f"{self.action} {self.id}{replaced}"]
+        if self.near:
+            lines += ["It resembles these, which were kept:", *(hit.text() for hit in self.near)]
+            lines.append("If it replaces one, remember it again with `supersedes` set to that id.")
+        return "\n".join(lines)
+
+
+class RememberedMany(Result):
+    memories: list[Remembered]
+
+    def text(self) -> str:
+        return "\n".join(memory.text() for memory in self.memories)
+
+
+@operation("core", idempotent=True)
+def remember(context: Context, note: NoteArguments) -> Remembered:
+    """Save a decision, correction, preference or fix for later conversations.
+
+    One fact a note, with its reason.
+    """
+    saved = write.remember(context, note.drafted(context))
+    if saved.action == "updated":
+        note_use(context, [saved.stored])
+    if note.supersedes:
+        report_carried_over(context, note.supersedes, saved.stored)
+    if PROPOSAL_TAG in note.tags:
+        context.notice(
+            "Notes in user scope are never shared with the team."
+            if saved.stored.scope == "user"
+            else "Proposed for the team. The user decides, in `byheart review`."
+        )
+    return Remembered.saved(context, saved)
+
+
+@operation("manage", idempotent=True, slow=True)
+def remember_many(context: Context, items: list[NoteArguments]) -> RememberedMany:
+    """Save many notes, all searchable on return. If one is invalid, none is saved."""
+    drafts = []
+    for number, note in enumerate(items):
+        try:
+            drafts.append(note.drafted(context))
+        except InvalidInput as error:
+            raise InvalidInput(f"items.{number}.{error}") from None
+    engine = context.engine
+    saved = [
+        one
+        for start in range(0, len(drafts), BATCH)
+        for one in write.remember_silently(context, drafts[start : start + BATCH])
+    ]
+    for note, one in zip(items, saved, strict=True):
+        if note.supersedes:
+            report_carried_over(context, note.supersedes, one.stored)
+    try:
+        if engine.model.on_disk:
+            engine.embed_queue.drain({one.space for one in drafts})
+        else:
+            explain_missing_model(context)
+    except ModelUnavailable as error:
+        explain_missing_model(context, error)
+    return RememberedMany(memories=[Remembered.saved(context, one) for one in saved])
+
+
+class Recalled(Result):
+    success: bool = True
+    memories: list[Hit]
+
+    def text(self) -> str:
+        return "\n".join(hit.text() for hit in self.memories) or "No memories found."
+
+
+class RecalledBriefing(Recalled):
+    briefing: str
+
+    def text(self) -> str:
+        return self.briefing
+
+
+class MemoryList(Recalled):
+    total: int
+    offset: int
+
+    def text(self) -> str:
+        shown = self.offset + len(self.memories)
+        more = f"\n{self.total - shown:,} more, from offset {shown}." if shown < self.total else ""
+        return super().text() + more
+
+
+class Shown(MemoryView, Result):
+    triggers: list[str]
+    guards: list[str]
+    quoted: list[str]
+    """The triggers that follow from its text."""
+    subtree: str | None
+    conflict: Rivalry | None
+
+    def text(self) -> str:
+        fields = {
+            "id": self.id,
+            "title": self.title,
+            "type": self.memory_type,
+            "scope": self.scope,
+            "tags": ", ".join(self.tags),
+            "session": self.session,
+            "anchors": ", ".join(self.anchors),
+            "triggers": ", ".join(self.triggers),
+            "guards": ", ".join(self.guards),
+            "subtree": self.subtree,
+            "marks": "; ".join(self.marks),
+            "created": self.created_at.isoformat(" ", "seconds"),
+            "updated": self.updated_at.isoformat(" ", "seconds"),
+        }
+        header = "".join(f"{name + ':':8} {value}\n" for name, value in fields.items() if value)
+        return f"{header}\n{self.content}"
+
+
+@operation("core", read_only=True, aliases={"limit": "top_k"})
+def recall(
+    context: Context,
+    selection: Selection,
+    query: str = "",
+    top_k: Annotated[int, Field(ge=1, le=100)] = 5,
+    mode: Literal["hybrid", "semantic", "associative", "briefing", "rules"] = "hybrid",
+    ids: Annotated[list[str] | None, Field(description="Read these in full")] = None,
+    effort: Literal["normal", "deep"] = "normal",
+    as_of: Annotated[str | datetime | None, Field(description="What held on a date")] = None,
+    explain: Annotated[bool, Unlisted, Field(description="Show each signal's share")] = False,
+) -> Recalled:
+    """Search saved notes by meaning and keyword.
+
+    Use before a task, on an error, or before asking the user what they may have said already.
+    Without hooks, use mode briefing first, and mode rules on a risky command or path.
+    """
+    when = period_of(context, "as_of", as_of)[1] if as_of else None
+    if ids:
+        return _in_full(context, ids, when)
+    if mode in ("briefing", "rules"):
+        return _as_hooks_would(context, mode, query)
+    spaces, asks = selection.spaces_to_read(context), bool(query.strip())
+    filter = selection.filter(context, any_tag=asks)
+
+    def search(among: Filter, count: int) -> list[SearchHit]:
+        if not asks:
+            return [SearchHit(stored) for stored in recalling.newest(context, spaces, among, count)]
+        matches = recalling.recall(
+            context,
+            query,
+            spaces,
+            among,
+            count,
+            signals="meaning" if mode == "semantic" else "all",
+            deep=effort == "deep",
+            explain=explain,
+        )
+        if mode == "associative":
+            return associate(context, matches, spaces, among, count)
+        return matches
+
+    if when:
+        found = read.answer_on(context, search, spaces, filter, top_k, when=when, query=query)
+    elif asks:
+        found = read.answer(context, search, spaces, filter, top_k)
+        if not explain:  # looking into the ranking, as the dashboard does, is not a use
+            note_recall(context, found)
+    elif selection.narrows:
+        found = annotate(context, recalling.newest(context, spaces, filter, top_k))
+    else:
+        raise InvalidInput("query: is empty. Give a query, or tags, a date or ids.")
+    if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
+        if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
+            context.notice("Nothing fits well; these are only the closest.")
+        _explain_stale(context, found)
+        if not found and selection.scope != "user":
+            _explain_folder(context)
+    hits = [Hit.found(context, one, query, place=place) for place, one in enumerate(found)]
+    return Recalled(memories=hits)
+
+
+@operation("manage", read_only=True)
+@catching_up_once()
+def list_memories(
+    context: Context,
+    selection: Selection,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> MemoryList:
+    """List memories, newest first."""
+    spaces, filter = selection.spaces_to_read(context), selection.filter(context)
+    page = recalling.newest(context, spaces, filter, limit, offset)
+    if not page and selection.scope != "user":
+        _explain_folder(context)
+    return MemoryList(
+        memories=[Hit.found(context, one) for one in annotate(context, page)],
+        total=recalling.count_of(context, spaces, filter),
+        offset=offset,
+    )
+
+
+@operation("manage", read_only=True)
+def show(context: Context, id: str) -> Shown:
+    """Show one memory in full."""
+    open_for(context, [id])
+    [found] = annotate(context, [context.require(id)], find_contradictions=True)
+    memory, record = found.stored.memory, found.stored.record
+    named = [one for one in memory.triggers if not one.derived]
+    return Shown.of(
+        context,
+        found.stored,
+        found.marks,
+        triggers=[one.spelling for one in named if not one.guard],
+        guards=[one.spelling for one in named if one.guard],
+        quoted=[one.spelling for one in memory.triggers if one.derived],
+        subtree=memory.subtree,
+        conflict=Rivalry.of(record) if conflicts_of(record) else None,
+    )
+
+
+def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
+    from byheart.hooks.triggers import notes_triggered_by
+
+    if mode == "briefing":
+        made = briefing(context)
+        notes = _in_full(context, [id for id in made.ids if id[:2] in ("m_", "t_")]).memories
+        return RecalledBriefing(memories=notes, briefing=made.text())
+    if not query.strip():
+        raise InvalidInput("query: is empty. Give the command, path or error.")
+    return Recalled(
+        memories=[Hit.found(context, one, whole=True) for one in notes_triggered_by(context, query)]
+    )
+
+
+def _in_full(context: Context, ids: list[str], when: datetime | None = None) -> Recalled:
+    open_for(context, ids)
+    stored = context.load(ids)
+    if when:
+        stored = {id: one.on(when) for id, one in stored.items() if one.memory.created_at < when}
+    if missing := [id for id in ids if id not in stored]:
+        context.notice(f"Not found: {', '.join(missing)}")
+    notes = list(stored.values())
+    found = (
+        list(map(SearchHit, notes)) if when else annotate(context, notes, find_contradictions=True)
+    )
+    _explain_stale(context, found)
+    return Recalled(memories=[Hit.found(context, one, whole=True) for one in found])
+
+
+def _explain_folder(context: Context) -> None:
+    """Asked from the wrong folder, a full store would look empty."""
+    is_unknown = context.caller.folder and not (context.project or context.caller.project)
+    if is_unknown and len(context.every_space()) > 1:
+        context.notice(
+            "Nothing has been saved from this folder, and other projects are not searched. "
+            "`byheart project list` names them."
+        )
+
+
+def _explain_stale(context: Context, found: list[SearchHit]) -> None:
+    if any(mark.startswith("stale") for one in found for mark in one.marks):
+        context.notice(
+            "Check stale notes against the code. Then remember the correction with `supersedes`, "
+            "or the same text again to confirm it."
+        )

@@ -1,0 +1,215 @@
+"""Operations that report: counts, the memory network, and what hooks deliver."""
+
+from collections import Counter
+from datetime import date, datetime
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from byheart.domain.records import Memory, MemoryType
+from byheart.errors import InvalidInput
+from byheart.memory.context import Context
+from byheart.memory.history import superseded_among
+from byheart.memory.read import stale_marks
+from byheart.memory.search import count_of
+from byheart.operations.registry import Result, operation
+from byheart.operations.views import ResultFigures, ResultPart
+from byheart.search import catching_up_once
+from byheart.team.access import open_for
+from byheart.text.strings import clip
+
+LABEL_CHARACTERS = 90
+
+
+class Overview(ResultFigures):
+    by_state: dict[str, int]
+    by_type: dict[str, int]
+    """Of current memories without episodes, as is the next."""
+    by_scope: dict[str, int]
+    by_form: dict[str, int]
+    periods: list[date]
+    """The first day of each, oldest first."""
+    saved: list[int]
+    """For each period, as is the next."""
+    delivered: list[int]
+    delivered_by_reason: dict[str, int]
+
+
+class Node(ResultPart):
+    id: str
+    label: str
+    memory_type: MemoryType
+    retired: bool
+    """Archived or superseded."""
+    stale: bool
+    position: tuple[float, float, float]
+    """Within the unit sphere."""
+
+
+class EdgeView(ResultPart):
+    source: str
+    target: str
+    kind: Literal["supersedes", "linked", "similar"]
+    weight: float
+
+
+class MemoryNetwork(Result):
+    nodes: list[Node]
+    edges: list[EdgeView]
+    total: int
+    """The current memories that the nodes were chosen from."""
+
+    def text(self) -> str:
+        edges = (f"{one.source} {one.kind} {one.target} {one.weight:.2f}" for one in self.edges)
+        return "\n".join([*(f"{one.id} {one.label}" for one in self.nodes), *edges]) or "No nodes."
+
+
+@operation(None, read_only=True)
+@catching_up_once()
+def memory_overview(
+    context: Context,
+    unit: Literal["day", "week", "month"] = "day",
+    periods: Annotated[int, Field(ge=1, le=366, description="How many, up to now")] = 30,
+) -> Overview:
+    """Count the memories by state, type, scope and form, and what was saved and delivered when."""
+    from byheart.hooks.journal import Journal, journal_key
+    from byheart.stats import counts
+
+    spaces, calendar = context.spaces(), counts.Calendar.until(context.now, unit, periods)
+    key = journal_key(context)
+    delivered = [] if key is None else context.engine.part(Journal).times(key, calendar.starts[0])
+    return Overview(
+        by_state=counts.by_state(context, spaces),
+        by_type=dict(counts.by_type(context, spaces).most_common()),
+        by_scope={
+            scope: count_of(context, context.spaces(scope), counts.CURRENT)
+            for scope in ("project", "user")
+        },
+        by_form=dict(counts.by_form(context, context.spaces(episodes=True)).most_common()),
+        periods=[start.date() for start in calendar.starts],
+        saved=counts.saved_in(context, spaces, calendar),
+        delivered=calendar.tally([at for at, _ in delivered]),
+        delivered_by_reason=dict(Counter(reason for _, reason in delivered).most_common()),
+    )
+
+
+@operation(None, read_only=True)
+@catching_up_once()
+def memory_network(
+    context: Context,
+    around: Annotated[str | None, Field(description="A memory's id")] = None,
+    query: str = "",
+    limit: Annotated[int, Field(ge=1, le=2000)] = 400,
+) -> MemoryNetwork:
+    """Place a sample, a search's hits or one memory's neighbours in 3D, with what joins them."""
+    from byheart.stats import network
+    from byheart.stats.counts import CURRENT
+
+    spaces = context.spaces()
+    if around and query.strip():
+        raise InvalidInput("around and query: give one of them, or neither for a sample.")
+    if around:
+        found = network.around(context, context.require(around), limit)
+    elif query.strip():
+        found = network.of_search(context, spaces, query, limit)
+    else:
+        found = network.of_sample(context, spaces, limit)
+    superseded = superseded_among(context, found.notes)
+    stale = stale_marks(context, found.notes)
+    nodes = [
+        Node(
+            id=note.id,
+            label=_label(note.memory),
+            memory_type=note.memory.type,
+            retired=note.id in superseded or bool(note.memory.archived_at),
+            stale=note.id in stale,
+            position=point,
+        )
+        for note, point in zip(found.notes, found.points.round(4).tolist(), strict=True)
+    ]
+    edges = [
+        EdgeView(source=one.source, target=one.target, kind=one.kind, weight=round(one.weight, 3))
+        for one in found.edges
+    ]
+    return MemoryNetwork(nodes=nodes, edges=edges, total=count_of(context, spaces, CURRENT))
+
+
+def _label(memory: Memory) -> str:
+    """Its title, heading or first paragraph."""
+    opening = memory.text[: 4 * LABEL_CHARACTERS].strip().partition("\n\n")[0]
+    return clip(" ".join(opening.lstrip("# ").split()), LABEL_CHARACTERS)
+
+
+OPENING_CHARACTERS = 200
+
+
+class Briefed(Result):
+    briefing: str
+    ids: list[str]
+    other_notes: int
+
+    def text(self) -> str:
+        return self.briefing or "Nothing has been saved here yet."
+
+
+class Delivered(ResultPart, from_attributes=True):
+    at: datetime
+    id: str
+    reason: str
+    confidence: float | None
+    client: str
+    conversation: str
+    text: str | None = None
+    """How the note begins today. None for one that is erased, and for what is not a note."""
+    stale: bool = False
+
+
+class Deliveries(Result):
+    deliveries: list[Delivered]
+    total: int
+    offset: int
+
+    def text(self) -> str:
+        return "\n".join(map(_line, self.deliveries)) or "Nothing has been delivered here yet."
+
+
+@operation("manage", read_only=True)
+def briefing(
+    context: Context, tokens: Annotated[int | None, Field(ge=200, le=100_000)] = None
+) -> Briefed:
+    """Show what to know before starting: pinned notes, rules, preferences, recent decisions."""
+    from byheart.hooks.briefing import brief
+
+    made = brief(context, tokens)
+    ids = [item.id for item in made.items]
+    return Briefed(briefing=made.text, ids=ids, other_notes=made.other_notes)
+
+
+@operation("manage", read_only=True)
+def deliveries(
+    context: Context,
+    id: str | None = None,
+    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
+    offset: Annotated[int, Field(ge=0)] = 0,
+) -> Deliveries:
+    """List what hooks gave to agents in this project, and why, newest first."""
+    from byheart.hooks.journal import Journal, journal_key
+
+    if (key := journal_key(context)) is None:
+        context.notice("Deliveries stay on the machine whose hooks made them. Look there.")
+        return Deliveries(deliveries=[], total=0, offset=offset)
+    page, total = context.engine.part(Journal).recent(key, id, limit, offset)
+    open_for(context, ids := {one.id for one in page})
+    listed, notes = list(map(Delivered.model_validate, page)), context.load(ids)
+    stale = stale_marks(context, list(notes.values()))
+    for one in listed:
+        one.at = one.at.astimezone(context.caller.zone)
+        if note := notes.get(one.id):
+            one.text = clip(note.memory.text, OPENING_CHARACTERS)
+            one.stale = one.id in stale
+    return Deliveries(deliveries=listed, total=total, offset=offset)
+
+
+def _line(one: Delivered) -> str:
+    why = one.reason if one.confidence is None else f"{one.reason} {one.confidence:.0%}"
+    return f"{one.at:%Y-%m-%d %H:%M:%S} {one.id} {why:11} {one.client} {one.conversation}"

@@ -1,0 +1,234 @@
+"""Operations that export, sync and import. Those that take a path are never MCP tools."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import Field
+
+from byheart.memory.context import Context, Scope
+from byheart.memory.engine import Engine
+from byheart.operations.registry import Result, operation
+from byheart.operations.views import ResultPart, Rivalry
+from byheart.runtime.files import expand_home
+
+if TYPE_CHECKING:
+    from byheart.sync.report import MergeReport
+
+
+SKIPS_SHOWN = 20
+
+
+class Exported(Result):
+    path: str
+    counts: dict[str, int]
+    """By kind of record."""
+
+    def text(self) -> str:
+        names = {"memory": "memories", "issue": "issues", "task": "tasks", "project": "projects"}
+        counts = ", ".join(f"{name} {self.counts.get(kind, 0):,}" for kind, name in names.items())
+        return f"Exported to {self.path}: {counts}."
+
+
+class SkippedLine(ResultPart):
+    file: str
+    line: int
+    reason: str
+    unit: str
+
+
+class Merged(Result):
+    added: int
+    updated: int
+    erased: int
+    erased_ids: list[str] = []
+    """The first thousand."""
+    unchanged: int
+    conflicts: list[str]
+    skipped: list[SkippedLine]
+    skipped_count: int
+    dry_run: bool = False
+
+    @classmethod
+    def of(cls, report: "MergeReport", **more: Any) -> Self:
+        return cls(**asdict(report), **more)
+
+    def text(self) -> str:
+        counts = f"added {self.added:,}, updated {self.updated:,}, erased {self.erased:,}"
+        return self.told(counts, SKIPS_SHOWN)
+
+    def told(self, counts: str, skips_shown: int) -> str:
+        lines = [f"Dry run, nothing written: {counts}." if self.dry_run else f"{counts}."]
+        if named := self.erased_ids[:SKIPS_SHOWN]:
+            more = f" and {self.erased - len(named):,} more" if self.erased > len(named) else ""
+            lines.append(f"{'To erase' if self.dry_run else 'Erased'}: {', '.join(named)}{more}.")
+        if self.conflicts:
+            lines.append(
+                f"Rival edits of {len(self.conflicts):,} were kept. See `byheart conflicts`."
+            )
+        shown = self.skipped[:skips_shown]
+        lines += [f"Skipped {one.file}, {one.unit} {one.line}: {one.reason}" for one in shown]
+        if self.skipped_count > len(shown):
+            lines.append(f"And {self.skipped_count - len(shown):,} more were skipped.")
+        return "\n".join(lines)
+
+
+class Synced(Merged):
+    file: str
+    written: bool
+    other_files: list[str]
+
+    def text(self) -> str:
+        own = f"Wrote {self.file}." if self.written else f"{self.file} is up to date."
+        if not self.other_files:
+            own += " No other machine has written to the folder yet."
+        return f"{super().text()}\n{own}"
+
+
+class Conflicts(Result):
+    conflicts: list[Rivalry]
+
+    def text(self) -> str:
+        lines = []
+        for one in self.conflicts:
+            lines.append(f"{one.id} {one.kind} {_quoted(one.label)}")
+            for name, values in one.rivals.items():
+                lines.append(f"  {name}, current: {_quoted(one.current[name])}")
+                lines += [f"  {name}, rival {n}: {_quoted(v)}" for n, v in enumerate(values, 1)]
+        step = "Keep the current one with `byheart resolve ID`, or a rival with `--take NUMBER`."
+        return "\n".join([*lines, step]) if lines else "No conflicts."
+
+
+class Resolved(Result):
+    id: str
+
+    def text(self) -> str:
+        return f"resolved {self.id}"
+
+
+@operation(None, read_only=True, needs_tree=True, slow=True)
+def export(
+    context: Context, path: Path, everything: bool = False, markdown: bool = False
+) -> Exported:
+    """Write this project and the user's scope, or everything, to a file or a Markdown folder."""
+    from byheart.sync import export as exporting
+
+    path = resolve_path(context, path)
+    counts = exporting.export(context, path, everything=everything, markdown=markdown)
+    return Exported(path=str(path), counts=counts)
+
+
+@operation(None, destructive=True, idempotent=True, needs_tree=True, slow=True)
+def sync(context: Context, folder: Path) -> Synced:
+    """Merge what other machines wrote to a folder, and write this machine's file there."""
+    from byheart.sync import folder as syncing
+
+    done = syncing.sync(context, resolve_path(context, folder))
+    others = list(map(str, done.others))
+    return Synced.of(done.report, file=str(done.file), written=done.written, other_files=others)
+
+
+@operation("manage", read_only=True, slow=True)
+def conflicts(context: Context) -> Conflicts:
+    """List what was edited in different ways on two machines, with each version."""
+    from byheart.sync.conflicts import in_conflict
+
+    return Conflicts(conflicts=list(map(Rivalry.of, in_conflict(context))))
+
+
+@operation("manage")
+def resolve_conflict(
+    context: Context,
+    id: str,
+    take: Annotated[int, Field(ge=0, description="A rival's number; 0 keeps the current")] = 0,
+) -> Resolved:
+    """Settle a conflict between the edits of two machines."""
+    from byheart.sync.conflicts import resolve
+
+    resolve(context, id, take)
+    return Resolved(id=id)
+
+
+def resolve_path(context: Context, path: Path) -> Path:
+    assert context.caller.folder
+    return (context.caller.folder / expand_home(path)).resolve()
+
+
+def _quoted(value: object) -> str:
+    return "(not set)" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+class ImportProgress:
+    """Lets a caller in the engine's own process follow the share of an import that is done."""
+
+    def __init__(self, _: Engine) -> None:
+        self.progress: Callable[[float], object] | None = None
+
+
+class Find(ResultPart):
+    source: str
+    path: str
+
+
+class Importable(Result):
+    found: list[Find]
+    sources: list[str]
+
+    def text(self) -> str:
+        lines = [f"{one.source:20}{one.path}" for one in self.found]
+        return "\n".join(
+            [
+                *(lines or ["Found nothing to import in the usual places."]),
+                "\nRun `byheart import SOURCE [PATH]`, first with --dry-run if you like.",
+                f"Sources: {', '.join(self.sources)}.",
+            ]
+        )
+
+
+class Imported(Merged):
+    archived: int
+    """Notes that are no longer in their rule file."""
+
+    def text(self) -> str:
+        counts = {
+            "added": self.added,
+            "updated": self.updated,
+            "archived": self.archived,
+            "erased": self.erased,
+            "known already": self.unchanged,
+            "skipped": self.skipped_count,
+        }
+        told = ", ".join(f"{name} {n:,}" for name, n in counts.items() if n or name == "added")
+        return self.told(told, len(self.skipped))
+
+
+@operation(None, read_only=True, needs_tree=True, slow=True)
+def importable(context: Context) -> Importable:
+    """List the memory of other programs, rule files and transcripts found on this machine."""
+    from byheart.importers.sources import SOURCES, found_here
+
+    found = [
+        Find(source=name, path=str(path)) for name in SOURCES for path in found_here(context, name)
+    ]
+    return Importable(found=found, sources=list(SOURCES))
+
+
+@operation(None, destructive=True, idempotent=True, needs_tree=True, slow=True)
+def import_from(
+    context: Context,
+    source: str,
+    path: Path | None = None,
+    scope: Scope = "project",
+    dry_run: bool = False,
+) -> Imported:
+    """Import a source, by default from its usual places. Notes that name a project keep it."""
+    from byheart.importers.sources import run_import
+
+    progress, path = (
+        context.engine.part(ImportProgress).progress,
+        path and resolve_path(context, path),
+    )
+    run = run_import(context, source, path, scope=scope, dry_run=dry_run, progress=progress)
+    return Imported.of(run.report, dry_run=dry_run, archived=run.archived)

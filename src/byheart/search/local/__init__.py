@@ -1,0 +1,1 @@
+"""The default index: memory-mapped segments on this machine."""

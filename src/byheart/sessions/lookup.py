@@ -1,0 +1,256 @@
+"""The sessions of a project, and finding one by its id or its folder."""
+
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from byheart.domain.records import Record
+from byheart.domain.sessions import KIND, Session, main_id, record_id
+from byheart.errors import InvalidInput, NotAllowed, NotFound
+from byheart.memory.context import Context
+from byheart.memory.engine import Engine
+from byheart.projects import Project
+from byheart.search import Filter
+from byheart.stores import Follower
+
+Status = Literal["active", "inactive", "archived", "merged"]
+
+
+class ProjectSessions(Follower[Session]):
+    def __init__(self, engine: Engine, project_id: str) -> None:
+        super().__init__(engine.store, project_id, KIND, Session)
+        self._engine = engine
+        self._main_id = main_id(project_id)
+        self.project_id = project_id
+        self._sessions: dict[str, Session] = {}
+        self._absorbed: dict[str | None, set[str]] = defaultdict(set)
+        self._in_order: list[Session] = []
+        """The longest idle first, and the main session last."""
+        self._latest: dict[str, Session] | None = None
+
+    def on_change(self, id: str, old: Session | None, new: Session | None) -> None:
+        self._latest = None
+        if old:
+            del self._sessions[old.id]
+            self._absorbed[old.merged_into].discard(old.id)
+            del self._in_order[bisect_left(self._in_order, self._rank(old), key=self._rank)]
+        if new:
+            self._sessions[new.id] = new
+            self._absorbed[new.merged_into].add(new.id)
+            insort(self._in_order, new, key=self._rank)
+
+    def get(self, id: str) -> Session | None:
+        """The session of this id, or the one that it was merged into."""
+        with self.lock:
+            seen, session = {id}, self._sessions.get(id)
+            while session and (next_id := session.merged_into) and next_id not in seen:
+                seen.add(next_id)
+                session = self._sessions.get(next_id, session)
+            return session
+
+    def working_dir(self, session: Session, owner: str) -> str | None:
+        """For a session that a teammate started, this person's own folder of the project."""
+        record = self.records.get(record_id(self.project_id, session.id))
+        if record is None or record.owner == owner:
+            return session.working_dir
+        project = self._engine.projects.get(self.project_id)
+        return project.canonical_path if project else None
+
+    def all(self) -> list[Session]:
+        """The main session, then the most recently active."""
+        with self.lock:
+            return self._in_order[::-1]
+
+    def active(self, now: datetime) -> list[Session]:
+        return [one for one in self._most_recent().values() if self.status(one, now) == "active"]
+
+    def resumable(self, now: datetime) -> list[Session]:
+        """Neither merged nor archived. The archived ones are the longest idle."""
+        unmerged = [one for one in self.all() if not one.merged_into]
+        return unmerged[: bisect_left(unmerged, True, key=lambda one: self._is_archived(one, now))]
+
+    def last_active(self) -> list[datetime]:
+        """The latest of these is the latest of all."""
+        with self.lock:
+            return [session.last_active for session in self._in_order[-2:]]
+
+    def own_ids(self, id: str) -> list[str]:
+        """The id, and those of the sessions merged into it."""
+        with self.lock:
+            ids = [id]
+            for one in ids:
+                ids += sorted(self._absorbed.get(one, set()) - {id})
+            return ids
+
+    def ancestors(self, session: Session) -> list[Session]:
+        """The nearest first."""
+        line = [session]
+        while (id := line[-1].parent) and (parent := self.get(id)) and parent not in line:
+            line.append(parent)
+        return line[1:]
+
+    def visible_ids(self, session: Session) -> list[str]:
+        """Its own ids, and those of its ancestors."""
+        above = self.ancestors(session) if self._engine.settings.session_hierarchy else []
+        return [id for one in (session, *above) for id in self.own_ids(one.id)]
+
+    def status(self, session: Session, now: datetime) -> Status:
+        settings, idle = self._engine.settings, now - session.last_active
+        if session.merged_into:
+            return "merged"
+        if session.id == self._main_id:
+            return "active"
+        if self._is_archived(session, now):
+            return "archived"
+        is_active = idle < settings.session_timeout and session.id in self._most_recent()
+        return "active" if is_active else "inactive"
+
+    def save(self, sessions: Sequence[Session], owner: str) -> None:
+        """Call under `lock`, after `catch_up`, so that a rival's write is a Conflict."""
+        records = []
+        for session in sessions:
+            id = record_id(self.project_id, session.id)
+            known = self.records.get(id)
+            new = Record.create(id, KIND, self.project_id, owner, session)
+            records.append(known.revised(session) if known else new)
+        self._engine.store.write(records)
+        self.catch_up()
+
+    def _is_archived(self, session: Session, now: datetime) -> bool:
+        settings = self._engine.settings
+        is_idle = now - session.last_active >= settings.inactive_threshold
+        return is_idle and settings.auto_cleanup_inactive and session.id != self._main_id
+
+    def _most_recent(self) -> dict[str, Session]:
+        with self.lock:
+            if self._latest is None:
+                unmerged = (one for one in reversed(self._in_order) if not one.merged_into)
+                most = self._engine.settings.max_sessions_per_project
+                self._latest = {one.id: one for one in islice(unmerged, most)}
+            return self._latest
+
+    def _rank(self, session: Session) -> tuple[bool, datetime, str]:
+        return session.id == self._main_id, session.last_active, session.id
+
+
+def roster_of(engine: Engine, project_id: str) -> ProjectSessions:
+    """Level with the store."""
+    rosters = engine.part(_rosters)
+    if project_id not in rosters:
+        rosters.setdefault(project_id, ProjectSessions(engine, project_id))
+    rosters[project_id].catch_up()
+    return rosters[project_id]
+
+
+def _rosters(engine: Engine) -> dict[str, ProjectSessions]:
+    return {}
+
+
+@dataclass(frozen=True, slots=True)
+class SessionHandle:
+    """A session, with the context in which its own project is the current one."""
+
+    context: Context
+    project: Project
+    roster: ProjectSessions
+    session: Session
+
+    @property
+    def key(self) -> str:
+        return record_id(self.project.id, self.session.id)
+
+    def own(self, *facets: str) -> Filter:
+        return live(labels(self.roster.own_ids(self.session.id)), all_of=facets)
+
+    def visible(self) -> Filter:
+        """Its own memories, its ancestors', and the project's notes."""
+        return live((*labels(self.roster.visible_ids(self.session)), "form:note"))
+
+
+def labels(session_ids: list[str]) -> tuple[str, ...]:
+    return tuple(f"session:{id}" for id in session_ids)
+
+
+def live(*any_of: tuple[str, ...], all_of: tuple[str, ...] = ()) -> Filter:
+    groups = tuple(filter(None, any_of))
+    return Filter(all_of, groups, none_of=("archived", "form:summary"), superseded=False)
+
+
+def within(context: Context, project: str | Path) -> Context:
+    """The same call in another project, whose policy applies too."""
+    if context.project and context.project.id == project:
+        return context
+    inner = _elsewhere(context, project)
+    inner.authorise(writes=False)
+    return inner
+
+
+def at_folder(context: Context, field: str, folder: str | None) -> Context:
+    """The same call in the project of `folder`, or else in the current one."""
+    if folder and context.caller.folder is None:
+        raise NotAllowed(f"{field}: a remote caller names a project, not a folder. Pass `project`.")
+    if folder:
+        return within(context, Path(folder))
+    if not (context.engine.settings.session_auto_detection or context.caller.project):
+        raise InvalidInput(f"{field}: is required while `session_auto_detection` is off.")
+    return context
+
+
+def all_called(context: Context, id: str) -> list[SessionHandle]:
+    """The sessions of this id in the project that the caller named, or else in any."""
+    engine, here = context.engine, context.project
+    if context.caller.project:
+        return list(filter(None, [_in_project(context, id)]))
+    keys = {record_id(one.id, id): one for one in engine.projects.all() if context.may_see(one.id)}
+    projects = [keys[key] for key in engine.store.get(keys)]
+    projects.sort(key=lambda project: project != here)
+    contexts = (context if one == here else _elsewhere(context, one.id) for one in projects)
+    return list(filter(None, (_in_project(one, id) for one in contexts if one.policy != "off")))
+
+
+def find(context: Context, id: str) -> SessionHandle | None:
+    """The current project's session of this id, or else the only one."""
+    found = _in_project(context, id)
+    if found is None:
+        elsewhere = all_called(context, id)
+        if len(elsewhere) > 1:
+            names = ", ".join(one.project.name for one in elsewhere[:10])
+            raise InvalidInput(
+                f"session_id: is used in several projects ({names}). Pass `project`."
+            )
+        found = next(iter(elsewhere), None)
+    if found:
+        context.session_key = found.key
+    return found
+
+
+def require(context: Context, id: str) -> SessionHandle:
+    if found := find(context, id):
+        return found
+    raise unknown_session(id)
+
+
+def unknown_session(id: str) -> NotFound:
+    return NotFound(
+        f"There is no session {id!r:.80}. Find its id with list_project_sessions, "
+        "or start it with store_context."
+    )
+
+
+def _in_project(context: Context, id: str) -> SessionHandle | None:
+    if (project := context.project) is None:
+        return None
+    roster = roster_of(context.engine, project.id)
+    session = roster.get(id)
+    return SessionHandle(context, project, roster, session) if session else None
+
+
+def _elsewhere(context: Context, project: str | Path) -> Context:
+    inner = Context(context.engine, replace(context.caller, project=project))
+    inner.notices = context.notices
+    return inner

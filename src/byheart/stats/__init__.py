@@ -1,0 +1,1 @@
+"""Counts and graphs of a store's memories, for reports and the dashboard."""

@@ -1,0 +1,1 @@
+"""Moving records between stores: export, backup, folder sync and migration."""

@@ -1,0 +1,67 @@
+"""MCP over streamable HTTP. It keeps no sessions, so each request stands on its own token."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from byheart.locales import Language
+from byheart.mcp import server as mcp
+from byheart.operations import registry
+from byheart.operations.registry import Operation, Result
+from byheart.relay.screening import screen_line
+from byheart.web.requests import caller_of, identity_of, option, read_bytes, site_of
+
+
+class _HttpBackend:
+    def tools(self, request: mcp.Request) -> Sequence[Operation]:
+        return _tools(_http(request))
+
+    async def run(
+        self, request: mcp.Request, operation: Operation, given: Mapping[str, Any]
+    ) -> Result:
+        return await site_of(http := _http(request)).run(operation, caller_of(http), given)
+
+    def redacts_errors(self, request: mcp.Request) -> bool:
+        return not identity_of(_http(request)).caller.sees_paths
+
+
+class McpEndpoint:
+    """MCP over streamable HTTP. `?project=` and `?tools=` choose the project and toolsets."""
+
+    def __init__(self, language: Language | None = None) -> None:
+        self.manager = StreamableHTTPSessionManager(
+            mcp.server_at(_HttpBackend(), language), json_response=True, stateless=True
+        )
+        self.route = Route("/mcp", self, methods=["POST"])
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        caller_of(request), _tools(request)  # a wrong URL fails at the handshake, not later
+        unread = [await read_bytes(request)]
+        if refused := screen_line(unread[0])[1]:
+            return await Response(refused, 400, media_type="application/json")(scope, receive, send)
+
+        async def receive_again() -> Message:
+            return {"type": "http.request", "body": unread.pop()} if unread else await receive()
+
+        return await self.manager.handle_request(scope, receive_again, send)
+
+
+def _tools(request: Request) -> list[Operation]:
+    """Without those that this caller could never use."""
+    may_write = identity_of(request).caller.may_write
+    return [
+        one
+        for one in registry.tools_in(option(request, "tools") or "")
+        if not one.needs_tree and (may_write or one.read_only or one.reads)
+    ]
+
+
+def _http(request: mcp.Request) -> Request:
+    assert isinstance(request.request, Request)
+    return request.request

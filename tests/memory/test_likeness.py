@@ -1,0 +1,96 @@
+"""Repeats, near matches and notes that disagree. The pairs are model-labelled."""
+
+from pathlib import Path
+
+import pytest
+from support.front_doors import contents
+
+import byheart
+
+PAIRS = [
+    line.split("\t")
+    for line in Path(__file__).with_name("pairs.tsv").read_text(encoding="utf-8").splitlines()
+]
+
+
+def test_only_the_exact_repeat_collapses(memory):
+    texts = [
+        *("Staging listens on 8443", "Preview listens on 8443", "Staging listens on 9443"),
+        *("Retry on 409", "Never retry on 409"),
+    ]
+    saved = [memory.remember(text) for text in texts]
+    assert memory.remember(texts[0]).id == saved[0].id
+    titled = [memory.remember(text, title="Ports") for text in ("Use 80", "Firewall is strict")]
+    assert memory.remember("Ports\n\nUse 80").content == "Use 80"
+    assert memory.call("list_memories").total == len(saved + titled)
+    assert (saved[2].near[0].id, saved[2].near[0].marks) == (saved[0].id, ["disagrees"])
+    assert contents(saved[4].near) == [texts[3]]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("git branch -d", "git branch -D"),
+        ("Follow Plan A today", "Follow Plan today"),
+        ("plan a is off", "plan is off"),
+        ("Copy a to b", "Copy to b"),
+        ("A is the default", "a is the default"),
+        ("Timeout = 5", "timeout = 5"),
+        ("if x:\n    a()\n    b()", "if x:\n    a()\nb()"),
+        ("build:\n\tmake", "build:\n    make"),
+        ('Split on "  "', 'Split on " "'),
+        ("Match `the end`", "Match `end`"),
+        ("Run git add .", "Run git add"),
+    ],
+)
+def test_different_facts_are_never_one_wording(memory, one, other):
+    assert (
+        len({note.id for note in memory.remember_many([{"content": one}, {"content": other}])}) == 2
+    )
+
+
+def test_one_word_is_a_repeat_with_or_without_its_capital_and_stop(memory):
+    one, other = memory.remember_many([{"content": "Two."}, {"content": "two"}])
+    assert one.id == other.id
+
+
+@pytest.mark.parametrize("model", ["default", "minilm", None])
+def test_the_reply_names_near_matches_and_no_neighbours(model, fetched_models, home, recwarn):
+    models = fetched_models if model else home / "none"
+    with byheart.open(model=model or "default", models=models) as memory:
+        wrong = []
+        for number, (label, old, new) in enumerate(PAIRS):
+            memory.remember(old, project=f"pair {number}")
+            near = memory.remember(new, project=f"pair {number}").near
+            said = "apart" if not near else "disagrees" if near[0].marks else "resembles"
+            if said not in (["apart", "resembles"] if label == "either" else [label]):
+                wrong.append(new)
+    beyond_words = [
+        "The export job that runs each night breaks once the disk is full",
+        "Don't push commits straight to the main branch",
+    ]
+    assert wrong == ([] if model else beyond_words)
+
+
+def test_silent_writes_that_disagree_are_marked_with_the_newer_first(memory):
+    texts = ["Staging listens on 8443", "Preview listens on 8443", "Staging listens on 9443"]
+    old, other, new = memory.remember_many({"content": text} for text in texts)
+    hits = {hit.id: hit.marks for hit in memory.recall(texts[0])}
+    assert next(iter(hits)) == new.id
+    assert hits == {
+        new.id: [f"disagrees with older {old.id}"],
+        old.id: [f"disagrees with newer {new.id}"],
+        other.id: [],
+    }
+    assert memory.recall(texts[0], 1)[0].id == new.id
+    first, *others = memory.recall(texts[0])
+    assert all(first.confidence > other.confidence for other in others)
+    assert memory.call("show", id=old.id).marks == hits[old.id]
+    memory.call("confirm", id=new.id, beside=[old.id])
+    assert not any(hit.marks for hit in memory.recall(texts[0]))
+
+
+def test_turns_of_a_conversation_are_not_rivals(memory):
+    for size in (3, 4):
+        assert not memory.remember(f"Ana: The team has {size} people", session="chat").near
+    assert not any(hit.marks for hit in memory.recall("team people"))

@@ -1,0 +1,1 @@
+"""What the tests share: front doors, fake models and servers."""

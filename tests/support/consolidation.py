@@ -1,0 +1,74 @@
+"""Notes on a few subjects, and the ways in which time passes over them."""
+
+from contextlib import contextmanager
+
+import byheart
+from byheart.consolidation.scheduler import Timetable
+from byheart.memory.context import Context
+from byheart.memory.usage import links_of, note_use
+from support.front_doors import Clock
+
+SUBJECTS = {
+    "kafka": "Kafka consumer lag grows during a partition rebalance of {}",
+    "invoice": "Invoice totals round half-even, says billing, for {}",
+    "sqlite": "SQLite wal checkpoint stalls when {} keeps its cursor open",
+}
+DETAILS = ["zulu", "oscar", "papa", "mike", "echo", "golf"]
+STRAYS = ["Lunch is at noon on Fridays", "The office wifi drops by the window"]
+
+
+def seed_subjects(memory, **more):
+    """The ids of six notes for each subject, in a store that also has some on none."""
+    memory.remember_many({"content": text, **more} for text in STRAYS)
+    return {
+        subject: [memory.remember(text.format(detail), **more).id for detail in DETAILS]
+        for subject, text in SUBJECTS.items()
+    }
+
+
+def context_of(memory):
+    return Context(memory._engine, memory._caller)
+
+
+def use(memory, *ids):
+    """As a recall that found just these."""
+    context = context_of(memory)
+    note_use(context, list(context.load(ids).values()), link=True)
+
+
+def linked_to(memory, id):
+    return {link.id: link.link_strength for link in memory.call("memory_strength", id=id).links}
+
+
+def stored_links(memory, id):
+    return links_of(memory._engine, [id])[id].to
+
+
+def consolidate(memory, horizon, **more):
+    result = memory.call("consolidate_memories", time_horizon=horizon, **more)
+    assert result.errors == []
+    return result
+
+
+def summaries(memory):
+    return memory.recall(tags="compressed_cluster", top_k=100)
+
+
+def run_due(memory):
+    return memory._engine.part(Timetable).run_due()
+
+
+def past_runs(memory):
+    return [job.time_horizon for job in reversed(memory.call("scheduler_status").recent_jobs)]
+
+
+def head(memory):
+    """Changes with every write to the store."""
+    return memory._engine.store.changes("nowhere", ["memory"], None).cursor
+
+
+@contextmanager
+def opened(clock=None, **settings):
+    with byheart.open(**settings) as memory:
+        memory._engine.clock = clock or Clock()
+        yield memory
