@@ -1,4 +1,4 @@
-"""Rewrites the generated parts of docs/tools.md and docs/settings.md from the code."""
+"""Rewrites the generated parts of the pages in docs/reference from the code."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -13,7 +13,7 @@ from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
 from byheart.settings import Settings, aimem
 from byheart.settings.fields import format_value
 
-DOCS = Path(__file__).resolve().parents[1] / "docs"
+DOCS = Path(__file__).resolve().parents[1] / "docs/reference"
 MARK = "<!-- Below this line, `python scripts/reference.py` writes the page. -->"
 
 _MARKS = {

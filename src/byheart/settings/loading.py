@@ -55,7 +55,9 @@ def read_settings(variables: dict[str, str], /, **overrides: Any) -> LoadedSetti
         name, cause = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
         cause = "there is no such setting" if problem["type"] == "extra_forbidden" else cause
         raise InvalidInput(f"Setting `{name}`: {cause}. Correct it in {origins[name]}.") from None
-    notice = f"These settings have no effect (docs/settings.md says why): {', '.join(unused)}."
+    notice = (
+        f"These settings have no effect (docs/reference/settings.md says why): {', '.join(unused)}."
+    )
     return LoadedSettings(settings, origins, [notice] if unused else [])
 
 
