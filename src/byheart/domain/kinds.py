@@ -113,6 +113,14 @@ KINDS = {
         derived=True,
         joins={"uses": max, "peak": max},
     ),
+    "turn": Kind(
+        "history.turns.Activity",
+        id_prefix="turn:m_",
+        bookkeeping=True,
+        derived=True,
+        path_fields=("worktree",),
+        joins={"active_at": latest},
+    ),
     # People quote an issue's number, so it must last.
     "issue": Kind(
         "domain.work.Issue",

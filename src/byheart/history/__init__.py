@@ -1,0 +1,1 @@
+"""Memory of work: turns, commits, and the commands that went wrong."""

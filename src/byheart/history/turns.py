@@ -1,0 +1,177 @@
+"""Turns: what was asked, what was done for it, and the answer.
+
+The words of a turn are episodes. What was done is a record attached to the turn's first episode,
+so it is as private as episodes are, and is erased with that one. A turn's id is that episode's.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from byheart.domain.records import Body, Record, attached_id, episode_space
+from byheart.history.summaries import summarise_outcome, summarise_request
+from byheart.memory.context import Context
+from byheart.memory.engine import Engine
+from byheart.memory.stored import atomically
+from byheart.stores import Follower
+
+KIND = "turn"
+
+
+class FailedCommand(Body):
+    command: str
+    error: str
+    """The line that names the cause."""
+    worked: str = ""
+    """What made it work, if anything did."""
+
+
+class Activity(Body):
+    """The body of a record of kind `turn`. It names episodes, and quotes none."""
+
+    id: str
+    session: str
+    started_at: datetime
+    active_at: datetime
+    client: str = ""
+    worktree: str = ""
+    branch: str = ""
+    commit: str = ""
+    """The last commit that the turn made, abbreviated as git printed it."""
+    read: tuple[str, ...] = ()
+    """From the root of the working tree. A file that was also edited is only in `edited`."""
+    edited: tuple[str, ...] = ()
+    failures: tuple[FailedCommand, ...] = ()
+    follows: str = ""
+    """For a follow-up such as "now commit it": the earlier turn that names the subject."""
+    answers: tuple[str, ...] = ()
+    """The ids of episodes. A prompt such as "yes" starts no turn, so there may be several."""
+    summary: str = ""
+    """The id of the episode that holds the client's summary, if it compacted in this turn."""
+    is_answered: bool = False
+    """False while the agent works, and if it was interrupted."""
+    ends_session: bool = False
+
+
+@dataclass(frozen=True)
+class Turn:
+    """An activity with the words of its episodes, as far as they have not been erased."""
+
+    activity: Activity
+    request: str
+    answers: tuple[str, ...]
+    earlier_request: str = ""
+    """That of the turn which it follows."""
+
+    @property
+    def id(self) -> str:
+        return self.activity.id
+
+    @cached_property
+    def title(self) -> str:
+        """The request in one line."""
+        return summarise_request(self.request, summarise_request(self.earlier_request))
+
+    @cached_property
+    def answer(self) -> str:
+        """The last answer that says more than "done"."""
+        telling = (answer for answer in reversed(self.answers) if summarise_outcome(answer))
+        return next(telling, "".join(self.answers[-1:]))
+
+    @cached_property
+    def outcome(self) -> str:
+        """The answer in one line. It may be empty."""
+        return summarise_outcome(self.answer)
+
+
+class TurnLog(Follower[Activity]):
+    """One person's turns in one project. `version` rises with every change."""
+
+    def __init__(self, engine: Engine, space: str) -> None:
+        super().__init__(engine.store, space, KIND, Activity)
+        self.space = space
+        self._sessions: dict[str, dict[str, Activity]] = defaultdict(dict)
+
+    def on_change(self, id: str, old: Activity | None, new: Activity | None) -> None:
+        if old:
+            del self._sessions[old.session][old.id]
+            if not self._sessions[old.session]:
+                del self._sessions[old.session]
+        if new:
+            self._sessions[new.session][new.id] = new
+
+    def get(self, id: str) -> Activity | None:
+        return self.bodies.get(attached_id(KIND, id))
+
+    def all(self) -> list[Activity]:
+        """Oldest first."""
+        with self.lock:
+            return sorted(self.bodies.values(), key=_start_of)
+
+    def in_session(self, session: str) -> list[Activity]:
+        """Oldest first."""
+        with self.lock:
+            return sorted(self._sessions.get(session, {}).values(), key=_start_of)
+
+    def sessions(self) -> list[list[Activity]]:
+        """The turns of each session, the most recently active session first."""
+        with self.lock:
+            sessions = list(map(self.in_session, self._sessions))
+        return sorted(sessions, key=lambda turns: turns[-1].active_at, reverse=True)
+
+
+def open_turn_log(context: Context) -> TurnLog | None:
+    """The caller's turns in their project, in sync with the store. None without a project."""
+    if context.project is None:
+        return None
+    engine, space = context.engine, episode_space(context.caller.owner, context.project.id)
+    logs = engine.part(_turn_logs)
+    log = logs.get(space) or logs.setdefault(space, TurnLog(engine, space))
+    log.catch_up()
+    return log
+
+
+def load_turns(context: Context, activities: Iterable[Activity]) -> list[Turn]:
+    """In the same order, without those whose request has been erased."""
+    activities = list(activities)
+    ids = {id for turn in activities for id in (turn.id, turn.follows, *turn.answers) if id}
+    texts = {id: episode.memory.content for id, episode in context.load(ids).items()}
+    return [
+        Turn(
+            turn,
+            texts[turn.id],
+            tuple(texts[id] for id in turn.answers if id in texts),
+            texts.get(turn.follows, ""),
+        )
+        for turn in activities
+        if turn.id in texts
+    ]
+
+
+def save_activities(context: Context, build: Callable[[TurnLog], Iterable[Activity]]) -> None:
+    """Store what `build` makes of the log. It is called again if another process wrote first."""
+
+    def save() -> None:
+        if (log := open_turn_log(context)) is None:
+            return
+        records = []
+        for activity in build(log):
+            id = attached_id(KIND, activity.id)
+            if (known := log.records.get(id)) is None:
+                records.append(Record.create(id, KIND, log.space, context.caller.owner, activity))
+            elif not known.erased and activity != log.get(activity.id):
+                records.append(known.revised(activity))
+        if records:
+            context.engine.store.write(records)
+
+    atomically(context.engine, save)
+
+
+def _turn_logs(engine: Engine) -> dict[str, TurnLog]:
+    return {}
+
+
+def _start_of(turn: Activity) -> datetime:
+    return turn.started_at
