@@ -14,6 +14,8 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from byheart.domain import facets
+from byheart.domain.facets import Facet
 from byheart.domain.kinds import KINDS, kind_named
 from byheart.domain.lineage import MOVED, Lineage, changed_fields, lineage_after
 from byheart.text.strings import plain_wording
@@ -202,7 +204,7 @@ class Trigger(Body):
         return f"{self.on}:{self.pattern}"
 
     @property
-    def facet(self) -> str:
+    def facet(self) -> Facet:
         """Names a word that every match holds, so that the index finds the few candidates."""
         parts = self.pattern.split()
         if self.on == "command":  # options have several spellings, and programs several paths
@@ -211,7 +213,7 @@ class Trigger(Body):
         word = next(
             (word for word in reversed(words) if len(word) > 3), words[-1] if words else "*"
         )
-        return f"{'quotes' if self.derived else 'on'}:{self.on}:{word}"
+        return facets.trigger(self.on, word, derived=self.derived)
 
 
 def trigger_words(text: str) -> list[str]:
@@ -305,25 +307,30 @@ class Memory(TombstoneFields):
         """What is searched and embedded."""
         return f"{self.title}\n\n{self.content}" if self.title else self.content
 
-    def facets(self) -> list[str]:
+    def facets(self) -> list[Facet]:
         """The exact labels by which an index finds and filters this memory."""
-        labels = [f"form:{self.form}", f"type:{self.type}", wording_facet(self.text)]
-        labels += [f"tag:{tag}" for tag in self.tags]
-        labels += [f"cites:{cited}" for cited in self.cites]
-        if self.anchors:
-            labels.append("anchored")
-        if any("content" in version.fields for version in self.history):
-            labels.append("reworded")
-        if self.triggers:
-            labels += {trigger.facet for trigger in self.triggers}
-            labels += {"guard" for trigger in self.triggers if trigger.guard}
-        if self.subtree:
-            labels += ["subtree", f"subtree:{self.subtree}"]
-        if self.session:
-            labels.append(f"session:{self.session}")
-        flags = {"pinned": self.pinned, "archived": self.archived_at, "triggered": self.triggers}
-        return labels + [flag for flag, raised in flags.items() if raised]
+        flags = {
+            facets.ANCHORED: self.anchors,
+            facets.REWORDED: any("content" in version.fields for version in self.history),
+            facets.GUARD: any(trigger.guard for trigger in self.triggers),
+            facets.IN_A_SUBTREE: self.subtree,
+            facets.PINNED: self.pinned,
+            facets.ARCHIVED: self.archived_at,
+            facets.TRIGGERED: self.triggers,
+        }
+        return [
+            facets.form(self.form),
+            facets.memory_type(self.type),
+            wording_facet(self.text),
+            *map(facets.tag, self.tags),
+            *map(facets.cites, self.cites),
+            *{trigger.facet for trigger in self.triggers},
+            *([facets.subtree(self.subtree)] if self.subtree else []),
+            *([facets.session(self.session)] if self.session else []),
+            *(flag for flag, raised in flags.items() if raised),
+        ]
 
 
-def wording_facet(text: str) -> str:
-    return derived_id("wording", *plain_wording(text))
+def wording_facet(text: str) -> Facet:
+    """The facet that texts share if they have the same `plain_wording`."""
+    return Facet(derived_id("wording", *plain_wording(text)))

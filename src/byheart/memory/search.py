@@ -3,11 +3,11 @@
 import heapq
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import Literal
 
 from byheart import limits
-from byheart.embedding import Reranker
 from byheart.errors import InvalidInput, ModelUnavailable
 from byheart.memory.context import Context
 from byheart.memory.stored import StoredMemory, stored_spaces
@@ -63,9 +63,11 @@ def recall(
 ) -> list[SearchHit]:
     if len(text.encode()) > limits.QUERY_BYTES:
         raise InvalidInput("query: is past the limit of 64 KB. Send the part that matters.")
-    reranker = _reranker(context) if deep else None
+    reranker = context.engine.reranker if deep else None
     model = None if signals == "keywords" else context.engine.model
-    query = Query(text, model, context.now, signals=signals, reranker=reranker, explain=explain)
+    query = Query(
+        text, model, context.now, signals, reranker, partial(_can_rerank, context), explain
+    )
     matches = _search(context, spaces, query, filter, count)
     stored = context.load([match.id for match in matches])
     return [SearchHit(stored[match.id], match) for match in matches if match.id in stored]
@@ -140,13 +142,13 @@ def _search(
     return search(indexes, by_keywords, filter, count)
 
 
-def _reranker(context: Context) -> Reranker | None:
+def _can_rerank(context: Context) -> bool:
     engine = context.engine
     if engine.reranker.on_disk:
-        return engine.reranker
+        return True
     engine.downloads.fetch_in_background(engine.reranker, then=lambda: None)
     context.notice(
         "This recall took the usual effort: the model for deep recall is not on this machine yet. "
         "`byheart model fetch --reranker` downloads it."
     )
-    return None
+    return False

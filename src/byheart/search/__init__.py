@@ -8,7 +8,7 @@ from byheart.search.collection import Corpus
 from byheart.search.encodings import encode_memory
 from byheart.search.index import Index, Indexes, catching_up_once
 from byheart.search.passages import best_excerpt
-from byheart.search.queries import Filter, Match, Query
+from byheart.search.queries import CURRENT, CURRENT_NOTES, UNARCHIVED, Filter, Match, Query
 from byheart.search.ranking.query import read_query
 from byheart.search.ranking.rank import (
     DEPTH,
@@ -58,13 +58,16 @@ def search(indexes: Sequence[Index], query: Query, filter: Filter, k: int) -> li
         else:
             return []
     matches = [hit.match for hit in hits]
-    if reranker and turns:
+    if reranker and turns and query.can_rerank():
         matches = rerank(matches, turns, reranker, query.text, query.explain)
     return matches[:k]
 
 
 __all__ = [
+    "CURRENT",
+    "CURRENT_NOTES",
     "NOTHING_FITS",
+    "UNARCHIVED",
     "Filter",
     "Index",
     "Indexes",

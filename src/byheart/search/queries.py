@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from byheart.domain import facets
+from byheart.domain.facets import Facet
 from byheart.search.arrays import Array, Mask, Rows
 from byheart.search.entries import facet_hash, key_of
 from byheart.search.local.segments import COUNT_BITS
@@ -32,6 +34,29 @@ class Filter:
     superseded: bool | None = None
     """Whether a memory or tombstone of the same space names it in `supersedes`. None: either."""
     except_ids: tuple[str, ...] = ()
+
+    def having(self, *required: Facet) -> Filter:
+        """This filter, requiring each facet, even one that it excluded."""
+        none_of = tuple(facet for facet in self.none_of if facet not in required)
+        return replace(self, all_of=(*self.all_of, *required), none_of=none_of)
+
+    def having_any(self, choices: Iterable[Facet]) -> Filter:
+        """This filter, requiring one of the facets. No facets require nothing."""
+        group = tuple(choices)
+        return replace(self, any_of=(*self.any_of, group)) if group else self
+
+    def without(self, *excluded: Facet) -> Filter:
+        return replace(self, none_of=(*self.none_of, *excluded))
+
+    def allowing(self, facet: Facet) -> Filter:
+        return replace(self, none_of=tuple(other for other in self.none_of if other != facet))
+
+
+UNARCHIVED = Filter(none_of=(facets.ARCHIVED, facets.form("summary")))
+"""Memories outside the archive, superseded or not. Summaries only restate others."""
+CURRENT = replace(UNARCHIVED, superseded=False)
+"""The memories that hold today: neither archived nor superseded."""
+CURRENT_NOTES = CURRENT.having(facets.form("note"))
 
 
 def allowed_rows(table: Table, filter: Filter) -> Mask:
@@ -122,6 +147,8 @@ class Query:
     """In the caller's time zone."""
     signals: Literal["all", "meaning", "keywords"] = "all"
     reranker: Reranker | None = None
+    can_rerank: Callable[[], bool] = lambda: True
+    """Asked only when there are turns to rerank, so that a reranker is fetched only for use."""
     explain: bool = False
 
 
