@@ -12,22 +12,23 @@ import tempfile
 import time
 from pathlib import Path
 
+from byheart.app import App
+
 WORDS = [f"{one}{other}" for one in ("de", "re", "con", "sub", "pro") for other in range(2000)]
 
 
 def opened(root: Path, machine: str):
     from byheart.client import Client
     from byheart.memory.context import Caller
-    from byheart.memory.engine import Engine
     from byheart.settings import Settings
 
-    return Client(Engine(Settings(home=root / machine)), Caller("me", root, "bench"))
+    return Client(App(Settings(home=root / machine)), Caller("me", root, "bench"))
 
 
 def fill(client, size: int) -> None:
     from byheart.domain.records import Memory, Record, new_id
 
-    engine, chance = client._engine, random.Random(size)
+    engine, chance = client._app.engine, random.Random(size)
     space, now = engine.projects.resolve("bench", create=True).id, engine.clock()
     for start in range(0, size, 1000):
         texts = (" ".join(chance.choices(WORDS, k=20)) for _ in range(min(1000, size - start)))
@@ -38,7 +39,7 @@ def fill(client, size: int) -> None:
 def back_up(client, _: Path) -> None:
     from byheart.sync.backup import back_up
 
-    back_up(client._engine.settings, None)
+    back_up(client._app.engine.settings, None)
 
 
 def bring_in(client, root: Path) -> None:

@@ -28,8 +28,8 @@ def fill(
     Only the first `embedded` meet the model. The others take those notes' vectors in turn, with
     noise, so the store is right for measuring time and memory, and wrong for measuring quality.
     """
-    engine = client._engine
-    context = Context(engine, client._caller)
+    engine = client._app.engine
+    context = Context(client._app.services, client._caller)
     noise = np.random.default_rng(0)
     real: list[Record] = []
     for start in range(0, size, BATCH):

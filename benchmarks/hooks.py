@@ -62,7 +62,7 @@ def measure(texts: list[str], notes: int, episodes: int) -> dict[str, list[float
         turns = [
             Turn(f"{texts[n % len(texts)][:300]} {n}", "assistant", "s") for n in range(episodes)
         ]
-        capture_turns(Context(memory._engine, memory._caller), turns)
+        capture_turns(Context(memory._app.services, memory._caller), turns)
     times = {"first, with no resident": timed(run, [payloads(0, "")["command"]])}
     run(payloads(0, "load the model")["prompt"])
     nothing = partial(run, command=[sys.executable, "-c", ""])

@@ -68,7 +68,7 @@ def main() -> None:
         Path(folder, "shop").mkdir()
         settings = {"home": Path(folder, "home"), "model": given.model}
         with byheart.open(project=Path(folder, "shop"), **settings) as client:
-            engine, last = client._engine, f"n{given.size - 1}"
+            engine, last = client._app.engine, f"n{given.size - 1}"
 
             def bring() -> None:
                 assert not client.call("import_from", source="jsonl", path=file).skipped

@@ -97,7 +97,7 @@ def importing(memory, life: Life, models: list[Path]) -> Iterator[Call]:
 
 def consolidating(memory, life: Life, models: list[Path]) -> Iterator[Call]:
     # The lease of the worker that was killed has two minutes left, which nobody waits for here.
-    memory._engine.clock = lambda: datetime.now(UTC) + timedelta(minutes=3 * life.number)
+    memory._app.engine.clock = lambda: datetime.now(UTC) + timedelta(minutes=3 * life.number)
 
     def consolidate() -> None:
         if errors := memory.call("consolidate_memories", time_horizon="monthly").errors:
@@ -242,7 +242,7 @@ class Crew:
 def check(allowed: Allowed) -> list[str]:
     """What is wrong with the store and its index, as the last kill left them."""
     with byheart.open() as memory:
-        store = memory._engine.store
+        store = memory._app.engine.store
         if problems := store.health(thorough=True).problems:
             return problems
         records = store.changes(None, ["memory"], None, limit=10**9).records

@@ -64,7 +64,7 @@ def draw_texts(short: Path, long: Path, seed: int) -> Texts:
 
 def model_cells(texts: Texts) -> Iterator[Cell]:
     with byheart.open() as memory:
-        encode = memory._engine.model.load().encode
+        encode = memory._app.engine.model.load().encode
         for length, queries in texts.queries.items():
             yield f"recall, {length}", MODEL, timed(partial(encode, query=True), queries)
         for length, notes in texts.notes.items():

@@ -14,7 +14,6 @@ from quality_sets import Document, read_lines
 
 import byheart
 from byheart.domain.records import Record, attached_id
-from byheart.hooks.journal import Journal
 from byheart.memory.context import Context
 from byheart.memory.usage import Links, Usage
 from byheart.search import Filter
@@ -53,7 +52,7 @@ def build(home: Path, data: Path, size: int) -> None:
     with opened(home) as memory:
         texts = [document.text[:CHARACTERS] for document in documents]
         fill(memory, texts, size, embedded=len(texts), fields=fields)
-        context = Context(memory._engine, memory._caller)
+        context = Context(memory._app.services, memory._caller)
         for number in range(SESSIONS):
             lifecycle.start(context, f"work-{number}")
             memory.call("track", action="create", title=texts[number].splitlines()[0][:80])
@@ -88,7 +87,7 @@ def _use(context: Context, space: str, ids: list[str], chance: random.Random) ->
 def _deliver(context: Context, space: str, ids: list[str], chance: random.Random) -> None:
     start = when = context.now
     context.engine.clock = lambda: when
-    journal = context.engine.part(Journal)
+    journal = context.services.journal
     for number, days in enumerate(sorted(60 * chance.random() for _ in ids[:2000])[::-1]):
         when = start - timedelta(days=days)
         with journal.page(f"chat-{number // 5}", chance.choice(["claude-code", "codex"])) as page:

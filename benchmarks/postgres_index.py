@@ -43,14 +43,14 @@ def opened(options, size):
 
 
 def space_of(client):
-    return Context(client._engine, client._caller).require_project().id
+    return Context(client._app.services, client._caller).require_project().id
 
 
 def fill(options):
     blender = None
     for size in options.sizes:
         with opened(options, size) as client:
-            engine, space = client._engine, space_of(client)
+            engine, space = client._app.engine, space_of(client)
             if blender is None:
                 model = CachedModel(engine.settings, options.cache or engine.settings.home)
                 corpora = (options.data / name / "corpus.jsonl" for name in SETS)
@@ -79,7 +79,7 @@ def time_calls(options, size):
     """In a process of its own. Each query is new, and a third as many others warm it up."""
     figures = {}
     with opened(options, size) as client:
-        index = client._engine.indexes[space_of(client)]
+        index = client._app.engine.indexes[space_of(client)]
         if not index.build(0.1) or index.count(Filter()) < size:
             raise SystemExit(f"The project of {size:,} is not ready: run `fill`.")
         for query in questions(options, 1)[::3]:
@@ -99,7 +99,7 @@ def time_calls(options, size):
 def count_found(options, size):
     """For each tag, the shares of the exact top ten that are found: by vector, and as hits."""
     with opened(options, size) as client:
-        engine, space, figures = client._engine, space_of(client), {}
+        engine, space, figures = client._app.engine, space_of(client), {}
         index, model = engine.indexes[space], engine.model
         local = Index(engine.store, engine.settings.home / "local", model, space)
         for tag in TAGS:

@@ -31,14 +31,14 @@ def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
             Path(folder, "memory.db"), "til", home=Path(folder), models=models()
         ) as memory,
     ):
-        engine = memory._engine
+        engine = memory._app.engine
         if cache:
             engine.model._open = CachedModel(engine.settings, cache)._open
         items = ({"content": one["text"], "created_at": one["time"]} for one in documents)
         saved = memory.remember_many(items)
         names = {note.id: one["id"] for note, one in zip(saved, documents, strict=True)}
         for row in rows:
-            context = Context(engine, memory._caller)
+            context = Context(memory._app.services, memory._caller)
             row["found"] = prompts.candidates(context, row["text"], lambda: True)
             row["answers"] = {id for id, name in names.items() if name in row["notes"]}
 

@@ -76,7 +76,7 @@ def measure(scratch: Path, texts: list[str], queries: list[str], count: int) -> 
         compare("hook before a command", [talk.run for talk in talks], ["make test"] * CALLS)
         agents.host.close()
 
-        contexts = [Context(alone._engine, alone._caller) for _ in range(CALLS)]
+        contexts = [Context(alone._app.services, alone._caller) for _ in range(CALLS)]
         looking = median(milliseconds(team_spaces, context) for context in contexts)
         print(f"\nFinding that there are none: {looking:.3f} ms")
         with (full / ".byheart/notes/note-0.md").open("a", encoding="utf-8") as file:

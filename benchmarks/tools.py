@@ -172,7 +172,7 @@ def detection_rows(root: Path) -> Iterator[Row]:
         git(folder.parents[1], "init")
         git(folder.parents[1], "remote", "add", "origin", f"git@example.com:a/{number}.git")
     with byheart.open() as memory:
-        resolve = memory._engine.projects.resolve
+        resolve = memory._app.engine.projects.resolve
         yield (
             "detection: new project",
             10,

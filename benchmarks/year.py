@@ -20,7 +20,6 @@ from encoding_cache import CachedModel
 from quality_sets import STAMPED, Case, read_set, sampled, set_names, shrunk
 
 import byheart
-from byheart.consolidation.scheduler import Timetable
 from byheart.memory.usage import links_of
 
 QUESTIONS_A_DAY = 3
@@ -31,7 +30,7 @@ COLUMNS = (
 
 
 def live(memory: byheart.Client, case: Case) -> Iterator[object]:
-    engine, now = memory._engine, datetime(2027, 1, 1, 12, tzinfo=UTC)
+    engine, now = memory._app.engine, datetime(2027, 1, 1, 12, tzinfo=UTC)
     engine.clock = lambda: now
     notes = memory.remember_many(
         {"content": one.text, "session": one.session, "created_at": one.time}
@@ -42,7 +41,7 @@ def live(memory: byheart.Client, case: Case) -> Iterator[object]:
 
     def recall_at_ten(mode: str = "hybrid") -> str:
         # A caller that may only read counts no uses, so that measuring changes nothing.
-        reader = byheart.Client(engine, replace(memory._caller, may_write=False))
+        reader = byheart.Client(memory._app, replace(memory._caller, may_write=False))
         shares = []
         for question in case.questions:
             found = {hit.id for hit in reader.recall(question.query, 10, mode=mode)}
@@ -52,7 +51,7 @@ def live(memory: byheart.Client, case: Case) -> Iterator[object]:
     before, chance = recall_at_ten(), random.Random(0)
     popularity = [1 / rank for rank in range(1, len(case.questions) + 1)]
     for _ in range(365):
-        engine.part(Timetable).run_due()
+        memory._app.services.timetable.run_due()
         for question in chance.choices(case.questions, popularity, k=QUESTIONS_A_DAY):
             memory.recall(question.query)
         now += timedelta(days=1)
@@ -88,8 +87,10 @@ def main() -> None:
         with tempfile.TemporaryDirectory(prefix="byheart-year-") as folder:
             home = Path(folder)
             with byheart.open(home / "memory.db", "benchmark", home=home) as memory:
-                model = memory._engine.model
-                model._open = CachedModel(memory._engine.settings, arguments.cache or home)._open
+                model = memory._app.engine.model
+                model._open = CachedModel(
+                    memory._app.engine.settings, arguments.cache or home
+                )._open
                 print(f"| {name} | {' | '.join(map(str, live(memory, case)))} |", flush=True)
 
 

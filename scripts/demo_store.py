@@ -144,7 +144,10 @@ def _work(shop) -> None:
 
 
 def _deliveries(shop, ids: list[str]) -> None:
-    project, journal = shop.call("get_or_create_project_session").project_id, Journal(shop._engine)
+    project, journal = (
+        shop.call("get_or_create_project_session").project_id,
+        Journal(shop._app.engine),
+    )
     deploys, rule = ids
     with journal.page("7f3a91c2", "claude-code") as page:
         page.record(project, rule, "", "briefing")

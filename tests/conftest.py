@@ -80,8 +80,8 @@ def memory(home):
 @pytest.fixture
 def clock(memory):
     """Stops the time that `memory` sees, until `clock.advance(days=1)`."""
-    memory._engine.clock = Clock()
-    return memory._engine.clock
+    memory._app.engine.clock = Clock()
+    return memory._app.engine.clock
 
 
 @pytest.fixture

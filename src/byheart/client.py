@@ -2,13 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput
 from byheart.memory.context import Caller
-from byheart.memory.engine import Engine
+from byheart.memory.engine import system_clock
 from byheart.memory.write import embeds_in_background
 from byheart.operations import registry
 from byheart.operations.erasure import Forgotten
@@ -16,7 +19,6 @@ from byheart.operations.notes import Recalled, Remembered, RememberedMany
 from byheart.operations.registry import Result
 from byheart.operations.views import Hit, MemoryView
 from byheart.settings import load_settings
-from byheart.text.dates import time_zone
 
 __all__ = ["ByheartError", "Client", "Hits", "open"]
 
@@ -35,15 +37,15 @@ class Hits(list[Hit]):
 class Client:
     """The memory of one project and its user. Threads may share it."""
 
-    def __init__(self, engine: Engine, caller: Caller) -> None:
-        self._engine = engine
+    def __init__(self, app: App, caller: Caller) -> None:
+        self._app = app
         self._caller = caller
 
     def remember(self, content: str, tags: Iterable[str] | None = None, **more: Any) -> Remembered:
         """Save a note. `more` takes `scope`, `type`, `created_at`, `session` and the rest."""
         saved = self._run(Remembered, "remember", {"content": content, "tags": tags, **more})
         if embeds_in_background(saved.content):  # a script may recall, or end, straight away
-            self._engine.embed_queue.wait(FINISH_EMBEDDING_SECONDS)
+            self._app.engine.embed_queue.wait(FINISH_EMBEDDING_SECONDS)
         return saved
 
     def remember_many(self, items: Iterable[Mapping[str, Any]]) -> list[Remembered]:
@@ -69,7 +71,7 @@ class Client:
         return self._run(Result, operation, arguments)
 
     def close(self) -> None:
-        self._engine.close()
+        self._app.close()
 
     def __enter__(self) -> Self:
         return self
@@ -78,7 +80,7 @@ class Client:
         self.close()
 
     def _run(self, expected: type[R], name: str, arguments: Mapping[str, Any]) -> R:
-        result = registry.find(name).run(self._engine, self._caller, arguments)
+        result = registry.find(name).run(self._app, self._caller, arguments)
         assert isinstance(result, expected)
         return result
 
@@ -86,18 +88,21 @@ class Client:
 def open(
     store: str | os.PathLike[str] | None = None,
     project: str | os.PathLike[str] | None = None,
+    *,
+    clock: Callable[[], datetime] = system_clock,
     **settings: Any,
 ) -> Client:
     """Open the memory of `project`, a folder or a name; by default that of the current folder.
 
     `store` and `settings` win over `config.toml` and `BYHEART_*`. A missing model is downloaded
-    first. If that fails, a warning says so and keyword search still works.
+    first. If that fails, a warning says so and keyword search still works. `clock` returns the
+    current time, with its zone.
     """
     chosen = load_settings(store=store and os.fspath(store), **settings)
     named = Path(project) if isinstance(project, os.PathLike) else project
-    zone, engine = time_zone(os.environ.get("TZ")), Engine(chosen)
-    caller = Caller(engine.settings.owner, Path.cwd(), named, zone)
+    app = App(chosen, clock=clock)
+    caller, engine = replace(app.local_caller(zone=os.environ.get("TZ")), project=named), app.engine
     if not engine.downloads.fetch(engine.model, progress=True):
         message = "The model is not on this machine, so only keywords match: `byheart model fetch`."
         warnings.warn(message, stacklevel=2)
-    return Client(engine, caller)
+    return Client(app, caller)

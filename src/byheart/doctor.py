@@ -4,22 +4,21 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
-from byheart.daemon.host import Host
+from byheart.app import App
 from byheart.errors import ByheartError
 from byheart.install.health import examine_clients
 from byheart.memory import search, write
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
-from byheart.memory.engine import Engine
 from byheart.memory.search import try_model
 from byheart.mirror.owners import left_behind
-from byheart.relay import daemons, link
+from byheart.relay import daemons
 from byheart.relay.failures import failures_file, recent_failures
 from byheart.search import Filter
 from byheart.stores import sqlite_path
@@ -40,10 +39,10 @@ class Finding:
 
 def examine() -> list[Finding]:
     findings: list[Finding] = []
-    with closing(Host()) as host:
+    with closing(App()) as app:
         for name, check in CHECKS.items():
             try:
-                findings += (Finding(name, *found) for found in check(host))
+                findings += (Finding(name, *found) for found in check(app))
             except ByheartError as error:
                 if all(str(error) != finding.detail for finding in findings):
                     findings.append(Finding(name, "problem", str(error)))
@@ -53,29 +52,37 @@ def examine() -> list[Finding]:
     return findings
 
 
-def _context(host: Host, engine: Engine | None = None) -> Context:
-    return Context(engine or host.engine(), host.caller(link.request("doctor")))
+def _call(app: App) -> AbstractContextManager[Context]:
+    return app.call(app.local_caller(zone=os.environ.get("TZ")), wait=0, slow=True)
 
 
-def _settings(host: Host) -> Findings:
-    yield "ok", f"home folder {host.settings.home}"
+def _in_call(check: Callable[[Context], Findings]) -> Callable[[App], Findings]:
+    def run(app: App) -> Findings:
+        with _call(app) as context:
+            yield from check(context)
+
+    return run
 
 
-def _store(host: Host) -> Findings:
-    health = host.engine().store.health(thorough=True)
+def _settings(app: App) -> Findings:
+    yield "ok", f"home folder {app.settings.home}"
+
+
+def _store(app: App) -> Findings:
+    health = app.engine.store.health(thorough=True)
     for problem in health.problems:
         yield "problem", problem
     if not health.problems:
         size = f"{health.size_bytes / 1e6:.1f} MB, " if health.size_bytes else ""  # not all tell
         yield "ok", f"{health.location}, {size}intact and writable"
-    for warning in (*health.warnings, *left_behind(host.settings, host.engine().store)):
+    for warning in (*health.warnings, *left_behind(app.settings, app.engine.store)):
         yield "warning", warning
-    mirror = host.engine().mirror
-    file = mirror.file.path if mirror else sqlite_path(host.settings.store)
+    mirror = app.engine.mirror
+    file = mirror.file.path if mirror else sqlite_path(app.settings.store)
     if mirror:
         waiting = f"changes that wait to be sent: {mirror.outbox().waiting:,}"
-        yield "ok", f"owner {host.settings.owner}, mirror {file}, {waiting}"
-    for other in sorted(set(host.settings.home.glob("mirrors/*/mirror.db")) - {file}):
+        yield "ok", f"owner {app.settings.owner}, mirror {file}, {waiting}"
+    for other in sorted(set(app.settings.home.glob("mirrors/*/mirror.db")) - {file}):
         from byheart.mirror.store import unsent_in
 
         if unsent := unsent_in(other):
@@ -85,8 +92,7 @@ def _store(host: Host) -> Findings:
         yield "warning", f"Others can read it. Run: chmod 600 {file}"
 
 
-def _project(host: Host) -> Findings:
-    context = _context(host)
+def _project(context: Context) -> Findings:
     if project := context.project:
         count = search.count_of(context, [project.id], Filter())
         policy = " and ".join(sorted(context.restrictions)) or "on"
@@ -95,14 +101,13 @@ def _project(host: Host) -> Findings:
         yield "ok", "nothing has been saved from this folder yet"
 
 
-def _model(host: Host) -> Findings:
-    model = host.engine().model
-    try_model(_context(host))
+def _model(context: Context) -> Findings:
+    model = context.engine.model
+    try_model(context)
     yield "ok", f"{model.name}, in {model.folder}"
 
 
-def _vectors(host: Host) -> Findings:
-    context = _context(host)
+def _vectors(context: Context) -> Findings:
     indexes = [context.engine.indexes[space] for space in context.every_space()]
     if waiting := sum(index.unembedded_count() for index in indexes):
         yield "warning", f"{waiting:,} not embedded, so found by keyword only. Run `byheart embed`."
@@ -110,8 +115,7 @@ def _vectors(host: Host) -> Findings:
         yield "ok", f"all {sum(index.count(Filter()) for index in indexes):,} memories are embedded"
 
 
-def _clock(host: Host) -> Findings:
-    context = _context(host)
+def _clock(context: Context) -> Findings:
     later, spaces = Filter(since=context.now + timedelta(days=1)), context.every_space()
     if count := sum(context.engine.indexes[space].count(later) for space in spaces):
         yield (
@@ -122,13 +126,12 @@ def _clock(host: Host) -> Findings:
         )
 
 
-def _round_trip(host: Host) -> Findings:
+def _round_trip(app: App) -> Findings:
     with tempfile.TemporaryDirectory() as folder:
         scratch = {"home": Path(folder), "store": str(Path(folder, "memory.db")), "folders": {}}
         scratch["index"] = "local"
-        with closing(Engine(host.settings.model_copy(update=scratch))) as engine:
-            engine.model = host.engine().model  # loaded already
-            context = _context(host, engine)
+        trial = App(app.settings.model_copy(update=scratch), model=app.engine.model)
+        with closing(trial), _call(trial) as context:
             note = draft(context, "Invoices round half-even", scope="user")
             saved = write.remember(context, note).stored
             found = search.recall(context, "rounding of an invoice", [saved.space], Filter(), 1)
@@ -138,7 +141,7 @@ def _round_trip(host: Host) -> Findings:
         yield "problem", "A note saved in a throwaway store was not found. Reinstall byheart."
 
 
-def _daemons(host: Host) -> Findings:
+def _daemons(app: App) -> Findings:
     running = daemons.statuses()
     for one in running:
         if "error" in one:
@@ -152,7 +155,7 @@ def _daemons(host: Host) -> Findings:
         yield "ok", "none is running; one starts when an agent needs it"
 
 
-def _hooks(host: Host) -> Findings:
+def _hooks(app: App) -> Findings:
     failures = recent_failures(seconds=24 * 3600)
     latest: dict[tuple[str, str], int] = {}
     for at, client, cause in reversed(failures):
@@ -165,8 +168,8 @@ def _hooks(host: Host) -> Findings:
         yield "ok", "none failed in the last day"
 
 
-def _team(host: Host) -> Findings:
-    if not has_notes(context := _context(host)):
+def _team(context: Context) -> Findings:
+    if not has_notes(context):
         return
     (checkout := checkout_of(context)).refresh(context)
     count, faults = check_notes(checkout.folder.path.parents[1])
@@ -180,16 +183,16 @@ def _team(host: Host) -> Findings:
     yield "ok", f"{count:,} in {checkout.folder.path}{trusted}"
 
 
-CHECKS: dict[str, Callable[[Host], Findings]] = {
+CHECKS: dict[str, Callable[[App], Findings]] = {
     "settings": _settings,
     "store": _store,
-    "project": _project,
-    "team notes": _team,
-    "model": _model,
-    "vectors": _vectors,
-    "clock": _clock,
+    "project": _in_call(_project),
+    "team notes": _in_call(_team),
+    "model": _in_call(_model),
+    "vectors": _in_call(_vectors),
+    "clock": _in_call(_clock),
     "round trip": _round_trip,
     "resident": _daemons,
-    "clients": lambda host: examine_clients(),
+    "clients": lambda app: examine_clients(),
     "hooks": _hooks,
 }

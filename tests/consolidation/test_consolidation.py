@@ -20,7 +20,6 @@ from support.front_doors import Clock, cli, cli_json, files_holding
 from byheart.consolidation import clusters
 from byheart.consolidation import summaries as compression
 from byheart.consolidation.clusters import least_similarity
-from byheart.consolidation.runner import Runner
 from byheart.errors import ByheartError, InvalidInput
 
 RELATED = ["Kafka consumer lag alerts page the zebra team", "Kafka consumer lag is quiet by night"]
@@ -95,7 +94,7 @@ def test_a_summary_stops_quoting_a_note_that_changed(memory, change):
         assert summary.content.splitlines()[2] in answer.text()
         assert quote not in answer.text() + answer.model_dump_json()
     consolidate(memory, "weekly")
-    assert quote not in memory._engine.store.get([summary.id])[summary.id].body
+    assert quote not in memory._app.engine.store.get([summary.id])[summary.id].body
 
 
 def test_forgetting_a_note_erases_its_summary_but_not_the_other_way_round(memory, home):
@@ -233,7 +232,7 @@ def test_a_run_that_was_stopped_is_finished_by_the_next(monkeypatch):
     monkeypatch.setattr(compression, "_CLUSTERS_A_COMMIT", 1)
     with opened() as memory:
         subjects = seed_subjects(memory)
-        runner, engine = memory._engine.part(Runner), memory._engine
+        runner, engine = memory._app.services.consolidation, memory._app.engine
         engine.embed_queue.wait_until_idle = lambda: setattr(
             runner, "_closed", bool(summaries(memory))
         )
@@ -258,7 +257,7 @@ def test_callers_are_served_at_every_step_of_a_run_and_a_second_run_is_refused(m
             (thread := threading.Thread(target=call)).start()
             thread.join()
 
-    memory._engine.embed_queue.wait_until_idle = from_another_thread
+    memory._app.engine.embed_queue.wait_until_idle = from_another_thread
     consolidate(memory, "monthly")
     assert len(answers) > 5
     assert set(answers) == {"Lunch is at noon on Fridays"}

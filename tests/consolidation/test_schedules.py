@@ -8,8 +8,6 @@ from support.front_doors import Clock, cli, cli_json, eventually
 
 import byheart
 from byheart.consolidation import phases, scheduler
-from byheart.consolidation.runner import Runner
-from byheart.consolidation.scheduler import Scheduler
 from byheart.consolidation.state import change_state, next_time
 from byheart.errors import ByheartError, InvalidInput, NotAllowed, StoreError
 
@@ -130,7 +128,7 @@ def test_of_two_processes_one_runs(memory, clock):
 
     with opened(clock) as other:
         steps = iter([lambda: None])  # the first step comes before the lease
-        memory._engine.embed_queue.wait_until_idle = lambda: next(steps, meanwhile)()
+        memory._app.engine.embed_queue.wait_until_idle = lambda: next(steps, meanwhile)()
         run_due(memory)
         run_due(other)
         assert past_runs(other) == ["daily"]
@@ -146,7 +144,7 @@ def test_the_run_of_a_killed_process_is_taken_up_where_it_ended(memory, clock, m
 
     def dying(self, step):
         if self._space.startswith("p_"):
-            memory._engine.part(Runner)._lease = None  # it will never be released
+            memory._app.services.consolidation._lease = None  # it will never be released
             raise SystemExit
         decay(self, step)
 
@@ -186,7 +184,9 @@ def test_failures_are_recorded_and_judged(memory, clock, monkeypatch):
 def test_a_slow_run_is_judged(memory, seconds, status):
     consolidate(memory, "daily")
     slow = {"duration_seconds": seconds}
-    change_state(memory._engine, lambda old: old.but(jobs=(old.jobs[0].model_copy(update=slow),)))
+    change_state(
+        memory._app.engine, lambda old: old.but(jobs=(old.jobs[0].model_copy(update=slow),))
+    )
     assert memory.call("consolidation_status").status == status
 
 
@@ -194,17 +194,17 @@ def test_the_scheduler_waits_after_a_start_and_ends_with_its_engine():
     with opened(clock := Clock()) as memory:
         run_due(memory)
         clock.advance(days=1)
-        memory._engine.part(Scheduler).start()
+        memory._app.services.scheduler.start()
         assert memory.call("scheduler_status").running
     with opened(clock, schedule_delay_seconds=0) as memory:
         assert past_runs(memory) == []
-        memory._engine.part(Scheduler).start()
+        memory._app.services.scheduler.start()
         eventually(lambda: past_runs(memory) == ["daily"])
 
 
 def test_the_daemon_makes_up_missed_runs(connect, monkeypatch):
     with opened() as long_ago:
-        long_ago._engine.clock.now = datetime.now(UTC) - timedelta(days=60)
+        long_ago._app.engine.clock.now = datetime.now(UTC) - timedelta(days=60)
         long_ago.remember("A note")
         run_due(long_ago)
     monkeypatch.setenv("BYHEART_SCHEDULE_DELAY_SECONDS", "0")

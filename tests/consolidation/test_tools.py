@@ -189,7 +189,7 @@ def test_the_report_covers_only_its_period(memory, clock):
 def test_verify_finds_and_repair_mends_a_lost_vector_and_a_lost_row(memory):
     no_vector, no_row, _ = (memory.remember(text).id for text in UNLIKE[:3])
     assert memory.call("verify_index").is_healthy
-    engine = memory._engine
+    engine = memory._app.engine
     encoding = engine.store.get([f"encoding:{no_vector}"])[f"encoding:{no_vector}"]
     engine.store.write([encoding.tombstone()])
     with engine.indexes[context_of(memory).project.id].reading() as table:

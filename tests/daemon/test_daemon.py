@@ -244,7 +244,7 @@ def test_the_relay_needs_only_the_standard_library():
 
 def test_its_status_waits_for_no_store(tmp_path):
     host = DaemonHost(tmp_path / "daemon.sock")
-    with ThreadPoolExecutor() as pool, host._opening, host._stopper, host._stop_signal:
+    with ThreadPoolExecutor() as pool, host.app._opening, host._stopper, host._stop_signal:
         status = pool.submit(host.answer, {"kind": "status"})
         assert status.result(PATIENCE_SECONDS)["pid"] == os.getpid()
 

@@ -33,7 +33,7 @@ def test_a_prompt_gets_its_note_once_and_chatter_gets_nothing(real_model, memory
     memory.remember("Thanks to the cache, the build takes a minute")
     memory.remember("Staging listens on port 8443", pinned=True)
     agent = agents()
-    agents.host.engine().model.load()
+    agents.host.app.engine.model.load()
     assert "8443" in agent.start()
     assert agent.prompt("thanks") == agent.prompt("make the logo bigger") == ""
     assert agent.prompt("which port does staging listen on?") == ""

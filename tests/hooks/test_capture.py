@@ -37,7 +37,7 @@ def test_a_transcript_captured_twice_gives_one_note_and_no_echo(memory, agents):
         (f"{injected}\n{CORRECTION}", "user"),
         ("From now on I always use pnpm. Never run npm.", "assistant"),
     ]
-    context, then = Context(memory._engine, memory._caller), datetime(2026, 1, 5, tzinfo=UTC)
+    context, then = Context(memory._app.services, memory._caller), datetime(2026, 1, 5, tzinfo=UTC)
     first = [capture_turn(context, text, role, "past", then) for text, role in turns]
     before = everything(agents)
     second = [capture_turn(context, text, role, "past", then) for text, role in turns]

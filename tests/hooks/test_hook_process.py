@@ -135,7 +135,7 @@ def test_a_damaged_journal_does_not_cost_a_guard(memory, agents, home):
 def test_a_model_that_is_still_loading_does_not_hold_up_a_prompt(memory, agents, monkeypatch):
     memory.remember(RULE, pinned=True)
     monkeypatch.setattr("byheart.hooks.core.MODEL_SECONDS", 0.01)
-    model = agents.host.engine().model
+    model = agents.host.app.engine.model
     with model._lock:
         assert "never push to main" in agents().prompt("never push to main")
         assert not model.loaded

@@ -8,7 +8,7 @@ from support.front_doors import cli, contents, eventually
 from support.importers import bring, counts, json_lines, live, notes, write
 
 from byheart.errors import InvalidInput
-from byheart.operations.sync import ImportProgress
+from byheart.operations import registry
 
 CSV = 'content,tags,date\n"Café, then\ntea",a,2024-05-28\nPlain,b,2024-05-28\n'
 ROWS = [
@@ -102,9 +102,9 @@ def test_notes_without_a_project_need_one_outside_any(memory, tmp_path, project,
 
 def test_progress_rises_to_the_end(memory, tmp_path):
     shares = []
-    memory._engine.part(ImportProgress).progress = shares.append
     rows = ({"content": f"Note {number} " + "x " * 20} for number in range(4500))
-    bring(memory, "jsonl", json_lines(tmp_path / "n", *rows), dry_run=True)
+    arguments = {"source": "jsonl", "path": json_lines(tmp_path / "n", *rows), "dry_run": True}
+    registry.find("import_from").run(memory._app, memory._caller, arguments, shares.append)
     assert 0.3 < shares[0] < 0.6 < shares[1] < 1 and shares == sorted(shares)
 
 
@@ -121,7 +121,7 @@ def test_repeats_are_found_while_another_process_indexes(memory, tmp_path, monke
 def test_embedding_goes_on_after_the_command_has_ended(memory, tmp_path):
     rows = ({"content": f"Note number {number}."} for number in range(300))
     assert "goes on behind" in cli("import", "jsonl", json_lines(tmp_path / "n", *rows)).stderr
-    store = memory._engine.store
+    store = memory._app.engine.store
     eventually(lambda: len(store.changes(None, ["encoding"], None).records) == 300)
 
 

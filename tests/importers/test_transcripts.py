@@ -71,7 +71,9 @@ def test_a_folder_that_is_gone_belongs_to_the_project_around_it(memory, project)
     git(project, "init")
     memory.remember("So that the project is known.")
     bring(memory, "claude-code", claude(project / "removed"))
-    assert [one.name for one in memory._engine.projects.all()] == ["shop"] and RULE in notes(memory)
+    assert [one.name for one in memory._app.engine.projects.all()] == ["shop"] and RULE in notes(
+        memory
+    )
 
 
 @pytest.mark.parametrize("policy", ["off", "no-capture"])

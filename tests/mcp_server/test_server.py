@@ -100,7 +100,7 @@ def test_the_project_comes_from_the_option_the_roots_or_the_argument(connect, ho
 @pytest.mark.filterwarnings("ignore:The model is not on this machine")
 def test_with_no_model_and_a_large_backlog_it_serves_by_keyword_and_says_so(no_model, connect):
     with byheart.open() as memory:
-        context = Context(memory._engine, memory._caller)
+        context = Context(memory._app.services, memory._caller)
         remember_silently(context, [draft(context, f"ticket{n} is open") for n in range(20_000)])
     client = connect()
     assert client.tools()

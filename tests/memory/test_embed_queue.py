@@ -7,7 +7,7 @@ def test_it_goes_on_after_a_failure_that_nobody_foresaw(memory, monkeypatch, cap
     def failing(*given, **more):
         raise MemoryError
 
-    embed_queue = memory._engine.embed_queue
+    embed_queue = memory._app.engine.embed_queue
     with monkeypatch.context() as patch:
         patch.setattr(Encoder, "encode", failing)
         memory.remember("A long note is embedded behind. " * 200)

@@ -18,7 +18,7 @@ PHRASE = "marmalade-otter"
 
 @pytest.fixture
 def context(memory):
-    return Context(memory._engine, memory._caller)
+    return Context(memory._app.services, memory._caller)
 
 
 def save(context, content, **fields):

@@ -81,7 +81,7 @@ def test_an_unfit_name_changes_nothing(memory, name):
 def test_a_secret_is_masked_and_a_reader_changes_nothing(memory):
     memory.remember("one", ["db"])
     token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
-    reader = Client(memory._engine, replace(memory._caller, may_write=False))
+    reader = Client(memory._app, replace(memory._caller, may_write=False))
 
     with pytest.raises(NotAllowed):
         reader.call("remove_tags", tags=["db"])

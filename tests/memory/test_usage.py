@@ -79,7 +79,7 @@ def test_a_recall_writes_nothing_until_its_batch_is_due(memory, monkeypatch):
     before = head(memory)
     memory.recall(QUESTION)
     assert head(memory) == before
-    memory._engine.part(usage.UsageBuffer).write()
+    memory._app.services.usage.write()
     monkeypatch.setattr(usage, "WRITE_AFTER_SECONDS", 0.01)
     memory.recall(QUESTION)
     with opened() as other:
@@ -103,7 +103,7 @@ def test_a_store_that_refuses_writes_and_a_reading_caller_still_recall(memory, m
         reader._caller = replace(reader._caller, may_write=False)
         assert reader.recall(QUESTION)[0].id == id
     with opened() as locked_out:
-        monkeypatch.setattr(locked_out._engine.store, "write", refuse)
+        monkeypatch.setattr(locked_out._app.engine.store, "write", refuse)
         assert locked_out.recall(QUESTION, mode="associative")[0].id == id
     assert state(memory, id).uses == 0
     assert "Uses were not counted: It is read-only." in caplog.text
@@ -114,7 +114,7 @@ def test_a_use_that_waited_does_not_bring_back_a_forgotten_note(memory):
     use(memory, gone, kept)
     memory.forget(gone)
     assert consolidate(memory, "daily").links_pruned == 1
-    left = memory._engine.store.get([f"usage:{gone}", f"links:{gone}"])
+    left = memory._app.engine.store.get([f"usage:{gone}", f"links:{gone}"])
     assert [record.erased for record in left.values()] == [True, True]
     assert stored_links(memory, kept) == {}
 

@@ -83,7 +83,7 @@ def test_migrate_leaves_what_hooks_made_in_the_mirror(served, machine, monkeypat
 
 def test_a_server_shows_no_teammate_what_its_own_hooks_made(served, machine, home, tmp_path):
     with byheart.open(project=repository(tmp_path / "shop"), home=home) as memory:
-        capture_turn(Context(memory._engine, memory._caller), RULE, "user", "one")
+        capture_turn(Context(memory._app.services, memory._caller), RULE, "user", "one")
     url = served("bob")
     assert revisions(url) == {}
     bob = machine("bob", store=url)

@@ -37,7 +37,7 @@ class Walk:
         self.homes += 1
         home = self.root / f"home-{self.homes}"
         self.memory = byheart.open(self.store, self.folder, home=home, owner="ada")
-        self.memory._engine.clock = self.clock
+        self.memory._app.engine.clock = self.clock
 
     def close(self):
         self.memory.close()
@@ -67,8 +67,10 @@ class Walk:
             answer["notices"] = [one for one in answer["notices"] if "may remain" not in one]
         except ByheartError as error:
             answer = {"error": type(error).__name__, "text": str(error)}
-        engine = self.memory._engine
-        engine.embed_queue.drain(Context(engine, self.memory._caller).every_space())
+        engine = self.memory._app.engine
+        engine.embed_queue.drain(
+            Context(self.memory._app.services, self.memory._caller).every_space()
+        )
         text = json.dumps([operation, answer], ensure_ascii=False)
         text = _ID.sub(lambda id: self.ids.setdefault(id[0], f"note-{len(self.ids)}"), text)
         self.answers.append(json.loads(text, parse_float=lambda number: round(float(number), 3)))

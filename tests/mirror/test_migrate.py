@@ -25,9 +25,9 @@ def lived_in(home):
         memory.call("task", action="batch_create", feature_id="pay", tasks=["Plan", "Build"])
         memory.call("status", state={"current_task": "Refunds"})
         memory.call("get_or_create_project_session")
-        context = Context(memory._engine, memory._caller)
+        context = Context(memory._app.services, memory._caller)
         remember_silently(context, [draft(context, "user: try kilimanjaro", form="episode")])
-        memory._engine.embed_queue.drain(context.every_space())
+        memory._app.engine.embed_queue.drain(context.every_space())
     return home / "memory.db"
 
 
@@ -118,7 +118,7 @@ def test_confined_notes_stay_here_though_their_project_changed_after_them(
 ):
     monkeypatch.setattr(migration, "PAGE", 1)
     memory.remember("The merger closes in May")
-    memory._engine.projects.rename(memory.call("list_projects").projects[0].id, "secret")
+    memory._app.engine.projects.rename(memory.call("list_projects").projects[0].id, "secret")
     cli("policy", "confined")
     done = cli_json("migrate", home / "memory.db", url := database.new_database())
     assert done["verified"] and done["kept_local"] == 1 and in_database(url) == []
@@ -130,8 +130,11 @@ def test_a_new_owner_is_told_what_the_old_one_left_and_can_adopt_it(
 ):
     monkeypatch.setenv("BYHEART_STORE", new_store(kind))
     with byheart.open() as memory:
-        former, note = memory._engine.settings.owner, memory.remember("Be brief", scope="user").id
-        context = Context(memory._engine, memory._caller)
+        former, note = (
+            memory._app.engine.settings.owner,
+            memory.remember("Be brief", scope="user").id,
+        )
+        context = Context(memory._app.services, memory._caller)
         remember_silently(context, [draft(context, "user: try kilimanjaro", form="episode")])
     monkeypatch.setenv("BYHEART_OWNER", "ada")
     said = cli("recall", "brief").output

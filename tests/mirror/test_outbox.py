@@ -78,7 +78,7 @@ def test_processes_that_are_killed_while_they_replay_send_each_note_once(databas
     assert 0 < len(in_database(url)) < len(texts)
     windows = [machine("ada", store=url) for _ in range(2)]
     for window in windows:
-        window.engine.catch_up(0)
+        window.engine.mirror.catch_up(0)
     level(*windows)
     assert in_database(url) == texts
     assert windows[0].call("conflicts").conflicts == []
@@ -155,7 +155,7 @@ def test_a_long_first_catch_up_holds_up_no_hook(postgres, machine, monkeypatch):
     with psycopg.connect(url) as admin:
         admin.execute("LOCK byheart_records")
         assert "still catching up" in agents("one").start()
-    eventually(agents.host.engine().catch_up)
+    eventually(agents.host.app.engine.mirror.catch_up)
     assert "Answer briefly" in agents("two").start()
     agents.host.close()
 

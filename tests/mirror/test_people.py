@@ -9,7 +9,6 @@ from support.mirror import episodes, in_database, level
 from support.tiny_model import write_tiny_model
 
 from byheart.consolidation.phases import Request
-from byheart.consolidation.runner import Runner
 from byheart.consolidation.summaries import Compression
 from byheart.errors import ByheartError
 from byheart.hooks.capture import capture_turn
@@ -220,7 +219,9 @@ def test_a_scheduled_run_sees_what_a_teammates_run_has_archived(database, machin
     spaces, archived = [bob.context.project.id], []
     for person in (ada, bob):
         person.clock.advance(days=400)
-        _, outcome = person.engine.part(Runner).run(person.context, spaces, Request("yearly"))
+        _, outcome = person.app.services.consolidation.run(
+            person.context, spaces, Request("yearly")
+        )
         archived.append(list(outcome.archived))
     assert archived == [[old], []]
     assert len(bob.context.require(old).memory.history) == 1

@@ -42,7 +42,7 @@ def page_holding(store, data):
 
 def notes():
     with byheart.open() as memory:
-        assert memory._engine.store.health(thorough=True).problems == []
+        assert memory._app.engine.store.health(thorough=True).problems == []
         pages = [memory.call("list_memories", limit=100, offset=at) for at in (0, 100, 200)]
         ids = [one.id for page in pages for one in page.memories]
         return {memory.call("show", id=id).content: id for id in ids}

@@ -21,7 +21,6 @@ from support.front_doors import (
 from support.hooks import Agents, bash
 
 from byheart.hooks.dialects import DIALECTS
-from byheart.memory.usage import UsageBuffer
 from byheart.relay import daemons
 from byheart.relay.failures import recent_failures
 
@@ -147,7 +146,7 @@ def test_a_note_that_was_edited_and_linked_is_erased_from_its_neighbour_too(memo
     doomed, other = memory.remember("codename marmalade-otter"), memory.remember("Launch in March")
     memory.call("edit", id=doomed.id, content="The codename is marmalade-otter")
     use(memory, doomed.id, other.id)
-    memory._engine.part(UsageBuffer).write()
+    memory._app.services.usage.write()
     assert list(linked_to(memory, other.id)) == [doomed.id]
     memory.forget(doomed.id)
     assert linked_to(memory, other.id) == {}

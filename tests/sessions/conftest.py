@@ -10,7 +10,7 @@ def configured(home, memory, clock):
 
     def start(**settings):
         clients.append(byheart.open(**settings))
-        clients[-1]._engine.clock = clock
+        clients[-1]._app.engine.clock = clock
         return clients[-1]
 
     yield start

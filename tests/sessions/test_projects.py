@@ -75,7 +75,7 @@ def test_a_merge_that_was_cut_short_is_finished_by_another(memory, monkeypatch):
     memory.remember("kept")
     memory.call("get_or_create_project_session")
     monkeypatch.setattr("byheart.sessions.project_merge.BATCH", 2)
-    store, writes = memory._engine.store, iter([memory._engine.store.write])
+    store, writes = memory._app.engine.store, iter([memory._app.engine.store.write])
 
     def write_once(records):
         if (write := next(writes, None)) is None:

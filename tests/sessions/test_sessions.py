@@ -82,7 +82,7 @@ def test_a_session_is_searched_although_the_store_cannot_be_written(memory, cloc
 
     put(memory, "s", "tea", silent=False)
     clock.advance(hours=1)
-    monkeypatch.setattr(memory._engine.store, "write", refuse)
+    monkeypatch.setattr(memory._app.engine.store, "write", refuse)
     answer = memory.call("retrieve_context", session_id="s", query="tea")
     assert [chunk.content for chunk in answer.chunks] == ["tea"]
     assert "The disk is full." in " ".join(answer.notices)
@@ -169,7 +169,7 @@ def test_a_limited_caller_reaches_no_other_project_and_no_folder(memory, main):
     put(memory, "private", "the plan", project="blog")
     shop = memory.call("get_session_info", session_id=main).project_id
     caller = replace(memory._caller, folder=None, project=None, allowed_projects=frozenset([shop]))
-    guest = Client(memory._engine, caller)
+    guest = Client(memory._app, caller)
     assert guest.call("get_session_info", session_id=main).project.language is None
     assert guest.call("unwind").tapes == []
     assert [project.name for project in guest.call("list_projects").projects] == ["shop"]

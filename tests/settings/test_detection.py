@@ -31,7 +31,7 @@ def inner(project):
 
 
 def root_of(memory, folder):
-    return memory._engine.projects.workspace(folder).root.name
+    return memory._app.engine.projects.workspace(folder).root.name
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_git_and_markers_can_be_switched_off(configured, project, inner, keys, r
     (project / "api/go.mod").touch()
     memory = configured(keys)
     memory.call("track", action="create", title="Bug", project=inner)
-    assert [one.name for one in memory._engine.projects.all()] == [root]
+    assert [one.name for one in memory._app.engine.projects.all()] == [root]
 
 
 def test_a_marker_of_ones_own(configured, project, inner):

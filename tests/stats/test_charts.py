@@ -12,7 +12,6 @@ from support.front_doors import cli, cli_json
 import byheart
 from byheart.client import Client
 from byheart.errors import InvalidInput, NotAllowed, NotFound
-from byheart.hooks.journal import Journal
 
 TOPICS = {
     "deploy": "deploy release staging rollout",
@@ -26,7 +25,7 @@ def guest(memory, **limits):
     id = memory.call("list_projects").projects[0].id
     fields = {"folder": None, "project": id, "operator": False, "sees_paths": False} | limits
     caller = replace(memory._caller, allowed_projects=frozenset([id]), **fields)
-    return Client(memory._engine, caller)
+    return Client(memory._app, caller)
 
 
 def topical(memory, each=12):
@@ -38,7 +37,7 @@ def topical(memory, each=12):
 
 def deliver(memory, id, reason):
     project = memory.call("list_projects").projects[0].id
-    with memory._engine.part(Journal).page("chat", "codex") as page:
+    with memory._app.services.journal.page("chat", "codex") as page:
         page.record(project, id, "", reason)
 
 
@@ -63,7 +62,7 @@ def test_the_overview_counts_each_memory_once(memory, clock):
 
 def test_periods_follow_the_callers_calendar(memory, clock):
     memory.remember("Saved on Sunday evening in UTC", created_at="2026-03-01T20:00:00Z")
-    tokyo = Client(memory._engine, replace(memory._caller, zone=ZoneInfo("Asia/Tokyo")))
+    tokyo = Client(memory._app, replace(memory._caller, zone=ZoneInfo("Asia/Tokyo")))
 
     assert memory.call("memory_overview", unit="week", periods=2).saved == [1, 0]
     assert tokyo.call("memory_overview", unit="week", periods=2).saved == [0, 1]

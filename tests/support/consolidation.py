@@ -3,7 +3,6 @@
 from contextlib import contextmanager
 
 import byheart
-from byheart.consolidation.scheduler import Timetable
 from byheart.memory.context import Context
 from byheart.memory.usage import links_of, note_use
 from support.front_doors import Clock
@@ -27,7 +26,7 @@ def seed_subjects(memory, **more):
 
 
 def context_of(memory):
-    return Context(memory._engine, memory._caller)
+    return Context(memory._app.services, memory._caller)
 
 
 def use(memory, *ids):
@@ -41,7 +40,7 @@ def linked_to(memory, id):
 
 
 def stored_links(memory, id):
-    return links_of(memory._engine, [id])[id].to
+    return links_of(Context(memory._app.services, memory._caller), [id])[id].to
 
 
 def consolidate(memory, horizon, **more):
@@ -55,7 +54,7 @@ def summaries(memory):
 
 
 def run_due(memory):
-    return memory._engine.part(Timetable).run_due()
+    return memory._app.services.timetable.run_due()
 
 
 def past_runs(memory):
@@ -64,11 +63,11 @@ def past_runs(memory):
 
 def head(memory):
     """Changes with every write to the store."""
-    return memory._engine.store.changes("nowhere", ["memory"], None).cursor
+    return memory._app.engine.store.changes("nowhere", ["memory"], None).cursor
 
 
 @contextmanager
 def opened(clock=None, **settings):
     with byheart.open(**settings) as memory:
-        memory._engine.clock = clock or Clock()
+        memory._app.engine.clock = clock or Clock()
         yield memory

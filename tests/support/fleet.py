@@ -155,16 +155,16 @@ class Machine(Place):
         return self.host.caller(link.request("call", project_dir=str(folder or self.user)))
 
     def call(self, operation, folder=None, /, **arguments):
-        return Client(self.host.engine(), self.caller(folder)).call(operation, **arguments)
+        return Client(self.host.app, self.caller(folder)).call(operation, **arguments)
 
     @property
     def context(self):
         """Sees every project at once, also one that is off, and quicker than a call for each."""
-        return Context(self.host.engine(), self.caller())
+        return Context(self.host.app.services, self.caller())
 
     def catch_up(self):
         """What a busy machine does within moments, done to the end so that a run repeats."""
-        mirror = self.host.engine().mirror
+        mirror = self.host.app.engine.mirror
         assert mirror.catch_up(patient=True)
         self.call("list_projects")
         assert mirror.catch_up(patient=True)
@@ -199,7 +199,7 @@ class Machine(Place):
     def files(self):
         """Without the indexes of other stores that it has migrated to."""
         indexes = self.folder / "index"
-        own = indexes / self.host.engine().store.identity
+        own = indexes / self.host.app.engine.store.identity
         return [*files_in(self.folder, but=indexes), *files_in(own)]
 
 

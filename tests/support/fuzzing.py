@@ -115,7 +115,7 @@ def unstalled(cpu_seconds=30):
 def call(host, name, **arguments):
     caller = host.caller(link.request("call"))
     with suppress(ByheartError):
-        return registry.find(name).run(host.engine(), caller, arguments)
+        return registry.find(name).run(host.app, caller, arguments)
 
 
 def prepare(host):

@@ -13,7 +13,7 @@ import byheart
 from byheart.domain.kinds import kind_named
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
-from byheart.memory.usage import UsageBuffer, note_use
+from byheart.memory.usage import note_use
 from byheart.memory.write import remember_silently
 from byheart.stores.merge import every_record
 from support.front_doors import Clock
@@ -35,7 +35,8 @@ class Machine:
         self.home, self.shared = root / name / "home", root / "shared"
         self.folder = repository(root / name / f"{name}-code" / "shop", remote)
         self.memory = byheart.open(project=self.folder, home=self.home, **settings)
-        self.engine, self.call = self.memory._engine, self.memory.call
+        self.app = self.memory._app
+        self.engine, self.call = self.memory._app.engine, self.memory.call
         self.engine.clock = self.clock = Clock()
         self.clock.now -= timedelta(days=slow_days)
 
@@ -45,7 +46,7 @@ class Machine:
 
     @property
     def context(self):
-        return Context(self.engine, self.memory._caller)
+        return Context(self.app.services, self.memory._caller)
 
     def save(self, content, **fields):
         """For the forms that only hooks and consolidation write."""
@@ -53,7 +54,7 @@ class Machine:
 
     def use_together(self, ids):
         note_use(self.context, list(self.context.load(ids).values()), link=True)
-        self.engine.part(UsageBuffer).write()
+        self.app.services.usage.write()
 
     def sync(self):
         return self.call("sync", folder=self.shared)

@@ -11,7 +11,7 @@ OUTAGE = "cannot be reached"
 
 
 def is_synced(machine):
-    return machine.engine.catch_up() and not machine.engine.mirror.outbox().waiting
+    return machine.engine.mirror.catch_up() and not machine.engine.mirror.outbox().waiting
 
 
 def level(*machines):

@@ -23,7 +23,7 @@ class Person:
         with self.at_work():
             self.memory = byheart.open()
             self.agents = Agents()
-            self.agents.host.engine()
+            assert self.agents.host.app.services  # opened with this person's environment
 
     @contextmanager
     def at_work(self):

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 import httpx2
 from starlette.routing import Route
 
+from byheart.app import App
 from byheart.daemon.host import Host
 from byheart.daemon.http import in_background
 from byheart.web.app import all_routes
-from byheart.web.credentials import Tokens
 from byheart.web.mcp import McpEndpoint
 from support.front_doors import PATIENCE_SECONDS
 
@@ -33,17 +33,21 @@ class Site:
     def __init__(self, server):
         self.url = server.url
         self.link = server.link
-        self.host = server.host
+        self.app = server.app
+        self.host = Host(self.app)
         self.clients = []
 
     @property
     def engine(self):
-        return self.host.engine()
+        return self.host.app.engine
 
     def token(self, name, *projects, owner=None, may_write=True):
         """The secret of a new named token. `projects` are names, made if they are new."""
-        tokens = self.engine.part(Tokens)
-        return tokens.create(name, owner=owner, projects=projects, may_write=may_write)[0]
+        with self.app.call(self.app.local_caller()) as context:
+            tokens = context.services.logins.tokens
+            return tokens.create(
+                context, name, owner=owner, projects=projects, may_write=may_write
+            )[0]
 
     def store_url(self, secret):
         return self.url.replace("://", f"://{secret}@")
@@ -63,7 +67,7 @@ class Site:
 @contextmanager
 def serving():
     """With the settings of the environment as it is now, and no scheduler."""
-    with in_background(Host(everyone=True)) as server:
+    with in_background(App(everyone=True)) as server:
         site = Site(server)
         try:
             yield site

@@ -49,7 +49,7 @@ def test_importing_twice_with_one_bad_line_keeps_all_the_rest_once(machine, file
     assert new.records() == old.records()
     hit = new.memory.recall("nightly")[0]
     assert (hit.id, list(hit.tags), hit.created_at.year) == (ids[0], ["db", "ci"], 2024)
-    assert list(links_of(new.engine, ids)[ids[0]].to) == [ids[1]]
+    assert list(links_of(new.context, ids)[ids[0]].to) == [ids[1]]
 
 
 def test_an_export_holds_this_project_and_the_user_scope_unless_all_is_asked(tmp_path, file):

@@ -262,7 +262,7 @@ def test_a_status_in_conflict_is_shown_only_to_its_owner(machine):
 
     def remote(machine, **more):
         caller = replace(machine.memory._caller, folder=None, project=project, **more)
-        return Client(machine.engine, caller)
+        return Client(machine.app, caller)
 
     remote(a).call("status", state={"current_task": "the review"})
     remote(b).call("status", state={"current_task": "the offer"})

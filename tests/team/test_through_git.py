@@ -34,7 +34,7 @@ def test_edits_and_deletions_travel_and_private_notes_stay(author, mate):
     author.cli("unshare", two)
     author.memory.forget(two)
     author.push()
-    slow = mate.memory._engine.clock = Clock()
+    slow = mate.memory._app.engine.clock = Clock()
     slow.now = datetime(2020, 1, 1, tzinfo=UTC)
     three, _ = mate.share("Invoices round half-even")
     mate.memory.remember("My sandbox is called wombat")

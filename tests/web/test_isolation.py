@@ -14,14 +14,13 @@ from byheart.domain.records import Memory, Record, episode_space
 from byheart.errors import ByheartError, NotAllowed, StoreError
 from byheart.memory.context import Caller, Context
 from byheart.memory.drafts import draft
-from byheart.memory.usage import Links, UsageBuffer
+from byheart.memory.usage import Links
 from byheart.memory.write import remember_silently
 from byheart.operations import registry
 from byheart.operations.arguments import plain_schema
 from byheart.operations.registry import failure_text
 from byheart.stores import open_store
 from byheart.stores.merge import every_record
-from byheart.web.logins import Logins
 from byheart.web.rest import operations_by_path
 
 HIDDEN = "marmalade"
@@ -40,7 +39,7 @@ class World:
 
     def run(self, owner, folder, operation, /, **arguments):
         caller = Caller(owner, folder)
-        return registry.find(operation).run(self.site.engine, caller, arguments)
+        return registry.find(operation).run(self.site.app, caller, arguments)
 
     def hide(self, folder, round):
         """Notes, work and sessions in the other project, and what is bob's own in both."""
@@ -49,7 +48,7 @@ class World:
         for owner, place, scope in (("me", vault, "project"), ("bob", folder, "user")):
             fields = {"tags": ["deploy", "ours", HIDDEN], "scope": scope, "pinned": True}
             ids.append(self.run(owner, place, "remember", content=text, **fields).id)
-        context = Context(self.site.engine, Caller("bob", folder))
+        context = Context(self.site.app.services, Caller("bob", folder))
         episode = draft(context, text, form="episode", session="talk", tags=["deploy"])
         ids.append(remember_silently(context, [episode])[0].stored.id)
         self.run("me", vault, "store_context", content=f"tape {text}", session_id="talk")
@@ -63,7 +62,7 @@ class World:
     def hidden_records(self):
         own = (self.shop, "user:ana", episode_space("ana", self.shop))
         self.site.engine.embed_queue.wait(60)
-        self.site.engine.part(UsageBuffer).write()
+        self.site.app.services.usage.write()
         return {
             record.id: record.revision
             for record in every_record(self.site.engine.store)
@@ -123,14 +122,14 @@ def attempts(world, *, reading=False):
 def ask(world, caller, operation, arguments):
     """Past HTTP, which adds nothing to a caller's rights, and would take most of the time."""
     try:
-        return True, operation.run(world.site.engine, caller, arguments).model_dump_json()
+        return True, operation.run(world.site.app, caller, arguments).model_dump_json()
     except ByheartError as error:
         return False, failure_text(error, operation.name, discreet=not caller.sees_paths)
 
 
 def caller_with(world, **rights):
     secret = world.site.token("ana", "shop", **rights)
-    return replace(world.site.engine.part(Logins).identify(secret).caller, project="shop")
+    return replace(world.site.app.services.logins.identify(secret).caller, project="shop")
 
 
 def test_no_operation_reaches_past_a_token(world, home):

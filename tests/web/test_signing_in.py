@@ -10,7 +10,6 @@ from support.front_doors import Clock, cli, cli_json, files_holding
 from support.web import serving
 
 from byheart.web import credentials
-from byheart.web.credentials import own_keyring
 from byheart.web.logins import CODE, SESSION, Expiring
 
 PASSWORD = "correct horse battery"
@@ -61,7 +60,7 @@ def test_a_sign_in_removes_expired_sessions_and_links(site, clock):
     kept = site.sign_in()
     clock.advance(days=20)
     site.sign_in()
-    keyring = site.engine.part(own_keyring)
+    keyring = site.app.services.logins._codes
     assert [len(keyring.all(kind, Expiring)) for kind in (SESSION, CODE)] == [2, 0]
     assert is_in(kept)
 

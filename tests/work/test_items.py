@@ -26,7 +26,7 @@ def issue(memory, number):
 
 
 def as_caller(memory, **changes):
-    return byheart.Client(memory._engine, replace(memory._caller, **changes))
+    return byheart.Client(memory._app, replace(memory._caller, **changes))
 
 
 def test_numbers_count_per_project_and_never_come_back(memory):
@@ -142,7 +142,7 @@ def test_secrets_are_masked_and_deleted_text_is_gone(memory, home):
 def test_bad_input_is_refused_and_nothing_is_written(memory, tool, arguments, message):
     with pytest.raises(InvalidInput, match=message):
         memory.call(tool, **arguments)
-    assert memory._engine.projects.all() == []
+    assert memory._app.engine.projects.all() == []
 
 
 def test_a_reader_may_list_but_not_change(memory):

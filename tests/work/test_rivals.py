@@ -13,8 +13,8 @@ AGENT = """
 import json, sys, byheart
 name, field = sys.argv[1:]
 with byheart.open() as memory:
-    write = memory._engine.store.write
-    memory._engine.store.write = lambda records: [write([record]) for record in records]
+    write = memory._app.engine.store.write
+    memory._app.engine.store.write = lambda records: [write([record]) for record in records]
     memory.call("status")
     print(flush=True)
     sys.stdin.readline()
@@ -62,7 +62,7 @@ def test_two_processes_lose_nothing_and_share_no_number(memory):
 @pytest.fixture
 def interrupt(memory):
     """Has another agent act just before the nth record that `memory` writes."""
-    store = memory._engine.store
+    store = memory._app.engine.store
     write = store.write
 
     def arrange(nth, action):

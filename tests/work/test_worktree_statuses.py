@@ -7,10 +7,10 @@ from byheart.operations import registry
 
 def test_a_caller_without_a_worktree_reads_and_edits_only_the_owners_statuses(memory):
     def run(owner, name, **arguments):
-        return registry.find(name).run(memory._engine, Caller(owner, project="shop"), arguments)
+        return registry.find(name).run(memory._app, Caller(owner, project="shop"), arguments)
 
     memory.call("status", state={"current_task": "refunds", "is_blocked": True})
-    me = memory._engine.settings.owner
+    me = memory._app.engine.settings.owner
     [saved] = run(me, "list_statuses").statuses
     change = {"worktree": saved.worktree, "is_blocked": False}
     assert run("another", "list_statuses").total == 0

@@ -82,7 +82,7 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
     if "host" not in state.meta:
         host = state.meta["host"] = link.host_in_process()
         state.call_on_close(host.close)
-        state.call_on_close(host.finish)
+        state.call_on_close(host.app.finish_embedding)
     reply: dict[str, Any] = state.meta["host"].answer(request)
     return reply
 

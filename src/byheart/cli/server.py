@@ -13,7 +13,7 @@ from byheart.cli.options import Command, file_options, set_for_command
 
 if TYPE_CHECKING:
     from byheart.daemon.http import HttpServer
-    from byheart.memory.engine import Engine
+    from byheart.memory.context import Context
     from byheart.web.credentials import Token, Tokens
 
 
@@ -68,15 +68,18 @@ def _server_options(port: int) -> Callable[[Command], Command]:
 @_server_options(5000)
 def serve(port: int, bind: str, quiet: bool) -> None:
     """Serve MCP, REST and the dashboard over HTTP, to callers with a token."""
-    from byheart.daemon.http import HttpServer, WebHost, listen
-    from byheart.web.credentials import Tokens
+    from byheart.app import App
+    from byheart.daemon.http import HttpServer, listen
 
-    with closing(WebHost(everyone=True)) as host, listen(bind, port, host.settings) as listener:
-        server = HttpServer(host, listener, quiet=quiet)
+    with (
+        closing(App(everyone=True, schedules=True)) as app,
+        listen(bind, port, app.settings) as listener,
+    ):
+        server = HttpServer(app, listener, quiet=quiet)
 
         def greet() -> None:
             show(f"Serving on {server.url} (MCP at /mcp, REST at /api/v1). Stop it with Ctrl+C.")
-            if not (host.settings.server_token or host.engine().part(Tokens).all()):
+            if not (app.settings.server_token or app.services.logins.tokens.all()):
                 show("No token exists yet. Make one with `byheart token create NAME`.", err=True)
 
         _run(server, greet)
@@ -88,31 +91,31 @@ def serve(port: int, bind: str, quiet: bool) -> None:
 @click.option("--no-open", is_flag=True, help="Only print the link.")
 def web(port: int, bind: str, quiet: bool, daemon: bool, no_open: bool) -> None:
     """Open the dashboard, signed in by a link that works once."""
+    from byheart.app import App
     from byheart.daemon import http
-    from byheart.daemon.host import Host
     from byheart.daemon.http import start
 
-    with closing(Host() if daemon else http.WebHost()) as host:
+    with closing(App(schedules=not daemon)) as app:
 
         def greet(url: str, state: str) -> None:
-            link = http.sign_in_link(host, url)
+            link = http.sign_in_link(app, url)
             show(f"{state} This link signs you in once, within five minutes:", err=True)
             show(link)
             if not no_open:
                 _open_browser(link)
 
         try:
-            listener = http.listen(bind, port, host.settings)
+            listener = http.listen(bind, port, app.settings)
         except http.PortBusy:
-            if not (url := http.running_at(host.settings, port)):
+            if not (url := http.running_at(app.settings, port)):
                 raise
             greet(url, "The dashboard is already running, with the options it was started with.")
             return
         with listener:
-            server = http.HttpServer(host, listener, quiet=quiet)
+            server = http.HttpServer(app, listener, quiet=quiet)
             if daemon:
-                host.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-                start(listener, host.settings.home / "web.log", quiet=quiet)
+                app.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+                start(listener, app.settings.home / "web.log", quiet=quiet)
                 greet(server.url, "The dashboard runs until `byheart stop`.")
             else:
                 _run(server, lambda: greet(server.url, "The dashboard runs until Ctrl+C."))
@@ -194,10 +197,12 @@ def create(
     name: str, owner: str | None, projects: tuple[str, ...], read_only: bool, as_json: bool
 ) -> None:
     """Make a token, and print it this once."""
-    with _opened() as (engine, tokens):
-        known = {project.id for project in engine.projects.all()}
-        secret, made = tokens.create(name, owner=owner, projects=projects, may_write=not read_only)
-        row = _row(engine, made)
+    with _opened() as (context, tokens):
+        known = {project.id for project in context.engine.projects.all()}
+        secret, made = tokens.create(
+            context, name, owner=owner, projects=projects, may_write=not read_only
+        )
+        row = _row(context, made)
     show({"token": secret, **row} if as_json else secret)
     if not as_json:
         show(f"{_line(row)}\nCopy the token now: only its hash is kept.", err=True)
@@ -210,8 +215,8 @@ def create(
 @json_option
 def list_tokens(as_json: bool) -> None:
     """List the tokens and their limits."""
-    with _opened() as (engine, tokens):
-        rows = [_row(engine, one) for one in tokens.all()]
+    with _opened() as (context, tokens):
+        rows = [_row(context, one) for one in tokens.all()]
     show({"tokens": rows} if as_json else "\n".join(map(_line, rows)) or "No tokens.")
 
 
@@ -226,22 +231,20 @@ def revoke(name: str, as_json: bool) -> None:
 
 
 @contextmanager
-def _opened() -> Iterator[tuple["Engine", "Tokens"]]:
-    from byheart.daemon.host import Host
-    from byheart.web.credentials import Tokens
+def _opened() -> Iterator[tuple["Context", "Tokens"]]:
+    from byheart.app import App
 
-    with closing(Host()) as host:
-        if host.settings.store.casefold().startswith(("http://", "https://")):
+    with closing(App()) as app:
+        if app.settings.store.casefold().startswith(("http://", "https://")):
             raise click.ClickException(
                 "The store is a server, which keeps its own. Run this there."
             )
-        engine = host.engine()
-        engine.catch_up()
-        yield engine, engine.part(Tokens)
+        with app.call(app.local_caller()) as context:
+            yield context, context.services.logins.tokens
 
 
-def _row(engine: "Engine", token: "Token") -> dict[str, Any]:
-    names = {project.id: project.name for project in engine.projects.all()}
+def _row(context: "Context", token: "Token") -> dict[str, Any]:
+    names = {project.id: project.name for project in context.engine.projects.all()}
     projects = token.projects and [{"id": id, "name": names.get(id)} for id in token.projects]
     return token.model_dump(mode="json") | {"projects": projects}
 

@@ -109,14 +109,14 @@ def import_(source: str | None, as_json: bool, **arguments: Any) -> None:
         if source is None:
             tell(_ask(host, "importable", project=arguments["project"]), as_json)
             return
-        with host.engine().embed_queue.held():
+        with host.app.engine.embed_queue.held():
             data = tell(_with_progress(host, source=source, **arguments), as_json)
             written = 0 if data["dry_run"] else data["added"] + data["updated"]
             is_handed_over = written and _hand_over(start=written > EMBEDDED_AT_ONCE)
             if is_handed_over:
-                host.engine().embed_queue.close()
+                host.app.engine.embed_queue.close()
         if not is_handed_over:
-            host.finish()
+            host.app.finish_embedding()
         if written > EMBEDDED_AT_ONCE and not as_json:
             rest = "goes on behind" if is_handed_over else "needs `byheart embed` to finish"
             show(f"Note: Keywords find them now. Search by meaning {rest}.", err=True)
@@ -125,7 +125,10 @@ def import_(source: str | None, as_json: bool, **arguments: Any) -> None:
 
 
 def _ask(host: Any, operation: str, **arguments: Any) -> dict[str, Any]:
-    reply: dict[str, Any] = host.answer(link.request("call", name=operation, arguments=arguments))
+    return _checked(host.answer(link.request("call", name=operation, arguments=arguments)))
+
+
+def _checked(reply: dict[str, Any]) -> dict[str, Any]:
     if "error" in reply:
         raise ByheartError(reply["error"])
     return reply
@@ -135,15 +138,11 @@ def _with_progress(host: Any, **arguments: Any) -> dict[str, Any]:
     from rich.console import Console
     from rich.progress import Progress
 
-    from byheart.operations.sync import ImportProgress
-
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Importing", total=1)
-        host.engine().part(ImportProgress).progress = lambda share: bar.update(
-            task, completed=share
-        )
-        return _ask(host, "import_from", **arguments)
+        request = link.request("call", name="import_from", arguments=arguments)
+        return _checked(host.answer(request, lambda share: bar.update(task, completed=share)))
 
 
 def _hand_over(*, start: bool) -> bool:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field
 
-from byheart.consolidation.scheduler import Scheduler
 from byheart.consolidation.state import PLANS, Horizon, SchedulerState, read_state, schedules
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
@@ -278,19 +277,17 @@ def consolidate_memories(
 ) -> Consolidated:
     """Score, link, summarise and archive memories now. Nothing is erased."""
     from byheart.consolidation.phases import Request
-    from byheart.consolidation.runner import Runner
 
     request = Request(time_horizon, dry_run, full_forgetting)
-    job, outcome = context.engine.part(Runner).run(context, spaces(context, everywhere), request)
+    job, outcome = context.services.consolidation.run(context, spaces(context, everywhere), request)
     return Consolidated.of(context, job, outcome, dry_run=dry_run)
 
 
 @operation(None, read_only=True, slow=True)
 def consolidation_progress(context: Context) -> Running:
     """Say how far the consolidation that this process is running has come."""
-    from byheart.consolidation.runner import Runner
 
-    if progress := context.engine.part(Runner).progress:
+    if progress := context.services.consolidation.progress:
         return Running(phase=progress.phase, share=progress.share)
     return Running(phase=None, share=0)
 
@@ -434,7 +431,7 @@ def scheduler_status(
     ]
     return SchedulerStatus(
         enabled=engine.settings.consolidation_enabled,
-        running=engine.part(Scheduler).started,
+        running=context.services.scheduler.started,
         jobs=jobs,
         execution_stats=Executions(
             total_jobs=ledger.total_runs,
@@ -473,7 +470,7 @@ def trigger_consolidation(
             result=result,
         )
     run_time = _timetable(context).defer(context, time_horizon, spaces(context, everywhere))
-    scheduler = context.engine.part(Scheduler)
+    scheduler = context.services.scheduler
     scheduler.wake()
     if not scheduler.started:
         context.notice("This process keeps no schedule: the daemon will run it when it is up.")
@@ -490,7 +487,7 @@ def pause_consolidation(context: Context, time_horizon: AnyHorizon = None) -> Pa
 def resume_consolidation(context: Context, time_horizon: AnyHorizon = None) -> Paused:
     """Resume a paused schedule."""
     ledger = _timetable(context).resume(_chosen(context, time_horizon))
-    context.engine.part(Scheduler).wake()
+    context.services.scheduler.wake()
     return Paused(paused=list(ledger.paused))
 
 
@@ -501,6 +498,5 @@ def _chosen(context: Context, horizon: Horizon | None) -> list[Horizon]:
 
 
 def _timetable(context: Context) -> "Timetable":
-    from byheart.consolidation.scheduler import Timetable
 
-    return context.engine.part(Timetable)
+    return context.services.timetable

@@ -76,7 +76,7 @@ def weigh(
 ) -> list[Surfaced]:
     """Shared entities and recent use multiply a match's confidence, and never replace it."""
     named, surfaced = set(entities(message)), []
-    usage = usage_of(context.engine, [one.stored.id for one in matches])
+    usage = usage_of(context, [one.stored.id for one in matches])
     for one in matches:
         memory = one.stored.memory
         shared = [entity for entity in entities(memory.text) if entity in named]
@@ -541,7 +541,7 @@ def memory_strength(context: Context, id: str) -> Strength:
     from byheart.domain.importance import entities
 
     engine, memory, now = context.engine, context.require(id).memory, context.now
-    usage, links = usage_of(engine, [id])[id], links_of(engine, [id])[id]
+    usage, links = usage_of(context, [id])[id], links_of(context, [id])[id]
     strengths, related = links.strengths(now), []
     for found in resolve_and_annotate(context, context.load(strengths).values()):
         if link := links.to.get(found.stored.id):

@@ -11,7 +11,6 @@ from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import (
     Links,
     Usage,
-    UsageBuffer,
     batches,
     days_between,
     last_touched,
@@ -55,7 +54,7 @@ def look_at(context: Context, ids: Sequence[str]) -> list[MemoryWithUsage]:
 def survey(
     context: Context, spaces: Sequence[str], filter: Filter = LIVE
 ) -> Iterator[MemoryWithUsage]:
-    context.engine.part(UsageBuffer).write()
+    context.services.usage.write()
     for space in spaces:
         for ids in batches(ids_in(context, space, filter), STEP):
             context.engine.embed_queue.wait_until_idle()

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 
@@ -53,9 +53,9 @@ class PendingRun:
 
 
 class Runner:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, usage: UsageBuffer) -> None:
         self._engine = engine
-        self._tally = engine.part(UsageBuffer)
+        self._usage = usage
         self._running = threading.Lock()
         self._closed = False
         self._lease: Lease | None = None
@@ -96,7 +96,7 @@ class Runner:
             lease = Lease(job=id, horizon=request.horizon, until=engine.clock() + LEASE)
             done = owed.claim(change_state(engine, partial(self._claimed, lease, owed)))
             self._lease = lease
-        self._tally.write()
+        self._usage.write()
         outcome, errors = Outcome(), list[str]()
         for number, space in enumerate(spaces):
             if space not in done and (inside := _inside(context, space)):
@@ -194,6 +194,6 @@ def _renewed(lease: Lease, ledger: SchedulerState) -> SchedulerState:
 
 def _inside(context: Context, space: str) -> Context | None:
     """The call as made from within this space, unless a folder's policy keeps it out."""
-    inside = Context(context.engine, replace(context.caller, project=project_of(space)))
+    inside = context.as_caller(project=project_of(space))
     is_confined = context.policy == "confined" and project_of(space) is None
     return None if inside.policy == "off" or is_confined else inside

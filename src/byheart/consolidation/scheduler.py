@@ -2,8 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
@@ -31,9 +31,15 @@ LONGEST_DELAY = timedelta(days=365)
 
 
 class Timetable:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        runner: Runner,
+        call: Callable[[Caller], AbstractContextManager[Context]],
+    ) -> None:
         self._engine = engine
-        self._runner = engine.part(Runner)
+        self._runner = runner
+        self._call = call
 
     def next_runs(self, ledger: SchedulerState) -> dict[Horizon, datetime]:
         """For each schedule that is on and not paused. A time in the past is a missed run."""
@@ -53,15 +59,15 @@ class Timetable:
         with suppress(Busy):
             for horizon, due in self.next_runs(ledger).items():
                 if due <= now:
-                    context = Context(engine, Caller(engine.settings.owner))
                     owed = _Scheduled(self, horizon, now)
-                    self._runner.run(context, context.every_space(), Request(horizon), owed)
+                    with self._call(Caller(engine.settings.owner)) as context:
+                        self._runner.run(context, context.every_space(), Request(horizon), owed)
             for horizon, waiting in ledger.deferred.items():
                 for one in (one for one in waiting if not now < one.at < now + FARTHEST_AHEAD):
-                    context = Context(engine, Caller(one.owner))
-                    self._runner.run(
-                        context, one.spaces, Request(horizon), _Postponed(horizon, one)
-                    )
+                    with self._call(Caller(one.owner)) as context:
+                        self._runner.run(
+                            context, one.spaces, Request(horizon), _Postponed(horizon, one)
+                        )
         ledger = read_state(engine)
         deferred = [one.at for waiting in ledger.deferred.values() for one in waiting]
         return min([*self.next_runs(ledger).values(), *deferred], default=None)
@@ -152,8 +158,10 @@ log = logging.getLogger(__name__)
 
 
 class Scheduler:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, timetable: Timetable, runner: Runner) -> None:
         self._engine = engine
+        self._timetable = timetable
+        self._runner = runner
         self._thread = threading.Thread(target=self._work, name="scheduler", daemon=True)
         self._starting = threading.Lock()
         self._woken = threading.Event()
@@ -173,7 +181,7 @@ class Scheduler:
         self._woken.set()
 
     def _work(self) -> None:
-        # A start belongs to the first answers: until then, not even the imports are paid for.
+        # A start belongs to the first answers.
         self._closed.wait(self._engine.settings.schedule_delay_seconds)
         while not self._closed.is_set():
             self.busy, seconds = True, float(LONGEST_SLEEP_SECONDS)
@@ -191,7 +199,7 @@ class Scheduler:
     def _run_due(self) -> float:
         """Returns the seconds until there is more to do."""
 
-        if (due := self._engine.part(Timetable).run_due()) is None:
+        if (due := self._timetable.run_due()) is None:
             return LONGEST_SLEEP_SECONDS
         left = (due - self._engine.clock()).total_seconds()
         return left if left > 0 else RETRY_SECONDS
@@ -200,7 +208,5 @@ class Scheduler:
         self._closed.set()
         self._woken.set()
         if self.busy:
-            from byheart.consolidation.runner import Runner
-
-            self._engine.part(Runner).close()
+            self._runner.close()
         self._thread.join()

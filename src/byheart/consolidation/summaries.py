@@ -158,7 +158,8 @@ class Compression:
         """The summaries that are new or changed. `whole`: every note was looked at."""
         context, written = self._context, list[StoredMemory]()
         earlier: dict[str, StoredMemory] = {}
-        context.engine.catch_up()
+        if mirror := context.engine.mirror:
+            mirror.catch_up()
         summaries = ids_in(context, self._space, Filter(all_of=("form:summary",)))
         for ids in usage.batches(summaries):
             step(0)

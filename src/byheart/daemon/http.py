@@ -19,13 +19,11 @@ from filelock import FileLock, Timeout
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 import byheart
-from byheart.consolidation.scheduler import Scheduler
-from byheart.daemon.host import Host
+from byheart.app import App
 from byheart.domain.records import derived_id
 from byheart.errors import ByheartError, InvalidInput, StoreError
-from byheart.memory.context import Caller, Context
+from byheart.memory.context import Caller
 from byheart.memory.edit import tag_counts
-from byheart.memory.engine import Engine
 from byheart.relay import link
 from byheart.relay.address import SUFFIX, address, check_private
 from byheart.runtime.system import share_heaps
@@ -34,7 +32,6 @@ from byheart.stats.counts import population
 from byheart.web.app import build_app
 from byheart.web.credentials import refuse_weak
 from byheart.web.guard import host_name
-from byheart.web.logins import Logins
 
 HEAD_BYTES = 64_000
 
@@ -62,13 +59,13 @@ class LimitedProtocol(HttpToolsProtocol):
 log = logging.getLogger(__name__)
 
 
-def warm_pages(host: Host) -> None:
+def warm_pages(app: App) -> None:
     try:
-        context = Context(engine := host.engine(), Caller(host.settings.owner))
-        for space in context.every_space():
-            for read in (tag_counts, population):
-                engine.embed_queue.wait_until_idle()
-                read(context, [space])
+        with app.call(Caller(app.settings.owner), slow=True) as context:
+            for space in context.every_space():
+                for read in (tag_counts, population):
+                    context.engine.embed_queue.wait_until_idle()
+                    read(context, [space])
     except ByheartError as error:  # the page that needs it meets the same, and shows it
         log.info("The dashboard was not prepared: %s", error)
 
@@ -79,18 +76,6 @@ KEEP_ALIVE_SECONDS = 75  # longer than clients and proxies keep theirs, so that 
 
 class PortBusy(ByheartError):
     """Another socket listens there."""
-
-
-class WebHost(Host):
-    def engine(self) -> Engine:
-        engine = super().engine()
-        engine.part(Scheduler).start()
-        return engine
-
-    def warm_up(self) -> None:
-        super().warm_up()
-        if not self._everyone:  # a team's server has many projects that nobody looks at
-            threading.Thread(target=warm_pages, args=[self], name="warming", daemon=True).start()
 
 
 def listen(bind: str, port: int, settings: Settings) -> socket.socket:
@@ -120,19 +105,20 @@ def listen(bind: str, port: int, settings: Settings) -> socket.socket:
 
 
 class HttpServer:
-    def __init__(self, host: Host, listener: socket.socket, *, quiet: bool) -> None:
-        self.host = host
+    def __init__(self, app: App, listener: socket.socket, *, quiet: bool) -> None:
+        self.app = app
         self._listener = listener
         address, self.port = listener.getsockname()[:2]
         if ipaddress.ip_address(address).is_unspecified:
             address = "::1" if ":" in address else "127.0.0.1"
         name = f"[{address}]" if ":" in address else address
         self.url = f"http://{name}:{self.port}"
-        if problems := host.engine().store.health().problems:
+        if problems := app.engine.store.health().problems:
             raise StoreError(problems[0])
-        host.engine().catch_up()  # a database's wrong password is told now
+        if mirror := app.engine.mirror:
+            mirror.catch_up()  # a database's wrong password is told now
         config = uvicorn.Config(
-            build_app(host.engine, [name, *_named_hosts(host.settings)], host.settings.language),
+            build_app(app, [name, *_named_hosts(app.settings)], app.settings.language),
             http=LimitedProtocol,
             ws="none",
             lifespan="on",
@@ -146,12 +132,12 @@ class HttpServer:
         self._uvicorn = uvicorn.Server(config)
 
     def link(self) -> str:
-        return sign_in_link(self.host, self.url)
+        return sign_in_link(self.app, self.url)
 
     @contextmanager
     def announced(self) -> Iterator[None]:
         """While inside, `running_at` finds this server."""
-        notice = _notice_file(self.host.settings, self.port)
+        notice = _notice_file(self.app.settings, self.port)
         notice.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         notice.write_text(self.url, encoding="ascii")
         with FileLock(f"{notice}.lock", mode=0o600):
@@ -163,7 +149,11 @@ class HttpServer:
     def run(self) -> None:
         """Until `stop`, or on the main thread a signal."""
         share_heaps()
-        self.host.warm_up()
+        self.app.warm_up()
+        if not self.app.everyone:  # a team's server has many projects that nobody looks at
+            threading.Thread(
+                target=warm_pages, args=[self.app], name="warming", daemon=True
+            ).start()
         self._uvicorn.run([self._listener])
 
     def stop(self) -> None:
@@ -171,11 +161,11 @@ class HttpServer:
 
 
 @contextmanager
-def in_background(host: Host | None = None, port: int = 0) -> Iterator[HttpServer]:
+def in_background(app: App | None = None, port: int = 0) -> Iterator[HttpServer]:
     """The app on loopback, on a thread. Port 0 takes a free one. Its `link()` signs a window in."""
-    host = host or WebHost()
-    with closing(host), listen("127.0.0.1", port, host.settings) as listener:
-        server = HttpServer(host, listener, quiet=True)
+    app = app or App(schedules=True)
+    with closing(app), listen("127.0.0.1", port, app.settings) as listener:
+        server = HttpServer(app, listener, quiet=True)
         thread = threading.Thread(target=server.run, name="web", daemon=True)
         thread.start()
         try:
@@ -185,9 +175,9 @@ def in_background(host: Host | None = None, port: int = 0) -> Iterator[HttpServe
             thread.join()
 
 
-def sign_in_link(host: Host, url: str) -> str:
+def sign_in_link(app: App, url: str) -> str:
     """The code is in the fragment, which a browser never sends and so no server logs."""
-    return f"{url}/#/signin?code={host.engine().part(Logins).new_code()}"
+    return f"{url}/#/signin?code={app.services.logins.new_code()}"
 
 
 def running_at(settings: Settings, port: int) -> str | None:
@@ -274,8 +264,8 @@ def main(descriptor: int, where: Path, quiet: bool) -> None:
     if sys.platform == "win32":
         raise NotImplementedError("`start` refuses Windows")
     log_to_stderr()
-    with closing(WebHost()) as host:
-        server = HttpServer(host, socket.socket(fileno=descriptor), quiet=quiet)
+    with closing(App(schedules=True)) as app:
+        server = HttpServer(app, socket.socket(fileno=descriptor), quiet=quiet)
         os.chdir("/")  # the caller's folder must stay free to be removed
         signal.signal(signal.SIGTERM, lambda *_: server.stop())
         with server.announced():

@@ -13,10 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import byheart
-from byheart.consolidation.scheduler import Scheduler
+from byheart.app import App
 from byheart.daemon.host import Host, Message
 from byheart.errors import StoreError
-from byheart.memory.engine import Engine
 from byheart.relay import link
 from byheart.runtime.system import share_heaps
 from byheart.stores.addresses import describe_location
@@ -30,17 +29,16 @@ _QUEUE = socket.SOMAXCONN
 
 class DaemonHost(Host):
     def __init__(self, where: Path) -> None:
-        super().__init__()
+        super().__init__(App(schedules=True))
         self._where = where
         self._token = secrets.token_hex(link.TOKEN_BYTES // 2)
         self._stop_signal, self._stopper = socket.socketpair()
         self._connections: set[socket.socket] = set()
         self._idle_since = self._started = time.monotonic()
-        self._leaving = False
 
     def run(self) -> None:
         share_heaps()
-        store = self.engine().store
+        store = self.app.engine.store
         os.chdir(self._where.anchor)  # the caller's folder must stay free to be removed
         if problems := store.health().problems:
             raise StoreError(problems[0])
@@ -48,32 +46,25 @@ class DaemonHost(Host):
         with self._listen() as listener:
             self._socket_file = self._where.stat()
             self._accept_until_done(listener)
-            self._leaving = True
+            self.app.block_calls()  # their callers see this process end, and turn to the next
             if self._is_reachable():
                 self._where.unlink(missing_ok=True)
-        if self._engine and not self._engine.store.is_detached():
-            self._engine.embed_queue.wait_until_idle(FINISH_SECONDS)
+        if (opened := self.app.opened) and not opened.engine.store.is_detached():
+            opened.engine.embed_queue.wait_until_idle(FINISH_SECONDS)
             self.close()
-
-    def engine(self) -> Engine:
-        if self._leaving:  # the caller sees this process end, and turns to the next
-            threading.Event().wait()
-        engine = super().engine()
-        engine.part(Scheduler).start()
-        return engine
 
     def stop(self) -> None:
         self._stopper.send(b"x")
 
     def answer_status(self, request: Message) -> Message:
         """It must wait for no lock: a daemon that does not answer this is killed."""
-        engine = self._engine
+        opened = self.app.opened
         return {
             "pid": os.getpid(),
             "version": byheart.__version__,
-            "store": describe_location(self.settings.store),
-            "model": self.settings.model,
-            "model_loaded": engine is not None and engine.model.loaded,
+            "store": describe_location(self.app.settings.store),
+            "model": self.app.settings.model,
+            "model_loaded": opened is not None and opened.engine.model.loaded,
             "clients": len(self._connections) - 1,
             "remote_requests": requests_made(),
             "uptime_seconds": round(time.monotonic() - self._started),
@@ -113,7 +104,7 @@ class DaemonHost(Host):
         return False
 
     def _accept_until_done(self, listener: socket.socket) -> None:
-        patience = self.settings.idle_seconds
+        patience = self.app.settings.idle_seconds
         while True:
             waiting = [listener, self._stop_signal]
             ready, _, _ = select.select(waiting, [], [], min(CHECK_SECONDS, patience))
@@ -136,11 +127,9 @@ class DaemonHost(Host):
     def _is_needed(self) -> bool:
         if self._connections:
             return True
-        engine = self._engine
-        if engine is None or engine.store.is_detached():
+        opened = self.app.opened
+        if opened is None or (engine := opened.engine).store.is_detached():
             return False
-        lately = time.monotonic() - self._idle_since < self.settings.idle_seconds
-        working = (
-            engine.embed_queue.running or engine.downloads.running or engine.part(Scheduler).busy
-        )
+        lately = time.monotonic() - self._idle_since < self.app.settings.idle_seconds
+        working = engine.embed_queue.running or engine.downloads.running or opened.scheduler.busy
         return lately or working

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from byheart.daemon.http import HttpServer, PortBusy, WebHost, in_background
+from byheart.daemon.http import HttpServer, PortBusy, in_background
 from byheart.desktop import ICON
 from byheart.errors import ByheartError
 from byheart.runtime.system import has_screen
@@ -56,7 +56,7 @@ def serving(profile: Path) -> Iterator[HttpServer]:
     with ExitStack() as running:
         try:
             port = int(last) if last.isdigit() and int(last) < 2**16 else 0
-            server = running.enter_context(in_background(WebHost(), port))
+            server = running.enter_context(in_background(port=port))
         except PortBusy:
             server = running.enter_context(in_background())
         else:

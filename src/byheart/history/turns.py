@@ -127,7 +127,7 @@ def open_turn_log(context: Context) -> TurnLog | None:
     if context.project is None:
         return None
     engine, space = context.engine, episode_space(context.caller.owner, context.project.id)
-    logs = engine.part(_turn_logs)
+    logs = context.services.turn_logs
     log = logs.get(space) or logs.setdefault(space, TurnLog(engine, space))
     log.catch_up()
     return log
@@ -167,10 +167,6 @@ def save_activities(context: Context, build: Callable[[TurnLog], Iterable[Activi
             context.engine.store.write(records)
 
     atomically(context.engine, save)
-
-
-def _turn_logs(engine: Engine) -> dict[str, TurnLog]:
-    return {}
 
 
 def _start_of(turn: Activity) -> datetime:

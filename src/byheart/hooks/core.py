@@ -11,7 +11,7 @@ from byheart.hooks import capture, fixes, notes, prompts, triggers
 from byheart.hooks.authorship import is_from_the_model
 from byheart.hooks.briefing import brief
 from byheart.hooks.events import HookEvent, Reply
-from byheart.hooks.journal import InMemoryJournal, Journal, JournalTransaction, JournalUnavailable
+from byheart.hooks.journal import Journal, JournalTransaction, JournalUnavailable
 from byheart.hooks.notes import DeliveryItem, tokens_in, wrap
 from byheart.hooks.rules import rules_in
 from byheart.hooks.turns import own_words
@@ -87,29 +87,25 @@ class BackgroundWriter:
 def respond(context: Context, event: HookEvent, deadline: float) -> Reply:
     """`deadline` is the Unix time after which the hook no longer listens."""
     try:
-        return _respond(context, event, deadline, context.engine.part(Journal))
+        return _respond(context, event, deadline, context.services.journal)
     except JournalUnavailable as error:
         record_failure(event.client, f"{error} Until then, guards advise and do not stop.")
         # A stop that is not on record could be repeated for ever.
         advising = replace(event, can_stop=False)
-        return _respond(context, advising, deadline, context.engine.part(InMemoryJournal))
+        return _respond(context, advising, deadline, context.services.fallback_journal)
 
 
 def _respond(context: Context, event: HookEvent, deadline: float, journal: Journal) -> Reply:
-    engine = context.engine
     if context.policy == "off" or not journal.admits(event.conversation, event.client):
         return Reply()
-    if not engine.catch_up(CATCH_UP_SECONDS) and engine.mirror:
-        context.notice(engine.mirror.shortfall())
-    with engine.embed_queue.foreground():
-        if event.moment in ("start", "compacted"):  # this holds even if the answer is lost
-            with journal.page(event.conversation, event.client) as page:
-                page.begin(afresh=event.moment == "compacted")
-        offers = _offers(context, event)
+    if event.moment in ("start", "compacted"):  # this holds even if the answer is lost
         with journal.page(event.conversation, event.client) as page:
-            reply = _deliver(context, event, page, offers)
-            if time.time() > deadline:  # or a guard would count as given, and never be
-                raise ByheartError("The answer came too late to be delivered.")
+            page.begin(afresh=event.moment == "compacted")
+    offers = _offers(context, event)
+    with journal.page(event.conversation, event.client) as page:
+        reply = _deliver(context, event, page, offers)
+        if time.time() > deadline:  # or a guard would count as given, and never be
+            raise ByheartError("The answer came too late to be delivered.")
     return reply
 
 
@@ -125,7 +121,7 @@ def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
     prompt = own_words(event.text)
     found = []
     if event.can_inject:
-        by_meaning = context.engine.part(BackgroundWriter).model_is_ready
+        by_meaning = context.services.hook_writer.model_is_ready
         found = prompts.notes_for_prompt(context, prompt, by_meaning)
     if rules_in(prompt):
         wait(_capture(context, event, "user", has_rule=True), CAPTURE_SECONDS)
@@ -146,9 +142,9 @@ def _for_tool(context: Context, event: HookEvent) -> list[_Offer]:
     if error and (fix := fixes.known_fix(context, error)):
         offers.append(_Offer(fix, "fix"))
     if event.moment == "after_tool" and capture.may_capture(context):
-        engine = context.engine
-        if fixed := engine.part(fixes.FailureWatcher).observe(context, event, error):
-            engine.part(BackgroundWriter).write(
+        services = context.services
+        if fixed := services.failure_watcher.observe(context, event, error):
+            services.hook_writer.write(
                 event.client, lambda: write.remember_silently(context, fixed)
             )
     return offers
@@ -157,7 +153,7 @@ def _for_tool(context: Context, event: HookEvent) -> list[_Offer]:
 def _capture(
     context: Context, event: HookEvent, role: capture.Role, *, has_rule: bool = False
 ) -> list[Future[None]]:
-    behind = context.engine.part(BackgroundWriter)
+    behind = context.services.hook_writer
 
     def step() -> None:
         if has_rule and is_from_the_model(event.text, event.transcript, context.working_tree):
@@ -180,7 +176,7 @@ def _deliver(
     if not event.can_inject:
         return Reply()
     briefing = _briefing(context, page) if page.briefing_due else ""
-    ids = context.engine.part(BackgroundWriter).unannounced.pop(event.conversation, [])
+    ids = context.services.hook_writer.unannounced.pop(event.conversation, [])
     saved = list(context.load(ids).values()) if ids else []
     offers = [*(_Offer(SearchHit(one), "captured") for one in saved), *offers]
     lines = _chosen(context, page, offers, briefing)

@@ -8,7 +8,6 @@ from byheart.domain.records import derived_id
 from byheart.hooks.events import HookEvent
 from byheart.memory.context import Context, in_tree
 from byheart.memory.drafts import Draft, draft, mask_value
-from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit, newest
 from byheart.search import Filter
 from byheart.text import shell
@@ -72,7 +71,7 @@ def known_fix(context: Context, error: str) -> SearchHit | None:
 class FailureWatcher:
     """Failures that have no fix yet. They are kept in memory only, as most never get one."""
 
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self) -> None:
         self._open: dict[str, list[_Failure]] = {}
         self._lock = threading.Lock()
 

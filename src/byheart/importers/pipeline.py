@@ -98,7 +98,7 @@ class Destinations:
         return max(above)[1] if above else None
 
     def _for(self, caller: Caller) -> Context:
-        context = self._kind(self._context.engine, caller)
+        context = self._kind(self._context.services, caller)
         context.notices = self._context.notices
         return context
 
@@ -345,7 +345,7 @@ def add_session(run: ImportRun, project: str | None, session: Session) -> None:
     context, scope = run.place(project)
     safe = made_safe(context, {"session": session.id, "title": session.name})
     if scope == "project" and not run.dry_run:
-        roster = roster_of(context.engine, context.require_project().id)
+        roster = roster_of(context, context.require_project().id)
         if not roster.get(safe["session"]):
             named = session.model_copy(update={"id": safe["session"], "name": safe["title"]})
             roster.save([named], context.caller.owner)

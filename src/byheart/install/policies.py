@@ -5,12 +5,11 @@ from pathlib import Path
 
 import tomlkit
 
-from byheart.daemon.host import Host
+from byheart.app import App
 from byheart.install.files import ConfigFile
 from byheart.install.plan import reporting
-from byheart.memory.context import Context
-from byheart.projects.policies import path_key, strictest
-from byheart.relay import daemons, link
+from byheart.projects.policies import path_key
+from byheart.relay import daemons
 from byheart.relay.home import config_file
 from byheart.runtime.files import expand_home
 from byheart.settings import Policy, load_settings
@@ -18,10 +17,8 @@ from byheart.settings import Policy, load_settings
 
 def policy_of(folder: Path) -> tuple[Policy, list[Policy]]:
     """The strictest that holds there, and every restriction."""
-    with closing(Host()) as host:
-        caller = host.caller(link.request("policy", project_dir=str(folder)))
-        restrictions = Context(host.engine(), caller).restrictions
-        return strictest(restrictions), sorted(restrictions)
+    with closing(App()) as app, app.call(app.local_caller(folder), wait=0) as context:
+        return context.policy, sorted(context.restrictions)
 
 
 def set_policy(folder: Path, policy: str) -> None:
@@ -43,5 +40,5 @@ def set_policy(folder: Path, policy: str) -> None:
         file.text = tomlkit.dumps(config)
         file.save(0o600)
     daemons.stop_all()  # open windows would keep the old policy
-    with closing(Host()) as host:  # which records the projects in the folder, before it is renamed
-        host.engine().privacy.confined_projects()
+    with closing(App()) as app:  # which records the projects in the folder, before it is renamed
+        app.engine.privacy.confined_projects()

@@ -22,10 +22,10 @@ from mcp.shared.exceptions import MCPError
 from mcp.shared.message import SessionMessage
 
 import byheart
+from byheart.app import App
 from byheart.errors import ByheartError, NotFound
 from byheart.locales import Language
 from byheart.memory.context import Caller
-from byheart.memory.engine import Engine
 from byheart.operations import guidance, registry
 from byheart.operations.arguments import listing_schema, plain_schema
 from byheart.operations.registry import Operation, Result, failure_text
@@ -169,7 +169,7 @@ class ToolBackend(Protocol):
 
 @dataclass
 class _LocalBackend:
-    engine: Callable[[], Engine]
+    app: App
     caller: Caller
     listed: Sequence[Operation]
     roots: Roots | None
@@ -182,7 +182,7 @@ class _LocalBackend:
     async def run(self, request: Request, operation: Operation, given: Mapping[str, Any]) -> Result:
         folder = await self.roots.folder(request) if self.roots else None
         caller = replace(self.caller, folder=folder) if folder else self.caller
-        run = partial(operation.run, self.engine(), caller, given)
+        run = partial(operation.run, self.app, caller, given)
         # A connection has a thread to itself, so a quick call need not pay for another.
         return await anyio.to_thread.run_sync(run) if operation.slow else run()
 
@@ -191,7 +191,7 @@ class _LocalBackend:
 
 
 def build_server(
-    engine: Callable[[], Engine],
+    app: App,
     caller: Caller,
     tools: Sequence[Operation],
     *,
@@ -199,10 +199,10 @@ def build_server(
     on_listed: Callable[[], None],
     language: Language | None = None,
 ) -> Server[Any]:
-    """`engine` is asked for at each call, so that a store that cannot open is an answer."""
+    """The store is opened at the first call, so that a store that cannot open is an answer."""
     roots = Roots(caller.folder)
     server = server_at(
-        _LocalBackend(engine, caller, tools, roots if ask_for_roots else None, on_listed), language
+        _LocalBackend(app, caller, tools, roots if ask_for_roots else None, on_listed), language
     )
     server.add_notification_handler(
         "notifications/roots/list_changed", types.NotificationParams, roots.forget

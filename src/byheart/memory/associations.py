@@ -42,7 +42,7 @@ def follow_links(
     for hop in range(1, hops + 1):
         offers = [
             LinkedHit(id, via, frontier[via] * strength * _FOR_A_HOP, hop)
-            for via, links in links_of(engine, frontier).items()
+            for via, links in links_of(context, frontier).items()
             for id, strength in links.strengths(context.now).items()
             if id not in seeds
         ]

@@ -1,18 +1,17 @@
-"""Where in the working tree a caller, a command or a file is."""
+"""One call: who makes it, in which project and folder, and what it may see."""
 
 import os
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from byheart.domain.records import Record, episode_space, project_of, user_space
 from byheart.errors import InvalidInput, NotAllowed, NotFound
-from byheart.memory.engine import Engine
 from byheart.memory.stored import (
     CHECK_SECONDS,
     StoredMemory,
@@ -25,6 +24,9 @@ from byheart.projects.names import check_name, is_id, is_path, project_called
 from byheart.projects.policies import Restrictions, strictest
 from byheart.settings import Policy
 from byheart.text.secrets import mask_secrets
+
+if TYPE_CHECKING:
+    from byheart.app import Services
 
 Scope = Literal["project", "user"]
 Reach = Literal["project", "user", "all"]
@@ -57,9 +59,18 @@ class Caller:
 class Context:
     """One call: the engine as one caller may see it."""
 
-    def __init__(self, engine: Engine, caller: Caller) -> None:
-        self.engine = engine
+    def __init__(
+        self,
+        services: "Services",
+        caller: Caller,
+        progress: Callable[[float], object] | None = None,
+    ) -> None:
+        """Only `App.call` makes one."""
+        self.services = services
+        self.engine = services.engine
         self.caller = caller
+        self.progress = progress
+        """Is told the share of a long call that is done."""
         self.notices: list[str] = []
         """What the answer must say beside its result."""
         self.session_key: str | None = None
@@ -121,6 +132,12 @@ class Context:
     @cached_property
     def _hidden_projects(self) -> set[str]:
         return self.engine.privacy.hidden_projects(self.caller.owner)
+
+    def as_caller(self, **changes: Any) -> "Context":
+        """A part of this call, with these fields of its `Caller` changed. Notices are shared."""
+        inner = Context(self.services, replace(self.caller, **changes), self.progress)
+        inner.notices = self.notices
+        return inner
 
     def notice(self, text: str) -> None:
         if text not in self.notices:

@@ -5,11 +5,10 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
 from byheart.embedding import Model, Reranker
 from byheart.memory.embed_queue import Downloads, EmbedQueue
-from byheart.mirror import CALL_SECONDS
 from byheart.mirror.owners import with_owner
 from byheart.projects import DetectionRules, Projects
 from byheart.projects.privacy import Privacy
@@ -19,8 +18,6 @@ from byheart.stores import Store, open_store, sqlite_path
 
 if TYPE_CHECKING:
     from byheart.mirror.store import MirroredStore
-
-Part = TypeVar("Part")
 
 
 def system_clock() -> datetime:
@@ -34,21 +31,18 @@ class Engine:
         clock: Callable[[], datetime] = system_clock,
         *,
         everyone: bool = False,
+        model: Model | None = None,
     ) -> None:
         """`everyone` is for a team's server, whose mirror holds the spaces of all owners."""
         self.settings = settings = with_owner(settings)
         self.everyone = everyone
         self.clock = clock
         self.opened_at = time.monotonic()
-        self.model = Model(settings)
+        self.model = model or Model(settings)
         self.reranker = Reranker(settings)
         self.downloads = Downloads(settings)
         self.writing = threading.RLock()
         """Held from checking the store to writing it, so that this process never races itself."""
-        self.pending_notices: list[str] = []
-        """What the next answer to the machine's own user must say."""
-        self._parts: dict[Callable[[Engine], Any], Any] = {}
-        self._parts_lock = threading.RLock()
         self._closing = ExitStack()
         self.mirror: MirroredStore | None = None
         """The store, where it is a database behind a local copy."""
@@ -64,18 +58,6 @@ class Engine:
         self.on_close(self.indexes.close)
         self.embed_queue = EmbedQueue(self.store, self.indexes, self.model, settings.threads)
         self.on_close(self.embed_queue.close)
-
-    def catch_up(self, seconds: float = CALL_SECONDS) -> bool:
-        """Once a call, before it reads. False if the store's mirror may be behind."""
-        return self.mirror is None or self.mirror.catch_up(seconds)
-
-    def part(self, make: Callable[["Engine"], Part]) -> Part:
-        """This engine's one instance of a service from a higher layer, made on first use."""
-        with self._parts_lock:
-            if make not in self._parts:
-                self._parts[make] = make(self)
-            made: Part = self._parts[make]
-            return made
 
     def on_close(self, action: Callable[[], object]) -> None:
         """Run `action` at close, before whatever was registered earlier."""

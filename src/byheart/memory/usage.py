@@ -234,7 +234,7 @@ def note_use(context: Context, used: Sequence[StoredMemory], *, link: bool = Fal
         places = [(one.record.id, one.record.space) for one in used]
         if context.policy == "confined":
             places = [(id, space) for id, space in places if project_of(space)]
-        context.engine.part(UsageBuffer).add((context.now, places, link))
+        context.services.usage.add((context.now, places, link))
 
 
 def note_recall(context: Context, found: Sequence[SearchHit]) -> None:
@@ -244,15 +244,15 @@ def note_recall(context: Context, found: Sequence[SearchHit]) -> None:
         note_use(context, [note for note, confidence in sure if confidence >= ALSO_FITS], link=True)
 
 
-def usage_of(engine: Engine, ids: Collection[str]) -> dict[str, Usage]:
+def usage_of(context: Context, ids: Collection[str]) -> dict[str, Usage]:
     """One for each id, with the uses that are not written yet."""
-    stored, waiting = read(engine, Usage, ids), _Batch(engine.part(UsageBuffer).waiting())
+    stored, waiting = read(context.engine, Usage, ids), _Batch(context.services.usage.waiting())
     return {id: waiting.usage(id, usage) for id, usage in stored.items()}
 
 
-def links_of(engine: Engine, ids: Collection[str]) -> dict[str, Links]:
+def links_of(context: Context, ids: Collection[str]) -> dict[str, Links]:
     """One for each id. A link may lead to a memory since archived, superseded or erased."""
-    stored, waiting = read(engine, Links, ids), _Batch(engine.part(UsageBuffer).waiting())
+    stored, waiting = read(context.engine, Links, ids), _Batch(context.services.usage.waiting())
     return {id: waiting.links(id, links) for id, links in stored.items()}
 
 

@@ -1,7 +1,5 @@
 """Operations that list, add, rename and merge projects."""
 
-from dataclasses import replace
-
 from byheart.compat.aimem.views import ProjectView
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
@@ -50,7 +48,7 @@ def add_project(context: Context, name: str) -> AddedProject:
     """Add a project that has only a name. The first folder of that name joins it."""
     if is_path(name) or is_id(name):
         raise InvalidInput("name: would be read as a folder or an id. Choose another.")
-    named = Context(context.engine, replace(context.caller, project=check_name(name)))
+    named = context.as_caller(project=check_name(name))
     created = named.project is None
     return AddedProject(
         **dict(ProjectInfo.counted(context, named.require_project())), created=created

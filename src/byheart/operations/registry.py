@@ -5,17 +5,16 @@ from __future__ import annotations
 import inspect
 import logging
 import math
-import time
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_args, get_type_hints
+from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
+from byheart.app import App
 from byheart.errors import (
     ByheartError,
     Conflict,
@@ -26,14 +25,8 @@ from byheart.errors import (
     StoreError,
 )
 from byheart.memory.context import Caller, Context
-from byheart.memory.engine import Engine
 from byheart.mirror import CALL_SECONDS
 from byheart.operations.arguments import Arguments, parse
-from byheart.stats.counters import Counters
-
-if TYPE_CHECKING:
-    from byheart.mirror.store import MirroredStore
-
 
 log = logging.getLogger(__name__)
 
@@ -61,60 +54,10 @@ def _failed_part(error: Exception) -> str | None:
     return None if isinstance(error, ByheartError) else "code"
 
 
-@contextmanager
-def sync_mirror(context: Context, mirror: MirroredStore, *, slow: bool) -> Iterator[None]:
-    """A slow call, such as an export, waits for as long as the database goes on answering."""
-    is_synced = mirror.catch_up(math.inf if slow else CALL_SECONDS)
-    if mirror.has_chores or not is_synced:  # a round that was cut short may have noted some
-        _do_chores(context, mirror, is_synced)
-    try:
-        yield
-    except NotFound as error:
-        if is_synced:
-            raise
-        raise NotFound(f"{error} {mirror.shortfall()}") from None
-    if not is_synced or mirror.is_down:
-        context.notice(mirror.shortfall())
-    if context.caller.operator and (refusal := mirror.new_refusal()):
-        context.notice(refusal)
-
-
 def tell_of_outbox(context: Context) -> None:
     mirror = context.engine.mirror
     if mirror and context.caller.operator and (refusal := mirror.outbox().refusal()):
         context.notice(refusal)
-
-
-def _do_chores(context: Context, mirror: MirroredStore, is_synced: bool) -> None:
-    """What follows an arrival. Erased text cannot wait for the database, but the rest must."""
-    due = ("erase quotations", "break ring", "tell of survivors", *["settle"] * is_synced)
-    if not (chores := [row for row in mirror.file.chores() if row[1] in due]):
-        return
-    from byheart.memory.history import break_rings
-    from byheart.stores.merge import survivors
-    from byheart.sync.apply import Arrival, tell_of_survivors
-
-    def subjects(chore: str) -> list[str]:
-        return [subject for _, name, subject in chores if name == chore]
-
-    engine = context.engine
-    caller = replace(context.caller, folder=None, project=None, allowed_projects=None)
-    whole = Context(engine, caller)
-    if context.caller.allowed_projects is None:
-        whole.notices = context.notices
-    try:
-        arrival = Arrival(whole)
-        arrival.erase_quotations_of(subjects("erase quotations"))
-        if spaces := subjects("settle"):
-            arrival.finish(spaces)
-        else:
-            arrival.finish_erasures()
-        break_rings(whole, subjects("break ring"))
-    except NotAllowed as error:
-        context.notice(f"A merge is left for a teammate who may write to finish: {error}")
-    for project in filter(None, map(engine.projects.get, subjects("tell of survivors"))):
-        tell_of_survivors(whole, project, survivors(engine.store, project.id))
-    mirror.file.finish_chores(number for number, _, _ in chores)
 
 
 CORE_MODULES = ("operations.notes", "operations.erasure", "operations.work")
@@ -199,38 +142,38 @@ class Operation:
         model.aliases = {**base.aliases, **self.aliases}
         return model
 
-    def run(self, engine: Engine, caller: Caller, given: Mapping[str, Any]) -> Result:
-        started, context, failed = time.perf_counter(), Context(engine, caller), True
+    def run(
+        self,
+        app: App,
+        caller: Caller,
+        given: Mapping[str, Any],
+        progress: Callable[[float], object] | None = None,
+    ) -> Result:
         try:
-            if engine.mirror:
-                with sync_mirror(context, engine.mirror, slow=self.slow):
-                    result = self._run(context, given)
-            else:
-                result = self._run(context, given)
-            if engine.pending_notices and caller.folder:
-                pending_notices, engine.pending_notices = engine.pending_notices, []
-                context.notices += pending_notices
-            result.notices, failed = [*result.notices, *context.notices], False
-            return result
-        finally:
-            seconds = time.perf_counter() - started
-            engine.part(Counters).add(self.name, context.session_key, seconds, failed)
-
-    def _run(self, context: Context, given: Mapping[str, Any]) -> Result:
-        arguments = parse(self.arguments, given)
+            arguments = parse(self.arguments, given)
+        except InvalidInput:
+            app.services.counters.add(self.name, None, 0, failed=True)
+            raise
         if project := vars(arguments)["project"]:
-            context.caller = replace(context.caller, project=project)
-        if self.needs_tree and context.caller.folder is None:
+            caller = replace(caller, project=project)
+        if self.needs_tree and caller.folder is None:
             raise NotAllowed(f"{self.name} reads local files, so it runs only on your own machine.")
-        context.authorise(writes=not (self.read_only or (self.reads and self.reads(arguments))))
         values = {
             name: arguments if name == self._group else getattr(arguments, name)
             for name in self._parameters
         }
-        if self.slow:
-            return self.function(context, **values)
-        with context.engine.embed_queue.foreground():
-            return self.function(context, **values)
+        with app.call(
+            caller,
+            self.name,
+            writes=not (self.read_only or (self.reads and self.reads(arguments))),
+            wait=math.inf if self.slow else CALL_SECONDS,  # for as long as the database answers
+            slow=self.slow,
+            shows_notices=True,
+            progress=progress,
+        ) as context:
+            result = self.function(context, **values)
+        result.notices = [*result.notices, *context.notices]
+        return result
 
     @cached_property
     def _parameters(self) -> dict[str, tuple[Any, Any]]:

@@ -72,12 +72,12 @@ def memory_overview(
     periods: Annotated[int, Field(ge=1, le=366, description="How many, up to now")] = 30,
 ) -> Overview:
     """Count the memories by state, type, scope and form, and what was saved and delivered when."""
-    from byheart.hooks.journal import Journal, journal_key
+    from byheart.hooks.journal import journal_key
     from byheart.stats import counts
 
     spaces, calendar = context.spaces(), counts.Calendar.until(context.now, unit, periods)
     key = journal_key(context)
-    delivered = [] if key is None else context.engine.part(Journal).times(key, calendar.starts[0])
+    delivered = [] if key is None else context.services.journal.times(key, calendar.starts[0])
     return Overview(
         by_state=counts.by_state(context, spaces),
         by_type=dict(counts.by_type(context, spaces).most_common()),
@@ -193,12 +193,12 @@ def deliveries(
     offset: Annotated[int, Field(ge=0)] = 0,
 ) -> Deliveries:
     """List what hooks gave to agents in this project, and why, newest first."""
-    from byheart.hooks.journal import Journal, journal_key
+    from byheart.hooks.journal import journal_key
 
     if (key := journal_key(context)) is None:
         context.notice("Deliveries stay on the machine whose hooks made them. Look there.")
         return Deliveries(deliveries=[], total=0, offset=offset)
-    page, total = context.engine.part(Journal).recent(key, id, limit, offset)
+    page, total = context.services.journal.recent(key, id, limit, offset)
     open_for(context, ids := {one.id for one in page})
     listed, notes = list(map(Delivered.model_validate, page)), context.load(ids)
     stale = stale_marks(context, list(notes.values()))

@@ -1,7 +1,6 @@
 """Operations that export, sync and import. Those that take a path are never MCP tools."""
 
 import json
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -9,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field
 
 from byheart.memory.context import Context, Scope
-from byheart.memory.engine import Engine
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart, Rivalry
 from byheart.runtime.files import expand_home
@@ -160,13 +158,6 @@ def _quoted(value: object) -> str:
     return "(not set)" if value is None else json.dumps(value, ensure_ascii=False)
 
 
-class ImportProgress:
-    """Lets a caller in the engine's own process follow the share of an import that is done."""
-
-    def __init__(self, _: Engine) -> None:
-        self.progress: Callable[[float], object] | None = None
-
-
 class Find(ResultPart):
     source: str
     path: str
@@ -226,9 +217,6 @@ def import_from(
     """Import a source, by default from its usual places. Notes that name a project keep it."""
     from byheart.importers.sources import run_import
 
-    progress, path = (
-        context.engine.part(ImportProgress).progress,
-        path and resolve_path(context, path),
-    )
+    path, progress = path and resolve_path(context, path), context.progress
     run = run_import(context, source, path, scope=scope, dry_run=dry_run, progress=progress)
     return Imported.of(run.report, dry_run=dry_run, archived=run.archived)

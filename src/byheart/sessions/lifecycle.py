@@ -60,7 +60,7 @@ def child_of(parent: SessionHandle, type: ChildType, name: str) -> SessionHandle
 def start(context: Context, id: str, **fields: Any) -> SessionHandle:
     """The session of this id in the context's project, made with `fields` if it is new."""
     project = context.require_project()
-    roster, now = roster_of(context.engine, project.id), context.now.astimezone(UTC)
+    roster, now = roster_of(context, project.id), context.now.astimezone(UTC)
 
     def create() -> Session:
         if known := roster.get(id):
@@ -189,7 +189,7 @@ def held_in(opened: SessionHandle, *facets: str) -> list[WeighedChunk]:
 
 
 def weigh_chunks(context: Context, memories: list[StoredMemory]) -> list[WeighedChunk]:
-    usage = usage_of(context.engine, [one.id for one in memories])
+    usage = usage_of(context, [one.id for one in memories])
     return [
         WeighedChunk(
             one,

@@ -3,7 +3,7 @@
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -138,17 +138,13 @@ class ProjectSessions(Follower[Session]):
         return session.id == self._main_id, session.last_active, session.id
 
 
-def roster_of(engine: Engine, project_id: str) -> ProjectSessions:
+def roster_of(context: Context, project_id: str) -> ProjectSessions:
     """Level with the store."""
-    rosters = engine.part(_rosters)
+    rosters = context.services.project_sessions
     if project_id not in rosters:
-        rosters.setdefault(project_id, ProjectSessions(engine, project_id))
+        rosters.setdefault(project_id, ProjectSessions(context.engine, project_id))
     rosters[project_id].catch_up()
     return rosters[project_id]
-
-
-def _rosters(engine: Engine) -> dict[str, ProjectSessions]:
-    return {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,7 +181,7 @@ def within(context: Context, project: str | Path) -> Context:
     """The same call in another project, whose policy applies too."""
     if context.project and context.project.id == project:
         return context
-    inner = _elsewhere(context, project)
+    inner = context.as_caller(project=project)
     inner.authorise(writes=False)
     return inner
 
@@ -209,7 +205,7 @@ def all_called(context: Context, id: str) -> list[SessionHandle]:
     keys = {record_id(one.id, id): one for one in engine.projects.all() if context.may_see(one.id)}
     projects = [keys[key] for key in engine.store.get(keys)]
     projects.sort(key=lambda project: project != here)
-    contexts = (context if one == here else _elsewhere(context, one.id) for one in projects)
+    contexts = (context if one == here else context.as_caller(project=one.id) for one in projects)
     return list(filter(None, (_in_project(one, id) for one in contexts if one.policy != "off")))
 
 
@@ -245,12 +241,6 @@ def unknown_session(id: str) -> NotFound:
 def _in_project(context: Context, id: str) -> SessionHandle | None:
     if (project := context.project) is None:
         return None
-    roster = roster_of(context.engine, project.id)
+    roster = roster_of(context, project.id)
     session = roster.get(id)
     return SessionHandle(context, project, roster, session) if session else None
-
-
-def _elsewhere(context: Context, project: str | Path) -> Context:
-    inner = Context(context.engine, replace(context.caller, project=project))
-    inner.notices = context.notices
-    return inner

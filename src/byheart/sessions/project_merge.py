@@ -46,7 +46,7 @@ def move_contents(context: Context, source: str, target: str) -> int:
         engine.indexes[old].purge()  # its files would keep words that are later erased
         engine.embed_queue.wake([new])
     _drain(context, source, (KIND,), partial(_sessions, context, source, target))
-    move_items(engine, source, target)
+    move_items(context, source, target)
     _drain(context, source, ("status",), partial(_statuses, context, target))
     return moved
 
@@ -102,7 +102,7 @@ def _sessions(
 
 def _statuses(context: Context, target: str, records: list[Record]) -> Iterator[Record]:
     """Of two for one worktree, the later stays."""
-    board = board_of(context.engine, target)
+    board = board_of(context, target)
     for record in (one for one in records if not one.erased):
         status = record.read(Status)
         rival = saved_status(board, record.owner, status.tree)

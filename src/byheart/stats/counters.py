@@ -5,8 +5,6 @@ import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from byheart.memory.engine import Engine
-
 
 @dataclass(slots=True)
 class Count:
@@ -29,7 +27,7 @@ class Count:
 
 
 class Counters:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._operations: dict[str, Count] = defaultdict(Count)
         self._sessions: dict[str, Count] = defaultdict(Count)

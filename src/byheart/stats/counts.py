@@ -17,7 +17,7 @@ from byheart.memory import usage
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.search import count_of
-from byheart.memory.usage import Tier, Usage, UsageBuffer
+from byheart.memory.usage import Tier, Usage
 from byheart.search import Filter
 from byheart.search.arrays import Array, Mask
 
@@ -69,7 +69,7 @@ class MemoryStats:
 
 def population(context: Context, spaces: Sequence[str], filter: Filter = LIVE) -> MemoryStats:
     engine = context.engine
-    engine.part(UsageBuffer).write()
+    context.services.usage.write()
     groups = [
         (engine.indexes[space].figures(replace(filter, all_of=(*filter.all_of, facet))), days)
         for space in spaces
@@ -80,7 +80,7 @@ def population(context: Context, spaces: Sequence[str], filter: Filter = LIVE) -
         np.concatenate([np.zeros(0), *(getattr(figures, name) for figures, _ in groups)])
         for name in ("created", "updated", "importance")
     )
-    uses, replays, used, replayed = engine.part(Uses).of(ids, spaces)
+    uses, replays, used, replayed = context.services.usage_totals.of(ids, spaces)
     return MemoryStats(
         ids=ids,
         created=created,

@@ -134,7 +134,7 @@ def _with_related(
 def _ties(context: Context, notes: dict[str, StoredMemory]) -> Iterator[Edge]:
     for id, note in notes.items():
         yield from (Edge(id, old, "supersedes", 1) for old in note.memory.supersedes)
-    for id, links in links_of(context.engine, notes).items():
+    for id, links in links_of(context, notes).items():
         for other, strength in links.strengths(context.now).items():
             yield Edge(id, other, "linked", strength)
 

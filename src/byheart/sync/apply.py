@@ -206,7 +206,7 @@ class Arrival:
         follow_merges(context, self._before, self._spaces)
         break_rings(context, self._superseding)
         for project in engine.projects.all():
-            renumber(engine, project.id)
+            renumber(context, project.id)
         spaces = [space for space in context.every_space() if space in self._spaces]
         for space in spaces:
             with suppress(IndexBehind):  # it goes on in the background

@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -55,8 +55,7 @@ def sync(context: Context, folder: Path) -> SyncOutcome:
         notes.mkdir(mode=0o700, parents=True, exist_ok=True)
     state_file = notes / f"{derived_id('folder', engine.store.identity, ascii(str(folder)))}.json"
     # It is about the whole machine, so the policy of the current folder has no say.
-    whole = Context(engine, replace(context.caller, folder=None, project=None))
-    whole.notices = context.notices
+    whole = context.as_caller(folder=None, project=None)
     try:
         with FileLock(notes / "lock", timeout=WAIT_SECONDS):
             state = _load(state_file, engine.settings.home)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
+from byheart.app import Services
 from byheart.domain.kinds import kind_named
 from byheart.domain.merge import conflicts_of
 from byheart.domain.records import ACCESS, REGISTRY, Record, new_id, owner_of_space
@@ -117,7 +118,7 @@ def adopt(settings: Settings, former: str) -> Migration:
 class _Mover:
     def __init__(self, old: Engine, new: Engine, everyone: bool) -> None:
         self._old, self._new, self._everyone = old, new, everyone
-        self._context = Context(new, Caller(new.settings.owner))
+        self._context = Context(Services(new), Caller(new.settings.owner))
         self._database: Store = new.mirror.link if new.mirror else new.store
         self._counted: set[str] = set()
         self.report = Migration(

@@ -97,7 +97,7 @@ class TeamCheckouts:
 def checkout_of(context: Context) -> TeamCheckout:
     if context.checkout is None:
         raise InvalidInput("project: team notes live in a working tree. Run this inside one.")
-    return context.engine.part(TeamCheckouts).of(context.checkout)
+    return context.services.team_checkouts.of(context.checkout)
 
 
 def _parsed_within(files: list[NoteFile], seconds: float) -> list[NoteFile]:

@@ -1,12 +1,12 @@
 """Puts the routes behind the guard."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 
 from starlette.routing import BaseRoute, Router
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from byheart.app import App
 from byheart.locales import Language
-from byheart.memory.engine import Engine
 from byheart.web import metrics, pages, rest, sign_in, store_api, transfers
 from byheart.web.guard import Guard
 from byheart.web.mcp import McpEndpoint
@@ -26,9 +26,7 @@ def all_routes() -> list[BaseRoute]:
     ]
 
 
-def build_app(
-    engine: Callable[[], Engine], hosts: Collection[str] = (), language: Language | None = None
-) -> ASGIApp:
+def build_app(app: App, hosts: Collection[str] = (), language: Language | None = None) -> ASGIApp:
     """`hosts` are the names that it goes by, besides those of loopback."""
     mcp = McpEndpoint(language)
     router = Router(
@@ -39,4 +37,4 @@ def build_app(
         scope["app"] = router  # so that it raises for an unknown path, and the guard answers
         await router(scope, receive, send)
 
-    return Guard(route, Site(engine), hosts)
+    return Guard(route, Site(app), hosts)

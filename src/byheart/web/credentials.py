@@ -10,7 +10,6 @@ import time
 import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import Path
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
@@ -31,23 +30,16 @@ def digest(*secrets: str) -> str:
     return hashlib.sha256("\0".join(secrets).encode(errors="replace")).hexdigest()
 
 
-def own_keyring(engine: Engine) -> "Keyring":
-    """A file that backups leave out, so that a restore never brings a revoked token back."""
-    path = sqlite_path(engine.settings.store)
-    return Keyring(engine, f"{path}-access" if path else str(engine.settings.home / "access.db"))
+def open_keyrings(engine: Engine) -> tuple["Keyring", "Keyring"]:
+    """This machine's own keyring, and the one that all servers of the store have in common.
 
-
-def common_keyring(engine: Engine) -> "Keyring":
-    """In a database that several servers may share. It is asked directly, never through a copy."""
-    store = engine.settings.store
-    if sqlite_path(store) or store.casefold().startswith("http"):  # that server has its own
-        return engine.part(own_keyring)
-    return Keyring(engine, store)
-
-
-def login_keyring(engine: Engine) -> "Keyring":
-    """A person's own dashboard must open while their team's database is down."""
-    return engine.part(common_keyring if engine.everyone else own_keyring)
+    The first is a file that backups leave out, so that a restore never brings a revoked token
+    back. The second is asked directly, never through a mirror.
+    """
+    store, path = engine.settings.store, sqlite_path(engine.settings.store)
+    own = Keyring(engine, f"{path}-access" if path else str(engine.settings.home / "access.db"))
+    is_database = not (path or store.casefold().startswith("http"))  # a server has its own
+    return own, Keyring(engine, store) if is_database else own
 
 
 class Keyring:
@@ -132,8 +124,8 @@ class Throttle:
 
 
 class Passwords:
-    def __init__(self, engine: Engine) -> None:
-        self._keyring = engine.part(login_keyring)
+    def __init__(self, engine: Engine, keyring: Keyring) -> None:
+        self._keyring = keyring
         self._key = digest(engine.settings.owner)
         self._hasher = PasswordHasher()
         self._throttle = Throttle(lambda: engine.clock().timestamp())
@@ -194,12 +186,17 @@ class Token(Body):
 
 
 class Tokens:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._keyring = engine.part(common_keyring)
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
 
     def create(
-        self, name: str, *, owner: str | None, projects: Sequence[str], may_write: bool
+        self,
+        context: Context,
+        name: str,
+        *,
+        owner: str | None,
+        projects: Sequence[str],
+        may_write: bool,
     ) -> tuple[str, Token]:
         """The secret, which is never shown again. `projects` are folders, names or ids."""
         if not _NAME.fullmatch(name):
@@ -212,7 +209,8 @@ class Tokens:
             name=name,
             owner=owner or name,
             may_write=may_write,
-            projects=tuple(dict.fromkeys(map(self._project_id, projects))) or None,
+            projects=tuple(dict.fromkeys(_project_id(context, named) for named in projects))
+            or None,
             created_at=self._keyring.now,
         )
         secret = PREFIX + secrets.token_hex(24)
@@ -233,12 +231,12 @@ class Tokens:
         for key in keys:
             self._keyring.remove(TOKEN_KIND, key)
 
-    def _project_id(self, named: str) -> str:
-        """One that is new waits for the first checkout of that name, whoever has it."""
-        engine, folder = self._engine, Path.cwd()
-        if not is_path(named):
-            Projects(engine.store, ANYONE).resolve(named, create=True)
-        return Context(engine, Caller(engine.settings.owner, folder, named)).require_project().id
+
+def _project_id(context: Context, named: str) -> str:
+    """A new project waits for the first checkout of that name, whoever has it."""
+    if not is_path(named):
+        Projects(context.engine.store, ANYONE).resolve(named, create=True)
+    return context.as_caller(project=named).require_project().id
 
 
 def refuse_weak(token: str) -> None:

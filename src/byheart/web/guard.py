@@ -8,7 +8,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from byheart.web.errors import Foreign, NotSignedIn, refusal
-from byheart.web.logins import Identity, Logins
+from byheart.web.logins import Identity
 from byheart.web.requests import Site
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
@@ -83,7 +83,7 @@ class Guard:
             if scheme.lower() != "bearer":
                 raise NotSignedIn("Send a token in the header `Authorization: Bearer TOKEN`.")
             return await self._site.work(
-                "identify", lambda engine: engine.part(Logins).identify(secret.strip())
+                "identify", lambda services: services.logins.identify(secret.strip())
             )
         except NotSignedIn:
             if path == OPTIONAL:

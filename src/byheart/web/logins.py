@@ -14,7 +14,12 @@ from byheart.domain.records import Body
 from byheart.errors import Conflict
 from byheart.memory.context import Caller
 from byheart.memory.engine import Engine
-from byheart.web.credentials import Passwords, Tokens, digest, login_keyring, own_keyring
+from byheart.web.credentials import (
+    Passwords,
+    Tokens,
+    digest,
+    open_keyrings,
+)
 from byheart.web.errors import NotSignedIn
 
 SESSION, CODE = "login", "code"
@@ -53,10 +58,12 @@ class Logins:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._keyring = engine.part(login_keyring)
-        self._codes = engine.part(own_keyring)
-        self._tokens = engine.part(Tokens)
-        self._passwords = engine.part(Passwords)
+        own, common = open_keyrings(engine)
+        # A person's own dashboard must open while their team's database is down.
+        self._keyring = common if engine.everyone else own
+        self._codes = own
+        self.tokens = Tokens(common)
+        self.passwords = Passwords(engine, self._keyring)
         self._owner = engine.settings.owner
         token = engine.settings.server_token
         self._server_token = digest(token.get_secret_value()) if token else None
@@ -84,7 +91,7 @@ class Logins:
         return self._open("link")
 
     def with_password(self, password: str, address: str) -> str:
-        if not (stored := self._passwords.verify(password, address)):
+        if not (stored := self.passwords.verify(password, address)):
             raise NotSignedIn("The password is wrong. Try again, or run `byheart web` for a link.")
         return self._open("password", basis=stored)
 
@@ -133,7 +140,7 @@ class Logins:
             return Identity(self._remote(Caller(self._owner)), "token")
         if self._engine.mirror and not self._engine.everyone:  # it holds one person's spaces
             return None
-        token = self._tokens.with_digest(key)
+        token = self.tokens.with_digest(key)
         return Identity(self._remote(token.caller()), "token", token.name) if token else None
 
     def _remote(self, caller: Caller) -> Caller:
@@ -156,7 +163,7 @@ class Logins:
 
     def _basis(self, via: Via) -> str | None:
         if via == "password":
-            return self._passwords.stored()
+            return self.passwords.stored()
         return self._server_token if via == "token" else ""
 
     def _holds(self, grant: Expiring) -> bool:

@@ -15,21 +15,19 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from byheart.app import Services
 from byheart.errors import StoreError
 from byheart.memory.context import Context
-from byheart.memory.engine import Engine
 from byheart.sessions.lookup import live
-from byheart.stats.counters import Counters
-from byheart.web.credentials import Tokens
 from byheart.web.requests import in_context, site_of
 
 
 async def health(request: Request) -> Response:
     """Whether the server can read its store. It needs no token, and tells nothing else."""
 
-    def read(engine: Engine) -> None:
-        engine.store.get(["none"])
-        engine.part(Tokens).with_digest("none")
+    def read(services: Services) -> None:
+        services.engine.store.get(["none"])
+        services.logins.tokens.with_digest("none")
 
     try:
         await site_of(request).work("identify", read)
@@ -54,7 +52,7 @@ class _Figures(Collector):
         by = ["operation"]
         seconds = SummaryMetricFamily("byheart_operation_seconds", "Time in calls.", labels=by)
         errors = CounterMetricFamily("byheart_operation_errors", "Calls that failed.", labels=by)
-        for name, count in engine.part(Counters).of_operations().items():
+        for name, count in context.services.counters.of_operations().items():
             seconds.add_metric([name], count.requests, count.seconds)
             errors.add_metric([name], count.errors)
         by = ["project_id", "project"]

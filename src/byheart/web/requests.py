@@ -11,9 +11,9 @@ import anyio.to_thread
 from starlette.requests import Request
 
 from byheart import limits
+from byheart.app import App, Services
 from byheart.errors import InvalidInput
 from byheart.memory.context import Caller, Context
-from byheart.memory.engine import Engine
 from byheart.operations.registry import Operation, Result
 from byheart.relay.screening import is_too_deep
 from byheart.web.errors import TooLarge
@@ -64,18 +64,20 @@ to disk or a long run never holds up a recall. One password hash takes 64 MB."""
 
 
 class Site:
-    """What all requests to one app share. `engine` is asked for each time: it may be reopened."""
+    """What all requests to one app share."""
 
-    def __init__(self, engine: Callable[[], Engine]) -> None:
-        self.engine = engine
+    def __init__(self, app: App) -> None:
+        self.app = app
         self._lanes = {lane: anyio.CapacityLimiter(count) for lane, count in THREADS.items()}
 
-    async def work(self, lane: Lane, job: Callable[[Engine], T]) -> T:
-        return await anyio.to_thread.run_sync(lambda: job(self.engine()), limiter=self._lanes[lane])
+    async def work(self, lane: Lane, job: Callable[[Services], T]) -> T:
+        return await anyio.to_thread.run_sync(
+            lambda: job(self.app.services), limiter=self._lanes[lane]
+        )
 
     async def run(self, operation: Operation, caller: Caller, given: Mapping[str, Any]) -> Result:
         lane: Lane = "slow" if operation.slow else "read" if operation.read_only else "write"
-        return await self.work(lane, lambda engine: operation.run(engine, caller, given))
+        return await self.work(lane, lambda _: operation.run(self.app, caller, given))
 
 
 def site_of(request: Request) -> Site:
@@ -112,10 +114,10 @@ def caller_of(request: Request) -> Caller:
 
 async def in_context(request: Request, job: Callable[[Context], T], lane: Lane = "slow") -> T:
     """Run `job` on a thread, as the request's caller."""
-    caller = caller_of(request)
+    caller, site = caller_of(request), site_of(request)
 
-    def run(engine: Engine) -> T:
-        engine.catch_up()
-        return job(Context(engine, caller))
+    def run(_: Services) -> T:
+        with site.app.call(caller, slow=True) as context:
+            return job(context)
 
-    return await site_of(request).work(lane, run)
+    return await site.work(lane, run)

@@ -7,11 +7,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 import byheart
+from byheart.app import Services
 from byheart.errors import InvalidInput, NotAllowed
-from byheart.memory.engine import Engine
 from byheart.operations.arguments import Arguments, parse
-from byheart.web.credentials import Passwords, network_of
-from byheart.web.logins import Identity, Logins
+from byheart.web.credentials import network_of
+from byheart.web.logins import Identity
 from byheart.web.requests import Lane, identity_of, read_json, site_of
 
 BODY_BYTES = 16_000
@@ -34,15 +34,15 @@ async def login(request: Request) -> Response:
     if len(offer.model_fields_set) != 1:
         raise InvalidInput("Give one of code, password and token.")
 
-    def sign_in(engine: Engine) -> dict[str, Any]:
-        logins = engine.part(Logins)
+    def sign_in(services: Services) -> dict[str, Any]:
+        logins = services.logins
         if offer.password is not None:
             secret = logins.with_password(offer.password, _address(request))
         elif offer.token is not None:
             secret = logins.with_token(offer.token.strip())
         else:
             secret = logins.with_code(offer.code or "")
-        return {"session": secret, **_described(engine, logins.identify(secret))}
+        return {"session": secret, **_described(services, logins.identify(secret))}
 
     lane: Lane = "write" if offer.password is None else "password"
     return JSONResponse(await site_of(request).work(lane, sign_in))
@@ -58,7 +58,7 @@ async def logout(request: Request) -> Response:
     """End this session."""
     if not (secret := identity_of(request).session):
         raise InvalidInput("This is a token, not a session. Use `byheart token revoke`.")
-    await site_of(request).work("write", lambda engine: engine.part(Logins).end(secret))
+    await site_of(request).work("write", lambda services: services.logins.end(secret))
     return JSONResponse({"signed_in": False})
 
 
@@ -71,24 +71,24 @@ async def password(request: Request) -> Response:
         parse(PasswordChange, await read_json(request, BODY_BYTES))
     )
 
-    def apply(engine: Engine) -> dict[str, Any]:
-        passwords = engine.part(Passwords)
-        asked = _needs_current(engine, identity)
+    def apply(services: Services) -> dict[str, Any]:
+        passwords = services.logins.passwords
+        asked = _needs_current(services, identity)
         if asked and not passwords.verify(change.current or "", _address(request)):
             raise NotAllowed("current: is wrong. If it is lost, sign in with `byheart web`.")
-        engine.part(Logins).after_new_password(identity, passwords.change(change.new))
-        return _described(engine, identity)
+        services.logins.after_new_password(identity, passwords.change(change.new))
+        return _described(services, identity)
 
     return JSONResponse(await site_of(request).work("password", apply))
 
 
-def _needs_current(engine: Engine, identity: Identity) -> bool:
+def _needs_current(services: Services, identity: Identity) -> bool:
     """A link is how the operator gets past a forgotten password."""
-    return identity.via != "link" and engine.part(Passwords).stored() is not None
+    return identity.via != "link" and services.logins.passwords.stored() is not None
 
 
-def _described(engine: Engine, identity: Identity | None) -> dict[str, Any]:
-    known = {"signed_in": bool(identity), "password_set": bool(engine.part(Passwords).stored())}
+def _described(services: Services, identity: Identity | None) -> dict[str, Any]:
+    known = {"signed_in": bool(identity), "password_set": bool(services.logins.passwords.stored())}
     if identity is None:
         return known
     caller = identity.caller
@@ -99,7 +99,7 @@ def _described(engine: Engine, identity: Identity | None) -> dict[str, Any]:
         "operator": caller.operator,
         "may_write": caller.may_write,
         "projects": None if caller.allowed_projects is None else sorted(caller.allowed_projects),
-        "needs_current_password": _needs_current(engine, identity),
+        "needs_current_password": _needs_current(services, identity),
         "version": byheart.__version__,
     }
 

@@ -197,31 +197,26 @@ class Board:
         return atomically(self._engine, self.locked()(step))
 
 
-class _Boards(dict[str, Board]):
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-
-    def __missing__(self, space: str) -> Board:
-        return self.setdefault(space, Board(self._engine, space))
-
-
-def board_of(engine: Engine, project_id: str) -> Board:
-    return engine.part(_Boards)[project_id]
+def board_of(context: Context, project_id: str) -> Board:
+    boards = context.services.boards
+    return boards.get(project_id) or boards.setdefault(
+        project_id, Board(context.engine, project_id)
+    )
 
 
 def for_writing(context: Context) -> Board:
-    return board_of(context.engine, context.require_project().id)
+    return board_of(context, context.require_project().id)
 
 
 def for_reading(context: Context) -> Board:
     """A project that is not registered yet has no work, and reading does not register it."""
     if context.project:
-        return board_of(context.engine, context.project.id)
+        return board_of(context, context.project.id)
     if context.caller.project:
         context.notice(f"Nothing has been saved in the project {context.caller.project} yet.")
     elif context.workspace is None:
         context.notice("No project is open. Pass `project`, a folder or a name.")
-    return board_of(context.engine, "")
+    return board_of(context, "")
 
 
 def with_changes(context: Context, item: T, **fields: Any) -> T:
@@ -233,8 +228,8 @@ def birth(context: Context) -> dict[str, Any]:
     return {"created_at": now, "updated_at": now}
 
 
-def renumber(engine: Engine, project_id: str) -> None:
-    board = board_of(engine, project_id)
+def renumber(context: Context, project_id: str) -> None:
+    engine, board = context.engine, board_of(context, project_id)
     board.atomically(lambda: _separate(engine, board.issues))
     board.atomically(lambda: _separate(engine, board.tasks))
     board.atomically(lambda: _follow_parents(engine, board.tasks))
@@ -268,12 +263,12 @@ def _revise(
         engine.store.write([ledger.records[id].revised(body) for id, body in bodies.items()])
 
 
-def move_items(engine: Engine, source_id: str, target_id: str) -> None:
+def move_items(context: Context, source_id: str, target_id: str) -> None:
     """Each takes the target's next number and keeps its id, so an edit made offline finds it."""
-    board = board_of(engine, target_id)
+    engine, board = context.engine, board_of(context, target_id)
     board.atomically(lambda: _move(engine, source_id, target_id, "issue", Issue, board.issues))
     board.atomically(lambda: _move(engine, source_id, target_id, "task", Task, board.tasks))
-    renumber(engine, target_id)
+    renumber(context, target_id)
 
 
 def _move(

@@ -18,7 +18,6 @@ from byheart.memory.associations import LinkedHit, follow_links
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.edit import archive
-from byheart.memory.engine import Engine
 from byheart.memory.read import resolve_and_annotate
 from byheart.memory.search import SearchHit, recall
 from byheart.memory.usage import note_use
@@ -151,7 +150,7 @@ def plan_for(
 ) -> RetrievalPlan:
     """Later pages follow the plan of the first, so that a write in between shifts nothing."""
     context = opened.context
-    plans = context.engine.part(_plans)
+    plans: OrderedDict[str, RetrievalPlan] = context.services.retrieval_plans
     key = derived_id("plan", context.caller.owner, opened.key, type, f"{count} {hops}", task)
     plan = None if fresh else plans.get(key)
     if plan is None:
@@ -190,10 +189,6 @@ def _suits(memory: Memory, match: Match, type: TaskType) -> bool:
     words, types = _FAVOURED[type]
     text = " ".join([*memory.tags, memory.text[slice(*match.span)]])
     return memory.type in types or re.search(rf"\b(?:{words})", text, re.I) is not None
-
-
-def _plans(engine: Engine) -> OrderedDict[str, RetrievalPlan]:
-    return OrderedDict()
 
 
 _RESTORABLE = "The chunks are in the archive, and `byheart restore` brings them back."

@@ -12,7 +12,7 @@ from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart
 from byheart.sessions import lifecycle, lookup
 from byheart.sessions.lookup import roster_of
-from byheart.stats.counters import Count, Counters
+from byheart.stats.counters import Count
 
 CHUNKS_SHOWN = 100
 
@@ -37,7 +37,7 @@ class SessionMetrics(ResultPart):
 
     @classmethod
     def of(cls, opened: lookup.SessionHandle, held: list[lifecycle.WeighedChunk]) -> Self:
-        count = opened.context.engine.part(Counters).of_session(opened.key)
+        count = opened.context.services.counters.of_session(opened.key)
         summary = SessionSummary.of(opened, held)
         return cls(
             request_count=count.requests,
@@ -83,7 +83,7 @@ def get_performance_metrics(
         raise InvalidInput("session_id: is required for the metrics of a session.")
     if metric_type != "session":
         context.require_every_project("The metrics of the system and of operations")
-    counts = context.engine.part(Counters).of_operations()
+    counts = context.services.counters.of_operations()
     uptime, metrics = time.monotonic() - context.engine.opened_at, Metrics()
     if metric_type in ("system", "all"):
         metrics.system = _system(context, list(counts.values()), uptime)
@@ -123,7 +123,7 @@ def _system(context: Context, counts: list[Count], uptime: float) -> SystemMetri
     )
     engine = context.engine
     rosters = [
-        roster_of(engine, one.id) for one in engine.projects.all() if context.may_see(one.id)
+        roster_of(context, one.id) for one in engine.projects.all() if context.may_see(one.id)
     ]
     return SystemMetrics(
         uptime_seconds=round(uptime, 3),

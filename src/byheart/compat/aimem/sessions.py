@@ -134,7 +134,7 @@ class Sessions(Result):
     ) -> Self:
         if context.project is None:
             return cls(project_id=None, sessions=[], total=0)
-        roster = roster_of(context.engine, context.project.id)
+        roster = roster_of(context, context.project.id)
         shown = choose(roster)
         if (end := offset + limit) < len(shown):
             context.notice(f"{len(shown) - end:,} more, from offset {end}.")

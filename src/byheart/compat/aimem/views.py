@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 
 from byheart.domain.sessions import Session, SessionType
 from byheart.memory.context import Context
-from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit
 from byheart.operations.views import ResultPart
 from byheart.projects import Project
@@ -29,7 +28,7 @@ def language_and_framework(context: Context, project: Project) -> _Glance:
         return None, None
     if not os.path.isdir(path):  # noqa: PTH112 (never raises)
         return None, None
-    glances = context.engine.part(_glances)
+    glances: dict[str, tuple[float, _Glance]] = context.services.folder_glances
     if path not in glances or glances[path][0] < time.monotonic():
         from byheart.scan.survey import glance
 
@@ -38,15 +37,11 @@ def language_and_framework(context: Context, project: Project) -> _Glance:
     return glances[path][1]
 
 
-def last_activity(engine: Engine, project: Project) -> datetime:
-    moments = roster_of(engine, project.id).last_active()
-    newest = engine.indexes[project.id].select(live(), limit=1)
+def last_activity(context: Context, project: Project) -> datetime:
+    moments = roster_of(context, project.id).last_active()
+    newest = context.engine.indexes[project.id].select(live(), limit=1)
     moments += [datetime.fromtimestamp(seconds, UTC) for _, seconds in newest]
     return max(moments, default=project.created_at)
-
-
-def _glances(engine: Engine) -> dict[str, tuple[float, _Glance]]:
-    return {}
 
 
 class ProjectView(ResultPart):
@@ -67,7 +62,7 @@ class ProjectView(ResultPart):
     def of(cls, context: Context, project: Project, **more: Any) -> Self:
         engine, zone = context.engine, context.caller.zone
         language, framework = language_and_framework(context, project)
-        last_active = last_activity(engine, project)
+        last_active = last_activity(context, project)
         is_active = context.now - last_active < engine.settings.inactive_threshold
         derived = {
             "language": language,

@@ -7,7 +7,7 @@ from math import inf
 
 from byheart.domain.records import Anchor, Memory, project_of
 from byheart.errors import InvalidInput
-from byheart.memory.anchors.checks import AnchorCache, Verdict
+from byheart.memory.anchors.checks import Verdict
 from byheart.memory.anchors.citations import (
     MOST_ANCHORS,
     Citation,
@@ -33,7 +33,7 @@ class Anchored:
     def finish_in_background(self, context: Context, saved: Sequence[StoredMemory]) -> None:
         if self.unfinished and (tree := _tree(context)):
             notes = [(saved[place], cited) for place, cited in self.unfinished.items()]
-            context.engine.part(AnchorCache).find_in_background(tree, notes, _near(context, tree))
+            context.services.anchors.find_in_background(tree, notes, _near(context, tree))
 
 
 def add_anchors(context: Context, drafts: Sequence[Draft], *, again: bool = False) -> Anchored:
@@ -49,7 +49,7 @@ def add_anchors(context: Context, drafts: Sequence[Draft], *, again: bool = Fals
     }
     if not cited or not (tree := _tree(context)):
         return Anchored(result)
-    keeper = context.engine.part(AnchorCache)
+    keeper = context.services.anchors
     found_anchors, finished = keeper.find(tree, list(cited.values()), _near(context, tree))
     for place, anchors in zip(cited, found_anchors, strict=True):
         memory = drafts[place].memory
@@ -78,7 +78,7 @@ def renew_anchors(context: Context, note: StoredMemory, memory: Memory) -> Ancho
     """
     if not _is_here(context, note.space) or not (tree := _tree(context)):
         return Anchored([Draft(note.space, memory)])
-    keeper, kept = context.engine.part(AnchorCache), []
+    keeper, kept = context.services.anchors, []
     for anchor in memory.anchors:
         is_cited = (anchor.snippet or anchor.symbol or anchor.path) in memory.text
         if anchor.given or is_cited or memory.text == note.memory.text:
@@ -99,7 +99,7 @@ def verdicts(
     checked = [note for note in notes if note.memory.anchors and _is_here(context, note.space)]
     if not checked or not (tree := _tree(context)):
         return {}
-    keeper = context.engine.part(AnchorCache)
+    keeper = context.services.anchors
     deadline = inf if patient else time.monotonic() + SEARCH_SECONDS
 
     def verdict(note: StoredMemory, anchor: Anchor) -> Verdict:
@@ -141,7 +141,7 @@ def _is_here(context: Context, space: str) -> bool:
 
 def _tree(context: Context) -> WorkingTree | None:
     checkout = context.checkout
-    return context.engine.part(AnchorCache).tree(checkout.root) if checkout else None
+    return context.services.anchors.tree(checkout.root) if checkout else None
 
 
 def _near(context: Context, tree: WorkingTree) -> str:
