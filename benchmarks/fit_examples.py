@@ -10,7 +10,7 @@ from quality_stores import loaded
 from byheart.embedding import Model
 from byheart.search import Filter
 from byheart.search.arrays import Mask, Rows
-from byheart.search.collection import Corpus
+from byheart.search.corpus import TableCorpus
 from byheart.search.ranking.query import read_query
 from byheart.search.ranking.signals import Candidates, find_candidates
 
@@ -34,7 +34,7 @@ def collect(cases: Iterable[Case], model: Model, modes: Iterable[str]) -> dict[s
         if not case.documents:
             continue
         with loaded(case, model) as store, store.index.reading() as table:
-            collection = Corpus([(table, store.index.source)], Filter())
+            collection = TableCorpus([(table, store.index.source)], Filter())
             for mode, collected in examples.items():
                 for question in case.questions:
                     query = store.query(question.query, signals=mode)

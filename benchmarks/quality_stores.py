@@ -37,7 +37,7 @@ def loaded(case: Case, model: Model) -> Iterator[Loaded]:
     with (
         tempfile.TemporaryDirectory(prefix="byheart-quality-") as folder,
         closing(open_store(str(Path(folder, "memory.db")))) as store,
-        closing(Indexes(store, Path(folder, "indexes"), model)) as indexes,
+        closing(Indexes.local(store, Path(folder, "indexes"), model)) as indexes,
     ):
         records = [_record(document) for document in case.documents]
         store.write(

@@ -14,7 +14,7 @@ from byheart.embedding import Model
 from byheart.errors import StoreError
 from byheart.search import Filter, encode_memory
 from byheart.search.arrays import to_bits
-from byheart.search.collection import Corpus
+from byheart.search.corpus import TableCorpus
 from byheart.search.passages import split_passages
 from byheart.search.ranking.profiles import token_centre
 from byheart.search.terms import term_hash, terms
@@ -232,7 +232,7 @@ def assert_agrees(index, shelf, ids):
     ]
 
     with index.reading() as table:
-        collection = Corpus([(table, shelf.store)], EVERYTHING)
+        collection = TableCorpus([(table, shelf.store)], EVERYTHING)
         rows = collection.allowed.nonzero()[0]
         texts = dict(zip(rows.tolist(), collection.texts(rows), strict=True))
         postings = collection.postings([term_hash("cach")])
@@ -268,7 +268,7 @@ def test_an_edit_is_found_by_keyword_before_it_is_embedded(shelf):
 
 
 def test_pages_of_many_with_few_dates_are_slices_of_the_whole(shelf, monkeypatch):
-    monkeypatch.setattr("byheart.search.index._SAMPLE_STEP", 3)
+    monkeypatch.setattr("byheart.search.local.index._SAMPLE_STEP", 3)
     days = random.Random(0).choices(range(3), k=60)
     ids = [shelf.add("note", embed=False, created_at=NOW + day * DAY) for day in days]
     oldest_first = sorted(ids, key=lambda id: days[ids.index(id)])

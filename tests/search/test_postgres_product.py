@@ -9,7 +9,7 @@ from support.postgres import index_tables, sql
 
 import byheart
 from byheart.errors import NotAllowed
-from byheart.search import Index
+from byheart.search.local.index import LocalIndex
 from byheart.stores.postgres import PostgresStore
 
 pytestmark = pytest.mark.databases
@@ -19,13 +19,13 @@ pytestmark = pytest.mark.databases
 def location(new_store, home, monkeypatch):
     monkeypatch.setenv("BYHEART_STORE", location := new_store("postgres"))
     monkeypatch.setenv("BYHEART_INDEX", "postgres")
-    reading = Index.reading
+    reading = LocalIndex.reading
 
     def never_of_the_database(index):
         assert not isinstance(index.source, PostgresStore)
         return reading(index)
 
-    monkeypatch.setattr(Index, "reading", never_of_the_database)
+    monkeypatch.setattr(LocalIndex, "reading", never_of_the_database)
     return location
 
 

@@ -8,8 +8,7 @@ from support.front_doors import eventually
 from support.postgres import FILTERS
 from support.search import NOW, SPACE
 
-from byheart.search import Filter, Index
-from byheart.search.postgres import PostgresIndex
+from byheart.search import Filter
 
 pytestmark = pytest.mark.databases
 
@@ -54,11 +53,6 @@ def assert_same_reads(twins, ids, filter):
 
 def figures(found):
     return found.ids, found.created, found.updated, found.importance, found.size
-
-
-def test_every_read_of_the_local_index_has_its_twin():
-    public = {name for name in vars(Index) if not name.startswith("_")}
-    assert public - vars(PostgresIndex).keys() == {"reading"}
 
 
 def test_any_history_reads_as_in_the_local_index(twins, monkeypatch):

@@ -44,7 +44,7 @@ def fill(shelf, count=20):
 
 def records_read_at_start(shelf):
     source = CountingSource(shelf.store)
-    Indexes(source, shelf.folder, shelf.model)[SPACE].count(EVERYTHING)
+    Indexes.local(source, shelf.folder, shelf.model)[SPACE].count(EVERYTHING)
     return source.records
 
 
@@ -68,7 +68,7 @@ def test_a_new_process_reads_only_the_tail_and_an_idle_read_is_one_call(shelf):
     fill(shelf)
     shelf.add("the tail", embed=False)
     source = CountingSource(shelf.store)
-    index = Indexes(source, shelf.folder, shelf.model)[SPACE]
+    index = Indexes.local(source, shelf.folder, shelf.model)[SPACE]
     assert index.count(EVERYTHING) == 21
     assert source.records < 8
     source.calls = 0
@@ -155,7 +155,7 @@ def test_a_restored_store_is_followed(shelf, tmp_path):
     backup = Shelf(tmp_path / "backup", shelf.model)
     kept = backup.add("Only in the backup")
     source = CountingSource(shelf.store)
-    index = Indexes(source, shelf.folder, shelf.model)[SPACE]
+    index = Indexes.local(source, shelf.folder, shelf.model)[SPACE]
     assert fill(shelf) == listed(index)
     source.store = backup.store
     assert listed(index) == [kept]

@@ -7,7 +7,6 @@ import psycopg
 
 from byheart.domain.records import Memory, Record, new_id
 from byheart.search import Filter, Indexes, encode_memory
-from byheart.search.postgres import PostgresIndexes
 from byheart.stores import open_store
 from support.search import NOW, SPACE, Shelf
 
@@ -30,12 +29,12 @@ class Twins(Shelf):
     def __init__(self, location, home, model):
         self.location, self.folder, self.model = location, home / "indexes", model
         self.store = open_store(location)
-        self.indexes, self.locals = self.reopened(), Indexes(self.store, self.folder, model)
+        self.indexes, self.locals = self.reopened(), Indexes.local(self.store, self.folder, model)
         self.local = self.locals[SPACE]
         self.dice = random.Random(7)
 
     def reopened(self, model=None):
-        return PostgresIndexes(self.store, model or self.model)
+        return Indexes.in_postgres(self.store, model or self.model)
 
     def close(self):
         self.indexes.close()

@@ -23,7 +23,7 @@ class Shelf:
 
     def reopened(self, model=None):
         """Indexes as a new process would have them."""
-        return Indexes(self.store, self.folder, model or self.model)
+        return Indexes.local(self.store, self.folder, model or self.model)
 
     def add(self, content, *, embed=True, space=SPACE, created_at=NOW, **fields):
         memory = Memory(content=content, created_at=created_at, updated_at=NOW, **fields)

@@ -11,7 +11,7 @@ import numpy as np
 from byheart.domain.records import attached_id
 from byheart.search import encodings
 from byheart.search.arrays import Array, Mask, Rows, top
-from byheart.search.collection import Corpus, Postings, within_budget
+from byheart.search.corpus import Postings, TableCorpus, within_budget
 from byheart.search.encodings import Scheme, read_vectors
 from byheart.search.entries import ROW
 from byheart.search.local.segments import COUNT_BITS, Segment, starts_of
@@ -354,7 +354,9 @@ class CandidateRows:
         return packed
 
 
-class CandidateCorpus(Corpus):
+class CandidateCorpus(TableCorpus):
+    """The fetched candidates, with term statistics of the whole spaces, so that scores agree."""
+
     def __init__(
         self,
         spaces: Sequence[tuple[CandidateRows | Table, RecordSource]],

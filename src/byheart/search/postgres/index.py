@@ -1,21 +1,20 @@
-"""The index that the database answers. A process keeps nothing of a space but its counts."""
+"""`PostgresIndex`, whose reads are SQL queries. A process keeps only the counts of a space."""
 
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import partial
+from contextlib import suppress
 from itertools import chain
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
 
 from byheart.embedding import Model
 from byheart.search.arrays import Array, Floats, top
-from byheart.search.collection import Corpus, within_budget
+from byheart.search.corpus import Corpus, TableCorpus, within_budget
 from byheart.search.encodings import Scheme
 from byheart.search.entries import FIGURES, ROW, facet_hash, key_of
-from byheart.search.index import Index, Indexes, IndexStats, caught_up_so_far, named_tags
+from byheart.search.index import Index, IndexStats, caught_up_so_far, named_tags
 from byheart.search.local.table import Table
 from byheart.search.postgres.candidates import (
     CandidateCorpus,
@@ -45,10 +44,8 @@ from byheart.search.postgres.tables import (
 from byheart.search.queries import Filter
 from byheart.search.ranking.candidates import POSTINGS_BUDGET, near_span, worth_of_terms
 from byheart.search.ranking.query import ParsedQuery, QueryPart
-from byheart.search.ranking.rank import RankedHit
 from byheart.search.terms import forget_cached_words
 from byheart.stores.base import RecordSource
-from byheart.stores.postgres import PostgresStore
 
 T = TypeVar("T")
 
@@ -56,12 +53,16 @@ _ATTEMPTS = 5
 _PAGE = 10_000
 _LEAST_COMPARED = 100
 
+CANDIDATES = 160
+"""Passages fetched from each space: about three for each seed of the ranking."""
+_CANDIDATES_PER_HIT = 4
+
 
 class PostgresIndex(Index):
-    is_in_memory = False
-
     def __init__(self, database: Database, model: Model, space: str) -> None:
-        super().__init__(database.store, None, model, space)
+        self.source: RecordSource = database.store
+        self.space = space
+        self._model = model
         self.database = database
         self._follower = IndexFollower(database, model, space)
 
@@ -244,15 +245,6 @@ class PostgresIndex(Index):
         return read_together([self], read, known=known, long=long)
 
 
-class PostgresIndexes(Indexes):
-    def __init__(self, store: PostgresStore, model: Model) -> None:
-        super().__init__(store, Path(), model)
-        self._database = Database(store)
-
-    def _make(self, space: str) -> Index:
-        return PostgresIndex(self._database, self._model, space)
-
-
 def read_together(
     indexes: Sequence[PostgresIndex],
     step: Callable[[Sequence[Tables]], T],
@@ -314,88 +306,73 @@ def _no_vectors() -> tuple[list[str], Floats]:
     return [], np.zeros((0, 0), np.float32)
 
 
-DRAWN = 160
-"""Passages from each space: about three for each seed of the ranking."""
-_DRAWN_PER_HIT = 4
-
-Judged = tuple[list[RankedHit], dict[str, str]]
-
-
-def rank_candidates(
+def read_candidates(
     indexes: Sequence[Index],
     in_memory: Mapping[Index, Table],
-    reading: ParsedQuery,
+    parsed: ParsedQuery,
     filter: Filter,
     k: int,
-    judge: Callable[[Corpus], Judged],
-) -> Judged:
-    """What `judge` makes of the indexes as one collection, from which it wants `k` hits."""
+    read: Callable[[Corpus], list[T]],
+) -> list[T]:
+    """`search.read_corpus` where some of the indexes are in the database."""
     remote = [index for index in indexes if isinstance(index, PostgresIndex)]
     condition = Condition.of(filter)
 
-    def search(tables: Sequence[Tables]) -> Judged:
-        drawings = {
-            index: CandidateQuery(index.database, one, condition)
-            for index, one in zip(remote, tables, strict=True)
-            if one.state.passages
+    def search(tables: Sequence[Tables]) -> list[T]:
+        queries: dict[Index, CandidateQuery] = {
+            index: CandidateQuery(index.database, own, condition)
+            for index, own in zip(remote, tables, strict=True)
+            if own.state.passages
         }
         local = [(table, index.source) for index, table in in_memory.items() if len(table)]
-        whole = _statistics(reading, list(drawings.values()), local)
-        parts = list(map(partial(_wanted, remote[0], reading, whole), reading.parts))
+        whole = _statistics(parsed, list(queries.values()), local)
+        parts = [_query_terms(remote[0], parsed, whole, part) for part in parsed.parts]
 
-        def spaces() -> list[tuple[CandidateRows | Table, RecordSource]]:
-            drawn = {
-                index: CandidateRows(drawing, index.source, index.scheme)
-                for index, drawing in drawings.items()
-                if drawing.passages
-            }
-            held: dict[Index, CandidateRows | Table] = {**drawn, **in_memory}  # type: ignore[dict-item]
-            return [(held[index], index.source) for index in indexes if held.get(index)]
+        def read_fetched() -> list[T]:
+            while True:
+                rows: dict[Index, CandidateRows | Table] = dict(in_memory)
+                for index in remote:
+                    if index in queries and queries[index].passages:
+                        rows[index] = CandidateRows(queries[index], index.source, index.scheme)
+                spaces = [(rows[index], index.source) for index in indexes if rows.get(index)]
+                with suppress(NeighboursMissing):  # they have been fetched, so read again
+                    return read(CandidateCorpus(spaces, filter, whole)) if spaces else []
 
-        count = max(DRAWN, _DRAWN_PER_HIT * k)
+        count = max(CANDIDATES, _CANDIDATES_PER_HIT * k)
         while True:  # until long memories no longer crowd out the others
-            for drawing in drawings.values():
-                drawing.draw(parts, count)
-            judged = None
-            while judged is None:
-                try:
-                    judged = (
-                        judge(CandidateCorpus(some, filter, whole))
-                        if (some := spaces())
-                        else ([], {})
-                    )
-                except NeighboursMissing:
-                    continue
-            if len(judged[0]) >= k or all(one.is_exhausted for one in drawings.values()):
-                return judged
+            for query in queries.values():
+                query.draw(parts, count)
+            found = read_fetched()
+            if len(found) >= k or all(query.is_exhausted for query in queries.values()):
+                return found
             count *= 4
 
     return read_together(remote, search)
 
 
 def _statistics(
-    reading: ParsedQuery,
+    parsed: ParsedQuery,
     drawings: Sequence[CandidateQuery],
     local: Sequence[tuple[Table, RecordSource]],
 ) -> CorpusStats:
     states = [drawing.tables.state for drawing in drawings]
     passages, length = sum(one.passages for one in states), sum(one.length for one in states)
-    asked = () if reading.query.signals == "meaning" else (part.terms for part in reading.parts)
+    asked = () if parsed.query.signals == "meaning" else (part.terms for part in parsed.parts)
     terms, frequencies = list(set(chain.from_iterable(asked))), Counter[int]()
     for drawing in drawings if terms else ():
         frequencies.update(drawing.frequencies(terms))
     if local:
-        held = Corpus(local, Filter())
+        held = TableCorpus(local, Filter())
         passages += held.passages
         length += sum(table.total_length for table, _ in local)
         frequencies.update(dict(zip(terms, held.postings(terms).frequencies.tolist(), strict=True)))
     return CorpusStats(passages, length, frequencies)
 
 
-def _wanted(
-    index: PostgresIndex, reading: ParsedQuery, whole: CorpusStats, part: QueryPart
+def _query_terms(
+    index: PostgresIndex, parsed: ParsedQuery, whole: CorpusStats, part: QueryPart
 ) -> QueryTerms:
-    query = reading.query
+    query = parsed.query
     frequencies = np.array([whole.frequencies.get(term, 0) for term in part.terms], np.intp)
     worth = worth_of_terms(part, frequencies, whole.passages)
     shares = (worth / (worth.sum() or 1)).tolist()

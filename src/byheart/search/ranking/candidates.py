@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from byheart.search.arrays import Array, Floats, Mask, Rows, top
-from byheart.search.collection import Corpus
+from byheart.search.corpus import Corpus
 from byheart.search.entries import DAY_SECONDS, EPOCH, Mark
 from byheart.search.queries import Query
 from byheart.search.ranking.query import QueryPart, QueryVectors
@@ -28,11 +28,11 @@ def worth_of_terms(part: QueryPart, frequencies: Array, passages: int) -> Floats
 
 
 class Keywords:
-    def __init__(self, collection: Corpus, part: QueryPart) -> None:
-        self._collection = collection
-        postings = collection.postings(part.terms, POSTINGS_BUDGET)
+    def __init__(self, corpus: Corpus, part: QueryPart) -> None:
+        self._corpus = corpus
+        postings = corpus.postings(part.terms, POSTINGS_BUDGET)
         found, sizes = postings.frequencies, postings.sizes
-        self.worth = worth_of_terms(part, found, collection.passages)
+        self.worth = worth_of_terms(part, found, corpus.passages)
         """Of each term of the query."""
         shares = self.worth / (self.worth.sum() or 1)
         self.unknown = float(shares @ (found == 0))
@@ -49,7 +49,7 @@ class Keywords:
             rows, counts = rows[stays], counts[stays]
         self._shares, self._kept = shares[kept], kept
         # One row more than there are passages, for row -1 to read as empty.
-        self._counts = np.zeros((len(collection) + 1, len(kept)), np.uint8)
+        self._counts = np.zeros((len(corpus) + 1, len(kept)), np.uint8)
         self._counts[rows, np.arange(len(kept)).repeat(sizes[kept])] = counts
 
     def counts(self, rows: Rows) -> Array:
@@ -68,7 +68,7 @@ class Keywords:
 
     def bm25(self, counts: Array, lengths: Array) -> Array:
         """Scaled so that one of each term, in a passage of usual length, gives 1."""
-        damping = lengths * (_K1 * _B / (self._collection.mean_length or 1)) + _K1 * (1 - _B)
+        damping = lengths * (_K1 * _B / (self._corpus.mean_length or 1)) + _K1 * (1 - _B)
         scores: Array = counts / (counts + damping[:, None]) @ self._shares * (_K1 + 1)
         return scores
 
@@ -128,11 +128,11 @@ class Surroundings:
     is_turn: Mask
 
 
-def surroundings(collection: Corpus, rows: Rows) -> Surroundings:
-    windows = collection.around(rows, BEFORE, AFTER)
+def surroundings(corpus: Corpus, rows: Rows) -> Surroundings:
+    windows = corpus.around(rows, BEFORE, AFTER)
     windows[BEFORE] = rows
     exists = windows >= 0
-    marks = collection.at("marks", windows) * exists
+    marks = corpus.at("marks", windows) * exists
     forms = np.add.reduce(_TALLIES.take(marks) * exists) + (marks[BEFORE] & _OWN)
     is_turn = np.fromiter(map(_is_turn, forms.tolist()), np.bool_, len(rows))
     return Surroundings(windows, exists, marks, is_turn)
@@ -178,21 +178,21 @@ class Seeds:
 
 
 def find_seeds(
-    collection: Corpus, query: Query, part: QueryPart, keywords: Keywords | None, count: int
+    corpus: Corpus, query: Query, part: QueryPart, keywords: Keywords | None, count: int
 ) -> Seeds:
     gains = keywords.row_shares * np.float32(KEYWORD_SHARE) if keywords else np.zeros(0, np.float32)
     holders = keywords.rows if keywords else np.zeros(0, np.intp)
     if part.meaning:
-        rough, eligible = _rough_cosines(collection, part.meaning), collection.column("embedded")
+        rough, eligible = _rough_cosines(corpus, part.meaning), corpus.column("embedded")
     else:
-        rough, eligible = np.zeros(len(collection), np.float32), np.zeros(len(collection), bool)
+        rough, eligible = np.zeros(len(corpus), np.float32), np.zeros(len(corpus), bool)
     if not eligible[holders].all():
         lacking = ~eligible
         rough[lacking] = 0
         gains = np.where(lacking[holders], gains * np.float32(UNEMBEDDED_BOOST), gains)
         eligible = eligible.copy()
         eligible[holders] = True
-    eligible = eligible & collection.allowed
+    eligible = eligible & corpus.allowed
     if not eligible.all():
         np.copyto(rough, -np.inf, where=~eligible)
 
@@ -201,17 +201,17 @@ def find_seeds(
     np.add.at(rough, holders, gains)
     ranked = rough
     if part.period and keywords:
-        near = is_near(collection.column("dated"), part.period, query.now)
+        near = is_near(corpus.column("dated"), part.period, query.now)
         ranked = np.add(rough, _PERIOD_BONUS, out=rough.copy(), where=near)
     best = top(ranked, count)
     floor = float(rough[best[-1]]) if len(best) == count else 0
     return Seeds(np.concatenate([best, rows]), cosines, rough, floor)
 
 
-def _rough_cosines(collection: Corpus, meaning: QueryVectors) -> Floats:
+def _rough_cosines(corpus: Corpus, meaning: QueryVectors) -> Floats:
     """As if every vector lay at the usual distance from the centre."""
     probe, centre = meaning.vector - meaning.centre, meaning.centre
     probe /= math.sqrt(max(float((probe @ probe) * (1 - centre @ centre)), 1e-8))
-    cosines = collection.dots(probe)
+    cosines = corpus.dots(probe)
     cosines -= probe @ centre
     return cosines

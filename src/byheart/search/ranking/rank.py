@@ -10,7 +10,7 @@ import numpy as np
 
 from byheart.embedding import Reranker
 from byheart.search.arrays import Array, Floats, Rows
-from byheart.search.collection import Corpus
+from byheart.search.corpus import Corpus
 from byheart.search.queries import Match
 from byheart.search.ranking.profiles import KEYWORDS, KINDS, profile_name, read_data
 from byheart.search.ranking.query import ENGLISH_TERMS, LONG_CHARACTERS, ParsedQuery, QueryPart
@@ -114,9 +114,9 @@ class RankedHit:
     is_turn: bool
 
 
-def rank(collection: Corpus, reading: ParsedQuery, k: int) -> list[RankedHit]:
+def rank(corpus: Corpus, parsed: ParsedQuery, k: int) -> list[RankedHit]:
     """A memory takes the best place that any part of the query gives it."""
-    found = [_rank_part(collection, reading, part, k) for part in reading.parts]
+    found = [_rank_part(corpus, parsed, part, k) for part in parsed.parts]
     if len(found) == 1:
         return found[0]
     best: dict[str, RankedHit] = {}
@@ -124,7 +124,7 @@ def rank(collection: Corpus, reading: ParsedQuery, k: int) -> list[RankedHit]:
         best.setdefault(hit.match.id, hit)
     hits = list(best.values())[:k]
     # Where the question in a log finds the same memory, its passage is the one to show.
-    asked = {one[0].match.id: one[0].match.span for one in found[1:] if one and reading.is_pasted}
+    asked = {one[0].match.id: one[0].match.span for one in found[1:] if one and parsed.is_pasted}
     matches = [replace(hit.match, span=asked.get(hit.match.id, hit.match.span)) for hit in hits]
     return [
         replace(hit, match=match) for hit, match in zip(hits, non_increasing(matches), strict=True)
@@ -137,39 +137,37 @@ def non_increasing(matches: list[Match]) -> list[Match]:
     return [replace(m, confidence=ceiling) for m, ceiling in zip(matches, ceilings, strict=True)]
 
 
-def _doubt(reading: ParsedQuery, part: QueryPart, found: Candidates) -> Array | float:
+def _doubt(parsed: ParsedQuery, part: QueryPart, found: Candidates) -> Array | float:
     """What one part of a long query gives up against the others."""
-    if part is not reading.parts[0]:  # in prose, one sentence is seldom the whole question
-        return 0 if reading.is_pasted else _DOUBT
-    if not reading.is_pasted:
+    if part is not parsed.parts[0]:  # in prose, one sentence is seldom the whole question
+        return 0 if parsed.is_pasted else _DOUBT
+    if not parsed.is_pasted:
         return 0
     # To a model all logs are alike, so a match on one needs some of its words.
     lacking: Array = np.maximum(1 - found.values[AT["words"]] / _ENOUGH_OF_A_LOG, 0)
     return _DOUBT * lacking
 
 
-def _rank_part(
-    collection: Corpus, reading: ParsedQuery, part: QueryPart, k: int
-) -> list[RankedHit]:
-    query = reading.query
-    found = find_candidates(collection, query, part, k)
+def _rank_part(corpus: Corpus, parsed: ParsedQuery, part: QueryPart, k: int) -> list[RankedHit]:
+    query = parsed.query
+    found = find_candidates(corpus, query, part, k)
     if found is None:
         return []
     weights = load_weights(profile_name(query.model if part.meaning else None, query.signals))
     shares = weights.shares(found)
-    if len(reading.parts) > 1 and query.signals != "meaning":
-        shares[:, AT["baseline"]] -= _doubt(reading, part, found)
+    if len(parsed.parts) > 1 and query.signals != "meaning":
+        shares[:, AT["baseline"]] -= _doubt(parsed, part, found)
     scores = shares.sum(axis=1)
-    ranked = best_of_each(scores, collection.heads(found.rows))
+    ranked = best_of_each(scores, corpus.heads(found.rows))
     confidences = weights.confidences(found, scores, ranked, k).tolist()
     places = ranked[:k]
     rows = found.rows[places]
 
     similarities: dict[int, float] = {}
     if part.meaning and len(embedded := rows[~found.by_keywords[places]]):
-        cosines = (collection.unit_vectors(embedded) @ part.meaning.vector).clip(-1, 1)
+        cosines = (corpus.unit_vectors(embedded) @ part.meaning.vector).clip(-1, 1)
         similarities = dict(zip(embedded.tolist(), cosines.tolist(), strict=True))
-    columns = collection.ids(rows), collection.spans(rows), rows.tolist(), places.tolist()
+    columns = corpus.ids(rows), corpus.spans(rows), rows.tolist(), places.tolist()
     hits = []
     for id, span, row, place, confidence in zip(*columns, confidences, strict=True):
         parts = zip(SIGNALS, shares[place].tolist(), strict=True) if query.explain else ()
@@ -189,15 +187,15 @@ def can_help(question: str) -> bool:
     return len(question) <= LONG_CHARACTERS and not ENGLISH_TERMS.isdisjoint(term_hashes(question))
 
 
-def turns_to_read(collection: Corpus, hits: list[RankedHit]) -> dict[str, str]:
+def turns_to_read(corpus: Corpus, hits: list[RankedHit]) -> dict[str, str]:
     """By id, each after the end of the turn before it. Notes gain nothing from it."""
     turns = [hit for hit in hits[:DEPTH] if hit.is_turn]
     if len(turns) < 2:
         return {}
     rows = np.array([hit.row for hit in turns], np.intp)
-    before = collection.around(rows, 1, 0)[0]
+    before = corpus.around(rows, 1, 0)[0]
     before = np.where(before < 0, rows, before)
-    pairs = zip(collection.texts(before), collection.texts(rows), strict=True)
+    pairs = zip(corpus.texts(before), corpus.texts(rows), strict=True)
     return {
         hit.match.id: own if earlier == own else f"{earlier[-_LEAD_IN_CHARACTERS:]}\n{own}"
         for hit, (earlier, own) in zip(turns, pairs, strict=True)

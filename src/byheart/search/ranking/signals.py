@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from byheart.search.arrays import Array, Floats, Mask, Rows
-from byheart.search.collection import Corpus
+from byheart.search.corpus import Corpus
 from byheart.search.entries import Mark
 from byheart.search.queries import Query
 from byheart.search.ranking.candidates import (
@@ -90,44 +90,44 @@ class Candidates:
         return self.is_turn + 2 * self.by_keywords
 
 
-def find_candidates(collection: Corpus, query: Query, part: QueryPart, k: int) -> Candidates | None:
-    keywords = None if query.signals == "meaning" else Keywords(collection, part)
+def find_candidates(corpus: Corpus, query: Query, part: QueryPart, k: int) -> Candidates | None:
+    keywords = None if query.signals == "meaning" else Keywords(corpus, part)
     count = max(SHORTLIST, k)
     while True:  # until one long memory no longer crowds out the others
-        seeds = find_seeds(collection, query, part, keywords, int(count * _SEEDS_PER_CANDIDATE))
+        seeds = find_seeds(corpus, query, part, keywords, int(count * _SEEDS_PER_CANDIDATE))
         if not len(seeds.rows):
             return None
-        found = _shortlist(collection, query, part, keywords, seeds, count)
-        if len(found.rows) < count or len(set(collection.heads(found.rows).tolist())) >= k:
+        found = _shortlist(corpus, query, part, keywords, seeds, count)
+        if len(found.rows) < count or len(set(corpus.heads(found.rows).tolist())) >= k:
             return found
         count *= 4
 
 
 def _shortlist(
-    collection: Corpus,
+    corpus: Corpus,
     query: Query,
     part: QueryPart,
     keywords: Keywords | None,
     seeds: Seeds,
     count: int,
 ) -> Candidates:
-    rows, around = _pool(collection, seeds, with_replies=keywords is not None)
+    rows, around = _pool(corpus, seeds, with_replies=keywords is not None)
     values = np.zeros((len(SIGNALS), len(rows)), np.float32)
     values[AT["baseline"]] = 1
     is_turn = around.is_turn & (keywords is not None)
-    by_keywords = ~collection.at("embedded", rows) if part.meaning else np.ones(len(rows), bool)
+    by_keywords = ~corpus.at("embedded", rows) if part.meaning else np.ones(len(rows), bool)
     if keywords:
-        _match_words(values, collection, part, keywords, rows)
+        _match_words(values, corpus, part, keywords, rows)
         if part.period:
-            near = nearness(collection.at("dated", rows), part.period, query.now)
+            near = nearness(corpus.at("dated", rows), part.period, query.now)
             values[AT["date"]] = near - near.max()
         if is_turn.any():
             _read_context(values, keywords, seeds, around)
-            _read_turns(values, collection, part, rows, around)
+            _read_turns(values, corpus, part, rows, around)
     if part.meaning:
         # The rough cosine took every vector to lie at the usual distance from the centre.
         centre = part.meaning.centre
-        spread = 1 + centre @ centre - 2 * collection.projection(centre)[rows]
+        spread = 1 + centre @ centre - 2 * corpus.projection(centre)[rows]
         stretch = np.sqrt(max(1 - centre @ centre, 1e-4) / np.maximum(spread, 1e-4))
         values[AT["meaning"]] = seeds.cosines[rows] * stretch * ~by_keywords
     as_note, as_turn = _SHORTLISTING @ values
@@ -138,25 +138,25 @@ def _shortlist(
         values.take(kept, axis=1),
         is_turn[kept],
         by_keywords[kept],
-        collection.passages,
+        corpus.passages,
         part.words,
         keywords.unknown if keywords else 0,
     )
     if keywords and part.meaning and part.meaning.token_terms:
-        _match_tokens(found, collection, part.meaning, keywords, around.windows.take(kept, axis=1))
+        _match_tokens(found, corpus, part.meaning, keywords, around.windows.take(kept, axis=1))
     return found
 
 
-def _pool(collection: Corpus, seeds: Seeds, *, with_replies: bool) -> tuple[Rows, Surroundings]:
+def _pool(corpus: Corpus, seeds: Seeds, *, with_replies: bool) -> tuple[Rows, Surroundings]:
     """The seeds, and the turns beside them: an answer may share no word with its question."""
     rows = _distinct(seeds.rows)
-    around = surroundings(collection, rows)
+    around = surroundings(corpus, rows)
     if not (with_replies and around.is_turn.any()):
         return rows, around
     beside = around.windows.take(_REPLIES, axis=0).compress(around.is_turn, axis=1).ravel()
     beside = beside[(beside >= 0) & (seeds.rough[beside] > -np.inf)]
     rows = _distinct(np.concatenate([rows, beside]))
-    return rows, surroundings(collection, rows)
+    return rows, surroundings(corpus, rows)
 
 
 def _distinct(rows: Rows) -> Rows:
@@ -169,9 +169,9 @@ def _distinct(rows: Rows) -> Rows:
 
 
 def _match_words(
-    values: Floats, collection: Corpus, part: QueryPart, keywords: Keywords, rows: Rows
+    values: Floats, corpus: Corpus, part: QueryPart, keywords: Keywords, rows: Rows
 ) -> None:
-    counts, lengths = keywords.counts(rows), collection.at("length", rows)
+    counts, lengths = keywords.counts(rows), corpus.at("length", rows)
     values[AT["words"]] = keywords.coverage(counts)
     values[AT["word counts"]] = keywords.bm25(counts, lengths)
     if part.is_terse:
@@ -180,7 +180,7 @@ def _match_words(
         named = np.sqrt(keywords.coverage_of(counts, part.identifiers) / 2)
         values[AT["literal"]] = np.maximum(values[AT["literal"]], named)
     values[AT["length"]] = np.log(np.maximum(lengths / _USUAL_LENGTH, 1))
-    if (parts := collection.at("part", rows)).any():
+    if (parts := corpus.at("part", rows)).any():
         # A text opens with its subject, so a later passage must add a word to be as good.
         adds_nothing = keywords.coverage(counts * (keywords.counts(rows - parts) == 0)) == 0
         values[AT["later passage"]] = (parts > 0) & adds_nothing
@@ -199,9 +199,9 @@ def _read_context(values: Floats, keywords: Keywords, seeds: Seeds, around: Surr
 
 
 def _read_turns(
-    values: Floats, collection: Corpus, part: QueryPart, rows: Rows, around: Surroundings
+    values: Floats, corpus: Corpus, part: QueryPart, rows: Rows, around: Surroundings
 ) -> None:
-    speakers, marks = collection.at("speaker", rows), around.marks[BEFORE]
+    speakers, marks = corpus.at("speaker", rows), around.marks[BEFORE]
     present = set(speakers.tolist())
     if named := [term for term in part.terms if term in present]:
         values[AT["speaker"]] = -1
@@ -212,20 +212,20 @@ def _read_turns(
         values[AT["tells when"]] = (has(marks, Mark.TELLS_TIME) - 0.5) * (
             0.4 + 0.6 * part.asks_when
         )
-    values[AT["specifics"]] = np.log1p(collection.at("specifics", rows), dtype=np.float32)
+    values[AT["specifics"]] = np.log1p(corpus.at("specifics", rows), dtype=np.float32)
     values[AT["only asks"]] = has(marks, Mark.ENDS_ASKING)
 
 
 def _match_tokens(
-    found: Candidates, collection: Corpus, meaning: QueryVectors, keywords: Keywords, windows: Rows
+    found: Candidates, corpus: Corpus, meaning: QueryVectors, keywords: Keywords, windows: Rows
 ) -> None:
     """For each token of the query, its likeness to the closest token of each passage."""
-    counts = collection.at("tokens", found.rows)
+    counts = corpus.at("tokens", found.rows)
     (places,) = counts.nonzero()
     if not len(places):
         return
     rows, counts = found.rows[places], counts[places]
-    distances = collection.token_distances(rows, meaning.token_bits)
+    distances = corpus.token_distances(rows, meaning.token_bits)
     closest: Array = np.minimum.reduceat(distances, counts.cumsum() - counts)
     # The root makes a fair match of every word worth more than a perfect match of a few.
     likeness = np.sqrt(np.maximum(1 - closest * (2 / len(meaning.vector)), 0), dtype=np.float32)
@@ -233,7 +233,7 @@ def _match_tokens(
     weights /= weights.sum()
     own = found.values[AT["word meanings"], places] = likeness @ weights
     if found.is_turn.any():  # only neighbours that are candidates too have been compared
-        places_by_row = np.full(len(collection) + 1, len(rows), np.min_scalar_type(len(rows)))
+        places_by_row = np.full(len(corpus) + 1, len(rows), np.min_scalar_type(len(rows)))
         places_by_row[rows] = np.arange(len(rows))
         padded = np.concatenate([likeness, likeness[:1] * 0])
         beside = padded.take(places_by_row.take(windows.take(places, axis=1)), axis=0)

@@ -1,10 +1,11 @@
-"""Several spaces as one collection of passages: all that the ranking reads."""
+"""The passages of the spaces that are searched together, which is all that the ranking reads."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from typing import Protocol
 
 import numpy as np
 
@@ -31,8 +32,59 @@ class Postings:
     """For each term, the rows that hold it. Equal to `sizes`, unless the term was left out."""
 
 
-class Corpus:
+class Corpus(Protocol):
     """A row is a passage. Arrays cover every row, replaced ones too: mask them with `allowed`."""
+
+    allowed: Mask
+    """The rows that pass the search's filter."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def passages(self) -> int:
+        """How many the spaces hold, whatever the filter, and whether or not they are rows here."""
+
+    @property
+    def mean_length(self) -> float:
+        """The mean number of terms in those passages."""
+
+    def column(self, name: str) -> Array:
+        """Read only: a field of `Row`, or `visible`, `is_head`, `embedded` or `superseded`."""
+
+    def at(self, name: str, rows: Rows) -> Array:
+        """`column(name)[rows]`, without joining the columns of a large space and a small one."""
+
+    def heads(self, rows: Rows) -> Rows:
+        """The first row of each row's memory."""
+
+    def around(self, rows: Rows, before: int, after: int) -> Rows:
+        """A column for each row: the first rows of the memories around it in its session, or -1."""
+
+    def postings(self, hashes: Sequence[int], budget: int | None = None) -> Postings:
+        """Past `budget` postings, the commonest terms are left out, but never the rarest."""
+
+    def dots(self, vector: Floats) -> Floats:
+        """A new array of each row's unit vector times `vector`. Zero where it is not embedded."""
+
+    def projection(self, direction: Floats) -> Floats:
+        """Read only: `dots` for a fixed vector, such as a model's mean, kept between searches."""
+
+    def unit_vectors(self, rows: Rows) -> Floats:
+        """For one or more embedded rows."""
+
+    def token_distances(self, rows: Rows, probes: Array) -> Array:
+        """For each token of the rows in turn and each probe, the bits in which they differ."""
+
+    def ids(self, rows: Rows) -> list[str]: ...
+
+    def spans(self, rows: Rows) -> list[tuple[int, int]]: ...
+
+    def texts(self, rows: Rows) -> list[str]:
+        """Each passage, read from the store. Empty if its memory was erased a moment ago."""
+
+
+class TableCorpus(Corpus):
+    """The tables of several spaces, with their rows numbered straight through."""
 
     def __init__(self, spaces: Sequence[tuple[Table, RecordSource]], filter: Filter) -> None:
         self._tables = [table for table, _ in spaces]
@@ -51,13 +103,11 @@ class Corpus:
         return self._size
 
     def column(self, name: str) -> Array:
-        """Read only: a field of `Row`, or `visible`, `is_head`, `embedded` or `superseded`."""
         if name not in self._columns:
             self._columns[name] = _joined([table.column(name) for table in self._tables])
         return self._columns[name]
 
     def at(self, name: str, rows: Rows) -> Array:
-        """`column(name)[rows]`, without joining the columns of a large space and a small one."""
         if len(self._tables) == 1 or self._size < _CHEAP_TO_JOIN:
             return self.column(name).take(rows)
         values = self._tables[0].column(name).take(rows, mode="clip")
@@ -74,16 +124,13 @@ class Corpus:
 
     @cached_property
     def mean_length(self) -> float:
-        """Terms in a visible passage."""
         return sum(table.total_length for table in self._tables) / max(self.passages, 1)
 
     def heads(self, rows: Rows) -> Rows:
-        """The first row of each row's memory."""
         heads: Rows = rows - self.at("part", rows)
         return heads
 
     def around(self, rows: Rows, before: int, after: int) -> Rows:
-        """A column for each row: the first rows of the memories around it in its session, or -1."""
         heads = self.heads(rows)
         if len(self._tables) == 1:
             return self._tables[0].order().around(heads, before, after)
@@ -94,7 +141,6 @@ class Corpus:
         return windows
 
     def postings(self, hashes: Sequence[int], budget: int | None = None) -> Postings:
-        """Past `budget` postings, the commonest terms are left out, but never the rarest."""
         wanted = np.array(hashes, np.uint64)
         by_term: list[list[tuple[int, Array]]] = [[] for _ in hashes]
         totals = [0] * len(hashes)
@@ -109,7 +155,7 @@ class Corpus:
         rows = np.array([base for base, _ in pieces], np.intp).repeat([len(p) for _, p in pieces])
         rows += packed >> COUNT_BITS
         packed &= LARGEST_COUNT
-        if self.passages < self._size:
+        if self.passages < self._size:  # some rows were replaced or erased, and must not count
             kept = self.column("visible")[rows]
             dropped = sizes.cumsum().searchsorted((~kept).nonzero()[0], "right")
             lost = np.bincount(dropped, minlength=len(sizes))
@@ -118,21 +164,17 @@ class Corpus:
         return Postings(rows, packed, sizes, frequencies)
 
     def dots(self, vector: Floats) -> Floats:
-        """A new array of each row's unit vector times `vector`. Zero where it is not embedded."""
         return _joined([table.dots(vector) for table in self._tables])
 
     def projection(self, direction: Floats) -> Floats:
-        """Read only: `dots` for a fixed vector, such as a model's mean, kept between searches."""
         return _joined([table.projection(direction) for table in self._tables])
 
     def unit_vectors(self, rows: Rows) -> Floats:
-        """For one or more embedded rows."""
         vectors = np.array([part.vectors[row] for part, row in self._locate(rows)])
         units: Floats = vectors * self.at("scale", rows)[:, None]
         return units
 
     def token_distances(self, rows: Rows, probes: Array) -> Array:
-        """For each token of the rows in turn and each probe, the bits in which they differ."""
         bits = np.concatenate([part.bits_of(row) for part, row in self._locate(rows)])
         return differing_bits(bits, probes)
 
@@ -144,7 +186,6 @@ class Corpus:
         return list(zip(starts.tolist(), ends.tolist(), strict=True))
 
     def texts(self, rows: Rows) -> list[str]:
-        """Each passage, read from the store. Empty if its memory was erased a moment ago."""
         whole = {}
         for (_, _, inside), source in zip(self._split(rows), self._sources, strict=True):
             for id, record in source.get(set(self.ids(rows[inside]))).items():
