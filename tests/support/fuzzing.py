@@ -27,7 +27,7 @@ from byheart.relay import link
 from byheart.relay.screening import screen_line
 from byheart.settings import load_settings
 from byheart.team.format import read_note
-from byheart.text.dates import named_period, parse_period, time_zone
+from byheart.text.dates import find_date, parse_period, time_zone
 from byheart.text.front_matter import read_page
 from byheart.text.secrets import mask_secrets
 from support.importers import fill
@@ -126,7 +126,7 @@ def prepare(host):
 
 def query(text, host):
     call(host, "recall", query=text[:16_000])
-    named_period(text[:16_000], NOW.date())
+    find_date(text[:16_000], NOW.date())
 
 
 def note(text, host):

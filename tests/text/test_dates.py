@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from byheart.errors import InvalidInput
-from byheart.text.dates import parse_moment, parse_period, time_zone
+from byheart.text.dates import find_date, parse_moment, parse_period, time_zone
 
 ZONE = time_zone("<+13>-13")
 NOW = datetime(2024, 5, 15, 0, 20, tzinfo=ZONE)  # a Wednesday, and still Tuesday in UTC
@@ -146,3 +146,13 @@ for text in ("2024-05-08", "2024-05-08T10:00Z", "today", "last week", "7d", "May
 print("dateparser" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["yesterday", "gestern", "last week", "last month", "last Monday", "3 days ago", "9 März 2024"],
+)
+def test_an_argument_and_a_sentence_name_the_same_days(text):
+    start, end = (moment.astimezone(ZONE) for moment in parse_period(text, NOW))
+    found = find_date(f"what broke {text}?", NOW.date())
+    assert (found.first, found.last) == (start.date(), (end - TICK).date())

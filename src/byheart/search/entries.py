@@ -20,7 +20,7 @@ from byheart.search.encodings import EncodedVectors, Scheme, read_vectors
 from byheart.search.passages import split_passages
 from byheart.search.terms import term_hashes
 from byheart.stores.base import RecordSource
-from byheart.text.dates import named_day
+from byheart.text.dates import find_day
 
 EPOCH = date(1970, 1, 1)
 DAY_SECONDS = 86_400
@@ -71,7 +71,7 @@ _TIME_WORDS = frozenset(
     months year years monday tuesday wednesday thursday friday saturday sunday""".split()  # noqa: SIM905
 )
 _SPECIFIC = re.compile(r"[a-zа-я] [A-ZА-Я]|\d+|[\"“«「`]")
-_stamped_day = lru_cache(maxsize=1)(named_day)  # the turns of a session share their stamp
+_stamped_day = lru_cache(maxsize=1)(find_day)  # the turns of a session share their stamp
 
 
 def read_cues(memory: Memory, passages: list[str]) -> list[Cues]:

@@ -1,8 +1,15 @@
-"""Dates and periods as people type them, read in the caller's time zone."""
+"""Dates and periods as people type them, read in the caller's time zone.
+
+`parse_period` reads an argument that is a date, and `find_date` finds one in a sentence. Both use
+the same words and rules. Only an argument that these do not cover goes to dateparser, which is slow
+to import.
+"""
 
 import calendar
 import functools
+import io
 import re
+import struct
 import zoneinfo
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
@@ -12,6 +19,7 @@ from typing import Any
 from byheart.errors import InvalidInput
 
 Period = tuple[datetime, datetime]
+"""Its first instant, and the one just after its last."""
 
 _LONGEST_TEXT = 100
 _TICK = timedelta(microseconds=1)
@@ -32,23 +40,64 @@ _SPELLINGS = {
 _UNITS = {
     word: unit for unit, short in _SPELLINGS.items() for word in (unit, f"{unit}s", *short.split())
 }
-_SYNONYMS = {"today": "this day", "yesterday": "last day", "tomorrow": "next day"}
+_SYNONYMS = {
+    **dict.fromkeys(("today", "hoy", "heute", "сегодня", "今天", "今日"), "this day"),
+    **dict.fromkeys(("yesterday", "ayer", "gestern", "вчера", "昨天", "昨日"), "last day"),
+}
+_TIMES_OF_DAY = {"this morning": "today", "last night": "yesterday"}
+"""In a sentence these point to their day. As an argument they would be too wide a filter."""
 _MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _STEPS = {"this": 0, "last": -1, "previous": -1, "next": 1}
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_MONTHS = (
-    *("january", "february", "march", "april", "may", "june"),
-    *("july", "august", "september", "october", "november", "december"),
+_MONTH_NAMES = (
+    "january jan enero januar janvier janeiro gennaio января январе",
+    "february feb febrero februar février fevereiro febbraio февраля феврале",
+    "march mar marzo märz mars março марта марте",
+    "april apr abril avril aprile апреля апреле",
+    "may mayo mai maio maggio мая мае",
+    "june jun junio juni juin junho giugno июня июне",
+    "july jul julio juli juillet julho luglio июля июле",
+    "august aug agosto août августа августе",
+    "september sep sept septiembre septembre setembro settembre сентября сентябре",
+    "october oct octubre oktober octobre outubro ottobre октября октябре",
+    "november nov noviembre novembre novembro ноября ноябре",
+    "december dec diciembre dezember décembre dezembro dicembre декабря декабре",
+)
+_MONTH_NUMBERS = {
+    name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()
+}
+_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "a few": 3}
+_HALF_IN_DAYS = {"day": 0, "week": 3, "month": 15, "year": 182}
+
+_YEAR = r"(?:19|20)\d\d"
+_MONTH = "|".join(sorted(_MONTH_NUMBERS, key=len, reverse=True))
+_ORDINAL = r"(?:st|nd|rd|th)?"
+_WORD = re.compile(r"[^\W\d]+")
+_NUMERIC = re.compile(
+    rf"(?<!\d)(?P<year>{_YEAR})[-/年년] ?(?P<month>\d\d?)(?:[-/月월] ?(?P<day>\d\d?)|[月월])(?!\d)"
+)
+_SPELT = re.compile(
+    rf"\b(?:(?P<lead>in|during|since|of|early|late|last|en|im|em|в) )?"
+    rf"(?:(?P<day>\d\d?){_ORDINAL}\.? (?:of |de )?)?(?P<month>{_MONTH})\b\.?"
+    rf"(?: (?P<day_after>\d\d?){_ORDINAL}\b)?(?:,? ?(?:of |de )?(?P<year>{_YEAR})\b)?",
+    re.IGNORECASE,
+)
+_WHOLE_YEAR = re.compile(rf"\b(?:in|during|of|summer|winter|spring|fall|autumn) ({_YEAR})\b")
+_RELATIVE = re.compile(
+    rf"(?<![a-zа-я])(?:{'|'.join([*_SYNONYMS, *_TIMES_OF_DAY])}"
+    r"|(?:last|this|past) (?:week|month|year)"
+    rf"|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
+    rf"|(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?P<unit>day|week|month|year)s? ago)(?![a-zа-я])"
 )
 
 
 def parse_period(text: str, now: datetime) -> Period:
-    """From the first instant that `text` names to just after its last, in the zone of `now`."""
+    """The period, in UTC, that the whole of `text` names in the time zone of `now`."""
     words = " ".join(text[: _LONGEST_TEXT + 1].split())
     try:
         period = None
         if words and len(text) <= _LONGEST_TEXT:
-            period = _numeric(words, now) or _english(words.lower(), now) or _freeform(words, now)
+            period = _numeric(words, now) or _relative(words.lower(), now) or _freeform(words, now)
         if period:
             return period[0].astimezone(UTC), period[1].astimezone(UTC)
     except InvalidInput:
@@ -63,46 +112,66 @@ def parse_moment(text: str, now: datetime) -> datetime:
     return parse_period(text, now)[0]
 
 
-def time_zone(name: str | None) -> tzinfo:
-    """The zone for a value of `TZ`, or the machine's own for None."""
+@dataclass(frozen=True, slots=True)
+class DateMention:
+    """The days that a part of a sentence names."""
+
+    first: date
+    last: date
+    span: tuple[int, int]
+    """Where it is in the text."""
+    any_year: bool = False
+    """No year was given, so `first` and `last` are in the present one."""
+
+
+def find_date(text: str, today: date) -> DateMention | None:
+    """The day, month or year that the text mentions, outright or relative to today."""
+    if mention := _find_calendar_date(text, today.year):
+        return mention
+    if found := _WHOLE_YEAR.search(text):
+        return DateMention(date(int(found[1]), 1, 1), date(int(found[1]), 12, 31), found.span(1))
+    if not (found := _RELATIVE.search(text.lower())):
+        return None
+    noon = datetime.combine(today, time(12), UTC)
+    if unit := found["unit"]:  # in a sentence, "two weeks ago" is only roughly meant
+        day = _shift(noon, unit, -int(_COUNTS.get(found["count"], found["count"]))).date()
+        half = timedelta(_HALF_IN_DAYS[unit])
+        return DateMention(day - half, day + half, found.span())
+    # Nobody says "on Monday" of today.
+    phrase = f"last {found['weekday']}" if found["weekday"] else found[0]
+    period = _relative(_TIMES_OF_DAY.get(phrase, phrase), noon)
+    assert period  # the pattern finds only phrases that `_relative` knows
+    return DateMention(period[0].date(), min((period[1] - _TICK).date(), today), found.span())
+
+
+def find_day(text: str) -> date | None:
+    """The day that the text gives in full, with its year."""
+    found = _find_calendar_date(text, date.min.year)
+    return found.first if found and found.first == found.last and not found.any_year else None
+
+
+def _find_calendar_date(text: str, this_year: int) -> DateMention | None:
+    if found := _NUMERIC.search(text):
+        return _mention(found, int(found["month"]), found["day"], this_year)
+    if _MONTH_NUMBERS.keys().isdisjoint(_WORD.findall(text.lower())):
+        return None
+    for found in _SPELT.finditer(text):
+        day, month = found["day"] or found["day_after"], _MONTH_NUMBERS.get(found["month"].lower())
+        if month and (day or found["year"] or found["lead"]):  # "may" alone is a verb
+            return _mention(found, month, day, this_year)
+    return None
+
+
+def _mention(
+    found: re.Match[str], month: int, day: str | None, this_year: int
+) -> DateMention | None:
+    year = int(found["year"] or this_year)
     try:
-        return _machine_zone() if name is None else _named_zone(name.removeprefix(":"))
-    except (ValueError, OSError, LookupError, RecursionError):  # the last for many slashes
-        which = "this machine's time zone" if name is None else f"the time zone {name[:100]!r}"
-        raise InvalidInput(f"Cannot read {which}. Set TZ to a name like Europe/Paris.") from None
-
-
-def _machine_zone() -> tzinfo:
-    # The file comes first because this process's own TZ says nothing about a caller.
-    if Path("/etc/localtime").is_file():
-        return _named_zone("/etc/localtime")
-    import tzlocal
-
-    return tzlocal.get_localzone()
-
-
-def _named_zone(name: str) -> tzinfo:
-    if not name:
-        return UTC
-    if name.startswith("/") and Path(name).is_file():
-        with Path(name).open("rb") as file:
-            return zoneinfo.ZoneInfo.from_file(file)
-    try:
-        return zoneinfo.ZoneInfo(name)
-    except zoneinfo.ZoneInfoNotFoundError:
-        return _posix_zone(name)
-
-
-@functools.lru_cache(maxsize=64)
-def _posix_zone(rule: str) -> tzinfo:
-    """`zoneinfo` reads a POSIX rule only as the footer of a zone file, so this makes one."""
-    import io
-    import struct
-
-    if not re.fullmatch(r"(?:[A-Za-z]{3,}|<[\w+-]+>)[+-]?\d[ -~]*", rule):
-        raise ValueError(rule)
-    no_transitions = struct.pack(">5s15x6l6x4s", b"TZif2", 0, 0, 0, 0, 1, 4, b"UTC")
-    return zoneinfo.ZoneInfo.from_file(io.BytesIO(no_transitions * 2 + f"\n{rule}\n".encode()))
+        first = date(year, month, int(day or 1))
+    except ValueError:  # numbers that only look like a date
+        return None
+    last = first if day else first.replace(day=calendar.monthrange(year, month)[1])
+    return DateMention(first, last, found.span(), not found["year"])
 
 
 def _numeric(text: str, now: datetime) -> Period | None:
@@ -120,36 +189,39 @@ def _numeric(text: str, now: datetime) -> Period | None:
     return None
 
 
-def _english(text: str, now: datetime) -> Period | None:
-    """The commonest phrases, and those that name a stretch of time, which dateparser cannot."""
+def _relative(text: str, now: datetime) -> Period | None:
+    """The commonest relative phrases, and those such as `last 7 days` that dateparser misreads."""
     if text == "now":
         return _instant(now, now)
+    if text == "tomorrow":
+        text = "next day"
     # `in May` and `in the last week` lose nothing with their `in`, but `in 3 days` is to come.
     text = re.sub(r"^in (?!\d|an? )", "", _SYNONYMS.get(text, text)).removeprefix("the ")
     which, _, word = text.rpartition(" ")
     today = now.date()
     if which in _STEPS and word in ("day", "week", *_MONTHS_IN):
-        return _whole(word, _shifted(now, word, _STEPS[which]).date(), now)
+        return _whole(word, _shift(now, word, _STEPS[which]).date(), now)
     if which in ("", "last", "on") and word in _WEEKDAYS:
         back = (today.weekday() - _WEEKDAYS.index(word)) % 7 or 7 * (which == "last")
         return _whole("day", today - timedelta(back), now)
-    if which in ("", "last") and word in _MONTHS:
-        month = _MONTHS.index(word) + 1
+    if which in ("", "last") and word in _MONTH_NUMBERS:
+        month = _MONTH_NUMBERS[word]
         year = today.year - (month + (which == "last") > today.month)
         return _whole("month", date(year, month, 1), now)
     parts = re.fullmatch(r"(last |past )?(?:(\d+) ?|(an? ))?([a-z]+)( ago)?", text)
     if not parts or parts[4] not in _UNITS or not any(parts.groups()[:3]):
         return None
     unit = _UNITS[parts[4]]
-    then = _shifted(now, unit, -int(parts[2] or 1))
-    if not parts[5]:
+    then = _shift(now, unit, -int(parts[2] or 1))
+    if not parts[5]:  # without `ago`, it runs up to now
         return then, _instant(now, now)[1]
     if unit in ("second", "minute", "hour"):
-        return then, _shifted(then, unit, 1)
+        return then, _shift(then, unit, 1)
     return _whole(unit, then.date(), now)
 
 
 def _freeform(text: str, now: datetime) -> Period | None:
+    """Any other form or language, by dateparser."""
     order = _field_order(text)
     if re.fullmatch(r"[\W\d]\d*|\W+|[A-Za-z]{1,2}|\d+ ?m(?: ago)?", text):
         return None  # too little to go on: `5m` may be minutes or months
@@ -211,140 +283,54 @@ def _whole(unit: str, day: date, now: datetime) -> Period:
     if first is None:
         raise ValueError(f"a {unit} is not a period that can be searched")
     start = datetime.combine(first, time(), now.tzinfo)
-    return start, _shifted(start, unit, 1)
+    return start, _shift(start, unit, 1)
 
 
-def _shifted(moment: datetime, unit: str, count: int) -> datetime:
+def _shift(moment: datetime, unit: str, count: int) -> datetime:
     """Days and longer units keep the time on the clock. Shorter ones are time that passed."""
     if unit in ("second", "minute", "hour"):
         return moment.astimezone(UTC) + timedelta(**{f"{unit}s": count})
     if unit in ("day", "week"):
         return moment + timedelta(**{f"{unit}s": count})
-    import calendar
-
     year, month = divmod(moment.year * 12 + moment.month - 1 + count * _MONTHS_IN[unit], 12)
     day = min(moment.day, calendar.monthrange(year, month + 1)[1])
     return moment.replace(year=year, month=month + 1, day=day)
 
 
-_MONTH_NAMES = (
-    "january jan enero januar janvier janeiro gennaio января январе",
-    "february feb febrero februar février fevereiro febbraio февраля феврале",
-    "march mar marzo märz mars março марта марте",
-    "april apr abril avril aprile апреля апреле",
-    "may mayo mai maio maggio мая мае",
-    "june jun junio juni juin junho giugno июня июне",
-    "july jul julio juli juillet julho luglio июля июле",
-    "august aug agosto août августа августе",
-    "september sep sept septiembre septembre setembro settembre сентября сентябре",
-    "october oct octubre oktober octobre outubro ottobre октября октябре",
-    "november nov noviembre novembre novembro ноября ноябре",
-    "december dec diciembre dezember décembre dezembro dicembre декабря декабре",
-)
-_MONTH_NUMBERS = {
-    name: month for month, names in enumerate(_MONTH_NAMES, 1) for name in names.split()
-}
-_COUNTS = {"a": 1, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "a few": 3}
-_UNIT_DAYS = {"day": 1, "week": 7, "month": 30, "year": 365}
-_DAYS_AGO = {
-    **dict.fromkeys(("today", "this morning", "hoy", "heute", "сегодня", "今天", "今日"), 0),
-    **dict.fromkeys(("yesterday", "last night", "ayer", "gestern", "вчера", "昨天", "昨日"), 1),
-}
-
-_YEAR = r"(?:19|20)\d\d"
-_MONTH = "|".join(sorted(_MONTH_NUMBERS, key=len, reverse=True))
-_ORDINAL = r"(?:st|nd|rd|th)?"
-_WORD = re.compile(r"[^\W\d]+")
-_NUMERIC = re.compile(
-    rf"(?<!\d)(?P<year>{_YEAR})[-/年년] ?(?P<month>\d\d?)(?:[-/月월] ?(?P<day>\d\d?)|[月월])(?!\d)"
-)
-_SPELT = re.compile(
-    rf"\b(?:(?P<lead>in|during|since|of|early|late|last|en|im|em|в) )?"
-    rf"(?:(?P<day>\d\d?){_ORDINAL}\.? (?:of |de )?)?(?P<month>{_MONTH})\b\.?"
-    rf"(?: (?P<day_after>\d\d?){_ORDINAL}\b)?(?:,? ?(?:of |de )?(?P<year>{_YEAR})\b)?",
-    re.IGNORECASE,
-)
-_WHOLE_YEAR = re.compile(rf"\b(?:in|during|of|summer|winter|spring|fall|autumn) ({_YEAR})\b")
-_RELATIVE = re.compile(
-    rf"(?<![a-zа-я])(?:(?P<named>{'|'.join(_DAYS_AGO)})"
-    rf"|(?P<which>last|this|past) (?P<unit>week|month|year)"
-    rf"|(?:last|on) (?P<weekday>{'|'.join(_WEEKDAYS)})"
-    rf"|(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)}) (?P<units>day|week|month|year)s? ago)(?![a-zа-я])"
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Days:
-    first: date
-    last: date
-    span: tuple[int, int]
-    """Where the text names it."""
-    any_year: bool = False
-
-
-def named_period(text: str, today: date) -> Days | None:
-    """The day, month or year that the text names, outright or as seen from today."""
-    if period := _dated(text, today.year):
-        return period
-    if found := _WHOLE_YEAR.search(text):
-        return Days(date(int(found[1]), 1, 1), date(int(found[1]), 12, 31), found.span(1))
-    if found := _RELATIVE.search(text.lower()):
-        return Days(*_counted_back(found, today), found.span())
-    return None
-
-
-def named_day(text: str) -> date | None:
-    """The day that the text names in full."""
-    period = _dated(text, date.min.year)
-    return period.first if period and period.first == period.last and not period.any_year else None
-
-
-def _dated(text: str, this_year: int) -> Days | None:
-    if found := _NUMERIC.search(text):
-        return _period(found, int(found["month"]), found["day"], this_year)
-    if _MONTH_NUMBERS.keys().isdisjoint(_WORD.findall(text.lower())):
-        return None
-    for found in _SPELT.finditer(text):
-        day, month = found["day"] or found["day_after"], _MONTH_NUMBERS.get(found["month"].lower())
-        if month and (day or found["year"] or found["lead"]):  # "may" alone is a verb
-            return _period(found, month, day, this_year)
-    return None
-
-
-def _period(found: re.Match[str], month: int, day: str | None, this_year: int) -> Days | None:
-    year = int(found["year"] or this_year)
+def time_zone(name: str | None) -> tzinfo:
+    """The zone for a value of `TZ`, or the machine's own for None."""
     try:
-        first = date(year, month, int(day or 1))
-    except ValueError:  # numbers that only look like a date
-        return None
-    return Days(first, first if day else _month_end(first), found.span(), not found["year"])
+        return _machine_zone() if name is None else _named_zone(name.removeprefix(":"))
+    except (ValueError, OSError, LookupError, RecursionError):  # the last for many slashes
+        which = "this machine's time zone" if name is None else f"the time zone {name[:100]!r}"
+        raise InvalidInput(f"Cannot read {which}. Set TZ to a name like Europe/Paris.") from None
 
 
-def _month_end(day: date) -> date:
-    return day.replace(day=calendar.monthrange(day.year, day.month)[1])
+def _machine_zone() -> tzinfo:
+    # The file comes first because this process's own TZ says nothing about a caller.
+    if Path("/etc/localtime").is_file():
+        return _named_zone("/etc/localtime")
+    import tzlocal
+
+    return tzlocal.get_localzone()
 
 
-def _counted_back(found: re.Match[str], today: date) -> tuple[date, date]:
-    if found["named"]:
-        day = today - timedelta(_DAYS_AGO[found["named"]])
-        return day, day
-    if found["weekday"]:
-        day = today - timedelta((today.weekday() - _WEEKDAYS.index(found["weekday"])) % 7 or 7)
-        return day, day
-    if found["count"]:
-        unit = _UNIT_DAYS[found["units"]]
-        day = today - timedelta(unit * (_COUNTS.get(found["count"]) or int(found["count"])))
-        return day - timedelta(unit // 2), day + timedelta(unit // 2)
-    if found["which"] == "past":
-        return today - timedelta(_UNIT_DAYS[found["unit"]]), today
-    start = _start_of(found["unit"], today)
-    if found["which"] == "this":
-        return start, today
-    end = start - timedelta(1)
-    return _start_of(found["unit"], end), end
+def _named_zone(name: str) -> tzinfo:
+    if not name:
+        return UTC
+    if name.startswith("/") and Path(name).is_file():
+        with Path(name).open("rb") as file:
+            return zoneinfo.ZoneInfo.from_file(file)
+    try:
+        return zoneinfo.ZoneInfo(name)
+    except zoneinfo.ZoneInfoNotFoundError:
+        return _posix_zone(name)
 
 
-def _start_of(unit: str, day: date) -> date:
-    if unit == "week":
-        return day - timedelta(day.weekday())
-    return day.replace(day=1, month=1 if unit == "year" else day.month)
+@functools.lru_cache(maxsize=64)
+def _posix_zone(rule: str) -> tzinfo:
+    """`zoneinfo` reads a POSIX rule only as the footer of a zone file, so this makes one."""
+    if not re.fullmatch(r"(?:[A-Za-z]{3,}|<[\w+-]+>)[+-]?\d[ -~]*", rule):
+        raise ValueError(rule)
+    no_transitions = struct.pack(">5s15x6l6x4s", b"TZif2", 0, 0, 0, 0, 1, 4, b"UTC")
+    return zoneinfo.ZoneInfo.from_file(io.BytesIO(no_transitions * 2 + f"\n{rule}\n".encode()))

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from byheart.text.dates import named_day, named_period
+from byheart.text.dates import find_date, find_day
 
 TODAY = date(2026, 5, 6)  # a Wednesday
 
@@ -34,7 +34,7 @@ TODAY = date(2026, 5, 6)  # a Wednesday
     ],
 )
 def test_a_period_is_read(text, first, last):
-    period = named_period(text, TODAY)
+    period = find_date(text, TODAY)
     assert (period.first.isoformat(), period.last.isoformat()) == (first, last)
 
 
@@ -52,13 +52,13 @@ def test_a_period_is_read(text, first, last):
     ],
 )
 def test_other_text_names_no_period(text):
-    assert named_period(text, TODAY) is None
+    assert find_date(text, TODAY) is None
 
 
 def test_a_day_needs_its_year():
-    assert named_day("[1:56 pm on 8 May, 2023]") == date(2023, 5, 8)
-    assert named_day("[8 May]") is None
-    assert named_day("[May 2023]") is None
+    assert find_day("[1:56 pm on 8 May, 2023]") == date(2023, 5, 8)
+    assert find_day("[8 May]") is None
+    assert find_day("[May 2023]") is None
 
 
 PIECES = ["in", "last", "of", "May", "feb", "İn", "29", "0", "999", "2024", "-", "years", "ago"]
@@ -66,5 +66,5 @@ PIECES = ["in", "last", "of", "May", "feb", "İn", "29", "0", "999", "2024", "-"
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=6))
 def test_any_text_gives_a_period_in_order_or_none(pieces):
-    period = named_period(" ".join(pieces), TODAY)
+    period = find_date(" ".join(pieces), TODAY)
     assert period is None or period.first <= period.last

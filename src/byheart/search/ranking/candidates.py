@@ -12,7 +12,7 @@ from byheart.search.corpus import Corpus
 from byheart.search.entries import DAY_SECONDS, EPOCH, Mark
 from byheart.search.queries import Query
 from byheart.search.ranking.query import QueryPart, QueryVectors
-from byheart.text.dates import Days
+from byheart.text.dates import DateMention
 
 POSTINGS_BUDGET = 40_000
 _MOST_TERMS = 64
@@ -78,13 +78,13 @@ _YEAR_DAYS = 365.25
 _DAYS_BEFORE, _DAYS_AFTER = 3, 10
 
 
-def is_near(dated: Array, period: Days, now: datetime) -> Mask:
+def is_near(dated: Array, period: DateMention, now: datetime) -> Mask:
     """A quick test over many rows."""
     start, end = near_span(period, now)
     return (dated >= start) & (dated < end)
 
 
-def near_span(period: Days, now: datetime) -> tuple[float, float]:
+def near_span(period: DateMention, now: datetime) -> tuple[float, float]:
     """A period without a year is taken as the latest one."""
     start, end = _bounds(period, now)
     if period.any_year and period.first > now.date():
@@ -92,7 +92,7 @@ def near_span(period: Days, now: datetime) -> tuple[float, float]:
     return start, end + _DAYS_BEFORE * DAY_SECONDS
 
 
-def nearness(dated: Array, period: Days, now: datetime) -> Array:
+def nearness(dated: Array, period: DateMention, now: datetime) -> Array:
     """1 within the period, and less the further from it."""
     start, end = _bounds(period, now)
     days = (dated - (start + end) / 2) / DAY_SECONDS
@@ -103,7 +103,7 @@ def nearness(dated: Array, period: Days, now: datetime) -> Array:
     return near
 
 
-def _bounds(period: Days, now: datetime) -> tuple[float, float]:
+def _bounds(period: DateMention, now: datetime) -> tuple[float, float]:
     offset = now.utcoffset()
     start = (period.first - EPOCH).days * DAY_SECONDS - (offset.total_seconds() if offset else 0)
     return start, start + ((period.last - period.first).days + 1) * DAY_SECONDS

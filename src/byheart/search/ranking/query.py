@@ -12,7 +12,7 @@ from byheart.search.arrays import Array, Floats, to_bits
 from byheart.search.queries import Query
 from byheart.search.ranking.profiles import centres
 from byheart.search.terms import located_hashes, term_hashes
-from byheart.text.dates import Days, named_period
+from byheart.text.dates import DateMention, find_date
 
 _ENGLISH = """
 a an the of to in on at for with by from about as into and or but so if than then that this these
@@ -111,7 +111,7 @@ class QueryPart:
     words: int
     is_terse: bool
     """So few words may be meant to the letter."""
-    period: Days | None
+    period: DateMention | None
     asks_when: bool
     meaning: QueryVectors | None
 
@@ -135,7 +135,7 @@ def read_query(query: Query) -> ParsedQuery:
 def _read_part(text: str, query: Query) -> QueryPart:
     # Dates in a pasted log say when it ran, not which memories are wanted.
     is_written = len(text) <= LONG_CHARACTERS and "\n" not in text
-    period = named_period(text, query.now.date()) if is_written else None
+    period = find_date(text, query.now.date()) if is_written else None
     words = _telling_words(text)
     emphasis: dict[int, float] = {}
     for start, end, hashes in words:
