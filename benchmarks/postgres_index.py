@@ -24,10 +24,11 @@ from quality_sets import Document, Question, read_lines
 
 import byheart
 from byheart.memory.context import Context
-from byheart.search import Filter, Index, Query, search
+from byheart.search import Filter, Query, search
 from byheart.search.arrays import top
+from byheart.search.local.index import LocalIndex
 from byheart.search.postgres.candidates import CandidateQuery, QueryTerms, distance
-from byheart.search.postgres.index import DRAWN, read_together
+from byheart.search.postgres.index import CANDIDATES, read_together
 from byheart.search.postgres.tables import Condition, sketch_literal
 from byheart.search.ranking.profiles import centres
 
@@ -101,7 +102,7 @@ def count_found(options, size):
     with opened(options, size) as client:
         engine, space, figures = client._app.engine, space_of(client), {}
         index, model = engine.indexes[space], engine.model
-        local = Index(engine.store, engine.settings.home / "local", model, space)
+        local = LocalIndex(engine.store, engine.settings.home / "local", model, space)
         for tag in TAGS:
             filter = Filter(all_of=(f"tag:{tag}",) if tag else (), none_of=("archived",))
             asked = questions(options)[:: 3 if tag else 1]
@@ -138,7 +139,7 @@ def candidates(index, model, probe, filter, tables):
     """What a search by meaning alone hands to the ranking."""
     apart = distance(index.database.extension_schema, sketch_literal(model, probe))
     drawing = CandidateQuery(index.database, tables[0], Condition.of(filter))
-    drawing.draw([QueryTerms({}, apart, None)], DRAWN)
+    drawing.draw([QueryTerms({}, apart, None)], CANDIDATES)
     return {id for _, _, id, *_ in drawing.passages.values()}
 
 
