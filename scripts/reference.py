@@ -1,14 +1,17 @@
-"""Rewrites the generated parts of the pages in docs/reference from the code."""
+"""Rewrites the table of commands and the generated pages of docs/reference from the code."""
 
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
 
+import click
 from pydantic import BaseModel
 
+from byheart.cli import all_sections, commands
+from byheart.cli.options import TABLE
 from byheart.operations.arguments import plain_schema
-from byheart.operations.registry import TOOLSETS, Operation, all_operations, tools_in
+from byheart.operations.registry import TOOLSETS, Command, Operation, all_operations, tools_in
 from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
 from byheart.settings import Settings, aimem
 from byheart.settings.fields import format_value
@@ -24,17 +27,134 @@ _MARKS = {
     "slow": "slow",
 }
 _BOUNDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "up to"}
+_COMMON_OPTIONS = {
+    "project": ("--project FOLDER|NAME", "Another project than that of this folder"),
+    "limit": ("-n --limit", "How many to list"),
+    "offset": ("", "How many to skip"),
+    "tags": ("-t --tag --tags", "One or more tags: a,b"),
+    "type": ("", "The kind of note"),
+    "scope": ("", "Where to look"),
+    "session": ("", "Only this session's"),
+    "date": ("--date DATE", "Saved within: today, last week, May 2024, 2024-05-08"),
+    "since": ("--since DATE", "Saved on or after this date"),
+    "until": ("--until DATE", "Saved on or before this date"),
+    "anchors": ("--anchor", "Code that it depends on: PATH, PATH#SYMBOL or PATH#SNIPPET"),
+    "triggers": ("--trigger", ""),
+    "subtree": ("--subtree FOLDER", ""),
+}
+"""The spelling and help of arguments that mean the same in many commands."""
 
 Schema = dict[str, Any]
 
 
 def pages() -> dict[Path, str]:
     """Each page as it should be: its own opening, then what the code says."""
-    written = {DOCS / "tools.md": _tools(), DOCS / "settings.md": _settings()}
+    written = {
+        DOCS / "commands.md": _commands(),
+        DOCS / "tools.md": _tools(),
+        DOCS / "settings.md": _settings(),
+    }
     return {
         path: "\n\n".join([path.read_text("utf-8").partition(MARK)[0] + MARK, *blocks]) + "\n"
         for path, blocks in written.items()
     }
+
+
+def command_table() -> str:
+    """What `byheart.cli` needs to know of the operations, so that it need not import them."""
+    operations = all_operations()
+    table = {
+        "comment": "Written by `python scripts/reference.py`. Edit the operations instead.",
+        "operations": {name: operation.description for name, operation in operations.items()},
+        "commands": {
+            command.name: _command_entry(operation, command)
+            for operation in operations.values()
+            for command in operation.commands
+        },
+    }
+    return json.dumps(table, indent=1) + "\n"
+
+
+def _command_entry(operation: Operation, command: Command) -> Schema:
+    schema = plain_schema(operation.arguments)
+    fields = schema["properties"]
+    positional = command.positional.split()
+    hidden = {"seen", *command.omit.split(), *command.fixed}
+    named = {*command.spell, *command.help, *command.comma_separated.split(), *hidden}
+    if unknown := named - {"seen", *fields}:
+        raise ValueError(f"The command {command.name} names no argument with {min(unknown)!r}.")
+    words = {word.removesuffix("..."): word.endswith("...") for word in positional}
+    options = [name for name in fields if name not in {*words, *hidden}]
+    parameters = []
+    for name in [*words, *sorted(options, key=lambda name: name == "project")]:
+        field, is_list = fields[name], fields[name].get("type") == "array"
+        entry = {
+            "name": name,
+            # A text given as several words may come from standard input instead.
+            "required": name in schema.get("required", ()) and not words.get(name),
+            "many": words.get(name) or (is_list and name not in command.comma_separated.split()),
+            "integer": field.get("type") == "integer",
+            "choices": field.get("items", field).get("enum"),
+            "path": name in ("path", "folder"),
+        }
+        if name not in words:
+            entry |= _option_entry(name, field, command)
+        elif metavar := "|".join(entry["choices"] or ()) or command.spell.get(name):
+            entry["metavar"] = metavar + "..." * entry["many"]
+        parameters.append(_without_empty(entry))
+    return _without_empty(
+        {
+            "operation": operation.name,
+            "help": command.summary or operation.description,
+            "fixed": dict(command.fixed),
+            "fails_if": command.fails_if,
+        }
+    ) | {"parameters": parameters}
+
+
+def _option_entry(name: str, field: Schema, command: Command) -> Schema:
+    spelling, common_help = _COMMON_OPTIONS.get(name, ("", ""))
+    words = (command.spell.get(name) or spelling or f"--{name.replace('_', '-')}").split()
+    help = command.help.get(name) or common_help or field.get("description")
+    sentences = [help.rstrip(".")] if help else []
+    if choices := field.get("items", field).get("enum"):
+        sentences.append(f"Choices: {', '.join(choices)}")
+    if "default" in field:
+        sentences.append(f"Default: {field['default']}")
+    return {
+        "flags": [word for word in words if word.startswith("-")],
+        "metavar": None if words[-1].startswith("-") else words[-1],
+        "switch": field.get("type") == "boolean",
+        "help": " ".join(f"{sentence}." for sentence in sentences),
+    }
+
+
+def _without_empty(entry: Schema) -> Schema:
+    return {key: value for key, value in entry.items() if value}
+
+
+def _commands() -> Iterator[str]:
+    root = click.Context(commands, info_name="byheart")
+    for heading, names in all_sections().items():
+        yield f"## {heading}"
+        for name in names:
+            yield from _command(commands.get_command(root, name), root)
+
+
+def _command(command: Any, parent: click.Context) -> Iterator[str]:
+    context = click.Context(command, parent, command.name)
+    if isinstance(command, click.Group):
+        for name in command.list_commands(context):
+            yield from _command(command.get_command(context, name), context)
+        return
+    yield f"### {context.command_path}"
+    usage = " ".join([context.command_path, *command.collect_usage_pieces(context)])
+    yield f"```text\n{usage}\n```"
+    paragraphs = f"{command.help}\n\n{command.epilog or ''}".strip().split("\n\n")
+    yield from (" ".join(paragraph.split()) for paragraph in paragraphs)
+    records = filter(None, (each.get_help_record(context) for each in command.params))
+    if rows := [[f"`{flags}`", help] for flags, help in records if flags.startswith("-")]:
+        yield _table(["Option", "Meaning"], rows)
 
 
 def _tools() -> Iterator[str]:
@@ -175,5 +295,6 @@ def _table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:
 
 
 if __name__ == "__main__":
+    TABLE.write_text(command_table(), "utf-8", newline="\n")  # first: the pages are made from it
     for page, text in pages().items():
         page.write_text(text, "utf-8", newline="\n")

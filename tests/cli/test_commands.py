@@ -6,10 +6,12 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+import reference
 from support.front_doors import cli, cli_json, shell
 
 import byheart
-from byheart.cli import COMMANDS, run
+from byheart.cli import commands, run
+from byheart.cli.options import TABLE
 
 
 def test_a_note_is_saved_found_listed_shown_pinned_and_erased():
@@ -111,7 +113,7 @@ def test_help_loads_nothing_heavy():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     loaded = {line.split("|")[-1].strip() for line in run.stderr.splitlines()}
     assert "click" in loaded and not loaded & {"numpy", "pydantic", "mcp", "onnxruntime", "rich"}
-    assert all(f"  {name} " in run.stdout for name in COMMANDS)
+    assert "  remember " in run.stdout
     assert byheart.__version__ in cli("--version").stdout
 
 
@@ -140,9 +142,28 @@ def test_a_common_slip_is_shown_the_way(words, status, told):
     assert told in cli(*words.split(), status=status).output
 
 
-def test_help_lists_every_command_whole_under_a_heading():
-    listing = cli("--help").output.partition("Setting up:")[2]
-    assert all(f"\n  {name} " in listing for name in COMMANDS) and "..." not in listing
+def test_help_shows_the_daily_commands_and_how_to_list_the_rest():
+    names = commands.list_commands(None)
+    daily, whole = (
+        cli(flag).output.partition("Setting up:")[2] for flag in ("--help", "--help-all")
+    )
+    assert 15 <= sum(f"\n  {name} " in daily for name in names) <= 25
+    assert "byheart --help-all" in daily
+    assert all(f"\n  {name} " in whole for name in names) and "..." not in whole
+
+
+def test_the_table_of_commands_is_fresh():
+    assert TABLE.read_text("utf-8") == reference.command_table(), "Run scripts/reference.py"
+
+
+def test_restore_only_takes_notes_out_of_the_archive(tmp_path):
+    cli("remember", "Use pnpm")
+    backup = cli_json("backup", tmp_path / "before.db")["path"]
+    cli("remember", "Invoices round half-even")
+    assert f"`byheart restore-backup {backup}`" in cli("restore", backup, status=1).stderr
+    assert "Invoices" in cli("list").stdout
+    cli("restore-backup", backup)
+    assert "Invoices" not in cli("list").stdout
 
 
 @pytest.mark.parametrize("words", [("recall", "invoices"), ("list",)])

@@ -145,5 +145,5 @@ def test_a_migration_that_is_killed_midway_has_its_backup_and_changes_nothing(ho
     assert killed.returncode == -signal.SIGKILL
     (backup,) = sqlite.backups(store)
     assert_all_is_there(FORMATS[-1])
-    cli("restore", backup)
+    cli("restore-backup", backup)
     assert_all_is_there(FORMATS[-1])

@@ -105,7 +105,7 @@ def test_the_count_of_uses_follows_new_ones_and_a_restore(memory):
     for _ in range(2):
         memory.recall("Seed the scratch database")
         counted.append(memory.call("memory_stats").total_retrievals)
-    cli("restore", backup, stdin="y\n")
+    cli("restore-backup", backup, stdin="y\n")
 
     assert [*counted, memory.call("memory_stats").total_retrievals] == [1, 2, 0]
 

@@ -10,11 +10,11 @@ def test_a_restore_under_a_running_daemon_shows_at_once_and_can_be_undone(connec
     agent.call("remember", content="Invoices round half-even")
     backup = cli_json("backup")["path"]
     agent.call("remember", content="Deploy on Fridays")
-    replaced = cli_json("restore", backup)["replaced"]
+    replaced = cli_json("restore-backup", backup)["replaced"]
     agent.call("remember", content="Written after the restore")
     listed = agent.call("recall", since="today")
     assert "half-even" in listed and "after the restore" in listed and "Fridays" not in listed
-    cli("restore", replaced)
+    cli("restore-backup", replaced)
     assert "Fridays" in agent.call("recall", query="deploy")
     assert Path(backup).stat().st_mode & 0o077 == 0
 
@@ -33,10 +33,10 @@ def test_a_damaged_or_missing_store_is_restored(home, tmp_path):
     cli("remember", "Invoices round half-even")
     cli("backup", backup := tmp_path / "a #1?.bak")
     (home / "memory.db").write_bytes(b"garbage" * 1000)
-    assert Path(cli_json("restore", backup)["replaced"]).read_bytes() == b"garbage" * 1000
+    assert Path(cli_json("restore-backup", backup)["replaced"]).read_bytes() == b"garbage" * 1000
     assert "half-even" in cli("recall", "invoices").output
     (home / "memory.db").unlink()
-    cli("restore", backup)
+    cli("restore-backup", backup)
     assert "half-even" in cli("recall", "invoices").output
 
 
@@ -55,7 +55,7 @@ def test_what_is_no_sound_backup_is_refused_and_changes_nothing(memory, home, tm
         home / "memory.db": "the store itself",
     }
     for file, cause in causes.items():
-        assert cause in cli("restore", file, status=1).output
+        assert cause in cli("restore-backup", file, status=1).output
     assert contents(memory.recall(since="today")) == ["Invoices round half-even"]
 
 
@@ -65,7 +65,7 @@ def test_a_sync_after_a_restore_brings_back_later_edits_and_erasures(memory, tmp
     memory.forget(id)
     memory.remember("Deploy on Fridays")
     cli("sync", tmp_path)
-    cli("restore", backup)
+    cli("restore-backup", backup)
     assert contents(memory.recall(since="today")) == ["codename marmalade-otter"]
     cli("sync", tmp_path)
     assert contents(memory.recall(since="today")) == ["Deploy on Fridays"]

@@ -134,7 +134,7 @@ def test_restoring_a_backup_does_not_bring_a_token_back(site, tmp_path):
     client = site.client(site.token("ana"))
     cli("backup", tmp_path / "backup.db")
     cli("token", "revoke", "ana")
-    cli("restore", tmp_path / "backup.db")
+    cli("restore-backup", tmp_path / "backup.db")
     assert not is_in(client)
 
 

@@ -221,5 +221,5 @@ def test_only_the_operator_gets_a_backup_and_it_restores(site, memory, home):
     memory.remember("After the backup")
 
     assert site.client(site.token("all")).get("/files/backup").status_code == 403
-    cli("restore", file, stdin="y\n")
+    cli("restore-backup", file, stdin="y\n")
     assert contents(memory.call("list_memories").memories) == ["Before the backup"]

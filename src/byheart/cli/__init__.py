@@ -1,4 +1,4 @@
-"""The commands. Each module is loaded only when one of its commands is run or listed."""
+"""The `byheart` command. A module is loaded only when one of its commands is run or listed."""
 
 import io
 import sys
@@ -7,88 +7,45 @@ from importlib import import_module
 import click
 
 import byheart
-from byheart.cli.options import file_options
+from byheart.cli.options import file_options, load_table
 from byheart.errors import ByheartError
 
-COMMANDS = {
-    "install": "setup",
-    "uninstall": "setup",
-    "regenerate": "setup",
-    "remember": "notes",
-    "recall": "notes",
-    "forget": "notes",
-    "list": "notes",
-    "show": "notes",
-    "pin": "notes",
-    "unpin": "notes",
-    "edit": "notes",
-    "supersede": "notes",
-    "merge": "notes",
-    "confirm": "notes",
-    "history": "notes",
-    "undo": "notes",
-    "archive": "notes",
-    "restore": "notes",
-    "review": "notes",
-    "tags": "notes",
-    "consolidate": "maintenance",
-    "schedule": "maintenance",
-    "status": "work",
-    "track": "work",
-    "task": "work",
-    "auto-save": "work",
-    "readme": "work",
-    "scan": "projects",
-    "project": "projects",
-    "session": "projects",
-    "unwind": "projects",
-    "import": "sync",
-    "export": "sync",
-    "backup": "sync",
-    "salvage": "sync",
-    "migrate": "sync",
-    "adopt": "sync",
-    "sync": "sync",
-    "conflicts": "sync",
-    "resolve": "sync",
-    "share": "team",
-    "unshare": "team",
-    "approve": "team",
-    "trust": "team",
-    "check": "team",
-    "call": "calls",
-    "web": "server",
-    "desktop": "server",
-    "serve": "server",
-    "token": "server",
-    "mcp": "agents",
-    "hook": "agents",
-    "briefing": "agents",
-    "deliveries": "agents",
-    "policy": "agents",
-    "stop": "agents",
-    "settings": "maintenance",
-    "doctor": "maintenance",
-    "embed": "maintenance",
-    "index": "maintenance",
-    "model": "maintenance",
-    "completion": "options",
+_MODULES = {
+    "setup": "install uninstall regenerate",
+    "notes": "remember recall forget edit restore review tags",
+    "work": "status track task",
+    "projects": "scan project session unwind",
+    "sync": "import backup restore-backup salvage migrate adopt",
+    "team": "approve check",
+    "calls": "call",
+    "server": "web desktop serve token",
+    "agents": "mcp hook policy stop",
+    "maintenance": "consolidate schedule settings doctor embed index model",
+    "options": "completion",
     "demo": "demo",
 }
-"""Each command's module, in the order of `--help`."""
+"""The commands that have code of their own. The others come from `commands.json`."""
 
-_HEADINGS = {
-    "install": "Setting up",
-    "remember": "Notes",
-    "edit": "Keeping notes true",
-    "status": "Work",
-    "scan": "Projects and sessions",
-    "import": "Importing, exporting and syncing",
-    "share": "Team notes",
-    "call": "Dashboard, server and agents",
-    "stop": "Upkeep",
+_SECTIONS = {
+    "Setting up": "install uninstall regenerate demo completion",
+    "Notes": "remember recall list show forget pin unpin tags",
+    "Keeping notes true": "edit supersede merge confirm history undo archive restore review",
+    "Work": "status track task auto-save readme",
+    "Projects and sessions": "scan project session unwind",
+    "Importing, exporting and syncing": "import export sync conflicts resolve migrate adopt",
+    "Backups": "backup restore-backup salvage",
+    "Team notes": "share unshare approve trust check",
+    "Dashboard, server and agents": "web desktop serve token mcp hook briefing deliveries call",
+    "Maintenance": "doctor settings policy stop consolidate schedule embed index model",
 }
-"""By the first command under each."""
+
+_DAILY_SECTIONS = {
+    "Setting up": "install doctor import",
+    "Notes": "remember recall list show edit pin forget undo review",
+    "Work": "status track task",
+    "Seeing what agents get": "briefing deliveries web",
+    "Sharing and keeping": "share sync backup",
+}
 
 _OTHER_WORDS = {
     "remember": ("add", "save", "store", "new"),
@@ -104,20 +61,33 @@ _OTHER_WORDS = {
     "--help": ("help",),
     "--version": ("version",),
 }
-"""What people try first. These are only pointed the way, so that each command has one name."""
+"""What people try first. They get a hint, not an alias, so that each command has one name."""
+
+
+def all_sections() -> dict[str, list[str]]:
+    """Every command, by heading. A declared command that has no heading comes last."""
+    sections = {heading: names.split() for heading, names in _SECTIONS.items()}
+    listed = {name for names in sections.values() for name in names}
+    others = sorted({name.split()[0] for name in load_table()["commands"]} - listed)
+    return sections | ({"Other": others} if others else {})
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return [name for names in all_sections().values() for name in names]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        for module, names in _MODULES.items():
+            if cmd_name in names.split():
+                members = vars(import_module(f"byheart.cli.{module}")).values()
+                found = (member for member in members if isinstance(member, click.Command))
+                return next(command for command in found if command.name == cmd_name)
+        if cmd_name not in self.list_commands(ctx):
             return None
-        members = vars(import_module(f"byheart.cli.{COMMANDS[cmd_name]}")).values()
-        return next(
-            one for one in members if isinstance(one, click.Command) and one.name == cmd_name
-        )
+        from byheart.cli.declared import build_command, build_group
+
+        is_group = cmd_name not in load_table()["commands"]
+        return build_group(cmd_name, "") if is_group else build_command(cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -126,21 +96,30 @@ class _Commands(click.Group):
             return super().resolve_command(ctx, args)
         except click.NoSuchCommand as error:
             name = error.command_name
-            if meant := next((one for one in _OTHER_WORDS if name in _OTHER_WORDS[one]), None):
+            if meant := next((key for key, words in _OTHER_WORDS.items() if name in words), None):
                 ctx.fail(f"{error.message} Did you mean {meant!r}?")
-            raise click.NoSuchCommand(name, possibilities=COMMANDS, ctx=ctx) from None
+            raise click.NoSuchCommand(
+                name, possibilities=self.list_commands(ctx), ctx=ctx
+            ) from None
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        sections: list[tuple[str, list[tuple[str, str]]]] = []
-        width = max(map(len, COMMANDS))
-        for name in COMMANDS:
-            if name in _HEADINGS:
-                sections.append((_HEADINGS[name], []))
-            if command := self.get_command(ctx, name):
-                sections[-1][1].append((name.ljust(width), command.get_short_help_str(limit=200)))
-        for heading, rows in sections:
+        daily = {heading: names.split() for heading, names in _DAILY_SECTIONS.items()}
+        sections = all_sections() if ctx.meta.get("help_all") else daily
+        width = max(len(name) for names in sections.values() for name in names)
+        for heading, names in sections.items():
             with formatter.section(heading):
-                formatter.write_dl(rows)
+                formatter.write_dl(
+                    [
+                        (name.ljust(width), command.get_short_help_str(limit=200))
+                        for name in names
+                        if (command := self.get_command(ctx, name))
+                    ]
+                )
+        if sections is daily:
+            formatter.write_paragraph()
+            formatter.write_text(
+                "These are for daily use. `byheart --help-all` lists every command."
+            )
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -154,8 +133,23 @@ class _Commands(click.Group):
             raise click.ClickException(str(error)) from error
 
 
+def _show_all_help(context: click.Context, option: click.Parameter, wanted: bool) -> None:
+    if wanted and not context.resilient_parsing:
+        context.meta["help_all"] = True
+        click.echo(context.get_help())
+        context.exit()
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(byheart.__version__, prog_name="byheart")
+@click.option(
+    "--help-all",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_all_help,
+    help="List every command and exit.",
+)
 @file_options
 def commands() -> None:
     """Long-term memory for AI coding agents, kept on your own machine.

@@ -1,11 +1,10 @@
-"""Commands that agents start, and that show what hooks deliver."""
+"""Commands that agents start, and that control the daemon and a folder's policy."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
-from byheart.cli.calls import json_option, project_option, run, show
+from byheart.cli.calls import json_option, show
 from byheart.cli.options import file_options
 from byheart.relay import daemons
 
@@ -47,25 +46,6 @@ def hook(client: str) -> None:
     from byheart.relay import hook
 
     hook.run(client)
-
-
-@click.command()
-@click.option("--tokens", type=int, help="The budget. Default: the setting briefing_tokens.")
-@project_option
-@json_option
-def briefing(as_json: bool, **options: Any) -> None:
-    """Show what an agent is told when a conversation starts."""
-    run("briefing", as_json, **options)
-
-
-@click.command()
-@click.argument("id", required=False)
-@click.option("-n", "--limit", type=int, help="How many. Default: 20.")
-@project_option
-@json_option
-def deliveries(as_json: bool, **options: Any) -> None:
-    """List what hooks delivered and why, or when they delivered the note ID."""
-    run("deliveries", as_json, **options)
 
 
 @click.command()

@@ -3,12 +3,14 @@
 import json
 import re
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 import click
 
 from byheart import limits
-from byheart.cli import options
+from byheart.cli.options import complete_operations, load_table
+from byheart.cli.wording import reword, spell_arguments
 from byheart.errors import ByheartError, InvalidInput
 from byheart.relay import daemons, link
 
@@ -23,9 +25,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def ask(operation: str, /, **arguments: Any) -> dict[str, Any]:
     """The operation's `text` and `data`. Options that were left out take its defaults."""
     given = {name: value for name, value in arguments.items() if value not in (None, ())}
-    reply = _answer(link.request("call", name=operation, arguments=given))
+    return check_reply(_send(link.request("call", name=operation, arguments=given)))
+
+
+def check_reply(reply: dict[str, Any]) -> dict[str, Any]:
     if "error" in reply:
-        raise ByheartError(reply["error"])
+        raise ByheartError(reword(reply["error"]))
     return reply
 
 
@@ -39,9 +44,13 @@ def tell(reply: dict[str, Any], as_json: bool) -> dict[str, Any]:
     data: dict[str, Any] = reply["data"]
     show(data if as_json else reply["text"])
     if not as_json:
-        for notice in data["notices"]:
-            show(f"Note: {notice}", err=True)
+        show_notices(data["notices"])
     return data
+
+
+def show_notices(notices: Iterable[str]) -> None:
+    for notice in notices:
+        show(f"Note: {reword(notice)}", err=True)
 
 
 def show(output: object, *, err: bool = False) -> None:
@@ -53,20 +62,20 @@ def show(output: object, *, err: bool = False) -> None:
     click.echo(output, err=err, color=True)
 
 
-def text_or_stdin(words: tuple[str, ...], field: str) -> str:
+def text_or_stdin(words: tuple[str, ...]) -> str:
     """The words, or standard input when they are `-`, or absent and something is piped in."""
     if words != ("-",) and (words or sys.stdin.isatty()):
         return " ".join(words)
     data = sys.stdin.buffer.read(limits.REQUEST_BYTES + 1)
     if len(data) > limits.REQUEST_BYTES:
-        raise InvalidInput(f"{field}: standard input is past the limit of 4 MB. Send less.")
+        raise InvalidInput("Standard input is past the limit of 4 MB. Send less.")
     try:
         return data.decode("utf-8-sig").replace("\r\n", "\n").strip("\n")
     except UnicodeDecodeError:
-        raise InvalidInput(f"{field}: standard input is not UTF-8. Save it as UTF-8.") from None
+        raise InvalidInput("Standard input is not UTF-8. Save it as UTF-8.") from None
 
 
-def _answer(request: dict[str, Any]) -> dict[str, Any]:
+def _send(request: dict[str, Any]) -> dict[str, Any]:
     state = click.get_current_context().find_root()
     if "host" not in state.meta and (connection := link.connect()):
         try:
@@ -88,7 +97,7 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 
 
 @click.command()
-@click.argument("name", required=False, shell_complete=options.operations)
+@click.argument("name", required=False, shell_complete=complete_operations)
 @click.argument("arguments", nargs=-1)
 @json_option
 def call(name: str | None, arguments: tuple[str, ...], as_json: bool) -> None:
@@ -97,25 +106,27 @@ def call(name: str | None, arguments: tuple[str, ...], as_json: bool) -> None:
     ARGUMENTS are key=value pairs, one JSON object, or - for such an object on standard input.
     """
     if name:
-        run(name, as_json, **_parsed(arguments))
+        given = _parse_arguments(arguments)
+        spell_arguments(**{argument: argument for argument in given})
+        run(name, as_json, **given)
         return
-    from byheart.operations.registry import all_operations
-
-    described = {one.name: one.description for one in all_operations().values()}
+    described = load_table()["operations"]
     lines = (f"{name}: {description}" for name, description in described.items())
     show(described if as_json else "\n".join(lines))
 
 
-def _parsed(words: tuple[str, ...]) -> dict[str, Any]:
+def _parse_arguments(words: tuple[str, ...]) -> dict[str, Any]:
     if words == ("-",) or (words and words[0].lstrip().startswith("{")):
-        text = text_or_stdin(words, "arguments")
+        text = text_or_stdin(words)
         try:
             parsed = json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise InvalidInput(f"arguments: not valid JSON ({error}).") from None
+            raise InvalidInput(
+                f"The arguments are not valid JSON ({error}). Check the quotes."
+            ) from None
         if not isinstance(parsed, dict):
-            raise InvalidInput("arguments: give one JSON object.")
+            raise InvalidInput("The arguments are not a JSON object. Give one, in braces.")
         return parsed
     if odd := [word for word in words if "=" not in word]:
-        raise InvalidInput(f"arguments: write {odd[0]!r:.80} as key=value.")
+        raise InvalidInput(f"{odd[0]!r:.80} has no value. Write each argument as key=value.")
     return dict(word.split("=", 1) for word in words)

@@ -16,7 +16,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 @click.command()
 @json_option
 def doctor(as_json: bool) -> None:
-    """Check the store, the model and the rest, and say what to mend."""
+    """Check the store, the model and the rest, and say what to fix."""
     from byheart.doctor import examine
 
     findings = examine()
@@ -147,7 +147,7 @@ def settings(everything: bool, as_json: bool) -> None:
 HORIZONS = click.Choice(["daily", "weekly", "monthly", "quarterly", "yearly"], case_sensitive=False)
 POLL_SECONDS = 0.2
 
-_DOING = {
+_PHASES = {
     "decay": "Scoring",
     "cluster": "Clustering",
     "associate": "Linking",
@@ -197,7 +197,7 @@ def _with_progress(work: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         with command.scope(cleanup=False), suppress(ByheartError):  # `work` reports the same
             while not finished.wait(POLL_SECONDS):
                 if (state := ask("consolidation_progress")["data"])["phase"]:
-                    doing = _DOING[state["phase"]]
+                    doing = _PHASES[state["phase"]]
                     progress.update(task, description=f"{doing:12}", completed=state["share"])
 
     ask("consolidation_progress")  # so that both threads find the same engine open

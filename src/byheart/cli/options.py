@@ -1,16 +1,28 @@
 """Options and shell completion that commands share. It loads at each Tab, so it stays light."""
 
+import json
 import os
-import re
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
 
 import click
 from click.shell_completion import CompletionItem, shell_complete
 
 from byheart.relay.home import absolute
 from byheart.relay.variables import FILE_OPTIONS
+
+Callback = Callable[..., None]
+
+TABLE = Path(__file__).with_name("commands.json")
+
+
+@cache
+def load_table() -> dict[str, Any]:
+    """Each of the `operations` with its description, and the `commands` that they declare."""
+    table: dict[str, Any] = json.loads(TABLE.read_bytes())
+    return table
 
 
 @click.command()
@@ -22,26 +34,23 @@ def completion(context: click.Context, shell: str) -> None:
     shell_complete(commands, {}, "byheart", "_BYHEART_COMPLETE", f"{shell}_source")
 
 
-def paths(context: click.Context, parameter: click.Parameter, typed: str) -> list[CompletionItem]:
+def complete_paths(
+    context: click.Context, parameter: click.Parameter, typed: str
+) -> list[CompletionItem]:
     return [CompletionItem(typed, type="file")]
 
 
-def clients(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+def complete_clients(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from byheart.install.clients import CLIENTS
 
     return [name for name in CLIENTS if name.startswith(typed)]
 
 
-def operations(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    """Read from their source, since importing them all takes most of a second."""
-    package = Path(__file__).parents[1]
-    files = (file for name in ("operations", "compat") for file in (package / name).rglob("*.py"))
-    declaration = re.compile(r"^@operation\(.*?^def (\w+)", re.MULTILINE | re.DOTALL)
-    names = (name for file in files for name in declaration.findall(file.read_text("utf-8")))
-    return sorted(name for name in names if name.startswith(typed))
+def complete_operations(
+    context: click.Context, parameter: click.Parameter, typed: str
+) -> list[str]:
+    return sorted(name for name in load_table()["operations"] if name.startswith(typed))
 
-
-Command = TypeVar("Command", bound=Callable[..., None])
 
 _HELP = {
     "--env-file": "Variables to read settings from, as NAME=value lines.",
@@ -49,26 +58,27 @@ _HELP = {
 }
 
 
-def file_options(command: Command) -> Command:
+def file_options(command: Callback) -> Callback:
     for name, help in _HELP.items():
         option = click.option(
             name,
             metavar="FILE",
             help=help,
-            callback=_use,
+            callback=_set_file_variable,
             expose_value=False,
-            shell_complete=paths,
+            shell_complete=complete_paths,
         )
         command = option(command)
     return command
 
 
-def _use(context: click.Context, option: click.Parameter, path: str | None) -> None:
+def _set_file_variable(context: click.Context, option: click.Parameter, path: str | None) -> None:
     if path is not None:
         set_for_command(context, FILE_OPTIONS[option.opts[0]], absolute(path))
 
 
 def set_for_command(context: click.Context, variable: str, value: str) -> None:
+    """Set an environment variable until the command ends."""
     before = os.environ.get(variable)
     os.environ[variable] = value
 

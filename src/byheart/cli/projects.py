@@ -7,37 +7,13 @@ from typing import Any
 
 import click
 
-from byheart.cli.calls import ask, json_option, project_option, run, show
-from byheart.cli.options import paths
+from byheart.cli.calls import ask, json_option, project_option, run, show, show_notices
+from byheart.cli.declared import build_group
+from byheart.cli.options import complete_paths
+from byheart.cli.wording import spell_arguments
 
-
-@click.group()
-def project() -> None:
-    """List, add, rename and merge projects."""
-
-
-@project.command("list")
-@json_option
-def list_projects(as_json: bool) -> None:
-    """List the projects."""
-    run("list_projects", as_json)
-
-
-@project.command()
-@click.argument("name")
-@json_option
-def add(name: str, as_json: bool) -> None:
-    """Add a project that has only a NAME."""
-    run("add_project", as_json, name=name)
-
-
-@project.command()
-@click.argument("name")
-@project_option
-@json_option
-def rename(name: str, project: str | None, as_json: bool) -> None:
-    """Give this project another NAME. It still answers to the old one."""
-    run("rename_project", as_json, name=name, project=project)
+project = build_group("project", "List, add, rename and merge projects.")
+session = build_group("session", "List, start and merge sessions.")
 
 
 @project.command("merge")
@@ -52,11 +28,6 @@ def merge_projects(source: str, into: str, yes: bool, as_json: bool) -> None:
     run("merge_projects", as_json, source=source, into=into)
 
 
-@click.group()
-def session() -> None:
-    """List, start and merge sessions."""
-
-
 @session.command("list")
 @click.option("-a", "--all", "everything", is_flag=True, help="Also idle and merged ones.")
 @click.option("--offset", type=int, help="How many to skip.")
@@ -64,13 +35,14 @@ def session() -> None:
 @json_option
 def list_sessions(everything: bool, offset: int | None, project: str | None, as_json: bool) -> None:
     """List this project's sessions."""
+    spell_arguments(project_id="--project")
     options = {"project_id": project or ".", "include_inactive": everything, "offset": offset}
     run("list_project_sessions", as_json, **options)
 
 
 @session.command()
 @click.argument("name")
-@click.option("--type", metavar="feature|debug|experiment")
+@click.option("--type", metavar="feature|debug|experiment", help="Default: feature.")
 @click.option("--parent", help="A session's id. Default: the main session.")
 @project_option
 @json_option
@@ -78,41 +50,14 @@ def start(
     name: str, type: str | None, parent: str | None, project: str | None, as_json: bool
 ) -> None:
     """Start a child session, which sees its parent's memories."""
+    spell_arguments(parent_session_id="--parent", session_id="--parent", feature_name="NAME")
     parent = parent or ask("get_or_create_project_session", project=project)["data"]["id"]
     options = {"parent_session_id": parent, "feature_name": name, "type": type, "project": project}
     run("create_feature_session", as_json, **options)
 
 
-@session.command("show")
-@click.argument("id")
-@project_option
-@json_option
-def show_session(id: str, project: str | None, as_json: bool) -> None:
-    """Show how much a session holds."""
-    run("summarize_session", as_json, session_id=id, project=project)
-
-
-@session.command()
-@click.argument("id_or_folder")
-@project_option
-@json_option
-def resolve(id_or_folder: str, project: str | None, as_json: bool) -> None:
-    """Find a session. The id of an old AIMem file brings that file in."""
-    run("resolve_session", as_json, session_id_or_path=id_or_folder, project=project)
-
-
-@session.command("merge")
-@click.argument("source")
-@click.argument("into")
-@project_option
-@json_option
-def merge_sessions(source: str, into: str, project: str | None, as_json: bool) -> None:
-    """Give the memories and children of the session SOURCE to INTO."""
-    run("merge_sessions", as_json, session_id=source, into=into, project=project)
-
-
 @click.command()
-@click.argument("folder", default=".", shell_complete=paths)
+@click.argument("folder", default=".", shell_complete=complete_paths)
 @click.option(
     "--focus",
     multiple=True,
@@ -125,6 +70,7 @@ def scan(folder: str, focus: tuple[str, ...], show: bool, as_json: bool) -> None
     """Store notes on a project's languages, commands, layout, endpoints and schema."""
     from byheart.scan.facts import AREAS
 
+    spell_arguments(project_path="FOLDER", focus_areas="--focus")
     areas = ",".join(focus or AREAS)
     run("auto_store_project", as_json, project_path=folder, focus_areas=areas, silent=not show)
 
@@ -162,8 +108,7 @@ def _tapes(count: int | None, project: str | None) -> Iterator[dict[str, Any]]:
     while offset is not None and offset != count:
         wanted = min(PAGE, count - offset) if count else PAGE
         page = ask("unwind", count=wanted, offset=offset, project=project)["data"]
-        for notice in page["notices"]:
-            show(f"Note: {notice}", err=True)
+        show_notices(page["notices"])
         yield from page["tapes"]
         offset = page["nextOffset"]
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from byheart.cli.calls import json_option, show
-from byheart.cli.options import Command, file_options, set_for_command
+from byheart.cli.options import Callback, file_options, set_for_command
 
 if TYPE_CHECKING:
     from byheart.daemon.http import HttpServer
@@ -18,15 +18,15 @@ if TYPE_CHECKING:
 
 
 def _setting(context: click.Context, option: click.Parameter, value: str | tuple[str, ...]) -> None:
-    """By the environment, which a daemon inherits and other users cannot read."""
+    """Put a setting in the environment: a daemon inherits it, and `ps` hides it."""
     if value == "":
-        raise click.BadParameter("is empty. Give a value, or leave it out.")
+        raise click.BadParameter("It is empty. Give a value, or leave it out.")
     if value:
         text = value if isinstance(value, str) else ",".join(value)
         set_for_command(context, f"BYHEART_{option.name}".upper(), text)
 
 
-def _server_options(port: int) -> Callable[[Command], Command]:
+def _server_options(port: int) -> Callable[[Callback], Callback]:
     options = [
         click.option(
             "--port",
@@ -35,7 +35,13 @@ def _server_options(port: int) -> Callable[[Command], Command]:
             show_default=True,
             help="0 takes a free one.",
         ),
-        click.option("--bind", default="127.0.0.1", show_default=True, metavar="ADDRESS"),
+        click.option(
+            "--bind",
+            default="127.0.0.1",
+            show_default=True,
+            metavar="ADDRESS",
+            help="Where to listen.",
+        ),
         click.option(
             "--host",
             "server_hosts",
@@ -56,7 +62,7 @@ def _server_options(port: int) -> Callable[[Command], Command]:
         click.option("--quiet", is_flag=True, help="Do not log each request."),
     ]
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: Callback) -> Callback:
         for option in reversed(options):
             command = option(command)
         return file_options(command)
@@ -197,7 +203,7 @@ def create(
     name: str, owner: str | None, projects: tuple[str, ...], read_only: bool, as_json: bool
 ) -> None:
     """Make a token, and print it this once."""
-    with _opened() as (context, tokens):
+    with _open_tokens() as (context, tokens):
         known = {project.id for project in context.engine.projects.all()}
         secret, made = tokens.create(
             context, name, owner=owner, projects=projects, may_write=not read_only
@@ -215,7 +221,7 @@ def create(
 @json_option
 def list_tokens(as_json: bool) -> None:
     """List the tokens and their limits."""
-    with _opened() as (context, tokens):
+    with _open_tokens() as (context, tokens):
         rows = [_row(context, one) for one in tokens.all()]
     show({"tokens": rows} if as_json else "\n".join(map(_line, rows)) or "No tokens.")
 
@@ -225,13 +231,13 @@ def list_tokens(as_json: bool) -> None:
 @json_option
 def revoke(name: str, as_json: bool) -> None:
     """End a token at once, with the dashboard sessions that rest on it."""
-    with _opened() as (_, tokens):
+    with _open_tokens() as (_, tokens):
         tokens.revoke(name)
     show({"revoked": name} if as_json else f"revoked {name}")
 
 
 @contextmanager
-def _opened() -> Iterator[tuple["Context", "Tokens"]]:
+def _open_tokens() -> Iterator[tuple["Context", "Tokens"]]:
     from byheart.app import App
 
     with closing(App()) as app:

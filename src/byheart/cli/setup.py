@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from byheart.cli import options as completing
 from byheart.cli.calls import json_option, show
+from byheart.cli.options import Callback, complete_clients
 from byheart.errors import ByheartError, InvalidInput, ModelUnavailable
 from byheart.locales import LANGUAGES, Language, language_named
 
@@ -31,11 +31,9 @@ _NAMES = (
 )
 
 
-def _shared_options(command: Callable[..., None]) -> Callable[..., None]:
+def _shared_options(command: Callback) -> Callback:
     options = (
-        click.argument(
-            "names", nargs=-1, metavar="[CLIENTS]...", shell_complete=completing.clients
-        ),
+        click.argument("names", nargs=-1, metavar="[CLIENTS]...", shell_complete=complete_clients),
         click.option(
             "--project/--user",
             default=None,
@@ -55,16 +53,18 @@ _tools_option = click.option(
 )
 
 
-def _language(context: click.Context, option: click.Parameter, name: str | None) -> Language | None:
+def _parse_language(
+    context: click.Context, option: click.Parameter, name: str | None
+) -> Language | None:
     if name is not None and not language_named(name):
-        raise click.BadParameter(f"should be one of {', '.join(LANGUAGES)}.")
+        raise click.BadParameter(f"Use one of {', '.join(LANGUAGES)}.")
     return language_named(name or "")
 
 
 _lang_option = click.option(
     "--lang",
     metavar="CODE",
-    callback=_language,
+    callback=_parse_language,
     help=f"The language of the rules and the skill: {', '.join(LANGUAGES)}.",
 )
 
@@ -91,10 +91,10 @@ def install(
     from byheart.settings import load_settings
 
     settings = load_settings()  # a broken setting is not carried into every client
-    root, toolsets = _root() if project else None, _toolsets(tools)
-    clients = _chosen(names, bool(project), ask=not (yes or dry_run) and _in_a_terminal())
+    root, toolsets = _project_root() if project else None, _parse_toolsets(tools)
+    clients = _choose_clients(names, bool(project), ask=not (yes or dry_run) and _in_a_terminal())
 
-    def planned() -> list[InstallPlan]:
+    def make_plans() -> list[InstallPlan]:
         plan = InstallPlan(root)
         plan.install(clients, toolsets, lang or settings.language)
         plan.notes += launcher.remarks() if plan.done else []
@@ -102,10 +102,10 @@ def install(
             plan.notes.append(CAPTURED)
         return [plan]
 
-    report = _carry_out(planned, as_json, dry_run=dry_run, yes=yes)
+    report = _apply_plans(make_plans, as_json, dry_run=dry_run, yes=yes)
     if report["clients"] and not dry_run:
         if check:
-            report.update(_try(as_json, report["problems"]))
+            report.update(_check_server(as_json, report["problems"]))
         for client in clients:
             if client.name in report["clients"] and not as_json:
                 show(f"{client.title} is set up. Next: {client.then}.")
@@ -122,8 +122,8 @@ def uninstall(
     from byheart.install.clients import CLIENTS, clients_named
     from byheart.install.plan import InstallPlan
 
-    def planned() -> list[InstallPlan]:
-        plan = InstallPlan(_root() if project else None)
+    def make_plans() -> list[InstallPlan]:
+        plan = InstallPlan(_project_root() if project else None)
         plan.uninstall(clients_named(names) or list(CLIENTS.values()))
         plan.notes += [
             f"{other} is still set up. Run `byheart uninstall --project` there."
@@ -133,7 +133,7 @@ def uninstall(
         plan.notes.append("Your memories and settings are kept.")
         return [plan]
 
-    _finish(_carry_out(planned, as_json, dry_run=dry_run, yes=yes), as_json)
+    _finish(_apply_plans(make_plans, as_json, dry_run=dry_run, yes=yes), as_json)
 
 
 @click.command(epilog=_NAMES)
@@ -157,28 +157,28 @@ def regenerate(
     language = lang or load_settings().language
     plans = [] if project else [InstallPlan(None)]
     if project or (project is None and detect(Path.cwd())):
-        plans.append(InstallPlan(_root()))
+        plans.append(InstallPlan(_project_root()))
     for plan in plans:
-        clients = [one for one in plan.set_up() if not names or one in clients_named(names)]
-        plan.install(clients, _toolsets(tools), language, keep_launcher=True)
+        clients = [each for each in plan.set_up() if not names or each in clients_named(names)]
+        plan.install(clients, _parse_toolsets(tools), language, keep_launcher=True)
     if not any(plan.done or plan.problems for plan in plans):
         raise ByheartError("No such client is set up here. Run `byheart install`.")
-    _finish(_carry_out(lambda: plans, as_json, dry_run=dry_run, yes=True), as_json)
+    _finish(_apply_plans(lambda: plans, as_json, dry_run=dry_run, yes=True), as_json)
 
 
 def _in_a_terminal() -> bool:
     return sys.stdin.isatty()
 
 
-def _root() -> Path:
+def _project_root() -> Path:
     from byheart.projects import detect
 
     if workspace := detect(Path.cwd()):
         return workspace.root
-    raise InvalidInput("--project: this folder is not a project. Run it inside one.")
+    raise InvalidInput("This folder is not a project. Run it inside one, or leave out `--project`.")
 
 
-def _toolsets(tools: str | None) -> str | None:
+def _parse_toolsets(tools: str | None) -> str | None:
     from byheart.operations.registry import tools_in
 
     if tools is None:
@@ -187,10 +187,12 @@ def _toolsets(tools: str | None) -> str | None:
     return ",".join(sorted(set(tools.casefold().replace(",", " ").split()) - {"core"}))
 
 
-def _chosen(names: tuple[str, ...], project: bool, *, ask: bool) -> list[AgentClient]:
+def _choose_clients(names: tuple[str, ...], project: bool, *, ask: bool) -> list[AgentClient]:
     from byheart.install.clients import CLIENTS, clients_named
 
-    found = [one for one in CLIENTS.values() if one.is_installed and (one.project or not project)]
+    found = [
+        each for each in CLIENTS.values() if each.is_installed and (each.project or not project)
+    ]
     if ask and not names:
         default = " ".join(client.name for client in found) or None
         show(f"{_NAMES.replace('CLIENTS', 'The clients')} Found: {default or 'none'}.", err=True)
@@ -204,13 +206,13 @@ def _chosen(names: tuple[str, ...], project: bool, *, ask: bool) -> list[AgentCl
     return clients
 
 
-def _carry_out(
-    planned: Callable[[], list[InstallPlan]], as_json: bool, *, dry_run: bool, yes: bool
+def _apply_plans(
+    make_plans: Callable[[], list[InstallPlan]], as_json: bool, *, dry_run: bool, yes: bool
 ) -> dict[str, Any]:
-    plans = planned()
-    changes = list({one["path"]: one for plan in plans for one in plan.changes()}.values())
+    plans = make_plans()
+    changes = list({each["path"]: each for plan in plans for each in plan.changes()}.values())
     notes = [note for plan in plans for note in plan.notes]
-    lines = [f"{one['change']:7}{one['path']} ({one['holds']})" for one in changes]
+    lines = [f"{each['change']:7}{each['path']} ({each['holds']})" for each in changes]
     if not as_json or not (yes or dry_run):
         show(
             "\n\n".join(["\n".join(lines) or "No file needs to change.", *notes]) + "\n",
@@ -220,7 +222,7 @@ def _carry_out(
         if not _in_a_terminal():
             raise InvalidInput("Nothing was changed. Add --yes to go ahead.")
         click.confirm("Go ahead?", default=True, abort=True, err=True)
-        plans = planned()  # a running client may have rewritten its file meanwhile
+        plans = make_plans()  # a running client may have rewritten its file meanwhile
     for plan in plans if not dry_run else ():
         plan.apply()
     return {
@@ -232,7 +234,7 @@ def _carry_out(
     }
 
 
-def _try(as_json: bool, problems: list[str]) -> dict[str, bool]:
+def _check_server(as_json: bool, problems: list[str]) -> dict[str, bool]:
     from byheart.install.health import fetch_model, round_trip
 
     fetched = True

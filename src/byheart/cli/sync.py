@@ -1,4 +1,4 @@
-"""Commands that import, export, back up, sync and migrate."""
+"""Commands that import, back up, restore and migrate."""
 
 import sys
 from contextlib import closing
@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from byheart.cli.calls import json_option, project_option, run, show, tell
-from byheart.cli.options import paths
-from byheart.errors import ByheartError
+from byheart.cli.calls import check_reply, json_option, project_option, show, tell
+from byheart.cli.options import complete_paths
 from byheart.relay import link
 
 if TYPE_CHECKING:
@@ -16,43 +15,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("file", shell_complete=paths)
-@click.option("--all", "everything", is_flag=True, help="Every project, not only this one.")
-@click.option("--markdown", is_flag=True, help="Write FILE as a folder for people to read.")
-@project_option
-@json_option
-def export(file: str, everything: bool, markdown: bool, project: str | None, as_json: bool) -> None:
-    """Write this project and your user scope to FILE, losing nothing."""
-    run("export", as_json, path=file, everything=everything, markdown=markdown, project=project)
-
-
-@click.command()
-@click.argument("folder", shell_complete=paths)
-@json_option
-def sync(folder: str, as_json: bool) -> None:
-    """Keep your machines in step through a FOLDER that they all see."""
-    if run("sync", as_json, folder=folder)["skipped_count"]:
-        raise SystemExit(1)
-
-
-@click.command()
-@json_option
-def conflicts(as_json: bool) -> None:
-    """List what was edited in different ways on two machines."""
-    run("conflicts", as_json)
-
-
-@click.command()
-@click.argument("id")
-@click.option("--take", type=int, metavar="NUMBER", help="Take this rival's values instead.")
-@json_option
-def resolve(id: str, take: int | None, as_json: bool) -> None:
-    """Settle a conflict by keeping the current version."""
-    run("resolve_conflict", as_json, id=id, take=take)
-
-
-@click.command()
-@click.argument("target", required=False, shell_complete=paths)
+@click.argument("target", required=False, shell_complete=complete_paths)
 @json_option
 def backup(target: str | None, as_json: bool) -> None:
     """Copy the whole store to a file or folder, by default beside the store."""
@@ -74,7 +37,11 @@ def salvage(as_json: bool) -> None:
     show(vars(saved) if as_json else saved.text())
 
 
+@click.command("restore-backup")
+@click.argument("file", shell_complete=complete_paths)
+@json_option
 def restore_backup(file: str, as_json: bool) -> None:
+    """Replace the whole store with a backup. What it replaces is kept beside the store."""
     from byheart.runtime.files import expand_home
     from byheart.settings import load_settings
     from byheart.sync.backup import restore
@@ -83,13 +50,13 @@ def restore_backup(file: str, as_json: bool) -> None:
     show({"replaced": str(kept)} if as_json else f"Restored {file}. What it replaced is in {kept}.")
 
 
-EMBEDDED_AT_ONCE = 100
+MAX_EMBEDDED_INLINE = 100
 """For more than this many notes, the daemon is started, and the command does not wait."""
 
 
 @click.command("import")
 @click.argument("source", required=False)
-@click.argument("path", required=False, shell_complete=paths)
+@click.argument("path", required=False, shell_complete=complete_paths)
 @click.option("--dry-run", is_flag=True, help="Say what would happen, and write nothing.")
 @click.option(
     "--scope",
@@ -112,26 +79,22 @@ def import_(source: str | None, as_json: bool, **arguments: Any) -> None:
         with host.app.engine.embed_queue.held():
             data = tell(_with_progress(host, source=source, **arguments), as_json)
             written = 0 if data["dry_run"] else data["added"] + data["updated"]
-            is_handed_over = written and _hand_over(start=written > EMBEDDED_AT_ONCE)
+            is_handed_over = written and _hand_over(start=written > MAX_EMBEDDED_INLINE)
             if is_handed_over:
                 host.app.engine.embed_queue.close()
         if not is_handed_over:
             host.app.finish_embedding()
-        if written > EMBEDDED_AT_ONCE and not as_json:
-            rest = "goes on behind" if is_handed_over else "needs `byheart embed` to finish"
+        if written > MAX_EMBEDDED_INLINE and not as_json:
+            rest = (
+                "follows in the background" if is_handed_over else "needs `byheart embed` to finish"
+            )
             show(f"Note: Keywords find them now. Search by meaning {rest}.", err=True)
     if data["skipped_count"]:
         raise SystemExit(1)
 
 
 def _ask(host: Any, operation: str, **arguments: Any) -> dict[str, Any]:
-    return _checked(host.answer(link.request("call", name=operation, arguments=arguments)))
-
-
-def _checked(reply: dict[str, Any]) -> dict[str, Any]:
-    if "error" in reply:
-        raise ByheartError(reply["error"])
-    return reply
+    return check_reply(host.answer(link.request("call", name=operation, arguments=arguments)))
 
 
 def _with_progress(host: Any, **arguments: Any) -> dict[str, Any]:
@@ -142,7 +105,7 @@ def _with_progress(host: Any, **arguments: Any) -> dict[str, Any]:
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Importing", total=1)
         request = link.request("call", name="import_from", arguments=arguments)
-        return _checked(host.answer(request, lambda share: bar.update(task, completed=share)))
+        return check_reply(host.answer(request, lambda share: bar.update(task, completed=share)))
 
 
 def _hand_over(*, start: bool) -> bool:
@@ -159,8 +122,8 @@ def _hand_over(*, start: bool) -> bool:
 
 
 @click.command()
-@click.argument("source", metavar="FROM", shell_complete=paths)
-@click.argument("target", metavar="TO", shell_complete=paths)
+@click.argument("source", metavar="FROM", shell_complete=complete_paths)
+@click.argument("target", metavar="TO", shell_complete=complete_paths)
 @click.option("--everyone", is_flag=True, help="Also other people's user scopes and episodes.")
 @click.option("--from-mirror", is_flag=True, help="FROM is gone: take this machine's copy of it.")
 @json_option
@@ -181,10 +144,10 @@ def migrate(source: str, target: str, everyone: bool, from_mirror: bool, as_json
     options = {"everyone": everyone, "from_mirror": from_mirror}
     done = migration.migrate(load_settings(), source, target, progress=progress, **options)
     if as_json:
-        data = {one.name: getattr(done, one.name) for one in fields(done)}
+        data = {field.name: getattr(done, field.name) for field in fields(done)}
         show({**data, "verified": not done.unverified, "next_step": _next_step(done)})
     else:
-        show(_told(done))
+        show(_describe_migration(done))
     if done.unverified:
         raise SystemExit(1)
 
@@ -205,7 +168,7 @@ def adopt(name: str) -> None:
     show("\n".join([f"What was {name}'s here is now {done.owner}'s.", *done.notices]))
 
 
-def _told(done: "Migration") -> str:
+def _describe_migration(done: "Migration") -> str:
     names = {"memory": "memories", "issue": "issues", "task": "tasks", "project": "projects"}
     counts = ", ".join(f"{name} {done.counts[kind]:,}" for kind, name in names.items())
     remarks = {

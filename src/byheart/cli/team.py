@@ -2,31 +2,10 @@
 
 import unicodedata
 from pathlib import Path
-from typing import Any
 
 import click
 
-from byheart.cli.calls import ask, json_option, project_option, run, show, tell
-
-
-@click.command()
-@click.argument("ids", nargs=-1, required=True)
-@click.option("--supersedes", multiple=True, metavar="NOTE", help="A team note that it replaces.")
-@click.option("--force", is_flag=True, help="Write over a copy that was edited since.")
-@project_option
-@json_option
-def share(as_json: bool, **options: Any) -> None:
-    """Write notes to .byheart/notes/, for you to commit."""
-    run("share", as_json, **options)
-
-
-@click.command()
-@click.argument("names", nargs=-1, required=True, metavar="NOTE...")
-@project_option
-@json_option
-def unshare(as_json: bool, **options: Any) -> None:
-    """Remove team notes, by id or file name. Your own notes stay."""
-    run("unshare", as_json, **options)
+from byheart.cli.calls import ask, json_option, project_option, run, show, show_notices, tell
 
 
 @click.command()
@@ -38,25 +17,14 @@ def unshare(as_json: bool, **options: Any) -> None:
 def approve(
     names: tuple[str, ...], only_list: bool, yes: bool, project: str | None, as_json: bool
 ) -> None:
-    """Read team notes, and let them arrive unasked until they change."""
+    """Read team notes, and allow hooks to deliver them until they change."""
     reply = ask("unapproved", names=names, project=project)
     if only_list or not reply["data"]["notes"]:
         tell(reply, as_json)
         return
-    for notice in reply["data"]["notices"]:
-        show(f"Note: {notice}", err=True)
-    if digests := [note["digest"] for note in reply["data"]["notes"] if yes or _agreed(note)]:
+    show_notices(reply["data"]["notices"])
+    if digests := [note["digest"] for note in reply["data"]["notes"] if yes or _confirm_note(note)]:
         run("approve", as_json, digests=digests, project=project)
-
-
-@click.command()
-@click.option("--branch", help="The branch to trust, if not the default one.")
-@click.option("--revoke", is_flag=True, help="Withdraw the trust and every approval.")
-@project_option
-@json_option
-def trust(as_json: bool, **options: Any) -> None:
-    """Let the team notes on this repository's default branch arrive unasked."""
-    run("trust", as_json, **options)
 
 
 @click.command()
@@ -77,13 +45,15 @@ def check(folder: Path, as_json: bool) -> None:
     raise SystemExit(1 if faults else 0)
 
 
-def _agreed(note: dict[str, str]) -> bool:
+def _confirm_note(note: dict[str, str]) -> bool:
     """Characters that a terminal hides are spelled out, since an agent would read them."""
-    text = "".join(map(_visible, note["content"].rstrip()))
+    text = "".join(map(_escape_hidden, note["content"].rstrip()))
     show(f"\n{note['path']}\n{text}\n", err=True)
-    return click.confirm("Let this arrive unasked?", err=True)
+    return click.confirm(
+        "Allow this note to be added to your agent's context automatically?", err=True
+    )
 
 
-def _visible(letter: str) -> str:
+def _escape_hidden(letter: str) -> str:
     is_hidden = unicodedata.category(letter) == "Cf" or "SELECTOR" in unicodedata.name(letter, "")
     return ascii(letter)[1:-1] if is_hidden else letter

@@ -15,7 +15,7 @@ from byheart.memory import write
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.operations.arguments import Unsplit
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.scan.facts import Facts
 from byheart.scan.survey import scan
 from byheart.text.secrets import mask_secrets
@@ -250,7 +250,20 @@ class AutoSaved(Result):
         return f"saved {self.count} ({self.created} new) {' '.join(self.ids)}".rstrip()
 
 
-@operation("project", idempotent=True)
+@operation(
+    "project",
+    idempotent=True,
+    commands=[
+        Command(
+            "auto-save",
+            "preferences",
+            "Save preferences that hold in every project, one to an argument.",
+            spell={"extra_tags": "-t --tags"},
+            help={"extra_tags": "Besides `preference`: a,b"},
+            comma_separated="extra_tags",
+        )
+    ],
+)
 def auto_save(
     context: Context,
     preferences: Annotated[
@@ -301,7 +314,13 @@ class ReadmeDiff(Result):
         return "\n".join([f"{self.path}:", *lines]) if lines else f"{self.path} is up to date."
 
 
-@operation("project", read_only=True, needs_tree=True, slow=True)
+@operation(
+    "project",
+    read_only=True,
+    needs_tree=True,
+    slow=True,
+    commands=[Command("readme", "action", comma_separated="sections")],
+)
 def readme(
     context: Context,
     action: Literal["generate", "diff"] = "generate",

@@ -23,7 +23,7 @@ from byheart.memory.similarity import CURRENT_NOTES
 from byheart.memory.stored import PROPOSAL_TAG, StoredMemory, changed_fields
 from byheart.memory.triggers import replace_triggers
 from byheart.operations.arguments import Seen, Unsplit
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import Hit, MemoryView, ResultPart
 
 Ids = Annotated[list[str], Field(min_length=1)]
@@ -72,14 +72,37 @@ class Moved(Result):
         return f"{self.change} {len(self.ids)}{missing}"
 
 
-@operation("manage", idempotent=True)
+@operation(
+    "manage",
+    idempotent=True,
+    commands=[
+        Command("pin", "id", "Show a note in every briefing, and never archive it.", omit="pinned"),
+        Command("unpin", "id", "Take a note's pin away.", fixed={"pinned": False}),
+    ],
+)
 def pin(context: Context, id: str, pinned: bool = True) -> Changed:
     """Pin a note, so that every briefing shows it and no cleanup archives it, or unpin it."""
     change = "pinned" if pinned else "unpinned"
     return Changed.of(context, editing.edit(context, id, change, pinned=pinned), change=change)
 
 
-@operation("manage", idempotent=True)
+@operation(
+    "manage",
+    idempotent=True,
+    commands=[
+        Command(
+            "edit",
+            "id content...",
+            spell={"tags": "-t --tags", "guards": "--guard"},
+            comma_separated="tags",
+            help={
+                "tags": "In place of its tags: a,b",
+                "triggers": "In place of its triggers; '' for none",
+                "guards": "In place of its guards; '' for none",
+            },
+        )
+    ],
+)
 def edit(
     context: Context,
     id: str,
@@ -121,7 +144,17 @@ def edit(
     return Changed.of(context, edited, change="edited")
 
 
-@operation("manage", idempotent=True)
+@operation(
+    "manage",
+    idempotent=True,
+    commands=[
+        Command(
+            "confirm",
+            "id beside",
+            "Say that a note still holds, also BESIDE those that it resembles.",
+        )
+    ],
+)
 def confirm(
     context: Context,
     id: str,
@@ -131,7 +164,19 @@ def confirm(
     return Changed.of(context, editing.confirm(context, id, beside or ()), change="confirmed")
 
 
-@operation("manage", idempotent=True, aliases={"id": "ids"})
+@operation(
+    "manage",
+    idempotent=True,
+    aliases={"id": "ids"},
+    commands=[
+        Command(
+            "supersede",
+            "ids",
+            spell={"by": "--by ID"},
+            help={"by": "The note that holds in their place"},
+        )
+    ],
+)
 def supersede(context: Context, ids: Ids, by: str) -> Changed:
     """Retire notes in favour of one that is saved already. They stay as dated history."""
     kept = editing.supersede(context, ids, by)
@@ -139,7 +184,7 @@ def supersede(context: Context, ids: Ids, by: str) -> Changed:
     return Changed.of(context, kept, change=f"superseded {', '.join(ids)} by")
 
 
-@operation("manage")
+@operation("manage", commands=[Command("merge", "ids")])
 def merge(
     context: Context,
     ids: Ids,
@@ -152,14 +197,14 @@ def merge(
     return Changed.of(context, merged, change="merged into")
 
 
-@operation("manage")
+@operation("manage", commands=[Command("undo", "id")])
 def undo(context: Context, id: str) -> Undone:
     """Reverse the latest change to a note: an edit, a supersession, a merge or archiving."""
     note, undone = editing.undo(context, id)
     return Undone.of(context, note, undone=undone)
 
 
-@operation("manage", read_only=True)
+@operation("manage", read_only=True, commands=[Command("history", "id")])
 def history(context: Context, id: str) -> History:
     """Show how a note changed, with the notes that it replaced or was replaced by."""
     events = timeline(context, context.require(id))
@@ -167,13 +212,18 @@ def history(context: Context, id: str) -> History:
     return History(events=[replace(event, at=event.at.astimezone(zone)) for event in events])
 
 
-@operation("manage", idempotent=True, aliases={"id": "ids"})
+@operation(
+    "manage",
+    idempotent=True,
+    aliases={"id": "ids"},
+    commands=[Command("archive", "ids", fails_if="not_found")],
+)
 def archive(context: Context, ids: Ids) -> Moved:
     """Put notes aside. Recall finds them only when nothing else fits, and restore undoes it."""
     return Moved.of(context, "archived", ids, archiving.archive(context, ids))
 
 
-@operation("manage", idempotent=True, aliases={"id": "ids"})
+@operation("manage", idempotent=True, aliases={"id": "ids"}, commands=[Command("restore", "ids")])
 def restore(context: Context, ids: Ids) -> Moved:
     """Take notes out of the archive."""
     restored = archiving.restore(context, ids)
@@ -214,7 +264,20 @@ class ReviewQueue(Result):
         return "\n".join(lines) or "Nothing to review."
 
 
-@operation("manage", read_only=True, slow=True)
+@operation(
+    "manage",
+    read_only=True,
+    slow=True,
+    commands=[
+        Command(
+            "review",
+            summary="Walk through proposed, stale, conflicting, duplicate and long-unused notes.",
+            omit="limit offset window",
+            spell={"kinds": "--kind"},
+            help={"unused_days": "When a note counts as unused"},
+        )
+    ],
+)
 def review_queue(
     context: Context,
     kinds: Annotated[list[Kind] | None, Field(description="Default: all")] = None,
@@ -333,7 +396,17 @@ class Retagged(Result):
         return f"changed {self.changed:,}"
 
 
-@operation("manage", read_only=True)
+@operation(
+    "manage",
+    read_only=True,
+    commands=[
+        Command(
+            "tags list",
+            "search",
+            "List the tags, or those whose names hold SEARCH, with their counts.",
+        )
+    ],
+)
 def list_tags(
     context: Context,
     search: Annotated[str, Field(description="Only names that hold this")] = "",
@@ -354,19 +427,24 @@ def list_tags(
     return TagList(tags=tags, total=len(names), offset=offset)
 
 
-@operation("manage", idempotent=True, slow=True)
+@operation("manage", idempotent=True, slow=True, commands=[Command("tags rename", "tag to")])
 def rename_tag(context: Context, tag: str, to: str, scope: Reach = "all") -> Retagged:
     """Rename a tag on every memory that has it. Each keeps the change in its history."""
     return merge_tags(context, [tag], to, scope)
 
 
-@operation("manage", idempotent=True, slow=True)
+@operation(
+    "manage",
+    idempotent=True,
+    slow=True,
+    commands=[Command("tags merge", "tags", help={"into": "The tag that replaces them"})],
+)
 def merge_tags(context: Context, tags: Tags, into: str, scope: Reach = "all") -> Retagged:
     """Put one tag in place of several. Each memory keeps the change in its history."""
     return Retagged(changed=retag(context, context.spaces(scope), tags, into))
 
 
-@operation("manage", idempotent=True, slow=True)
+@operation("manage", idempotent=True, slow=True, commands=[Command("tags remove", "tags")])
 def remove_tags(context: Context, tags: Tags, scope: Reach = "all") -> Retagged:
     """Take tags off every memory that has them. The memories stay, with the change in history."""
     return Retagged(changed=retag(context, context.spaces(scope), tags, None))

@@ -21,7 +21,7 @@ from byheart.memory.stored import PROPOSAL_TAG
 from byheart.memory.triggers import named_triggers
 from byheart.memory.usage import note_recall, note_use
 from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.operations.reports import briefing
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit, MemoryView, Rivalry
@@ -116,7 +116,28 @@ class RememberedMany(Result):
         return "\n".join(memory.text() for memory in self.memories)
 
 
-@operation("core", idempotent=True)
+@operation(
+    "core",
+    idempotent=True,
+    commands=[
+        Command(
+            "remember",
+            "content...",
+            "Save a note.",
+            spell={
+                "pinned": "--pin",
+                "supersedes": "--supersedes ID",
+                "created_at": "--created-at DATE",
+            },
+            help={
+                "scope": "A user note holds in every project",
+                "title": "A short name for it",
+                "session": "The conversation or thread that it belongs to",
+                "created_at": "When it happened, if not now",
+            },
+        )
+    ],
+)
 def remember(context: Context, note: NoteArguments) -> Remembered:
     """Save a decision, correction, preference or fix for later conversations.
 
@@ -217,7 +238,25 @@ class Shown(MemoryView, Result):
         return f"{header}\n{self.content}"
 
 
-@operation("core", read_only=True, aliases={"limit": "top_k"})
+@operation(
+    "core",
+    read_only=True,
+    aliases={"limit": "top_k"},
+    commands=[
+        Command(
+            "recall",
+            "query...",
+            "Find notes by meaning and keyword.",
+            omit="ids",
+            spell={"top_k": "-k -n --top-k --limit", "as_of": "--as-of DATE"},
+            help={
+                "top_k": "How many hits",
+                "mode": "How to search",
+                "effort": "Deep also reranks turns of conversation",
+            },
+        )
+    ],
+)
 def recall(
     context: Context,
     selection: Selection,
@@ -279,7 +318,7 @@ def recall(
     return Recalled(memories=hits)
 
 
-@operation("manage", read_only=True)
+@operation("manage", read_only=True, commands=[Command("list")])
 @catching_up_once()
 def list_memories(
     context: Context,
@@ -299,7 +338,7 @@ def list_memories(
     )
 
 
-@operation("manage", read_only=True)
+@operation("manage", read_only=True, commands=[Command("show", "id")])
 def show(context: Context, id: str) -> Shown:
     """Show one memory in full."""
     open_for(context, [id])

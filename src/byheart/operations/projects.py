@@ -4,7 +4,7 @@ from byheart.compat.aimem.views import ProjectView
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
 from byheart.memory.drafts import mask_value
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.projects import Project
 from byheart.projects.names import check_name, is_id, is_path
 from byheart.sessions import lookup, project_merge
@@ -36,14 +36,14 @@ class ProjectList(Result):
         return "\n".join(project.text() for project in self.projects) or "No projects yet."
 
 
-@operation("manage", read_only=True)
+@operation("manage", read_only=True, commands=[Command("project list", omit="project")])
 def list_projects(context: Context) -> ProjectList:
     """List the projects, oldest first."""
     known = [one for one in context.engine.projects.all() if context.may_see(one.id)]
     return ProjectList(projects=[ProjectInfo.counted(context, one) for one in known])
 
 
-@operation("manage", idempotent=True)
+@operation("manage", idempotent=True, commands=[Command("project add", "name", omit="project")])
 def add_project(context: Context, name: str) -> AddedProject:
     """Add a project that has only a name. The first folder of that name joins it."""
     if is_path(name) or is_id(name):
@@ -55,7 +55,7 @@ def add_project(context: Context, name: str) -> AddedProject:
     )
 
 
-@operation("manage", idempotent=True)
+@operation("manage", idempotent=True, commands=[Command("project rename", "name")])
 def rename_project(context: Context, name: str) -> ProjectInfo:
     """Give a project another name. It still answers to the old one."""
     renamed = context.engine.projects.rename(_known(context).id, mask_value(context, name))

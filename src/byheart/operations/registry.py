@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import logging
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -105,6 +105,33 @@ class Result(BaseModel):
 
 
 @dataclass(frozen=True)
+class Command:
+    """A `byheart` command that runs an operation. Run `scripts/reference.py` after a change.
+
+    Each argument of the operation becomes an option, with its description, default and choices.
+    Fields that name several arguments separate them with spaces.
+    """
+
+    name: str
+    """One word, or a group's name and one more: "tags list"."""
+    positional: str = ""
+    """The arguments that are not options, in order. "query..." takes a text as several words."""
+    summary: str = ""
+    """The help, where the operation's description does not suit a person."""
+    omit: str = ""
+    spell: Mapping[str, str] = field(default_factory=dict)
+    """By argument, its flags and placeholder: "--by ID"."""
+    help: Mapping[str, str] = field(default_factory=dict)
+    """By argument, in place of its description."""
+    comma_separated: str = ""
+    """The lists that are given as a,b, rather than by repeating the option."""
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    """Arguments that always have this value."""
+    fails_if: str = ""
+    """A field of the result that makes the exit status 1, unless it is empty."""
+
+
+@dataclass(frozen=True)
 class Operation:
     function: Callable[..., Result]
     toolset: Toolset | None
@@ -118,6 +145,7 @@ class Operation:
     """Tells from its arguments that a call only reads, for an operation that can also write."""
     also: Toolset | None = None
     """A second toolset that lists it."""
+    commands: Sequence[Command] = ()
 
     @property
     def name(self) -> str:
@@ -208,6 +236,7 @@ def operation(
     aliases: Mapping[str, str] | None = None,
     reads: Callable[[Any], bool] | None = None,
     also: Toolset | None = None,
+    commands: Sequence[Command] = (),
 ) -> Callable[[Function], Function]:
     """Declare `function(context, ...)`. Its docstring is the tool's description.
 
@@ -219,7 +248,7 @@ def operation(
 
     def declare(function: Function) -> Function:
         marks = (read_only, destructive, idempotent or read_only, needs_tree, slow)
-        _declared.append(Operation(function, toolset, *marks, aliases or {}, reads, also))
+        _declared.append(Operation(function, toolset, *marks, aliases or {}, reads, also, commands))
         return function
 
     return declare

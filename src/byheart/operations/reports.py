@@ -12,7 +12,7 @@ from byheart.memory.context import Context
 from byheart.memory.history import superseded_among
 from byheart.memory.read import stale_marks
 from byheart.memory.search import count_of
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import ResultFigures, ResultPart
 from byheart.search import catching_up_once
 from byheart.team.access import open_for
@@ -173,7 +173,17 @@ class Deliveries(Result):
         return "\n".join(map(_line, self.deliveries)) or "Nothing has been delivered here yet."
 
 
-@operation("manage", read_only=True)
+@operation(
+    "manage",
+    read_only=True,
+    commands=[
+        Command(
+            "briefing",
+            summary="Show what an agent is told when a conversation starts.",
+            help={"tokens": "The budget. Default: the setting briefing_tokens"},
+        )
+    ],
+)
 def briefing(
     context: Context, tokens: Annotated[int | None, Field(ge=200, le=100_000)] = None
 ) -> Briefed:
@@ -185,7 +195,17 @@ def briefing(
     return Briefed(briefing=made.text, ids=ids, other_notes=made.other_notes)
 
 
-@operation("manage", read_only=True)
+@operation(
+    "manage",
+    read_only=True,
+    commands=[
+        Command(
+            "deliveries",
+            "id",
+            "List what hooks delivered and why, or when they delivered the note ID.",
+        )
+    ],
+)
 def deliveries(
     context: Context,
     id: str | None = None,

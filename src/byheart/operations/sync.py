@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import Field
 
 from byheart.memory.context import Context, Scope
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import ResultPart, Rivalry
 from byheart.runtime.files import expand_home
 
@@ -106,7 +106,24 @@ class Resolved(Result):
         return f"resolved {self.id}"
 
 
-@operation(None, read_only=True, needs_tree=True, slow=True)
+@operation(
+    None,
+    read_only=True,
+    needs_tree=True,
+    slow=True,
+    commands=[
+        Command(
+            "export",
+            "path",
+            "Write this project and your user scope to FILE, losing nothing.",
+            spell={"path": "FILE", "everything": "--all"},
+            help={
+                "everything": "Every project, not only this one",
+                "markdown": "Write FILE as a folder for people to read",
+            },
+        )
+    ],
+)
 def export(
     context: Context, path: Path, everything: bool = False, markdown: bool = False
 ) -> Exported:
@@ -118,7 +135,22 @@ def export(
     return Exported(path=str(path), counts=counts)
 
 
-@operation(None, destructive=True, idempotent=True, needs_tree=True, slow=True)
+@operation(
+    None,
+    destructive=True,
+    idempotent=True,
+    needs_tree=True,
+    slow=True,
+    commands=[
+        Command(
+            "sync",
+            "folder",
+            "Keep your machines in sync through a FOLDER that they all see.",
+            omit="project",
+            fails_if="skipped_count",
+        )
+    ],
+)
 def sync(context: Context, folder: Path) -> Synced:
     """Merge what other machines wrote to a folder, and write this machine's file there."""
     from byheart.sync import folder as syncing
@@ -128,7 +160,7 @@ def sync(context: Context, folder: Path) -> Synced:
     return Synced.of(done.report, file=str(done.file), written=done.written, other_files=others)
 
 
-@operation("manage", read_only=True, slow=True)
+@operation("manage", read_only=True, slow=True, commands=[Command("conflicts", omit="project")])
 def conflicts(context: Context) -> Conflicts:
     """List what was edited in different ways on two machines, with each version."""
     from byheart.sync.conflicts import in_conflict
@@ -136,7 +168,7 @@ def conflicts(context: Context) -> Conflicts:
     return Conflicts(conflicts=list(map(Rivalry.of, in_conflict(context))))
 
 
-@operation("manage")
+@operation("manage", commands=[Command("resolve", "id", omit="project")])
 def resolve_conflict(
     context: Context,
     id: str,

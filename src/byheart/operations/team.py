@@ -6,7 +6,7 @@ from pydantic import Field
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import ResultPart
 
 Names = Annotated[list[str], Field(min_length=1)]
@@ -45,7 +45,13 @@ class Trusted(Result):
         return "No team note of this clone is approved or trusted now."
 
 
-@operation(None, idempotent=True, needs_tree=True, aliases={"id": "ids"})
+@operation(
+    None,
+    idempotent=True,
+    needs_tree=True,
+    aliases={"id": "ids"},
+    commands=[Command("share", "ids")],
+)
 def share(
     context: Context,
     ids: Names,
@@ -70,7 +76,13 @@ def decline_proposal(context: Context, id: str) -> Files:
     return Files(change="not shared:", paths=[id])
 
 
-@operation(None, destructive=True, needs_tree=True, aliases={"id": "names"})
+@operation(
+    None,
+    destructive=True,
+    needs_tree=True,
+    aliases={"id": "names"},
+    commands=[Command("unshare", "names", spell={"names": "NOTE"})],
+)
 def unshare(context: Context, names: Names) -> Files:
     """Remove team notes from the working tree, by id or file name. Local notes stay."""
     from byheart.team import sharing
@@ -111,7 +123,7 @@ def approve(context: Context, digests: Names) -> Files:
     return Files(change="approved", paths=[paths[digest] for digest in digests])
 
 
-@operation(None, idempotent=True, needs_tree=True)
+@operation(None, idempotent=True, needs_tree=True, commands=[Command("trust")])
 def trust(
     context: Context,
     branch: Annotated[str | None, Field(description="If not the default one")] = None,

@@ -9,7 +9,7 @@ from byheart.domain.work import Issue, IssueStatus, Status, Task, TaskStatus
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
-from byheart.operations.registry import Result, operation, tell_of_outbox
+from byheart.operations.registry import Command, Result, operation, tell_of_outbox
 from byheart.operations.views import ResultPart
 from byheart.work import issues, tasks
 from byheart.work import status as overview
@@ -228,7 +228,25 @@ class Issues(WorkPage):
         return self.listed([issue.entry() for issue in self.issues], "issues")
 
 
-@operation("core", destructive=True, idempotent=True, reads=lambda call: call.action == "list")
+@operation(
+    "core",
+    destructive=True,
+    idempotent=True,
+    reads=lambda call: call.action == "list",
+    commands=[
+        Command(
+            "track",
+            summary="Create, update, archive, list or delete issues.",
+            omit="action issue_id",
+            spell={"feature_id": "--feature"},
+            help={
+                "title": "A short name for it",
+                "content": "The details, or - to read them from standard input",
+                "feature_id": "The feature whose tasks it follows",
+            },
+        )
+    ],
+)
 def track(context: Context, call: IssueCall) -> IssueChanged | Issues:
     """Log bugs and follow-ups that outlast this conversation; archive when done."""
     if call.action == "list":
@@ -353,7 +371,20 @@ class TasksRemoved(Result):
         return f"{self.action} {self.count}"
 
 
-@operation("core", destructive=True, idempotent=True, reads=lambda call: call.action == "list")
+@operation(
+    "core",
+    destructive=True,
+    idempotent=True,
+    reads=lambda call: call.action == "list",
+    commands=[
+        Command(
+            "task",
+            summary="Plan a feature's tasks, and update them along with its tasks.md.",
+            omit="action feature_id tasks task_id",
+            help={"title": "A new title"},
+        )
+    ],
+)
 def task(context: Context, call: TaskCall) -> TasksCreated | Tasks | TaskUpdated | TasksRemoved:
     """Plan a feature as steps, and update each as you go. Ticks its tasks.md."""
     if call.action == "list":

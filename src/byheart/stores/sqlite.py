@@ -178,7 +178,10 @@ _HEAD = """SELECT (SELECT coalesce(max(seq), 0) FROM records), token
            FROM epochs ORDER BY first_seq DESC LIMIT 1"""
 _EPOCH_OF = "SELECT token FROM epochs WHERE first_seq <= ? ORDER BY first_seq DESC LIMIT 1"
 
-_RESTORE = "Restore a backup, or run `byheart salvage` to keep what can still be read."
+_RESTORE = (
+    "Restore a backup with `byheart restore-backup FILE`, "
+    "or run `byheart salvage` to keep what can still be read."
+)
 _PERMIT = "Give your user write access to it and its folder, or set BYHEART_HOME to another."
 _NEXT_STEPS = {
     sqlite3.SQLITE_BUSY: "Another program holds it: close that program and try again.",

@@ -17,7 +17,7 @@ from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.write import remember_silently
 from byheart.operations.arguments import Unlisted
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import ResultPart
 from byheart.projects.names import is_path
 from byheart.runtime.files import expand_home
@@ -179,7 +179,15 @@ def get_or_create_project_session(context: Context, working_dir: str | None = No
     return SessionInfo.opened(opened)
 
 
-@operation("sessions", idempotent=True)
+@operation(
+    "sessions",
+    idempotent=True,
+    commands=[
+        Command(
+            "session resolve", "session_id_or_path", spell={"session_id_or_path": "ID_OR_FOLDER"}
+        )
+    ],
+)
 def resolve_session(context: Context, session_id_or_path: str) -> SessionInfo:
     """Find a session by its id, by a folder, or by an old AIMem id, whose file is brought in."""
     return SessionInfo.opened(resolve(context, session_id_or_path))
@@ -229,14 +237,22 @@ def discover_related_sessions(
     return Sessions.of(context, lambda roster: roster.resumable(context.now), offset, limit)
 
 
-@operation("sessions", idempotent=True)
+@operation(
+    "sessions",
+    idempotent=True,
+    commands=[Command("session merge", "session_id into", spell={"session_id": "SOURCE"})],
+)
 def merge_sessions(context: Context, session_id: str, into: str) -> SessionInfo:
     """Give one session's memories and children to another. Its id then means the other."""
     source, target = lookup.require(context, session_id), lookup.require(context, into)
     return SessionInfo.opened(lifecycle.merge(source, target))
 
 
-@operation("sessions", read_only=True)
+@operation(
+    "sessions",
+    read_only=True,
+    commands=[Command("session show", "session_id", spell={"session_id": "ID"})],
+)
 def summarize_session(context: Context, session_id: str) -> SessionSummary:
     """Count a session's chunks, their bytes and their average relevance."""
     opened = lookup.require(context, session_id)

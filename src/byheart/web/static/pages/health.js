@@ -108,7 +108,7 @@ function Backup() {
         </div>
         <div class="stack tight">
           <p class="hint">${t("To put it back:")}</p>
-          <${Command} text="byheart restore FILE" />
+          <${Command} text="byheart restore-backup FILE" />
         </div>
       </div>
     <//>
