@@ -6,7 +6,6 @@
 
 from __future__ import annotations
 
-import logging
 import os
 import threading
 import time
@@ -18,11 +17,12 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from byheart.errors import ByheartError, NotAllowed, NotFound
+from byheart.errors import NotAllowed, NotFound
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine, system_clock
 from byheart.mirror import CALL_SECONDS
 from byheart.mirror.owners import left_behind, note_owner, with_owner
+from byheart.runtime.background import Worker
 from byheart.settings.loading import read_settings
 from byheart.stats.counters import Counters
 from byheart.text.dates import time_zone
@@ -48,7 +48,6 @@ if TYPE_CHECKING:
 WARM_UP_DELAY_SECONDS = 0.05
 FINISH_EMBEDDING_SECONDS = 10
 
-log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -77,6 +76,7 @@ class App:
         self._given = settings
         self._open_engine = partial(Engine, clock=clock, everyone=everyone, model=model)
         self._schedules = schedules
+        self._warming = Worker("model")  # never closed: nothing should wait for a download
         self._opening = threading.Lock()
 
     @cached_property
@@ -135,9 +135,7 @@ class App:
     def warm_up(self) -> None:
         """Fetch and load the model in the background, once the current answer has left."""
         if not (self.opened and self.opened.engine.model.loaded):
-            timer = threading.Timer(WARM_UP_DELAY_SECONDS, self._prepare_model)
-            timer.daemon = True
-            timer.start()
+            self._warming.wake(self._prepare_model, after=WARM_UP_DELAY_SECONDS)
 
     def finish_embedding(self) -> None:
         """Embed what a short command wrote, since no daemon will do it."""
@@ -155,13 +153,10 @@ class App:
             self.opened.engine.close()
 
     def _prepare_model(self) -> None:
-        try:
-            engine = self.engine
-            if engine.downloads.fetch(engine.model, progress=False):
-                engine.model.load()
-                engine.embed_queue.wake()
-        except ByheartError as error:  # each answer that it affects says so too
-            log.warning("%s", error)
+        engine = self.engine
+        if engine.downloads.fetch(engine.model, progress=False):
+            engine.model.load()
+            engine.embed_queue.wake()
 
 
 class service(Generic[T]):
@@ -287,7 +282,7 @@ def _call(
             if writes is not None:
                 context.authorise(writes=writes)
             if not slow:
-                steps.enter_context(engine.embed_queue.foreground())
+                steps.enter_context(engine.gate.foreground())
             yield context
         failed = False
         if shows_notices and caller.folder:

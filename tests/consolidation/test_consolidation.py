@@ -233,9 +233,7 @@ def test_a_run_that_was_stopped_is_finished_by_the_next(monkeypatch):
     with opened() as memory:
         subjects = seed_subjects(memory)
         runner, engine = memory._app.services.consolidation, memory._app.engine
-        engine.embed_queue.wait_until_idle = lambda: setattr(
-            runner, "_closed", bool(summaries(memory))
-        )
+        engine.gate.wait_until_idle = lambda: setattr(runner, "_closed", bool(summaries(memory)))
         with pytest.raises(ByheartError, match="Run it again"):
             consolidate(memory, "weekly")
     with opened() as memory:
@@ -257,7 +255,7 @@ def test_callers_are_served_at_every_step_of_a_run_and_a_second_run_is_refused(m
             (thread := threading.Thread(target=call)).start()
             thread.join()
 
-    memory._app.engine.embed_queue.wait_until_idle = from_another_thread
+    memory._app.engine.gate.wait_until_idle = from_another_thread
     consolidate(memory, "monthly")
     assert len(answers) > 5
     assert set(answers) == {"Lunch is at noon on Fridays"}

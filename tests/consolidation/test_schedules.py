@@ -128,7 +128,7 @@ def test_of_two_processes_one_runs(memory, clock):
 
     with opened(clock) as other:
         steps = iter([lambda: None])  # the first step comes before the lease
-        memory._app.engine.embed_queue.wait_until_idle = lambda: next(steps, meanwhile)()
+        memory._app.engine.gate.wait_until_idle = lambda: next(steps, meanwhile)()
         run_due(memory)
         run_due(other)
         assert past_runs(other) == ["daily"]

@@ -280,7 +280,7 @@ class Consolidation:
         sample = self._ids[:: len(self._ids) // _VOCABULARY_SAMPLE + 1]
         vocabulary = Vocabulary()
         for ids in batches(sample, STEP):
-            self._context.engine.embed_queue.wait_until_idle()
+            self._context.engine.gate.wait_until_idle()
             vocabulary.learn([stored.memory for stored in self._context.load(ids).values()])
         return vocabulary
 

@@ -40,7 +40,7 @@ def ids_in(context: Context, space: str, filter: Filter) -> list[str]:
         ids += [id for id, _ in page]
         if len(page) < _PAGE:
             return list(dict.fromkeys(ids))
-        context.engine.embed_queue.wait_until_idle()
+        context.engine.gate.wait_until_idle()
 
 
 def look_at(context: Context, ids: Sequence[str]) -> list[MemoryWithUsage]:
@@ -57,7 +57,7 @@ def survey(
     context.services.usage.write()
     for space in spaces:
         for ids in batches(ids_in(context, space, filter), STEP):
-            context.engine.embed_queue.wait_until_idle()
+            context.engine.gate.wait_until_idle()
             yield from look_at(context, ids)
 
 

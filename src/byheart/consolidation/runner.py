@@ -156,7 +156,7 @@ class Runner:
         engine = self._engine
         self.progress = Progress(phase, start + width * share)
         if not self._closed:
-            engine.embed_queue.wait_until_idle()
+            engine.gate.wait_until_idle()
         if self._closed:
             raise Interrupted("Consolidation was stopped. Run it again to finish it.")
         if self._lease and not LEASE * 0.75 <= self._lease.until - engine.clock() <= LEASE:

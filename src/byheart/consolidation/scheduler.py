@@ -1,7 +1,6 @@
 """Runs the consolidations that are due, on a background thread. Missed runs are made up once."""
 
-import logging
-import threading
+import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
@@ -20,9 +19,9 @@ from byheart.consolidation.state import (
     read_state,
     schedules,
 )
-from byheart.errors import ByheartError
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
+from byheart.runtime.background import Worker
 from byheart.text.dates import time_zone
 
 DEFERRAL = timedelta(seconds=60)
@@ -154,59 +153,43 @@ LONGEST_SLEEP_SECONDS = 600
 """A timer stands still while a laptop sleeps, so the clock must be read now and then."""
 RETRY_SECONDS = 60
 
-log = logging.getLogger(__name__)
-
 
 class Scheduler:
+    """Looks at the timetable in the background, once it has been started."""
+
     def __init__(self, engine: Engine, timetable: Timetable, runner: Runner) -> None:
         self._engine = engine
         self._timetable = timetable
         self._runner = runner
-        self._thread = threading.Thread(target=self._work, name="scheduler", daemon=True)
-        self._starting = threading.Lock()
-        self._woken = threading.Event()
-        self._closed = threading.Event()
+        self._worker = Worker("scheduled consolidation")
+        self._not_before = 0.0
         self.started = False
-        self.busy = False
+
+    @property
+    def busy(self) -> bool:
+        return self._worker.busy
 
     def start(self) -> None:
-        with self._starting:
-            if not self.started:
-                self.started = True
-                self._engine.on_close(self._close)
-                self._thread.start()
+        """The first run is delayed, since a start belongs to the first answers."""
+        self._not_before = time.monotonic() + self._engine.settings.schedule_delay_seconds
+        self.started = True
+        self._engine.on_close(self._close)
+        self.wake()
 
     def wake(self) -> None:
         """Read the timetable again, since it has changed."""
-        self._woken.set()
+        if self.started:
+            self._worker.wake(self._run_due, after=self._not_before - time.monotonic())
 
-    def _work(self) -> None:
-        # A start belongs to the first answers.
-        self._closed.wait(self._engine.settings.schedule_delay_seconds)
-        while not self._closed.is_set():
-            self.busy, seconds = True, float(LONGEST_SLEEP_SECONDS)
-            try:
-                seconds = min(self._run_due(), seconds)
-            except ByheartError as error:
-                log.warning("A scheduled consolidation is still owed: %s", error)
-            except Exception:  # the schedule must outlive one bad run
-                log.exception("A scheduled consolidation failed")
-            finally:
-                self.busy = False
-            self._woken.wait(seconds)
-            self._woken.clear()
-
-    def _run_due(self) -> float:
-        """Returns the seconds until there is more to do."""
-
-        if (due := self._timetable.run_due()) is None:
-            return LONGEST_SLEEP_SECONDS
-        left = (due - self._engine.clock()).total_seconds()
-        return left if left > 0 else RETRY_SECONDS
+    def _run_due(self) -> None:
+        seconds: float = LONGEST_SLEEP_SECONDS
+        try:
+            if due := self._timetable.run_due():
+                left = (due - self._engine.clock()).total_seconds()
+                seconds = min(left if left > 0 else RETRY_SECONDS, seconds)
+        finally:  # the schedule must outlive one bad run
+            self._worker.wake(self._run_due, after=seconds)
 
     def _close(self) -> None:
-        self._closed.set()
-        self._woken.set()
-        if self.busy:
-            self._runner.close()
-        self._thread.join()
+        self._runner.close()  # which interrupts a run
+        self._worker.close()

@@ -64,7 +64,7 @@ def warm_pages(app: App) -> None:
         with app.call(Caller(app.settings.owner), slow=True) as context:
             for space in context.every_space():
                 for read in (tag_counts, population):
-                    context.engine.embed_queue.wait_until_idle()
+                    context.engine.gate.wait_until_idle()
                     read(context, [space])
     except ByheartError as error:  # the page that needs it meets the same, and shows it
         log.info("The dashboard was not prepared: %s", error)

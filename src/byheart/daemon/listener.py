@@ -50,7 +50,7 @@ class DaemonHost(Host):
             if self._is_reachable():
                 self._where.unlink(missing_ok=True)
         if (opened := self.app.opened) and not opened.engine.store.is_detached():
-            opened.engine.embed_queue.wait_until_idle(FINISH_SECONDS)
+            opened.engine.gate.wait_until_idle(FINISH_SECONDS)
             self.close()
 
     def stop(self) -> None:

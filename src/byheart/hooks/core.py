@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -21,6 +21,7 @@ from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit
 from byheart.memory.usage import note_use
 from byheart.relay.failures import record_failure
+from byheart.runtime.background import Worker
 
 DELIVERY_TOKENS = 1500
 WITH_A_BRIEFING_TOKENS = 3100
@@ -59,15 +60,15 @@ class BackgroundWriter:
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._writer = ThreadPoolExecutor(1, "capture")
-        self._loader = ThreadPoolExecutor(1, "model")
+        self._writer = Worker("capture", must_finish=True)
+        self._loader = Worker("model")
         self.unannounced: dict[str, list[str]] = {}
-        engine.on_close(self._writer.shutdown)
+        engine.on_close(self._writer.close)
 
     def write(self, client: str, step: Callable[[], T], *, at_once: bool = False) -> Future[T]:
         def run() -> T:
             if not at_once:
-                self._engine.embed_queue.wait_until_idle()
+                self._engine.gate.wait_until_idle()
             try:
                 return step()
             except Exception as error:

@@ -262,7 +262,7 @@ class ImportRun(InputProgress):
 
     def _write(self, context: Context, waiting: list[_Waiting]) -> None:
         drafts, report = [made for _, made in waiting], self.report
-        context.engine.embed_queue.wait_until_idle()
+        context.engine.gate.wait_until_idle()
         try:
             results = remember_silently(context, drafts, dry_run=self.dry_run, bulk=self.bulk)
         except InvalidInput as error:  # such as a repeat whose tags pass the limit once merged

@@ -290,7 +290,7 @@ def retag(context: Context, spaces: Sequence[str], tags: Sequence[str], into: st
 
     changed = 0
     for start in range(0, len(ids), BATCH):
-        context.engine.embed_queue.wait_until_idle()
+        context.engine.gate.wait_until_idle()
         changed += len(change_each(context, ids[start : start + BATCH], has_one, retagged))
         for space in spaces:
             with suppress(IndexBehind):  # indexed now, and not during the next recall

@@ -10,7 +10,8 @@ from contextlib import contextmanager, suppress
 
 from byheart.domain.records import Record, attached_id
 from byheart.embedding import Model, Reranker
-from byheart.errors import ByheartError, Conflict, ModelUnavailable
+from byheart.errors import Conflict, ModelUnavailable
+from byheart.runtime.background import PriorityGate, Worker
 from byheart.runtime.system import usable_cores
 from byheart.search import Indexes, encode_memory
 from byheart.settings import Settings
@@ -22,10 +23,13 @@ log = logging.getLogger(__name__)
 
 
 class Downloads:
+    """Downloads one model at a time, and not again soon after a failure."""
+
     def __init__(self, settings: Settings) -> None:
         # A file, so that each short command does not wait for the same dead network again.
         self._failure = settings.home / "download-failed.txt"
         self._running = threading.Lock()
+        self._worker = Worker("download")  # never closed: nothing should wait for the network
 
     @property
     def running(self) -> bool:
@@ -47,13 +51,9 @@ class Downloads:
             self._running.release()
         return True
 
-    def fetch_in_background(self, model: Model | Reranker, then: Callable[[], object]) -> None:
-        def run() -> None:
-            if self.fetch(model, progress=False):
-                then()
-
-        if not self.running and (model.on_disk or not self._failed_lately()):
-            threading.Thread(target=run, name="download", daemon=True).start()
+    def fetch_in_background(self, model: Model | Reranker) -> None:
+        if not (self.running or model.on_disk or self._failed_lately()):
+            self._worker.wake(lambda: self.fetch(model, progress=False))
 
     def _failed_lately(self) -> bool:
         if not self._failure.exists():
@@ -74,40 +74,29 @@ MOST_THREADS = 8
 DEBOUNCE_SECONDS = 0.02
 
 
-class _Stopped(Exception):
-    pass
-
-
 class EmbedQueue:
-    """Its only state is what the store lacks, so an interrupted run resumes by itself."""
+    """Embeds what has no vector.
 
-    def __init__(self, store: Store, indexes: Indexes, model: Model, threads: int = 1) -> None:
+    Its only state is what the store lacks, so an interrupted run resumes by itself.
+    """
+
+    def __init__(
+        self, store: Store, indexes: Indexes, model: Model, gate: PriorityGate, threads: int
+    ) -> None:
         """`threads` is what one run of the model uses."""
         self._store = store
         self._indexes = indexes
         self._model = model
-        self._state = threading.Condition()
+        self._gate = gate
+        self._worker = Worker("embedding", gate)
+        self._state = threading.RLock()
         self._spaces: set[str] = set()
-        self._callers = self._holds = 0
+        self._holds = 0
         self._at_once = max(1, min(usable_cores() // threads, MOST_THREADS))
-        self._worker: threading.Thread | None = None
-        self._closed = False
         self._quiet_at = 0.0
         self._embedding = threading.Lock()
         # Each vector is replaced once, or two processes on two models would take turns for ever.
         self._replaced: set[int] = set()
-
-    @contextmanager
-    def foreground(self) -> Iterator[None]:
-        """Background work waits while any caller is in here."""
-        with self._state:
-            self._callers += 1
-        try:
-            yield
-        finally:
-            with self._state:
-                self._callers -= 1
-                self._state.notify_all()
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -121,14 +110,9 @@ class EmbedQueue:
                 self._holds -= 1
             self.wake()
 
-    def wait_until_idle(self, seconds: float = 1) -> None:
-        """Wait until no call is running. For background work to call between steps."""
-        with self._state:
-            self._state.wait_for(lambda: self._closed or not self._callers, seconds)
-
     @property
     def running(self) -> bool:
-        return self._worker is not None
+        return self._worker.busy
 
     @property
     def has_work(self) -> bool:
@@ -138,11 +122,8 @@ class EmbedQueue:
         """Embed these spaces, and any that wait, in the background."""
         with self._state:
             self._spaces.update(spaces)
-            is_free = not (self._worker or self._closed or self._holds)
-            if self._spaces and is_free and self._model.on_disk:
-                worker = threading.Thread(target=self._work, name="embed_queue", daemon=True)
-                worker.start()
-                self._worker = worker
+            if self._spaces and not self._holds and self._model.on_disk:
+                self._worker.wake(self._embed_one_space)
 
     def wake_debounced(self, spaces: Iterable[str]) -> None:
         """For a writer, whose answer and next write would have to share Python with the worker."""
@@ -151,53 +132,31 @@ class EmbedQueue:
 
     def wait(self, seconds: float) -> None:
         self.wake()
-        if worker := self._worker:
-            worker.join(seconds)
+        self._worker.drain(seconds)
 
     def drain(self, spaces: Iterable[str], until: float = math.inf) -> None:
         """Embed what these spaces lack, in this thread, until that reading of `time.monotonic`."""
         for space in spaces:
-            while time.monotonic() < until and self._embed_batch(space, self.wait_until_idle):
+            while time.monotonic() < until and self._embed_batch(space, self._gate.wait_until_idle):
                 pass
 
     def close(self) -> None:
-        with self._state:
-            self._closed = True
-            self._state.notify_all()
-            worker = self._worker
-        if worker:
-            worker.join()
+        self._worker.close()
 
-    def _work(self) -> None:
-        while space := self._next_space():
-            try:
-                self._await_quiet()
-                while self._embed_batch(space, self._pause):
-                    self._await_quiet()
-            except _Stopped:
-                pass
-            except ByheartError as error:  # the next recall says so, and wakes the worker again
-                log.warning("Embedding stopped: %s", error)
-            except Exception:  # a worker that died would count as running for ever
-                if threading.main_thread().is_alive():  # while Python ends, it starts no thread
-                    log.exception("Embedding stopped.")
-
-    def _next_space(self) -> str | None:
+    def _embed_one_space(self) -> None:
         with self._state:
-            if self._spaces and not self._closed:
-                return self._spaces.pop()
-            self._worker = None
-            return None
+            if not self._spaces:
+                return
+            space = self._spaces.pop()
+            self.wake()  # for the others, also if this one fails
+        self._await_quiet()
+        while self._embed_batch(space, self._worker.pause):
+            self._await_quiet()
 
     def _await_quiet(self) -> None:
         at_latest = time.monotonic() + 1
         while (left := min(self._quiet_at, at_latest) - time.monotonic()) > 0:
             time.sleep(left)
-
-    def _pause(self) -> None:
-        self.wait_until_idle()
-        if self._closed:
-            raise _Stopped
 
     def _embed_batch(self, space: str, pause: Callable[[], None]) -> int:
         with self._embedding:  # or the worker and a drain would embed the same memories
@@ -207,8 +166,8 @@ class EmbedQueue:
         pause()
         ids = self._indexes[space].unembedded(BATCH * self._at_once)
         stored = self._store.get([*ids, *(attached_id("encoding", id) for id in ids)])
-        due = [one for id in ids if (one := stored.get(id)) and not one.erased]
-        waiting = iter([one for one in due if hash(one.revision) not in self._replaced])
+        due = [record for id in ids if (record := stored.get(id)) and not record.erased]
+        waiting = iter([record for record in due if hash(record.revision) not in self._replaced])
         encodings: list[Record] = []
         replaced = []
         save_by = time.monotonic() + 1
@@ -232,7 +191,7 @@ class EmbedQueue:
             for other in others:
                 other.result()
         finally:  # what is done is kept, also when the work stops or fails
-            self.wait_until_idle()
+            self._gate.wait_until_idle()
             with suppress(Conflict):  # erased or embedded meanwhile: the next batch sees which
                 self._store.write(encodings)
                 self._replaced.update(replaced)

@@ -12,6 +12,7 @@ from byheart.memory.embed_queue import Downloads, EmbedQueue
 from byheart.mirror.owners import with_owner
 from byheart.projects import DetectionRules, Projects
 from byheart.projects.privacy import Privacy
+from byheart.runtime.background import PriorityGate
 from byheart.search import open_indexes
 from byheart.settings import Settings
 from byheart.stores import Store, open_store, sqlite_path
@@ -41,6 +42,7 @@ class Engine:
         self.model = model or Model(settings)
         self.reranker = Reranker(settings)
         self.downloads = Downloads(settings)
+        self.gate = PriorityGate()
         self.writing = threading.RLock()
         """Held from checking the store to writing it, so that this process never races itself."""
         self._closing = ExitStack()
@@ -56,7 +58,9 @@ class Engine:
         self.privacy = Privacy(settings, self.store, self.projects, everyone=everyone)
         self.indexes = open_indexes(self.store, settings, self.model)
         self.on_close(self.indexes.close)
-        self.embed_queue = EmbedQueue(self.store, self.indexes, self.model, settings.threads)
+        self.embed_queue = EmbedQueue(
+            self.store, self.indexes, self.model, self.gate, settings.threads
+        )
         self.on_close(self.embed_queue.close)
 
     def on_close(self, action: Callable[[], object]) -> None:

@@ -43,7 +43,7 @@ def alike(context: Context, space: str, notes: Sequence[StoredMemory]) -> Iterat
     frequency = Counter(word for _, claim in stated for word in claim.words)
     holders: dict[str, list[int]] = defaultdict(list)
     for place, (note, claim) in enumerate(stated):
-        context.engine.embed_queue.wait_until_idle()
+        context.engine.gate.wait_until_idle()
         shared = [word for word in claim.words if word in holders]
         rarest = sorted(shared, key=lambda word: (frequency[word], word))[:_RAREST_WORDS]
         earlier = Counter(

@@ -146,7 +146,7 @@ def _can_rerank(context: Context) -> bool:
     engine = context.engine
     if engine.reranker.on_disk:
         return True
-    engine.downloads.fetch_in_background(engine.reranker, then=lambda: None)
+    engine.downloads.fetch_in_background(engine.reranker)
     context.notice(
         "This recall took the usual effort: the model for deep recall is not on this machine yet. "
         "`byheart model fetch --reranker` downloads it."

@@ -16,6 +16,7 @@ from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit
 from byheart.memory.stored import StoredMemory, atomically
+from byheart.runtime.background import Worker
 from byheart.search import NOTHING_FITS
 from byheart.stores.merge import every_record
 
@@ -257,24 +258,20 @@ def links_of(context: Context, ids: Collection[str]) -> dict[str, Links]:
 
 
 class UsageBuffer:
-    """The uses that wait to be written. Its timer runs only while there are some."""
+    """The uses that wait to be written."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._events: list[_Event] = []
-        self._timer: threading.Timer | None = None
+        self._worker = Worker("usage")
         self._adding = threading.Lock()
         self._writing = threading.Lock()
-        self._closed = False
         engine.on_close(self._close)
 
     def add(self, event: _Event) -> None:
         with self._adding:
             self._events.append(event)
-            if self._timer is None and not self._closed:
-                self._timer = threading.Timer(WRITE_AFTER_SECONDS, self.write)
-                self._timer.daemon = True
-                self._timer.start()
+        self._worker.wake(self.write, after=WRITE_AFTER_SECONDS)
 
     def waiting(self) -> list[_Event]:
         return self._events.copy()
@@ -283,9 +280,6 @@ class UsageBuffer:
         with self._writing:
             with self._adding:
                 batch, self._events = _Batch(self._events), []
-                if self._timer:
-                    self._timer.cancel()
-                self._timer = None
             try:
                 self._write(batch)
             except StoreError as error:  # a store that can only be read must still be of use
@@ -293,13 +287,13 @@ class UsageBuffer:
 
     def _write(self, batch: "_Batch") -> None:
         for ids in batches(list(batch.uses)):
-            if not self._closed:
-                self._engine.embed_queue.wait_until_idle()
+            if not self._worker.closed:
+                self._engine.gate.wait_until_idle()
             revise(self._engine, Usage, ids, batch.usage)
             revise(self._engine, Links, [id for id in ids if id in batch.met], batch.links)
 
     def _close(self) -> None:
-        self._closed = True
+        self._worker.close()
         self.write()
 
 

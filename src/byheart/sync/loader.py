@@ -51,7 +51,7 @@ class Loader:
     def read(self, path: Path) -> None:
         exporter = read_header(path).owner
         for batch in self._batches(path):
-            self._context.engine.embed_queue.wait_until_idle()
+            self._context.engine.gate.wait_until_idle()
             self._merge(list(self._news(path, exporter, batch)))
             self.report.skipped.sort(key=lambda skipped: (skipped.file, skipped.line))
 

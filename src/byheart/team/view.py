@@ -12,9 +12,10 @@ from pathlib import Path
 from xxhash import xxh3_128_hexdigest
 
 from byheart.domain.records import Body, Memory, Record, Tombstone, attached_id
-from byheart.errors import ByheartError, CursorLost
+from byheart.errors import CursorLost
 from byheart.memory.engine import Engine
 from byheart.memory.stored import SPACE_PREFIX
+from byheart.runtime.background import Stopped, Worker
 from byheart.search import encode_memory
 from byheart.search.encodings import KIND, Scheme, read_vectors
 from byheart.stores import Store
@@ -122,62 +123,46 @@ UNUSED_SECONDS = 30 * 24 * 3600
 log = logging.getLogger(__name__)
 
 
-class _Stopped(Exception):
-    pass
-
-
 class TeamVectors:
     def __init__(self, engine: Engine, folder: Path) -> None:
         self._engine = engine
         self._folder = folder / "vectors"
         self._working = threading.Lock()
-        self._closed = False
+        self._worker = Worker("team notes", engine.gate)
         engine.on_close(self._close)
 
     def supply(self, shelf: InMemorySource) -> None:
+        """Embed what lacks a vector: for a moment here, and the rest in the background."""
         if not (records := shelf.unembedded()) or not self._working.acquire(blocking=False):
             return
         try:
+            if self._worker.busy:
+                return
             self._engine.model.load()
-            waiting = [one for one in records if not self._reuse(one, shelf)]
+            waiting = [record for record in records if not self._reuse(record, shelf)]
             deadline = time.monotonic() + WAITED_SECONDS
-            self._encode(waiting, shelf, lambda: time.monotonic() > deadline)
-        except BaseException:
-            self._working.release()
-            raise
-        if waiting:
-            threading.Thread(target=self._finish, args=(waiting, shelf), daemon=True).start()
-        else:
+
+            def stop_at_deadline() -> None:
+                if time.monotonic() > deadline:
+                    raise Stopped
+
+            try:
+                self._encode(waiting, shelf, stop_at_deadline)
+            except Stopped:
+                self._worker.wake(lambda: self._encode(waiting, shelf, self._worker.pause))
+        finally:
             self._working.release()
 
     def drop(self, text: str) -> None:
         self._file(text).unlink(missing_ok=True)
 
-    def _finish(self, waiting: list[Record], shelf: InMemorySource) -> None:
-        def must_stop() -> bool:
-            if not self._closed:
-                self._engine.embed_queue.wait_until_idle()
-            return self._closed
-
-        try:
-            self._encode(waiting, shelf, must_stop)
-        except ByheartError as error:  # the next recall says so, and tries again
-            log.warning("Embedding stopped: %s", error)
-        finally:
-            self._working.release()
-
     def _encode(
-        self, waiting: list[Record], shelf: InMemorySource, must_stop: Callable[[], bool]
+        self, waiting: list[Record], shelf: InMemorySource, pause: Callable[[], None]
     ) -> None:
-        def pause() -> None:
-            if must_stop():
-                raise _Stopped
-
-        with suppress(_Stopped):
-            while waiting:
-                encoding = encode_memory(self._engine.model, waiting[-1], pause=pause)[0]
-                shelf.attach(waiting[-1], encoding)
-                self._keep(waiting.pop().read(Memory).text, encoding)
+        while waiting:
+            encoding = encode_memory(self._engine.model, waiting[-1], pause=pause)[0]
+            shelf.attach(waiting[-1], encoding)
+            self._keep(waiting.pop().read(Memory).text, encoding)
 
     def _reuse(self, record: Record, shelf: InMemorySource) -> bool:
         text = record.read(Memory).text
@@ -204,7 +189,7 @@ class TeamVectors:
         return self._folder / xxh3_128_hexdigest(text.encode())
 
     def _close(self) -> None:
-        self._closed = True
+        self._worker.close()
         with self._working, suppress(FileNotFoundError):
             for file in self._folder.iterdir():
                 if time.time() - file.stat().st_mtime > UNUSED_SECONDS:

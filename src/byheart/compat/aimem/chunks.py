@@ -135,7 +135,7 @@ def search(context: Context, field: str, text: str, filter: Filter, count: int) 
             engine.model.load()
         engine.embed_queue.wake(spaces)
         engine.embed_queue.wait(AWAITED_SECONDS)
-    with engine.embed_queue.foreground():
+    with engine.gate.foreground():
         return recall(context, text, spaces, filter, count)
 
 

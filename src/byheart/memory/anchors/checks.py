@@ -1,11 +1,10 @@
 """Checks whether anchors still hold, and caches each verdict while its file is unchanged."""
 
-import logging
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Iterator, Sequence
+from concurrent.futures import wait
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from functools import partial
@@ -26,6 +25,7 @@ from byheart.memory.anchors.source import Definition, SourceFile, is_prose, name
 from byheart.memory.anchors.tree import OutOfTime, Pace, Stamp, WorkingTree, unhurried
 from byheart.memory.engine import Engine
 from byheart.memory.stored import StoredMemory, atomically
+from byheart.runtime.background import Worker
 from byheart.text.secrets import mask_secrets
 from byheart.text.strings import clip
 
@@ -234,8 +234,6 @@ _CHEAP_SEARCH_SECONDS = 0.002
 _SEARCH_LASTS = 100
 """A search's result is used for this many times as long as the search took."""
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(frozen=True, slots=True)
 class _Kept:
@@ -254,9 +252,8 @@ class AnchorCache:
         self._waiting: dict[tuple[WorkingTree, str], list[tuple[StoredMemory, Sequence[Citation]]]]
         self._waiting = defaultdict(list)
         self._lock = threading.Lock()
-        self._closed = False
-        self._worker = ThreadPoolExecutor(1, "anchors")
-        self._checker = ThreadPoolExecutor(1, "team anchors")
+        self._worker = Worker("anchors", engine.gate, must_finish=True)
+        self._checker = Worker("team anchors")
         self._overdue: set[tuple[WorkingTree, Anchor]] = set()
         engine.on_close(self._close)
 
@@ -285,7 +282,7 @@ class AnchorCache:
         """Search the whole tree for these saved notes, and write their anchors."""
         with self._lock:
             self._waiting[tree, near] += notes
-        self._run_in_background(partial(self._anchor_waiting, tree, near))
+        self._worker.wake(partial(self._anchor_waiting, tree, near))
 
     def verdict(self, tree: WorkingTree, anchor: Anchor, deadline: float) -> Verdict:
         """`deadline`, by `time.monotonic`, ends a search for code that has left its file."""
@@ -317,7 +314,7 @@ class AnchorCache:
         if (kept := self._unchanged(tree, anchor)) and kept.until == inf:
             return kept.verdict
         if (key := (tree, anchor)) not in self._overdue:
-            check = self._checker.submit(self.verdict, tree, anchor, deadline)
+            check = self._checker.submit(partial(self.verdict, tree, anchor, deadline))
             if wait([check], max(deadline - time.monotonic(), 0)).done:
                 return check.result()
             self._overdue.add(key)
@@ -346,25 +343,20 @@ class AnchorCache:
         return kept.verdict
 
     def _search_in_background(self, tree: WorkingTree, anchor: Anchor) -> None:
-        def pace() -> None:
-            if self._closed:
-                raise OutOfTime
-            self._engine.embed_queue.wait_until_idle()
-
         def search() -> None:
             try:
-                self._search(tree, anchor, pace)
+                self._search(tree, anchor, self._worker.pause)
             finally:
                 self._searching.discard((tree, anchor))
 
         if (tree, anchor) not in self._searching:
             self._searching.add((tree, anchor))
-            self._run_in_background(search)
+            self._worker.wake(search)
 
     def _anchor_waiting(self, tree: WorkingTree, near: str) -> None:
         with self._lock:
             notes = self._waiting.pop((tree, near), [])
-        store, wait_until_idle = self._engine.store, self._engine.embed_queue.wait_until_idle
+        store, wait_until_idle = self._engine.store, self._engine.gate.wait_until_idle
         found = find_anchors(tree, [cited for _, cited in notes], wait_until_idle, near)
         anchored = [(note, new) for (note, _), new in zip(notes, found, strict=True) if new]
 
@@ -382,21 +374,9 @@ class AnchorCache:
         if anchored:
             atomically(self._engine, write)
 
-    def _run_in_background(self, job: Callable[[], None]) -> None:
-        def run() -> None:
-            try:
-                job()
-            except OutOfTime:
-                pass
-            except Exception:
-                log.exception("A search for cited code failed")
-
-        self._worker.submit(run)
-
     def _close(self) -> None:
-        self._closed = True
-        self._checker.shutdown(cancel_futures=True)
-        self._worker.shutdown()
+        self._checker.close()
+        self._worker.close()
 
 
 def _joined(earlier: Sequence[Anchor], later: Sequence[Anchor]) -> tuple[Anchor, ...]:

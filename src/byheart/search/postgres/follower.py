@@ -13,7 +13,8 @@ from psycopg.pq import DiagnosticField
 from xxhash import xxh3_64_intdigest
 
 from byheart.embedding import Model
-from byheart.errors import ByheartError, CursorLost, IndexBehind, StoreError
+from byheart.errors import CursorLost, IndexBehind, StoreError
+from byheart.runtime.background import Worker
 from byheart.search.arrays import Array
 from byheart.search.encodings import Scheme
 from byheart.search.entries import KINDS, ROW, Entry, changed_memories, key_of, make_entry, stamp_of
@@ -317,7 +318,7 @@ class IndexFollower:
         """From the first cursor to the second, nothing changed in this space."""
         self._run_start: int | None = None
         """The passages that the index had when it was last level."""
-        self._worker: threading.Thread | None = None
+        self._worker = Worker("indexing")
         self._closing = False
         self._state = UNUSED
         """As it was last read."""
@@ -331,7 +332,7 @@ class IndexFollower:
 
     def level(self) -> IndexState:
         """The index, once it holds all that was written before this call."""
-        is_behind = self._worker is not None and self._worker.is_alive()
+        is_behind = self._worker.busy
         seconds = _PATIENCE_WHEN_BEHIND_SECONDS if is_behind else PATIENCE_SECONDS
         if state := self._catch_up(time.monotonic() + seconds):
             return state
@@ -366,8 +367,7 @@ class IndexFollower:
 
     def close(self) -> None:
         self._closing = True
-        if self._worker:
-            self._worker.join()
+        self._worker.drain()
         with self._lock:
             self._graph.close()
         self._closing = False
@@ -404,15 +404,8 @@ class IndexFollower:
         return None
 
     def _continue_in_background(self) -> None:
-        def work() -> None:
-            try:
-                self._catch_up(math.inf)
-            except ByheartError as error:  # the next call meets it too, and says so
-                log.warning("Indexing stopped: %s", error)
-
-        if not (self._worker and self._worker.is_alive()):
-            self._worker = threading.Thread(target=work, name="indexer", daemon=True)
-            self._worker.start()
+        if not self._worker.busy:
+            self._worker.wake(lambda: self._catch_up(math.inf))
 
     def _step(self) -> IndexState | None:
         """Index one page of changes. Returns the state if that was the last."""
