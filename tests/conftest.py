@@ -98,6 +98,27 @@ def connect(home):
         client.close()
 
 
+@pytest.fixture
+def configured(home, memory, clock):
+    """Opens the same store, on the same clock, with these settings."""
+    clients = []
+
+    def start(**settings):
+        clients.append(byheart.open(**settings))
+        clients[-1]._app.engine.clock = clock
+        return clients[-1]
+
+    yield start
+    for client in clients:
+        client.close()
+
+
+@pytest.fixture
+def main(memory):
+    """The id of the project's main session."""
+    return memory.call("get_or_create_project_session").id
+
+
 def pytest_sessionfinish(session):
     """In CI, a skipped test is a failure."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

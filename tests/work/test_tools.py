@@ -1,22 +1,19 @@
-"""Each tool through an MCP client, with its documented arguments."""
+"""`status`, `track` and `task` through an MCP client, with their documented arguments."""
 
 import json
 
 from support.front_doors import cli_json
 
 
-def test_the_work_tools_through_one_server(connect, project, memory):
-    spec = project / ".kiro/specs/login/tasks.md"
-    spec.parent.mkdir(parents=True)
-    spec.write_bytes(b"- [ ] 1. Form\n  - [ ] 1.1 Fields\n- [ ] 2. Session\n")
-    package = {"name": "shop", "version": "1.4.0", "scripts": {"test": "vitest"}}
-    (project / "package.json").write_text(json.dumps(package))
-    client = connect("--tools", "project")
-
+def test_the_three_schemas_are_small(connect):
+    client = connect()
     listed = [tool for tool in client.tools() if tool["name"] in ("status", "track", "task")]
     assert len(listed) == 3
     assert len(json.dumps(listed, separators=(",", ":"))) <= 2150
 
+
+def test_status_saves_and_updates_the_state(connect):
+    client = connect()
     state = {
         "is_blocked": True,
         "block_reason": "no staging key",
@@ -32,6 +29,9 @@ def test_the_work_tools_through_one_server(connect, project, memory):
     client.call("status", state={"is_blocked": False})
     assert client.call("status").startswith("task: login\nnext: wire the form\npending: review\n")
 
+
+def test_track_creates_updates_lists_and_deletes_issues(connect):
+    client = connect()
     issue = {"title": "Login fails", "content": "Seen in Safari", "feature_id": "login"}
     assert client.call("track", action="create", **issue) == "created #1"
     assert client.call("track", action="create", title="login fails").startswith("reused #1")
@@ -42,6 +42,13 @@ def test_the_work_tools_through_one_server(connect, project, memory):
     assert client.call("track", action="delete", issue_id=2) == "deleted #2"
     assert "no issue 2" in client.refusal("track", action="list", issue_id=2)
 
+
+def test_task_keeps_a_plan_in_step_with_its_spec_and_its_issue(connect, project):
+    spec = project / ".kiro/specs/login/tasks.md"
+    spec.parent.mkdir(parents=True)
+    spec.write_bytes(b"- [ ] 1. Form\n  - [ ] 1.1 Fields\n- [ ] 2. Session\n")
+    client = connect()
+    client.call("track", action="create", title="Login fails", feature_id="login")
     plan = [
         {"title": "2. Session", "sort_order": 2},
         {"title": "1. Form", "sort_order": 1, "children": [{"title": "1.1 Fields"}]},
@@ -58,18 +65,10 @@ def test_the_work_tools_through_one_server(connect, project, memory):
     assert client.call("task", action="delete", task_id=2) == "deleted 2"
     assert client.call("task", action="list") == "feature login\n[1] pending 2. Cookie"
     assert client.call("track", action="archive", issue_id=1) == "archived #1 and 1 tasks"
+
+
+def test_task_archives_a_feature(connect):
+    client = connect()
     client.call("task", action="batch_create", feature_id="cart", tasks=[{"title": "Totals"}])
     assert client.call("task", action="archive", feature_id="cart") == "archived 1"
     assert client.call("task", action="list") == "No tasks."
-
-    preferences = {"preferences": ["Tabs, not spaces", "Short commits"], "extra_tags": ["style"]}
-    first, again = (client.result("auto_save", **preferences)["structuredContent"] for _ in "12")
-    assert (first["count"], first["created"], again["created"]) == (2, 2, 0)
-    saved = memory.recall(tags=["preference", "style"], scope="user")
-    assert {hit.content for hit in saved} == set(preferences["preferences"])
-
-    made = client.result("readme", action="generate", lang="de", sections=["header", "tools"])
-    assert "# shop\n" in (content := made["structuredContent"]["content"])
-    assert "## Befehle" in content
-    assert client.result("readme", action="diff")["structuredContent"]["status"] == "missing"
-    assert not (project / "README.md").exists()

@@ -68,3 +68,22 @@ def test_the_projects_words_stay_text(memory, project, description):
     tokens = MarkdownIt().parse(memory.call("readme", sections=["header"]).content)
     assert tokens[3].type == "paragraph_open"
     assert [(part.type, part.content) for part in tokens[4].children] == [("text", description)]
+
+
+def test_readme_takes_a_language_and_sections_and_writes_nothing(connect, project):
+    write_package(project)
+    client = connect("--tools", "project")
+    made = client.result("readme", action="generate", lang="de", sections=["header", "tools"])
+    assert "# shop\n" in (content := made["structuredContent"]["content"])
+    assert "## Befehle" in content
+    assert client.result("readme", action="diff")["structuredContent"]["status"] == "missing"
+    assert not (project / "README.md").exists()
+
+
+def test_auto_save_keeps_each_preference_once_for_every_project(connect, memory):
+    client = connect("--tools", "project")
+    preferences = {"preferences": ["Tabs, not spaces", "Short commits"], "extra_tags": ["style"]}
+    first, again = (client.result("auto_save", **preferences)["structuredContent"] for _ in "12")
+    assert (first["count"], first["created"], again["created"]) == (2, 2, 0)
+    saved = memory.recall(tags=["preference", "style"], scope="user")
+    assert {hit.content for hit in saved} == set(preferences["preferences"])
