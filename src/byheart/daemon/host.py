@@ -103,7 +103,8 @@ class Host:
             return
         if usable_cores() > 1:  # the model loads without Python's lock, so beside these imports
             self.app.warm_up()
-        from byheart.mcp.server import build_server, serve_socket
+        from byheart.mcp.server import build_server
+        from byheart.mcp.transport import serve_socket
 
         idempotent = [tool.name for tool in tools if tool.idempotent]
         link.send(connection, {"idempotent": idempotent, "notices": self.app.settings_notices})

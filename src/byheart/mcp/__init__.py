@@ -1,5 +1,6 @@
-"""The MCP surface, on the official SDK."""
+"""The MCP server, built on the official SDK."""
 
-from byheart.mcp.sdk import import_server
+from byheart.relay.tuning import importing
 
-import_server()
+with importing():  # the SDK declares some 500 models, which no garbage collection need walk
+    import mcp.server.lowlevel  # noqa: F401

@@ -1,14 +1,11 @@
-"""One client's MCP server, on a socket or over HTTP. Its tools are the declared operations."""
+"""The MCP server of one client: the operations as tools, with resources and prompts."""
 
-import asyncio
 import logging
-import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
@@ -17,9 +14,7 @@ import anyio.to_thread
 import mcp_types as types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
-from mcp.shared.message import SessionMessage
 
 import byheart
 from byheart.app import App
@@ -36,6 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class Roots:
+    """The folders that the client has open, asked for once and again when they change."""
+
     def __init__(self, started_in: Path | None) -> None:
         self._started_in = started_in
         self._folders: list[Path] | None = None
@@ -47,7 +44,7 @@ class Roots:
             # Calls share one question, or the first to run would make the others' time run out.
             async with self._asking:
                 if self._folders is None:
-                    self._folders = await _ask(request)
+                    self._folders = await _ask_for_roots(request)
         here = self._started_in
         if here and any(here.is_relative_to(root) for root in self._folders):
             return None
@@ -57,7 +54,7 @@ class Roots:
         self._folders = None
 
 
-async def _ask(request: ServerRequestContext[Any]) -> list[Path]:
+async def _ask_for_roots(request: ServerRequestContext[Any]) -> list[Path]:
     session = request.session
     abilities = session.client_capabilities
     if not (abilities and abilities.roots is not None and session.can_send_request):
@@ -98,6 +95,8 @@ _PROMPTS = {
 
 
 class Guides:
+    """Handlers for the resources and the prompts."""
+
     def __init__(self, brief: Briefer, language: Language | None) -> None:
         self._brief = brief
         self._language = language
@@ -125,12 +124,12 @@ class Guides:
         prompts = [
             types.Prompt(
                 name=name,
-                description=one.description,
-                arguments=[types.PromptArgument(name=one.argument, required=bool(one.text))]
-                if one.argument
+                description=prompt.description,
+                arguments=[types.PromptArgument(name=prompt.argument, required=bool(prompt.text))]
+                if prompt.argument
                 else None,
             )
-            for name, one in _PROMPTS.items()
+            for name, prompt in _PROMPTS.items()
         ]
         return types.ListPromptsResult(prompts=prompts)
 
@@ -141,7 +140,7 @@ class Guides:
             raise MCPError(types.INVALID_PARAMS, f"No such prompt. Use {', '.join(_PROMPTS)}.")
         given = (params.arguments or {}).get(prompt.argument or "", "").strip()
         if prompt.text and prompt.argument and not given:
-            raise MCPError(types.INVALID_PARAMS, f"{prompt.argument}: is required.")
+            raise MCPError(types.INVALID_PARAMS, f"`{prompt.argument}` is required.")
         lead = guidance.translate(prompt.text, self._language)
         text = lead + given if lead else await self._briefing(request, given or None)
         content = types.TextContent(type="text", text=text)
@@ -210,19 +209,19 @@ def build_server(
     return server
 
 
-def server_at(desk: ToolBackend, language: Language | None) -> Server[Any]:
+def server_at(backend: ToolBackend, language: Language | None) -> Server[Any]:
     async def brief(request: Request, project: str | None) -> str:
         try:
-            result = await desk.run(request, registry.find("briefing"), {"project": project})
+            result = await backend.run(request, registry.find("briefing"), {"project": project})
         except Exception as error:
-            text = failure_text(error, "briefing", discreet=desk.redacts_errors(request))
+            text = failure_text(error, "briefing", discreet=backend.redacts_errors(request))
             raise ByheartError(text) from error
         return result.answer()
 
     guides = Guides(brief, language)
 
     async def list_tools(request: Request, params: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_tool(one.name) for one in desk.tools(request)])
+        return types.ListToolsResult(tools=[_tool(tool.name) for tool in backend.tools(request)])
 
     async def call_tool(
         request: Request, params: types.CallToolRequestParams
@@ -231,9 +230,9 @@ def server_at(desk: ToolBackend, language: Language | None) -> Server[Any]:
             operation = registry.find(params.name)
             if operation.toolset is None:
                 raise NotFound(f"{operation.name} is not a tool. Use `byheart call`.")
-            result = await desk.run(request, operation, params.arguments or {})
+            result = await backend.run(request, operation, params.arguments or {})
         except Exception as error:  # noqa: BLE001 - reported to the caller
-            text = failure_text(error, params.name, discreet=desk.redacts_errors(request))
+            text = failure_text(error, params.name, discreet=backend.redacts_errors(request))
             return _text_result(text, failed=True)
         if operation.toolset == "core":  # some clients would show a structured copy instead
             return _text_result(result.answer())
@@ -241,7 +240,7 @@ def server_at(desk: ToolBackend, language: Language | None) -> Server[Any]:
         fields = result.model_dump(mode="json")
         return types.CallToolResult(content=[content], structured_content=fields)
 
-    server: Server[Any] = Server(
+    return Server(
         "byheart",
         version=byheart.__version__,
         instructions=guidance.translate(guidance.INSTRUCTIONS, language),
@@ -252,8 +251,6 @@ def server_at(desk: ToolBackend, language: Language | None) -> Server[Any]:
         on_list_prompts=guides.list_prompts,
         on_get_prompt=guides.get_prompt,
     )
-    server.middleware.clear()  # the SDK's default is tracing
-    return server
 
 
 @cache
@@ -275,59 +272,3 @@ def _tool(name: str) -> types.Tool:
 def _text_result(text: str, *, failed: bool = False) -> types.CallToolResult:
     content = types.TextContent(type="text", text=text)
     return types.CallToolResult(content=[content], is_error=failed)
-
-
-def serve_socket(server: Server[Any], connection: socket.socket) -> None:
-    """Serve until the other side closes. Blocks this thread."""
-
-    async def serve() -> None:
-        reader, writer = await asyncio.open_connection(sock=connection, limit=1 << 23)
-        lines: Any = _Lines(reader, writer)
-        try:
-            async with stdio_server(lines, lines) as (read, refusals), refusals:
-                await server.run(read, _Answers(lines), server.create_initialization_options())
-        finally:
-            writer.close()
-
-    asyncio.run(serve())
-
-
-class _Lines:
-    """As much of an asynchronous text file as the transport uses."""
-
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._reader = reader
-        self._writer = writer
-
-    async def __aiter__(self) -> AsyncIterator[str]:
-        with suppress(ConnectionError):
-            async for line in self._reader:
-                yield line.decode()
-
-    async def write(self, text: str) -> None:
-        self._writer.write(text.encode())
-
-    async def flush(self) -> None:
-        with suppress(ConnectionError):  # the reader then ends the session
-            await self._writer.drain()
-
-
-class _Answers:
-    """Writes in the task that answers. The transport's own stream would hand over to another."""
-
-    def __init__(self, lines: _Lines) -> None:
-        self._lines = lines
-
-    async def send(self, item: SessionMessage, /) -> None:
-        text = item.message.model_dump_json(by_alias=True, exclude_unset=True)
-        await self._lines.write(text + "\n")
-        await self._lines.flush()
-
-    async def aclose(self) -> None:
-        """The socket stays open until the session has ended."""
-
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *error: object) -> None:
-        await self.aclose()
