@@ -182,7 +182,7 @@ def test_projects_started_from_one_template_stay_apart(home, id_of):
 @pytest.mark.parametrize("birth_times", [True, False])
 def test_a_later_repository_at_the_same_path_is_another(home, id_of, monkeypatch, birth_times):
     if not birth_times:
-        monkeypatch.setattr(stamps, "_birth", lambda *_: None)
+        monkeypatch.setattr(stamps, "_creation_time", lambda *_: None)
     seen = set()
     for remote in [SHOP, BLOG, None, None]:
         seen.add(id_of(repository(home / "api", remote)))

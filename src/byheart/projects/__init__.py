@@ -1,4 +1,4 @@
-"""Which project a folder or a name means."""
+"""Projects: detecting them from a folder, naming them, and their privacy policies."""
 
 from byheart.projects.detection import DetectionRules, Workspace, detect
 from byheart.projects.project import Project

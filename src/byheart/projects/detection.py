@@ -1,4 +1,4 @@
-"""From a folder to the working tree around it."""
+"""Finding the working tree that holds a folder."""
 
 import os
 import stat
@@ -30,6 +30,8 @@ MARKERS = (
 
 @dataclass(frozen=True, slots=True)
 class Workspace:
+    """A working tree on this machine: a repository, a folder with a marker, or a plain folder."""
+
     root: Path
     """The top of the caller's working tree: for a linked worktree, its own."""
     markers: tuple[str, ...]
@@ -69,23 +71,23 @@ class DetectionRules:
         )
 
 
-USUAL = DetectionRules()
+DEFAULT_RULES = DetectionRules()
 
 
-def detect(folder: Path, rules: DetectionRules = USUAL) -> Workspace | None:
+def detect(folder: Path, rules: DetectionRules = DEFAULT_RULES) -> Workspace | None:
     """The working tree that holds `folder`. None for the home folder and the file system's root."""
     try:
         real = folder.expanduser().resolve(strict=True)
         if not real.is_dir():
-            raise InvalidInput(f"project: {readable(folder)} is a file. Give its folder.")
+            raise InvalidInput(f"`project` names the file {readable(folder)}. Give its folder.")
         return _workspace(enclosing_folders(real), rules)
     except InvalidInput:
         raise
     except (OSError, RuntimeError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InvalidInput(
-            f"project: cannot open the folder {readable(folder)}: {cause}. "
-            "Give an existing folder, or a project's name."
+            f"Cannot open the folder {readable(folder)}: {cause}. "
+            "Give an existing folder or a project's name as `project`."
         ) from None
 
 
@@ -103,6 +105,7 @@ def enclosing_folders(folder: Path) -> list[Path]:
 
 
 def _workspace(folders: list[Path], rules: DetectionRules) -> Workspace | None:
+    """The nearest repository, else the nearest folder with a marker, else the folder itself."""
     for root in folders if rules.git else ():
         if repository := repository_at(root):
             return Workspace(root, _markers(root, rules), stamp(root), repository)

@@ -1,4 +1,4 @@
-"""What a repository's own files say about it. Only `run_git` runs the git program."""
+"""Reading a git repository's remote, root commit and ignore files. Only `run_git` runs git."""
 
 import os
 import re
@@ -42,7 +42,7 @@ class Remote:
 
 
 def network_remote(url: str) -> Remote | None:
-    """None if the URL names a folder on this machine."""
+    """Parse a remote's URL. None if it names a folder on this machine."""
     if url.startswith("file://") or len(url) > _LONGEST_URL:
         return None
     if parts := _URL.match(url):
@@ -104,7 +104,9 @@ def root_commit(repository: Repository) -> str | None:
 
 def exclude_files(root: Path, home: Path) -> list[Path]:
     """The files besides `.gitignore` that may hold rules for this working tree."""
-    own = [Path(one, "git") for one in (home / ".config", os.environ.get("XDG_CONFIG_HOME")) if one]
+    own = [
+        Path(base, "git") for base in (home / ".config", os.environ.get("XDG_CONFIG_HOME")) if base
+    ]
     shared = [repository.folder] if (repository := repository_at(root)) else []
     files = [folder / "ignore" for folder in own]
     for config in (home / ".gitconfig", *(folder / "config" for folder in own + shared)):
@@ -140,7 +142,7 @@ def _shared_folder(root: Path) -> Path | None:
 
 
 def _remote(folder: Path) -> Remote | None:
-    """Follows clones of local repositories back to where they came from."""
+    """The repository's remote. A clone of a local repository has that repository's."""
     url = first_url = _remote_url(folder)
     if first_url is None:
         return None

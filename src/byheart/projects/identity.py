@@ -1,4 +1,4 @@
-"""The evidence by which a working tree is recognised as a known project."""
+"""Recognising a working tree as a known project, by its remote, its history or its folder."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -21,8 +21,8 @@ _COLLECTIONS = frozenset(
 Rule = Callable[[Project, Checkout], bool]
 
 
-class Sighting:
-    """A working tree as it is now."""
+class ObservedTree:
+    """A working tree as it is now, to be compared with the checkouts on record."""
 
     def __init__(self, workspace: Workspace, owner: str | None = None) -> None:
         self.workspace = workspace
@@ -61,19 +61,19 @@ class Sighting:
         return None
 
     def enclosing_project(self, projects: Sequence[Project]) -> Project | None:
-        """A folder with no sign of being a project belongs to one that was saved in, around it."""
+        """For a plain folder, the project of a parent folder in which the user has saved."""
         if self.workspace.type == "directory":
             projects = [project for project in projects if not project.captured_only]
             for parent in enclosing_folders(self.root)[1:]:
                 if parent.name.lower() in _COLLECTIONS:
                     continue
-                around = Sighting(Workspace(parent, (), stamps.stamp(parent)))
+                around = ObservedTree(Workspace(parent, (), stamps.stamp(parent)))
                 if project := around.recognise(projects):
                     return project
         return None
 
-    def noted_in(self, project: Project) -> Project:
-        """The project with what this sighting adds, or itself if that is nothing."""
+    def record_in(self, project: Project) -> Project:
+        """The project with this tree among its checkouts. The same object if nothing changes."""
         here = self.here
         if not here.git_stamp and project.type == "git" and project.checkouts:
             return project  # a tree that has lost its repository says less than is known
@@ -103,7 +103,10 @@ class Sighting:
         return project if noted == project else noted
 
     def _describes(self, project: Project) -> bool:
-        """A project's details come from one copy, so that clones do not take turns to write."""
+        """Whether the project's details come from this tree.
+
+        Only one checkout supplies them, or clones would keep overwriting each other.
+        """
         main = [seen for seen in project.checkouts if seen.path == project.canonical_path]
         return not any(
             not self._is_same_copy(seen)
@@ -119,6 +122,7 @@ class Sighting:
         return seen.folder_stamp == self.here.folder_stamp or _is_at(seen, self.here.path)
 
     def _repository_rules(self) -> Iterator[Rule]:
+        """The tests by which a checkout is this repository, the strongest first."""
         here, address = self.here, self.here.address
         proven = stamps.is_proof(here.git_stamp or "")
 
@@ -131,7 +135,7 @@ class Sighting:
             is_same = seen.address == address and bool(seen.remote or here.remote)
             return is_same and (not seen.remote or _remote_now(seen) == seen.remote)
 
-        def no_rival_remote(project: Project) -> bool:
+        def no_other_remote(project: Project) -> bool:
             remotes = {seen.remote for seen in project.checkouts} - {None, here.remote}
             return not remotes - {git.local_key(here.git_stamp or "")}
 
@@ -146,7 +150,7 @@ class Sighting:
                     if seen.git_stamp
                     else seen.folder_stamp == here.folder_stamp
                 )
-                and no_rival_remote(project)
+                and no_other_remote(project)
             )
         )
         # Another clone. A project that began with this remote goes before one that took it later.
@@ -174,13 +178,14 @@ class Sighting:
         yield (
             lambda project, seen: (
                 seen.root_commit is not None
-                and no_rival_remote(project)
+                and no_other_remote(project)
                 and not any(map(_is_present, project.checkouts))
                 and seen.root_commit == self.root_commit
             )
         )
 
     def _folder_rules(self) -> Iterator[Rule]:
+        """The tests by which a checkout is this folder, the strongest first."""
         here = self.here
         yield lambda _, seen: seen.folder_stamp == here.folder_stamp
         if self.orphaned:
@@ -197,7 +202,7 @@ class Sighting:
 
 
 def as_seen_by(owner: str, project: Project, creator: str) -> Project:
-    """With this person's folder on this machine, or with none: a teammate's would mislead."""
+    """The project with this person's own folder, or with none: a teammate's would mislead."""
     own = [
         seen.path
         for seen in project.checkouts
@@ -211,7 +216,7 @@ def as_seen_by(owner: str, project: Project, creator: str) -> Project:
 
 
 def own_folder(owner: str, project: Project) -> Path | None:
-    """This person's copy, by its stamp: whoever may write the record can put any path in it."""
+    """This person's checkout, verified by its stamp, since a teammate can store any path."""
     own = [seen for seen in project.checkouts if seen.owner in (None, owner)]
     own.sort(key=lambda seen: seen.path != project.canonical_path)
     return next((Path(seen.path) for seen in own if _is_present(seen)), None)
@@ -234,7 +239,7 @@ def _is_present(seen: Checkout) -> bool:
 
 
 def _remote_now(seen: Checkout) -> str | None:
-    """That of the copy on disk, or else the one on record."""
+    """The remote of the checkout on disk, or else the one on record."""
     if not seen.git_stamp or not _is_present(seen):
         return seen.remote
     try:

@@ -1,4 +1,4 @@
-"""The rules of `.gitignore` files."""
+"""Matching paths against the rules of `.gitignore` files."""
 
 import logging
 from collections.abc import Iterable, Sequence
@@ -12,29 +12,31 @@ log = logging.getLogger(__name__)
 
 
 class IgnoreRules:
-    """Asked about each entry of a walk, so a rule need not match what is below an entry."""
+    """One file's rules. A walk asks about each entry, so no rule need match below an entry."""
 
     def __init__(self, folder: str, lines: Iterable[str]) -> None:
         self._skip = len(folder)
         self._rules: list[tuple[bool, bool, regex.Pattern[str]]] = []
-        self._stalls = False
+        self._timed_out = False
         for line in lines:
             with suppress(ValueError, regex.error):  # git passes over a malformed rule too
                 self._add(line)
         # Most entries match nothing, which two expressions can say for all rules at once.
         self._any_name, self._any_path = (
-            regex.compile("|".join(one.pattern for on, _, one in self._rules if on == kind) or "$^")
+            regex.compile(
+                "|".join(rule.pattern for on, _, rule in self._rules if on == kind) or "$^"
+            )
             for kind in (True, False)
         )
 
     def ignores(self, path: str, name: str) -> bool | None:
-        """None if no rule applies. A folder's path and name end in a slash."""
-        if not self._stalls:
+        """Whether the entry is ignored, or None if no rule applies. A folder ends in a slash."""
+        if not self._timed_out:
             try:
                 return self._verdict(path[self._skip :], name)
             except TimeoutError:  # anyone can commit a rule such as *a*a*a*a*a*b
                 log.warning("A .gitignore rule takes too long, so its folder is left unread.")
-                self._stalls = True
+                self._timed_out = True
         return True
 
     def _verdict(self, path: str, name: str) -> bool | None:

@@ -1,4 +1,4 @@
-"""Projects as people name them."""
+"""Project names: validating them, and finding the projects that have one."""
 
 import re
 import unicodedata
@@ -25,7 +25,7 @@ def check_name(text: str) -> str:
     unfit = any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name[:1000])
     if unfit or not 0 < len(name) <= limits.LABEL_CHARACTERS:
         raise InvalidInput(
-            f"project: a name is 1 to {limits.LABEL_CHARACTERS} printable characters. "
+            f"A project's name is 1 to {limits.LABEL_CHARACTERS} printable characters. "
             "Give such a name, or a folder."
         )
     return name
@@ -46,12 +46,15 @@ def projects_called(name: str, projects: Sequence[Project]) -> list[Project]:
 def project_called(
     name: str, projects: Sequence[Project], as_seen: Callable[[Project], Project]
 ) -> Project | None:
+    """The only project of this name, if any. Several are an error."""
     found = list(map(as_seen, projects_called(name, projects)))
     if len(found) > 1:
-        choices = ", ".join(f"{one.id} ({one.canonical_path or 'no folder'})" for one in found[:10])
+        choices = ", ".join(
+            f"{project.id} ({project.canonical_path or 'no folder'})" for project in found[:10]
+        )
         raise InvalidInput(
-            f"project: {len(found)} projects are called `{name}`: {choices}. "
-            "Give the folder or the id of one."
+            f"{len(found)} projects are called `{name}`: {choices}. "
+            "Give the folder or the id of one as `project`."
         )
     return found[0] if found else None
 

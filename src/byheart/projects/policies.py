@@ -38,7 +38,7 @@ _Relation = Literal["was at", "contains", "used at"]
 
 
 def path_key(path: Path) -> tuple[str, ...]:
-    """Equal for two spellings of one path."""
+    """A key that is equal for two spellings of one path."""
     if IGNORES_CASE:
         return tuple(unicodedata.normalize("NFC", part).casefold() for part in path.parts)
     return path.parts
@@ -50,6 +50,8 @@ def strictest(restrictions: Collection[Policy]) -> Policy:
 
 
 class Policies:
+    """Looks up the restrictions that hold for a call or a project."""
+
     def __init__(self, settings: Settings) -> None:
         self._detection = DetectionRules.of(settings)
         self._history = _History(settings.home / HISTORY_FILE)
@@ -72,16 +74,21 @@ class Policies:
     def of_call(
         self, folder: Path | None, workspace: Workspace | None, project: Project | None, owner: str
     ) -> Restrictions:
-        """Those of the caller's folder, of its working tree and of the project's own folder."""
+        """The restrictions of the caller's folder, its working tree and the project's folder."""
         if not self._restricted:
             return UNRESTRICTED
         self._catch_up()
         copies = project.checkouts if project else ()
-        own = [one for one in copies if one.owner in (None, owner) or one.origin == ORIGIN]
-        gone = [Path(one.path) for one in own if not _is_present(one)]
+        own = [
+            checkout
+            for checkout in copies
+            if checkout.owner in (None, owner) or checkout.origin == ORIGIN
+        ]
+        gone = [Path(checkout.path) for checkout in own if not _is_present(checkout)]
         folder = folder and folder.resolve()
         held = self._at(folder) if folder else UNRESTRICTED
         main = Path(project.canonical_path) if project and project.canonical_path else None
+        # Skipped if the working tree is that folder, or is what that folder was moved to.
         if main and not (workspace and (main in gone or main == workspace.main_root)):
             held |= self._at(main.resolve(), () if workspace else gone)
         if workspace:
@@ -90,19 +97,20 @@ class Policies:
             held |= self._at(main_root, gone)
             if root not in (folder, main_root):
                 held |= self._at(root)
+            # A linked worktree's subfolder has the policy of the same one in the main tree.
             if folder and root != main_root and folder.is_relative_to(root):
                 held |= self._at(main_root / folder.relative_to(root))
         return held
 
     def of_project(self, project: Project) -> Restrictions:
-        """Those of any of its folders: its copies, their subfolders and their worktrees."""
+        """The restrictions of any of its checkouts, their subfolders and their worktrees."""
         if not self._restricted:
             return UNRESTRICTED
         self._catch_up()
-        places = {one: self._find(one) for one in project.checkouts}
+        places = {checkout: self._find(checkout) for checkout in project.checkouts}
         present = {root: copy for copy, root in places.items() if root}
         moved = [copy for copy, root in places.items() if root != Path(copy.path)]
-        former = [path for one in moved for path in self._paths_of(one)]
+        former = [path for checkout in moved for path in self._paths_of(checkout)]
         found = [] if present else [self._by_path(path) for path in former]
         for id in (project.id, *project.former_ids):
             found += map(self._at, self._history.paths(id, "used at"))
@@ -123,7 +131,7 @@ class Policies:
         return [path for path in self._restricted if self._by_path(path) & CLOSED and path.is_dir()]
 
     def _find(self, copy: Checkout) -> Path | None:
-        """Where it is now. One that has moved is looked for in the folders that have a policy."""
+        """Where a checkout is now. One that moved is looked for in folders that have a policy."""
         path, stamp = Path(copy.path), copy.folder_stamp
         if _is_present(copy):
             return path.resolve()
@@ -131,7 +139,7 @@ class Policies:
             below = (
                 folder.joinpath(*path.parts[depth:]) for depth in range(1, len(path.parts) + 1)
             )
-            found = next((one for one in below if stamps.is_at(one, stamp)), None)
+            found = next((path for path in below if stamps.is_at(path, stamp)), None)
             if found := found or stamps.child_with(folder, stamp):
                 self._record(found, "was at", [found])
                 return found
@@ -173,7 +181,7 @@ class Policies:
             self._record(main_root, "contains", paths)
 
     def _catch_up(self) -> None:
-        """With what other processes recorded, and with restricted folders that have appeared."""
+        """Read what other processes recorded, and record restricted folders that have appeared."""
         if self._restricted:
             self._history.catch_up()
         for folder in self._restricted:

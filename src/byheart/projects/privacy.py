@@ -46,9 +46,9 @@ class Privacy:
             return set()
         known = [*self._projects.all(), *unsaved]
         if among is not None:
-            asked = [one for one in known if any(id in among for id in _ids(one))]
+            asked = [project for project in known if any(id in among for id in _ids(project))]
             known = _with_twins(asked, known)
-        confined = [one for one in known if self.policies.of_project(one) & CLOSED]
+        confined = [project for project in known if self.policies.of_project(project) & CLOSED]
         for folder in self.policies.closed_folders():  # perhaps a clone that is not on record
             confined += filter(None, [self._projects.resolve(folder, create=False)])
         return {id for project in _with_twins(confined, known) for id in _ids(project)}
@@ -70,11 +70,15 @@ class Privacy:
 
         `sent` tells which of some captured rules it has already, so that their edits follow them.
         """
-        unsaved = [one.read(Project) for one in records if one.kind == "project" and not one.erased]
+        unsaved = [
+            record.read(Project)
+            for record in records
+            if record.kind == "project" and not record.erased
+        ]
         confined = self.confined_projects(set(filter(None, map(_project_id, records))), unsaved)
         captured = self._captured_rules(records)
         captured -= sent(captured) if captured else set()
-        erased_in = {project_of(one.space) or "" for one in records if one.erased}
+        erased_in = {project_of(record.space) or "" for record in records if record.erased}
         entries = self._store.get(erased_in).values() if erased_in else ()
         unshared = {entry.id for entry in entries if _is_captured_project(entry)}
         return {
@@ -92,7 +96,7 @@ class Privacy:
         for project in self._projects.all():
             if project.captured_only:
                 records = every_record(self._store, None, project.id, ("memory", "issue", "task"))
-                own = (one for one in records if one.owner == self._settings.owner)
+                own = (record for record in records if record.owner == self._settings.owner)
                 if any(map(_was_saved_on_purpose, own)):
                     self._projects.mark_chosen(project.id)
 
@@ -123,8 +127,10 @@ class Privacy:
 
     def _captured_rules(self, records: Sequence[Record]) -> set[str]:
         """Among these, and among the notes that they are attached to."""
-        notes = {one.id: one for one in records if one.kind == "memory"}
-        others = {_note_id(one) for one in records if one.kind in ATTACHED_KINDS} - notes.keys()
+        notes = {record.id: record for record in records if record.kind == "memory"}
+        others = {
+            _note_id(record) for record in records if record.kind in ATTACHED_KINDS
+        } - notes.keys()
         notes |= self._store.get(others) if others else {}
         return {id for id, note in notes.items() if is_captured_rule(note)}
 
@@ -138,8 +144,8 @@ def is_captured_rule(record: Record) -> bool:
 def as_kept(project: Project, survivors: Iterable[Record], owner: str) -> Project:
     """A deleted project that stays only for what this person's hooks made is not shared again."""
     is_captured = all(
-        one.owner == owner and (is_captured_rule(one) or one.space.startswith("episodes:"))
-        for one in survivors
+        record.owner == owner and (is_captured_rule(record) or record.space.startswith("episodes:"))
+        for record in survivors
     )
     return project.model_copy(update={"captured_only": True}) if is_captured else project
 
@@ -160,7 +166,9 @@ def _with_twins(projects: list[Project], known: list[Project]) -> list[Project]:
     """Another machine may know the same repository under another id."""
     ids = {project.id for project in projects}
     remotes = {remote for project in projects for remote in project.remotes}
-    return projects + [one for one in known if one.id not in ids and one.remotes & remotes]
+    return projects + [
+        project for project in known if project.id not in ids and project.remotes & remotes
+    ]
 
 
 def _ids(project: Project) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""A project, and the places where it has been seen."""
+"""The stored record of a project, with its checkouts."""
 
 from datetime import datetime
 
@@ -58,8 +58,8 @@ class Project(Body):
     def remotes(self) -> set[str]:
         return {seen.remote for seen in self.checkouts if seen.remote}
 
-    def absorbing(self, other: "Project") -> "Project":
-        """With the other's folders, names and ids. One without a folder takes the other's."""
+    def merge(self, other: "Project") -> "Project":
+        """A copy with the other's checkouts, names and ids, and its folder if this has none."""
         kept = self.model_dump(include={"id", "name", "created_at", "began_as"})
         added = {
             "checkouts": self.checkouts + other.checkouts,

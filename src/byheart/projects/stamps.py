@@ -1,4 +1,4 @@
-"""Names for a folder that follow it through a rename, and never pass to a later folder."""
+"""Folder stamps: ids that follow a folder through a rename, and never pass to a later folder."""
 
 import functools
 import os
@@ -17,9 +17,9 @@ _WEAK = "at"
 
 
 def stamp(folder: Path) -> str:
-    """Inodes are reused at once, so the time of birth is part of it, or else the path."""
+    """The inode with the creation time, or else with the path: inodes are reused at once."""
     status = folder.stat()
-    if birth := _birth(folder, status):
+    if birth := _creation_time(folder, status):
         return f"{status.st_ino}@{birth}"
     return derived_id(_WEAK, ORIGIN, str(status.st_ino), ascii(str(folder)))
 
@@ -47,7 +47,7 @@ def child_with(parent: Path, wanted: str) -> Path | None:
         return None
 
 
-def _birth(folder: Path, status: os.stat_result) -> str | None:
+def _creation_time(folder: Path, status: os.stat_result) -> str | None:
     if sys.platform != "linux":
         born = getattr(status, "st_birthtime", status.st_ctime if os.name == "nt" else 0)
         return f"{born:.6f}" if born > 0 else None

@@ -13,7 +13,9 @@ Purpose = Literal["install", "build", "test", "lint", "run"]
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class ProjectCommand:
+    """A command that builds, tests or runs the project, and the file that defines it."""
+
     purpose: Purpose
     line: str
     file: str
@@ -44,11 +46,13 @@ class ManifestFacts:
     dependencies: list[str] = field(default_factory=list)
     dev_dependencies: list[str] = field(default_factory=list)
     entry_points: list[CodeFact] = field(default_factory=list)
-    commands: list[Command] = field(default_factory=list)
+    commands: list[ProjectCommand] = field(default_factory=list)
 
 
 @dataclass(slots=True)
 class Facts:
+    """Everything that a scan finds in a project."""
+
     name: str
     description: str | None
     version: str | None
@@ -62,7 +66,7 @@ class Facts:
     dependencies: list[str]
     dev_dependencies: list[str]
     entry_points: list[CodeFact]
-    commands: list[Command]
+    commands: list[ProjectCommand]
     layout: list[FolderFacts]
     key_files: list[str]
     places: dict[str, list[FolderFacts]]

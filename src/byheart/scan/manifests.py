@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 from xml.etree import ElementTree
 
-from byheart.scan.facts import ASIDE, CodeFact, Command, ManifestFacts, Purpose
+from byheart.scan.facts import ASIDE, CodeFact, ManifestFacts, ProjectCommand, Purpose
 from byheart.scan.tree import ScanTree
 
 _PURPOSES: dict[Purpose, str] = {
@@ -35,19 +35,21 @@ _IMPLIED: dict[str, dict[Purpose, str]] = {
 
 
 def purpose_of(name: str) -> Purpose | None:
-    return next((one for one, names in _PURPOSES.items() if re.fullmatch(names, name)), None)
+    return next(
+        (purpose for purpose, names in _PURPOSES.items() if re.fullmatch(names, name)), None
+    )
 
 
-def runner_commands(tree: ScanTree) -> list[Command]:
+def runner_commands(tree: ScanTree) -> list[ProjectCommand]:
     commands = [
-        Command(purpose, f"{runner} {target}", file)
+        ProjectCommand(purpose, f"{runner} {target}", file)
         for file, runner in _RUNNERS.items()
         if file in tree
         for target in _TARGET.findall(tree.read(file))
         if (purpose := purpose_of(target))
     ]
     return commands + [
-        Command(purpose, line, file)
+        ProjectCommand(purpose, line, file)
         for file, lines in _IMPLIED.items()
         if file in tree
         for purpose, line in lines.items()
@@ -101,14 +103,14 @@ def _node(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
     programs = data.get("bin", {})
     programs = {manifest.name: programs} if isinstance(programs, str) else programs
     for name, file in programs.items():
-        _enter(manifest, tree, f"command {name}", file, otherwise=manifest.file)
-    _enter(manifest, tree, "package entry", data.get("main") or "index.js")
+        _add_entry_point(manifest, tree, f"command {name}", file, otherwise=manifest.file)
+    _add_entry_point(manifest, tree, "package entry", data.get("main") or "index.js")
     locks = (tool for lock, tool in _LOCKS.items() if tree.first(_beside(manifest, lock), lock))
     tool = data.get("packageManager", "").partition("@")[0] or next(locks, "npm")
-    _offer(manifest, install=f"{tool} install")
+    _add_commands(manifest, install=f"{tool} install")
     for script in data.get("scripts", {}):
         if purpose := purpose_of(script):
-            manifest.commands.append(Command(purpose, f"{tool} run {script}", manifest.file))
+            manifest.commands.append(ProjectCommand(purpose, f"{tool} run {script}", manifest.file))
 
 
 def _pyproject(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -128,18 +130,18 @@ def _pyproject(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
     for name, target in (poetry.get("scripts", {}) | project.get("scripts", {})).items():
         module = str(target).partition(":")[0].replace(".", "/")
         files = [f"{top}{module}{end}" for top in ("", "src/") for end in (".py", "/__init__.py")]
-        _enter(manifest, tree, f"command {name}", *files, otherwise=manifest.file)
+        _add_entry_point(manifest, tree, f"command {name}", *files, otherwise=manifest.file)
     if tree.first(_beside(manifest, "uv.lock"), "uv.lock"):
         install, run = "uv sync", "uv run "
     else:
         install, run = ("poetry install", "poetry run ") if poetry else ("pip install -e .", "")
     if project or poetry:
-        _offer(manifest, install=install)
+        _add_commands(manifest, install=install)
     if "pytest" in tools or "pytest" in manifest.dev_dependencies:
-        _offer(manifest, test=f"{run}pytest")
+        _add_commands(manifest, test=f"{run}pytest")
     for tool, line in {"ruff": "ruff check", "mypy": "mypy"}.items():
         if tool in tools:
-            _offer(manifest, lint=run + line)
+            _add_commands(manifest, lint=run + line)
 
 
 def _setup_cfg(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -164,12 +166,12 @@ def _setup_py(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
                     given.setdefault(name, ast.literal_eval(value))
     _describe(manifest, given)
     manifest.dependencies = _requirements(given.get("install_requires", ()))
-    _offer(manifest, install="pip install -e .")
+    _add_commands(manifest, install="pip install -e .")
 
 
 def _requirements_txt(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
     manifest.dependencies = _requirements(text.splitlines())
-    _offer(manifest, install="pip install -r requirements.txt")
+    _add_commands(manifest, install="pip install -r requirements.txt")
 
 
 def _cargo(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -179,9 +181,11 @@ def _cargo(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
     manifest.dependencies = list(shared | data.get("dependencies", {}))
     manifest.dev_dependencies = list(data.get("dev-dependencies", {}))
     for program in data.get("bin", []):
-        _enter(manifest, tree, f"command {program.get('name')}", program.get("path", "src/main.rs"))
-    _enter(manifest, tree, "library root", "src/lib.rs")
-    _offer(manifest, build="cargo build", test="cargo test")
+        _add_entry_point(
+            manifest, tree, f"command {program.get('name')}", program.get("path", "src/main.rs")
+        )
+    _add_entry_point(manifest, tree, "library root", "src/lib.rs")
+    _add_commands(manifest, build="cargo build", test="cargo test")
 
 
 def _go(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -189,7 +193,7 @@ def _go(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
         manifest.name = re.sub(r"/v\d+$", "", module[1]).rpartition("/")[2]
     required = r"^(?:require[ \t]+|[ \t]+)([\w./~-]+) v\S+[ \t]*(?://(?! indirect).*)?$"
     manifest.dependencies = re.findall(required, text, re.M)
-    _offer(manifest, build="go build ./...", test="go test ./...")
+    _add_commands(manifest, build="go build ./...", test="go test ./...")
 
 
 def _maven(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -201,7 +205,7 @@ def _maven(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
         names = manifest.dev_dependencies if for_tests else manifest.dependencies
         names.append(needed.findtext("{*}artifactId", ""))
     tool = "./mvnw" if _beside(manifest, "mvnw") in tree else "mvn"
-    _offer(manifest, build=f"{tool} package", test=f"{tool} test")
+    _add_commands(manifest, build=f"{tool} package", test=f"{tool} test")
 
 
 def _gradle(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -209,7 +213,7 @@ def _gradle(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
         names = manifest.dev_dependencies if use.startswith("test") else manifest.dependencies
         names.append(name)
     tool = "./gradlew" if _beside(manifest, "gradlew") in tree else "gradle"
-    _offer(manifest, build=f"{tool} build", test=f"{tool} test")
+    _add_commands(manifest, build=f"{tool} build", test=f"{tool} test")
 
 
 def _gemfile(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -219,13 +223,13 @@ def _gemfile(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
             names = manifest.dependencies if line[0] == "e" else manifest.dev_dependencies
         elif gem := re.match(r"""\s*gem\s+["']([\w-]+)""", line):
             names.append(gem[1])
-    _offer(manifest, install="bundle install")
+    _add_commands(manifest, install="bundle install")
     if any(name.startswith("rspec") for name in manifest.dependencies + manifest.dev_dependencies):
-        _offer(manifest, test="bundle exec rspec")
+        _add_commands(manifest, test="bundle exec rspec")
     elif _beside(manifest, "bin/rails") in tree:
-        _offer(manifest, test="bin/rails test")
+        _add_commands(manifest, test="bin/rails test")
     if _beside(manifest, "bin/rails") in tree:
-        _offer(manifest, run="bin/rails server")
+        _add_commands(manifest, run="bin/rails server")
 
 
 def _composer(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
@@ -233,24 +237,24 @@ def _composer(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
     _describe(manifest, data)
     manifest.dependencies = [name for name in data.get("require", {}) if "/" in name]
     manifest.dev_dependencies = list(data.get("require-dev", {}))
-    _offer(manifest, install="composer install")
+    _add_commands(manifest, install="composer install")
     for script in data.get("scripts", {}):
         if purpose := purpose_of(script):
-            manifest.commands.append(Command(purpose, f"composer {script}", manifest.file))
+            manifest.commands.append(ProjectCommand(purpose, f"composer {script}", manifest.file))
 
 
 def _mix(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
     _describe(manifest, {"name": next(iter(re.findall(r"\bapp: :(\w+)", text)), None)})
     manifest.dependencies = re.findall(r'\{:(\w+), *(?:"|git|path)', text)
-    _offer(manifest, install="mix deps.get", build="mix compile", test="mix test")
+    _add_commands(manifest, install="mix deps.get", build="mix compile", test="mix test")
 
 
 def _dotnet(manifest: ManifestFacts, text: str, tree: ScanTree) -> None:
     manifest.dependencies = re.findall(r'<PackageReference\s+Include="([^"]+)"', text)
     manifest.dependencies += ["Microsoft.AspNetCore"] if "Microsoft.NET.Sdk.Web" in text else []
-    _offer(manifest, build="dotnet build")
+    _add_commands(manifest, build="dotnet build")
     if "Microsoft.NET.Test.Sdk" in manifest.dependencies:
-        _offer(manifest, test="dotnet test")
+        _add_commands(manifest, test="dotnet test")
 
 
 _READERS: dict[str, Callable[[ManifestFacts, str, ScanTree], None]] = {
@@ -286,14 +290,14 @@ def _beside(manifest: ManifestFacts, file: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(manifest.file), file))
 
 
-def _enter(
+def _add_entry_point(
     manifest: ManifestFacts, tree: ScanTree, name: str, *files: str, otherwise: str | None = None
 ) -> None:
     if file := tree.first(*(_beside(manifest, file) for file in files)) or otherwise:
         manifest.entry_points.append(CodeFact(name, file))
 
 
-def _offer(manifest: ManifestFacts, **lines: str) -> None:
+def _add_commands(manifest: ManifestFacts, **lines: str) -> None:
     for name, line in lines.items():
         purpose: Purpose = purpose_of(name) or "run"
-        manifest.commands.append(Command(purpose, line, manifest.file))
+        manifest.commands.append(ProjectCommand(purpose, line, manifest.file))

@@ -38,6 +38,8 @@ _SUBJECTS: dict[Area, str] = {
 
 @dataclass(frozen=True, slots=True)
 class Topic:
+    """The text of one note that a scan writes."""
+
     name: str
     importance: Literal["low", "medium", "high"]
     text: str
@@ -60,6 +62,8 @@ def topics(facts: Facts, areas: Sequence[Area], within: str = "") -> list[Topic]
 
 
 class _Writer:
+    """Words the facts of a scan, a topic at a time."""
+
     def __init__(self, facts: Facts, within: str) -> None:
         self._facts = facts
         self._within = within
@@ -79,23 +83,25 @@ class _Writer:
         yield _line("Languages, by source files", languages)
         yield _line("Frameworks", facts.frameworks)
         entries = [
-            self._path(one.file) + (f" ({one.name})" if one.name else "")
-            for one in facts.entry_points
+            self._path(entry.file) + (f" ({entry.name})" if entry.name else "")
+            for entry in facts.entry_points
         ]
         yield _line("Entry points", entries, PLACES_LISTED)
         yield _line("Key files", list(map(self._path, facts.key_files)), PLACES_LISTED)
 
     def commands(self, *purposes: Purpose) -> Iterator[str]:
         for purpose in purposes or get_args(Purpose):
-            offered = [one for one in self._facts.commands if one.purpose == purpose]
+            offered = [command for command in self._facts.commands if command.purpose == purpose]
             # Unquoted, or each would become a trigger, and this note would precede every build.
-            lines = [f"{one.line} ({self._path(one.file)})" for one in offered]
+            lines = [f"{command.line} ({self._path(command.file)})" for command in offered]
             yield _line(purpose.capitalize(), lines, PLACES_LISTED)
 
     def layout(self) -> Iterator[str]:
         facts = self._facts
         yield from (f"- {self._place(folder)}" for folder in facts.layout)
-        members = [self._path(one.file) for one in facts.manifests if "/" in one.file]
+        members = [
+            self._path(manifest.file) for manifest in facts.manifests if "/" in manifest.file
+        ]
         yield _line("Packages within", members, PLACES_LISTED)
         yield _line("Dependencies", facts.dependencies)
 
@@ -113,10 +119,11 @@ class _Writer:
         elif area == "testing":
             yield from self.commands("test")
 
-    def _by_file(self, heading: str, sighted: list[CodeFact]) -> Iterator[str]:
-        ordered = sorted(sighted, key=lambda one: one.file)
+    def _by_file(self, heading: str, declared: list[CodeFact]) -> Iterator[str]:
+        ordered = sorted(declared, key=lambda fact: fact.file)
         files = {
-            file: [one.name for one in its] for file, its in groupby(ordered, lambda it: it.file)
+            file: [fact.name for fact in its]
+            for file, its in groupby(ordered, lambda fact: fact.file)
         }
         fullest = sorted(files, key=lambda file: -len(files[file]))
         yield f"{heading}:" if files else ""
@@ -150,7 +157,9 @@ Outcome = Literal["created", "updated", "unchanged", "archived", "kept", "forgot
 
 
 @dataclass(frozen=True, slots=True)
-class Noted:
+class TopicNote:
+    """What a scan did to the note of one topic."""
+
     topic: str
     outcome: Outcome
     stored: StoredMemory | None
@@ -158,7 +167,8 @@ class Noted:
 
 def scan_into(
     opened: SessionHandle, folder: Path, areas: Sequence[Area], least: Importance
-) -> list[Noted]:
+) -> list[TopicNote]:
+    """Scan `folder` and bring its notes up to date, for topics of at least this importance."""
     from byheart.scan.survey import scan
 
     context, settings = opened.context, opened.context.engine.settings
@@ -185,19 +195,19 @@ def scan_into(
         if topic.text
     ]
     # A note that quotes many paths would otherwise be delivered whenever one of them is opened.
-    quiet = [Draft(one.space, one.memory.model_copy(update={"triggers": ()})) for one in drafts]
-    fresh = {one.memory.source: one.memory for one in add_anchors(context, quiet).drafts}
+    quiet = [Draft(note.space, note.memory.model_copy(update={"triggers": ()})) for note in drafts]
+    fresh = {note.memory.source: note.memory for note in add_anchors(context, quiet).drafts}
 
-    def write() -> list[Noted]:
-        earlier = _earlier(opened, list(wanted))
+    def write() -> list[TopicNote]:
+        earlier = _existing_notes(opened, list(wanted))
         noted = [
-            Noted(topic.name, *step)
+            TopicNote(topic.name, *step)
             for source, topic in wanted.items()
-            if (step := _next(opened, source, earlier.get(source), fresh.get(source)))
+            if (step := _reconcile(opened, source, earlier.get(source), fresh.get(source)))
         ]
         written = ("created", "updated", "archived")
         context.engine.store.write(
-            [one.stored.record for one in noted if one.stored and one.outcome in written]
+            [note.stored.record for note in noted if note.stored and note.outcome in written]
         )
         return noted
 
@@ -210,15 +220,15 @@ def _place(context: Context, folder: Path) -> tuple[str, bool]:
     """A name for the folder that holds in every clone, and whether it is in this project."""
     projects = context.engine.projects
     if (workspace := projects.workspace(folder)) is None:
-        raise InvalidInput("project_path: the home folder and / are not projects. Give a project.")
+        raise InvalidInput("The home folder and / cannot be scanned. Give a project's folder.")
     inside = "".join(f"{readable(part)}/" for part in folder.relative_to(workspace.root).parts)
     if projects.resolve(folder, create=False) != context.project:
         return f"{readable(folder)}/", False
     return inside, True
 
 
-def _earlier(opened: SessionHandle, sources: list[str]) -> dict[str | None, Record]:
-    """By source. Notes that came with a merged project keep their ids, so the tag finds those."""
+def _existing_notes(opened: SessionHandle, sources: list[str]) -> dict[str | None, Record]:
+    """Earlier scans' notes, by source. Those of a merged project are found by their tag."""
     context, space = opened.context, opened.project.id
     ids = {id_for_source(space, source): source for source in sources}
     found: dict[str | None, Record] = {
@@ -230,9 +240,10 @@ def _earlier(opened: SessionHandle, sources: list[str]) -> dict[str | None, Reco
     return found
 
 
-def _next(
+def _reconcile(
     opened: SessionHandle, source: str, record: Record | None, new: Memory | None
 ) -> tuple[Outcome, StoredMemory | None] | None:
+    """What becomes of a topic's stored note, given the new one. None if there is no note."""
     context, space = opened.context, opened.project.id
     if record is None:
         if new is None:
@@ -244,7 +255,7 @@ def _next(
     if record.erased:
         return "forgotten", None
     old, now = StoredMemory.read(record), context.now.astimezone(UTC)
-    if _was_taken_over(old.memory):
+    if _was_changed_by_user(old.memory):
         return "kept", old
     if new is None:
         archived = old.memory.archived_at
@@ -257,9 +268,12 @@ def _next(
     return "updated", replace(old, record=record.revised(memory), memory=memory)
 
 
-def _was_taken_over(memory: Memory) -> bool:
+def _was_changed_by_user(memory: Memory) -> bool:
     def last_change_of(field: str) -> str | None:
-        return next((one.change for one in reversed(memory.history) if field in one.fields), None)
+        return next(
+            (version.change for version in reversed(memory.history) if field in version.fields),
+            None,
+        )
 
-    put_aside = memory.archived_at and last_change_of("archived_at") != _EMPTIED
-    return bool(put_aside) or last_change_of("content") not in (None, _RESCANNED)
+    archived_by_user = memory.archived_at and last_change_of("archived_at") != _EMPTIED
+    return bool(archived_by_user) or last_change_of("content") not in (None, _RESCANNED)

@@ -15,10 +15,10 @@ from byheart.scan.facts import (
     FILE_NAMES,
     FOLDER_NAMES,
     CodeFact,
-    Command,
     Facts,
     FolderFacts,
     ManifestFacts,
+    ProjectCommand,
     language_of,
 )
 from byheart.scan.manifests import read_manifests, runner_commands
@@ -41,8 +41,8 @@ _VARIABLE = r"(?P<name>[A-Z][A-Z0-9_]+)\b"
 
 
 @dataclass(frozen=True, slots=True)
-class _Form:
-    """Each pattern starts with a literal, which the regex engine skips to quickly."""
+class _Syntax:
+    """How files of one kind declare something. Patterns start with a literal, for speed."""
 
     files: str
     pattern: str
@@ -50,52 +50,56 @@ class _Form:
 
 _SCRIPT = r"\.[cm]?[jt]sx?$"
 _ENDPOINTS = (
-    _Form(r"\.py$", rf"@\w+\.(?P<verb>{_VERBS}|route|websocket)\(\s*{_PATH}(?P<rest>[^\n]*)"),
-    _Form(r"urls(?:/\w+)?\.py$", rf"(?<![\w.])(?:re_path|path|url)\(\s*r?{_ANY_PATH}"),
-    _Form(_SCRIPT, rf"(?:app|[rR]outer|routes|server|fastify)\.(?P<verb>{_VERBS})\(\s*{_PATH}\s*,"),
-    _Form(r"\.ts$", rf"@(?P<verb>Get|Post|Put|Patch|Delete)\({_ANY_PATH}"),
-    _Form(
+    _Syntax(r"\.py$", rf"@\w+\.(?P<verb>{_VERBS}|route|websocket)\(\s*{_PATH}(?P<rest>[^\n]*)"),
+    _Syntax(r"urls(?:/\w+)?\.py$", rf"(?<![\w.])(?:re_path|path|url)\(\s*r?{_ANY_PATH}"),
+    _Syntax(
+        _SCRIPT, rf"(?:app|[rR]outer|routes|server|fastify)\.(?P<verb>{_VERBS})\(\s*{_PATH}\s*,"
+    ),
+    _Syntax(r"\.ts$", rf"@(?P<verb>Get|Post|Put|Patch|Delete)\({_ANY_PATH}"),
+    _Syntax(
         r"\.go$",
         rf'\.(?:HandleFunc|Handle|(?P<verb>(?i:{_VERBS})))\(\s*"(?P<inline>[A-Z]+ )?'
         r'(?P<name>/[^"\s]*)",(?P<rest>[^\n]*)',
     ),
-    _Form(r"\.rs$", rf"#\[(?P<verb>{_VERBS})\({_PATH}"),
-    _Form(r"\.rs$", rf"\.route\(\s*{_PATH},\s*(?:\w+::)*(?P<verb>{_VERBS})?"),
-    _Form(
+    _Syntax(r"\.rs$", rf"#\[(?P<verb>{_VERBS})\({_PATH}"),
+    _Syntax(r"\.rs$", rf"\.route\(\s*{_PATH},\s*(?:\w+::)*(?P<verb>{_VERBS})?"),
+    _Syntax(
         r"\.(?:java|kt)$",
         rf"@(?:(?P<verb>(?i:{_VERBS}))|Request)Mapping\((?:\w+ *= *)?\{{?{_ANY_PATH}",
     ),
-    _Form(r"\.cs$", rf"(?:\[Http|\.Map)(?P<verb>(?i:{_VERBS}))\({_ANY_PATH}"),
-    _Form(r"\.php$", rf"Route::(?P<verb>{_VERBS})\(\s*{_ANY_PATH}"),
-    _Form(r"routes\.rb$|router\.ex$", rf"\n *(?:(?P<verb>{_VERBS})|match) {_ANY_PATH}"),
-    _Form(r"routes\.rb$", r"\n *(?P<verb>resources?) :(?P<name>\w+)"),
+    _Syntax(r"\.cs$", rf"(?:\[Http|\.Map)(?P<verb>(?i:{_VERBS}))\({_ANY_PATH}"),
+    _Syntax(r"\.php$", rf"Route::(?P<verb>{_VERBS})\(\s*{_ANY_PATH}"),
+    _Syntax(r"routes\.rb$|router\.ex$", rf"\n *(?:(?P<verb>{_VERBS})|match) {_ANY_PATH}"),
+    _Syntax(r"routes\.rb$", r"\n *(?P<verb>resources?) :(?P<name>\w+)"),
 )
 _TABLES = (
-    _Form("", r"""CREATE TABLE (?:IF NOT EXISTS )?["`]?(?P<name>[\w.]+)["`]?\s*\("""),
-    _Form(r"\.sql$", r"""create table (?:if not exists )?["`]?(?P<name>[\w.]+)["`]?\s*\("""),
-    _Form(r"\.py$", r"class (?P<name>\w+)\((?:\w+, )*(?:models|db)\.Model\b"),
-    _Form(r"\.py$", rf"__tablename__ = {_NAME}"),
-    _Form(r"\.rb$", r"""create_table[ (][:"'](?P<name>\w+)"""),
-    _Form(r"\.prisma$", r"model (?P<name>\w+) \{"),
-    _Form(_SCRIPT, rf"(?:pgTable|mysqlTable|sqliteTable|createTable|mongoose\.model)\(\s*{_NAME}"),
-    _Form(r"\.(?:java|kt|ts)$", r"@Entity\b[^{]{0,300}?class (?P<name>\w+)"),
-    _Form(r"\.php$", rf"Schema::create\({_NAME}"),
-    _Form(r"\.exs$", r'create table\([:"](?P<name>\w+)'),
-    _Form(r"\.cs$", r"DbSet<(?P<name>\w+)>"),
+    _Syntax("", r"""CREATE TABLE (?:IF NOT EXISTS )?["`]?(?P<name>[\w.]+)["`]?\s*\("""),
+    _Syntax(r"\.sql$", r"""create table (?:if not exists )?["`]?(?P<name>[\w.]+)["`]?\s*\("""),
+    _Syntax(r"\.py$", r"class (?P<name>\w+)\((?:\w+, )*(?:models|db)\.Model\b"),
+    _Syntax(r"\.py$", rf"__tablename__ = {_NAME}"),
+    _Syntax(r"\.rb$", r"""create_table[ (][:"'](?P<name>\w+)"""),
+    _Syntax(r"\.prisma$", r"model (?P<name>\w+) \{"),
+    _Syntax(
+        _SCRIPT, rf"(?:pgTable|mysqlTable|sqliteTable|createTable|mongoose\.model)\(\s*{_NAME}"
+    ),
+    _Syntax(r"\.(?:java|kt|ts)$", r"@Entity\b[^{]{0,300}?class (?P<name>\w+)"),
+    _Syntax(r"\.php$", rf"Schema::create\({_NAME}"),
+    _Syntax(r"\.exs$", r'create table\([:"](?P<name>\w+)'),
+    _Syntax(r"\.cs$", r"DbSet<(?P<name>\w+)>"),
 )
 _DROPPED = (
-    _Form("", r"""DROP TABLE (?:IF EXISTS )?["`]?(?P<name>[\w.]+)"""),
-    _Form("", r"""ALTER TABLE ["`]?(?P<name>[\w.]+)["`]? RENAME TO ["`]?(?P<new>\w+)"""),
-    _Form(r"\.rb$", r"""drop_table[ (][:"'](?P<name>\w+)"""),
-    _Form(r"\.rb$", r"""rename_table[ (][:"'](?P<name>\w+)\W+(?P<new>\w+)"""),
+    _Syntax("", r"""DROP TABLE (?:IF EXISTS )?["`]?(?P<name>[\w.]+)"""),
+    _Syntax("", r"""ALTER TABLE ["`]?(?P<name>[\w.]+)["`]? RENAME TO ["`]?(?P<new>\w+)"""),
+    _Syntax(r"\.rb$", r"""drop_table[ (][:"'](?P<name>\w+)"""),
+    _Syntax(r"\.rb$", r"""rename_table[ (][:"'](?P<name>\w+)\W+(?P<new>\w+)"""),
 )
 _VARIABLES = (
-    _Form(r"\.py$", rf"""os\.(?:environ(?:\.get\(|\[)|getenv\()["']{_VARIABLE}"""),
-    _Form(_SCRIPT, rf"process\.env\.{_VARIABLE}"),
-    _Form(r"\.go$", rf'os\.(?:Getenv|LookupEnv)\("{_VARIABLE}'),
-    _Form(r"\.rb$", rf"""ENV(?:\[|\.fetch\()["']{_VARIABLE}"""),
-    _Form(r"\.rs$", rf'env::var(?:_os)?\("{_VARIABLE}'),
-    _Form(r"\.(?:java|kt|php|c)$", rf"""env\(["']{_VARIABLE}"""),
+    _Syntax(r"\.py$", rf"""os\.(?:environ(?:\.get\(|\[)|getenv\()["']{_VARIABLE}"""),
+    _Syntax(_SCRIPT, rf"process\.env\.{_VARIABLE}"),
+    _Syntax(r"\.go$", rf'os\.(?:Getenv|LookupEnv)\("{_VARIABLE}'),
+    _Syntax(r"\.rb$", rf"""ENV(?:\[|\.fetch\()["']{_VARIABLE}"""),
+    _Syntax(r"\.rs$", rf'env::var(?:_os)?\("{_VARIABLE}'),
+    _Syntax(r"\.(?:java|kt|php|c)$", rf"""env\(["']{_VARIABLE}"""),
 )
 _UNDO = re.compile(r"\n(?:-- *(?:\+goose |\+migrate |migrate:)[dD]own| *def (?:self\.)?down\b)")
 _DOTENV_NAME = re.compile(r"^(?:export )?([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*)[ \t]*=", re.M)
@@ -138,10 +142,10 @@ def read_code(tree: ScanTree, facts: Facts) -> None:
     facts.variables = [CodeFact(*entry) for entry in variables.items()]
 
 
-def _matches(forms: tuple[_Form, ...], file: str, text: str) -> Iterator[re.Match[str]]:
-    for form in forms:
-        if re.search(form.files, file):
-            for match in re.finditer(form.pattern, text):
+def _matches(syntaxes: tuple[_Syntax, ...], file: str, text: str) -> Iterator[re.Match[str]]:
+    for syntax in syntaxes:
+        if re.search(syntax.files, file):
+            for match in re.finditer(syntax.pattern, text):
                 at = match.start("name")
                 line_start = max(text.rfind("\n", 0, at) + 1, at - 300)
                 if not _COMMENT.match(text, line_start, at):
@@ -185,6 +189,8 @@ _IN_BROWSERS = (None, "JavaScript", "TypeScript", "Vue", "Svelte")
 
 
 class Layout:
+    """The folders of a tree, with how many source files of each language they hold."""
+
     def __init__(self, tree: ScanTree) -> None:
         self._tree = tree
         self._counts: dict[str, Counter[str | None]] = defaultdict(Counter)
@@ -242,7 +248,7 @@ class Layout:
             files.sort(key=lambda file: file.count("/"))
             places[area] = [
                 *map(self._folder, folders),
-                *(FolderFacts(one, 0, None) for one in files),
+                *(FolderFacts(file, 0, None) for file in files),
             ]
         return places
 
@@ -283,15 +289,17 @@ T = TypeVar("T")
 
 
 def scan(root: Path, *, ignore: Sequence[str] = IGNORED) -> Facts:
-    """`ignore` adds to `.gitignore`."""
+    """Gather the facts of the project at `root`. `ignore` adds to `.gitignore`."""
     if not root.is_dir():
         raise InvalidInput(f"There is no folder {readable(root)}. Give the project's folder.")
     tree = ScanTree(root.resolve(), ignore)
     layout, manifests = Layout(tree), read_manifests(tree)
     top = [manifest for manifest in manifests if "/" not in manifest.file]
     own = {manifest.name for manifest in manifests}
-    needed = [name for one in manifests for name in one.dependencies if name not in own]
-    for_work = [name for one in manifests for name in one.dev_dependencies if name not in own]
+    needed = [name for manifest in manifests for name in manifest.dependencies if name not in own]
+    for_work = [
+        name for manifest in manifests for name in manifest.dev_dependencies if name not in own
+    ]
     frameworks = _frameworks(tree, manifests)
     libraries = catalog.libraries_among(needed + for_work)
     for area, names in frameworks.items():
@@ -300,9 +308,9 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED) -> Facts:
     files = {entry.file for entry in declared}
     title, opening = _readme(tree)
     facts = Facts(
-        name=_first(one.name for one in top) or title or readable(tree.root.name),
-        description=_first(one.description for one in top) or opening,
-        version=_first(one.version for one in top),
+        name=_first(manifest.name for manifest in top) or title or readable(tree.root.name),
+        description=_first(manifest.description for manifest in top) or opening,
+        version=_first(manifest.version for manifest in top),
         file_count=len(tree.files),
         languages=layout.languages(),
         frameworks=frameworks["backend"] + frameworks["frontend"],
@@ -310,10 +318,12 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED) -> Facts:
         manifests=manifests,
         dependencies=_unique(needed),
         dev_dependencies=[name for name in _unique(for_work) if name not in needed],
-        entry_points=declared + [one for one in layout.entry_points() if one.file not in files],
+        entry_points=declared
+        + [entry for entry in layout.entry_points() if entry.file not in files],
         commands=_commands(tree, manifests),
         layout=layout.main_folders(),
-        key_files=[one.file for one in top] + list(filter(_KEY_FILE.fullmatch, tree.files)),
+        key_files=[manifest.file for manifest in top]
+        + list(filter(_KEY_FILE.fullmatch, tree.files)),
         places=layout.places(),
         gaps=tree.gaps,
     )
@@ -323,7 +333,9 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED) -> Facts:
     return facts
 
 
-def glance(root: Path, *, ignore: Sequence[str], below: bool) -> tuple[str | None, str | None]:
+def detect_language(
+    root: Path, *, ignore: Sequence[str], below: bool
+) -> tuple[str | None, str | None]:
     """The main language and framework, from the shallowest files. Without `below`, the top ones."""
     tree = ScanTree(root, ignore, enough=GLANCED_FILES if below else 0)
     languages = Counter(filter(None, map(catalog.language_of, tree.files))).most_common(1)
@@ -332,9 +344,9 @@ def glance(root: Path, *, ignore: Sequence[str], below: bool) -> tuple[str | Non
 
 
 def _frameworks(tree: ScanTree, manifests: list[ManifestFacts]) -> dict[str, list[str]]:
-    """A server framework that only tests need is not the project's. A front end is built away."""
-    needed = [name for one in manifests for name in one.dependencies]
-    built_with = needed + [name for one in manifests for name in one.dev_dependencies]
+    """Frameworks by area. Development dependencies count only for the front end."""
+    needed = [name for manifest in manifests for name in manifest.dependencies]
+    built_with = needed + [name for manifest in manifests for name in manifest.dev_dependencies]
     configured = [
         framework
         for stem, framework in catalog.FRAMEWORK_FILES.items()
@@ -346,20 +358,23 @@ def _frameworks(tree: ScanTree, manifests: list[ManifestFacts]) -> dict[str, lis
     }
 
 
-def _commands(tree: ScanTree, manifests: list[ManifestFacts]) -> list[Command]:
+def _commands(tree: ScanTree, manifests: list[ManifestFacts]) -> list[ProjectCommand]:
     """A member of a workspace adds only what the root does not offer."""
-    commands: dict[str, Command] = {}
-    for command in [*runner_commands(tree), *(one for it in manifests for one in it.commands)]:
+    commands: dict[str, ProjectCommand] = {}
+    for command in [
+        *runner_commands(tree),
+        *(command for manifest in manifests for command in manifest.commands),
+    ]:
         folder = command.file.rpartition("/")[0]
         if command.line not in commands:
             line = f"cd {folder} && {command.line}" if folder else command.line
-            commands[line] = Command(command.purpose, line, command.file)
+            commands[line] = ProjectCommand(command.purpose, line, command.file)
     return list(commands.values())
 
 
 def _readme(tree: ScanTree) -> tuple[str | None, str | None]:
     """Its title if that is a name, and its first paragraph of prose."""
-    file = _first(one for one in tree.files if re.fullmatch(r"(?i)readme(?:\.\w+)?", one))
+    file = _first(file for file in tree.files if re.fullmatch(r"(?i)readme(?:\.\w+)?", file))
     text = tree.read(file)[:10_000] if file else ""
     title = re.match(r"\s*(?:[#=] +([\w.-]+) *\n|([\w.-]+)\n[=-]{3})", text)
     name = title and (title[1] or title[2])

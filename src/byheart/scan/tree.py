@@ -17,6 +17,8 @@ NEVER = (".git", ".hg/", ".svn/", "__pycache__/", ".DS_Store")
 
 
 class ScanTree:
+    """A listing of the files to scan, with a reader for them."""
+
     def __init__(self, root: Path, ignore: Sequence[str], enough: float = math.inf) -> None:
         """Shallow files come first, and no more folders are opened once there are `enough`."""
         self.root = root
@@ -51,7 +53,9 @@ class ScanTree:
         for depth, top in enumerate(above):
             if repository := repository_at(top):
                 sources = [(top, repository.folder / "info" / "exclude")]
-                sources += [(one, one / ".gitignore") for one in reversed(above[1 : depth + 1])]
+                sources += [
+                    (parent, parent / ".gitignore") for parent in reversed(above[1 : depth + 1])
+                ]
                 rules = [
                     IgnoreRules(_prefix(folder, top), self.read(str(file)).splitlines())
                     for folder, file in sources

@@ -30,9 +30,11 @@ def language_and_framework(context: Context, project: Project) -> _Glance:
         return None, None
     glances: dict[str, tuple[float, _Glance]] = context.services.folder_glances
     if path not in glances or glances[path][0] < time.monotonic():
-        from byheart.scan.survey import glance
+        from byheart.scan.survey import detect_language
 
-        seen = glance(Path(path), ignore=settings.ignore_patterns, below=settings.deep_scan)
+        seen = detect_language(
+            Path(path), ignore=settings.ignore_patterns, below=settings.deep_scan
+        )
         glances[path] = time.monotonic() + GLANCE_KEPT_SECONDS, seen
     return glances[path][1]
 
