@@ -14,10 +14,10 @@ import numpy as np
 
 from byheart.domain.records import Memory, Record, attached_id, derived_id
 from byheart.embedding import Model
+from byheart.embedding.calibration import centres
 from byheart.search.arrays import to_bits, to_int8
 from byheart.search.encodings import FORMAT, Encoding, Scheme, _digest
 from byheart.search.passages import split_passages
-from byheart.search.ranking.profiles import centres
 
 BATCH = 2000
 CLOSEST = 50

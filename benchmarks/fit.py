@@ -22,8 +22,9 @@ from quality_sets import (
 )
 
 from byheart.embedding import Model
+from byheart.embedding.calibration import DATA, built_in_centres, measure_centres
 from byheart.search.ranking import profiles
-from byheart.search.ranking.profiles import DATA, GENERIC, KEYWORDS, measure_centres
+from byheart.search.ranking.profiles import GENERIC, KEYWORDS, WEIGHTS_FILE
 from byheart.settings import load_settings
 
 MODELS = ("default", "minilm")
@@ -112,14 +113,15 @@ def write_centres(models: list[Model]) -> None:
         name: {"vector": found.vector.tolist(), "token": found.token.tolist()}
         for name, found in measured.items()
     }
-    write("centres.json", centres, digits=5, indent=None)
+    write(DATA / "centres.json", centres, digits=5, indent=None)
 
 
-def write(name: str, data: dict[str, Any], digits: int = 3, indent: int | None = 1) -> None:
+def write(path: Path, data: dict[str, Any], digits: int = 3, indent: int | None = 1) -> None:
     rounded = json.loads(json.dumps(data), parse_float=lambda text: round(float(text), digits))
-    (DATA / name).write_text(json.dumps(rounded, indent=indent) + "\n", encoding="utf-8")
-    profiles.read_data.cache_clear()
-    print(f"Wrote {DATA / name}")
+    path.write_text(json.dumps(rounded, indent=indent) + "\n", encoding="utf-8")
+    built_in_centres.cache_clear()
+    profiles.read_profiles.cache_clear()
+    print(f"Wrote {path}")
 
 
 def main() -> None:
@@ -135,7 +137,7 @@ def main() -> None:
         model.name: gather(arguments.data, model, _MODES if model is models[0] else _MODES[:2])
         for model in models
     }
-    write("weights.json", fit_all(gathered))
+    write(WEIGHTS_FILE, fit_all(gathered))
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ from encoding_cache import CachedModel
 from quality_sets import Document, Question, read_lines
 
 import byheart
+from byheart.embedding.calibration import centres
 from byheart.memory.context import Context
 from byheart.search import Filter, Query, search
 from byheart.search.arrays import top
@@ -30,7 +31,6 @@ from byheart.search.local.index import LocalIndex
 from byheart.search.postgres.candidates import CandidateQuery, QueryTerms, distance
 from byheart.search.postgres.index import CANDIDATES, read_together
 from byheart.search.postgres.tables import Condition, sketch_literal
-from byheart.search.ranking.profiles import centres
 
 SETS = ("askubuntu", "cosqa", "locomo", "til-filler")
 TAGS = (None, "half", "some", "few")

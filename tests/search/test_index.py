@@ -11,12 +11,12 @@ from support.tiny_model import write_tiny_model
 
 from byheart.domain.records import Body, Memory, Record, attached_id, wording_facet
 from byheart.embedding import Model
+from byheart.embedding.calibration import centres
 from byheart.errors import StoreError
 from byheart.search import Filter, encode_memory
 from byheart.search.arrays import to_bits
 from byheart.search.corpus import TableCorpus
 from byheart.search.passages import split_passages
-from byheart.search.ranking.profiles import token_centre
 from byheart.search.terms import term_hash, terms
 from byheart.settings import Settings
 
@@ -254,7 +254,7 @@ def assert_agrees(index, shelf, ids):
             row = embedded[len(embedded) // 2 :][:1]
             encoded = shelf.model.load().encode(texts[row[0]])
             assert collection.dots(encoded.vector)[row] == pytest.approx(1, abs=0.01)
-            bits = to_bits(encoded.tokens, token_centre(shelf.model))
+            bits = to_bits(encoded.tokens, centres(shelf.model).token)
             assert not collection.token_distances(row, bits).diagonal().any()
             direction = np.linspace(-1, 1, 96, dtype=np.float32)
             assert np.array_equal(collection.projection(direction), collection.dots(direction))

@@ -9,10 +9,10 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from byheart.consolidation.clusters import calibrated
 from byheart.consolidation.relevance import LIVE, ids_in
 from byheart.domain.importance import entities
 from byheart.domain.records import MemoryType
+from byheart.embedding.calibration import calibrate_cosine
 from byheart.errors import InvalidInput
 from byheart.memory import erase, search
 from byheart.memory.context import Context, Reach
@@ -62,7 +62,7 @@ def sure_enough(
         if match.confidence >= threshold**3:
             return True
         cosine = match.similarity
-        return cosine is not None and calibrated(cosine, context.engine.model) >= threshold
+        return cosine is not None and calibrate_cosine(cosine, context.engine.model) >= threshold
 
     return [one for one in matches if one.match and clears(one.match)]
 

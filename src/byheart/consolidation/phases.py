@@ -12,7 +12,6 @@ import numpy as np
 from byheart.consolidation.clusters import (
     NeighbourGraph,
     Step,
-    calibrate,
     find_clusters,
     neighbour_graph,
 )
@@ -30,6 +29,7 @@ from byheart.consolidation.relevance import (
 )
 from byheart.consolidation.state import PLANS, Horizon, Phase
 from byheart.consolidation.summaries import Cluster, Compression, Vocabulary, reasons
+from byheart.embedding.calibration import calibrate_vectors
 from byheart.errors import StoreError
 from byheart.memory.context import Context
 from byheart.memory.edit import archive
@@ -305,7 +305,7 @@ class Consolidation:
             self._outcome.unembedded += wanted - len(ids)
         if len(ids) < 2:
             return ids, None
-        calibrate(vectors := vectors[: len(ids)], self._context.engine.model)
+        calibrate_vectors(vectors := vectors[: len(ids)], self._context.engine.model)
         return ids, neighbour_graph(vectors, step)
 
 

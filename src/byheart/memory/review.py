@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from byheart.embedding.calibration import calibrate_cosine
 from byheart.memory.anchors.notes import verdicts
 from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
-from byheart.memory.similarity import CURRENT_NOTES, closeness, relation, told_apart
+from byheart.memory.similarity import CURRENT_NOTES, relation, told_apart
 from byheart.memory.stored import StoredMemory
 
 Kind = Literal["proposed", "stale", "conflict", "duplicate", "unused"]
@@ -54,7 +55,7 @@ def alike(context: Context, space: str, notes: Sequence[StoredMemory]) -> Iterat
             close = None
             if note.id in vector_of and old.id in vector_of and on_disk:
                 cosine = float(vector_of[note.id] @ vector_of[old.id])
-                close = closeness(context.engine.model, cosine)
+                close = calibrate_cosine(cosine, context.engine.model)
             related = None if told_apart(note, old) else relation(claim, old_claim, close)
             if related == "disagrees":
                 yield Concern("conflict", (note, old), "they disagree")

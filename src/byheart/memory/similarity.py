@@ -6,12 +6,11 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from byheart.embedding import Model
+from byheart.embedding.calibration import calibrate_cosine
 from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
 from byheart.memory.stored import StoredMemory
 from byheart.search import Filter, Query, search
-from byheart.search.ranking.profiles import centres
 
 CURRENT_NOTES = Filter(all_of=("form:note",), none_of=("archived",), superseded=False)
 
@@ -42,7 +41,7 @@ def near_matches(
     candidates: dict[str, float | None] = {}
     if vector is not None:
         for id, cosine in index.nearest(vector, CURRENT_NOTES, CANDIDATES):
-            if (close := closeness(engine.model, cosine)) > _FAR_IN_MEANING:
+            if (close := calibrate_cosine(cosine, engine.model)) > _FAR_IN_MEANING:
                 candidates[id] = close
     if vector is None or engine.embed_queue.has_work:  # a silent write may have no vector yet
         query = Query(new.memory.text[:1000], None, context.now)
@@ -73,10 +72,3 @@ def relation(one: Claim, other: Claim, close: float | None) -> Relation | None:
 def told_apart(one: StoredMemory, other: StoredMemory) -> bool:
     """Whether someone has confirmed that both hold."""
     return other.id in one.memory.distinct_from or one.id in other.memory.distinct_from
-
-
-def closeness(model: Model, cosine: float) -> float:
-    """A cosine on one scale for every model: about 0 for unrelated texts, and 1 for the same."""
-    centre = centres(model).vector
-    unrelated = float(centre @ centre)
-    return (cosine - unrelated) / (1 - unrelated)

@@ -14,10 +14,10 @@ from xxhash import xxh3_128_hexdigest
 
 from byheart.domain.records import Body, Memory, Record, attached_id
 from byheart.embedding import Model
+from byheart.embedding.calibration import SAMPLE_NAME, centres
 from byheart.errors import ModelUnavailable
 from byheart.search.arrays import Array, Floats, bit_bytes, to_bits, to_int8
 from byheart.search.passages import Span, split_passages
-from byheart.search.ranking.profiles import token_centre, token_centre_name
 
 KIND = "encoding"
 FORMAT = 1
@@ -45,7 +45,7 @@ class Scheme:
 
     @classmethod
     def of(cls, model: Model) -> "Scheme":
-        return cls(model.fingerprint, token_centre_name(model))
+        return cls(model.fingerprint, SAMPLE_NAME)
 
     @classmethod
     def if_known(cls, model: Model) -> "Scheme | None":
@@ -78,7 +78,7 @@ def encode_memory(
     `previous` is the encoding that it replaces. `pause` is called before each passage.
     """
     text = record.read(Memory).text
-    encoder, centre, scheme = model.load(), token_centre(model), Scheme.of(model)
+    encoder, centre, scheme = model.load(), centres(model).token, Scheme.of(model)
     total = np.zeros(encoder.width, np.float32)
     passages, vectors, bits = [], [], []
     for start, end in split_passages(text):

@@ -18,11 +18,11 @@ from psycopg import errors
 from xxhash import xxh3_64_intdigest
 
 from byheart.embedding import Model
+from byheart.embedding.calibration import centres
 from byheart.errors import StoreError
 from byheart.search.arrays import Array, Floats
 from byheart.search.entries import ROW, facet_hash, key_of
 from byheart.search.queries import Filter
-from byheart.search.ranking.profiles import centres
 from byheart.stores.postgres import PostgresStore, TimedConnection
 
 BITS = 1536

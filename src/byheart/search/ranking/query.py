@@ -8,9 +8,9 @@ from itertools import takewhile
 import numpy as np
 
 from byheart.embedding import Encoded, Model
+from byheart.embedding.calibration import centres
 from byheart.search.arrays import Array, Floats, to_bits
 from byheart.search.queries import Query
-from byheart.search.ranking.profiles import centres
 from byheart.search.terms import located_hashes, term_hashes
 from byheart.text.dates import DateMention, find_date
 

@@ -12,7 +12,7 @@ from byheart.embedding import Reranker
 from byheart.search.arrays import Array, Floats, Rows
 from byheart.search.corpus import Corpus
 from byheart.search.queries import Match
-from byheart.search.ranking.profiles import KEYWORDS, KINDS, profile_name, read_data
+from byheart.search.ranking.profiles import KEYWORDS, KINDS, profile_name, read_profiles
 from byheart.search.ranking.query import ENGLISH_TERMS, LONG_CHARACTERS, ParsedQuery, QueryPart
 from byheart.search.ranking.signals import AT, SIGNALS, Candidates, find_candidates
 from byheart.search.terms import term_hashes
@@ -91,7 +91,7 @@ class Weights:
 
 @cache
 def load_weights(name: str) -> Weights:
-    return Weights.of(read_data("weights.json"), name)
+    return Weights.of(read_profiles(), name)
 
 
 def best_of_each(scores: Array, memories: Rows) -> Rows:
