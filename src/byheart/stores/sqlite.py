@@ -7,17 +7,22 @@ middle of a page. A table that is only appended to and overwritten in place is n
 import json
 import os
 import secrets
+import socket
 import sqlite3
 import threading
+import time
+import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
+
+from filelock import FileLock
 
 from byheart.domain.records import Record, derived_id
 from byheart.errors import Conflict, CursorLost, InvalidInput, StoreError
 from byheart.stores.base import Changes, Health
-from byheart.stores.sqlite_locks import HostClaim, ProcessLock
 
 APPLICATION_ID = int.from_bytes(b"byht")
 
@@ -165,7 +170,57 @@ def open_backup(path: Path) -> sqlite3.Connection:
     return connection
 
 
+CLAIM_SECONDS = 15 * 60
+RENEWAL_SECONDS = 60
+
+
+@cache
+def _names_of_this_host() -> tuple[str, str]:
+    """Either name is enough: containers share a kernel, and a host name outlives a reboot."""
+    boot = Path("/proc/sys/kernel/random/boot_id")
+    return socket.gethostname(), boot.read_text().strip() if boot.exists() else str(uuid.getnode())
+
+
+class HostClaim:
+    """A file beside the store that names the machine using it, to keep a second one out."""
+
+    def __init__(self, database: Path) -> None:
+        self._database = database
+        self._file = database.with_name(f"{database.name}-host")
+        self._renew_at = 0.0
+
+    def refuse_other_host(self) -> None:
+        in_use = self._database.with_name(f"{self._database.name}-wal").exists()
+        if not in_use or not self._file.exists():
+            return
+        names = self._file.read_text(encoding="utf-8").splitlines()
+        fresh = abs(time.time() - self._file.stat().st_mtime) < CLAIM_SECONDS
+        if names and fresh and set(names).isdisjoint(_names_of_this_host()):
+            raise StoreError(
+                f"{self._database} is in use on the machine {names[0]}, and SQLite cannot be "
+                "shared between machines. Give this one its own BYHEART_HOME. If byheart no "
+                f"longer runs there, delete {self._file}."
+            )
+
+    def renew(self) -> None:
+        if time.monotonic() < self._renew_at:
+            return
+        if self._renew_at:
+            self.refuse_other_host()
+        self._file.touch(mode=0o600)
+        self._file.write_text("\n".join(_names_of_this_host()), encoding="utf-8")
+        self._renew_at = time.monotonic() + RENEWAL_SECONDS
+
+
 DEADLINE_SECONDS = 20
+_POLL_SECONDS = 0.002
+
+
+def write_lock(path: Path) -> FileLock:
+    """The lock that a process holds while it writes the store at `path`."""
+    return FileLock(f"{path}-lock", timeout=DEADLINE_SECONDS, mode=0o600, thread_local=False)
+
+
 CHANGES_A_CONNECTION = 10_000
 """Python keeps a reference to each blob that a connection has opened, until it is closed."""
 
@@ -201,8 +256,8 @@ class SqliteStore:
         self._claim = HostClaim(path)
         # Before SQLite 3.51.3, a checkpoint that races another connection's write can corrupt
         # the file. Both happen only under this lock.
-        self._process_lock = ProcessLock(path.with_name(f"{path.name}-lock"))
-        self._write_lock = threading.Lock()
+        self._process_lock = write_lock(path)
+        self._thread_lock = threading.Lock()
         self._read_lock = threading.Lock()
         self._written_head: tuple[int, str] | None = None
         with self._explained("open"):
@@ -310,10 +365,9 @@ class SqliteStore:
             return True
 
     def close(self) -> None:
-        with self._write_lock, self._read_lock:
+        with self._thread_lock, self._read_lock:
             self._reader.close()
             self._writer.close()
-            self._process_lock.close()
 
     def _connect(self) -> sqlite3.Connection:
         connection = sqlite3.connect(
@@ -369,19 +423,20 @@ class SqliteStore:
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:
-        with self._write_lock:
-            self._process_lock.acquire(DEADLINE_SECONDS)
-            try:
-                if self.is_detached():  # SQLite would go on writing to a file that nobody can open
-                    step = "Open it again, and retry."
-                    raise self._failure("write", "it was deleted or replaced while open", step)
-                self._claim.renew()
-                if self._writer.total_changes > CHANGES_A_CONNECTION:
-                    worn, self._writer = self._writer, self._connect()
-                    worn.close()
-                yield
-            finally:
-                self._process_lock.release()
+        self._require_attached()  # or the lock would make a deleted folder again
+        with self._thread_lock, self._process_lock.acquire(DEADLINE_SECONDS, _POLL_SECONDS):
+            self._require_attached()
+            self._claim.renew()
+            if self._writer.total_changes > CHANGES_A_CONNECTION:
+                worn, self._writer = self._writer, self._connect()
+                worn.close()
+            yield
+
+    def _require_attached(self) -> None:
+        """SQLite would go on writing to a file that nobody can open."""
+        if self.is_detached():
+            step = "Open it again, and retry."
+            raise self._failure("write", "it was deleted or replaced while open", step)
 
     @contextmanager
     def _explained(self, action: str) -> Iterator[None]:

@@ -22,8 +22,7 @@ from byheart.runtime.files import expand_home, explained, replacing
 from byheart.settings import Settings
 from byheart.stores import sqlite_path
 from byheart.stores.addresses import describe_location
-from byheart.stores.sqlite import DEADLINE_SECONDS, SqliteStore, open_backup
-from byheart.stores.sqlite_locks import ProcessLock
+from byheart.stores.sqlite import SqliteStore, open_backup, write_lock
 from byheart.stores.sqlite_recovery import CorruptDatabaseReader
 
 
@@ -138,8 +137,8 @@ def salvage(settings: Settings) -> Salvaged:
     kept, draft = dated_path(path.parent, path, "damaged-"), path.with_name(f"{path.name}.salvaged")
     salvaged = Salvaged(str(kept))
     daemons.stop_all()
-    with explained("salvage", path), closing(ProcessLock(Path(f"{path}-lock"))) as lock:
-        lock.acquire(DEADLINE_SECONDS)  # or a write that is acknowledged meanwhile would be lost
+    # Without the lock, a write that is acknowledged meanwhile would be lost.
+    with explained("salvage", path), write_lock(path):
         _remove(draft)
         try:
             with CorruptDatabaseReader(path) as wreck, closing(SqliteStore(draft)) as store:
