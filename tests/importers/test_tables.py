@@ -108,13 +108,12 @@ def test_progress_rises_to_the_end(memory, tmp_path):
     assert 0.3 < shares[0] < 0.6 < shares[1] < 1 and shares == sorted(shares)
 
 
-def test_repeats_are_found_while_another_process_indexes(memory, tmp_path, monkeypatch, capfd):
-    monkeypatch.setattr("byheart.memory.bulk.WORTH_A_PROCESS", 100)
+def test_repeats_are_found_across_batches(memory, tmp_path, monkeypatch):
     monkeypatch.setattr("byheart.importers.pipeline.BATCH_NOTES", 100)
     memory.remember("note n450")
     texts = [f"Note n{number}." for number in range(500)] + ["note n50", "note n350"]
     done = bring(memory, "jsonl", json_lines(tmp_path / "n", *({"text": one} for one in texts)))
-    assert counts(done) == (499, 3, 0, 0) and not capfd.readouterr().err
+    assert counts(done) == (499, 3, 0, 0)
     assert memory.recall("n499")[0].content == "Note n499."
 
 

@@ -19,7 +19,6 @@ from byheart.importers import revisions
 from byheart.importers.fields import ImportedNote, note_from
 from byheart.importers.input import REFUSALS, InputProgress, Row, Where
 from byheart.memory import edit, usage
-from byheart.memory.bulk import Bulk
 from byheart.memory.context import Caller, Context, Scope
 from byheart.memory.drafts import Draft, draft, made_safe
 from byheart.memory.usage import Links
@@ -160,7 +159,6 @@ class ImportRun(InputProgress):
         self.context = context
         self.dry_run = dry_run
         self.archived = 0
-        self.bulk = Bulk(context.engine)
         self.places = Destinations(context, dry_run=dry_run)
         self._system = system
         self.scope = scope
@@ -264,7 +262,7 @@ class ImportRun(InputProgress):
         drafts, report = [made for _, made in waiting], self.report
         context.engine.gate.wait_until_idle()
         try:
-            results = remember_silently(context, drafts, dry_run=self.dry_run, bulk=self.bulk)
+            results = remember_silently(context, drafts, dry_run=self.dry_run)
         except InvalidInput as error:  # such as a repeat whose tags pass the limit once merged
             if len(waiting) == 1:
                 self.skip(error, waiting[0][0])

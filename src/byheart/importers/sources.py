@@ -128,7 +128,6 @@ def run_import(
     run = ImportRun(context, name, scope, dry_run, progress)
     with context.engine.embed_queue.held():
         with ExitStack() as ending:
-            ending.callback(run.bulk.finish)
             ending.callback(run.flush)  # what was read is kept, also if the rest cannot be
             if len(files) == 1:
                 source.read(run, next(run.files(files)))

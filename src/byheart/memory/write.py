@@ -19,7 +19,6 @@ from byheart.domain.records import (
 )
 from byheart.errors import ModelUnavailable
 from byheart.memory.anchors.notes import add_anchors, renew_anchors
-from byheart.memory.bulk import Bulk
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
 from byheart.memory.search import explain_missing_model
@@ -65,7 +64,7 @@ def remember(context: Context, draft: Draft) -> SaveResult:
 
 
 def remember_silently(
-    context: Context, drafts: Sequence[Draft], *, dry_run: bool = False, bulk: Bulk | None = None
+    context: Context, drafts: Sequence[Draft], *, dry_run: bool = False
 ) -> list[SaveResult]:
     """Save memories in one commit. They are found by keyword at once, and embedded behind."""
     if dry_run:
@@ -74,13 +73,11 @@ def remember_silently(
 
     def save() -> list[SaveResult]:
         news = [_new(context, draft) for draft in anchoring.drafts]
-        results = _place_all(context, news, None, bulk=bulk)
+        results = _place_all(context, news, None)
         context.engine.store.write([*chain.from_iterable(map(_records, news, results))])
         return results
 
     results = atomically(context.engine, save)
-    if bulk and (created := [one.stored.space for one in results if one.action == "created"]):
-        bulk.wrote(set(created), len(created))
     anchoring.finish_in_background(context, [one.stored for one in results])
     context.engine.embed_queue.wake_debounced(draft.space for draft in drafts)
     return results
@@ -142,7 +139,6 @@ def _place_all(
     news: Sequence[StoredMemory],
     vector: NDArray[np.float32] | None,
     confirms: bool = False,
-    bulk: Bulk | None = None,
 ) -> list[SaveResult]:
     """Decide what saving each does, after those before it in the same commit."""
     sourced = [new.id for new in news if new.memory.source]
@@ -150,10 +146,7 @@ def _place_all(
     notes = [new for new in news if new.memory.form == "note" and new.id not in known]
     wordings = {new.id: wording_facet(new.memory.text) for new in reversed(notes)}
     facets, indexes = list(wordings.values()), context.engine.indexes
-    held = {
-        space: bulk.may_hold(space, facets) if bulk else indexes[space].held(facets)
-        for space in {new.space for new in notes}
-    }
+    held = {space: indexes[space].held(facets) for space in {new.space for new in notes}}
     batch: dict[_Key, StoredMemory] = {}
 
     def place(new: StoredMemory) -> SaveResult:

@@ -56,7 +56,7 @@ class Index(Protocol):
     def passing(self, ids: Sequence[str], filter: Filter) -> list[str]:
         """Those of the ids that are in this space and pass the filter."""
 
-    def held(self, facets: Sequence[str], *, catch_up: bool = True) -> set[str]:
+    def held(self, facets: Sequence[str]) -> set[str]:
         """Those of the facets that some memory has."""
 
     def superseded(self, ids: list[str]) -> list[str]:

@@ -72,9 +72,8 @@ class LocalIndex(Index):
         with self.reading() as table:
             return count_allowed(table, filter)
 
-    def held(self, facets: Sequence[str], *, catch_up: bool = True) -> set[str]:
-        with self.reading() if catch_up else self._lock:
-            table = self._replica().table
+    def held(self, facets: Sequence[str]) -> set[str]:
+        with self.reading() as table:
             return {facets[place] for place in table.labelled(list(map(facet_hash, facets)))}
 
     def superseded(self, ids: list[str]) -> list[str]:

@@ -123,13 +123,12 @@ class PostgresIndex(Index):
 
         return self._read(step, 0, long=True)
 
-    def held(self, facets: Sequence[str], *, catch_up: bool = True) -> set[str]:
+    def held(self, facets: Sequence[str]) -> set[str]:
         by_hash = {signed(facet_hash(facet)): facet for facet in facets}
         wanted = hash_array(map(facet_hash, facets))
         statement = f"""SELECT facet FROM unnest({wanted}) AS facet,
             LATERAL (SELECT FROM @passages WHERE facets && ARRAY[facet] LIMIT 1) AS holder"""
-        state = None if catch_up else self._follower.synced_state
-        return {by_hash[hash] for hash in self._column(statement, state)}
+        return {by_hash[hash] for hash in self._column(statement)}
 
     def superseded(self, ids: list[str]) -> list[str]:
         statement = f"SELECT old FROM @successions WHERE old = ANY({hash_array(map(key_of, ids))})"
@@ -227,9 +226,9 @@ class PostgresIndex(Index):
             return if_empty
         return self._read_tables(step, if_empty, state, long=long)
 
-    def _column(self, statement: str, known: IndexState | None = None) -> list[Any]:
+    def _column(self, statement: str) -> list[Any]:
         """Also where there are no passages: tombstones may be left."""
-        return self._read_tables(lambda tables: tables.column(statement), [], known)
+        return self._read_tables(lambda tables: tables.column(statement), [], None)
 
     def _read_tables(
         self,
