@@ -1,11 +1,13 @@
 """Real servers and writers that are killed, frozen, restored and raced."""
 
+import socket
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import psycopg
 import pytest
 from support.stores import patient, read_on, record
 
@@ -220,3 +222,15 @@ def test_chroma_ignores_a_write_that_lands_after_a_later_one(new_store, opened):
     other.erase([tombstone := old.tombstone()])
     add(requests[0])
     assert (read_on(other)[0], other.get(["a", "b"])) == ([tombstone], {"a": tombstone})
+
+
+def test_psycopg_raises_the_private_error_that_a_timed_connection_catches():
+    """psycopg has no public time-out for a frozen server, so an upgrade must keep this one."""
+
+    def read_for_ever():
+        while True:
+            yield psycopg.waiting.Wait.R
+
+    silent, other_end = socket.socketpair()
+    with silent, other_end, pytest.raises(psycopg.errors._WaitTimeout):
+        psycopg.waiting.wait(read_for_ever(), silent.fileno(), interval=0.01, timeout=0.01)
