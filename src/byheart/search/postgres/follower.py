@@ -25,7 +25,6 @@ from byheart.search.postgres.tables import (
     BLOCK_BITS,
     LOCK,
     POSTING,
-    SCANNED,
     SHAPE,
     UNUSED,
     Database,
@@ -50,7 +49,7 @@ log = logging.getLogger(__name__)
 
 
 def lacks_graph(state: IndexState) -> bool:
-    return state.passages > SCANNED and not state.has_graph
+    return state.passages > tables.SCANNED and not state.has_graph
 
 
 class GraphBuilder:
@@ -461,7 +460,7 @@ class IndexFollower:
         due = [pair for pair in pairs if stamps.get(key_of(pair[0].id)) != stamp_of(*pair)]
         entries = [make_entry(*pair, scheme) for pair in due if pair[0].space == self._space]
         added = state.passages - self._run_start + len(entries)
-        if state.has_graph and added > max(SCANNED, state.passages / _DEARER_IN_A_GRAPH):
+        if state.has_graph and added > max(tables.SCANNED, state.passages / _DEARER_IN_A_GRAPH):
             database.run(lambda one: Tables(one, state).run("DROP INDEX IF EXISTS @graph"))
         if erased := [key_of(memory.id) for memory, _ in due if memory.erased]:
             self._erase_from_others(erased)
