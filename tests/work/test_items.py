@@ -125,7 +125,7 @@ def test_secrets_are_masked_and_deleted_text_is_gone(memory, home):
     ("tool", "arguments", "message"),
     [
         ("track", {"action": "create"}, "title: is required"),
-        ("track", {"action": "create", "title": " "}, "title: is empty"),
+        ("track", {"action": "create", "title": " "}, "`title` is empty"),
         ("track", {"action": "create", "title": "x" * 501}, "limit of 500"),
         ("track", {"action": "create", "title": "x", "content": "x" * 100_001}, "100,000"),
         ("track", {"action": "archive"}, "issue_id: is required"),

@@ -1,7 +1,7 @@
 """Each project's numbered issues and tasks, held in memory and caught up from the store.
 
 A record's id follows from its number, so taking a number and writing the item are one write: of
-two rivals one fails and takes the next. A tombstone keeps its number, so none comes back.
+two writers one fails and takes the next. A tombstone keeps its number, so none comes back.
 An item that a merge brings may have any id, and share its number until it is renumbered.
 """
 
@@ -31,8 +31,9 @@ TASKS_AT_ONCE = 1000
 
 
 def safe_text(context: Context, field: str, text: str, limit: int) -> str:
+    """The text with its secrets masked. One past the limit is refused."""
     if len(text) > limit:
-        raise InvalidInput(f"{field}: is past the limit of {limit:,} characters. Shorten it.")
+        raise InvalidInput(f"`{field}` is past the limit of {limit:,} characters. Shorten it.")
     safe: str = mask_value(context, text)
     return safe
 
@@ -45,7 +46,7 @@ def safe_line(context: Context, field: str, text: str, limit: int) -> str:
 def safe_title(context: Context, title: str, field: str = "title") -> str:
     if safe := safe_line(context, field, title, TITLE_CHARACTERS):
         return safe
-    raise InvalidInput(f"{field}: is empty. Say in a few words what is to be done.")
+    raise InvalidInput(f"`{field}` is empty. Say in a few words what is to be done.")
 
 
 def safe_feature(context: Context, feature_id: str) -> str:
@@ -58,7 +59,7 @@ def check_feature(feature_id: str) -> None:
     path = PureWindowsPath(feature_id)  # which knows both kinds of slash, and drives
     if path.anchor or ".." in path.parts or "\0" in feature_id:
         raise InvalidInput(
-            "feature_id: names a folder inside a spec folder, such as `login`. "
+            "`feature_id` names a folder inside a spec folder, such as `login`. "
             "It cannot be an absolute path or hold `..`."
         )
 
@@ -67,6 +68,8 @@ T = TypeVar("T", bound=WorkItem)
 
 
 class NumberedItems(Follower[T]):
+    """A project's issues or its tasks, indexed by number, feature and title."""
+
     def __init__(self, store: Store, space: str, kind: str, model: type[T]) -> None:
         super().__init__(store, space, kind, model)
         self._store = store
@@ -75,13 +78,13 @@ class NumberedItems(Follower[T]):
         self._features: dict[str, dict[str, T]] = {}
         self._titles: dict[str, dict[str, T]] = {}
         self._summary: tuple[object, list[str]] = (None, [])
-        self._ousted: dict[int, str] = {}
-        """By number, the root of an item that a merge made give it up, until the caller is told."""
+        self._renumbered: dict[int, str] = {}
+        """The items that lost their number in a merge, by that number, until the caller is told."""
 
     def _replace(self, id: str, record: Record | None) -> None:
         old = self.bodies.get(id)
         if old and record and (root := self.records[id].ancestry.root) != record.ancestry.root:
-            self._ousted[old.number] = root
+            self._renumbered[old.number] = root
         super()._replace(id, record)
 
     def on_change(self, id: str, old: T | None, new: T | None) -> None:
@@ -100,14 +103,14 @@ class NumberedItems(Follower[T]):
             self._highest = max(self._highest, tombstone.read(Erased).number)
 
     def all(self, feature_id: str | None = None) -> list[T]:
-        """As they are now, archived ones too, in no order."""
+        """The items, archived ones too, in no order."""
         with self.lock:
             self.catch_up()
             found = self.bodies if feature_id is None else self._features.get(feature_id, {})
             return list(found.values())
 
-    def titled(self, title: str) -> list[T]:
-        """In any letter case."""
+    def with_title(self, title: str) -> list[T]:
+        """The items with this title, in any letter case."""
         with self.lock:
             self.catch_up()
             return list(self._titles.get(title.casefold(), {}).values())
@@ -116,7 +119,7 @@ class NumberedItems(Follower[T]):
         return [item for item in self.all(feature_id) if not item.archived_at]
 
     def summary(self, summarise: Callable[[list[T]], list[str]]) -> list[str]:
-        """Worked out again only after a change."""
+        """The result of `summarise`, cached until an item changes."""
         with self.lock:
             self.catch_up()
             if self._summary[0] != (self.version, summarise):
@@ -127,19 +130,19 @@ class NumberedItems(Follower[T]):
         self.catch_up()
         if found := self.bodies.get(self.id_of(number)):
             return found
-        kind = self._kind
-        raise NotFound(f"{kind}_id: this project has no {kind} {number}. Use the action `list`.")
+        kind, operation = self._kind, "track" if self._kind == "issue" else "task"
+        raise NotFound(f"This project has no {kind} {number}. See `{operation}(action=list)`.")
 
-    def refuse_ousted(self, number: int) -> None:
-        """Once, since the caller may still mean the item that had this number."""
+    def refuse_renumbered(self, number: int) -> None:
+        """Refuse, once, a number that a merge gave to another item than the caller may mean."""
         self.catch_up()
-        root = self._ousted.get(number)
+        root = self._renumbered.get(number)
         for id, item in self.bodies.items() if root else ():
             if item.number != number and self.records[id].ancestry.root == root:
-                del self._ousted[number]
+                del self._renumbered[number]
                 raise InvalidInput(
-                    f"{self._kind}_id: two machines gave out {number} while they were apart, and "
-                    f"{item.title!r} is now {item.number}. Call again with the number you mean."
+                    f"Two machines gave out the number {number} while they were offline, and "
+                    f"{item.title!r} is now {item.number}. Try again with the number you mean."
                 )
 
     def free_numbers(self) -> Iterator[int]:
@@ -180,6 +183,8 @@ R = TypeVar("R")
 
 
 class Board:
+    """A project's issues, tasks and worktree statuses."""
+
     def __init__(self, engine: Engine, space: str) -> None:
         self._engine = engine
         self.space = space
@@ -189,7 +194,7 @@ class Board:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Readers wait: catching up between a read and its write would hide a rival's change."""
+        """Readers wait: a catch-up between a read and its write would hide another's change."""
         with self.issues.lock, self.tasks.lock, self.statuses.lock:
             yield
 
@@ -215,7 +220,7 @@ def for_reading(context: Context) -> Board:
     if context.caller.project:
         context.notice(f"Nothing has been saved in the project {context.caller.project} yet.")
     elif context.workspace is None:
-        context.notice("No project is open. Pass `project`, a folder or a name.")
+        context.notice("No project is open. Give `project`, a folder or a name.")
     return board_of(context, "")
 
 
@@ -223,44 +228,45 @@ def with_changes(context: Context, item: T, **fields: Any) -> T:
     return item.model_copy(update={**fields, "updated_at": context.now.astimezone(UTC)})
 
 
-def birth(context: Context) -> dict[str, Any]:
+def new_timestamps(context: Context) -> dict[str, Any]:
     now = context.now.astimezone(UTC)
     return {"created_at": now, "updated_at": now}
 
 
 def renumber(context: Context, project_id: str) -> None:
+    """After a merge, give each item a number of its own, and point subtasks at their parents."""
     engine, board = context.engine, board_of(context, project_id)
-    board.atomically(lambda: _separate(engine, board.issues))
-    board.atomically(lambda: _separate(engine, board.tasks))
+    board.atomically(lambda: _renumber_duplicates(engine, board.issues))
+    board.atomically(lambda: _renumber_duplicates(engine, board.tasks))
     board.atomically(lambda: _follow_parents(engine, board.tasks))
 
 
-def _separate(engine: Engine, ledger: NumberedItems[T]) -> None:
-    ledger.catch_up()
-    free = ledger.free_numbers()
-    crowded = sorted(
-        (item.number, id) for id, item in ledger.bodies.items() if ledger.id_of(item.number) != id
+def _renumber_duplicates(engine: Engine, items: NumberedItems[T]) -> None:
+    items.catch_up()
+    free = items.free_numbers()
+    duplicates = sorted(
+        (item.number, id) for id, item in items.bodies.items() if items.id_of(item.number) != id
     )
-    _revise(engine, ledger, {id: {"number": next(free)} for _, id in crowded})
+    _revise(engine, items, {id: {"number": next(free)} for _, id in duplicates})
 
 
-def _follow_parents(engine: Engine, ledger: NumberedItems[Task]) -> None:
-    ledger.catch_up()
-    numbers = {ledger.records[id].ancestry.root: task.number for id, task in ledger.bodies.items()}
+def _follow_parents(engine: Engine, items: NumberedItems[Task]) -> None:
+    items.catch_up()
+    numbers = {items.records[id].ancestry.root: task.number for id, task in items.bodies.items()}
     parents = {
         id: {"parent": number}
-        for id, task in ledger.bodies.items()
+        for id, task in items.bodies.items()
         if (number := numbers.get(task.parent_root)) not in (None, task.parent)
     }
-    _revise(engine, ledger, parents)
+    _revise(engine, items, parents)
 
 
 def _revise(
-    engine: Engine, ledger: NumberedItems[T], updates: Mapping[str, Mapping[str, object]]
+    engine: Engine, items: NumberedItems[T], updates: Mapping[str, Mapping[str, object]]
 ) -> None:
     if updates:
-        bodies = {id: ledger.bodies[id].model_copy(update=new) for id, new in updates.items()}
-        engine.store.write([ledger.records[id].revised(body) for id, body in bodies.items()])
+        bodies = {id: items.bodies[id].model_copy(update=new) for id, new in updates.items()}
+        engine.store.write([items.records[id].revised(body) for id, body in bodies.items()])
 
 
 def move_items(context: Context, source_id: str, target_id: str) -> None:
@@ -274,9 +280,8 @@ def move_items(context: Context, source_id: str, target_id: str) -> None:
 def _move(
     engine: Engine, source: str, target: str, kind: str, model: type[T], new: NumberedItems[T]
 ) -> None:
-    old = NumberedItems(
-        engine.store, source, kind, model
-    )  # one that is kept would not see them leave
+    # Read afresh: a cached one would not see the items leave its space.
+    old = NumberedItems(engine.store, source, kind, model)
     old.catch_up()
     new.catch_up()
     records = []

@@ -1,4 +1,4 @@
-"""Issues, numbered in each project."""
+"""Creating, changing and listing a project's issues."""
 
 from datetime import UTC
 from operator import attrgetter
@@ -10,9 +10,9 @@ from byheart.memory.stored import Fields, changed_fields, refuse_lost_update
 from byheart.work import tasks
 from byheart.work.board import (
     CONTENT_CHARACTERS,
-    birth,
     for_reading,
     for_writing,
+    new_timestamps,
     safe_feature,
     safe_text,
     safe_title,
@@ -26,11 +26,13 @@ def create(context: Context, **given: Any) -> tuple[Issue, bool]:
     board = for_writing(context)
 
     def step() -> tuple[Issue, bool]:
-        if old := next((one for one in board.issues.titled(fields["title"]) if one.is_open), None):
-            merged = _merged(context, old, fields)
+        if old := next(
+            (issue for issue in board.issues.with_title(fields["title"]) if issue.is_open), None
+        ):
+            merged = _merge(context, old, fields)
             board.issues.revise([] if merged is old else [merged])
             return merged, False
-        new = Issue(number=next(board.issues.free_numbers()), **birth(context), **fields)
+        new = Issue(number=next(board.issues.free_numbers()), **new_timestamps(context), **fields)
         context.engine.store.write([board.issues.new_record(new, context.caller.owner)])
         return new, True
 
@@ -71,7 +73,7 @@ def delete(context: Context, number: int) -> Issue:
 def listing(
     context: Context, status: IssueStatus | None, feature_id: str | None, *, archived: bool
 ) -> list[Issue]:
-    """Newest first."""
+    """The issues that match, newest first."""
     feature = safe_feature(context, feature_id) if feature_id else None
     found = [
         issue
@@ -93,13 +95,14 @@ def _change(context: Context, number: int, fields: Fields, seen: Fields | None) 
     return board.atomically(step)
 
 
-def _merged(context: Context, old: Issue, fields: dict[str, Any]) -> Issue:
-    news = {name: fields[name] for name in ("status", "feature_id") if fields.get(name)}
+def _merge(context: Context, old: Issue, fields: dict[str, Any]) -> Issue:
+    """The open issue with what a repeated `create` adds. The same object if that is nothing."""
+    changes = {name: fields[name] for name in ("status", "feature_id") if fields.get(name)}
     if (content := fields.get("content", "")) not in old.content:
         both = f"{old.content}\n\n{content}".lstrip("\n")
-        news["content"] = safe_text(context, "content", both, CONTENT_CHARACTERS)
-    is_same = all(getattr(old, name) == value for name, value in news.items())
-    return old if is_same else with_changes(context, old, **news)
+        changes["content"] = safe_text(context, "content", both, CONTENT_CHARACTERS)
+    is_same = all(getattr(old, name) == value for name, value in changes.items())
+    return old if is_same else with_changes(context, old, **changes)
 
 
 def _safe(context: Context, given: dict[str, Any]) -> dict[str, Any]:

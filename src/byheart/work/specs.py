@@ -29,6 +29,8 @@ _EMPHASIS = re.compile("[*_`]")
 
 
 class _Label(NamedTuple):
+    """A checkbox's text or a task's title, split into its leading number and its words."""
+
     number: str
     words: str
 
@@ -51,7 +53,9 @@ _MATCHES: tuple[Callable[[_Label, _Label], bool], ...] = (
 
 
 @dataclass(frozen=True, slots=True)
-class Edit:
+class CheckboxEdit:
+    """The bytes to write at an offset of a file."""
+
     offset: int
     data: bytes
     """Empty if the box is right already."""
@@ -59,7 +63,7 @@ class Edit:
 
 def edit_for(
     data: bytes, titles: tuple[str, ...], place: tuple[int, int], status: TaskStatus
-) -> Edit:
+) -> CheckboxEdit:
     """Raises LookupError unless one box is the task's, and UnicodeError for damaged UTF-16.
 
     `place` is the task's index among those with its title, and their count.
@@ -69,9 +73,9 @@ def edit_for(
     box = _find([piece for piece in _PIECES.finditer(text) if piece["mark"]], titles, place)
     old, new = box["mark"], "x" if status == "completed" else " "
     if old.lower() == new or (old, status) == ("-", "in_progress"):  # Kiro's mark for it
-        return Edit(0, b"")
+        return CheckboxEdit(0, b"")
     start, end = (len(text[:at].encode(encoding, "surrogateescape")) for at in box.span("mark"))
-    return Edit(data.index(old.encode(), start, end), new.encode())
+    return CheckboxEdit(data.index(old.encode(), start, end), new.encode())
 
 
 def _find(
@@ -126,5 +130,5 @@ def mark(
                     changed.append(name)
         except (OSError, LookupError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
-            context.notice(f"{name} was not changed: {cause}. Edit it yourself.")
+            context.notice(f"{name} was not changed: {cause}. CheckboxEdit it yourself.")
     return changed

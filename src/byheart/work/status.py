@@ -82,7 +82,7 @@ def saved_status(board: Board, owner: str, tree: str) -> Status | None:
 
 
 def status_record(board: Board, owner: str, status: Status) -> Record:
-    """It replaces the one that was read last, or that one's tombstone."""
+    """The record that replaces the status read last, or its tombstone."""
     id = status_id(board.space, owner, status.tree)
     if stored := board.statuses.records.get(id):
         return replace(stored.revised(status), erased=False)
@@ -94,7 +94,7 @@ def status_id(space: str, owner: str, tree: str) -> str:
 
 
 def _tree(context: Context) -> str:
-    """A stamp follows its folder through a rename, and never passes to a later worktree."""
+    """The worktree's stamp, which survives a rename and never passes to a later worktree."""
     return context.workspace.stamp if context.workspace else ""
 
 
@@ -103,7 +103,9 @@ def _safe(context: Context, field: str, value: Any) -> Any:
         return safe_line(context, field, value, STATUS_CHARACTERS)
     if isinstance(value, list):
         if len(value) > STATUS_LINES:
-            raise InvalidInput(f"{field}: is past the limit of {STATUS_LINES} entries. Keep fewer.")
+            raise InvalidInput(
+                f"`{field}` is past the limit of {STATUS_LINES} entries. Keep fewer."
+            )
         return tuple(filter(None, (_safe(context, field, line) for line in value)))
     return value
 
@@ -130,7 +132,7 @@ def elsewhere_lines(context: Context, others: list[Status]) -> list[str]:
     """The gist of each status that says something."""
     lines = []
     for status in others:
-        if gist := "; ".join(map(shortened, status_lines(status)[:2])):
+        if gist := "; ".join(map(clip_title, status_lines(status)[:2])):
             where = f"In worktree {status.folder_name}" if status.folder_name else "Elsewhere"
             lines.append(
                 f"{where}, {status.updated_at.astimezone(context.caller.zone):%Y-%m-%d}: {gist}"
@@ -148,14 +150,14 @@ def open_work(context: Context) -> list[str]:
     return board.issues.summary(_issue_lines) + board.tasks.summary(_feature_lines)
 
 
-def shortened(text: str) -> str:
+def clip_title(text: str) -> str:
     return clip(text, TITLE_SHOWN)
 
 
 def _issue_lines(issues: list[Issue]) -> list[str]:
     waiting = [issue for issue in issues if issue.is_open]
     first = heapq.nlargest(ISSUES_SHOWN, waiting, lambda i: (i.status == "in_progress", i.number))
-    lines = [issue_line(i.number, i.status, shortened(i.title), i.feature_id) for i in first]
+    lines = [issue_line(i.number, i.status, clip_title(i.title), i.feature_id) for i in first]
     hidden = len(waiting) - len(first)
     return [*lines, f"{hidden:,} more open issues: track list"] if hidden else lines
 
@@ -178,4 +180,4 @@ def _feature_line(tasks: list[Task]) -> str:
     ready = [task for task in left if task.number not in waiting_parents]
     first = min(ready, key=lambda task: task.status != "in_progress")
     done = f"{len(tasks) - len(left)}/{len(tasks)} tasks done"
-    return f"feature {first.feature_id}: {done}, next [{first.number}] {shortened(first.title)}"
+    return f"feature {first.feature_id}: {done}, next [{first.number}] {clip_title(first.title)}"

@@ -1,4 +1,4 @@
-"""The tasks of a feature, with its issues and its `tasks.md` kept in step."""
+"""The tasks of a feature, which its issues and its `tasks.md` follow."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -15,9 +15,9 @@ from byheart.work import specs
 from byheart.work.board import (
     TASKS_AT_ONCE,
     Board,
-    birth,
     for_reading,
     for_writing,
+    new_timestamps,
     safe_feature,
     safe_title,
     with_changes,
@@ -37,10 +37,12 @@ def create(
     """The tasks of the plan, how many were made, and how many the feature had already."""
     total = sum(1 + len(planned.children) for planned in plan)
     if total > TASKS_AT_ONCE:
-        raise InvalidInput(f"tasks: {total:,} is past the limit of {TASKS_AT_ONCE:,}. Send fewer.")
+        raise InvalidInput(
+            f"`tasks` holds {total:,}, past the limit of {TASKS_AT_ONCE:,}. Send fewer."
+        )
     feature, plan = safe_feature(context, feature_id), _safe_plan(context, plan, "tasks")
     board = for_writing(context)
-    # Parents are written first: until then, a rival may take the numbers that children name.
+    # Parents are written first: until then, another writer may take the numbers that children name.
     parents, made = _add(context, board, feature, [(None, planned) for planned in plan])
     children = [
         (parent.number, child)
@@ -66,10 +68,10 @@ def update(
     fields = {name: value for name, value in changed_fields(given, seen).items() if value}
 
     def step() -> tuple[Task, Task]:
-        board.tasks.refuse_ousted(number)
+        board.tasks.refuse_renumbered(number)
         old = board.tasks.require(number)
         if old.archived_at:
-            raise InvalidInput(f"task_id: task {number} is archived. Create it again to reopen it.")
+            raise InvalidInput(f"Task {number} is archived. Create it again to reopen it.")
         new = with_changes(context, old, **fields)
         refuse_lost_update(seen, dict(old), dict(new))
         board.tasks.revise([new])
@@ -87,12 +89,12 @@ def delete(context: Context, number: int) -> int:
     board = for_reading(context)
 
     def step() -> list[Task]:
-        board.tasks.refuse_ousted(number)
+        board.tasks.refuse_renumbered(number)
         task = board.tasks.require(number)
-        doomed = [one for one in board.tasks.all(task.feature_id) if one.parent == number]
-        for copy in context.redact_locations(board.tasks.erase([*doomed, task])):
+        children = [other for other in board.tasks.all(task.feature_id) if other.parent == number]
+        for copy in context.redact_locations(board.tasks.erase([*children, task])):
             context.notice(f"A copy may remain in {copy}.")
-        return [task, *doomed]
+        return [task, *children]
 
     erased = board.atomically(step)
     _align_issues(context, board, erased[0].feature_id)
@@ -180,13 +182,15 @@ def _add(
                     sort_order=planned.sort_order,
                     parent=parent,
                     parent_root=board.tasks.root_of(parent) if parent else "",
-                    **birth(context),
+                    **new_timestamps(context),
                 )
                 records.append(board.tasks.new_record(known[key], context.caller.owner))
             tasks.append(known[key])
         if records and (mirror := context.engine.mirror) and mirror.is_down:
             records = list(map(giving_way, records))
-            context.notice("A number that a teammate takes meanwhile will change here.")
+            context.notice(
+                "The database is offline, so these tasks may be renumbered when it is back."
+            )
         if records:
             sent.update(record.revision for record in records)
             context.engine.store.write(records)
@@ -199,34 +203,42 @@ def _add(
 def _align_issues(
     context: Context, board: Board, feature: str, only: Collection[str] = get_args(IssueStatus)
 ) -> None:
-    """Looks again after each write, since another agent may have changed a task meanwhile."""
+    """Give the feature's issues the status of its tasks.
+
+    It checks again after each write, since another agent may have changed a task meanwhile.
+    """
 
     def step() -> bool:
         issues = [issue for issue in board.issues.current(feature) if issue.status in only]
         if not issues or not (tasks := board.tasks.current(feature)):
             return False
         status = feature_status(tasks)
-        behind = [
-            with_changes(context, one, status=status) for one in issues if one.status != status
+        outdated = [
+            with_changes(context, issue, status=status)
+            for issue in issues
+            if issue.status != status
         ]
-        board.issues.revise(behind)
-        return bool(behind)
+        board.issues.revise(outdated)
+        return bool(outdated)
 
     while board.atomically(step):
         only = get_args(IssueStatus)
 
 
 def _align_checkbox(context: Context, board: Board, task: Task, old_title: str) -> list[str]:
-    """Looks again after each write, since another agent may have changed the task meanwhile."""
+    """Tick or clear the task's checkbox, and return the files that changed.
+
+    It checks again after each write, since another agent may have changed the task meanwhile.
+    """
     files = specs.task_files(context, task.feature_id)
     touched: set[str] = set()
     written = None
     while files:
         tasks = board.tasks.current(task.feature_id)
-        latest = next((one for one in tasks if one.number == task.number), None)
+        latest = next((other for other in tasks if other.number == task.number), None)
         if latest is None or latest.status == written:
             break
-        namesakes = [one.number for one in in_order(tasks) if one.title == latest.title]
+        namesakes = [other.number for other in in_order(tasks) if other.title == latest.title]
         place = (namesakes.index(task.number), len(namesakes))
         touched.update(specs.mark(context, files, latest, old_title, place))
         written = latest.status
