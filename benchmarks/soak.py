@@ -42,7 +42,7 @@ def sentence(length: int) -> str:
 
 def ask(kind: str, **fields) -> dict:
     with closing(link.connect()) as connection:
-        link.send(connection, link.request(kind, **fields))
+        link.send(connection, {**link.origin(), "kind": kind, **fields})
         reply = link.receive(connection)
     assert "error" not in reply, reply
     return reply
@@ -142,7 +142,9 @@ class Load:
             {"id": 2, "method": "tools/call", "params": call},
         ]
         with closing(link.connect()) as connection:
-            link.send(connection, link.request("mcp", project_dir=None, tools=""))
+            link.send(
+                connection, {**link.origin(), "kind": "mcp", "project_dir": None, "tools": ""}
+            )
             assert "error" not in link.receive(connection)
             for message in messages:
                 connection.sendall(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")

@@ -69,7 +69,12 @@ def write_work(shop) -> None:
 
 def capture(prompt: str) -> None:
     event = {"hook_event_name": "UserPromptSubmit", "session_id": "one", "prompt": prompt}
-    request = link.request("hook", client="claude-code", payload=json.dumps(event).encode())
+    request = {
+        **link.origin(),
+        "kind": "hook",
+        "client": "claude-code",
+        "payload": json.dumps(event).encode(),
+    }
     with closing(link.host_in_process()) as host:
         host.answer({**request, "deadline": time.time() + 60, "alone": True})
 

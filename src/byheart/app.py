@@ -28,6 +28,7 @@ from byheart.stats.counters import Counters
 from byheart.text.dates import time_zone
 
 if TYPE_CHECKING:
+    from byheart.auth.logins import Logins
     from byheart.consolidation.runner import Runner
     from byheart.consolidation.scheduler import Scheduler, Timetable
     from byheart.embedding import Model
@@ -42,7 +43,6 @@ if TYPE_CHECKING:
     from byheart.settings import Settings
     from byheart.stats.counts import Uses
     from byheart.team.checkout import TeamCheckouts
-    from byheart.web.logins import Logins
     from byheart.work.board import Board
 
 WARM_UP_DELAY_SECONDS = 0.05
@@ -94,7 +94,7 @@ class App:
             lost: list[str] = []
             if self.opened and self.opened.engine.store.is_detached():
                 stale, self.opened = self.opened.engine, None
-                lost = stale.mirror.loss() if stale.mirror else []
+                lost = stale.mirror.describe_loss() if stale.mirror else []
                 stale.close()
             if self.opened is None:
                 self.opened = opened = Services(self._open_engine(self.settings))
@@ -255,7 +255,7 @@ class Services:
 
     @service
     def logins(self) -> Logins:
-        from byheart.web.logins import Logins
+        from byheart.auth.logins import Logins
 
         return Logins(self.engine)
 
@@ -298,7 +298,7 @@ def _sync_mirror(
 ) -> Iterator[None]:
     """Catch up with the database, and say so if the call could not see or send everything."""
     is_synced = mirror.catch_up(wait)
-    if mirror.has_chores or not is_synced:  # a round that was cut short may have noted some
+    if mirror.has_tasks or not is_synced:  # a round that was cut short may have noted some
         _repair_after_merge(context, mirror, is_synced)
     if not (is_synced or shows_notices):  # a hook words its answer before the call ends
         context.notice(mirror.shortfall())
@@ -319,7 +319,7 @@ def _sync_mirror(
 def _repair_after_merge(context: Context, mirror: MirroredStore, is_synced: bool) -> None:
     """Do the mirror's pending tasks. Erasures cannot wait for the database, but the rest must."""
     due = ("erase quotations", "break ring", "tell of survivors", *["settle"] * is_synced)
-    if not (tasks := [row for row in mirror.file.chores() if row[1] in due]):
+    if not (tasks := [row for row in mirror.file.pending_tasks() if row[1] in due]):
         return
     from byheart.memory.history import break_rings
     from byheart.stores.merge import survivors
@@ -347,4 +347,4 @@ def _repair_after_merge(context: Context, mirror: MirroredStore, is_synced: bool
         )
     for project in filter(None, map(engine.projects.get, subjects("tell of survivors"))):
         tell_of_survivors(whole, project, survivors(engine.store, project.id))
-    mirror.file.finish_chores(number for number, _, _ in tasks)
+    mirror.file.finish_tasks(number for number, _, _ in tasks)

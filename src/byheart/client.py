@@ -62,7 +62,7 @@ class Client:
     def forget(self, id: str | Iterable[str] | None = None, **more: Any) -> Forgotten:
         """Erase one memory, or several, for good."""
         if isinstance(id, MemoryView):  # which would be taken for a list of its fields
-            raise InvalidInput("id: is a whole memory. Pass its id, as in `forget(note.id)`.")
+            raise InvalidInput("`id` is a whole memory. Give its id, as in `forget(note.id)`.")
         name = "memory_ids" if isinstance(id, Iterable) and not isinstance(id, str) else "id"
         return self._run(Forgotten, "forget", {name: id, **more})
 

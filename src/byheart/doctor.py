@@ -121,7 +121,7 @@ def _clock(context: Context) -> Findings:
         yield (
             "warning",
             f"It says {context.now:%Y-%m-%d}, and {count:,} memories are dated later. If it is "
-            "behind, set it. If it was ahead, `byheart list --since tomorrow` shows the notes, and "
+            "slow, set it. If it was fast, `byheart list --since tomorrow` shows the notes, and "
             "`byheart confirm ID` dates one today.",
         )
 
@@ -135,7 +135,7 @@ def _round_trip(app: App) -> Findings:
             note = draft(context, "Invoices round half-even", scope="user")
             saved = write.remember(context, note).stored
             found = search.recall(context, "rounding of an invoice", [saved.space], Filter(), 1)
-    if [one.stored.id for one in found] == [saved.id]:
+    if [hit.stored.id for hit in found] == [saved.id]:
         yield "ok", "saved a note in a throwaway store, and found it"
     else:
         yield "problem", "A note saved in a throwaway store was not found. Reinstall byheart."
@@ -143,13 +143,13 @@ def _round_trip(app: App) -> Findings:
 
 def _daemons(app: App) -> Findings:
     running = daemons.statuses()
-    for one in running:
-        if "error" in one:
-            yield "problem", one["error"]
+    for status in running:
+        if "error" in status:
+            yield "problem", status["error"]
         else:
-            yield "ok", "process {pid}, {version}, on {store}, clients: {clients}".format(**one)
-            if requests := one.get("remote_requests"):  # an older one does not tell
-                minutes = one["uptime_seconds"] / 60
+            yield "ok", "process {pid}, {version}, on {store}, clients: {clients}".format(**status)
+            if requests := status.get("remote_requests"):  # an older one does not tell
+                minutes = status["uptime_seconds"] / 60
                 yield "ok", f"requests to that store: {requests:,} in {minutes:,.0f} min"
     if not running:
         yield "ok", "none is running; one starts when an agent needs it"

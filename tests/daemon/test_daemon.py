@@ -18,7 +18,7 @@ from support.front_doors import PATIENCE_SECONDS, cli, cli_json, eventually
 from support.hooks import Conversation, bash
 
 import byheart
-from byheart.daemon.listener import DaemonHost
+from byheart.daemon.listener import Daemon
 from byheart.relay import daemons, link
 from byheart.relay.address import address
 
@@ -243,9 +243,9 @@ def test_the_relay_needs_only_the_standard_library():
 
 
 def test_its_status_waits_for_no_store(tmp_path):
-    host = DaemonHost(tmp_path / "daemon.sock")
-    with ThreadPoolExecutor() as pool, host.app._opening, host._stopper, host._stop_signal:
-        status = pool.submit(host.answer, {"kind": "status"})
+    daemon = Daemon(tmp_path / "daemon.sock")
+    with ThreadPoolExecutor() as pool, daemon.app._opening, daemon._stopper, daemon._stop_signal:
+        status = pool.submit(daemon.host.answer, {"kind": "status"})
         assert status.result(PATIENCE_SECONDS)["pid"] == os.getpid()
 
 

@@ -109,7 +109,13 @@ def test_an_engine_that_never_answers_is_left_at_the_deadline(memory):
 
 def test_an_answer_that_came_too_late_is_given_again(memory, agents):
     memory.remember(RULE, guard=True)
-    late = link.request("hook", client="claude-code", payload=SEED.encode(), deadline=0)
+    late = {
+        **link.origin(),
+        "kind": "hook",
+        "client": "claude-code",
+        "payload": SEED.encode(),
+        "deadline": 0,
+    }
     assert "too late" in agents.answer(late)["error"]
     assert RULE in agents("s").refusal(bash("make seed"))
 
@@ -120,7 +126,13 @@ def test_a_compaction_counts_even_if_its_answer_came_too_late(memory, agents):
     payload = json.dumps(
         {"session_id": "s", "hook_event_name": "SessionStart", "source": "compact"}
     )
-    late = link.request("hook", client="claude-code", payload=payload.encode(), deadline=0)
+    late = {
+        **link.origin(),
+        "kind": "hook",
+        "client": "claude-code",
+        "payload": payload.encode(),
+        "deadline": 0,
+    }
     assert "too late" in agents.answer(late)["error"]
     assert RULE in agents("s").prompt("go on")
     assert RULE in agents("s").refusal(bash("make seed"))

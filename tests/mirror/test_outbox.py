@@ -261,7 +261,7 @@ def test_the_loss_of_a_deleted_mirror_is_told(database, home, monkeypatch):
     monkeypatch.setenv("BYHEART_STORE", database.new_database())
 
     def call(name, **arguments):
-        reply = host.answer(link.request("call", name=name, arguments=arguments))
+        reply = host.answer({**link.origin(), "kind": "call", "name": name, "arguments": arguments})
         return " ".join(reply["data"]["notices"])
 
     with closing(Host()) as host, down(database):

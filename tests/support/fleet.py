@@ -13,7 +13,6 @@ from byheart.client import Client
 from byheart.daemon.host import Host
 from byheart.errors import StoreUnreachable
 from byheart.memory.context import Context
-from byheart.relay import link
 from byheart.stores.sqlite import SqliteStore
 from support.machines import repository
 
@@ -152,7 +151,7 @@ class Machine(Place):
         return self.host.answer({**request, "alone": True})
 
     def caller(self, folder=None):
-        return self.host.caller(link.request("call", project_dir=str(folder or self.user)))
+        return self.host.app.local_caller(folder or self.user)
 
     def call(self, operation, folder=None, /, **arguments):
         return Client(self.host.app, self.caller(folder)).call(operation, **arguments)

@@ -113,7 +113,7 @@ def unstalled(cpu_seconds=30):
 
 
 def call(host, name, **arguments):
-    caller = host.caller(link.request("call"))
+    caller = host.app.local_caller()
     with suppress(ByheartError):
         return registry.find(name).run(host.app, caller, arguments)
 
@@ -167,7 +167,13 @@ def schedule(text, host):
 
 def hook(host, client, payload):
     data = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-    request = link.request("hook", client=client, payload=data, deadline=time.time() + 600)
+    request = {
+        **link.origin(),
+        "kind": "hook",
+        "client": client,
+        "payload": data,
+        "deadline": time.time() + 600,
+    }
     with suppress(ByheartError):
         hooks.answer(host, {**request, "alone": True})
 

@@ -22,7 +22,13 @@ class Conversation:
             done = shell("hook", self.client, stdin=data)
             assert (done.returncode, done.stderr) == (0, b"")
             return done.stdout.decode()
-        request = link.request("hook", client=self.client, payload=data, deadline=time.time() + 60)
+        request = {
+            **link.origin(),
+            "kind": "hook",
+            "client": self.client,
+            "payload": data,
+            "deadline": time.time() + 60,
+        }
         reply = self.host.answer(request)
         assert "error" not in reply, reply
         return reply["output"].decode()

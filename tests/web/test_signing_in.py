@@ -9,8 +9,8 @@ from support.databases import DATABASES
 from support.front_doors import Clock, cli, cli_json, files_holding
 from support.web import serving
 
-from byheart.web import credentials
-from byheart.web.logins import CODE, SESSION, Expiring
+from byheart.auth import credentials
+from byheart.auth.logins import CODE, SESSION, Expiring
 
 PASSWORD = "correct horse battery"
 SERVER_TOKEN = "0123456789abcdefghijklmnopqrstuv"

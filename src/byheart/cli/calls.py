@@ -4,7 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from byheart.cli.options import complete_operations, load_table
 from byheart.cli.wording import reword, spell_arguments
 from byheart.errors import ByheartError, InvalidInput
 from byheart.relay import daemons, link
+
+if TYPE_CHECKING:
+    from byheart.relay.messages import CallRequest
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 project_option = click.option(
@@ -25,7 +28,11 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 def ask(operation: str, /, **arguments: Any) -> dict[str, Any]:
     """The operation's `text` and `data`. Options that were left out take its defaults."""
     given = {name: value for name, value in arguments.items() if value not in (None, ())}
-    return check_reply(_send(link.request("call", name=operation, arguments=given)))
+    return check_reply(_send(call_request(operation, given)))
+
+
+def call_request(operation: str, arguments: dict[str, Any]) -> "CallRequest":
+    return {**link.origin(), "kind": "call", "name": operation, "arguments": arguments}
 
 
 def check_reply(reply: dict[str, Any]) -> dict[str, Any]:
@@ -75,25 +82,15 @@ def text_or_stdin(words: tuple[str, ...]) -> str:
         raise InvalidInput("Standard input is not UTF-8. Save it as UTF-8.") from None
 
 
-def _send(request: dict[str, Any]) -> dict[str, Any]:
+def _send(request: "CallRequest") -> dict[str, Any]:
     state = click.get_current_context().find_root()
-    if "host" not in state.meta and (connection := link.connect()):
-        try:
-            link.send(connection, request)
-            return daemons.reply_on(connection)
-        except ConnectionError:
-            raise ByheartError(
-                "The daemon ended during this command, which may or may not have "
-                "taken effect. Check, then run it again."
-            ) from None
-        finally:
-            connection.close()
+    if "host" not in state.meta and (reply := daemons.ask(request)) is not None:
+        return reply
     if "host" not in state.meta:
         host = state.meta["host"] = link.host_in_process()
         state.call_on_close(host.close)
         state.call_on_close(host.app.finish_embedding)
-    reply: dict[str, Any] = state.meta["host"].answer(request)
-    return reply
+    return dict(state.meta["host"].answer(request))
 
 
 @click.command()

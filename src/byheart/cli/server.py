@@ -12,9 +12,9 @@ from byheart.cli.calls import json_option, show
 from byheart.cli.options import Callback, file_options, set_for_command
 
 if TYPE_CHECKING:
+    from byheart.auth.credentials import Token, Tokens
     from byheart.daemon.http import HttpServer
     from byheart.memory.context import Context
-    from byheart.web.credentials import Token, Tokens
 
 
 def _setting(context: click.Context, option: click.Parameter, value: str | tuple[str, ...]) -> None:
@@ -133,7 +133,7 @@ def _run(server: "HttpServer", greet: Callable[[], None]) -> None:
     log_to_stderr()
     # uvicorn raises the signal again once it has stopped, and the store must still be closed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), server.announced():
+    with suppress(KeyboardInterrupt), server.announce():
         greet()
         server.run()
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from byheart.cli.calls import check_reply, json_option, project_option, show, tell
+from byheart.cli.calls import call_request, check_reply, json_option, project_option, show, tell
 from byheart.cli.options import complete_paths
-from byheart.relay import link
+from byheart.relay import daemons, link
 
 if TYPE_CHECKING:
+    from byheart.daemon.host import Host
     from byheart.sync.migration import Migration
 
 
@@ -74,7 +75,12 @@ def import_(source: str | None, as_json: bool, **arguments: Any) -> None:
     # Always in this process: so it can show progress, and never holds up the daemon.
     with closing(link.host_in_process()) as host:
         if source is None:
-            tell(_ask(host, "importable", project=arguments["project"]), as_json)
+            tell(
+                check_reply(
+                    host.answer(call_request("importable", {"project": arguments["project"]}))
+                ),
+                as_json,
+            )
             return
         with host.app.engine.embed_queue.held():
             data = tell(_with_progress(host, source=source, **arguments), as_json)
@@ -93,32 +99,21 @@ def import_(source: str | None, as_json: bool, **arguments: Any) -> None:
         raise SystemExit(1)
 
 
-def _ask(host: Any, operation: str, **arguments: Any) -> dict[str, Any]:
-    return check_reply(host.answer(link.request("call", name=operation, arguments=arguments)))
-
-
-def _with_progress(host: Any, **arguments: Any) -> dict[str, Any]:
+def _with_progress(host: "Host", **arguments: Any) -> dict[str, Any]:
     from rich.console import Console
     from rich.progress import Progress
 
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Importing", total=1)
-        request = link.request("call", name="import_from", arguments=arguments)
+        request = call_request("import_from", arguments)
         return check_reply(host.answer(request, lambda share: bar.update(task, completed=share)))
 
 
 def _hand_over(*, start: bool) -> bool:
     """Whether the daemon took on the embedding."""
-    connection = link.connect_or_start() if start else link.connect()
-    if connection is None:
-        return False
-    with closing(connection):
-        try:
-            link.send(connection, link.request("embed_in_background"))
-            return "error" not in link.receive(connection)
-        except ConnectionError:
-            return False
+    reply = daemons.ask({**link.origin(), "kind": "embed_in_background"}, start=start)
+    return reply is not None and "error" not in reply
 
 
 @click.command()
@@ -156,7 +151,6 @@ def migrate(source: str, target: str, everyone: bool, from_mirror: bool, as_json
 @click.argument("name")
 def adopt(name: str) -> None:
     """Take over what you saved here while `owner` was NAME."""
-    from byheart.relay import daemons
     from byheart.settings import load_settings
     from byheart.sync import migration
 

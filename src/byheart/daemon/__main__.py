@@ -36,12 +36,12 @@ def main(where: Path) -> int:
 
     tune_process()
     with importing():
-        from byheart.daemon.listener import DaemonHost
+        from byheart.daemon.listener import Daemon
 
-    host = DaemonHost(where)
-    signal.signal(signal.SIGTERM, lambda *_: host.stop())
+    daemon = Daemon(where)
+    signal.signal(signal.SIGTERM, lambda *_: daemon.stop())
     try:
-        host.run()
+        daemon.run()
     except ByheartError as error:
         log.error("%s", error)
         return 1

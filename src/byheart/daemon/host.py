@@ -1,54 +1,53 @@
-"""Answers the relay's requests from one engine, in the daemon or in the caller's own process."""
+"""Answers the relay's requests in the daemon or in the caller's own process."""
 
 from __future__ import annotations
 
 import logging
+import os
 import socket
+import threading
 from collections.abc import Callable
 from os.path import isdir
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Protocol
 
+import byheart
 from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput
 from byheart.hooks.core import CATCH_UP_SECONDS, respond
 from byheart.hooks.dialects import dialect_of, parse
-from byheart.memory.context import Caller
 from byheart.operations import registry
 from byheart.operations.registry import failure_text
 from byheart.relay import link
 from byheart.runtime.system import usable_cores
 
-
-def answer(host: Host, request: Message) -> bytes:
-    client, payload = request["client"], parse(request["payload"])
-    dialect = dialect_of(client, payload)
-    if (event := dialect.read(client, payload)) is None:
-        return b""
-    folder = Path(request["folder"], event.folder)
-    folder = next(filter(isdir, (folder, *folder.parents)))  # the agent may have removed it
-    caller = host.app.local_caller(folder, request["zone"])
-    with host.app.call(caller, "hook", wait=CATCH_UP_SECONDS) as context:
-        reply = respond(context, event, request["deadline"])
-    if event.moment in ("start", "prompt") and context.policy != "off" and "alone" not in request:
-        host.app.warm_up()
-    return dialect.write(payload, reply)
-
-
-Message = dict[str, Any]
+if TYPE_CHECKING:
+    from byheart.relay.messages import HookRequest, McpRequest, Reply, Request
 
 log = logging.getLogger(__name__)
 
 
+class Process(Protocol):
+    """A background process that `byheart status` lists and `byheart stop` ends."""
+
+    def status(self) -> Reply:
+        """It must wait for no lock: a process that does not answer this is killed."""
+
+    def stop(self) -> None: ...
+
+
 class Host:
-    def __init__(self, app: App | None = None) -> None:
+    """The one dispatcher of requests."""
+
+    def __init__(self, app: App | None = None, process: Process | None = None) -> None:
         self.app = app or App()
+        self._process = process
 
     def serve(self, connection: socket.socket) -> None:
         """Serve one connection to its end."""
         with connection:
             try:
-                request = link.receive(connection)
+                request: Request = link.receive(connection)
                 if request["kind"] == "mcp":
                     self._serve_mcp(connection, request)
                 else:
@@ -56,48 +55,61 @@ class Host:
             except ConnectionError:
                 log.debug("A client left without waiting for its answer.")
 
-    def answer(
-        self, request: Message, progress: Callable[[float], object] | None = None
-    ) -> Message:
-        """The reply to a request of one message. A failure is a reply with `error`."""
+    def answer(self, request: Request, progress: Callable[[float], object] | None = None) -> Reply:
+        """The reply to any request but MCP's. A failure is a reply with `error`."""
         try:
-            if request["kind"] == "call":
-                return self.answer_call(request, progress)
-            reply: Message = getattr(self, f"answer_{request['kind']}")(request)
+            return self._dispatch(request, progress)
         except Exception as error:  # noqa: BLE001 - reported to the caller
             return {"error": failure_text(error, f"A request of kind {request['kind']}")}
-        return reply
-
-    def answer_call(self, request: Message, progress: Callable[[float], object] | None) -> Message:
-        operation = registry.find(request["name"])
-        result = operation.run(self.app, self.caller(request), request["arguments"], progress)
-        return {"text": result.text(), "data": result.model_dump(mode="json")}
-
-    def answer_hook(self, request: Message) -> Message:
-
-        return {"output": answer(self, request)}
-
-    def answer_embed_in_background(self, request: Message) -> Message:
-        """Take on what another process wrote and will not stay to embed."""
-        with self.app.call(self.caller(request), wait=0) as context:
-            context.engine.embed_queue.wake(context.every_space())
-        self.app.warm_up()
-        return {}
-
-    def caller(self, request: Message) -> Caller:
-        folder = Path(request.get("project_dir") or request["folder"])
-        return self.app.local_caller(folder, request["zone"])
 
     def close(self) -> None:
         self.app.close()
 
-    def _serve_mcp(self, connection: socket.socket, request: Message) -> None:
+    def _dispatch(self, request: Request, progress: Callable[[float], object] | None) -> Reply:
+        app = self.app
+        if request["kind"] == "hook":
+            return {"output": self._answer_hook(request)}
+        if request["kind"] == "call":
+            caller = app.local_caller(Path(request["folder"]), request["zone"])
+            result = registry.find(request["name"]).run(app, caller, request["arguments"], progress)
+            return {"text": result.text(), "data": result.model_dump(mode="json")}
+        if request["kind"] == "embed_in_background":
+            with app.call(app.local_caller(Path(request["folder"])), wait=0) as context:
+                context.engine.embed_queue.wake(context.every_space())
+            app.warm_up()
+            return {}
+        if request["kind"] == "status" and self._process:
+            return {"pid": os.getpid(), "version": byheart.__version__, **self._process.status()}
+        if request["kind"] == "stop" and self._process:
+            self._process.stop()
+            threading.Event().wait()  # the caller learns of the end from the closed socket
+        raise InvalidInput(f"This process does not answer a request of kind {request['kind']}.")
+
+    def _answer_hook(self, request: HookRequest) -> bytes:
+        client, payload = request["client"], parse(request["payload"])
+        dialect = dialect_of(client, payload)
+        if (event := dialect.read(client, payload)) is None:
+            return b""
+        folder = Path(request["folder"], event.folder)
+        folder = next(filter(isdir, (folder, *folder.parents)))  # the agent may have removed it
+        caller = self.app.local_caller(folder, request["zone"])
+        with self.app.call(caller, "hook", wait=CATCH_UP_SECONDS) as context:
+            reply = respond(context, event, request["deadline"])
+        if (
+            event.moment in ("start", "prompt")
+            and context.policy != "off"
+            and not request.get("alone")
+        ):
+            self.app.warm_up()
+        return dialect.write(payload, reply)
+
+    def _serve_mcp(self, connection: socket.socket, request: McpRequest) -> None:
         folder = request["project_dir"]
         try:
             if folder and not Path(folder).is_dir():
-                raise InvalidInput(f"--project-dir: there is no folder {folder}. Correct it.")
+                raise InvalidInput(f"There is no folder {folder}. Correct `--project-dir`.")
             tools = registry.tools_in(request["tools"])
-            caller = self.caller(request)
+            caller = self.app.local_caller(Path(folder or request["folder"]), request["zone"])
         except ByheartError as error:
             link.send(connection, {"error": str(error)})
             return

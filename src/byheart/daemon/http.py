@@ -18,8 +18,9 @@ import uvicorn
 from filelock import FileLock, Timeout
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-import byheart
 from byheart.app import App
+from byheart.auth.credentials import refuse_weak
+from byheart.daemon.host import Host
 from byheart.domain.records import derived_id
 from byheart.errors import ByheartError, InvalidInput, StoreError
 from byheart.memory.context import Caller
@@ -30,7 +31,6 @@ from byheart.runtime.system import share_heaps
 from byheart.settings import Settings
 from byheart.stats.counts import population
 from byheart.web.app import build_app
-from byheart.web.credentials import refuse_weak
 from byheart.web.guard import host_name
 
 HEAD_BYTES = 64_000
@@ -60,6 +60,7 @@ log = logging.getLogger(__name__)
 
 
 def warm_pages(app: App) -> None:
+    """Fill the caches that the dashboard's first page needs."""
     try:
         with app.call(Caller(app.settings.owner), slow=True) as context:
             for space in context.every_space():
@@ -85,7 +86,7 @@ def listen(bind: str, port: int, settings: Settings) -> socket.socket:
     try:
         address = ipaddress.ip_address("127.0.0.1" if bind == "localhost" else bind.strip("[]"))
     except ValueError:
-        raise InvalidInput("--bind: should be an IP address, such as 127.0.0.1.") from None
+        raise InvalidInput("`--bind` must be an IP address, such as 127.0.0.1.") from None
     if not _named_hosts(settings) and not address.is_loopback:
         raise InvalidInput(
             f"--bind {bind} lets other machines in. Say which name they will use with `--host`, "
@@ -105,6 +106,8 @@ def listen(bind: str, port: int, settings: Settings) -> socket.socket:
 
 
 class HttpServer:
+    """The web app under uvicorn, on a socket that listens already."""
+
     def __init__(self, app: App, listener: socket.socket, *, quiet: bool) -> None:
         self.app = app
         self._listener = listener
@@ -135,7 +138,7 @@ class HttpServer:
         return sign_in_link(self.app, self.url)
 
     @contextmanager
-    def announced(self) -> Iterator[None]:
+    def announce(self) -> Iterator[None]:
         """While inside, `running_at` finds this server."""
         notice = _notice_file(self.app.settings, self.port)
         notice.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -155,6 +158,9 @@ class HttpServer:
                 target=warm_pages, args=[self.app], name="warming", daemon=True
             ).start()
         self._uvicorn.run([self._listener])
+
+    def status(self) -> dict[str, str]:
+        return {"clients": "browsers", "store": self.url}
 
     def stop(self) -> None:
         self._uvicorn.should_exit = True
@@ -202,7 +208,7 @@ def log_to_stderr() -> None:
 def _without_query(record: logging.LogRecord) -> bool:
     """A client may put its token there, though that never signs it in."""
     if isinstance(record.args, tuple):
-        parts = (one.partition("?")[0] if isinstance(one, str) else one for one in record.args)
+        parts = (arg.partition("?")[0] if isinstance(arg, str) else arg for arg in record.args)
         record.args = tuple(parts)
     return True
 
@@ -214,7 +220,7 @@ def _notice_file(settings: Settings, port: int) -> Path:
 def _named_hosts(settings: Settings) -> list[str]:
     names = list(map(host_name, settings.server_hosts))
     if None in names:
-        raise InvalidInput("--host: should be a name or an address, such as memory.example.com.")
+        raise InvalidInput("`--host` must be a name or an address, such as memory.example.com.")
     return list(filter(None, names))
 
 
@@ -248,16 +254,12 @@ def start(listener: socket.socket, log: Path, *, quiet: bool) -> None:
     connection.close()
 
 
-def _answer(control: socket.socket, server: HttpServer) -> None:
+def _serve_control(control: socket.socket, host: Host) -> None:
     while True:
         connection, _ = control.accept()
-        with connection, suppress(OSError):
+        with suppress(OSError):
             connection.settimeout(1)
-            if link.receive(connection)["kind"] == "stop":
-                server.stop()
-                threading.Event().wait()  # the caller sees this process end
-            status = {"pid": os.getpid(), "version": byheart.__version__, "clients": "browsers"}
-            link.send(connection, {**status, "store": server.url})
+            host.serve(connection)
 
 
 def main(descriptor: int, where: Path, quiet: bool) -> None:
@@ -268,10 +270,12 @@ def main(descriptor: int, where: Path, quiet: bool) -> None:
         server = HttpServer(app, socket.socket(fileno=descriptor), quiet=quiet)
         os.chdir("/")  # the caller's folder must stay free to be removed
         signal.signal(signal.SIGTERM, lambda *_: server.stop())
-        with server.announced():
+        with server.announce():
             where.unlink(missing_ok=True)
             control = socket.create_server(str(where), family=socket.AF_UNIX)
-            threading.Thread(target=_answer, args=(control, server), daemon=True).start()
+            threading.Thread(
+                target=_serve_control, args=(control, Host(app, server)), daemon=True
+            ).start()
             try:
                 server.run()
             finally:

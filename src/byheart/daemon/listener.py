@@ -1,4 +1,4 @@
-"""The daemon's life: it listens once the store proves writable, and leaves when nobody calls."""
+"""The daemon: it listens once the store proves writable, and exits when it has been idle."""
 
 import gc
 import hmac
@@ -11,15 +11,18 @@ import threading
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import byheart
 from byheart.app import App
-from byheart.daemon.host import Host, Message
+from byheart.daemon.host import Host
 from byheart.errors import StoreError
 from byheart.relay import link
 from byheart.runtime.system import share_heaps
 from byheart.stores.addresses import describe_location
 from byheart.stores.base import requests_made
+
+if TYPE_CHECKING:
+    from byheart.relay.messages import Reply
 
 CHECK_SECONDS = 30
 FINISH_SECONDS = 5
@@ -27,9 +30,12 @@ _QUEUE = socket.SOMAXCONN
 """Every hook leaves a connection waiting on a frozen daemon, and `stop` must find room."""
 
 
-class DaemonHost(Host):
+class Daemon:
+    """Serves each connection on a thread of its own."""
+
     def __init__(self, where: Path) -> None:
-        super().__init__(App(schedules=True))
+        self.app = App(schedules=True)
+        self.host = Host(self.app, self)
         self._where = where
         self._token = secrets.token_hex(link.TOKEN_BYTES // 2)
         self._stop_signal, self._stopper = socket.socketpair()
@@ -51,17 +57,14 @@ class DaemonHost(Host):
                 self._where.unlink(missing_ok=True)
         if (opened := self.app.opened) and not opened.engine.store.is_detached():
             opened.engine.gate.wait_until_idle(FINISH_SECONDS)
-            self.close()
+            self.app.close()
 
     def stop(self) -> None:
         self._stopper.send(b"x")
 
-    def answer_status(self, request: Message) -> Message:
-        """It must wait for no lock: a daemon that does not answer this is killed."""
+    def status(self) -> "Reply":
         opened = self.app.opened
         return {
-            "pid": os.getpid(),
-            "version": byheart.__version__,
             "store": describe_location(self.app.settings.store),
             "model": self.app.settings.model,
             "model_loaded": opened is not None and opened.engine.model.loaded,
@@ -70,20 +73,14 @@ class DaemonHost(Host):
             "uptime_seconds": round(time.monotonic() - self._started),
         }
 
-    def serve(self, connection: socket.socket) -> None:
+    def _serve(self, connection: socket.socket) -> None:
         try:
             if sys.platform != "win32" or self._knows_token(connection):
-                super().serve(connection)
+                self.host.serve(connection)
         finally:
             connection.close()
             self._idle_since = time.monotonic()
             self._connections.discard(connection)
-
-    def answer_stop(self, request: Message) -> Message:
-        """Never answers: the caller learns that the process has ended from the closed socket."""
-        self.stop()
-        threading.Event().wait()
-        raise AssertionError
 
     def _listen(self) -> socket.socket:
         self._where.unlink(missing_ok=True)
@@ -104,16 +101,16 @@ class DaemonHost(Host):
         return False
 
     def _accept_until_done(self, listener: socket.socket) -> None:
-        patience = self.app.settings.idle_seconds
+        idle_seconds = self.app.settings.idle_seconds
         while True:
             waiting = [listener, self._stop_signal]
-            ready, _, _ = select.select(waiting, [], [], min(CHECK_SECONDS, patience))
+            ready, _, _ = select.select(waiting, [], [], min(CHECK_SECONDS, idle_seconds))
             if self._stop_signal in ready:
                 return
             if ready:
                 connection, _ = listener.accept()
                 self._connections.add(connection)
-                threading.Thread(target=self.serve, args=(connection,), daemon=True).start()
+                threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
             elif not (self._is_reachable() and self._is_needed()):
                 return
 

@@ -143,12 +143,12 @@ KINDS = {
         bookkeeping=True,
         needs_server="always",
     ),
-    "token": Kind("web.credentials.Token", id_prefix="token:", syncs=False, bookkeeping=True),
+    "token": Kind("auth.credentials.Token", id_prefix="token:", syncs=False, bookkeeping=True),
     "password": Kind(
-        "web.credentials.Password", id_prefix="password:", syncs=False, bookkeeping=True
+        "auth.credentials.Password", id_prefix="password:", syncs=False, bookkeeping=True
     ),
-    "login": Kind("web.logins.LoginSession", id_prefix="login:", syncs=False, bookkeeping=True),
-    "code": Kind("web.logins.Expiring", id_prefix="code:", syncs=False, bookkeeping=True),
+    "login": Kind("auth.logins.LoginSession", id_prefix="login:", syncs=False, bookkeeping=True),
+    "code": Kind("auth.logins.Expiring", id_prefix="code:", syncs=False, bookkeeping=True),
 }
 
 ATTACHED_KINDS = tuple(name for name, kind in KINDS.items() if kind.derived)

@@ -1,4 +1,4 @@
-"""A remote store behind a local copy: quick reads, private records, and life during an outage."""
+"""A local copy of a remote store, for quick reads, private records and use during an outage."""
 
 CALL_SECONDS = 10.0
-"""How long a call waits for a database that answers, but has much to tell."""
+"""How long a call waits for a database that answers, but has many changes to send."""

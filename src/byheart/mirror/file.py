@@ -18,7 +18,7 @@ State = Literal["waiting", "refused", "withheld", "own"]
 PendingTask = Literal[
     "purge", "rebuild", "settle", "erase quotations", "break ring", "tell of survivors"
 ]
-"""What an arrival leaves to do. It is noted with the arrival, so no kill loses it.
+"""Work that follows a merge. It is stored with the merged records, so no kill loses it.
 
 Each is about a space, except that quotations and rings are those of the memory with that id.
 """
@@ -54,7 +54,7 @@ class Position:
     """The settings under which records were withheld."""
     has_waiting: bool
     has_refused: bool
-    has_chores: bool
+    has_tasks: bool
 
 
 class MirrorFile(SqliteStore):
@@ -68,7 +68,7 @@ class MirrorFile(SqliteStore):
 
     def states(self, ids: Collection[str]) -> dict[str, State]:
         """Of those that the database lacks."""
-        return dict(self.rows(f"SELECT id, state FROM outbox WHERE id {_AMONG}", _listed(ids)))
+        return dict(self.rows(f"SELECT id, state FROM outbox WHERE id {_AMONG}", _as_json(ids)))
 
     def waiting(self, limit: int) -> list[Record]:
         query = "SELECT id FROM outbox WHERE state = 'waiting' ORDER BY rowid LIMIT ?"
@@ -78,12 +78,12 @@ class MirrorFile(SqliteStore):
 
     def count(self, kinds: Collection[str], *states: State) -> int:
         query = f"SELECT count(*) FROM outbox WHERE state {_AMONG} AND kind {_AMONG}"
-        count: int = self.rows(query, _listed(states), _listed(kinds))[0][0]
+        count: int = self.rows(query, _as_json(states), _as_json(kinds))[0][0]
         return count
 
     def refusals(self, kinds: Collection[str]) -> dict[str, str]:
         query = f"SELECT id, reason FROM outbox WHERE state = 'refused' AND kind {_AMONG}"
-        return dict(self.rows(query, _listed(kinds)))
+        return dict(self.rows(query, _as_json(kinds)))
 
     def keep(
         self, records: Sequence[Record], states: Mapping[str, State], *, erasing: bool
@@ -102,27 +102,27 @@ class MirrorFile(SqliteStore):
         records: Sequence[Record],
         *,
         states: Mapping[str, State],
-        level: Iterable[Record],
-        chores: Iterable[tuple[PendingTask, str]],
+        confirmed: Iterable[Record],
+        tasks: Iterable[tuple[PendingTask, str]],
         erasing: bool,
     ) -> list[str]:
-        """Write an arrival, unless another came since. `level` is what the database now holds."""
+        """Write pulled records, unless another pull came since. The database holds `confirmed`."""
 
         def note(connection: sqlite3.Connection) -> None:
             _advance(connection, since, cursor)
             _enter(connection, [record for record in records if record.id in states], states)
             connection.executemany(
                 "DELETE FROM outbox WHERE id = ? AND revision = ?",
-                [(record.id, record.revision) for record in level],
+                [(record.id, record.revision) for record in confirmed],
             )
-            connection.executemany("REPLACE INTO chores (chore, space) VALUES (?, ?)", chores)
+            connection.executemany("REPLACE INTO chores (chore, space) VALUES (?, ?)", tasks)
 
         return self._store(records, note, erasing)
 
     def mark(self, records: Iterable[Record], state: State, reason: str | None = None) -> None:
         """Leaves alone a record that has changed since."""
         statement = "UPDATE outbox SET state = ?, reason = ? WHERE id = ? AND revision = ?"
-        self._run(*((statement, (state, reason, one.id, one.revision)) for one in records))
+        self._run(*((statement, (state, reason, record.id, record.revision)) for record in records))
 
     def withdraw(self, record: Record) -> None:
         """Stop offering a record that was not changed here."""
@@ -134,11 +134,11 @@ class MirrorFile(SqliteStore):
         statement = f"""INSERT OR IGNORE INTO outbox
             SELECT id, kind, revision, 'waiting', NULL, 0 FROM records WHERE id {_AMONG}"""
         # An arrival that is being taken knows nothing of these, and must start again.
-        self._run((statement, (_listed(ids),)), ("UPDATE position SET version = version + 1", ()))
+        self._run((statement, (_as_json(ids),)), ("UPDATE position SET version = version + 1", ()))
 
     def made_here(self, ids: Collection[str]) -> set[str]:
         """Those with changes that only this machine has, and that cannot be made again."""
-        return {id for (id,) in self.rows(f"{_MADE_HERE} AND id {_AMONG}", _listed(ids))}
+        return {id for (id,) in self.rows(f"{_MADE_HERE} AND id {_AMONG}", _as_json(ids))}
 
     def drop(self, ids: Collection[str], space: str, last: str) -> None:
         """Remove records without a trace. `last` becomes the newest, so that no cursor is lost."""
@@ -147,7 +147,7 @@ class MirrorFile(SqliteStore):
         def remove(connection: sqlite3.Connection) -> None:
             newest = "(SELECT max(seq) + 1 FROM records)"
             connection.execute(f"UPDATE records SET seq = {newest} WHERE id = ?", (last,))
-            listed = (_listed(ids),)
+            listed = (_as_json(ids),)
             query = f"SELECT slot FROM records WHERE {among}"
             for (slot,) in connection.execute(query, listed).fetchall():
                 slots.release(connection, slot)
@@ -185,15 +185,15 @@ class MirrorFile(SqliteStore):
 
         def note(connection: sqlite3.Connection) -> None:
             _enter(connection, [entry], {entry.id: "waiting"})
-            chore = "REPLACE INTO chores (chore, space) VALUES ('tell of survivors', ?)"
-            connection.execute(chore, (entry.id,))
+            task = "REPLACE INTO chores (chore, space) VALUES ('tell of survivors', ?)"
+            connection.execute(task, (entry.id,))
 
         self.write([entry], also=note)
 
-    def chores(self) -> list[tuple[int, PendingTask, str]]:
+    def pending_tasks(self) -> list[tuple[int, PendingTask, str]]:
         return self.rows("SELECT number, chore, space FROM chores")
 
-    def finish_chores(self, numbers: Iterable[int]) -> None:
+    def finish_tasks(self, numbers: Iterable[int]) -> None:
         self._run(*(("DELETE FROM chores WHERE number = ?", (number,)) for number in numbers))
 
     def _store(self, records: Sequence[Record], also: Also, erasing: bool) -> list[str]:
@@ -204,10 +204,12 @@ class MirrorFile(SqliteStore):
 
     def _run(self, *statements: tuple[str, Sequence[object]]) -> None:
         if statements:
-            self.write([], also=lambda connection: [connection.execute(*one) for one in statements])
+            self.write(
+                [], also=lambda connection: [connection.execute(*step) for step in statements]
+            )
 
 
-def _listed(values: Collection[str]) -> str:
+def _as_json(values: Collection[str]) -> str:
     return json.dumps(list(values))
 
 

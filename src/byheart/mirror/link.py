@@ -15,11 +15,13 @@ from byheart.stores.addresses import describe_location
 
 SILENCE_SECONDS = 3.0
 """A database that takes longer over one request is treated as down until it answers."""
-GLANCE_SECONDS = 0.25
+SHORT_WAIT_SECONDS = 0.25
 """How long a call waits when an answer is unlikely."""
 
 
 class DatabaseLink:
+    """The remote store, with a record of whether it answers."""
+
     def __init__(self, url: str) -> None:
         self._store = open_store(url)
         self.identity = self.location = describe_location(url)
@@ -30,9 +32,9 @@ class DatabaseLink:
 
     @property
     def is_down(self) -> bool:
-        return self.outage is not None or self.patience() <= 0
+        return self.outage is not None or self.seconds_left() <= 0
 
-    def patience(self) -> float:
+    def seconds_left(self) -> float:
         """The seconds until the oldest open request has taken too long."""
         now = time.monotonic()
         return min(list(self._asked_at.values()), default=now) + SILENCE_SECONDS - now
@@ -75,7 +77,7 @@ class DatabaseLink:
         try:
             yield self._store
         except StoreUnreachable as error:
-            outage, self.fails_slowly = error, time.monotonic() - started > GLANCE_SECONDS
+            outage, self.fails_slowly = error, time.monotonic() - started > SHORT_WAIT_SECONDS
             raise
         finally:
             self.outage = outage
@@ -93,6 +95,8 @@ log = logging.getLogger(__name__)
 
 
 class SyncWorker:
+    """Runs rounds of sync on request and at intervals. Closing waits for no dead database."""
+
     def __init__(
         self, link: DatabaseLink, steps: Callable[[], Iterator[None]], silence: Path
     ) -> None:
@@ -138,12 +142,12 @@ class SyncWorker:
                     return False
                 waited = time.monotonic() - started
                 # Calls during one long round share their wait, instead of each having its own.
-                allowed = max(seconds - max(0, started - self._round_began), GLANCE_SECONDS)
-                left = min(min(seconds, allowed) - waited, link.patience())
+                allowed = max(seconds - max(0, started - self._round_began), SHORT_WAIT_SECONDS)
+                left = min(min(seconds, allowed) - waited, link.seconds_left())
                 if self.is_down:  # only a quick refusal is worth asking again
-                    left = min(left, 0 if link.fails_slowly else GLANCE_SECONDS - waited)
+                    left = min(left, 0 if link.fails_slowly else SHORT_WAIT_SECONDS - waited)
                 if left <= 0:
-                    if link.patience() <= 0 or (link.outage and link.fails_slowly):
+                    if link.seconds_left() <= 0 or (link.outage and link.fails_slowly):
                         with suppress(OSError):  # a full disk must not fail a read
                             self._silence.touch(mode=0o600)
                     return False
@@ -161,7 +165,7 @@ class SyncWorker:
             return
         give_up = time.monotonic() + CLOSE_SECONDS
         while self._thread.is_alive() and not self.is_down and time.monotonic() < give_up:
-            self._thread.join(GLANCE_SECONDS)
+            self._thread.join(SHORT_WAIT_SECONDS)
 
     def _work(self) -> None:
         pause = retry = FIRST_RETRY_SECONDS

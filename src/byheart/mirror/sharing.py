@@ -1,4 +1,4 @@
-"""What of the database comes to this machine, and what of this machine stays here."""
+"""Which records the mirror may hold, and which it must not send to the database."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -33,7 +33,11 @@ class Sharing:
 
     def own_vectors(self, records: Sequence[Record], states: Mapping[str, State]) -> set[str]:
         """Vectors that would replace another model's, whose user would then replace these."""
-        new = {one.id: one for one in records if one.kind == "encoding" and not one.erased}
+        new = {
+            record.id: record
+            for record in records
+            if record.kind == "encoding" and not record.erased
+        }
         return {
             id
             for id, old in (self._file.get(new) if new else {}).items()
@@ -49,7 +53,7 @@ def needs_database(record: Record) -> bool:
     return need == "always" or (need == "to create" and is_new)
 
 
-def is_by_product(record: Record) -> bool:
+def is_derived(record: Record) -> bool:
     """Reading makes these, so they are kept here for one who may not write."""
     return kind_named(record.kind).derived and not record.erased
 

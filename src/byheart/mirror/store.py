@@ -13,13 +13,13 @@ from byheart.mirror import CALL_SECONDS
 from byheart.mirror.file import MirrorFile, PendingTask, State
 from byheart.mirror.link import DatabaseLink, SyncWorker
 from byheart.mirror.owners import mirror_path
-from byheart.mirror.sharing import Sharing, is_by_product, needs_database
+from byheart.mirror.sharing import Sharing, is_derived, needs_database
 from byheart.mirror.transfers import Transfers, drop_departed_records
 from byheart.settings import Settings
 from byheart.stores import Changes, Health
 
 RETRY_REFUSED_SECONDS = 300
-_INDEX_CHORES = ("purge", "rebuild")
+_INDEX_TASKS = ("purge", "rebuild")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,25 +48,25 @@ class MirroredStore:
         self.identity = self.file.identity
         self.sharing = Sharing(settings, self.file, everyone=everyone)
         self._transfers = Transfers(self.link, self.file, self.sharing, settings.owner)
-        self._keeper = SyncWorker(self.link, self._round, self.file.path.with_name("silent"))
+        self._worker = SyncWorker(self.link, self._round, self.file.path.with_name("silent"))
         self._clean_index = clean_index
         self._owner = settings.owner
         self._retry_refused_at = 0.0
         self._has_refused = False
-        self._refusals_told: set[str] = set()
-        self.has_chores = False
-        """Whether the last round left chores in the file that only a call can do."""
+        self._reported_refusals: set[str] = set()
+        self.has_tasks = False
+        """Whether the last round left tasks in the file that only a call can do."""
 
     def catch_up(self, seconds: float = CALL_SECONDS, *, patient: bool = False) -> bool:
-        """Whether the mirror and the database are level. An outage raises nothing."""
-        return self._keeper.catch_up(seconds, patient=patient)
+        """Whether the mirror and the database are in sync. An outage raises nothing."""
+        return self._worker.catch_up(seconds, patient=patient)
 
     @property
     def is_down(self) -> bool:
-        return self._keeper.is_down
+        return self._worker.is_down
 
     def shortfall(self) -> str:
-        """What a reply says when they are not level."""
+        """What a reply says when they are not in sync."""
         if self.is_down and self.file.position().cursor is None:
             text = "The database cannot be reached, and this machine has no copy of it yet."
         elif self.is_down:
@@ -76,15 +76,15 @@ class MirroredStore:
         waiting = self.file.count(WRITTEN_BY_PEOPLE, "waiting")
         return f"{text} Saved here, and still to be sent: {_changes(waiting)}." if waiting else text
 
-    def loss(self) -> list[str]:
+    def describe_loss(self) -> list[str]:
         """What to say once its file turns out to be gone. It can be read while it is open."""
         lost = self.file.count(WRITTEN_BY_PEOPLE, "waiting", "refused", "withheld")
         text = f"{self.file.path} was deleted or moved, with {_changes(lost)} that only it held."
         return [text] if lost else []
 
     def new_refusal(self) -> str | None:
-        if self._has_refused and (outbox := self.outbox()).refused.keys() - self._refusals_told:
-            self._refusals_told.update(outbox.refused)
+        if self._has_refused and (outbox := self.outbox()).refused.keys() - self._reported_refusals:
+            self._reported_refusals.update(outbox.refused)
             return outbox.refusal()
         return None
 
@@ -110,11 +110,15 @@ class MirroredStore:
     def erase(self, tombstones: Sequence[Record]) -> list[str]:
         # Episodes first, or their note's tombstone would arrive and erase them under our feet.
         withheld = self.sharing.withheld(tombstones)
-        copies = self._save([one for one in tombstones if one.id in withheld], erasing=True)
-        copies += self._save([one for one in tombstones if one.id not in withheld], erasing=True)
+        copies = self._save(
+            [record for record in tombstones if record.id in withheld], erasing=True
+        )
+        copies += self._save(
+            [record for record in tombstones if record.id not in withheld], erasing=True
+        )
         ids = [record.id for record in tombstones]
         if "waiting" in self.file.states(ids).values():
-            self._keeper.catch_up(CALL_SECONDS)
+            self._worker.catch_up(CALL_SECONDS)
         if not {"waiting", "refused"}.isdisjoint(self.file.states(ids).values()):
             copies.append(f"{self.link.location}, until this erasure has reached it")
         return copies
@@ -125,11 +129,11 @@ class MirroredStore:
         problems, size, warnings = own.problems, own.size_bytes, own.warnings
         try:
             if thorough:
-                self._keeper.catch_up(CALL_SECONDS, patient=True)
+                self._worker.catch_up(CALL_SECONDS, patient=True)
             if self.is_down and (thorough or self.link.is_down):
                 cause = self.link.outage or f"{self.link.location} does not answer."
                 problems.append(f"{self.shortfall()} {cause}")
-            elif self._keeper.has_reached:
+            elif self._worker.has_reached:
                 theirs = self.link.health(thorough=thorough)
                 problems, size = problems + theirs.problems, theirs.size_bytes
                 warnings = warnings + theirs.warnings
@@ -143,7 +147,7 @@ class MirroredStore:
         return self.file.is_detached()
 
     def close(self) -> None:
-        self._keeper.close()
+        self._worker.close()
         self.file.close()
 
     def _round(self) -> Iterator[None]:
@@ -168,64 +172,71 @@ class MirroredStore:
         if not position.has_refused:
             self._retry_refused_at = time.monotonic() + RETRY_REFUSED_SECONDS
         self._has_refused = position.has_refused
-        for _, chore, space in self.file.chores() if position.has_chores else []:
-            if chore == "settle":
+        for _, task, space in self.file.pending_tasks() if position.has_tasks else []:
+            if task == "settle":
                 drop_departed_records(self.link, self.file, space, self._owner)
-        self._do_chores(self.file.chores() if position.has_chores else [])
+        self._run_index_tasks(self.file.pending_tasks() if position.has_tasks else [])
 
-    def _do_chores(self, chores: list[tuple[int, PendingTask, str]]) -> None:
-        self.has_chores = any(chore not in _INDEX_CHORES for _, chore, _ in chores)
-        for number, chore, space in chores:
-            if chore in _INDEX_CHORES:
-                self._clean_index(chore, space)
-                self.file.finish_chores([number])
+    def _run_index_tasks(self, tasks: list[tuple[int, PendingTask, str]]) -> None:
+        self.has_tasks = any(task not in _INDEX_TASKS for _, task, _ in tasks)
+        for number, task, space in tasks:
+            if task in _INDEX_TASKS:
+                self._clean_index(task, space)
+                self.file.finish_tasks([number])
 
     def _save(self, records: Sequence[Record], *, erasing: bool) -> list[str]:
+        """Send each record to the database if it may and can go now, else keep it in the outbox.
+
+        Returns the places that may still hold what was erased.
+        """
         if not records:
             return []
         ids, withheld = [record.id for record in records], self.sharing.withheld(records)
         states = self.file.states(ids)
+        # An earlier version that still waits must reach the database before this one.
         is_queued = any(states[id] == "waiting" for id in states.keys() - withheld)
-        if len(withheld) < len(set(ids)) and (is_queued or not self._keeper.has_reached):
-            self._keeper.catch_up(CALL_SECONDS)
+        if len(withheld) < len(set(ids)) and (is_queued or not self._worker.has_reached):
+            self._worker.catch_up(CALL_SECONDS)
             states = self.file.states(ids)
         own = self.sharing.own_vectors(records, states)
         local: dict[str, State] = {}
         for record in records:
             if record.id in withheld:  # a tombstone may have an earlier version to follow
                 local[record.id] = "waiting" if record.erased else "withheld"
-            elif record.id in own or (states.get(record.id) == "own" and is_by_product(record)):
+            elif record.id in own or (states.get(record.id) == "own" and is_derived(record)):
                 local[record.id] = "own"
-            elif record.id in states:
+            elif record.id in states:  # the database lacks its parent, and would refuse it
                 local[record.id] = "waiting"
         shared = [record for record in records if record.id not in withheld]
         direct, copies = [record for record in records if record.id not in local], None
         exclusive = next(filter(needs_database, shared), None)
         if exclusive and self.is_down and not self.link.outage:  # it may be merely slow
-            self._keeper.catch_up(CALL_SECONDS, patient=True)
+            self._worker.catch_up(CALL_SECONDS, patient=True)
         state: State = "waiting"
         try:
-            if direct and self._keeper.has_reached and not self.is_down:
+            if direct and self._worker.has_reached and not self.is_down:
                 copies = self._send(direct, erasing)
         except StoreUnreachable:  # it may have arrived all the same, which the replay will see
             pass
-        except NotAllowed:
-            if not all(map(is_by_product, direct)):
+        except NotAllowed:  # a caller who may only read still keeps vectors and usage
+            if not all(map(is_derived, direct)):
                 raise
             state = "own"
-        if copies is None:
+        if copies is None:  # nothing was sent
             if exclusive:
                 raise self._refusal(exclusive)
             local |= {record.id: state for record in direct}
         copies = copies or []
         if kept := [record for record in records if record.id in local]:
             copies += self.file.keep(kept, local, erasing=erasing)
-        if any(one.kind == "project" and states.get(one.id) == "withheld" for one in shared):
-            self._keeper.catch_up(CALL_SECONDS)  # it must arrive before its first note
+        if any(
+            record.kind == "project" and states.get(record.id) == "withheld" for record in shared
+        ):
+            self._worker.catch_up(CALL_SECONDS)  # it must arrive before its first note
             if self.sharing.sends_episodes:  # which were kept back with it
                 self.file.offer_withheld(self.sharing.rules)
         if "waiting" in local.values() and not self.is_down:
-            self._keeper.wake()
+            self._worker.wake()
         return copies
 
     def _send(self, records: Sequence[Record], erasing: bool) -> list[str]:

@@ -52,7 +52,7 @@ LEAVING_PAGE = 1000
 def drop_departed_records(
     link: DatabaseLink, file: MirrorFile, project_id: str, owner: str
 ) -> None:
-    """Call when the two are level. No erasure would ever reach these copies.
+    """Call when the two are in sync. No erasure would ever reach these copies.
 
     They leave no tombstone, which would erase the notes themselves if they came within reach.
     """
@@ -70,6 +70,8 @@ PAGE = 256
 
 
 class Transfers:
+    """Pulls the database's changes, and replays the outbox."""
+
     def __init__(self, link: DatabaseLink, file: MirrorFile, sharing: Sharing, owner: str) -> None:
         self._owner = owner
         self._link = link
@@ -86,7 +88,7 @@ class Transfers:
                 try:
                     page = self._link.changes(None, None, since.cursor, PAGE)
                 except CursorLost:
-                    self._start_healing(since)
+                    self._start_resync(since)
                     return True
                 if named or page.records or page.cursor != since.cursor:
                     self._take(since, page.cursor, [*named.values(), *page.records])
@@ -125,18 +127,24 @@ class Transfers:
         """Send the oldest page of the outbox."""
         records = self._file.waiting(PAGE)
         private = self._sharing.withheld(records)
-        there = self._link.get([one.id for one in records if one.erased or one.id not in private])
+        there = self._link.get(
+            [record.id for record in records if record.erased or record.id not in private]
+        )
         if self._withdraw_deletion(records, there):
             return
         # An erasure follows its record into the database, even if such records now stay here.
-        withheld = {one.id for one in records if one.id in private and one.id not in there}
+        withheld = {
+            record.id for record in records if record.id in private and record.id not in there
+        }
         # A merge does not: teammates would lose the project to one that never arrives.
-        withheld |= {one.id for one in records if one.id in private and _is_merged(one)}
-        self._file.mark([one for one in records if one.id in withheld], "withheld")
-        foreign = {id for id, one in there.items() if not self._sharing.may_hold(one)}
+        withheld |= {record.id for record in records if record.id in private and _is_merged(record)}
+        self._file.mark([record for record in records if record.id in withheld], "withheld")
+        foreign = {id for id, record in there.items() if not self._sharing.may_hold(record)}
         reason = "Its id is that of somebody else's record."
-        self._refuse([one for one in records if one.id in foreign - withheld], reason, ())
-        sent = [one for one in records if one.id not in withheld and one.id not in foreign]
+        self._refuse([record for record in records if record.id in foreign - withheld], reason, ())
+        sent = [
+            record for record in records if record.id not in withheld and record.id not in foreign
+        ]
         self._send(sent, there.keys())
         while self.pull():
             pass
@@ -171,16 +179,16 @@ class Transfers:
             except ByheartError as error:
                 if (half := len(records) // 2) == 0:
                     self._refuse(records, str(error), there)
-                    if isinstance(error, NotAllowed):  # healing is left to those who may write
+                    if isinstance(error, NotAllowed):  # resending is left to those who may write
                         self._file.withdraw(records[0])
                     return
             self._send(records[:half], there)
             records = records[half:]
 
     def _refuse(self, records: Sequence[Record], reason: str, there: Collection[str]) -> None:
-        moot = {one.id for one in records if one.erased and one.id not in there}
-        self._file.mark([one for one in records if one.id in moot], "withheld")
-        self._file.mark([one for one in records if one.id not in moot], "refused", reason)
+        moot = {record.id for record in records if record.erased and record.id not in there}
+        self._file.mark([record for record in records if record.id in moot], "withheld")
+        self._file.mark([record for record in records if record.id not in moot], "refused", reason)
 
     def _still_waiting(self, records: Sequence[Record]) -> list[Record]:
         states = self._file.states([record.id for record in records])
@@ -188,69 +196,71 @@ class Transfers:
 
     def _take(self, since: Position, cursor: str, records: Sequence[Record]) -> list[str]:
         """The database's version replaces the mirror's, unless the mirror has edits of its own."""
-        arrived = {one.id: one for one in records if self._sharing.may_hold(one)}
+        arrived = {record.id: record for record in records if self._sharing.may_hold(record)}
         # In this order, so that an edit made in between makes the write fail.
         held, states = self._file.get(arrived), self._file.states(arrived)
         # A note that was private here reached the database another way, so its erasure follows it.
         kept_back = [held[id] for id, state in states.items() if state == "withheld" and id in held]
-        if due := [one for one in kept_back if _erases_note(one, arrived[one.id])]:
+        if due := [record for record in kept_back if _erases_note(record, arrived[record.id])]:
             self._file.mark(due, _WAITING)
-            states |= {one.id: _WAITING for one in due}
+            states |= {record.id: _WAITING for record in due}
         # A merge may move an item to another id, under which it may also be in this page.
         items = {record.id for record in _numbered(arrived.values())}
         contested = {*states, *(() if items.isdisjoint(states) else items)}
-        changes, rivals = [], []
+        changes, to_merge = [], []
         for id, new in arrived.items():
             if (old := held.get(id)) and old.revision == new.revision:
                 continue
             if id not in contested:
                 changes.append(Change(old, replace(new, parent=old.revision if old else None)))
             elif not old or (states.get(id), new.kind) != ("own", "encoding") or _ends(old, new):
-                rivals.append(new)
-        merged, _ = merge_into(self._file, rivals, dry_run=True)
+                to_merge.append(new)
+        merged, _ = merge_into(self._file, to_merge, dry_run=True)
         merged += self._quoting_episodes([*changes, *merged])
         kept = self._kept_projects([*changes, *merged])
-        merged = [*(one for one in merged if one.new.id not in kept), *kept.values()]
+        merged = [*(change for change in merged if change.new.id not in kept), *kept.values()]
         own = {change.new.id for change in merged}
-        changes = [*(one for one in changes if one.new.id not in own), *merged]
+        changes = [*(change for change in changes if change.new.id not in own), *merged]
         # Only an item that was made in the database under its number's id is sure to be alone.
         crowding = [
-            one for one in _numbered(arrived.values()) if one.id in contested or is_displaced(one)
+            record
+            for record in _numbered(arrived.values())
+            if record.id in contested or is_displaced(record)
         ]
-        chores = {*_chores(changes)}
-        chores.update(("settle", one.space) for one in crowding)
-        chores.update(("settle", id) for id in self._merged_away(changes))
-        chores.update(("tell of survivors", id) for id in kept)
+        tasks = {*_tasks_after(changes)}
+        tasks.update(("settle", record.space) for record in crowding)
+        tasks.update(("settle", id) for id in self._merged_away(changes))
+        tasks.update(("tell of survivors", id) for id in kept)
         late = quoting_erased(self._file, [change.new for change in changes])
-        chores.update(("erase quotations", tombstone.id) for _, tombstone in late)
+        tasks.update(("erase quotations", tombstone.id) for _, tombstone in late)
         return self._file.take(
             since,
             cursor,
             [change.new for change in changes],
-            states={one.new.id: _state_after(one, states) for one in merged}
+            states={change.new.id: _state_after(change, states) for change in merged}
             | dict.fromkeys(kept, _WAITING),
-            level=[arrived[id] for id in contested],
-            chores=chores,
+            confirmed=[arrived[id] for id in contested],
+            tasks=tasks,
             erasing=any(change.erases for change in changes),
         )
 
     def _merged_away(self, changes: Sequence[Change]) -> list[str]:
         """The projects that get new records, although this machine has merged them into others."""
-        ids = {project_of(one.new.space) or "" for one in changes if not one.new.erased}
+        ids = {project_of(change.new.space) or "" for change in changes if not change.new.erased}
         entries = self._file.get(ids).values()
         return [entry.id for entry in entries if _is_merged(entry)]
 
     def _quoting_episodes(self, changes: Sequence[Change]) -> list[Change]:
-        """They are found by the erased text, which no chore may keep, so they go in one commit."""
-        erased = [one.old for one in changes if one.erases and one.old]
-        if not (notes := [one for one in erased if one.kind == "memory" and not is_episode(one)]):
+        """They are found by the erased text, which no task may keep, so they go in one commit."""
+        erased = [change.old for change in changes if change.erases and change.old]
+        if not (notes := [old for old in erased if old.kind == "memory" and not is_episode(old)]):
             return []
         projects = {project_of(note.space) for note in notes}
         if None in projects:  # a note of the user's scope may be quoted in any project
             projects = {entry.id for entry in every_record(self._file, space=REGISTRY)}
         spaces = [episode_space(self._owner, id) for id in projects if id]
         changing = {change.new.id for change in changes}
-        quoting = {one.id for one in episodes_quoting(notes, memories_in(self._file, spaces))}
+        quoting = {record.id for record in episodes_quoting(notes, memories_in(self._file, spaces))}
         quoting -= changing
         ids = {*quoting, *(attached_id(kind, id) for id in quoting for kind in ATTACHED_KINDS)}
         return [
@@ -265,13 +275,13 @@ class Transfers:
     def _kept_projects(self, changes: Sequence[Change]) -> dict[str, Change]:
         """In place of each deletion of a project that holds what its deleter never saw."""
         unwritten, kept = [change.new for change in changes], {}
-        for old, new in ((one.old, one.new) for one in changes if one.erases):
+        for old, new in ((change.old, change.new) for change in changes if change.erases):
             if old and is_deletion(new) and (left := survivors(self._file, old.id, unwritten)):
                 entry = revived([old, new], as_kept(old.read(Project), left, self._owner))
                 kept[old.id] = Change(old, replace(entry, parent=old.revision))
         return kept
 
-    def _start_healing(self, since: Position) -> None:
+    def _start_resync(self, since: Position) -> None:
         if not (self._holds_nothing_else() or self._has_common_past()):
             mirror = self._file.path
             raise StoreError(
@@ -330,7 +340,7 @@ def _numbered(records: Iterable[Record]) -> Iterator[Record]:
     return (record for record in records if kind_named(record.kind).numbered)
 
 
-def _chores(changes: Sequence[Change]) -> Iterator[tuple[PendingTask, str]]:
+def _tasks_after(changes: Sequence[Change]) -> Iterator[tuple[PendingTask, str]]:
     for change in changes:
         old = change.old
         if change.may_close_ring:

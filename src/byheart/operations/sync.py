@@ -247,8 +247,14 @@ def import_from(
     dry_run: bool = False,
 ) -> Imported:
     """Import a source, by default from its usual places. Notes that name a project keep it."""
+    return import_file(context, source, path and resolve_path(context, path), scope, dry_run)
+
+
+def import_file(
+    context: Context, source: str, path: Path | None, scope: Scope, dry_run: bool
+) -> Imported:
+    """For a path that is resolved already, or that of an upload."""
     from byheart.importers.sources import run_import
 
-    path, progress = path and resolve_path(context, path), context.progress
-    run = run_import(context, source, path, scope=scope, dry_run=dry_run, progress=progress)
+    run = run_import(context, source, path, scope=scope, dry_run=dry_run, progress=context.progress)
     return Imported.of(run.report, dry_run=dry_run, archived=run.archived)

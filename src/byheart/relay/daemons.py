@@ -1,4 +1,4 @@
-"""Finds and stops the daemons of this home folder."""
+"""Asks, finds and stops the daemons of this home folder."""
 
 from __future__ import annotations
 
@@ -14,29 +14,46 @@ from byheart.relay.address import address, addresses
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Literal
+
+    from byheart.relay.messages import Reply, Request
 
 ANSWER_SECONDS = 20
 _WAITS = 20
 """Many short ones, of which a pause of both processes, as of their container, uses up only one."""
 
 
-def statuses() -> list[dict[str, Any]]:
+def statuses() -> list[Reply]:
     return [reply for reply in _ask_each("status", addresses()) if reply]
 
 
-def stop_all() -> list[dict[str, Any]]:
+def stop_all() -> list[Reply]:
     """Returns when they have ended, with an empty reply for each that did."""
     return list(_ask_each("stop", addresses()))
 
 
-def reply_on(connection: _socket.socket) -> dict[str, Any]:
-    """Waits as long as the work takes, but not for a daemon that is stuck."""
-    while not _answers(connection):
-        if is_stuck(connection):
-            return {"error": "The daemon does not answer. Run `byheart stop`."}
-    connection.settimeout(None)
-    return link.receive(connection)
+def ask(request: Request, *, start: bool = False) -> Reply | None:
+    """The daemon's reply, or None if there is no daemon. With `start`, one is started.
+
+    It waits as long as the work takes, but not for a daemon that is stuck.
+    """
+    if not (connection := link.connect_or_start() if start else link.connect()):
+        return None
+    try:
+        link.send(connection, request)
+        while not _answers(connection):
+            if is_stuck(connection):
+                return {"error": "The daemon does not answer. Run `byheart stop`."}
+        connection.settimeout(None)
+        reply: Reply = link.receive(connection)
+        return reply
+    except ConnectionError:
+        return {
+            "error": "The daemon ended during this command, which may or may not have "
+            "taken effect. Check, then run it again."
+        }
+    finally:
+        connection.close()
 
 
 def is_stuck(connection: _socket.socket) -> bool:
@@ -51,13 +68,13 @@ def is_stuck(connection: _socket.socket) -> bool:
 def kill(connection: _socket.socket) -> bool:
     """End the daemon at its other end, if this system allows. What it acknowledged is on disk."""
     with suppress(OSError):
-        if sys.platform != "win32" and (pid := _process_behind(connection)):
+        if sys.platform != "win32" and (pid := _peer_process(connection)):
             os.kill(pid, signal.SIGKILL)
             return True
     return False
 
 
-def _ask_each(kind: str, places: list[str]) -> Iterator[dict[str, Any]]:
+def _ask_each(kind: Literal["status", "stop"], places: list[str]) -> Iterator[Reply]:
     for where in places:
         if not (connection := link.connect(where)):
             continue
@@ -89,7 +106,7 @@ def _answers(connection: _socket.socket) -> bool:
     return False
 
 
-def _process_behind(connection: _socket.socket) -> int | None:
+def _peer_process(connection: _socket.socket) -> int | None:
     """As the system reports it: a number kept in a file may be another process's by now."""
     if sys.platform == "linux":
         credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)

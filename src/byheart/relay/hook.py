@@ -15,7 +15,9 @@ from byheart.relay.failures import record_failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import NoReturn
+
+    from byheart.relay.messages import HookRequest, Reply
 
 DEADLINE_SECONDS = 8
 CLIENT_TIMEOUT_SECONDS = 10
@@ -39,11 +41,18 @@ def run(client: str) -> NoReturn:
         payload = _read_payload()
         if not os.path.exists(os.curdir) or not os.stat(os.curdir).st_nlink:
             os.chdir(os.sep)  # the agent removed its folder; the payload says where it is
-        request = link.request("hook", client=client, payload=payload)
+        request: HookRequest = {
+            **link.origin(),
+            "kind": "hook",
+            "client": client,
+            "payload": payload,
+            "deadline": deadline,
+            "alone": False,
+        }
         host = None
-        if (reply := _ask_daemon(request, deadline)) is None:
+        if (reply := _ask_daemon(request)) is None:
             host = link.host_in_process()
-            reply = host.answer({**request, "deadline": deadline, "alone": True})
+            reply = host.answer({**request, "alone": True})
         if "error" in reply:
             raise HookFailure(reply["error"])
         with open(output, "wb") as stream:
@@ -90,8 +99,9 @@ def _read_payload() -> bytes:
     return bytes(data)
 
 
-def _ask_daemon(request: dict[str, Any], deadline: float) -> dict[str, Any] | None:
+def _ask_daemon(request: HookRequest) -> Reply | None:
     """None if no daemon can run here, or the one that runs is stuck."""
+    deadline = request["deadline"]
     for _ in range(2):  # one that is just leaving may accept and hang up
         if not (connection := link.connect_or_start(DEADLINE_SECONDS)):
             return None
@@ -99,7 +109,8 @@ def _ask_daemon(request: dict[str, Any], deadline: float) -> dict[str, Any] | No
         try:
             connection.settimeout(ANSWER_SECONDS)
             link.send(connection, {**request, "deadline": deadline})
-            return link.receive(connection)
+            reply: Reply = link.receive(connection)
+            return reply
         except TimeoutError:
             cause = f"The daemon gave no answer in {ANSWER_SECONDS} seconds. Run `byheart stop`."
             record_failure(request["client"], cause)

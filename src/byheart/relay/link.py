@@ -1,4 +1,4 @@
-"""A connection to the daemon, and the requests that open one.
+"""A connection to the daemon.
 
 `socket` and `json` would double the time that a hook takes, so this uses the modules beneath
 them. Both ends are the same user's same Python, which makes `marshal` safe.
@@ -19,27 +19,27 @@ if TYPE_CHECKING:
     from subprocess import Popen
     from typing import Any
 
-    Message = dict[str, Any]
+    from byheart.daemon.host import Host
+    from byheart.relay.messages import Origin, Reply, Request
 
 START_SECONDS = 30
 TOKEN_BYTES = 32
 _LONGEST_LOG = 1_000_000
 
 
-def request(kind: str, **fields: object) -> Message:
-    """The first message on a connection. It says where the caller is, since the daemon is not."""
-    return {"kind": kind, "folder": os.getcwd(), "zone": os.environ.get("TZ"), **fields}
+def origin() -> Origin:
+    return {"folder": os.getcwd(), "zone": os.environ.get("TZ")}
 
 
-def send(connection: socket, message: Message) -> None:
-    body = marshal.dumps(message)
+def send(connection: socket, message: Request | Reply) -> None:
+    body = marshal.dumps(message)  # type: ignore[arg-type]  # a TypedDict is a dict
     connection.sendall(len(body).to_bytes(4) + body)
 
 
-def receive(connection: socket) -> Message:
+def receive(connection: socket) -> Any:
+    """The next request or reply."""
     size = int.from_bytes(read_exactly(connection, 4))
-    message: Message = marshal.loads(read_exactly(connection, size))
-    return message
+    return marshal.loads(read_exactly(connection, size))
 
 
 def read_exactly(connection: socket, size: int) -> bytes:
@@ -94,11 +94,11 @@ def connect_or_start(seconds: float = START_SECONDS) -> socket | None:
     return None
 
 
-def host_in_process() -> Any:
+def host_in_process() -> Host:
     """The same host that the daemon runs, for when there is none."""
-    from importlib import import_module
+    from byheart.daemon.host import Host
 
-    return import_module("byheart.daemon.host").Host()
+    return Host()
 
 
 def _spawn(where: str) -> Popen[bytes]:

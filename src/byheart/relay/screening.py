@@ -64,5 +64,7 @@ def _depth(message: object) -> int:
     level, depth = [message], 0
     while level := [value for value in level if isinstance(value, dict | list)]:
         depth += 1
-        level = [item for one in level for item in (one.values() if isinstance(one, dict) else one)]
+        level = [
+            item for node in level for item in (node.values() if isinstance(node, dict) else node)
+        ]
     return depth

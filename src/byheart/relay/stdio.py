@@ -21,6 +21,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, BinaryIO, NoReturn
 
+    from byheart.daemon.host import Host
+    from byheart.relay.messages import McpRequest
+
 FINISH_SECONDS = 8
 WELCOME_SECONDS = 10
 WATCH_SECONDS = 5
@@ -46,7 +49,9 @@ def serve(project_dir: str | None = None, tools: str = "") -> NoReturn:
     os.dup2(2, 1)  # whatever a library prints must miss the protocol
     folder = project_dir and os.path.abspath(os.path.expanduser(project_dir))
     toolsets = os.environ.pop(TOOLS_VARIABLE, "")  # or this window would get a daemon of its own
-    relay = Relay(link.request("mcp", project_dir=folder, tools=tools or toolsets), output)
+    relay = Relay(
+        {**link.origin(), "kind": "mcp", "project_dir": folder, "tools": tools or toolsets}, output
+    )
     status = 0
     try:
         relay.run(sys.stdin.buffer)
@@ -63,22 +68,24 @@ class Refused(Exception):
 
 
 class Relay:
-    def __init__(self, greeting: dict[str, Any], output: BinaryIO) -> None:
+    """Forwards one client's messages, and reconnects and retries when the daemon ends."""
+
+    def __init__(self, greeting: McpRequest, output: BinaryIO) -> None:
         self._greeting = greeting
         self._output = output
         self._output_lock = threading.Lock()
         self._sending = threading.RLock()
         self._answered = threading.Condition()
         self._connection: socket | None = None
-        self._host: Any = None
-        self._openings = HandshakeCache(greeting["tools"])
+        self._host: Host | None = None
+        self._cache = HandshakeCache(greeting["tools"])
         self._handshake: list[dict[str, Any]] = []
         self._unanswered: dict[str | int, dict[str, Any]] = {}
         self._retried: set[str | int] = set()
         self._safe_to_retry: list[str] = []
 
     def run(self, client: BinaryIO) -> None:
-        if not (self._openings.results and os.path.isdir(self._greeting["project_dir"] or ".")):
+        if not (self._cache.results and os.path.isdir(self._greeting["project_dir"] or ".")):
             with self._sending:  # so that a wrong option is refused before any answer
                 self._connect()
         for line in _lines(client):
@@ -101,7 +108,7 @@ class Relay:
             if method in ("initialize", "notifications/initialized"):
                 self._handshake.append(message)
             if method == "notifications/cancelled":
-                self._settle(_parameter(message, "requestId"))
+                self._mark_answered(_parameter(message, "requestId"))
             elif method and isinstance(message.get("id"), str | int):
                 self._unanswered[message["id"]] = message
             with suppress(OSError):  # the listener sees the loss too, and recovers
@@ -110,7 +117,7 @@ class Relay:
     def _answer_early(self, message: dict[str, Any]) -> bool:
         """Answer the opening messages as the host did last time. It hears them as it connects."""
         method = message.get("method")
-        if result := self._openings.results.get(self._openings.key(message) or ""):
+        if result := self._cache.results.get(self._cache.key(message) or ""):
             answer = {"jsonrpc": "2.0", "id": message["id"], "result": result}
             self._write(json.dumps(answer).encode() + b"\n")
         elif method != "notifications/initialized":
@@ -132,7 +139,7 @@ class Relay:
                 connection.settimeout(None)
                 break
         else:
-            raise Refused("the engine did not start. Run `byheart doctor`.")
+            raise Refused("The engine did not start. Run `byheart doctor`.")
         if "error" in welcome:
             raise Refused(welcome["error"])
         for notice in () if self._safe_to_retry else welcome["notices"]:  # once, not at a restart
@@ -163,13 +170,13 @@ class Relay:
             message = {"id": int(call[1])} if call else json.loads(line)
             answered = None if "method" in message else message.get("id")
             if not str(answered).startswith(_REPLAY_ID):
-                key = self._openings.key(
+                key = self._cache.key(
                     {} if answered is None else self._unanswered.get(answered, {})
                 )
                 if key and "result" in message:
-                    self._openings.keep(key, message["result"])
+                    self._cache.keep(key, message["result"])
                 self._write(line)
-                self._settle(answered)
+                self._mark_answered(answered)
         with suppress(OSError):
             connection.shutdown(SHUT_RDWR)  # frees a sender that is blocked on it
         with self._sending:
@@ -205,7 +212,7 @@ class Relay:
                 again.append(message)
             else:
                 self._write(error_line(message, _LOST))
-                self._settle(id)
+                self._mark_answered(id)
         if again:
             try:
                 connection = self._connect()
@@ -215,7 +222,7 @@ class Relay:
             for message in again:
                 _send_json(connection, message)
 
-    def _settle(self, id: object) -> None:
+    def _mark_answered(self, id: object) -> None:
         if isinstance(id, str | int):
             with self._answered:
                 self._unanswered.pop(id, None)

@@ -1,4 +1,4 @@
-"""Puts the routes behind the guard."""
+"""Builds the ASGI app from the routes and the guard."""
 
 from collections.abc import Collection
 
@@ -27,7 +27,7 @@ def all_routes() -> list[BaseRoute]:
 
 
 def build_app(app: App, hosts: Collection[str] = (), language: Language | None = None) -> ASGIApp:
-    """`hosts` are the names that it goes by, besides those of loopback."""
+    """`hosts` are the host names that it accepts, besides those of loopback."""
     mcp = McpEndpoint(language)
     router = Router(
         [mcp.route, *all_routes()], redirect_slashes=False, lifespan=lambda _: mcp.manager.run()

@@ -1,15 +1,12 @@
-"""Each failure's status and code, and the JSON that tells it."""
+"""Each failure's status and code, and its JSON body."""
 
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
 from byheart import errors
+from byheart.auth.credentials import NotSignedIn, TooManyAttempts
 from byheart.memory.context import Caller
 from byheart.operations.registry import failure_text
-
-
-class NotSignedIn(errors.ByheartError):
-    """No credentials, or ones that do not hold."""
 
 
 class Foreign(errors.ByheartError):
@@ -18,14 +15,6 @@ class Foreign(errors.ByheartError):
 
 class TooLarge(errors.InvalidInput):
     """The body is past its limit."""
-
-
-class TooManyAttempts(errors.ByheartError):
-    def __init__(self, seconds: int) -> None:
-        super().__init__(
-            f"Too many wrong passwords. Wait {seconds} s, or run `byheart web` for a link."
-        )
-        self.seconds = seconds
 
 
 _KINDS: dict[type[Exception], tuple[int, str]] = {
@@ -43,10 +32,10 @@ _KINDS: dict[type[Exception], tuple[int, str]] = {
     errors.ByheartError: (400, "failed"),
     Exception: (500, "internal"),
 }
-"""The first that fits."""
+"""The first that matches applies."""
 
 
-def refusal(error: Exception, what: str, caller: Caller | None) -> JSONResponse:
+def error_response(error: Exception, what: str, caller: Caller | None) -> JSONResponse:
     headers: dict[str, str] = {}
     if isinstance(error, HTTPException):
         status, code = error.status_code, error.detail.lower().replace(" ", "_")
@@ -56,7 +45,7 @@ def refusal(error: Exception, what: str, caller: Caller | None) -> JSONResponse:
         status, code = 410, "cursor_lost"
         message = "The cursor is not of this store, or not of these rights. Read from the start."
     else:
-        status, code = next(told for kind, told in _KINDS.items() if isinstance(error, kind))
+        status, code = next(answer for kind, answer in _KINDS.items() if isinstance(error, kind))
         message = failure_text(error, what, discreet=not (caller and caller.sees_paths))
     if isinstance(error, NotSignedIn):
         headers["WWW-Authenticate"] = "Bearer"

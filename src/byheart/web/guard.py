@@ -1,4 +1,4 @@
-"""Stands before every route. A route needs credentials unless it is named here as public."""
+"""Middleware that checks the host, the origin and credentials, except on the public routes."""
 
 import re
 from collections.abc import Collection
@@ -7,8 +7,9 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from byheart.web.errors import Foreign, NotSignedIn, refusal
-from byheart.web.logins import Identity
+from byheart.auth.credentials import NotSignedIn
+from byheart.auth.logins import Identity
+from byheart.web.errors import Foreign, error_response
 from byheart.web.requests import Site
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
@@ -64,16 +65,21 @@ class Guard:
             if begun:  # a broken connection is the only way left to say so
                 raise
             caller = identity.caller if identity else None
-            answer = refusal(error, f"{scope['path']!r:.100}", caller)
+            answer = error_response(error, f"{scope['path']!r:.100}", caller)
             await answer(scope, receive, send_with_headers)
 
     def _check_source(self, headers: Headers) -> None:
         host = ",".join(headers.getlist("host")).lower()
         if host_name(host) not in self._hosts:
-            raise Foreign("Host: this server does not go by that name. Start it with `--host`.")
+            raise Foreign(
+                "The header `Host` has a name that this server does not accept. "
+                "Start the server with `--host` and that name."
+            )
         # Another port of this host is another site.
         if {*headers.getlist("origin")} - {f"http://{host}", f"https://{host}"}:
-            raise Foreign("Origin: pages of other sites may not call this server.")
+            raise Foreign(
+                "The header `Origin` is that of another site, whose pages may not use this server."
+            )
 
     async def _identify(self, path: str, headers: Headers) -> Identity | None:
         if path in PUBLIC or path.startswith(FILES):

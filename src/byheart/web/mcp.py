@@ -56,9 +56,9 @@ def _tools(request: Request) -> list[Operation]:
     """Without those that this caller could never use."""
     may_write = identity_of(request).caller.may_write
     return [
-        one
-        for one in registry.tools_in(option(request, "tools") or "")
-        if not one.needs_tree and (may_write or one.read_only or one.reads)
+        tool
+        for tool in registry.tools_in(option(request, "tools") or "")
+        if not tool.needs_tree and (may_write or tool.read_only or tool.reads)
     ]
 
 

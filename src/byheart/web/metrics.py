@@ -38,11 +38,11 @@ async def health(request: Request) -> Response:
 
 async def metrics(request: Request) -> Response:
     """Calls, failures and time by operation, and memories by project, for Prometheus."""
-    text = await in_context(request, lambda context: generate_latest(_Figures(context)))
+    text = await in_context(request, lambda context: generate_latest(_Metrics(context)))
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-class _Figures(Collector):
+class _Metrics(Collector):
     def __init__(self, context: Context) -> None:
         self._context = context
 
@@ -58,7 +58,7 @@ class _Figures(Collector):
         by = ["project_id", "project"]
         held = GaugeMetricFamily("byheart_memories", "Current memories.", labels=by)
         waiting = GaugeMetricFamily("byheart_unembedded", "Memories with no vector.", labels=by)
-        for project in (one for one in engine.projects.all() if context.may_see(one.id)):
+        for project in (known for known in engine.projects.all() if context.may_see(known.id)):
             index, labels = engine.indexes[project.id], [project.id, project.name]
             held.add_metric(labels, index.count(live()))
             waiting.add_metric(labels, index.unembedded_count())

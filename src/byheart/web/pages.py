@@ -40,7 +40,7 @@ for _type, _ending in (("text/javascript", ".js"), ("text/javascript", ".mjs")):
 
 def content_policy(page: str) -> str:
     digests = (hashlib.sha256(text.encode()).digest() for text in _IMPORT_MAP.findall(page)[:1])
-    hashes = "".join(f" 'sha256-{base64.b64encode(one).decode()}'" for one in digests)
+    hashes = "".join(f" 'sha256-{base64.b64encode(digest).decode()}'" for digest in digests)
     return _POLICY.format(hashes=hashes)
 
 

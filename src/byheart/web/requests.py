@@ -12,12 +12,12 @@ from starlette.requests import Request
 
 from byheart import limits
 from byheart.app import App, Services
+from byheart.auth.logins import Identity
 from byheart.errors import InvalidInput
 from byheart.memory.context import Caller, Context
 from byheart.operations.registry import Operation, Result
 from byheart.relay.screening import is_too_deep
 from byheart.web.errors import TooLarge
-from byheart.web.logins import Identity
 
 
 async def read_bytes(request: Request, limit: int = limits.REQUEST_BYTES) -> bytes:
@@ -108,16 +108,24 @@ def caller_of(request: Request) -> Caller:
         try:
             return replace(caller, zone=zoneinfo.ZoneInfo(name))
         except (ValueError, OSError, LookupError):
-            raise InvalidInput("X-Time-Zone: is unknown. Send a name like Europe/Paris.") from None
+            raise InvalidInput(
+                "The zone in `X-Time-Zone` is unknown. Send a name like Europe/Paris."
+            ) from None
     return caller
 
 
-async def in_context(request: Request, job: Callable[[Context], T], lane: Lane = "slow") -> T:
-    """Run `job` on a thread, as the request's caller."""
+async def in_context(
+    request: Request,
+    job: Callable[[Context], T],
+    lane: Lane = "slow",
+    *,
+    writes: bool | None = None,
+) -> T:
+    """Run `job` on a thread, as the request's caller. `writes` is as in `App.call`."""
     caller, site = caller_of(request), site_of(request)
 
     def run(_: Services) -> T:
-        with site.app.call(caller, slow=True) as context:
+        with site.app.call(caller, writes=writes, slow=True) as context:
             return job(context)
 
     return await site.work(lane, run)

@@ -25,8 +25,11 @@ TAPEDECK = {
 
 
 def operations_by_path() -> dict[str, Operation]:
-    remote = (one for one in registry.all_operations().values() if not one.needs_tree)
-    paths = {f"/api/v1/{one.name}": one for one in remote}
+    paths = {
+        f"/api/v1/{name}": operation
+        for name, operation in registry.all_operations().items()
+        if not operation.needs_tree
+    }
     return paths | {path: registry.find(name) for path, name in TAPEDECK.items()}
 
 
@@ -62,7 +65,7 @@ async def openapi(request: Request) -> Response:
 
 def document(routes: Sequence[BaseRoute]) -> Json:
     operations = operations_by_path()
-    models = [model for one in operations.values() for model in _models(one)]
+    models = [model for operation in operations.values() for model in _models(operation)]
     models.append((ErrorBody, "serialization"))
     references, schemas = TypeAdapter.json_schemas(
         [(model, mode, TypeAdapter(model)) for model, mode in dict.fromkeys(models)],
@@ -70,16 +73,18 @@ def document(routes: Sequence[BaseRoute]) -> Json:
     )
     failure = {"description": "A failure", **_content(references[ErrorBody, "serialization"])}
     paths: Json = {}
-    for route in (one for one in routes if isinstance(one, Route) and one.include_in_schema):
+    for route in routes:
+        if not (isinstance(route, Route) and route.include_in_schema):
+            continue
         entry: Json = {"responses": {"200": {"description": "The result"}, "default": failure}}
         if operation := operations.get(route.path):
-            arguments, result = (_content(references[one]) for one in _models(operation))
+            arguments, result = (_content(references[model]) for model in _models(operation))
             entry["responses"]["200"] |= result
             entry |= {
                 "operationId": route.name.replace("/", "_").replace("-", "_"),
                 "description": operation.description,
                 "tags": [operation.toolset or "manage"],
-                "parameters": [{"$ref": f"#/components/parameters/{one}"} for one in _HEADERS],
+                "parameters": [{"$ref": f"#/components/parameters/{name}"} for name in _HEADERS],
                 "requestBody": arguments,
             }
         else:

@@ -1,4 +1,4 @@
-"""The routes under /auth."""
+"""The routes under /auth: signing in and out, and the password."""
 
 from typing import Any
 
@@ -8,10 +8,10 @@ from starlette.routing import Route
 
 import byheart
 from byheart.app import Services
+from byheart.auth.credentials import network_of
+from byheart.auth.logins import Identity
 from byheart.errors import InvalidInput, NotAllowed
 from byheart.operations.arguments import Arguments, parse
-from byheart.web.credentials import network_of
-from byheart.web.logins import Identity
 from byheart.web.requests import Lane, identity_of, read_json, site_of
 
 BODY_BYTES = 16_000
@@ -32,7 +32,7 @@ async def login(request: Request) -> Response:
     """Trade a `code`, `password` or `token` for a session, which is sent as a bearer token."""
     offer = Offer.model_validate(parse(Offer, await read_json(request, BODY_BYTES)))
     if len(offer.model_fields_set) != 1:
-        raise InvalidInput("Give one of code, password and token.")
+        raise InvalidInput("Give one of `code`, `password` and `token`.")
 
     def sign_in(services: Services) -> dict[str, Any]:
         logins = services.logins
@@ -42,7 +42,7 @@ async def login(request: Request) -> Response:
             secret = logins.with_token(offer.token.strip())
         else:
             secret = logins.with_code(offer.code or "")
-        return {"session": secret, **_described(services, logins.identify(secret))}
+        return {"session": secret, **_describe_session(services, logins.identify(secret))}
 
     lane: Lane = "write" if offer.password is None else "password"
     return JSONResponse(await site_of(request).work(lane, sign_in))
@@ -51,7 +51,9 @@ async def login(request: Request) -> Response:
 async def session(request: Request) -> Response:
     """Who is signed in, and with which rights."""
     identity = identity_of(request)
-    return JSONResponse(await site_of(request).work("read", lambda it: _described(it, identity)))
+    return JSONResponse(
+        await site_of(request).work("read", lambda services: _describe_session(services, identity))
+    )
 
 
 async def logout(request: Request) -> Response:
@@ -75,9 +77,11 @@ async def password(request: Request) -> Response:
         passwords = services.logins.passwords
         asked = _needs_current(services, identity)
         if asked and not passwords.verify(change.current or "", _address(request)):
-            raise NotAllowed("current: is wrong. If it is lost, sign in with `byheart web`.")
+            raise NotAllowed(
+                "The password in `current` is wrong. If it is lost, sign in with `byheart web`."
+            )
         services.logins.after_new_password(identity, passwords.change(change.new))
-        return _described(services, identity)
+        return _describe_session(services, identity)
 
     return JSONResponse(await site_of(request).work("password", apply))
 
@@ -87,7 +91,7 @@ def _needs_current(services: Services, identity: Identity) -> bool:
     return identity.via != "link" and services.logins.passwords.stored() is not None
 
 
-def _described(services: Services, identity: Identity | None) -> dict[str, Any]:
+def _describe_session(services: Services, identity: Identity | None) -> dict[str, Any]:
     known = {"signed_in": bool(identity), "password_set": bool(services.logins.passwords.stored())}
     if identity is None:
         return known

@@ -1,4 +1,4 @@
-"""The routes that make this server a store for other byhearts."""
+"""The routes that make this server a store for byheart on other machines."""
 
 import json
 from collections.abc import Callable
@@ -60,7 +60,7 @@ class _Records(_Strict):
         try:
             return [wire.from_wire(dict(record)) for record in self.records]
         except ValueError:
-            raise InvalidInput("blob: is not base64.") from None
+            raise InvalidInput("`blob` is not base64. Encode it, and send it again.") from None
 
 
 def owner(context: Context, given: Answer) -> Answer:
@@ -70,26 +70,26 @@ def owner(context: Context, given: Answer) -> Answer:
 
 def get(context: Context, given: Answer) -> Answer:
     """The records of these `ids`."""
-    found = ScopedStore(context).get(_parsed(_Ids, given).ids)
+    found = ScopedStore(context).get(_parse(_Ids, given).ids)
     return {"records": list(map(wire.to_wire, found))}
 
 
 def changes(context: Context, given: Answer) -> Answer:
     """What changed after `cursor`."""
-    page = ScopedStore(context).changes(**dict(_parsed(_Page, given)))
+    page = ScopedStore(context).changes(**dict(_parse(_Page, given)))
     records = list(map(wire.to_wire, page.records))
     return {"records": records, "cursor": page.cursor, "more": page.more}
 
 
 def write(context: Context, given: Answer) -> Answer:
     """Write `records`, each if its parent is the stored revision."""
-    ScopedStore(context).write(_parsed(_Records, given).read())
+    ScopedStore(context).write(_parse(_Records, given).read())
     return {}
 
 
 def erase(context: Context, given: Answer) -> Answer:
     """Write `records` that are tombstones, and remove what they replace."""
-    ScopedStore(context).erase(_parsed(_Records, given).read())
+    ScopedStore(context).erase(_parse(_Records, given).read())
     return {}
 
 
@@ -103,7 +103,7 @@ def health(context: Context, given: Answer) -> Answer:
     }
 
 
-def _parsed(model: type[M], given: Answer) -> M:
+def _parse(model: type[M], given: Answer) -> M:
     try:
         return model.model_validate(given)
     except ValidationError as error:
@@ -119,7 +119,7 @@ def _route(answer: Callable[[Context, Answer], Answer], lane: Lane) -> Route:
 
         def job(context: Context) -> str:
             given = parse_object(body)
-            if len(body) > limits.REQUEST_BYTES and len(_parsed(_Records, given).records) != 1:
+            if len(body) > limits.REQUEST_BYTES and len(_parse(_Records, given).records) != 1:
                 raise TooLarge("The request is past the limit of 4 MB. Send less at a time.")
             return json.dumps(answer(context, given), separators=(",", ":"))
 

@@ -1,7 +1,6 @@
 """Downloads and uploads. The client's bytes are all that is read: no route takes a path."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,7 +16,7 @@ from byheart import limits
 from byheart.errors import InvalidInput, NotAllowed
 from byheart.memory.context import Context
 from byheart.operations.arguments import Arguments, parse
-from byheart.operations.sync import Imported
+from byheart.operations.sync import Imported, import_file
 from byheart.web.errors import TooLarge
 from byheart.web.requests import in_context
 
@@ -53,9 +52,8 @@ async def download_export(request: Request) -> Response:
     options = _options(request, ExportOptions)
 
     def begin(context: Context) -> Response:
-        _admit(context, writes=False)
         if context.caller.project and not context.project:
-            raise InvalidInput("project: there is none of that name. Choose one from the list.")
+            raise InvalidInput("There is no project of that name. Choose `project` from the list.")
         records = chosen_records(context, everything=options.everything)
         name = slug(context.project.name) if context.project and not options.everything else ""
         stem = "-".join(filter(None, ["byheart", name * name.isascii(), f"{context.now:%Y-%m-%d}"]))
@@ -65,7 +63,7 @@ async def download_export(request: Request) -> Response:
             media_type="application/x-ndjson",
         )
 
-    return await in_context(request, begin)
+    return await in_context(request, begin, writes=False)
 
 
 async def upload_import(request: Request) -> Response:
@@ -73,11 +71,14 @@ async def upload_import(request: Request) -> Response:
     from byheart.web.uploads import EncryptedFile
 
     options = _options(request, ImportOptions)
-    await in_context(request, lambda context: _admit(context, writes=True))
+    # A caller who may not write, or not see the project, is refused before the upload.
+    await in_context(request, lambda context: context.project, writes=True)
     with TemporaryDirectory(prefix="byheart-") as folder:
         path = EncryptedFile.create(Path(folder, UPLOAD))
         await _receive(request, path.append)
-        report = await in_context(request, lambda context: _imported(context, path, options))
+        report = await in_context(
+            request, lambda context: _import_upload(context, path, options), writes=True
+        )
     return Response(report.model_dump_json(), media_type="application/json")
 
 
@@ -119,11 +120,6 @@ def _options(request: Request, model: type[Given]) -> Given:
     return options
 
 
-def _admit(context: Context, *, writes: bool) -> None:
-    context.authorise(writes=writes)
-    _ = context.project  # which refuses one that the caller may not see
-
-
 def _in_chunks(lines: Iterator[bytes]) -> Iterator[bytes]:
     chunk = bytearray()
     for line in lines:
@@ -147,23 +143,22 @@ async def _receive(request: Request, write: Callable[[bytes], None]) -> None:
         await anyio.to_thread.run_sync(write, chunk)
 
 
-def _imported(context: Context, path: Path, options: ImportOptions) -> Imported:
-    from byheart.importers.sources import run_import
+def _import_upload(context: Context, path: Path, options: ImportOptions) -> Imported:
+    """Import it, and keep the temporary file's path out of the report."""
 
-    def pathless(text: str) -> str:
+    def redact(text: str) -> str:
         return text.replace(str(path), "The file")
 
     try:
-        run = run_import(
-            context, options.source, path, scope=options.scope, dry_run=options.dry_run
-        )
+        report = import_file(context, options.source, path, options.scope, options.dry_run)
     except InvalidInput as error:
-        raise InvalidInput(pathless(str(error))) from None
-    run.report.skipped = [
-        replace(one, file=UPLOAD, reason=pathless(one.reason)) for one in run.report.skipped
+        raise InvalidInput(redact(str(error))) from None
+    report.skipped = [
+        line.model_copy(update={"file": UPLOAD, "reason": redact(line.reason)})
+        for line in report.skipped
     ]
-    more = {"dry_run": options.dry_run, "archived": run.archived}
-    return Imported.of(run.report, notices=list(map(pathless, context.notices)), **more)
+    report.notices = list(map(redact, context.notices))
+    return report
 
 
 ROUTES = [

@@ -1,4 +1,4 @@
-"""Who a bearer secret stands for, and the sessions and one-time codes of the dashboard.
+"""Identifies a caller by bearer secret, and keeps the dashboard's sessions and one-time codes.
 
 A session is a bearer secret too, never a cookie: a browser sends a host's cookies to every port.
 """
@@ -10,17 +10,17 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
-from byheart.domain.records import Body
-from byheart.errors import Conflict
-from byheart.memory.context import Caller
-from byheart.memory.engine import Engine
-from byheart.web.credentials import (
+from byheart.auth.credentials import (
+    NotSignedIn,
     Passwords,
     Tokens,
     digest,
     open_keyrings,
 )
-from byheart.web.errors import NotSignedIn
+from byheart.domain.records import Body
+from byheart.errors import Conflict
+from byheart.memory.context import Caller
+from byheart.memory.engine import Engine
 
 SESSION, CODE = "login", "code"
 SESSION_PREFIX = "bhs_"
@@ -86,7 +86,7 @@ class Logins:
             unused = self._codes.remove(CODE, digest(code))
         except Conflict:
             unused = False
-        if not (found and unused and self._holds(found)):
+        if not (found and unused and self._is_valid(found)):
             raise NotSignedIn("This link has been used or has expired. Run `byheart web` again.")
         return self._open("link")
 
@@ -133,17 +133,17 @@ class Logins:
         for keyring, kind in ((self._keyring, SESSION), (self._codes, CODE)):
             grants = keyring.all(kind, Expiring).items()
             with suppress(Conflict):  # another server is doing it
-                keyring.remove(kind, *(key for key, one in grants if one.expires_at <= now))
+                keyring.remove(kind, *(key for key, grant in grants if grant.expires_at <= now))
 
     def _by_token(self, key: str) -> Identity | None:
         if self._server_token and hmac.compare_digest(key, self._server_token):
-            return Identity(self._remote(Caller(self._owner)), "token")
+            return Identity(self._restrict(Caller(self._owner)), "token")
         if self._engine.mirror and not self._engine.everyone:  # it holds one person's spaces
             return None
         token = self.tokens.with_digest(key)
-        return Identity(self._remote(token.caller()), "token", token.name) if token else None
+        return Identity(self._restrict(token.caller()), "token", token.name) if token else None
 
-    def _remote(self, caller: Caller) -> Caller:
+    def _restrict(self, caller: Caller) -> Caller:
         confined = self._engine.privacy.confined_projects()
         return replace(caller, sees_paths=False, closed_projects=frozenset(confined))
 
@@ -155,10 +155,10 @@ class Logins:
             named = session.expires_at > self._keyring.now and self._by_token(session.token)
             return Identity(named.caller, "token", named.token_name, secret) if named else None
         basis = self._basis(session.via)
-        if basis is None or not self._holds(session) or session.proof != digest(secret, basis):
+        if basis is None or not self._is_valid(session) or session.proof != digest(secret, basis):
             return None
         caller = Caller(self._owner, reads_checkouts=session.via != "token")
-        caller = self._remote(caller) if session.via == "token" else caller
+        caller = self._restrict(caller) if session.via == "token" else caller
         return Identity(caller, session.via, session=secret)
 
     def _basis(self, via: Via) -> str | None:
@@ -166,5 +166,5 @@ class Logins:
             return self.passwords.stored()
         return self._server_token if via == "token" else ""
 
-    def _holds(self, grant: Expiring) -> bool:
+    def _is_valid(self, grant: Expiring) -> bool:
         return grant.owner == self._owner and grant.expires_at > self._keyring.now

@@ -15,14 +15,25 @@ from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
 from byheart.domain.records import ACCESS, ANYONE, B, Body, Record
-from byheart.errors import InvalidInput, NotFound
+from byheart.errors import ByheartError, InvalidInput, NotFound
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine
 from byheart.projects import Projects
 from byheart.projects.names import is_path
 from byheart.stores import open_store, sqlite_path
 from byheart.stores.merge import every_record
-from byheart.web.errors import TooManyAttempts
+
+
+class NotSignedIn(ByheartError):
+    """The credentials are missing or not valid."""
+
+
+class TooManyAttempts(ByheartError):
+    def __init__(self, seconds: int) -> None:
+        super().__init__(
+            f"Too many wrong passwords. Wait {seconds} s, or run `byheart web` for a link."
+        )
+        self.seconds = seconds
 
 
 def digest(*secrets: str) -> str:
@@ -43,6 +54,8 @@ def open_keyrings(engine: Engine) -> tuple["Keyring", "Keyring"]:
 
 
 class Keyring:
+    """Credentials in a store, by kind and key."""
+
     def __init__(self, engine: Engine, location: str) -> None:
         self._engine = engine
         self._store = open_store(location)
@@ -58,7 +71,11 @@ class Keyring:
 
     def all(self, kind: str, model: type[B]) -> dict[str, B]:
         records = every_record(self._store, space=ACCESS, kinds=(kind,))
-        return {one.id.partition(":")[2]: one.read(model) for one in records if not one.erased}
+        return {
+            record.id.partition(":")[2]: record.read(model)
+            for record in records
+            if not record.erased
+        }
 
     def put(self, kind: str, key: str, body: Body) -> None:
         stored = self._record(kind, key)
@@ -66,9 +83,9 @@ class Keyring:
         self._store.write([stored.revised(body) if stored else new])
 
     def remove(self, kind: str, *keys: str) -> bool:
-        """Returns whether any was there. Of two rivals, one gets False or a Conflict."""
+        """Returns whether any was there. Of two at once, one gets False or a Conflict."""
         found = self._store.get([f"{kind}:{key}" for key in keys]).values()
-        if ended := [one.tombstone() for one in found if one.space == ACCESS and not one.erased]:
+        if ended := [old.tombstone() for old in found if old.space == ACCESS and not old.erased]:
             self._store.write(ended)
         return bool(ended)
 
@@ -140,7 +157,7 @@ class Passwords:
             return None
         self._throttle.attempt(address)
         try:
-            self._hasher.verify(stored, _as_typed_anywhere(offered))
+            self._hasher.verify(stored, _normalize(offered))
         except VerifyMismatchError:
             return None
         self._throttle.forgive(address)
@@ -149,13 +166,16 @@ class Passwords:
     def change(self, new: str) -> str:
         """Returns the new hash."""
         if not SHORTEST <= len(new) <= LONGEST:
-            raise InvalidInput(f"new: a password has {SHORTEST} to {LONGEST} characters.")
-        hashed = self._hasher.hash(_as_typed_anywhere(new))
+            raise InvalidInput(
+                f"The password in `new` must have {SHORTEST} to {LONGEST} characters."
+            )
+        hashed = self._hasher.hash(_normalize(new))
         self._keyring.put(PASSWORD_KIND, self._key, Password(hash=hashed))
         return hashed
 
 
-def _as_typed_anywhere(password: str) -> str:
+def _normalize(password: str) -> str:
+    """Keyboards differ in how they encode the same letter."""
     return unicodedata.normalize("NFKC", password)
 
 
@@ -200,11 +220,15 @@ class Tokens:
     ) -> tuple[str, Token]:
         """The secret, which is never shown again. `projects` are folders, names or ids."""
         if not _NAME.fullmatch(name):
-            raise InvalidInput("name: use up to 100 letters, digits and . _ @ + -, such as ana.")
+            raise InvalidInput(
+                "`name` must be 1 to 100 letters, digits and . _ @ + -, such as ana."
+            )
         if owner is not None and not (0 < len(owner) <= 100 and owner.isprintable()):
-            raise InvalidInput("owner: use 1 to 100 printable characters.")
+            raise InvalidInput("`owner` must be 1 to 100 printable characters.")
         if any(token.name.casefold() == name.casefold() for token in self.all()):
-            raise InvalidInput(f"name: there is a token `{name}`. Revoke it, or use another name.")
+            raise InvalidInput(
+                f"There is a token {name!r} already. Revoke it, or use another name."
+            )
         token = Token(
             name=name,
             owner=owner or name,
@@ -227,7 +251,7 @@ class Tokens:
         tokens = self._keyring.all(TOKEN_KIND, Token).items()
         keys = [key for key, token in tokens if token.name.casefold() == name.casefold()]
         if not keys:
-            raise NotFound(f"name: there is no token {name!r:.110}. See `byheart token list`.")
+            raise NotFound(f"There is no token {name!r:.110}. See `byheart token list`.")
         for key in keys:
             self._keyring.remove(TOKEN_KIND, key)
 
@@ -249,6 +273,6 @@ def refuse_weak(token: str) -> None:
         or not _BEARER.fullmatch(token)
     ):
         raise InvalidInput(
-            f"token: should be {SHORTEST_TOKEN} to 500 random letters, digits or . _ ~ + / = -. "
+            f"The token must be {SHORTEST_TOKEN} to 500 random letters, digits or . _ ~ + / = -. "
             "Make one with `openssl rand -hex 24`, or use `byheart token create`."
         )

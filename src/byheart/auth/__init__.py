@@ -1,0 +1,1 @@
+"""Who may use the HTTP server: tokens, the password and dashboard sessions."""
