@@ -66,12 +66,12 @@ STEPS = [
 
 
 def run_step(number: int, root: Path) -> None:
-    from byheart.operations import registry
+    from byheart import catalog
     from byheart.sync import folder  # noqa: F401  (imports are not timed)
 
     _, machine, step = STEPS[number]
     with opened(root, machine) as client:
-        registry.all_operations()
+        catalog.all_operations()
         wall, cpu = time.perf_counter(), time.process_time()
         step(client, root)
         print(time.perf_counter() - wall, time.process_time() - cpu)

@@ -20,7 +20,7 @@ from interfaces import INTERFACES, timed
 from support.front_doors import git  # in tests/, which `interfaces` puts on the path
 
 import byheart
-from byheart.operations import registry
+from byheart import catalog
 from byheart.relay import daemons
 from byheart.settings import load_settings
 
@@ -162,7 +162,7 @@ def tool_rows(texts: list[str], size: int, issues: int, through: str) -> Iterato
 
 
 def is_local(tool: str, arguments: dict[str, Any]) -> bool:
-    return registry.find(tool).needs_tree or "working_dir" in arguments
+    return catalog.find(tool).needs_tree or "working_dir" in arguments
 
 
 def detection_rows(root: Path) -> Iterator[Row]:

@@ -8,10 +8,11 @@ from typing import Any, get_args, get_type_hints
 import click
 from pydantic import BaseModel
 
+from byheart.catalog import all_operations, tools_in
 from byheart.cli import all_sections, commands
 from byheart.cli.options import TABLE
 from byheart.operations.arguments import plain_schema
-from byheart.operations.registry import TOOLSETS, Command, Operation, all_operations, tools_in
+from byheart.operations.registry import TOOLSETS, Command, Operation
 from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
 from byheart.settings import Settings, aimem
 from byheart.settings.fields import format_value

@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from byheart import catalog
 from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput
 from byheart.memory.context import Caller
 from byheart.memory.engine import system_clock
 from byheart.memory.write import embeds_in_background
-from byheart.operations import registry
 from byheart.operations.erasure import Forgotten
 from byheart.operations.notes import Recalled, Remembered, RememberedMany
 from byheart.operations.registry import Result
@@ -80,7 +80,7 @@ class Client:
         self.close()
 
     def _run(self, expected: type[R], name: str, arguments: Mapping[str, Any]) -> R:
-        result = registry.find(name).run(self._app, self._caller, arguments)
+        result = catalog.find(name).run(self._app, self._caller, arguments)
         assert isinstance(result, expected)
         return result
 

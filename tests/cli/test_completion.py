@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from support.front_doors import BYHEART, PATIENCE_SECONDS, cli, shell
 
-from byheart.operations.registry import all_operations
+from byheart.catalog import all_operations
 
 # `compopt` works only inside a real completion, so here it tells what it was asked.
 PRESS_TAB = """

@@ -12,8 +12,9 @@ from support.front_doors import BYHEART, PATIENCE_SECONDS
 from support.install import install, write
 from support.web import serving
 
+from byheart import catalog
 from byheart.hooks.dialects import DIALECTS
-from byheart.operations import guidance, registry
+from byheart.operations import guidance
 
 pytestmark = pytest.mark.clients
 
@@ -243,7 +244,7 @@ def test_the_inspector_lists_and_calls_the_tools(run, project):
         return json.loads(run("mcp-inspector", "--cli", *server, "--method", *words).stdout)
 
     listed = [tool["name"] for tool in inspect("tools/list")["tools"]]
-    assert listed == [tool.name for tool in registry.tools_in("all")]
+    assert listed == [tool.name for tool in catalog.tools_in("all")]
     saved = inspect("tools/call", "--tool-name", "remember", "--tool-arg", f"content={RULE}")
     assert saved["content"][0]["text"].startswith("created m_")
     found = inspect("tools/call", "--tool-name", "recall", "--tool-arg", "query=seed")

@@ -54,7 +54,7 @@ def test_by_tags_means_any_tag_and_forgetting_reaches_the_archive(memory):
     assert contents(memory.recall(ids=ids)) == UNLIKE[3:]
     assert len(memory.recall(tags="a", project="other")) == 1
     for tool in ("recall_by_tags", "forget_by_tags"):
-        with pytest.raises(InvalidInput, match="tags: is empty"):
+        with pytest.raises(InvalidInput, match="`tags` is empty"):
             memory.call(tool, tags=[" "])
 
 

@@ -40,7 +40,7 @@ def test_a_search_outside_any_project_asks_for_one(memory, monkeypatch):
     put(memory, None, "the plan", project="blog")
     monkeypatch.chdir("/")
     with byheart.open() as client:
-        with pytest.raises(InvalidInput, match="project: none is open"):
+        with pytest.raises(InvalidInput, match="No project is open"):
             client.call("search_context", searchQuery="plan")
         assert client.call("search_context", searchQuery="plan", project="blog").count == 1
 

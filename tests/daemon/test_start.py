@@ -3,11 +3,13 @@
 import subprocess
 import sys
 
+from byheart import catalog
+
 DEFAULT_START = """
 import sys
 import byheart.daemon.listener, byheart.mcp.server
-from byheart.operations import registry
-registry.tools_in(""), registry.find("recall")
+from byheart import catalog
+catalog.tools_in(""), catalog.find("recall")
 print(*sys.modules)
 """
 
@@ -15,4 +17,9 @@ print(*sys.modules)
 def test_a_default_start_imports_neither_the_web_nor_the_other_servers_tools():
     run = subprocess.run([sys.executable, "-c", DEFAULT_START], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert {"byheart.compat.tapedeck", "byheart.web"} & set(run.stdout.split()) == set()
+    assert {"byheart.compat", "byheart.web"} & set(run.stdout.split()) == set()
+
+
+def test_the_default_list_holds_every_core_tool():
+    everything = catalog.all_operations().values()
+    assert catalog.tools_in("") == [tool for tool in everything if tool.toolset == "core"]

@@ -9,8 +9,8 @@ import click
 import pytest
 from support.front_doors import cli, cli_json, git
 
+from byheart.catalog import all_operations
 from byheart.cli import commands
-from byheart.operations.registry import all_operations
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]

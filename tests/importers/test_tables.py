@@ -7,8 +7,8 @@ import pytest
 from support.front_doors import cli, contents, eventually
 from support.importers import bring, counts, json_lines, live, notes, write
 
+from byheart import catalog
 from byheart.errors import InvalidInput
-from byheart.operations import registry
 
 CSV = 'content,tags,date\n"Café, then\ntea",a,2024-05-28\nPlain,b,2024-05-28\n'
 ROWS = [
@@ -104,7 +104,7 @@ def test_progress_rises_to_the_end(memory, tmp_path):
     shares = []
     rows = ({"content": f"Note {number} " + "x " * 20} for number in range(4500))
     arguments = {"source": "jsonl", "path": json_lines(tmp_path / "n", *rows), "dry_run": True}
-    registry.find("import_from").run(memory._app, memory._caller, arguments, shares.append)
+    catalog.find("import_from").run(memory._app, memory._caller, arguments, shares.append)
     assert 0.3 < shares[0] < 0.6 < shares[1] < 1 and shares == sorted(shares)
 
 

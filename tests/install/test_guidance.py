@@ -2,7 +2,8 @@
 
 import re
 
-from byheart.operations import guidance, registry
+from byheart import catalog
+from byheart.operations import guidance
 
 RULE = "Run `make seed` only with `DB=scratch`: it wipes its database."
 
@@ -41,7 +42,7 @@ def test_a_client_without_hooks_gets_the_briefing_and_the_rules(connect):
 
 
 def test_the_guidance_names_only_what_exists():
-    tools = registry.tools_in("")
+    tools = catalog.tools_in("")
     known = {tool.name for tool in tools} | {n for t in tools for n in t.arguments.model_fields}
     assert set(re.findall(r"`([a-z_]+)[`=]", guidance.SKILL + guidance.WRAP_UP)) <= known
 

@@ -8,11 +8,11 @@ from support.front_doors import files_holding
 from support.mirror import episodes, in_database, level
 from support.tiny_model import write_tiny_model
 
+from byheart.catalog import all_operations
 from byheart.consolidation.phases import Request
 from byheart.consolidation.summaries import Compression
 from byheart.errors import ByheartError
 from byheart.hooks.capture import capture_turn
-from byheart.operations.registry import all_operations
 
 pytestmark = pytest.mark.databases
 

@@ -13,6 +13,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
+from byheart import catalog
 from byheart.consolidation.state import PLANS, next_time
 from byheart.daemon import host as hooks
 from byheart.errors import ByheartError
@@ -22,7 +23,6 @@ from byheart.hooks.dialects import DIALECTS
 from byheart.importers.sources import SOURCES
 from byheart.install.jsonc import Jsonc, comments_in
 from byheart.memory.triggers import current_triggers, guards_in, named_triggers
-from byheart.operations import registry
 from byheart.relay import link
 from byheart.relay.screening import screen_line
 from byheart.settings import load_settings
@@ -115,7 +115,7 @@ def unstalled(cpu_seconds=30):
 def call(host, name, **arguments):
     caller = host.app.local_caller()
     with suppress(ByheartError):
-        return registry.find(name).run(host.app, caller, arguments)
+        return catalog.find(name).run(host.app, caller, arguments)
 
 
 def prepare(host):

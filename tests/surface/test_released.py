@@ -14,8 +14,9 @@ from support.front_doors import cli, shell
 
 import byheart
 from byheart import errors
+from byheart.catalog import all_operations, tools_in
 from byheart.cli import commands
-from byheart.operations.registry import TOOLSETS, all_operations, tools_in
+from byheart.operations.registry import TOOLSETS
 from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
 from byheart.settings import load_settings
 from byheart.web.app import all_routes

@@ -4,8 +4,9 @@ import pytest
 from support.front_doors import cli, contents, git
 from support.team import RULE
 
+from byheart import catalog
 from byheart.errors import ByheartError
-from byheart.operations import guidance, registry
+from byheart.operations import guidance
 
 GUARD = f"---\nguards:\n- command: make seed\ntags: rule\n---\n{RULE}\n"
 ORDER = """---
@@ -129,7 +130,7 @@ def test_a_teammates_note_stays_inside_the_wrapper(author, mate):
 
 def test_an_agent_proposes_and_the_user_decides(author):
     assert "for-team" in guidance.INSTRUCTIONS
-    tools = {tool.name for tool in registry.tools_in("all")}
+    tools = {tool.name for tool in catalog.tools_in("all")}
     assert tools.isdisjoint({"share", "unshare", "approve", "trust"})
     author.memory.remember("Lunch is at noon", tags=["for-team"])
     proposed = author.memory.remember(RULE, tags=["for-team", "rule"], guard=True)

@@ -78,7 +78,7 @@ def test_nothing_else_imports_the_web_app():
     script = (
         "import sys, byheart.daemon.listener, byheart.cli\n"
         "byheart.cli.commands.main(['--help'], standalone_mode=False)\n"
-        "byheart.operations.registry.all_operations()\n"
+        "byheart.catalog.all_operations()\n"
         "assert not {'byheart.web', 'uvicorn', 'argon2'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", script], check=True, stdout=subprocess.DEVNULL)

@@ -9,7 +9,7 @@ import pytest
 from support.front_doors import PATIENCE_SECONDS
 from support.web import every_route
 
-from byheart.operations import registry
+from byheart import catalog
 
 OPEN = {"/", "/health", "/auth/login", "/auth/session", "/static/index.html"}
 OPEN |= {"/locales/{code}.json"}
@@ -50,7 +50,7 @@ def test_another_site_is_refused_everywhere_even_with_a_token(site, headers):
 
 def test_what_needs_a_working_tree_is_no_route(site):
     client = site.sign_in()
-    local = {name for name, one in registry.all_operations().items() if one.needs_tree}
+    local = {name for name, one in catalog.all_operations().items() if one.needs_tree}
     assert {"share", "approve", "trust", "export", "import_from", "sync", "readme"} <= local
     assert {client.ask(name).status_code for name in local} == {404}
 

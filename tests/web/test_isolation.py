@@ -10,13 +10,13 @@ from support.front_doors import Clock, git
 from support.stores import read_on
 from support.web import every_route, serving
 
+from byheart import catalog
 from byheart.domain.records import Memory, Record, episode_space
 from byheart.errors import ByheartError, NotAllowed, StoreError
 from byheart.memory.context import Caller, Context
 from byheart.memory.drafts import draft
 from byheart.memory.usage import Links
 from byheart.memory.write import remember_silently
-from byheart.operations import registry
 from byheart.operations.arguments import plain_schema
 from byheart.operations.registry import failure_text
 from byheart.stores import open_store
@@ -39,7 +39,7 @@ class World:
 
     def run(self, owner, folder, operation, /, **arguments):
         caller = Caller(owner, folder)
-        return registry.find(operation).run(self.site.app, caller, arguments)
+        return catalog.find(operation).run(self.site.app, caller, arguments)
 
     def hide(self, folder, round):
         """Notes, work and sessions in the other project, and what is bob's own in both."""
@@ -101,7 +101,7 @@ def values(field, text):
 def attempts(world, *, reading=False):
     """Calls that put each probe in each argument, beside itself or beside what is ana's own."""
     for operation in dict.fromkeys(one.name for one in operations_by_path().values()):
-        operation = registry.find(operation)
+        operation = catalog.find(operation)
         schema = plain_schema(operation.arguments)
         fields, required = schema["properties"], schema.get("required", [])
         actions = [{"action": one} for one in fields.get("action", {}).get("enum", ())] or [{}]

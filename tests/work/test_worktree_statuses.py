@@ -1,13 +1,13 @@
 import pytest
 
+from byheart import catalog
 from byheart.errors import NotFound
 from byheart.memory.context import Caller
-from byheart.operations import registry
 
 
 def test_a_caller_without_a_worktree_reads_and_edits_only_the_owners_statuses(memory):
     def run(owner, name, **arguments):
-        return registry.find(name).run(memory._app, Caller(owner, project="shop"), arguments)
+        return catalog.find(name).run(memory._app, Caller(owner, project="shop"), arguments)
 
     memory.call("status", state={"current_task": "refunds", "is_blocked": True})
     me = memory._app.engine.settings.owner

@@ -179,7 +179,7 @@ def _project_root() -> Path:
 
 
 def _parse_toolsets(tools: str | None) -> str | None:
-    from byheart.operations.registry import tools_in
+    from byheart.catalog import tools_in
 
     if tools is None:
         return None

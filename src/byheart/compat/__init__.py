@@ -1,1 +1,4 @@
-"""The tools of five other memory servers, as views of byheart. The core never imports them."""
+"""Other memory servers' tools, as views of byheart's own model. The core never imports them.
+
+Where such a tool is byheart's own feature too, as scanning is, it is in `operations`.
+"""

@@ -93,7 +93,9 @@ Words = Mapping[str, str]
 def draft_readme(facts: Facts, lang: str, sections: Collection[str]) -> str:
     writers = {"header": _header, "tools": _tools, "deps": _dependencies}
     words = PHRASES[lang]
-    blocks = [one for name in writers if name in sections for one in writers[name](facts, words)]
+    blocks = [
+        block for name in writers if name in sections for block in writers[name](facts, words)
+    ]
     return mask_secrets("".join(f"{block}\n\n" for block in blocks if block).removesuffix("\n"))[0]
 
 
@@ -122,7 +124,9 @@ def _header(facts: Facts, words: Words) -> Iterator[str]:
         "frameworks": ", ".join(facts.frameworks),
     }
     label = words["labelled"].format
-    yield "\n".join(f"- {label(words[key], _text(one))}" for key, one in values.items() if one)
+    yield "\n".join(
+        f"- {label(words[key], _text(value))}" for key, value in values.items() if value
+    )
     folders = []
     for folder in facts.layout:
         about = filter(None, [folder.language, label(words["files"], folder.files)])
@@ -164,7 +168,7 @@ def _code(text: str) -> str:
 
 
 @dataclass(frozen=True)
-class Difference:
+class ReadmeComparison:
     status: str
     path: str
     missing_tools: list[str]
@@ -172,25 +176,25 @@ class Difference:
     version_match: bool | None
 
 
-def compare_readme(tree: Path, facts: Facts, lang: str) -> Difference:
+def compare_readme(tree: Path, facts: Facts, lang: str) -> ReadmeComparison:
     name = "README.md" if lang == "en" else f"README.{lang}.md"
-    file = _found(tree, name)
+    file = _find_file(tree, name)
     text = _read(file) if file else ""
     tools, plain = tools_of(facts), one_line(text)
-    missing = [one for names in tools.values() for one in names[:LISTED] if not _has(plain, one)]
-    known = {one for names in tools.values() for one in names}
+    missing = [tool for names in tools.values() for tool in names[:LISTED] if not _has(plain, tool)]
+    known = {tool for names in tools.values() for tool in names}
     listed = _listed_under({PHRASES[lang][key].casefold() for key in tools}, text)
     version = facts.version and facts.version.removeprefix("v")
-    return Difference(
+    return ReadmeComparison(
         "exists" if file else "missing",
         file.relative_to(tree).as_posix() if file else name,
         missing,
-        [one for one in dict.fromkeys(listed) if one not in known],
+        [tool for tool in dict.fromkeys(listed) if tool not in known],
         _has(plain, version) or _has(plain, f"v{version}") if version else None,
     )
 
 
-def _found(tree: Path, name: str) -> Path | None:
+def _find_file(tree: Path, name: str) -> Path | None:
     files = (file for folder in (tree, tree / "docs") for file in sorted(folder.glob("[Rr]*")))
     named = (file for file in files if file.name.casefold() == name.casefold() and file.is_file())
     return next((file for file in named if file.resolve().is_relative_to(tree)), None)
@@ -221,12 +225,9 @@ def _listed_under(headings: set[str], text: str) -> Iterator[str]:
             yield from map(one_line, code[:1])
 
 
-__all__ = ["compare_readme", "draft_readme", "scan_checkout"]
-
-
 def scan_checkout(context: Context) -> tuple[Path, Facts]:
     if (tree := context.working_tree) is None:
-        raise InvalidInput("project: has no folder here to describe. Pass its folder as `project`.")
+        raise InvalidInput("The project has no folder here to describe. Give it as `project`.")
     facts = scan(tree, ignore=context.engine.settings.ignore_patterns)
     for gap in facts.gaps:
         context.notice(gap)
@@ -277,12 +278,14 @@ def auto_save(
     """
     texts = [text for text in map(str.strip, preferences or []) if text]
     if len(texts) > PREFERENCES_AT_ONCE:
-        raise InvalidInput(f"preferences: is past the limit of {PREFERENCES_AT_ONCE}. Send fewer.")
+        raise InvalidInput(f"`preferences` is past the limit of {PREFERENCES_AT_ONCE}. Send fewer.")
     tags = ["preference", *(extra_tags or [])]
     drafts = [draft(context, text, scope="user", tags=tags) for text in texts]
     saved = write.remember_silently(context, drafts) if drafts else []
-    ids = list(dict.fromkeys(one.stored.id for one in saved))
-    return AutoSaved(count=len(ids), created=sum(one.action == "created" for one in saved), ids=ids)
+    ids = list(dict.fromkeys(note.stored.id for note in saved))
+    return AutoSaved(
+        count=len(ids), created=sum(note.action == "created" for note in saved), ids=ids
+    )
 
 
 class Readme(Result):

@@ -8,6 +8,9 @@ from pydantic import Field
 
 from byheart.compat.aimem import chunks
 from byheart.compat.aimem.sessions import Limit, Offset
+from byheart.compat.aimem.views import (
+    key_sentence,
+)
 from byheart.errors import InvalidInput
 from byheart.memory import erase
 from byheart.memory.context import Context
@@ -21,34 +24,33 @@ from byheart.operations.views import ResultPart
 from byheart.search import Filter
 from byheart.search.index import catching_up_once
 from byheart.sessions import lookup
-from byheart.sessions.lifecycle import summary_of
-from byheart.sessions.lookup import all_called, labels, live, unknown_session
+from byheart.sessions.lookup import find_all, labels, live, unknown_session
 
-Shelves = Mapping[str, Filter]
+Filters = Mapping[str, Filter]
 """What to read in each project."""
 
 
-def of_session(context: Context, id: str) -> Shelves:
-    """A session's id may be used in several projects, or only on notes."""
-    found = all_called(context, id)
+def of_session(context: Context, id: str) -> Filters:
+    """The filters for a session, whose id may be used in several projects, or only on notes."""
+    found = find_all(context, id)
     context.session_key = found[0].key if found else None
-    shelves = {space: live(labels([id])) for space in context.spaces("project")}
-    shelves |= {one.project.id: one.own() for one in found}
-    if not found and not count_tapes(context, shelves):
+    filters = {space: live(labels([id])) for space in context.spaces("project")}
+    filters |= {handle.project.id: handle.own() for handle in found}
+    if not found and not count_tapes(context, filters):
         raise unknown_session(id)
-    return shelves
+    return filters
 
 
-def recent(context: Context) -> Shelves:
-    """The project that was named, or else the current one and those that have no folder."""
+def recent(context: Context) -> Filters:
+    """The filters for the named project, or else the current one and those with no folder."""
     spaces = context.spaces("project")
     if not context.caller.project:
-        spaces += [one.id for one in context.engine.projects.all() if not one.checkouts]
+        spaces += [project.id for project in context.engine.projects.all() if not project.checkouts]
     return dict.fromkeys(filter(context.may_see, spaces), live())
 
 
-def count_tapes(context: Context, shelves: Shelves) -> int:
-    return sum(context.engine.indexes[space].count(one) for space, one in shelves.items())
+def count_tapes(context: Context, filters: Filters) -> int:
+    return sum(context.engine.indexes[space].count(wanted) for space, wanted in filters.items())
 
 
 FOUND = 10
@@ -77,20 +79,20 @@ class Tapes(Result):
     @classmethod
     def of(cls, context: Context, found: list[SearchHit], **more: int | None) -> Self:
         zone, projects = context.caller.zone, context.engine.projects
-        spaces = {one.stored.space for one in found}
+        spaces = {hit.stored.space for hit in found}
         names = {space: project.name for space in spaces if (project := projects.get(space))}
         views = [
             Tape(
-                id=one.stored.id,
-                text=one.stored.memory.text,
-                tags=one.stored.memory.tags,
-                project=names[one.stored.space],
-                sessionId=one.stored.memory.session,
-                createdAt=one.stored.memory.created_at.astimezone(zone),
-                updatedAt=one.stored.memory.updated_at.astimezone(zone),
-                marks=one.marks,
+                id=hit.stored.id,
+                text=hit.stored.memory.text,
+                tags=hit.stored.memory.tags,
+                project=names[hit.stored.space],
+                sessionId=hit.stored.memory.session,
+                createdAt=hit.stored.memory.created_at.astimezone(zone),
+                updatedAt=hit.stored.memory.updated_at.astimezone(zone),
+                marks=hit.marks,
             )
-            for one in found
+            for hit in found
         ]
         return cls.model_validate({"tapes": views, "count": len(views), **more})
 
@@ -133,14 +135,14 @@ def search_context(
 ) -> Tapes:
     """Search a project's tapes by meaning and keyword: up to 10, the best first."""
     if not (context.caller.project or context.workspace):
-        raise InvalidInput("project: none is open. Pass the one to search, a name or a folder.")
+        raise InvalidInput("No project is open. Give the one to search as `project`.")
     wanted = lookup.live(tuple(f"tag:{tag.strip()}" for tag in tags or ()))
     found = resolve_and_annotate(
         context, chunks.search(context, "searchQuery", searchQuery, wanted, FOUND)
     )
-    note_use(context, [one.stored for one in found], link=True)
+    note_use(context, [hit.stored for hit in found], link=True)
     if order == "recent":
-        found.sort(key=lambda one: one.stored.memory.updated_at, reverse=True)
+        found.sort(key=lambda hit: hit.stored.memory.updated_at, reverse=True)
     return Tapes.of(context, found)
 
 
@@ -152,7 +154,7 @@ def get_session_summary(context: Context, sessionId: str) -> TapeSummary:
     return TapeSummary(
         sessionId=sessionId,
         tapeCount=len(memories),
-        messages=[summary_of(memory.text[:2000]) for memory in memories[-MESSAGES:]],
+        messages=[key_sentence(memory.text[:2000]) for memory in memories[-MESSAGES:]],
         tags=sorted({tag for memory in memories for tag in memory.tags}),
         createdAt=memories[0].created_at.astimezone(zone) if memories else None,
         updatedAt=max((memory.updated_at.astimezone(zone) for memory in memories), default=None),
@@ -165,12 +167,12 @@ def continue_session(
     context: Context, sessionId: str, offset: Offset = 0, limit: Limit = 100
 ) -> TapePage:
     """Read every tape of a session in full, oldest first. Pass `nextOffset` to read on."""
-    shelves = of_session(context, sessionId)
-    page, size = by_date(context, shelves, limit, offset, newest_first=False), 0
+    filters = of_session(context, sessionId)
+    page, size = by_date(context, filters, limit, offset, newest_first=False), 0
     for number, stored in enumerate(page):
         if (size := size + len(stored.memory.text)) > PAGE_CHARACTERS and number:
             del page[number:]
-    return TapePage.at(context, page, offset, count_tapes(context, shelves))
+    return TapePage.at(context, page, offset, count_tapes(context, filters))
 
 
 @operation("tapes", destructive=True, idempotent=True, aliases={"id": "tapeId"})
@@ -178,7 +180,7 @@ def delete_tape(context: Context, tapeId: str) -> DeletedTape:
     """Erase a tape for good, from the store's files too."""
     erasure = erase.forget(context, [tapeId])
     if erasure.not_found:
-        context.notice("There is no such tape. Find its id with search_context.")
+        context.notice("There is no such tape. Find its id with `search_context`.")
     return DeletedTape(id=tapeId, deleted=not erasure.not_found, copies=erasure.copies)
 
 
@@ -188,6 +190,6 @@ def unwind(
     context: Context, count: Annotated[int, Field(ge=1, le=1000)] = 10, offset: Offset = 0
 ) -> TapePage:
     """Read the newest tapes in full, for export. `byheart unwind DIR` writes them as Markdown."""
-    shelves = recent(context)
-    page = by_date(context, shelves, count, offset, newest_first=True)
-    return TapePage.at(context, page, offset, count_tapes(context, shelves))
+    filters = recent(context)
+    page = by_date(context, filters, count, offset, newest_first=True)
+    return TapePage.at(context, page, offset, count_tapes(context, filters))

@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import byheart
+from byheart import catalog
 from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput
 from byheart.hooks.core import CATCH_UP_SECONDS, respond
 from byheart.hooks.dialects import dialect_of, parse
-from byheart.operations import registry
 from byheart.operations.registry import failure_text
 from byheart.relay import link
 from byheart.runtime.system import usable_cores
@@ -71,7 +71,7 @@ class Host:
             return {"output": self._answer_hook(request)}
         if request["kind"] == "call":
             caller = app.local_caller(Path(request["folder"]), request["zone"])
-            result = registry.find(request["name"]).run(app, caller, request["arguments"], progress)
+            result = catalog.find(request["name"]).run(app, caller, request["arguments"], progress)
             return {"text": result.text(), "data": result.model_dump(mode="json")}
         if request["kind"] == "embed_in_background":
             with app.call(app.local_caller(Path(request["folder"])), wait=0) as context:
@@ -108,7 +108,7 @@ class Host:
         try:
             if folder and not Path(folder).is_dir():
                 raise InvalidInput(f"There is no folder {folder}. Correct `--project-dir`.")
-            tools = registry.tools_in(request["tools"])
+            tools = catalog.tools_in(request["tools"])
             caller = self.app.local_caller(Path(folder or request["folder"]), request["zone"])
         except ByheartError as error:
             link.send(connection, {"error": str(error)})

@@ -3,8 +3,13 @@
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import Literal
 
 from byheart.domain.records import Memory
+
+Importance = Literal["low", "medium", "high"]
+IMPORTANCE: dict[str, float] = {"low": 0.5, "medium": 0.7, "high": 0.9}
+"""The importance that each of the three words stands for."""
 
 _BY_TYPE = {
     "Decision": 0.30,

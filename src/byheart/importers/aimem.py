@@ -18,6 +18,7 @@ from pydantic import (
 )
 from pydantic_core import from_json
 
+from byheart.domain.importance import IMPORTANCE
 from byheart.errors import InvalidInput
 from byheart.importers.input import untouched
 
@@ -58,6 +59,16 @@ class AimemChunk(_Row):
         None, validation_alias=AliasChoices("created_at", "timestamp")
     )
     updated_at: Moment | None = None
+
+    def memory_fields(self) -> dict[str, Any]:
+        """The source is the old id, so that no import brings it in twice, or back once erased."""
+        return {
+            "form": "tape",
+            "importance": IMPORTANCE.get(self.importance.lower(), IMPORTANCE["medium"]),
+            "created_at": self.created_at,
+            "updated_at": self.updated_at,
+            "source": f"aimem:{self.session_id}:{self.id}",
+        }
 
 
 class AimemSession(_Row):

@@ -10,11 +10,11 @@ from typing import Any, get_args
 from pydantic_core import from_json
 
 from byheart import limits
+from byheart.domain.importance import IMPORTANCE
 from byheart.domain.records import MemoryType
 from byheart.errors import InvalidInput
 from byheart.importers.input import Row
 from byheart.memory.context import Scope
-from byheart.sessions.lifecycle import IMPORTANCE
 from byheart.text.dates import parse_moment
 
 NAMES = {

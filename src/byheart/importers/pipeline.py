@@ -27,7 +27,7 @@ from byheart.projects import Project
 from byheart.projects.names import is_path
 from byheart.runtime.files import expand_home
 from byheart.search import Filter
-from byheart.sessions.lookup import roster_of
+from byheart.sessions.lookup import sessions_of
 from byheart.work import status
 from byheart.work.board import (
     CONTENT_CHARACTERS,
@@ -343,7 +343,7 @@ def add_session(run: ImportRun, project: str | None, session: Session) -> None:
     context, scope = run.place(project)
     safe = made_safe(context, {"session": session.id, "title": session.name})
     if scope == "project" and not run.dry_run:
-        roster = roster_of(context, context.require_project().id)
+        roster = sessions_of(context, context.require_project().id)
         if not roster.get(safe["session"]):
             named = session.model_copy(update={"id": safe["session"], "name": safe["title"]})
             roster.save([named], context.caller.owner)

@@ -12,7 +12,6 @@ from typing import Any, TypeVar, get_args
 from pydantic import ValidationError
 
 from byheart import limits
-from byheart.compat.aimem.sessions import chunk_fields
 from byheart.domain.sessions import Session, SessionType
 from byheart.domain.work import Issue, Task
 from byheart.errors import InvalidInput
@@ -210,7 +209,7 @@ def aimem(run: ImportRun, path: Path) -> None:
         run.where = (str(path), number, "chunk")
         if (id := chunk.session_id or "aimem") not in homes:
             take_session(AimemSession(id=id, created_at=chunk.created_at))
-        run.add(ImportedNote(chunk.content, {**chunk_fields(chunk), "session": id}, homes[id]))
+        run.add(ImportedNote(chunk.content, {**chunk.memory_fields(), "session": id}, homes[id]))
 
     run.each(file.sessions(), take_session)
     run.each(enumerate(file.chunks(), 1), take)

@@ -17,11 +17,12 @@ from mcp.server.lowlevel import Server
 from mcp.shared.exceptions import MCPError
 
 import byheart
+from byheart import catalog
 from byheart.app import App
 from byheart.errors import ByheartError, NotFound
 from byheart.locales import Language
 from byheart.memory.context import Caller
-from byheart.operations import guidance, registry
+from byheart.operations import guidance
 from byheart.operations.arguments import listing_schema, plain_schema
 from byheart.operations.registry import Operation, Result, failure_text
 
@@ -212,7 +213,7 @@ def build_server(
 def server_at(backend: ToolBackend, language: Language | None) -> Server[Any]:
     async def brief(request: Request, project: str | None) -> str:
         try:
-            result = await backend.run(request, registry.find("briefing"), {"project": project})
+            result = await backend.run(request, catalog.find("briefing"), {"project": project})
         except Exception as error:
             text = failure_text(error, "briefing", discreet=backend.redacts_errors(request))
             raise ByheartError(text) from error
@@ -227,7 +228,7 @@ def server_at(backend: ToolBackend, language: Language | None) -> Server[Any]:
         request: Request, params: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            operation = registry.find(params.name)
+            operation = catalog.find(params.name)
             if operation.toolset is None:
                 raise NotFound(f"{operation.name} is not a tool. Use `byheart call`.")
             result = await backend.run(request, operation, params.arguments or {})
@@ -255,7 +256,7 @@ def server_at(backend: ToolBackend, language: Language | None) -> Server[Any]:
 
 @cache
 def _tool(name: str) -> types.Tool:
-    operation = registry.find(name)
+    operation = catalog.find(name)
     return types.Tool(
         name=name,
         description=operation.description,

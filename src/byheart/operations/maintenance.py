@@ -1,11 +1,14 @@
 """Operations that check the store, and build its vectors and indexes."""
 
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from byheart.consolidation.relevance import ids_in
 from byheart.errors import ModelUnavailable
 from byheart.memory.context import Context
 from byheart.memory.search import MODEL_MISSING, count_of, try_model
@@ -13,6 +16,7 @@ from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultFigures
 from byheart.search import Filter
 from byheart.stores import sqlite_path
+from byheart.stores.merge import every_record
 from byheart.team.access import team_spaces
 
 
@@ -104,3 +108,97 @@ def build_index(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)
     indexes, until = context.engine.indexes, time.monotonic() + seconds
     ready = (indexes[space].build(until - time.monotonic()) for space in context.every_space())
     return Indexed(is_ready=all(ready))
+
+
+ORPHANS_LISTED = 50
+REPAIR_SECONDS = 45
+
+
+@dataclass
+class IndexCheck:
+    """How the index differs from the store."""
+
+    stored: int = 0
+    orphans: list[str] = field(default_factory=list)
+    """Stored, but missing from the index or without a vector."""
+    out_of_sync: list[str] = field(default_factory=list)
+    """The spaces whose index lists other memories than the store."""
+
+
+def check_index(context: Context, spaces: Sequence[str]) -> IndexCheck:
+    check = IndexCheck()
+    for space in spaces:
+        index = context.engine.indexes[space]
+        records = every_record(context.engine.store, space=space, kinds=["memory"])
+        stored = {record.id for record in records if not record.erased}
+        indexed = set(ids_in(context, space, Filter()))
+        check.stored += len(stored)
+        check.orphans += sorted(stored - (indexed - set(index.unembedded(len(indexed)))))
+        # The store is asked again, since a memory may have been written meanwhile.
+        if stored - indexed or len(context.load(indexed - stored)) < len(indexed - stored):
+            check.out_of_sync.append(space)
+    return check
+
+
+def repair(context: Context, spaces: Sequence[str], check: IndexCheck, until: float) -> None:
+    """Rebuild the indexes that are out of sync, and embed what is missing until `until`."""
+    engine = context.engine
+    for space in check.out_of_sync:
+        engine.indexes[space].rebuild()
+    if any(engine.indexes[space].unembedded_count() for space in spaces):
+        engine.model.load()
+        engine.embed_queue.drain(spaces, until)
+        engine.embed_queue.wake(spaces)
+
+
+class Verified(ResultFigures):
+    total_storage: int
+    total_indexed: int
+    orphaned_count: int
+    orphaned_ids: list[str]
+    """The first 50."""
+    is_healthy: bool
+
+
+class Repaired(ResultFigures):
+    success: bool
+    total_storage: int
+    total_indexed: int
+    repaired: int
+    failed: int
+    is_healthy: bool
+
+
+@operation("cognition", read_only=True, slow=True)
+def verify_index(context: Context) -> Verified:
+    """Find memories that are stored but that search, or search by meaning, cannot find."""
+
+    check = check_index(context, context.spaces(episodes=True))
+    return Verified(
+        total_storage=check.stored,
+        total_indexed=check.stored - len(check.orphans),
+        orphaned_count=len(check.orphans),
+        orphaned_ids=check.orphans[:ORPHANS_LISTED],
+        is_healthy=not (check.orphans or check.out_of_sync),
+    )
+
+
+@operation("cognition", idempotent=True, slow=True)
+def repair_index(context: Context) -> Repaired:
+    """Index and embed the memories that verify_index finds."""
+
+    spaces = context.spaces(episodes=True)
+    before = check_index(context, spaces)
+    repair(context, spaces, before, until=time.monotonic() + REPAIR_SECONDS)
+    after = check_index(context, spaces)
+    if after.orphans:
+        context.notice("The rest is embedded in the background. `byheart embed` waits for it.")
+    is_healthy = not (after.orphans or after.out_of_sync)
+    return Repaired(
+        success=is_healthy,
+        total_storage=after.stored,
+        total_indexed=after.stored - len(after.orphans),
+        repaired=len(set(before.orphans) - set(after.orphans)),
+        failed=len(after.orphans),
+        is_healthy=is_healthy,
+    )

@@ -1,4 +1,4 @@
-"""Declaring an operation, finding it by name, and running it for a caller."""
+"""Declaring an operation, and running it for a caller."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
-from importlib import import_module
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar, get_args, get_type_hints
 
@@ -21,7 +20,6 @@ from byheart.errors import (
     InvalidInput,
     ModelUnavailable,
     NotAllowed,
-    NotFound,
     StoreError,
 )
 from byheart.memory.context import Caller, Context
@@ -32,9 +30,9 @@ log = logging.getLogger(__name__)
 
 
 def failure_text(error: Exception, what: str, *, discreet: bool = False) -> str:
-    """A failure that nobody foresaw is also logged, with its traceback.
+    """The message for a failed call. An unexpected failure is also logged.
 
-    A discreet text names no file or database of this machine.
+    With `discreet`, it names no file or database of this machine.
     """
     if discreet and not isinstance(error, Conflict) and (part := _failed_part(error)):
         log.error("%s failed: %s", what, error, exc_info=None if part != "code" else error)
@@ -46,7 +44,7 @@ def failure_text(error: Exception, what: str, *, discreet: bool = False) -> str:
 
 
 def _failed_part(error: Exception) -> str | None:
-    """None where the fault is the caller's."""
+    """What failed on the server, or None if the fault is the caller's."""
     if isinstance(error, StoreError):
         return "store"
     if isinstance(error, ModelUnavailable):
@@ -59,27 +57,6 @@ def tell_of_outbox(context: Context) -> None:
     if mirror and context.caller.operator and (refusal := mirror.outbox().refusal()):
         context.notice(refusal)
 
-
-CORE_MODULES = ("operations.notes", "operations.erasure", "operations.work")
-"""Those with the core tools. A process that needs no other operation imports no other module."""
-
-MODULES = (
-    *CORE_MODULES,
-    "compat.aivectormemory",
-    "operations.edits",
-    "operations.reports",
-    "operations.maintenance",
-    "compat.aimem.sessions",
-    "compat.aimem.chunks",
-    "compat.aimem.metrics",
-    "compat.tapedeck",
-    "operations.projects",
-    "compat.shodh",
-    "compat.memory_service",
-    "operations.sync",
-    "operations.team",
-)
-"""The modules of this package that declare operations, in the order in which tools are listed."""
 
 Toolset = Literal["core", "sessions", "tapes", "cognition", "consolidation", "project", "manage"]
 TOOLSETS: tuple[Toolset, ...] = get_args(Toolset)
@@ -133,6 +110,8 @@ class Command:
 
 @dataclass(frozen=True)
 class Operation:
+    """A function that every surface offers: MCP, REST, the command line and the Python API."""
+
     function: Callable[..., Result]
     toolset: Toolset | None
     read_only: bool
@@ -208,8 +187,11 @@ class Operation:
         hints = get_type_hints(self.function, include_extras=True)
         _, *parameters = inspect.signature(self.function).parameters.values()
         return {
-            one.name: (hints[one.name], ... if one.default is one.empty else one.default)
-            for one in parameters
+            parameter.name: (
+                hints[parameter.name],
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
+            for parameter in parameters
         }
 
     @cached_property
@@ -220,7 +202,8 @@ class Operation:
         return None
 
 
-_declared: list[Operation] = []
+DECLARED: list[Operation] = []
+"""Those of the modules imported so far. `byheart.catalog` imports and lists them."""
 
 Function = TypeVar("Function", bound=Callable[..., Result])
 
@@ -248,38 +231,7 @@ def operation(
 
     def declare(function: Function) -> Function:
         marks = (read_only, destructive, idempotent or read_only, needs_tree, slow)
-        _declared.append(Operation(function, toolset, *marks, aliases or {}, reads, also, commands))
+        DECLARED.append(Operation(function, toolset, *marks, aliases or {}, reads, also, commands))
         return function
 
     return declare
-
-
-def all_operations() -> dict[str, Operation]:
-    return _declared_in(MODULES)
-
-
-@cache
-def _declared_in(names: tuple[str, ...]) -> dict[str, Operation]:
-    modules = [import_module(f"byheart.{name}").__name__ for name in names]
-    return {
-        declared.name: declared
-        for module in modules
-        for declared in _declared
-        if declared.function.__module__ == module
-    }
-
-
-def find(name: str) -> Operation:
-    if found := _declared_in(CORE_MODULES).get(name) or all_operations().get(name):
-        return found
-    raise NotFound(f"There is no operation {name!r:.80}. Use one of {', '.join(all_operations())}.")
-
-
-def tools_in(toolsets: str) -> list[Operation]:
-    """The core tools, and those of the toolsets named in a comma-separated list."""
-    wanted = {"core", *toolsets.casefold().replace(",", " ").split()}
-    if unknown := wanted - {"all", *TOOLSETS}:
-        raise InvalidInput(f"tools: no toolset {min(unknown)!r}. Use {', '.join(TOOLSETS)} or all.")
-    chosen = set(TOOLSETS) if "all" in wanted else wanted
-    operations = _declared_in(CORE_MODULES if chosen == {"core"} else MODULES)
-    return [found for found in operations.values() if {found.toolset, found.also} & chosen]

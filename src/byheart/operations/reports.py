@@ -1,4 +1,4 @@
-"""Operations that report: counts, the memory network, and what hooks deliver."""
+"""Operations that report: counts, the memory network, a memory's strength and deliveries."""
 
 from collections import Counter
 from datetime import date, datetime
@@ -6,14 +6,23 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from byheart.domain.importance import entities
 from byheart.domain.records import Memory, MemoryType
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.memory.history import superseded_among
-from byheart.memory.read import stale_marks
+from byheart.memory.read import resolve_and_annotate, stale_marks
 from byheart.memory.search import count_of
+from byheart.memory.usage import (
+    Tier,
+    importance,
+    links_of,
+    strength,
+    tier,
+    usage_of,
+)
 from byheart.operations.registry import Command, Result, operation
-from byheart.operations.views import ResultFigures, ResultPart
+from byheart.operations.views import Hit, ResultFigures, ResultPart
 from byheart.search import catching_up_once
 from byheart.team.access import open_for
 from byheart.text.strings import clip
@@ -233,3 +242,59 @@ def deliveries(
 def _line(one: Delivered) -> str:
     why = one.reason if one.confidence is None else f"{one.reason} {one.confidence:.0%}"
     return f"{one.at:%Y-%m-%d %H:%M:%S} {one.id} {why:11} {one.client} {one.conversation}"
+
+
+class Related(Hit):
+    link_strength: float
+    reasons: list[str]
+
+
+class Strength(Result):
+    id: str
+    tier: Tier
+    importance: float
+    strength: float
+    relevance: float
+    uses: int
+    used_at: datetime | None
+    entities: list[str]
+    links: list[Related]
+
+    def text(self) -> str:
+        head = (
+            f"{self.id} {self.tier}: importance {self.importance:.2f}, strength "
+            f"{self.strength:.2f}, relevance {self.relevance:.2f}, uses {self.uses}"
+        )
+        links = (
+            f"{link.link_strength:.2f} {link.text()}\n    {'; '.join(link.reasons)}"
+            for link in self.links
+        )
+        return "\n".join([head, *links])
+
+
+@operation("manage", read_only=True)
+def memory_strength(context: Context, id: str) -> Strength:
+    """Show one memory's tier, strength and uses, and the notes that it is linked to, with why."""
+    from byheart.consolidation.relevance import relevance
+    from byheart.consolidation.summaries import Vocabulary, reasons
+
+    engine, memory, now = context.engine, context.require(id).memory, context.now
+    usage, links = usage_of(context, [id])[id], links_of(context, [id])[id]
+    strengths, related = links.strengths(now), []
+    for found in resolve_and_annotate(context, context.load(strengths).values()):
+        if link := links.to.get(found.stored.id):
+            why = [f"recalled together: {link.uses}"] if link.uses else []
+            why += reasons(memory, found.stored.memory, Vocabulary())
+            hit = dict(Hit.found(context, found))
+            related.append(Related(**hit, link_strength=round(link.strength(now), 3), reasons=why))
+    return Strength(
+        id=id,
+        tier=tier(memory, usage, now),
+        importance=importance(memory, usage),
+        strength=strength(memory, usage, now),
+        relevance=relevance(memory, usage, len(strengths), now, engine.settings),
+        uses=usage.uses,
+        used_at=usage.used_at and usage.used_at.astimezone(context.caller.zone),
+        entities=entities(memory.text),
+        links=related,
+    )

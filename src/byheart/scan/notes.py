@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args
 
+from byheart.domain.importance import IMPORTANCE, Importance
 from byheart.domain.records import Memory, Record
 from byheart.errors import InvalidInput
 from byheart.memory import search
@@ -18,7 +19,6 @@ from byheart.memory.write import id_for_source
 from byheart.projects.git import readable
 from byheart.scan.facts import Area, CodeFact, Facts, FolderFacts, Purpose
 from byheart.search import Filter
-from byheart.sessions.lifecycle import IMPORTANCE, Importance
 from byheart.sessions.lookup import SessionHandle
 
 NAMES_LISTED = 60

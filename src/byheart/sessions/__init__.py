@@ -1,1 +1,1 @@
-"""Sessions and the memories in them, scans that store notes, and the upkeep of projects."""
+"""Sessions, which group a project's memories, and merging projects."""

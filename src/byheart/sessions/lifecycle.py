@@ -1,22 +1,17 @@
-"""Starts and merges sessions, keeps them active, and stores chunks in them."""
+"""Starting and merging sessions, and recording their activity."""
 
-import re
-from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
-from typing import Any, Literal, TypeVar, get_args
+from dataclasses import replace
+from datetime import UTC, timedelta
+from typing import Any, TypeVar
 
-from byheart.domain.importance import base_importance
 from byheart.domain.sessions import ChildType, Session, child_id, main_id
 from byheart.errors import InvalidInput, NotAllowed, StoreError
-from byheart.memory import search, write
 from byheart.memory.context import Context
-from byheart.memory.drafts import Draft, made_safe
-from byheart.memory.stored import StoredMemory, atomically
-from byheart.memory.usage import last_touched, strength, usage_of
+from byheart.memory.drafts import made_safe
+from byheart.memory.stored import atomically
 from byheart.projects.git import readable
-from byheart.sessions.lookup import ProjectSessions, SessionHandle, at_folder, find, roster_of
+from byheart.sessions.lookup import ProjectSessions, SessionHandle, at_folder, find, sessions_of
 
 ACTIVITY_STEP = timedelta(minutes=1)
 """A session's record is rewritten no more often than this."""
@@ -29,7 +24,7 @@ def main_session(context: Context) -> SessionHandle:
 
 
 def home_of(context: Context, id: str | None, folder: str | None = None) -> Context:
-    """The call in the session's project. For a new session, that of `folder` or the current one."""
+    """The context of the session's project. For a new session, of `folder` or the current one."""
     found = find(context, id) if id else None
     if found and found.context is not context and context.workspace:
         if context.policy == "confined":  # a namesake elsewhere must not draw its text out
@@ -43,15 +38,16 @@ def home_of(context: Context, id: str | None, folder: str | None = None) -> Cont
 
 
 def named_or_main(context: Context, id: str | None) -> SessionHandle:
+    """The session of this id, started if it is new, or else the project's main session."""
     opened = start(context, id) if id else main_session(context)
     context.session_key = opened.key
     return opened
 
 
 def child_of(parent: SessionHandle, type: ChildType, name: str) -> SessionHandle:
-    """Asking twice gives the same session."""
+    """A child session. Asking twice gives the same one."""
     if not name.strip():
-        raise InvalidInput("feature_name: is empty. Name the work, such as `login`.")
+        raise InvalidInput("`feature_name` is empty. Name the work, such as `login`.")
     name = made_safe(parent.context, {"title": f"{type}-{name.strip()}"})["title"]
     id = child_id(parent.project.id, parent.session.id, type, name)
     return start(parent.context, id, name=name, type=type, parent=parent.session.id)
@@ -60,13 +56,15 @@ def child_of(parent: SessionHandle, type: ChildType, name: str) -> SessionHandle
 def start(context: Context, id: str, **fields: Any) -> SessionHandle:
     """The session of this id in the context's project, made with `fields` if it is new."""
     project = context.require_project()
-    roster, now = roster_of(context, project.id), context.now.astimezone(UTC)
+    project_sessions, now = sessions_of(context, project.id), context.now.astimezone(UTC)
 
     def create() -> Session:
-        if known := roster.get(id):
+        if known := project_sessions.get(id):
             return known
         if made_safe(context, {"session": id})["session"] != id:
-            raise InvalidInput("session_id: looks like a secret, so it is not stored. Use another.")
+            raise InvalidInput(
+                "`session_id` looks like a secret, so it is not stored. Use another."
+            )
         tree = context.working_tree
         defaults: dict[str, Any] = {
             "name": id,
@@ -74,11 +72,16 @@ def start(context: Context, id: str, **fields: Any) -> SessionHandle:
             "working_dir": readable(tree) if tree else context.shown(project).canonical_path,
         }
         session = Session(id=id, created_at=now, last_active=now, **defaults | fields)
-        roster.save([session], context.caller.owner)
+        project_sessions.save([session], context.caller.owner)
         return session
 
     return touch_session(
-        SessionHandle(context, project, roster, roster.get(id) or _alone(context, roster, create))
+        SessionHandle(
+            context,
+            project,
+            project_sessions,
+            project_sessions.get(id) or _under_lock(context, project_sessions, create),
+        )
     )
 
 
@@ -86,15 +89,12 @@ def touch_session(opened: SessionHandle) -> SessionHandle:
     """Note that the session is in use, which also wakes one that had expired."""
     now, session = opened.context.now.astimezone(UTC), opened.session
     is_fresh = now - session.last_active < ACTIVITY_STEP
-    is_current = is_fresh and opened.roster.status(session, now) == "active"
+    is_current = is_fresh and opened.project_sessions.status(session, now) == "active"
     if is_current or not opened.context.caller.may_write:
         return opened
     try:
         return change_session(opened, last_active=now)
-    except (
-        StoreError,
-        NotAllowed,
-    ) as error:  # a store that can only be read must still be searched
+    except (StoreError, NotAllowed) as error:  # a read-only store must still be searched
         opened.context.notice(
             f"The session's activity was not recorded. {opened.context.told([str(error)])[0]}"
         )
@@ -103,122 +103,48 @@ def touch_session(opened: SessionHandle) -> SessionHandle:
 
 def change_session(opened: SessionHandle, **fields: Any) -> SessionHandle:
     def step() -> Session:
-        session = _as_stored(opened).model_copy(update=fields)
-        opened.roster.save([session], opened.context.caller.owner)
+        session = _reload(opened).model_copy(update=fields)
+        opened.project_sessions.save([session], opened.context.caller.owner)
         return session
 
-    return replace(opened, session=_alone(opened.context, opened.roster, step))
+    return replace(opened, session=_under_lock(opened.context, opened.project_sessions, step))
 
 
 def merge(source: SessionHandle, target: SessionHandle) -> SessionHandle:
-    """From now on the source's id means the target. No memory is rewritten."""
-    context, roster = target.context, target.roster
+    """Make the source's id mean the target. No memory is rewritten."""
+    context, project_sessions = target.context, target.project_sessions
     if source.project.id != target.project.id:
         raise InvalidInput("The sessions are in different projects. Merge the projects first.")
     if source.session.id == main_id(source.project.id) != target.session.id:
         raise InvalidInput("The main session always stays. Merge the other one into it.")
 
     def step() -> Session:
-        old, kept = _as_stored(source), _as_stored(target)
+        old, kept = _reload(source), _reload(target)
         if old.id != kept.id:
-            # Writing both makes a rival merge in the other direction fail, and not form a loop.
+            # Writing both makes a concurrent merge the other way fail, and not form a loop.
             kept = kept.model_copy(
                 update={
                     "last_active": context.now.astimezone(UTC),
-                    "parent": old.parent if old in roster.ancestors(kept) else kept.parent,
+                    "parent": old.parent
+                    if old in project_sessions.ancestors(kept)
+                    else kept.parent,
                 }
             )
             old = old.model_copy(update={"merged_into": kept.id})
-            roster.save([old, kept], context.caller.owner)
+            project_sessions.save([old, kept], context.caller.owner)
         return kept
 
-    return replace(target, session=_alone(context, roster, step))
+    return replace(target, session=_under_lock(context, project_sessions, step))
 
 
-def _as_stored(opened: SessionHandle) -> Session:
-    return opened.roster.get(opened.session.id) or opened.session
+def _reload(opened: SessionHandle) -> Session:
+    return opened.project_sessions.get(opened.session.id) or opened.session
 
 
-def _alone(context: Context, roster: ProjectSessions, step: Callable[[], T]) -> T:
+def _under_lock(context: Context, project_sessions: ProjectSessions, step: Callable[[], T]) -> T:
     def locked() -> T:
-        with roster.lock:
-            roster.catch_up()
+        with project_sessions.lock:
+            project_sessions.catch_up()
             return step()
 
     return atomically(context.engine, locked)
-
-
-Importance = Literal["low", "medium", "high"]
-IMPORTANCE: dict[str, float] = {"low": 0.5, "medium": 0.7, "high": 0.9}
-
-SUMMARY_CHARACTERS = 160
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
-_WORD = re.compile(r"\w{4,}")
-
-
-@dataclass(frozen=True, slots=True)
-class WeighedChunk:
-    stored: StoredMemory
-    relevance: float
-    used_at: datetime
-
-    @property
-    def size(self) -> int:
-        return len(self.stored.memory.content.encode())
-
-
-def store(opened: SessionHandle, tape: Draft, *, silent: bool) -> StoredMemory:
-    """Always a new tape, whatever it repeats. A silent one is embedded behind."""
-    context = opened.context
-    tape = Draft(tape.space, tape.memory.model_copy(update={"session": opened.session.id}))
-    held = context.engine.indexes[tape.space].characters(opened.own())
-    if held + len(tape.memory.content) > (most := context.engine.settings.max_session_size):
-        raise InvalidInput(
-            f"content: would take the session past `max_session_size` ({most:,}). "
-            "Make room with cleanup_session, or start another session."
-        )
-    if silent:
-        return write.remember_silently(context, [tape])[0].stored
-    return write.remember(context, tape).stored
-
-
-def held_in(opened: SessionHandle, *facets: str) -> list[WeighedChunk]:
-    """The session's own memories, oldest first."""
-    memories = search.newest(opened.context, [opened.project.id], opened.own(*facets), None)
-    return weigh_chunks(opened.context, memories[::-1])
-
-
-def weigh_chunks(context: Context, memories: list[StoredMemory]) -> list[WeighedChunk]:
-    usage = usage_of(context, [one.id for one in memories])
-    return [
-        WeighedChunk(
-            one,
-            round(strength(one.memory, usage[one.id], context.now), 3),
-            last_touched(one.memory, usage[one.id]),
-        )
-        for one in memories
-    ]
-
-
-def average_relevance(chunks: list[WeighedChunk]) -> float:
-    return round(sum(one.relevance for one in chunks) / len(chunks), 3) if chunks else 0.0
-
-
-def importance_of(stored: StoredMemory) -> Importance:
-    weight = base_importance(stored.memory)
-    levels: tuple[Importance, ...] = get_args(Importance)
-    return min(levels, key=lambda level: abs(IMPORTANCE[level] - weight))
-
-
-def summary_of(text: str) -> str:
-    """The sentence whose words the text repeats most, and of equals the first."""
-    if len(text) > SUMMARY_CHARACTERS:
-        counts = Counter(_WORD.findall(text.lower()))
-
-        def centrality(sentence: str) -> int:
-            words = set(_WORD.findall(sentence[:SUMMARY_CHARACTERS].lower()))
-            return sum(min(counts[word], 3) - 1 for word in words)
-
-        text = max(filter(str.strip, _SENTENCE_END.split(text)), key=centrality, default="")
-    text = " ".join(text.split())
-    return text if len(text) <= SUMMARY_CHARACTERS else f"{text[: SUMMARY_CHARACTERS - 1]}…"

@@ -22,13 +22,15 @@ Status = Literal["active", "inactive", "archived", "merged"]
 
 
 class ProjectSessions(Follower[Session]):
+    """One project's sessions, held in memory and kept in sync with the store."""
+
     def __init__(self, engine: Engine, project_id: str) -> None:
         super().__init__(engine.store, project_id, KIND, Session)
         self._engine = engine
         self._main_id = main_id(project_id)
         self.project_id = project_id
         self._sessions: dict[str, Session] = {}
-        self._absorbed: dict[str | None, set[str]] = defaultdict(set)
+        self._merged_into: dict[str | None, set[str]] = defaultdict(set)
         self._in_order: list[Session] = []
         """The longest idle first, and the main session last."""
         self._latest: dict[str, Session] | None = None
@@ -37,11 +39,11 @@ class ProjectSessions(Follower[Session]):
         self._latest = None
         if old:
             del self._sessions[old.id]
-            self._absorbed[old.merged_into].discard(old.id)
+            self._merged_into[old.merged_into].discard(old.id)
             del self._in_order[bisect_left(self._in_order, self._rank(old), key=self._rank)]
         if new:
             self._sessions[new.id] = new
-            self._absorbed[new.merged_into].add(new.id)
+            self._merged_into[new.merged_into].add(new.id)
             insort(self._in_order, new, key=self._rank)
 
     def get(self, id: str) -> Session | None:
@@ -67,11 +69,15 @@ class ProjectSessions(Follower[Session]):
             return self._in_order[::-1]
 
     def active(self, now: datetime) -> list[Session]:
-        return [one for one in self._most_recent().values() if self.status(one, now) == "active"]
+        return [
+            session
+            for session in self._most_recent().values()
+            if self.status(session, now) == "active"
+        ]
 
     def resumable(self, now: datetime) -> list[Session]:
         """Neither merged nor archived. The archived ones are the longest idle."""
-        unmerged = [one for one in self.all() if not one.merged_into]
+        unmerged = [session for session in self.all() if not session.merged_into]
         return unmerged[: bisect_left(unmerged, True, key=lambda one: self._is_archived(one, now))]
 
     def last_active(self) -> list[datetime]:
@@ -83,8 +89,8 @@ class ProjectSessions(Follower[Session]):
         """The id, and those of the sessions merged into it."""
         with self.lock:
             ids = [id]
-            for one in ids:
-                ids += sorted(self._absorbed.get(one, set()) - {id})
+            for known in ids:
+                ids += sorted(self._merged_into.get(known, set()) - {id})
             return ids
 
     def ancestors(self, session: Session) -> list[Session]:
@@ -97,7 +103,7 @@ class ProjectSessions(Follower[Session]):
     def visible_ids(self, session: Session) -> list[str]:
         """Its own ids, and those of its ancestors."""
         above = self.ancestors(session) if self._engine.settings.session_hierarchy else []
-        return [id for one in (session, *above) for id in self.own_ids(one.id)]
+        return [id for visible in (session, *above) for id in self.own_ids(visible.id)]
 
     def status(self, session: Session, now: datetime) -> Status:
         settings, idle = self._engine.settings, now - session.last_active
@@ -111,7 +117,7 @@ class ProjectSessions(Follower[Session]):
         return "active" if is_active else "inactive"
 
     def save(self, sessions: Sequence[Session], owner: str) -> None:
-        """Call under `lock`, after `catch_up`, so that a rival's write is a Conflict."""
+        """Call under `lock`, after `catch_up`, so that a concurrent write is a Conflict."""
         records = []
         for session in sessions:
             id = record_id(self.project_id, session.id)
@@ -129,22 +135,24 @@ class ProjectSessions(Follower[Session]):
     def _most_recent(self) -> dict[str, Session]:
         with self.lock:
             if self._latest is None:
-                unmerged = (one for one in reversed(self._in_order) if not one.merged_into)
+                unmerged = (
+                    session for session in reversed(self._in_order) if not session.merged_into
+                )
                 most = self._engine.settings.max_sessions_per_project
-                self._latest = {one.id: one for one in islice(unmerged, most)}
+                self._latest = {session.id: session for session in islice(unmerged, most)}
             return self._latest
 
     def _rank(self, session: Session) -> tuple[bool, datetime, str]:
         return session.id == self._main_id, session.last_active, session.id
 
 
-def roster_of(context: Context, project_id: str) -> ProjectSessions:
-    """Level with the store."""
-    rosters = context.services.project_sessions
-    if project_id not in rosters:
-        rosters.setdefault(project_id, ProjectSessions(context.engine, project_id))
-    rosters[project_id].catch_up()
-    return rosters[project_id]
+def sessions_of(context: Context, project_id: str) -> ProjectSessions:
+    """The project's sessions, in sync with the store."""
+    by_project = context.services.project_sessions
+    if project_id not in by_project:
+        by_project.setdefault(project_id, ProjectSessions(context.engine, project_id))
+    by_project[project_id].catch_up()
+    return by_project[project_id]
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,7 +161,7 @@ class SessionHandle:
 
     context: Context
     project: Project
-    roster: ProjectSessions
+    project_sessions: ProjectSessions
     session: Session
 
     @property
@@ -161,11 +169,12 @@ class SessionHandle:
         return record_id(self.project.id, self.session.id)
 
     def own(self, *facets: str) -> Filter:
-        return live(labels(self.roster.own_ids(self.session.id)), all_of=facets)
+        """A filter for the session's own memories."""
+        return live(labels(self.project_sessions.own_ids(self.session.id)), all_of=facets)
 
     def visible(self) -> Filter:
-        """Its own memories, its ancestors', and the project's notes."""
-        return live((*labels(self.roster.visible_ids(self.session)), "form:note"))
+        """A filter for its own memories, its ancestors', and the project's notes."""
+        return live((*labels(self.project_sessions.visible_ids(self.session)), "form:note"))
 
 
 def labels(session_ids: list[str]) -> tuple[str, ...]:
@@ -189,35 +198,44 @@ def within(context: Context, project: str | Path) -> Context:
 def at_folder(context: Context, field: str, folder: str | None) -> Context:
     """The same call in the project of `folder`, or else in the current one."""
     if folder and context.caller.folder is None:
-        raise NotAllowed(f"{field}: a remote caller names a project, not a folder. Pass `project`.")
+        raise NotAllowed(f"A remote caller cannot give a folder as `{field}`. Give `project`.")
     if folder:
         return within(context, Path(folder))
     if not (context.engine.settings.session_auto_detection or context.caller.project):
-        raise InvalidInput(f"{field}: is required while `session_auto_detection` is off.")
+        raise InvalidInput(f"`{field}` is required while `session_auto_detection` is off.")
     return context
 
 
-def all_called(context: Context, id: str) -> list[SessionHandle]:
+def find_all(context: Context, id: str) -> list[SessionHandle]:
     """The sessions of this id in the project that the caller named, or else in any."""
     engine, here = context.engine, context.project
     if context.caller.project:
         return list(filter(None, [_in_project(context, id)]))
-    keys = {record_id(one.id, id): one for one in engine.projects.all() if context.may_see(one.id)}
+    keys = {
+        record_id(project.id, id): project
+        for project in engine.projects.all()
+        if context.may_see(project.id)
+    }
     projects = [keys[key] for key in engine.store.get(keys)]
     projects.sort(key=lambda project: project != here)
-    contexts = (context if one == here else context.as_caller(project=one.id) for one in projects)
-    return list(filter(None, (_in_project(one, id) for one in contexts if one.policy != "off")))
+    contexts = (
+        context if project == here else context.as_caller(project=project.id)
+        for project in projects
+    )
+    return list(
+        filter(None, (_in_project(inner, id) for inner in contexts if inner.policy != "off"))
+    )
 
 
 def find(context: Context, id: str) -> SessionHandle | None:
     """The current project's session of this id, or else the only one."""
     found = _in_project(context, id)
     if found is None:
-        elsewhere = all_called(context, id)
+        elsewhere = find_all(context, id)
         if len(elsewhere) > 1:
-            names = ", ".join(one.project.name for one in elsewhere[:10])
+            names = ", ".join(handle.project.name for handle in elsewhere[:10])
             raise InvalidInput(
-                f"session_id: is used in several projects ({names}). Pass `project`."
+                f"`session_id` is used in several projects ({names}). Give `project`."
             )
         found = next(iter(elsewhere), None)
     if found:
@@ -233,14 +251,14 @@ def require(context: Context, id: str) -> SessionHandle:
 
 def unknown_session(id: str) -> NotFound:
     return NotFound(
-        f"There is no session {id!r:.80}. Find its id with list_project_sessions, "
-        "or start it with store_context."
+        f"There is no session {id!r:.80}. Find its id with `list_project_sessions`, "
+        "or start it with `store_context`."
     )
 
 
 def _in_project(context: Context, id: str) -> SessionHandle | None:
     if (project := context.project) is None:
         return None
-    roster = roster_of(context, project.id)
-    session = roster.get(id)
-    return SessionHandle(context, project, roster, session) if session else None
+    project_sessions = sessions_of(context, project.id)
+    session = project_sessions.get(id)
+    return SessionHandle(context, project, project_sessions, session) if session else None

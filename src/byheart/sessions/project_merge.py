@@ -23,7 +23,7 @@ BATCH = 500
 
 
 def merge_projects(context: Context, source: Project, target: Project) -> int:
-    """Returns how many memories moved. If it is cut short, running it again finishes it."""
+    """Returns how many memories moved. Running it again finishes a merge that was cut short."""
     if source.id == target.id:
         raise InvalidInput(f"Both name the project {target.name}. Give two different ones.")
     context = within(context, target.id)
@@ -40,23 +40,24 @@ def move_contents(context: Context, source: str, target: str) -> int:
     moved = 0
     for old in dict.fromkeys([source, episode_space(owner, source), *others]):
         new = old.replace(source, target, 1)
-        moved += _drain(context, old, ("memory",), partial(_memories, context, new))
-        _drain(context, old, ATTACHED_KINDS, partial(_carried, new))
+        moved += _move_all(context, old, ("memory",), partial(_memories, context, new))
+        _move_all(context, old, ATTACHED_KINDS, partial(_moved, new))
         engine.indexes[old].rebuild()
         engine.indexes[old].purge()  # its files would keep words that are later erased
         engine.embed_queue.wake([new])
-    _drain(context, source, (KIND,), partial(_sessions, context, source, target))
+    _move_all(context, source, (KIND,), partial(_sessions, context, source, target))
     move_items(context, source, target)
-    _drain(context, source, ("status",), partial(_statuses, context, target))
+    _move_all(context, source, ("status",), partial(_statuses, context, target))
     return moved
 
 
-def _drain(
+def _move_all(
     context: Context,
     space: str,
     kinds: tuple[str, ...],
     move: Callable[[list[Record]], Iterator[Record]],
 ) -> int:
+    """Write what `move` makes of each batch of a space's records, and count those not erased."""
     store = context.engine.store
     cursor, more, moved = None, True, 0
 
@@ -72,13 +73,13 @@ def _drain(
     return moved
 
 
-def _carried(space: str, records: list[Record]) -> Iterator[Record]:
+def _moved(space: str, records: list[Record]) -> Iterator[Record]:
     return (record.moved(space) for record in records)
 
 
 def _memories(context: Context, space: str, records: list[Record]) -> Iterator[Record]:
     """An id that follows from a source differs by space, so the new one is marked as taken."""
-    yield from _carried(space, records)
+    yield from _moved(space, records)
     sourced = {
         id_for_source(space, source): (record.owner, TombstoneFields(source=source))
         for record in records
@@ -91,7 +92,9 @@ def _memories(context: Context, space: str, records: list[Record]) -> Iterator[R
 def _sessions(
     context: Context, source: str, target: str, records: list[Record]
 ) -> Iterator[Record]:
-    for record in (one for one in records if not one.erased):
+    for record in records:
+        if record.erased:
+            continue
         session = record.read(Session)
         if session.id == main_id(source):
             session = session.model_copy(update={"merged_into": main_id(target)})
@@ -101,11 +104,13 @@ def _sessions(
 
 
 def _statuses(context: Context, target: str, records: list[Record]) -> Iterator[Record]:
-    """Of two for one worktree, the later stays."""
+    """Of two statuses for one worktree, the later stays."""
     board = board_of(context, target)
-    for record in (one for one in records if not one.erased):
+    for record in records:
+        if record.erased:
+            continue
         status = record.read(Status)
-        rival = saved_status(board, record.owner, status.tree)
-        if rival is None or rival.updated_at < status.updated_at:
+        existing = saved_status(board, record.owner, status.tree)
+        if existing is None or existing.updated_at < status.updated_at:
             yield status_record(board, record.owner, status)
         yield record.tombstone()

@@ -9,9 +9,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
+from byheart import catalog
 from byheart.locales import Language
 from byheart.mcp import server as mcp
-from byheart.operations import registry
 from byheart.operations.registry import Operation, Result
 from byheart.relay.screening import screen_line
 from byheart.web.requests import caller_of, identity_of, option, read_bytes, site_of
@@ -57,7 +57,7 @@ def _tools(request: Request) -> list[Operation]:
     may_write = identity_of(request).caller.may_write
     return [
         tool
-        for tool in registry.tools_in(option(request, "tools") or "")
+        for tool in catalog.tools_in(option(request, "tools") or "")
         if not tool.needs_tree and (may_write or tool.read_only or tool.reads)
     ]
 

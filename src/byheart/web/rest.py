@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import BaseRoute, Route
 
 import byheart
-from byheart.operations import registry
+from byheart import catalog
 from byheart.operations.registry import Operation
 from byheart.web.guard import PUBLIC
 from byheart.web.requests import caller_of, read_json, site_of
@@ -27,10 +27,10 @@ TAPEDECK = {
 def operations_by_path() -> dict[str, Operation]:
     paths = {
         f"/api/v1/{name}": operation
-        for name, operation in registry.all_operations().items()
+        for name, operation in catalog.all_operations().items()
         if not operation.needs_tree
     }
-    return paths | {path: registry.find(name) for path, name in TAPEDECK.items()}
+    return paths | {path: catalog.find(name) for path, name in TAPEDECK.items()}
 
 
 def _route(path: str, operation: Operation) -> Route:

@@ -10,29 +10,37 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
-from byheart.compat.aimem.views import Chunk
+from byheart.compat.aimem.views import (
+    Chunk,
+    WeighedChunk,
+    average_relevance,
+    held_in,
+    importance_of,
+)
 from byheart.consolidation.relevance import is_protected
+from byheart.domain.importance import IMPORTANCE, Importance
 from byheart.domain.records import Memory, derived_id
 from byheart.errors import InvalidInput, ModelUnavailable
+from byheart.memory import write
 from byheart.memory.associations import LinkedHit, follow_links
 from byheart.memory.context import Context
-from byheart.memory.drafts import draft
+from byheart.memory.drafts import Draft, draft
 from byheart.memory.edit import archive
 from byheart.memory.read import resolve_and_annotate
 from byheart.memory.search import SearchHit, recall
+from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import note_use
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart
 from byheart.search import Filter, Match
 from byheart.sessions import lifecycle, lookup
-from byheart.sessions.lifecycle import IMPORTANCE, Importance, WeighedChunk, held_in, importance_of
 from byheart.sessions.lookup import SessionHandle
 
 Strategy = Literal["ttl", "lru", "relevance"]
 Phase = Literal["analysis", "development", "testing", "deployment"]
-Manner = Literal["aggressive", "balanced", "conservative"]
+MemoryStrategy = Literal["aggressive", "balanced", "conservative"]
 
-_PERCENT_BY_PHASE: dict[Manner, tuple[int, ...]] = {
+_PERCENT_BY_PHASE: dict[MemoryStrategy, tuple[int, ...]] = {
     "aggressive": (30, 20, 40, 10),
     "balanced": (20, 10, 25, 5),
     "conservative": (10, 5, 15, 0),
@@ -40,45 +48,49 @@ _PERCENT_BY_PHASE: dict[Manner, tuple[int, ...]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Tidied:
+class Cleanup:
+    """The chunks that a cleanup archived, and those that it left."""
+
     archived: list[WeighedChunk]
     remaining: list[WeighedChunk]
 
     @property
     def freed(self) -> int:
-        return sum(one.size for one in self.archived)
+        return sum(chunk.size for chunk in self.archived)
 
 
-def clean_up(opened: SessionHandle, strategy: Strategy) -> Tidied:
+def clean_up(opened: SessionHandle, strategy: Strategy) -> Cleanup:
     context, held = opened.context, held_in(opened)
     if strategy == "ttl":
         written_by = context.now - context.engine.settings.ttl_default
-        due = [one for one in held if one.stored.memory.updated_at <= written_by]
+        due = [chunk for chunk in held if chunk.stored.memory.updated_at <= written_by]
     elif strategy == "lru":
-        due = sorted(held, key=lambda one: one.used_at)
+        due = sorted(held, key=lambda chunk: chunk.used_at)
     else:
         due = _least_valuable_first(held)
     return _archive(opened, held, due, 50, f"cleanup by {strategy}")
 
 
-def manage(opened: SessionHandle, phase: Phase, manner: Manner, *, spare_important: bool) -> Tidied:
+def manage(
+    opened: SessionHandle, phase: Phase, strategy: MemoryStrategy, *, spare_important: bool
+) -> Cleanup:
     held = held_in(opened)
     due = _least_valuable_first(held)
     if spare_important:
-        due = [one for one in due if importance_of(one.stored) != "high"]
-    if manner == "conservative":
+        due = [chunk for chunk in due if importance_of(chunk.stored) != "high"]
+    if strategy == "conservative":
         yesterday = opened.context.now - timedelta(days=1)
-        due = [one for one in due if importance_of(one.stored) == "low"]
-        due = [one for one in due if one.stored.memory.created_at < yesterday]
-    return _archive(opened, held, due, percent_for(phase, manner), f"{manner} cleanup")
+        due = [chunk for chunk in due if importance_of(chunk.stored) == "low"]
+        due = [chunk for chunk in due if chunk.stored.memory.created_at < yesterday]
+    return _archive(opened, held, due, percent_for(phase, strategy), f"{strategy} cleanup")
 
 
-def percent_for(phase: Phase, manner: Manner) -> int:
-    return _PERCENT_BY_PHASE[manner][get_args(Phase).index(phase)]
+def percent_for(phase: Phase, strategy: MemoryStrategy) -> int:
+    return _PERCENT_BY_PHASE[strategy][get_args(Phase).index(phase)]
 
 
 def _least_valuable_first(held: list[WeighedChunk]) -> list[WeighedChunk]:
-    return sorted(held, key=lambda one: (one.relevance, one.used_at))
+    return sorted(held, key=lambda chunk: (chunk.relevance, chunk.used_at))
 
 
 def _archive(
@@ -87,14 +99,15 @@ def _archive(
     due: list[WeighedChunk],
     percent: int,
     reason: str,
-) -> Tidied:
-    tapes = [one.stored for one in due if one.stored.memory.form == "tape"]
+) -> Cleanup:
+    """Archive the first unprotected tapes of `due`, up to `percent` of what the session holds."""
+    tapes = [chunk.stored for chunk in due if chunk.stored.memory.form == "tape"]
     ids = [tape.id for tape in tapes if not is_protected(tape.memory)][: len(held) * percent // 100]
-    done = archive(opened.context, ids, reason, only_if=lambda one: not is_protected(one.memory))
+    done = archive(opened.context, ids, reason, only_if=lambda tape: not is_protected(tape.memory))
     gone = {stored.id for stored in done}
-    return Tidied(
-        [one for one in held if one.stored.id in gone],
-        [one for one in held if one.stored.id not in gone],
+    return Cleanup(
+        [chunk for chunk in held if chunk.stored.id in gone],
+        [chunk for chunk in held if chunk.stored.id not in gone],
     )
 
 
@@ -117,7 +130,7 @@ _FAVOURED: dict[TaskType, tuple[str, tuple[str, ...]]] = {
 
 @dataclass(frozen=True, slots=True)
 class RetrievalPlan:
-    """What one retrieval answers, over all its pages. It holds no text."""
+    """The hits of one retrieval over all its pages. It holds no text."""
 
     primary: list[Match]
     related: list[LinkedHit]
@@ -125,9 +138,9 @@ class RetrievalPlan:
 
 
 def search(context: Context, field: str, text: str, filter: Filter, count: int) -> list[SearchHit]:
-    """In the context's project. What was stored a moment ago is given time to be embedded."""
+    """Search the context's project, after a short wait for recent chunks to be embedded."""
     if not text.strip():
-        raise InvalidInput(f"{field}: is empty. Say what to look for.")
+        raise InvalidInput(f"`{field}` is empty. Say what to look for.")
     engine, spaces = context.engine, context.spaces("project")
     waiting = sum(engine.indexes[space].unembedded_count() for space in spaces)
     if 0 < waiting <= AWAITED_MEMORIES and engine.model.on_disk:
@@ -160,23 +173,23 @@ def plan_for(
     return plan
 
 
-def readable(context: Context, plan: RetrievalPlan) -> dict[str, SearchHit]:
-    """Those of the plan's memories that still exist, with their marks."""
+def load_plan(context: Context, plan: RetrievalPlan) -> dict[str, SearchHit]:
+    """The plan's memories that still exist, with their marks."""
     matches = {match.id: match for match in plan.primary}
-    stored = context.load([*matches, *(one.id for one in plan.related)])
-    found = [SearchHit(one, matches.get(id)) for id, one in stored.items()]
-    return {one.stored.id: one for one in resolve_and_annotate(context, found)}
+    stored = context.load([*matches, *(link.id for link in plan.related)])
+    found = [SearchHit(chunk, matches.get(id)) for id, chunk in stored.items()]
+    return {hit.stored.id: hit for hit in resolve_and_annotate(context, found)}
 
 
 def _plan(opened: SessionHandle, task: str, type: TaskType, count: int, hops: int) -> RetrievalPlan:
     context, visible = opened.context, opened.visible()
     weights: list[tuple[float, bool, Match]] = []
     confidence = 1.0
-    for one in search(context, "current_task", task, visible, 3 * count):
-        if one.match:
-            confidence = min(confidence, one.match.confidence)  # keeps the search's own order
-            suits = _suits(one.stored.memory, one.match, type)
-            weights.append((confidence * (BIAS if suits else 1), suits, one.match))
+    for hit in search(context, "current_task", task, visible, 3 * count):
+        if hit.match:
+            confidence = min(confidence, hit.match.confidence)  # keeps the search's own order
+            suits = _suits_task(hit.stored.memory, hit.match, type)
+            weights.append((confidence * (BIAS if suits else 1), suits, hit.match))
     chosen = sorted(weights, key=lambda entry: -entry[0])[:count]
     primary = [replace(match, confidence=min(weight, 1)) for weight, _, match in chosen]
     seeds = {match.id: match.confidence for match in primary}
@@ -185,7 +198,7 @@ def _plan(opened: SessionHandle, task: str, type: TaskType, count: int, hops: in
     return RetrievalPlan(primary, related[:most], sum(suits for _, suits, _ in chosen))
 
 
-def _suits(memory: Memory, match: Match, type: TaskType) -> bool:
+def _suits_task(memory: Memory, match: Match, type: TaskType) -> bool:
     words, types = _FAVOURED[type]
     text = " ".join([*memory.tags, memory.text[slice(*match.span)]])
     return memory.type in types or re.search(rf"\b(?:{words})", text, re.I) is not None
@@ -200,7 +213,7 @@ class StoredContext(Result):
     session_id: str
 
 
-class StoredAloud(StoredContext):
+class StoredInFull(StoredContext):
     size: int
     importance: Importance
 
@@ -229,6 +242,21 @@ class Managed(Result):
     archived_ids: list[str]
 
 
+def _store(opened: SessionHandle, tape: Draft, *, silent: bool) -> StoredMemory:
+    """Store a new tape, even if it repeats one. A silent one is embedded in the background."""
+    context = opened.context
+    tape = Draft(tape.space, tape.memory.model_copy(update={"session": opened.session.id}))
+    held = context.engine.indexes[tape.space].characters(opened.own())
+    if held + len(tape.memory.content) > (most := context.engine.settings.max_session_size):
+        raise InvalidInput(
+            f"`content` would take the session past `max_session_size` ({most:,}). "
+            "Make room with `cleanup_session`, or start another session."
+        )
+    if silent:
+        return write.remember_silently(context, [tape])[0].stored
+    return write.remember(context, tape).stored
+
+
 @operation("sessions", also="tapes", aliases={"text": "content", "sessionId": "session_id"})
 def store_context(
     context: Context,
@@ -244,11 +272,13 @@ def store_context(
     context = lifecycle.home_of(context, session_id)
     tape = draft(context, content, form="tape", tags=tags, importance=IMPORTANCE[importance])
     opened = lifecycle.named_or_main(context, session_id)
-    stored = lifecycle.store(opened, tape, silent=silent)
+    stored = _store(opened, tape, silent=silent)
     if silent:
         return StoredContext(id=stored.id, session_id=opened.session.id)
     size = len(stored.memory.content.encode())
-    return StoredAloud(id=stored.id, session_id=opened.session.id, size=size, importance=importance)
+    return StoredInFull(
+        id=stored.id, session_id=opened.session.id, size=size, importance=importance
+    )
 
 
 @operation("sessions", read_only=True, slow=True)
@@ -264,7 +294,7 @@ def retrieve_context(
     context, count = opened.context, allowed_count(context, max_chunks)
     found = resolve_and_annotate(context, search(context, "query", query, opened.visible(), count))
     views = Chunk.each(context, found)
-    note_use(context, [one.stored for one in found], link=True)
+    note_use(context, [hit.stored for hit in found], link=True)
     total = round(sum(chunk.score or 0 for chunk in views), 3)
     return Retrieved(chunks=views, total_score=total, query_time_ms=milliseconds_since(started))
 
@@ -272,13 +302,13 @@ def retrieve_context(
 @operation("sessions")
 def cleanup_session(context: Context, session_id: str, strategy: Strategy) -> CleanedUp:
     """Archive a session's expired, least recently used or least relevant chunks: at most half."""
-    tidied = clean_up(lookup.require(context, session_id), strategy)
+    cleanup = clean_up(lookup.require(context, session_id), strategy)
     return CleanedUp(
         strategy=strategy,
-        chunks_removed=len(tidied.archived),
-        bytes_freed=tidied.freed,
-        remaining_chunks=len(tidied.remaining),
-        archived_ids=_archived(context, tidied),
+        chunks_removed=len(cleanup.archived),
+        bytes_freed=cleanup.freed,
+        remaining_chunks=len(cleanup.remaining),
+        archived_ids=_report_archived(context, cleanup),
     )
 
 
@@ -287,21 +317,21 @@ def smart_memory_manager(
     context: Context,
     session_id: str,
     session_phase: Phase,
-    memory_strategy: Manner,
+    memory_strategy: MemoryStrategy,
     preserve_important: bool = True,
 ) -> Managed:
     """Archive a session's least valuable chunks, up to a share that suits the phase of work."""
     opened = lookup.require(context, session_id)
-    tidied = manage(opened, session_phase, memory_strategy, spare_important=preserve_important)
-    percent, count = percent_for(session_phase, memory_strategy), len(tidied.archived)
+    cleanup = manage(opened, session_phase, memory_strategy, spare_important=preserve_important)
+    percent, count = percent_for(session_phase, memory_strategy), len(cleanup.archived)
     return Managed(
         chunks_cleaned=count,
-        memory_freed=tidied.freed,
-        chunks_remaining=len(tidied.remaining),
-        average_relevance=lifecycle.average_relevance(tidied.remaining),
-        description=f"Archived {count} of {count + len(tidied.remaining)} chunks. "
+        memory_freed=cleanup.freed,
+        chunks_remaining=len(cleanup.remaining),
+        average_relevance=average_relevance(cleanup.remaining),
+        description=f"Archived {count} of {count + len(cleanup.remaining)} chunks. "
         f"The {memory_strategy} strategy takes at most {percent}% during {session_phase}.",
-        archived_ids=_archived(context, tidied),
+        archived_ids=_report_archived(context, cleanup),
     )
 
 
@@ -309,10 +339,10 @@ def milliseconds_since(started: float) -> float:
     return round(1000 * (time.perf_counter() - started), 2)
 
 
-def _archived(context: Context, tidied: Tidied) -> list[str]:
-    if tidied.archived:
+def _report_archived(context: Context, cleanup: Cleanup) -> list[str]:
+    if cleanup.archived:
         context.notice(_RESTORABLE)
-    return [one.stored.id for one in tidied.archived]
+    return [chunk.stored.id for chunk in cleanup.archived]
 
 
 CHARACTERS_A_TOKEN = 4
@@ -366,12 +396,12 @@ def context_aware_retrieve(
     context, count = opened.context, allowed_count(context, max_chunks)
     page, hops = page if enable_pagination else 1, context_depth if auto_expand else 0
     plan = plan_for(opened, current_task, task_type, count, hops, fresh=page == 1)
-    found = readable(context, plan)
+    found = load_plan(context, plan)
     room = max_response_tokens * CHARACTERS_A_TOKEN - _FRAME_CHARACTERS
     pages = _pages(Chunk.each(context, list(found.values())), room)
     if page > len(pages):
-        raise InvalidInput(f"page: there are only {len(pages)}. Ask for an earlier one.")
-    shown, links = pages[page - 1], {one.id: one for one in plan.related}
+        raise InvalidInput(f"There are only {len(pages)} pages. Give an earlier `page`.")
+    shown, links = pages[page - 1], {link.id: link for link in plan.related}
     note_use(context, [found[chunk.id].stored for chunk in shown])
     left_out = len(pages) > 1 and not enable_pagination
     total_pages = len(pages) if enable_pagination else 1
@@ -379,9 +409,11 @@ def context_aware_retrieve(
         primary_chunks=[chunk for chunk in shown if chunk.id not in links],
         related_chunks=[chunk for chunk in shown if chunk.id in links],
         relationships=[
-            Relationship(source=it.via, target=it.id, strength=round(it.weight, 3), hops=it.hops)
+            Relationship(
+                source=link.via, target=link.id, strength=round(link.weight, 3), hops=link.hops
+            )
             for chunk in shown
-            if (it := links.get(chunk.id))
+            if (link := links.get(chunk.id))
         ],
         retrieval_reason=f"{len(plan.primary)} match the task, of which {plan.favoured} were "
         f"favoured for {task_type}. Links led to {len(links)} more.",
@@ -400,7 +432,7 @@ def context_aware_retrieve(
 
 
 def _pages(chunks: list[Chunk], room: int) -> list[list[Chunk]]:
-    """Only a chunk that is too long for a page of its own is cut."""
+    """Split the chunks into pages. Only one that is too long for a page of its own is cut."""
     pages: list[list[Chunk]] = [[]]
     left = room
     for chunk in chunks:

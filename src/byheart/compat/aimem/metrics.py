@@ -1,17 +1,22 @@
-"""Operations that report what this process has answered."""
+"""AIMem's tools that report requests, errors and latency, and a session's state."""
 
 import time
 from datetime import datetime
 from typing import Literal, Self
 
 from byheart.compat.aimem.sessions import SessionSummary
-from byheart.compat.aimem.views import Chunk, SessionView
+from byheart.compat.aimem.views import (
+    Chunk,
+    SessionView,
+    WeighedChunk,
+    held_in,
+)
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart
-from byheart.sessions import lifecycle, lookup
-from byheart.sessions.lookup import roster_of
+from byheart.sessions import lookup
+from byheart.sessions.lookup import sessions_of
 from byheart.stats.counters import Count
 
 CHUNKS_SHOWN = 100
@@ -36,7 +41,7 @@ class SessionMetrics(ResultPart):
     last_activity: datetime
 
     @classmethod
-    def of(cls, opened: lookup.SessionHandle, held: list[lifecycle.WeighedChunk]) -> Self:
+    def of(cls, opened: lookup.SessionHandle, held: list[WeighedChunk]) -> Self:
         count = opened.context.services.counters.of_session(opened.key)
         summary = SessionSummary.of(opened, held)
         return cls(
@@ -80,7 +85,7 @@ def get_performance_metrics(
 ) -> Metrics:
     """Report requests, errors and latency since this server started."""
     if metric_type == "session" and not session_id:
-        raise InvalidInput("session_id: is required for the metrics of a session.")
+        raise InvalidInput("`session_id` is required for the metrics of a session.")
     if metric_type != "session":
         context.require_every_project("The metrics of the system and of operations")
     counts = context.services.counters.of_operations()
@@ -91,7 +96,7 @@ def get_performance_metrics(
         metrics.operations = {name: _operation(count, uptime) for name, count in counts.items()}
     if metric_type in ("session", "all") and session_id:
         opened = lookup.require(context, session_id)
-        metrics.session = SessionMetrics.of(opened, lifecycle.held_in(opened))
+        metrics.session = SessionMetrics.of(opened, held_in(opened))
     return metrics
 
 
@@ -102,14 +107,14 @@ def debug_session_state(
     """Show a session, whose memories it sees, and optionally its metrics and chunks."""
     opened = lookup.require(context, session_id)
     state = SessionState(
-        session=SessionView.of(context, opened.roster, opened.session),
-        sees=opened.roster.visible_ids(opened.session),
+        session=SessionView.of(context, opened.project_sessions, opened.session),
+        sees=opened.project_sessions.visible_ids(opened.session),
     )
-    held = lifecycle.held_in(opened) if include_memory or include_chunks else []
+    held = held_in(opened) if include_memory or include_chunks else []
     if include_memory:
         state.memory = SessionMetrics.of(opened, held)
     if include_chunks:
-        state.chunks = [Chunk.of(context, one) for one in held[-CHUNKS_SHOWN:]]
+        state.chunks = [Chunk.of(context, chunk) for chunk in held[-CHUNKS_SHOWN:]]
         if len(held) > CHUNKS_SHOWN:
             context.notice(f"The newest {CHUNKS_SHOWN} of {len(held):,}. See continue_session.")
     return state
@@ -122,8 +127,10 @@ def _system(context: Context, counts: list[Count], uptime: float) -> SystemMetri
         seconds=sum(count.seconds for count in counts),
     )
     engine = context.engine
-    rosters = [
-        roster_of(context, one.id) for one in engine.projects.all() if context.may_see(one.id)
+    by_project = [
+        sessions_of(context, project.id)
+        for project in engine.projects.all()
+        if context.may_see(project.id)
     ]
     return SystemMetrics(
         uptime_seconds=round(uptime, 3),
@@ -131,7 +138,9 @@ def _system(context: Context, counts: list[Count], uptime: float) -> SystemMetri
         error_rate_percent=round(100 * total.errors / (total.requests or 1), 2),
         average_latency_ms=total.average_ms,
         requests_per_second=round(total.requests / (uptime or 1), 4),
-        active_sessions=sum(len(roster.active(context.now)) for roster in rosters),
+        active_sessions=sum(
+            len(project_sessions.active(context.now)) for project_sessions in by_project
+        ),
     )
 
 

@@ -1,4 +1,4 @@
-"""AIMem's tools that start, find, list and merge sessions, and scan a project."""
+"""AIMem's tools that start, find, list and merge sessions."""
 
 import os
 from collections import Counter
@@ -6,36 +6,37 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field
 
-from byheart.compat.aimem.views import ProjectView, SessionView
+from byheart.compat.aimem.views import (
+    SessionView,
+    WeighedChunk,
+    average_relevance,
+    held_in,
+)
 from byheart.domain.sessions import ChildType, Session
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.write import remember_silently
 from byheart.operations.arguments import Unlisted
+from byheart.operations.projects import ProjectView
 from byheart.operations.registry import Command, Result, operation
-from byheart.operations.views import ResultPart
 from byheart.projects.names import is_path
-from byheart.runtime.files import expand_home
-from byheart.scan.facts import AREAS, Area
-from byheart.scan.notes import Outcome, scan_into
 from byheart.sessions import lifecycle, lookup
-from byheart.sessions.lifecycle import IMPORTANCE, Importance
 from byheart.sessions.lookup import (
     ProjectSessions,
     SessionHandle,
     at_folder,
     find,
-    roster_of,
+    sessions_of,
     unknown_session,
 )
 
 if TYPE_CHECKING:
-    from byheart.importers.aimem import AimemChunk, AimemFile
+    from byheart.importers.aimem import AimemFile
 
 
 BATCH = 500
@@ -51,20 +52,9 @@ def resolve(context: Context, wanted: str) -> SessionHandle:
         return lifecycle.main_session(at_folder(context, "session_id_or_path", wanted))
     if file is None:
         raise unknown_session(wanted)
-    return _migrated(
+    return _import_legacy(
         found or lifecycle.main_session(at_folder(context, "project", None)), wanted, file
     )
-
-
-def chunk_fields(chunk: "AimemChunk") -> dict[str, Any]:
-    """Its source is the old id, so that no import brings it in twice, or back once erased."""
-    return {
-        "form": "tape",
-        "importance": IMPORTANCE.get(chunk.importance.lower(), IMPORTANCE["medium"]),
-        "created_at": chunk.created_at,
-        "updated_at": chunk.updated_at,
-        "source": f"aimem:{chunk.session_id}:{chunk.id}",
-    }
 
 
 def _legacy_file(context: Context, id: str) -> Path | None:
@@ -74,7 +64,7 @@ def _legacy_file(context: Context, id: str) -> Path | None:
     return file if os.path.isfile(file) else None  # noqa: PTH113 (Path raises for a long name)
 
 
-def _migrated(opened: SessionHandle, legacy_id: str, path: Path) -> SessionHandle:
+def _import_legacy(opened: SessionHandle, legacy_id: str, path: Path) -> SessionHandle:
     from byheart.importers.aimem import AimemFile
 
     context, file = opened.context, AimemFile(path)
@@ -97,7 +87,7 @@ def _migrated(opened: SessionHandle, legacy_id: str, path: Path) -> SessionHandl
 def _drafts(opened: SessionHandle, file: "AimemFile") -> Iterator[Draft]:
     for chunk in file.chunks():
         try:
-            fields = chunk_fields(chunk)
+            fields = chunk.memory_fields()
             yield draft(opened.context, chunk.content, session=opened.session.id, **fields)
         except InvalidInput as error:
             file.problems.append(f"context_chunks {chunk.id:.80}, {error}")
@@ -113,7 +103,7 @@ class SessionInfo(SessionView, Result):
     @classmethod
     def opened(cls, opened: SessionHandle) -> Self:
         project = ProjectView.of(opened.context, opened.project)
-        return cls.of(opened.context, opened.roster, opened.session, project=project)
+        return cls.of(opened.context, opened.project_sessions, opened.session, project=project)
 
     def text(self) -> str:
         return self.line()
@@ -134,12 +124,14 @@ class Sessions(Result):
     ) -> Self:
         if context.project is None:
             return cls(project_id=None, sessions=[], total=0)
-        roster = roster_of(context, context.project.id)
-        shown = choose(roster)
+        project_sessions = sessions_of(context, context.project.id)
+        shown = choose(project_sessions)
         if (end := offset + limit) < len(shown):
             context.notice(f"{len(shown) - end:,} more, from offset {end}.")
-        views = [SessionView.of(context, roster, one) for one in shown[offset:end]]
-        return cls(project_id=roster.project_id, sessions=views, total=len(shown))
+        views = [
+            SessionView.of(context, project_sessions, session) for session in shown[offset:end]
+        ]
+        return cls(project_id=project_sessions.project_id, sessions=views, total=len(shown))
 
     def text(self) -> str:
         return "\n".join(session.line() for session in self.sessions) or "No sessions."
@@ -155,14 +147,14 @@ class SessionSummary(Result):
     last_activity: datetime
 
     @classmethod
-    def of(cls, opened: SessionHandle, held: list[lifecycle.WeighedChunk]) -> Self:
+    def of(cls, opened: SessionHandle, held: list[WeighedChunk]) -> Self:
         session, zone = opened.session, opened.context.caller.zone
-        last = max([session.last_active, *(one.used_at for one in held)])
+        last = max([session.last_active, *(chunk.used_at for chunk in held)])
         return cls(
             session_id=session.id,
             chunk_count=len(held),
-            memory_usage=sum(one.size for one in held),
-            average_relevance=lifecycle.average_relevance(held),
+            memory_usage=sum(chunk.size for chunk in held),
+            average_relevance=average_relevance(held),
             created_at=session.created_at.astimezone(zone),
             last_activity=last.astimezone(zone),
         )
@@ -211,12 +203,14 @@ def list_project_sessions(
     context = lookup.within(context, project_id)
     if context.project is None:
         raise NotFound(
-            f"project_id: there is no project {project_id!r:.80}. "
-            "get_or_create_project_session gives its id."
+            f"There is no project {project_id!r:.80}. "
+            "`get_or_create_project_session` gives the `project_id`."
         )
     if include_inactive:
         return Sessions.of(context, ProjectSessions.all, offset, limit)
-    return Sessions.of(context, lambda roster: roster.active(context.now), offset, limit)
+    return Sessions.of(
+        context, lambda project_sessions: project_sessions.active(context.now), offset, limit
+    )
 
 
 @operation("sessions", idempotent=True)
@@ -234,7 +228,9 @@ def discover_related_sessions(
 ) -> Sessions:
     """Find the sessions of a folder's project, from any clone, to resume or merge."""
     context = lookup.at_folder(context, "working_dir", working_dir)
-    return Sessions.of(context, lambda roster: roster.resumable(context.now), offset, limit)
+    return Sessions.of(
+        context, lambda project_sessions: project_sessions.resumable(context.now), offset, limit
+    )
 
 
 @operation(
@@ -256,65 +252,4 @@ def merge_sessions(context: Context, session_id: str, into: str) -> SessionInfo:
 def summarize_session(context: Context, session_id: str) -> SessionSummary:
     """Count a session's chunks, their bytes and their average relevance."""
     opened = lookup.require(context, session_id)
-    return SessionSummary.of(opened, lifecycle.held_in(opened))
-
-
-class ScanNote(ResultPart):
-    topic: str
-    outcome: Outcome
-    id: str | None
-
-
-class Scanned(Result):
-    session_id: str
-    count: int
-    """The notes that now describe the project, whether new, updated or unchanged."""
-    notes: list[ScanNote]
-
-    def text(self) -> str:
-        lines = (f"{one.outcome:9} {one.id or '-':14} {one.topic}" for one in self.notes)
-        return "\n".join(lines) or "The scan found nothing to note."
-
-
-class ScannedAloud(Scanned):
-    analysis: dict[str, str]
-    """The text of each topic."""
-
-    def text(self) -> str:
-        return "\n\n".join([*self.analysis.values(), super().text()])
-
-
-@operation("sessions", idempotent=True, needs_tree=True, slow=True)
-def auto_store_project(
-    context: Context,
-    project_path: str,
-    session_id: str | None = None,
-    focus_areas: list[Area] | None = None,
-    importance_threshold: Importance = "medium",
-    silent: bool = True,
-) -> Scanned:
-    """Scan a project and store notes on its languages, commands, layout, endpoints and schema.
-
-    A second scan updates them. Default focus: architecture, api and database.
-    """
-    folder = Path(context.caller.folder or "", expand_home(project_path))
-    if not project_path.strip() or not os.path.isdir(folder):  # noqa: PTH112
-        raise InvalidInput(f"project_path: there is no folder {project_path!r:.200}. Correct it.")
-    folder = folder.resolve()
-    lookup.within(context, folder)  # the folder's own policy may forbid it
-    context = lifecycle.home_of(
-        context, session_id, None if context.caller.project else str(folder)
-    )
-    opened = lifecycle.named_or_main(context, session_id)
-    noted = scan_into(opened, folder, focus_areas or AREAS[:3], importance_threshold)
-    notes = [
-        ScanNote(topic=one.topic, outcome=one.outcome, id=one.stored.id if one.stored else None)
-        for one in noted
-    ]
-    current = {
-        one.topic: one.stored.memory.content
-        for one in noted
-        if one.stored and not one.stored.memory.archived_at
-    }
-    result = Scanned(session_id=opened.session.id, count=len(current), notes=notes)
-    return result if silent else ScannedAloud(**dict(result), analysis=current)
+    return SessionSummary.of(opened, held_in(opened))

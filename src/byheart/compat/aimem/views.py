@@ -1,79 +1,24 @@
-"""Projects, sessions and chunks as callers see them. Times are in the caller's zone."""
+"""Sessions and chunks as AIMem's tools show them. Times are in the caller's zone."""
 
-import os
-import time
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, Literal, Self
+import re
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, Self, get_args
 
+from byheart.domain.importance import IMPORTANCE, Importance, base_importance
 from byheart.domain.sessions import Session, SessionType
+from byheart.memory import search
 from byheart.memory.context import Context
 from byheart.memory.search import SearchHit
+from byheart.memory.stored import StoredMemory
+from byheart.memory.usage import last_touched, strength, usage_of
 from byheart.operations.views import ResultPart
-from byheart.projects import Project
-from byheart.projects.detection import ProjectType
-from byheart.sessions import lifecycle
-from byheart.sessions.lifecycle import Importance, WeighedChunk
-from byheart.sessions.lookup import ProjectSessions, Status, live, roster_of
+from byheart.sessions.lookup import ProjectSessions, SessionHandle, Status
 
-GLANCE_KEPT_SECONDS = 60
-
-_Glance = tuple[str | None, str | None]
-
-
-def language_and_framework(context: Context, project: Project) -> _Glance:
-    """A remote caller never makes this machine read a folder."""
-    settings, path = context.engine.settings, project.canonical_path
-    if not (settings.language_detection and path and context.caller.folder):
-        return None, None
-    if not os.path.isdir(path):  # noqa: PTH112 (never raises)
-        return None, None
-    glances: dict[str, tuple[float, _Glance]] = context.services.folder_glances
-    if path not in glances or glances[path][0] < time.monotonic():
-        from byheart.scan.survey import detect_language
-
-        seen = detect_language(
-            Path(path), ignore=settings.ignore_patterns, below=settings.deep_scan
-        )
-        glances[path] = time.monotonic() + GLANCE_KEPT_SECONDS, seen
-    return glances[path][1]
-
-
-def last_activity(context: Context, project: Project) -> datetime:
-    moments = roster_of(context, project.id).last_active()
-    newest = context.engine.indexes[project.id].select(live(), limit=1)
-    moments += [datetime.fromtimestamp(seconds, UTC) for _, seconds in newest]
-    return max(moments, default=project.created_at)
-
-
-class ProjectView(ResultPart):
-    id: str
-    name: str
-    canonical_path: str | None
-    type: ProjectType
-    git_root: str | None
-    git_remote: str | None
-    language: str | None
-    framework: str | None
-    workspace_markers: tuple[str, ...]
-    created_at: datetime
-    last_active: datetime
-    status: Literal["active", "inactive"]
-
-    @classmethod
-    def of(cls, context: Context, project: Project, **more: Any) -> Self:
-        engine, zone = context.engine, context.caller.zone
-        language, framework = language_and_framework(context, project)
-        last_active = last_activity(context, project)
-        is_active = context.now - last_active < engine.settings.inactive_threshold
-        derived = {
-            "language": language,
-            "framework": framework,
-            "created_at": project.created_at.astimezone(zone),
-            "last_active": last_active.astimezone(zone),
-            "status": "active" if is_active else "inactive",
-        }
-        return cls.model_validate(vars(context.shown(project)) | derived | more)
+SUMMARY_CHARACTERS = 160
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
+_WORD = re.compile(r"\w{4,}")
 
 
 class SessionView(ResultPart):
@@ -92,19 +37,24 @@ class SessionView(ResultPart):
     metadata: dict[str, str]
 
     @classmethod
-    def of(cls, context: Context, roster: ProjectSessions, session: Session, **more: Any) -> Self:
-        zone, folder = context.caller.zone, roster.working_dir(session, context.caller.owner)
+    def of(
+        cls, context: Context, project_sessions: ProjectSessions, session: Session, **more: Any
+    ) -> Self:
+        zone, folder = (
+            context.caller.zone,
+            project_sessions.working_dir(session, context.caller.owner),
+        )
         return cls(
             id=session.id,
             session_id=session.id,
-            project_id=roster.project_id,
+            project_id=project_sessions.project_id,
             name=session.name,
             type=session.type,
             parent_session_id=session.parent,
             merged_into=session.merged_into,
             created_at=session.created_at.astimezone(zone),
             last_active=session.last_active.astimezone(zone),
-            status=roster.status(session, context.now),
+            status=project_sessions.status(session, context.now),
             working_dir=folder if context.caller.sees_paths else None,
             metadata=session.metadata,
             **more,
@@ -118,7 +68,64 @@ class SessionView(ResultPart):
         return "  ".join(filter(None, parts))
 
 
+@dataclass(frozen=True, slots=True)
+class WeighedChunk:
+    """A memory of a session, with its strength as AIMem's `relevance`."""
+
+    stored: StoredMemory
+    relevance: float
+    used_at: datetime
+
+    @property
+    def size(self) -> int:
+        return len(self.stored.memory.content.encode())
+
+
+def held_in(opened: SessionHandle, *facets: str) -> list[WeighedChunk]:
+    """The session's own memories, oldest first."""
+    memories = search.newest(opened.context, [opened.project.id], opened.own(*facets), None)
+    return weigh_chunks(opened.context, memories[::-1])
+
+
+def weigh_chunks(context: Context, memories: list[StoredMemory]) -> list[WeighedChunk]:
+    usage = usage_of(context, [stored.id for stored in memories])
+    return [
+        WeighedChunk(
+            stored,
+            round(strength(stored.memory, usage[stored.id], context.now), 3),
+            last_touched(stored.memory, usage[stored.id]),
+        )
+        for stored in memories
+    ]
+
+
+def average_relevance(chunks: list[WeighedChunk]) -> float:
+    return round(sum(chunk.relevance for chunk in chunks) / len(chunks), 3) if chunks else 0.0
+
+
+def importance_of(stored: StoredMemory) -> Importance:
+    weight = base_importance(stored.memory)
+    levels: tuple[Importance, ...] = get_args(Importance)
+    return min(levels, key=lambda level: abs(IMPORTANCE[level] - weight))
+
+
+def key_sentence(text: str) -> str:
+    """The sentence whose words the text repeats most, and of equals the first."""
+    if len(text) > SUMMARY_CHARACTERS:
+        counts = Counter(_WORD.findall(text.lower()))
+
+        def centrality(sentence: str) -> int:
+            words = set(_WORD.findall(sentence[:SUMMARY_CHARACTERS].lower()))
+            return sum(min(counts[word], 3) - 1 for word in words)
+
+        text = max(filter(str.strip, _SENTENCE_END.split(text)), key=centrality, default="")
+    text = " ".join(text.split())
+    return text if len(text) <= SUMMARY_CHARACTERS else f"{text[: SUMMARY_CHARACTERS - 1]}…"
+
+
 class Chunk(ResultPart):
+    """A memory as AIMem's tools return it."""
+
     id: str
     session_id: str | None
     content: str
@@ -143,19 +150,19 @@ class Chunk(ResultPart):
             id=weighed.stored.id,
             session_id=memory.session,
             content=content,
-            summary=lifecycle.summary_of(content),
+            summary=key_sentence(content),
             relevance=weighed.relevance,
             score=round(match.confidence, 3) if match else None,
             timestamp=memory.created_at.astimezone(zone),
             ttl=(memory.updated_at + settings.ttl_default).astimezone(zone),
-            importance=lifecycle.importance_of(weighed.stored),
+            importance=importance_of(weighed.stored),
             truncated=len(content) < len(memory.text),
             marks=found.marks if found else [],
         )
 
     @classmethod
     def each(cls, context: Context, found: list[SearchHit]) -> list[Self]:
-        weighed = lifecycle.weigh_chunks(context, [one.stored for one in found])
+        weighed = weigh_chunks(context, [hit.stored for hit in found])
         return [cls.of(context, *pair) for pair in zip(weighed, found, strict=True)]
 
 
