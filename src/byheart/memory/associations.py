@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from byheart.domain.importance import entities
-from byheart.memory import search
 from byheart.memory.context import Context
-from byheart.memory.search import SearchHit
+from byheart.memory.search import SearchHit, Sources
 from byheart.memory.usage import links_of
 from byheart.search import Filter
 
@@ -57,11 +56,7 @@ def follow_links(
 
 
 def associate(
-    context: Context,
-    matches: Sequence[SearchHit],
-    spaces: Sequence[str],
-    filter: Filter,
-    count: int,
+    sources: Sources, matches: Sequence[SearchHit], filter: Filter, count: int
 ) -> list[SearchHit]:
     """The matches and what they lead to, by weight. Nothing outranks the match that led to it."""
     weights = {one.stored.id: one.match.confidence for one in matches if one.match}
@@ -72,7 +67,7 @@ def associate(
     reached = [
         (one.id, one.weight, f"linked to {one.via}")
         for seed in seeds.items()  # apart, so that a weak match can be lifted by a strong one
-        for one in follow_links(context, dict([seed]), spaces, filter)[:count]
+        for one in follow_links(sources.context, dict([seed]), sources.all_spaces, filter)[:count]
     ]
     reached += [
         (
@@ -80,7 +75,7 @@ def associate(
             seeds.get(best.stored.id, 0) * ENTITY_STRENGTH,
             f"shares an entity with {best.stored.id}",
         )
-        for id in _naming_the_same(context, best, spaces, filter)
+        for id in _naming_the_same(sources, best, filter)
     ]
     marks: dict[str, str] = {}
     room = max(HOPS, count // 3)  # the rest of the answer stays with the matches
@@ -89,7 +84,7 @@ def associate(
             weights[id], marks[id] = weight, mark
     found = {one.stored.id: one for one in matches}
     ids = sorted(weights, key=lambda id: -weights[id])[:count]
-    loaded = context.load([id for id in ids if id not in found])
+    loaded = sources.load([id for id in ids if id not in found])
     found |= {id: SearchHit(stored) for id, stored in loaded.items()}
     return [
         replace(found[id], marks=[*found[id].marks, marks[id]]) if id in marks else found[id]
@@ -98,14 +93,10 @@ def associate(
     ]
 
 
-def _naming_the_same(
-    context: Context, found: SearchHit, spaces: Sequence[str], filter: Filter
-) -> list[str]:
+def _naming_the_same(sources: Sources, found: SearchHit, filter: Filter) -> list[str]:
     sharing = []
     for entity in entities(found.stored.memory.text)[:_ENTITIES]:
-        candidates = search.recall(
-            context, entity, spaces, filter, _COMMON_ENTITY + 1, signals="keywords"
-        )
+        candidates = sources.matches(entity, filter, _COMMON_ENTITY + 1, signals="keywords")
         ids = [one.stored.id for one in candidates if entity in entities(one.stored.memory.text)]
         if len(ids) <= _COMMON_ENTITY:
             sharing += [id for id in ids if id != found.stored.id]

@@ -285,7 +285,7 @@ class Context:
         return time.monotonic() + CHECK_SECONDS
 
     def team_marks(self, id: str) -> list[str]:
-        return self.team.marks.get(id, []) if self.team else []
+        return []
 
     def require(self, id: str) -> StoredMemory:
         if found := self.load([id]):

@@ -3,9 +3,11 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
+from byheart.domain import facets
 from byheart.domain.records import SUMMARY_TAG, Memory, Record, Tombstone, Version
 from byheart.errors import IndexBehind, InvalidInput
 from byheart.memory.anchors.notes import Anchored, renew_anchors
@@ -28,7 +30,7 @@ from byheart.memory.stored import (
     refuse_team_notes,
 )
 from byheart.memory.write import SaveResult, remember
-from byheart.search import Filter
+from byheart.search import UNARCHIVED, Filter
 
 BATCH = 500
 
@@ -244,7 +246,7 @@ def _writable(context: Context, id: str) -> StoredMemory:
     return note
 
 
-_NO_SUMMARIES = ("form:summary",)
+_NO_SUMMARIES = UNARCHIVED.allowing(facets.ARCHIVED)
 """Consolidation writes their tags."""
 
 
@@ -256,9 +258,9 @@ def tag_counts(context: Context, spaces: Sequence[str]) -> tuple[Counter[str], C
         return sum((Counter(index.tags(filter)) for index in indexes), Counter())
 
     # Each tag that is found costs a read, and retired memories have few.
-    totals = among(Filter(none_of=_NO_SUMMARIES))
-    archived = among(Filter(all_of=("archived",), none_of=_NO_SUMMARIES))
-    superseded = among(Filter(none_of=(*_NO_SUMMARIES, "archived"), superseded=True))
+    totals = among(_NO_SUMMARIES)
+    archived = among(UNARCHIVED.having(facets.ARCHIVED))
+    superseded = among(replace(UNARCHIVED, superseded=True))
     return totals - archived - superseded, totals
 
 
@@ -275,7 +277,7 @@ def retag(context: Context, spaces: Sequence[str], tags: Sequence[str], into: st
         raise InvalidInput(f"The tag {SUMMARY_TAG} marks summaries. Choose another name.")
     if not (old := named - set(new)):
         return 0
-    filter = Filter(any_of=(tuple(f"tag:{tag}" for tag in old),), none_of=_NO_SUMMARIES)
+    filter = _NO_SUMMARIES.having_any(map(facets.tag, old))
     found = {space: context.engine.indexes[space].select(filter) for space in spaces}
     for space in (space for space, memories in found.items() if memories):
         context.check_writable(space)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from pydantic import ValidationError
 
+from byheart.domain import facets
 from byheart.domain.kinds import ATTACHED_KINDS
 from byheart.domain.records import (
     Body,
@@ -107,12 +108,12 @@ def _first_cited(note: StoredMemory) -> Collection[str]:
 def _citing(context: Context, cited: Collection[Record]) -> Iterable[StoredMemory]:
     if not cited:
         return ()
-    facets, ids = [f"cites:{one.id}" for one in cited], list[str]()
+    wanted, ids = [facets.cites(note.id) for note in cited], list[str]()
     owner, projects = context.caller.owner, _projects(context, cited)
     spaces = [user_space(owner), *projects, *(episode_space(owner, id) for id in projects)]
     for space in filter(context.may_see, spaces):
-        for start in range(0, len(facets), _FACETS_AT_ONCE):
-            citing = Filter(any_of=(tuple(facets[start : start + _FACETS_AT_ONCE]),))
+        for start in range(0, len(wanted), _FACETS_AT_ONCE):
+            citing = Filter().having_any(wanted[start : start + _FACETS_AT_ONCE])
             ids += [id for id, _ in context.engine.indexes[space].select(citing)]
     return context.load(ids).values()
 

@@ -22,6 +22,7 @@ from byheart.memory.stored import (
 )
 from byheart.memory.triggers import current_triggers, inherited_triggers
 
+_INHERITED = ("type", "subtree", "importance")
 _ABOUT_ONE_NOTE = ("temporary", PROPOSAL_TAG)
 """Tags that would have a note archived or offered to the team, which its writer did not ask."""
 
@@ -120,13 +121,15 @@ def as_successor(context: Context, new: Draft, seen: Fields | None = None) -> Dr
         carried["tags"] = tuple(tag for tag in carried["tags"] if tag not in removed)
     elif not memory.tags:
         carried["tags"] = merged_tags(*(one.tags for one in old))
-    for name in ("type", "subtree", "importance"):
+    for name in _INHERITED:
         carried[name] = getattr(memory if name in stated else old[-1], name)
     if "pinned" in stated:
         carried["pinned"] = memory.pinned
     before = editable_fields(old[-1])
     refuse_lost_update(seen, before, before | {"content": memory.content})
-    return new.with_fields(**carried)
+    # Only what the writer stated is set, so that a repeated note keeps its own type.
+    stated = stated | (carried.keys() - set(_INHERITED))
+    return Draft(new.space, Memory.model_construct(stated, **(dict(memory) | carried)))
 
 
 def carried_over(old: Sequence[Memory], new: Memory) -> dict[str, Any]:

@@ -1,25 +1,131 @@
-"""Turns search hits into an answer: current versions, their warnings, and the archive."""
+"""The one read path, behind recall, lists, the other systems' tools and the hooks.
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
+A read has `Sources`, which say where to look and which team notes it may see, and then
+
+- `search` answers a `ReadRequest`. It is `find_matches`, then `resolve`, which a caller that has
+  a ranking of its own may call apart;
+- `newest` lists by date;
+- `get` reads by id.
+
+Each returns notes with their marks: what a reader must know before trusting them.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import combinations
 
+from byheart.domain import facets
 from byheart.domain.merge import conflicts_of
 from byheart.memory.anchors.notes import verdicts
+from byheart.memory.associations import associate
 from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
 from byheart.memory.history import current_version, replaced_on, successors, superseded_among
-from byheart.memory.search import SearchHit, count_of, newest
+from byheart.memory.search import SearchHit, Signals, Sources
 from byheart.memory.similarity import near_matches, told_apart
 from byheart.memory.stored import StoredMemory
-from byheart.search import NOTHING_FITS, Filter, catching_up_once
+from byheart.memory.usage import note_recall
+from byheart.search import CURRENT, NOTHING_FITS, Filter, catching_up_once
 from byheart.text.strings import clip
 
 COMPARED = 30
 """How many notes at the head of an answer are compared with each other."""
+SPARE = 2
+"""Hits beyond those asked for, among which a note may contradict the last ones."""
 MOST_REMARKS = 2
 _QUOTED_CHARACTERS = 80
+_MOST_SEARCHED = 2000
+_EARLIER_WORDING_MATCHES = 0.5
+
+_Contradictions = dict[str, list[StoredMemory]]
+"""By a note's id, the notes that disagree with it."""
+
+
+@dataclass(frozen=True, slots=True)
+class ReadRequest:
+    """What a search asks for. With a blank query, the newest notes match."""
+
+    query: str
+    filter: Filter = CURRENT
+    count: int = 5
+    signals: Signals = "all"
+    associative: bool = False
+    """Go on from the matches, along links and shared names."""
+    deep: bool = False
+    explain: bool = False
+    as_of: datetime | None = None
+    """Answer with what held just before this time, in the words that it had then."""
+    archive_fallback: bool = False
+    """Search the archive too, if no current note fits."""
+    count_use: bool = True
+    """Count the hits that fit as used. A look at the ranking or at the past never does."""
+
+
+@catching_up_once()
+def search(sources: Sources, request: ReadRequest) -> list[SearchHit]:
+    """The best notes for the request, each fact once and in its current version."""
+    if request.as_of:
+        return _search_as_of(sources, request, request.as_of)
+    if facets.ARCHIVED in request.filter.all_of:  # the archive is shown as it is
+        hits = _annotate_hits(sources, find_matches(sources, request))
+    else:
+        hits = _widen(sources, request, lambda found: resolve(sources, found, request.count))
+        if request.archive_fallback and not any(map(_fits, hits)):
+            hits = _add_archived(sources, request, hits)
+    if request.count_use and not request.explain:
+        note_recall(sources.context, hits)
+    return hits
+
+
+@catching_up_once()
+def newest(sources: Sources, filter: Filter, count: int, offset: int = 0) -> list[SearchHit]:
+    """A page of the notes that pass the filter, newest first."""
+    return annotate(sources, sources.newest(filter, count, offset))
+
+
+def get(sources: Sources, ids: Collection[str], as_of: datetime | None = None) -> list[SearchHit]:
+    """The notes of these ids that exist, even if they are archived or superseded."""
+    notes = list(sources.load(ids).values())
+    if as_of is None:
+        return annotate(sources, notes, find_contradictions=True)
+    then = (note.on(as_of) for note in notes if note.memory.created_at < as_of)
+    return _add_team_marks(sources, map(SearchHit, then))
+
+
+def find_matches(sources: Sources, request: ReadRequest) -> list[SearchHit]:
+    """The first step of `search`. Superseded notes match too: they lead to their replacements."""
+    filter, count = replace(request.filter, superseded=None), request.count
+    if not request.query.strip():
+        return list(map(SearchHit, sources.newest(filter, count)))
+    hits = sources.matches(
+        request.query,
+        filter,
+        count,
+        signals=request.signals,
+        deep=request.deep,
+        explain=request.explain,
+    )
+    return associate(sources, hits, filter, count) if request.associative else hits
+
+
+def resolve(
+    sources: Sources,
+    notes: Iterable[SearchHit | StoredMemory],
+    count: int | None = None,
+    *,
+    find_contradictions: bool = False,
+) -> list[SearchHit]:
+    """The second step of `search`: the first `count` notes as they may be shown.
+
+    A superseded note gives way to its replacement, and of two that disagree the newer comes
+    first. Notes beyond `count` are only compared; `find_contradictions` searches for more.
+    """
+    hits = [SearchHit(note) if isinstance(note, StoredMemory) else note for note in notes]
+    hits = _current_versions(sources, hits)
+    opposed = _contradictions(sources, [hit.stored for hit in hits], count, find_contradictions)
+    shown = _newer_first(hits, opposed) if opposed else hits
+    return _add_marks(sources, shown[:count], opposed)
 
 
 def resolve_and_annotate(
@@ -29,239 +135,89 @@ def resolve_and_annotate(
     *,
     find_contradictions: bool = False,
 ) -> list[SearchHit]:
-    """The first `count` notes as they may be shown.
-
-    A superseded note gives way to its replacement, and of two that disagree the newer comes
-    first. Notes beyond `count` serve to find rivals; `find_contradictions` searches for more.
-    """
-    found = current(
-        context, [SearchHit(one) if isinstance(one, StoredMemory) else one for one in notes]
+    return resolve(
+        Sources(context, (), context.team), notes, count, find_contradictions=find_contradictions
     )
-    rivals = _rivals(context, [one.stored for one in found], count, find_contradictions)
-    shown = _newer_first(found, rivals)[:count] if rivals else found[:count]
-    return _with_marks(context, shown, rivals)
 
 
 def annotate(
-    context: Context, notes: Sequence[StoredMemory], *, find_contradictions: bool = False
+    sources: Sources | Context, notes: Sequence[StoredMemory], *, find_contradictions: bool = False
 ) -> list[SearchHit]:
-    """These very notes, in this order, with their marks. For lists, and for reading by id."""
-    retired = superseded_among(context, notes)
-    found = [
-        SearchHit(one, None, _retirement(context, one) if one.id in retired else [])
-        for one in notes
+    """These very notes, in this order, with their marks."""
+    sources = sources if isinstance(sources, Sources) else Sources(sources)
+    context = sources.context
+    superseded = superseded_among(context, notes)
+    hits = [
+        SearchHit(note, None, _superseded_marks(context, note) if note.id in superseded else [])
+        for note in notes
     ]
-    live = [one for one in notes if one.id not in retired and not one.memory.archived_at]
-    return _with_marks(context, found, _rivals(context, live, None, find_contradictions))
+    current = [note for note in notes if not (note.id in superseded or note.memory.archived_at)]
+    return _add_marks(sources, hits, _contradictions(sources, current, None, find_contradictions))
 
 
 def stale_marks(context: Context, notes: Sequence[StoredMemory]) -> dict[str, list[str]]:
-    """For a view that has no room for the other marks. Only stale notes are in it."""
+    """The marks of those notes that are stale, for a view with no room for other marks."""
     return {
         id: marks[:MOST_REMARKS]
         for id, found in verdicts(context, notes).items()
-        if (marks := list(dict.fromkeys(one.mark for one in found if one.stale)))
+        if (marks := list(dict.fromkeys(verdict.mark for verdict in found if verdict.stale)))
     }
 
 
-def current(
-    context: Context, found: list[SearchHit], *, archived_too: bool = False
+def _widen(
+    sources: Sources, request: ReadRequest, reduce: Callable[[list[SearchHit]], list[SearchHit]]
 ) -> list[SearchHit]:
-    """Each fact once, in its current version."""
-    retired = superseded_among(context, (one.stored for one in found))
-    heirs = context.team.heirs if context.team else {}
-    facts: dict[str, SearchHit] = {}
-    for one in found:
-        old = one.stored
-        new = current_version(context, old) if old.id in retired else old
-        if new and new.id in heirs:  # the team edited or superseded its shared copy
-            new = context.load([heirs[new.id]]).get(heirs[new.id])
-        if new is None:
-            continue
-        if new is not old:
-            if new.memory.archived_at and not (archived_too or old.memory.archived_at):
-                continue
-            match = one.match and replace(one.match, id=new.id, span=(0, len(new.memory.text)))
-            one = SearchHit(new, match, [_replacing(context, old, new)])
-        facts[new.id] = _joined(facts[new.id], one) if new.id in facts else one
-    return list(facts.values())
-
-
-def _joined(first: SearchHit, other: SearchHit) -> SearchHit:
-    """The versions of a fact split a search's confidence, and any one of them leads to it."""
-    match, marks = first.match, first.marks
-    if match and other.match:
-        match = replace(match, confidence=min(match.confidence + other.match.confidence, 1))
-    if not any(mark.startswith("replaces") for mark in marks):
-        marks = [*marks, *(mark for mark in other.marks if mark.startswith("replaces"))]
-    return SearchHit(first.stored, match, marks)
-
-
-def _replacing(context: Context, old: StoredMemory, new: StoredMemory) -> str:
-    if old.id in new.memory.cites:
-        return f"replaces {old.id}, merged into it"
-    text = " ".join(old.memory.text[: 2 * _QUOTED_CHARACTERS].split())
-    quoted = clip(text, _QUOTED_CHARACTERS)
-    return f'replaces {old.id} of {_day(context, old.memory.created_at)}, "{quoted}"'
-
-
-def _conflict(note: StoredMemory) -> str:
-    wordings = conflicts_of(note.record).get("content", [])[:MOST_REMARKS]
-    quoted = "".join(
-        f', "{" ".join(str(one).split())[: 2 * _QUOTED_CHARACTERS]}"' for one in wordings
-    )
-    return f"in conflict with an edit on another machine{quoted}"
-
-
-def _retirement(context: Context, note: StoredMemory) -> list[str]:
-    return [
-        "superseded by a note since forgotten"
-        if later.erased
-        else f"superseded by {later.id} on {_day(context, replaced_on(later, note.id))}"
-        for later in successors(context, note.record)[-1:]
-    ]
-
-
-def _rivals(
-    context: Context, notes: Sequence[StoredMemory], count: int | None, seek: bool
-) -> dict[str, list[StoredMemory]]:
-    short = [
-        (place, note, claim)
-        for place, note in enumerate(notes[:COMPARED])
-        if note.memory.form == "note" and (claim := Claim(note.memory)).opening
-    ]
-    rivals: dict[str, list[StoredMemory]] = {}
-    for (place, one, claim), (_, other, other_claim) in combinations(short, 2):
-        if count is not None and place >= count:
-            break
-        if claim.disagrees_with(other_claim) and not told_apart(one, other):
-            rivals.setdefault(one.id, []).append(other)
-            rivals.setdefault(other.id, []).append(one)
-    for _, note, _ in short[:count] if seek else ():
-        near = near_matches(context, note, None) if note.id not in rivals else ()
-        if unseen := [one.stored for one in near if one.relation == "disagrees"]:
-            rivals[note.id] = unseen
-    return rivals
-
-
-def _newer_first(found: list[SearchHit], rivals: dict[str, list[StoredMemory]]) -> list[SearchHit]:
-    """Rivals trade places among themselves, so that no other note moves.
-
-    Confidence stays with the place: it says that the subject fits, not which of the two is true.
-    """
-    ordered = list(found)
-    for place, one in enumerate(ordered):
-        theirs = {rival.id for rival in rivals.get(one.stored.id, ())}
-        later = [at for at in range(place, len(ordered)) if ordered[at].stored.id in theirs]
-        newest = max([place, *later], key=lambda at: ordered[at].stored.age_order)
-        ordered[place], ordered[newest] = ordered[newest], one
-    return [
-        replace(one, match=replace(one.match, confidence=was.match.confidence))
-        if one is not was and one.match and was.match
-        else one
-        for one, was in zip(ordered, found, strict=True)
-    ]
-
-
-def _with_marks(
-    context: Context, found: list[SearchHit], rivals: dict[str, list[StoredMemory]]
-) -> list[SearchHit]:
-    checked = verdicts(context, [one.stored for one in found])
-    conflicts = {one.stored.id for one in found if conflicts_of(one.stored.record)}
-    if not checked and not rivals and not conflicts:
-        return found
-    result = []
-    for one in found:
-        note, marks = one.stored, list(one.marks)
-        if theirs := rivals.get(note.id):
-            newest = max(theirs, key=lambda rival: rival.age_order)
-            age = "newer" if newest.age_order > note.age_order else "older"
-            marks.append(f"disagrees with {age} {newest.id}")
-        if note.id in conflicts:
-            marks.append(_conflict(note))
-        remarks = sorted(checked.get(note.id, ()), key=lambda verdict: not verdict.stale)
-        marks += list(dict.fromkeys(one.mark for one in remarks if one.remark))[:MOST_REMARKS]
-        result.append(replace(one, marks=marks))
-    return result
-
-
-def _day(context: Context, when: datetime) -> str:
-    return when.astimezone(context.caller.zone).date().isoformat()
-
-
-SPARE = 2
-"""Hits beyond those asked for, in which a rival of the last ones would be."""
-_MOST_SEARCHED = 2000
-_EARLIER_WORDING_MATCHES = 0.5
-
-Search = Callable[[Filter, int], list[SearchHit]]
-
-
-@catching_up_once()
-def answer(
-    context: Context, search: Search, spaces: Sequence[str], filter: Filter, count: int
-) -> list[SearchHit]:
-    """Superseded notes are searched too, since their words lead to their replacements."""
-    if "archived" in filter.all_of:
-        return _as_they_are(context, search(filter, count))
-    anything = replace(filter, superseded=None)
-    live = _enough(
-        search, anything, count, lambda found: resolve_and_annotate(context, found, count)
-    )
-    if any(map(_fits, live)):
-        return live
-    archive = _with_archive(replace(anything, all_of=(*filter.all_of, "archived")))
-    if not count_of(context, spaces, archive):
-        return live
-    # Searched together, so that both are weighed against the same words.
-    together = current(context, search(_with_archive(anything), count + SPARE), archived_too=True)
-    shelved = resolve_and_annotate(context, [one for one in together if _fits(one)], count)
-    ids = {one.stored.id for one in shelved}
-    return [*shelved, *(one for one in live if one.stored.id not in ids)][:count]
-
-
-def answer_on(
-    context: Context,
-    search: Search,
-    spaces: Sequence[str],
-    filter: Filter,
-    count: int,
-    *,
-    when: datetime,
-    query: str,
-) -> list[SearchHit]:
-    """The notes that held just before `when`, in the words that they had then."""
-    then = replace(_with_archive(filter), superseded=None, until=min(filter.until or when, when))
-    reworded = _by_earlier_wording(context, spaces, then, when, query) if query.strip() else []
-
-    def held(found: list[SearchHit]) -> list[SearchHit]:
-        return _held_on(context, [*reworded, *found], when)[:count]
-
-    return _enough(search, then, count, held)
-
-
-def _enough(
-    search: Search, filter: Filter, count: int, sift: Callable[[list[SearchHit]], list[SearchHit]]
-) -> list[SearchHit]:
-    """Search further while many versions of one fact leave fewer than `count`."""
-    wanted = count + SPARE
+    """Search further while many versions of one fact leave fewer hits than were asked for."""
+    wanted = request.count + SPARE
     while True:
-        kept = sift(found := search(filter, wanted))
-        if len(kept) >= count or len(found) < wanted or wanted >= _MOST_SEARCHED:
+        kept = reduce(found := find_matches(sources, replace(request, count=wanted)))
+        if len(kept) >= request.count or len(found) < wanted or wanted >= _MOST_SEARCHED:
             return kept
         wanted *= 4
 
 
-def _held_on(context: Context, found: list[SearchHit], when: datetime) -> list[SearchHit]:
-    retired = superseded_among(context, (one.stored for one in found))
+def _add_archived(sources: Sources, request: ReadRequest, hits: list[SearchHit]) -> list[SearchHit]:
+    """The hits, after the archived notes that fit."""
+    filter, count = replace(request.filter, superseded=None), request.count
+    if not sources.count(filter.having(facets.ARCHIVED)):
+        return hits
+    # Searched together, so that both are weighed against the same words.
+    both = replace(request, filter=filter.allowing(facets.ARCHIVED), count=count + SPARE)
+    together = _current_versions(sources, find_matches(sources, both), archived_too=True)
+    fitting = resolve(sources, [hit for hit in together if _fits(hit)], count)
+    ids = {hit.stored.id for hit in fitting}
+    return [*fitting, *(hit for hit in hits if hit.stored.id not in ids)][:count]
+
+
+def _fits(hit: SearchHit) -> bool:
+    return hit.match is not None and hit.match.confidence >= NOTHING_FITS
+
+
+def _annotate_hits(sources: Sources, hits: list[SearchHit]) -> list[SearchHit]:
+    marked = annotate(sources, [hit.stored for hit in hits])
+    return [replace(new, match=old.match) for new, old in zip(marked, hits, strict=True)]
+
+
+def _search_as_of(sources: Sources, request: ReadRequest, when: datetime) -> list[SearchHit]:
+    filter = request.filter.allowing(facets.ARCHIVED)  # it may have been archived since
+    filter = replace(filter, superseded=None, until=min(filter.until or when, when))
+    query = request.query.strip()
+    reworded = _by_earlier_wording(sources, filter, when, query) if query else []
+
+    def reduce(found: list[SearchHit]) -> list[SearchHit]:
+        return _versions_as_of(sources.context, [*reworded, *found], when)[: request.count]
+
+    return _add_team_marks(sources, _widen(sources, replace(request, filter=filter), reduce))
+
+
+def _versions_as_of(context: Context, hits: list[SearchHit], when: datetime) -> list[SearchHit]:
+    superseded = superseded_among(context, (hit.stored for hit in hits))
     held: dict[str, SearchHit] = {}
-    for one in found:
-        note = (
-            current_version(context, one.stored, when) if one.stored.id in retired else one.stored
-        )
+    for hit in hits:
+        found = hit.stored
+        note = current_version(context, found, when) if found.id in superseded else found
         if note and note.id not in held and not (then := note.on(when)).memory.archived_at:
-            is_same = then.memory.text == one.stored.memory.text
-            match = one.match if is_same else None
+            match = hit.match if then.memory.text == found.memory.text else None
             marks = [] if then.memory.text == note.memory.text else ["edited since"]
             marks += ["superseded since"] if superseded_among(context, [note]) else []
             held[note.id] = SearchHit(then, match, marks)
@@ -269,10 +225,10 @@ def _held_on(context: Context, found: list[SearchHit], when: datetime) -> list[S
 
 
 def _by_earlier_wording(
-    context: Context, spaces: Sequence[str], filter: Filter, when: datetime, query: str
+    sources: Sources, filter: Filter, when: datetime, query: str
 ) -> list[SearchHit]:
     """The index knows only today's wording, so notes edited since are matched by their words."""
-    edited = newest(context, spaces, replace(filter, all_of=(*filter.all_of, "reworded")), None)
+    edited = sources.newest(filter.having(facets.REWORDED), None)
     shares = {}
     for note in edited:
         asked = Claim(note.memory.model_copy(update={"content": query, "title": None})).words
@@ -283,15 +239,136 @@ def _by_earlier_wording(
     return [SearchHit(note) for note in sorted(matching, key=lambda note: -shares[note.id])]
 
 
-def _as_they_are(context: Context, found: Iterable[SearchHit]) -> list[SearchHit]:
-    matches = {one.stored.id: one for one in found}
-    notes = annotate(context, [one.stored for one in matches.values()])
-    return [replace(one, match=matches[one.stored.id].match) for one in notes]
+def _current_versions(
+    sources: Sources, hits: list[SearchHit], *, archived_too: bool = False
+) -> list[SearchHit]:
+    """Each fact once, in its current version."""
+    context = sources.context
+    superseded = superseded_among(context, (hit.stored for hit in hits))
+    by_team = sources.team.replacements if sources.team else {}
+    facts: dict[str, SearchHit] = {}
+    for hit in hits:
+        old = hit.stored
+        new = current_version(context, old) if old.id in superseded else old
+        if new and new.id in by_team:  # the team edited or superseded its shared copy
+            new = sources.load([by_team[new.id]]).get(by_team[new.id])
+        if new is None:  # its replacement was forgotten
+            continue
+        if new is not old:
+            if new.memory.archived_at and not (archived_too or old.memory.archived_at):
+                continue
+            match = hit.match and replace(hit.match, id=new.id, span=(0, len(new.memory.text)))
+            hit = SearchHit(new, match, [_replacement_mark(context, old, new)])
+        facts[new.id] = _join(facts[new.id], hit) if new.id in facts else hit
+    return list(facts.values())
 
 
-def _with_archive(filter: Filter) -> Filter:
-    return replace(filter, none_of=tuple(one for one in filter.none_of if one != "archived"))
+def _join(first: SearchHit, other: SearchHit) -> SearchHit:
+    """The versions of a fact split a search's confidence, and any one of them leads to it."""
+    match, marks = first.match, first.marks
+    if match and other.match:
+        match = replace(match, confidence=min(match.confidence + other.match.confidence, 1))
+    if not any(mark.startswith("replaces") for mark in marks):
+        marks = [*marks, *(mark for mark in other.marks if mark.startswith("replaces"))]
+    return SearchHit(first.stored, match, marks)
 
 
-def _fits(found: SearchHit) -> bool:
-    return found.match is not None and found.match.confidence >= NOTHING_FITS
+def _contradictions(
+    sources: Sources, notes: Sequence[StoredMemory], count: int | None, search_for_more: bool
+) -> _Contradictions:
+    """For the first `count` notes: among all of `notes`, and with `search_for_more` elsewhere."""
+    claims = [
+        (place, note, claim)
+        for place, note in enumerate(notes[:COMPARED])
+        if note.memory.form == "note" and (claim := Claim(note.memory)).opening
+    ]
+    opposed: _Contradictions = {}
+    for (place, note, claim), (_, other, other_claim) in combinations(claims, 2):
+        if count is not None and place >= count:
+            break
+        if claim.disagrees_with(other_claim) and not told_apart(note, other):
+            opposed.setdefault(note.id, []).append(other)
+            opposed.setdefault(other.id, []).append(note)
+    for _, note, _ in claims[:count] if search_for_more else ():
+        near = near_matches(sources, note, None) if note.id not in opposed else ()
+        if unseen := [similar.stored for similar in near if similar.relation == "disagrees"]:
+            opposed[note.id] = unseen
+    return opposed
+
+
+def _newer_first(hits: list[SearchHit], opposed: _Contradictions) -> list[SearchHit]:
+    """Notes that disagree trade places among themselves, so that no other note moves.
+
+    Confidence stays with the place: it says that the subject fits, not which of the two is true.
+    """
+    ordered = list(hits)
+    for place, hit in enumerate(ordered):
+        others = {other.id for other in opposed.get(hit.stored.id, ())}
+        later = [at for at in range(place, len(ordered)) if ordered[at].stored.id in others]
+        latest = max([place, *later], key=lambda at: ordered[at].stored.age_order)
+        ordered[place], ordered[latest] = ordered[latest], hit
+    return [
+        replace(hit, match=replace(hit.match, confidence=was.match.confidence))
+        if hit is not was and hit.match and was.match
+        else hit
+        for hit, was in zip(ordered, hits, strict=True)
+    ]
+
+
+def _add_marks(
+    sources: Sources, hits: list[SearchHit], opposed: _Contradictions
+) -> list[SearchHit]:
+    checked = verdicts(sources.context, [hit.stored for hit in hits])
+    result = []
+    for hit in _add_team_marks(sources, hits):
+        note, marks = hit.stored, []
+        if others := opposed.get(note.id):
+            latest = max(others, key=lambda other: other.age_order)
+            age = "newer" if latest.age_order > note.age_order else "older"
+            marks.append(f"disagrees with {age} {latest.id}")
+        if conflicts_of(note.record):
+            marks.append(_conflict_mark(note))
+        if note.id in checked:
+            stale_first = sorted(checked[note.id], key=lambda verdict: not verdict.stale)
+            remarks = dict.fromkeys(verdict.mark for verdict in stale_first if verdict.remark)
+            marks += list(remarks)[:MOST_REMARKS]
+        result.append(replace(hit, marks=[*hit.marks, *marks]) if marks else hit)
+    return result
+
+
+def _add_team_marks(sources: Sources, hits: Iterable[SearchHit]) -> list[SearchHit]:
+    """Says which file a team note is from and whether it is approved, or that a note is shared."""
+    marks = sources.team.marks if sources.team else {}
+    return [
+        replace(hit, marks=[*marks[hit.stored.id], *hit.marks]) if hit.stored.id in marks else hit
+        for hit in hits
+    ]
+
+
+def _replacement_mark(context: Context, old: StoredMemory, new: StoredMemory) -> str:
+    if old.id in new.memory.cites:
+        return f"replaces {old.id}, merged into it"
+    text = " ".join(old.memory.text[: 2 * _QUOTED_CHARACTERS].split())
+    quoted = clip(text, _QUOTED_CHARACTERS)
+    return f'replaces {old.id} of {_day(context, old.memory.created_at)}, "{quoted}"'
+
+
+def _conflict_mark(note: StoredMemory) -> str:
+    wordings = conflicts_of(note.record).get("content", [])[:MOST_REMARKS]
+    quoted = "".join(
+        f', "{" ".join(str(wording).split())[: 2 * _QUOTED_CHARACTERS]}"' for wording in wordings
+    )
+    return f"in conflict with an edit on another machine{quoted}"
+
+
+def _superseded_marks(context: Context, note: StoredMemory) -> list[str]:
+    return [
+        "superseded by a note since forgotten"
+        if later.erased
+        else f"superseded by {later.id} on {_day(context, replaced_on(later, note.id))}"
+        for later in successors(context, note.record)[-1:]
+    ]
+
+
+def _day(context: Context, when: datetime) -> str:
+    return when.astimezone(context.caller.zone).date().isoformat()

@@ -9,8 +9,9 @@ from byheart.embedding.calibration import calibrate_cosine
 from byheart.memory.anchors.notes import verdicts
 from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
-from byheart.memory.similarity import CURRENT_NOTES, relation, told_apart
+from byheart.memory.similarity import relation, told_apart
 from byheart.memory.stored import StoredMemory
+from byheart.search import CURRENT_NOTES
 
 Kind = Literal["proposed", "stale", "conflict", "duplicate", "unused"]
 

@@ -1,7 +1,10 @@
-"""Finds memories by a question or by labels, and says when search by meaning is incomplete."""
+"""The sources of a read, and the raw lookups in their indexes: by a query, or by date.
+
+Whatever shows notes to a user or an agent goes through `memory.read`, which builds on these.
+"""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -10,8 +13,10 @@ from typing import Literal
 from byheart import limits
 from byheart.errors import InvalidInput, ModelUnavailable
 from byheart.memory.context import Context
-from byheart.memory.stored import StoredMemory, stored_spaces
+from byheart.memory.stored import StoredMemory, TeamNotes, stored_spaces
 from byheart.search import Filter, Match, Query, search
+
+Signals = Literal["all", "meaning", "keywords"]
 
 MODEL_MISSING = "The model is not on this machine yet: `byheart model fetch` downloads it."
 
@@ -44,10 +49,95 @@ def explain_embed_queue(context: Context, spaces: Sequence[str]) -> None:
 
 @dataclass(frozen=True, slots=True)
 class SearchHit:
+    """A memory in an answer. It has a `match` if a query found it."""
+
     stored: StoredMemory
     match: Match | None = None
     marks: list[str] = field(default_factory=list)
     """What the reader must know before trusting it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """Where one read looks. `team.access.open_sources` makes one that includes team notes.
+
+    Team notes are files that anybody may have committed. A read can reach only those in `team`,
+    so a read that was opened for approved notes has no way to an unapproved one.
+    """
+
+    context: Context
+    spaces: Sequence[str] = ()
+    """Those of the store."""
+    team: TeamNotes | None = None
+
+    @property
+    def all_spaces(self) -> list[str]:
+        return [*self.spaces, self.team.space] if self.team else list(self.spaces)
+
+    def load(self, ids: Collection[str]) -> dict[str, StoredMemory]:
+        """The memories among these ids that the caller may see, in any space, in order."""
+        found = self.context.load(ids)
+        if self.team is None:
+            return found
+        shared = self.team.get(ids).values()
+        found |= {
+            record.id: StoredMemory.read(record)
+            for record in shared
+            if record.kind == "memory" and not record.erased
+        }
+        return {id: found[id] for id in ids if id in found}
+
+    def count(self, filter: Filter) -> int:
+        return count_of(self.context, self.all_spaces, self._without_outdated(filter))
+
+    def newest(self, filter: Filter, count: int | None, offset: int = 0) -> list[StoredMemory]:
+        filters = dict.fromkeys(self.all_spaces, self._without_outdated(filter))
+        ids = _ids_by_date(self.context, filters, count, offset, newest_first=True)
+        return list(self.load(ids).values())
+
+    def matches(
+        self,
+        text: str,
+        filter: Filter,
+        count: int,
+        *,
+        signals: Signals = "all",
+        deep: bool = False,
+        explain: bool = False,
+    ) -> list[SearchHit]:
+        """The best matches as they are stored, without marks."""
+        if len(text.encode()) > limits.QUERY_BYTES:
+            raise InvalidInput("`query` is past the limit of 64 KB. Send the part that matters.")
+        context, engine = self.context, self.context.engine
+        query = Query(
+            text,
+            None if signals == "keywords" else engine.model,
+            context.now,
+            signals=signals,
+            reranker=engine.reranker if deep else None,
+            can_rerank=partial(_can_rerank, context),
+            explain=explain,
+        )
+        matches = _search(self, query, self._without_outdated(filter), count)
+        stored = self.load([match.id for match in matches])
+        return [SearchHit(stored[match.id], match) for match in matches if match.id in stored]
+
+    def _without_outdated(self, filter: Filter) -> Filter:
+        """A local note whose shared copy the team has edited counts as superseded."""
+        if self.team and self.team.replacements and filter.superseded is False:
+            return replace(filter, except_ids=tuple(self.team.replacements))
+        return filter
+
+
+def newest(
+    context: Context, spaces: Sequence[str], filter: Filter, count: int | None
+) -> list[StoredMemory]:
+    """The store's own memories, for code that changes or erases them."""
+    return Sources(context, stored_spaces(spaces), _team(context, spaces)).newest(filter, count)
+
+
+def _team(context: Context, spaces: Sequence[str]) -> TeamNotes | None:
+    return context.team if context.team and context.team.space in spaces else None
 
 
 def recall(
@@ -56,28 +146,14 @@ def recall(
     spaces: Sequence[str],
     filter: Filter,
     count: int,
-    *,
-    signals: Literal["all", "meaning", "keywords"] = "all",
-    deep: bool = False,
-    explain: bool = False,
+    signals: Signals = "all",
 ) -> list[SearchHit]:
-    if len(text.encode()) > limits.QUERY_BYTES:
-        raise InvalidInput("query: is past the limit of 64 KB. Send the part that matters.")
-    reranker = context.engine.reranker if deep else None
-    model = None if signals == "keywords" else context.engine.model
-    query = Query(
-        text, model, context.now, signals, reranker, partial(_can_rerank, context), explain
-    )
-    matches = _search(context, spaces, query, filter, count)
-    stored = context.load([match.id for match in matches])
-    return [SearchHit(stored[match.id], match) for match in matches if match.id in stored]
+    sources = Sources(context, stored_spaces(spaces), _team(context, spaces))
+    return sources.matches(text, filter, count, signals=signals)
 
 
-def newest(
-    context: Context, spaces: Sequence[str], filter: Filter, count: int | None, offset: int = 0
-) -> list[StoredMemory]:
-    filter = _without_outdated(context, filter)
-    return by_date(context, dict.fromkeys(spaces, filter), count, offset, newest_first=True)
+def count_of(context: Context, spaces: Sequence[str], filter: Filter) -> int:
+    return sum(context.engine.indexes[space].count(filter) for space in spaces)
 
 
 def by_date(
@@ -88,7 +164,19 @@ def by_date(
     *,
     newest_first: bool,
 ) -> list[StoredMemory]:
-    """One page over several spaces, each with its own filter."""
+    """One page over several spaces of the store, each with its own filter."""
+    ids = _ids_by_date(context, filters, count, offset, newest_first=newest_first)
+    return list(context.load(ids).values())
+
+
+def _ids_by_date(
+    context: Context,
+    filters: Mapping[str, Filter],
+    count: int | None,
+    offset: int,
+    *,
+    newest_first: bool,
+) -> list[str]:
     indexes = context.engine.indexes
     sizes = {space: indexes[space].count(one) if offset else 0 for space, one in filters.items()}
     selections, start, total = [], offset, sum(sizes.values())
@@ -103,33 +191,20 @@ def by_date(
         start -= skipped
     merged = heapq.merge(*selections, key=lambda entry: entry[1], reverse=newest_first)
     page = islice(merged, start, None if count is None else start + count)
-    return list(context.load([id for id, _ in page]).values())
+    return [id for id, _ in page]
 
 
-def count_of(context: Context, spaces: Sequence[str], filter: Filter) -> int:
-    filter = _without_outdated(context, filter)
-    return sum(context.engine.indexes[space].count(filter) for space in spaces)
-
-
-def _without_outdated(context: Context, filter: Filter) -> Filter:
-    """A local note that a team note stands in for counts as superseded."""
-    if context.team and context.team.heirs and filter.superseded is False:
-        return replace(filter, except_ids=tuple(context.team.heirs))
-    return filter
-
-
-def _search(
-    context: Context, spaces: Sequence[str], query: Query, filter: Filter, count: int
-) -> list[Match]:
-    engine = context.engine
+def _search(sources: Sources, query: Query, filter: Filter, count: int) -> list[Match]:
+    """Falls back to keywords, and says so, where the model is missing or fails."""
+    context, engine, spaces = sources.context, sources.context.engine, sources.all_spaces
     indexes = [engine.indexes[space] for space in spaces]
     if query.signals == "keywords":
         return search(indexes, query, filter, count)
     failure = None
     if engine.model.on_disk:
         try:
-            if context.team:
-                context.team.embed()
+            if sources.team:
+                sources.team.embed()
             matches = search(indexes, query, filter, count)
         except ModelUnavailable as error:
             failure = error
@@ -143,6 +218,7 @@ def _search(
 
 
 def _can_rerank(context: Context) -> bool:
+    """Starts the reranker's download if it is missing."""
     engine = context.engine
     if engine.reranker.on_disk:
         return True

@@ -7,12 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from byheart.embedding.calibration import calibrate_cosine
-from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
+from byheart.memory.search import Sources
 from byheart.memory.stored import StoredMemory
-from byheart.search import Filter, Query, search
-
-CURRENT_NOTES = Filter(all_of=("form:note",), none_of=("archived",), superseded=False)
+from byheart.search import CURRENT_NOTES, Query, search
 
 CANDIDATES = 3
 SHARED_WORDS = 0.55
@@ -31,10 +29,10 @@ class SimilarNote:
 
 
 def near_matches(
-    context: Context, new: StoredMemory, vector: NDArray[np.float32] | None
+    sources: Sources, new: StoredMemory, vector: NDArray[np.float32] | None
 ) -> list[SimilarNote]:
     """Without a vector, candidates are found by keyword."""
-    claim, engine = Claim(new.memory), context.engine
+    claim, engine = Claim(new.memory), sources.context.engine
     if claim.is_turn:
         return []
     index = engine.indexes[new.space]
@@ -44,13 +42,13 @@ def near_matches(
             if (close := calibrate_cosine(cosine, engine.model)) > _FAR_IN_MEANING:
                 candidates[id] = close
     if vector is None or engine.embed_queue.has_work:  # a silent write may have no vector yet
-        query = Query(new.memory.text[:1000], None, context.now)
+        query = Query(new.memory.text[:1000], None, sources.context.now)
         for match in search([index], query, CURRENT_NOTES, CANDIDATES + 1):
             candidates.setdefault(match.id, None)
     others = [id for id in candidates if id != new.id and id not in new.memory.supersedes]
     near = [
         SimilarNote(old, related)
-        for old in (context.load(others).values() if others else ())
+        for old in (sources.load(others).values() if others else ())
         if not told_apart(new, old)
         and (related := relation(claim, Claim(old.memory), candidates[old.id]))
     ]

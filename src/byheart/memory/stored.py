@@ -33,10 +33,12 @@ class TeamNotes(RecordSource, Protocol):
     """The team notes of one working tree, as one kind of reader may see them."""
 
     space: str
-    heirs: Mapping[str, str]
+    replacements: Mapping[str, str]
     """For a local note whose shared copy was edited or superseded, the note that holds now."""
     marks: Mapping[str, list[str]]
     """Where each team note is from, and where each local note was shared."""
+    held_back: int
+    """How many of the tree's files are not among them."""
 
     def unembedded(self) -> list[Record]: ...
 

@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from byheart.domain import facets
 from byheart.domain.records import (
     Memory,
     Record,
@@ -21,10 +22,10 @@ from byheart.errors import ModelUnavailable
 from byheart.memory.anchors.notes import add_anchors, renew_anchors
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
-from byheart.memory.search import explain_missing_model
-from byheart.memory.similarity import CURRENT_NOTES, SimilarNote, near_matches
+from byheart.memory.search import Sources, explain_missing_model
+from byheart.memory.similarity import SimilarNote, near_matches
 from byheart.memory.stored import StoredMemory, atomically
-from byheart.search import Filter, encode_memory
+from byheart.search import CURRENT_NOTES, encode_memory
 
 EMBED_BEFORE_ANSWERING_BYTES = 3000
 
@@ -50,7 +51,7 @@ def remember(context: Context, draft: Draft) -> SaveResult:
         [saved] = _place_all(context, [new], vector, confirms=True)
         if saved.action == "created":
             if new.memory.form == "note":
-                saved.near.extend(near_matches(context, new, vector))
+                saved.near.extend(near_matches(Sources(context), new, vector))
             engine.store.write([new.record, *filter(None, [encoding])])
         elif saved.action == "updated":
             engine.store.write(_records(new, saved))
@@ -145,8 +146,8 @@ def _place_all(
     known = set(context.engine.store.get(sourced) if sourced else ())
     notes = [new for new in news if new.memory.form == "note" and new.id not in known]
     wordings = {new.id: wording_facet(new.memory.text) for new in reversed(notes)}
-    facets, indexes = list(wordings.values()), context.engine.indexes
-    held = {space: indexes[space].held(facets) for space in {new.space for new in notes}}
+    wanted, indexes = list(wordings.values()), context.engine.indexes
+    held = {space: indexes[space].held(wanted) for space in {new.space for new in notes}}
     batch: dict[_Key, StoredMemory] = {}
 
     def place(new: StoredMemory) -> SaveResult:
@@ -179,9 +180,9 @@ def _repeated_note(
     context: Context, new: StoredMemory, vector: NDArray[np.float32] | None
 ) -> StoredMemory | None:
     memory, index = new.memory, context.engine.indexes[new.space]
-    facets = [wording_facet(memory.text), *CURRENT_NOTES.all_of]
-    facets += [f"session:{memory.session}"] if memory.session else []
-    alike = Filter(all_of=tuple(facets), none_of=CURRENT_NOTES.none_of, superseded=False)
+    alike = CURRENT_NOTES.having(wording_facet(memory.text))
+    if memory.session:
+        alike = alike.having(facets.session(memory.session))
     ids = [id for id, _ in index.select(alike) if id not in memory.supersedes]
     if not ids:
         return None

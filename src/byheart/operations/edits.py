@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field
 
+from byheart.domain import facets
 from byheart.domain.records import Memory, MemoryType, project_of
 from byheart.errors import InvalidInput
 from byheart.memory import edit as archiving
@@ -19,12 +20,12 @@ from byheart.memory.history import HistoryEntry, report_carried_over, superseded
 from byheart.memory.read import stale_marks
 from byheart.memory.review import Concern, Kind
 from byheart.memory.search import SearchHit, count_of, newest
-from byheart.memory.similarity import CURRENT_NOTES
 from byheart.memory.stored import PROPOSAL_TAG, StoredMemory, changed_fields
 from byheart.memory.triggers import replace_triggers
 from byheart.operations.arguments import Seen, Unsplit
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import Hit, MemoryView, ResultPart
+from byheart.search import CURRENT_NOTES
 
 Ids = Annotated[list[str], Field(min_length=1)]
 Spellings = Annotated[list[str] | None, Unsplit]
@@ -247,6 +248,9 @@ class ReviewItem(ResultPart):
         return "\n".join([f"{self.kind}: {self.reason}", *(f"  {h.text()}" for h in self.memories)])
 
 
+_PROPOSED = CURRENT_NOTES.having(facets.tag(PROPOSAL_TAG))
+
+
 class ReviewQueue(Result):
     items: list[ReviewItem]
     total: int
@@ -293,7 +297,7 @@ def review_queue(
     wanted, concerns, spaces, compared = kinds or KINDS, list[Concern](), context.spaces(), 0
     for space in spaces:
         if "proposed" in wanted and project_of(space):
-            proposed = _notes_with(context, space, f"tag:{PROPOSAL_TAG}")
+            proposed = newest(context, [space], _PROPOSED, None)
             concerns += (Concern("proposed", (one,), _proposal(one)) for one in proposed)
         if "stale" in wanted and context.checkout:
             concerns += review.stale(context, _anchored(context, space, window))
@@ -335,17 +339,10 @@ def review_queue(
 
 def _anchored(context: Context, space: str, window: int | None) -> list[StoredMemory]:
     most = window and window * CHECKED_FOR_EACH_PAIRED
-    notes = _notes_with(context, space, "anchored", most and most + 1)
+    notes = newest(context, [space], CURRENT_NOTES.having(facets.ANCHORED), most and most + 1)
     if most and len(notes) > most:
         context.notice(f"Only the newest {most:,} notes that cite code were checked against it.")
     return notes[:most]
-
-
-def _notes_with(
-    context: Context, space: str, facet: str, most: int | None = None
-) -> list[StoredMemory]:
-    filter = replace(CURRENT_NOTES, all_of=(*CURRENT_NOTES.all_of, facet))
-    return newest(context, [space], filter, most)
 
 
 def _proposal(note: StoredMemory) -> str:
@@ -360,8 +357,7 @@ def _proposal(note: StoredMemory) -> str:
 def _idle_days(context: Context, spaces: list[str], least: int) -> dict[str, float]:
     from byheart.stats.counts import population
 
-    unpinned = replace(CURRENT_NOTES, none_of=(*CURRENT_NOTES.none_of, "pinned"))
-    notes = population(context, spaces, unpinned)
+    notes = population(context, spaces, CURRENT_NOTES.without(facets.PINNED))
     days = notes.idle_days(context.now)
     return notes.named(days > least, days)
 

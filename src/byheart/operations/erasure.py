@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field
 
 from byheart.errors import InvalidInput, NotFound
-from byheart.memory import erase, search
+from byheart.memory import erase
 from byheart.memory.context import Context
 from byheart.memory.erase import with_copies
 from byheart.memory.read import annotate
@@ -119,11 +119,12 @@ def preview_forget(
         raise InvalidInput("The filter is empty. Give tags, a type, a session or a date.")
     # Archived and superseded notes hold the text as much as current ones do.
     filter = replace(selection.filter(context, any_tag=any_tag), none_of=(), superseded=None)
-    doomed = search.newest(context, selection.spaces(context), filter, None)
+    sources = selection.sources(context, "none")  # team notes are files, which it cannot erase
+    doomed = sources.newest(filter, None)
     named = {stored.id: stored for stored in doomed}
     return Matching(
         ids=list(named),
-        preview=[Hit.found(context, one) for one in annotate(context, doomed[:PREVIEWED])],
+        preview=[Hit.found(context, one) for one in annotate(sources, doomed[:PREVIEWED])],
         quoting=[id for id in with_copies(context, named) if id not in named],
     )
 

@@ -7,27 +7,25 @@ from pydantic import Field
 
 from byheart.domain.merge import conflicts_of
 from byheart.domain.records import MemoryType
-from byheart.errors import InvalidInput, ModelUnavailable
+from byheart.errors import InvalidInput, ModelUnavailable, NotFound
 from byheart.memory import read, write
-from byheart.memory import search as recalling
 from byheart.memory.anchors.notes import given_anchors
-from byheart.memory.associations import associate
 from byheart.memory.context import Context, Scope, subtree_named
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.history import as_successor, report_carried_over
-from byheart.memory.read import annotate
-from byheart.memory.search import SearchHit, explain_missing_model
+from byheart.memory.read import ReadRequest
+from byheart.memory.search import SearchHit, Sources, explain_missing_model
 from byheart.memory.stored import PROPOSAL_TAG
 from byheart.memory.triggers import named_triggers
-from byheart.memory.usage import note_recall, note_use
+from byheart.memory.usage import note_use
 from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.reports import briefing
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit, MemoryView, Rivalry
-from byheart.search import NOTHING_FITS, Filter
+from byheart.search import NOTHING_FITS
 from byheart.search.index import catching_up_once
-from byheart.team.access import open_for
+from byheart.team.access import open_sources, open_sources_for_ids
 
 BATCH = 1000
 EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
@@ -275,39 +273,31 @@ def recall(
     """
     when = period_of(context, "as_of", as_of)[1] if as_of else None
     if ids:
-        return _in_full(context, ids, when)
+        return _in_full(open_sources_for_ids(context, ids), ids, when)
     if mode in ("briefing", "rules"):
         return _as_hooks_would(context, mode, query)
-    spaces, asks = selection.spaces_to_read(context), bool(query.strip())
-    filter = selection.filter(context, any_tag=asks)
-
-    def search(among: Filter, count: int) -> list[SearchHit]:
-        if not asks:
-            return [SearchHit(stored) for stored in recalling.newest(context, spaces, among, count)]
-        matches = recalling.recall(
-            context,
+    has_query = bool(query.strip())
+    if not (has_query or when or selection.narrows):
+        raise InvalidInput("`query` is empty. Give a query, or `tags`, `date` or `ids`.")
+    sources, filter = (
+        selection.sources(context, "all"),
+        selection.filter(context, any_tag=has_query),
+    )
+    if has_query or when:
+        request = ReadRequest(
             query,
-            spaces,
-            among,
-            count,
+            filter,
+            top_k,
             signals="meaning" if mode == "semantic" else "all",
+            associative=mode == "associative",
             deep=effort == "deep",
             explain=explain,
+            as_of=when,
+            archive_fallback=True,
         )
-        if mode == "associative":
-            return associate(context, matches, spaces, among, count)
-        return matches
-
-    if when:
-        found = read.answer_on(context, search, spaces, filter, top_k, when=when, query=query)
-    elif asks:
-        found = read.answer(context, search, spaces, filter, top_k)
-        if not explain:  # looking into the ranking, as the dashboard does, is not a use
-            note_recall(context, found)
-    elif selection.narrows:
-        found = annotate(context, recalling.newest(context, spaces, filter, top_k))
+        found = read.search(sources, request)
     else:
-        raise InvalidInput("query: is empty. Give a query, or tags, a date or ids.")
+        found = read.newest(sources, filter, top_k)
     if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
         if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
             context.notice("Nothing fits well; these are only the closest.")
@@ -327,13 +317,13 @@ def list_memories(
     offset: Annotated[int, Field(ge=0)] = 0,
 ) -> MemoryList:
     """List memories, newest first."""
-    spaces, filter = selection.spaces_to_read(context), selection.filter(context)
-    page = recalling.newest(context, spaces, filter, limit, offset)
+    sources, filter = selection.sources(context, "all"), selection.filter(context)
+    page = read.newest(sources, filter, limit, offset)
     if not page and selection.scope != "user":
         _explain_folder(context)
     return MemoryList(
-        memories=[Hit.found(context, one) for one in annotate(context, page)],
-        total=recalling.count_of(context, spaces, filter),
+        memories=[Hit.found(context, one) for one in page],
+        total=sources.count(filter),
         offset=offset,
     )
 
@@ -341,8 +331,9 @@ def list_memories(
 @operation("manage", read_only=True, commands=[Command("show", "id")])
 def show(context: Context, id: str) -> Shown:
     """Show one memory in full."""
-    open_for(context, [id])
-    [found] = annotate(context, [context.require(id)], find_contradictions=True)
+    if not (hits := read.get(open_sources_for_ids(context, [id]), [id])):
+        raise NotFound(f"There is no memory {id!r:.80}. Find its id with `recall`.")
+    [found] = hits
     memory, record = found.stored.memory, found.stored.record
     named = [one for one in memory.triggers if not one.derived]
     return Shown.of(
@@ -360,9 +351,10 @@ def show(context: Context, id: str) -> Shown:
 def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
     from byheart.hooks.triggers import notes_triggered_by
 
+    sources = open_sources(context, team="approved")
     if mode == "briefing":
         made = briefing(context)
-        notes = _in_full(context, [id for id in made.ids if id[:2] in ("m_", "t_")]).memories
+        notes = _in_full(sources, [id for id in made.ids if id[:2] in ("m_", "t_")]).memories
         return RecalledBriefing(memories=notes, briefing=made.text())
     if not query.strip():
         raise InvalidInput("query: is empty. Give the command, path or error.")
@@ -371,17 +363,11 @@ def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
     )
 
 
-def _in_full(context: Context, ids: list[str], when: datetime | None = None) -> Recalled:
-    open_for(context, ids)
-    stored = context.load(ids)
-    if when:
-        stored = {id: one.on(when) for id, one in stored.items() if one.memory.created_at < when}
-    if missing := [id for id in ids if id not in stored]:
+def _in_full(sources: Sources, ids: list[str], when: datetime | None = None) -> Recalled:
+    context, found = sources.context, read.get(sources, ids, when)
+    present = {hit.stored.id for hit in found}
+    if missing := [id for id in ids if id not in present]:
         context.notice(f"Not found: {', '.join(missing)}")
-    notes = list(stored.values())
-    found = (
-        list(map(SearchHit, notes)) if when else annotate(context, notes, find_contradictions=True)
-    )
     _explain_stale(context, found)
     return Recalled(memories=[Hit.found(context, one, whole=True) for one in found])
 

@@ -1,16 +1,20 @@
 """The arguments that choose memories, shared by reading and forgetting so that they agree."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Annotated
 
 from pydantic import Field
 
+from byheart.domain import facets
+from byheart.domain.facets import Facet
 from byheart.domain.records import SUMMARY_TAG, MemoryType
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Reach
+from byheart.memory.search import Sources
 from byheart.operations.arguments import Arguments, Unlisted
-from byheart.search import Filter
-from byheart.team.access import team_spaces
+from byheart.search import CURRENT, Filter
+from byheart.team.access import TeamAccess, open_sources
 from byheart.text.dates import parse_period
 
 
@@ -34,15 +38,10 @@ class Selection(Arguments):
     def spaces(self, context: Context) -> list[str]:
         return context.spaces(self.scope, episodes=self.episodes)
 
-    def spaces_to_read(self, context: Context) -> list[str]:
-        """With the team's notes, which cannot be changed or erased."""
-        return self.spaces(context) + team_spaces(context, self.scope)
+    def sources(self, context: Context, team: TeamAccess) -> Sources:
+        return open_sources(context, self.scope, team=team, episodes=self.episodes)
 
     def filter(self, context: Context, *, any_tag: bool = False) -> Filter:
-        labels = {"type": self.type, "session": self.session}
-        required = [f"{name}:{value}" for name, value in labels.items() if value]
-        required += [flag for flag in ("pinned", "archived") if getattr(self, flag)]
-        tags = self._tag_facets
         periods = {
             name: period_of(context, name, value)
             for name in ("date", "since", "until")
@@ -52,19 +51,22 @@ class Selection(Arguments):
         ends = [end for name, (_, end) in periods.items() if name != "since"]
         if starts and ends and max(starts) >= min(ends):
             raise InvalidInput(f"{' and '.join(periods)} leave no time between them. Swap them.")
-        hidden = {"archived": self.archived, "form:summary": f"tag:{SUMMARY_TAG}" in tags}
-        return Filter(
-            all_of=(*required, *(() if any_tag else tags)),
-            any_of=(tags,) if any_tag and tags else (),
-            none_of=tuple(facet for facet, asked in hidden.items() if not asked),
-            since=max(starts, default=None),
-            until=min(ends, default=None),
-            superseded=None if self.archived else False,
-        )
+        filter = replace(CURRENT, since=max(starts, default=None), until=min(ends, default=None))
+        if self.type:
+            filter = filter.having(facets.memory_type(self.type))
+        if self.session:
+            filter = filter.having(facets.session(self.session))
+        if self.pinned:
+            filter = filter.having(facets.PINNED)
+        if self.archived:
+            filter = replace(filter.having(facets.ARCHIVED), superseded=None)
+        if facets.tag(SUMMARY_TAG) in (tags := self._tag_facets):
+            filter = filter.allowing(facets.form("summary"))
+        return filter.having_any(tags) if any_tag else filter.having(*tags)
 
     @property
-    def _tag_facets(self) -> tuple[str, ...]:
-        return tuple(f"tag:{tag}" for tag in map(str.strip, self.tags) if tag)
+    def _tag_facets(self) -> list[Facet]:
+        return [facets.tag(tag) for tag in map(str.strip, self.tags) if tag]
 
 
 def period_of(context: Context, field: str, value: str | datetime) -> tuple[datetime, datetime]:

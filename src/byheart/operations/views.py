@@ -77,9 +77,7 @@ class MemoryView(ResultPart):
             pinned=memory.pinned,
             created_at=memory.created_at.astimezone(zone),
             updated_at=memory.updated_at.astimezone(zone),
-            marks=[flag for flag, raised in flags.items() if raised]
-            + context.team_marks(stored.id)
-            + (marks or []),
+            marks=[flag for flag, raised in flags.items() if raised] + (marks or []),
             supersedes=list(memory.supersedes),
             anchors=[anchor.spelling for anchor in memory.anchors],
             **more,

@@ -10,12 +10,11 @@ import numpy as np
 from byheart.consolidation.clusters import neighbour_graph
 from byheart.memory.context import Context
 from byheart.memory.history import successors
-from byheart.memory.search import recall
+from byheart.memory.search import Sources
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import links_of
-from byheart.search import Filter
+from byheart.search import CURRENT, Filter
 from byheart.search.arrays import Array, Floats, Rows
-from byheart.stats.counts import CURRENT
 
 ROUNDS = 100
 _STRANGERS = 6
@@ -99,7 +98,7 @@ def of_sample(context: Context, spaces: Sequence[str], limit: int) -> MemoryGrap
 
 def of_search(context: Context, spaces: Sequence[str], query: str, limit: int) -> MemoryGraph:
     """Best first."""
-    hits = recall(context, query, spaces, CURRENT, min(limit, MOST_HITS))
+    hits = Sources(context, spaces).matches(query, CURRENT, min(limit, MOST_HITS))
     notes = {hit.stored.id: hit.stored for hit in hits}
     return _woven(context, _with_related(context, notes, limit))
 

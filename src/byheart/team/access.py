@@ -1,14 +1,23 @@
-"""Lets a call read the team notes of its working tree. Where there are none, it loads nothing."""
+"""Opens the sources of a read, with the team notes of the caller's working tree."""
 
 import os
 import re
 from collections.abc import Collection, Iterable
+from typing import Literal
 
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Reach
-from byheart.memory.stored import FOLDER, is_team_id
+from byheart.memory.search import Sources
+from byheart.memory.stored import FOLDER, TeamNotes, is_team_id
 
-_NAMED = 3
+TeamAccess = Literal["none", "approved", "all"]
+"""Which team notes a read sees.
+
+`approved` is for all that reaches an agent without its asking, such as hooks and the briefing.
+`all` is for a search that somebody asked for, which marks the notes that are not approved.
+"""
+
+_FILES_NAMED = 3
 
 
 def has_notes(context: Context) -> bool:
@@ -16,14 +25,49 @@ def has_notes(context: Context) -> bool:
     return checkout is not None and os.access(f"{checkout.root}/{FOLDER}", os.F_OK)
 
 
+def open_sources(
+    context: Context, scope: Reach = "all", *, team: TeamAccess, episodes: bool = False
+) -> Sources:
+    """The caller's project and user scope, and its team notes. Open them once for each call."""
+    spaces = tuple(context.spaces(scope, episodes=episodes))
+    return Sources(context, spaces, open_team_notes(context, "none" if scope == "user" else team))
+
+
+def open_sources_for_ids(context: Context, ids: Iterable[str]) -> Sources:
+    """For reading by id, which opens the team notes only if an id is that of one."""
+    team = open_team_notes(context, "all" if any(map(is_team_id, ids)) else "none")
+    return Sources(context, team=team)
+
+
+def open_team_notes(context: Context, access: TeamAccess) -> TeamNotes | None:
+    """None if there are none, or if they cannot be read, which a notice then says."""
+    if access == "none" or not has_notes(context):
+        return None
+    from byheart.team.checkout import checkout_of
+
+    checkout = checkout_of(context)
+    try:
+        view = checkout.view(context, approved_only=access == "approved")
+    except InvalidInput as error:  # the user's own notes must still be found
+        context.notice(f"Team notes were left out. {error}")
+        return None
+    if checkout.consent.failure:
+        context.notice(checkout.consent.failure)
+    if broken := view.unreadable:
+        names = ", ".join(file.name for file in broken[:_FILES_NAMED])
+        names += ", …" * (len(broken) > _FILES_NAMED)
+        context.notice(
+            f"Team notes left out, as malformed or in conflict: {names}. `byheart check` says why."
+        )
+    return view
+
+
 def team_spaces(context: Context, reach: Reach = "all", *, unasked: bool = False) -> list[str]:
-    """Opens them for this call. What arrives `unasked` is only what the user vouches for."""
     if reach == "user":
         return []
     if context.team_opened_unasked is not unasked:
-        context.team, context.team_opened_unasked = None, unasked
-        if has_notes(context):
-            _open(context, unasked)
+        context.team_opened_unasked = unasked
+        context.team = open_team_notes(context, "approved" if unasked else "all")
     return [context.team.space] if context.team else []
 
 
@@ -33,13 +77,7 @@ def open_for(context: Context, ids: Iterable[str]) -> None:
 
 
 def held_back(context: Context) -> int:
-    """How many files do not arrive unasked. For a call that has opened them."""
-    if context.team is None:
-        return 0
-    from byheart.team.checkout import checkout_of
-
-    checkout = checkout_of(context)
-    return len(checkout.files) - checkout.views[True].count
+    return context.team.held_back if context.team else 0
 
 
 def shared_copies(context: Context, ids: Collection[str]) -> list[str]:
@@ -56,21 +94,3 @@ def shared_copies(context: Context, ids: Collection[str]) -> list[str]:
     wanted, named = {id.encode() for id in ids}, re.compile(rb"\b(m_\w+)/").findall
     # By their bytes, since a file in conflict holds the text as much as any.
     return [file.path for file in checkout.files if not wanted.isdisjoint(named(file.data))]
-
-
-def _open(context: Context, unasked: bool) -> None:
-    from byheart.team.checkout import checkout_of
-
-    checkout = checkout_of(context)
-    try:
-        context.team = view = checkout.view(context, unasked=unasked)
-    except InvalidInput as error:  # the user's own notes must still be found
-        context.notice(f"Team notes were left out. {error}")
-        return
-    if checkout.consent.failure:
-        context.notice(checkout.consent.failure)
-    if broken := view.unreadable:
-        names = ", ".join(file.name for file in broken[:_NAMED]) + ", …" * (len(broken) > _NAMED)
-        context.notice(
-            f"Team notes left out, as malformed or in conflict: {names}. `byheart check` says why."
-        )

@@ -30,7 +30,8 @@ class TeamCheckout:
         self._consent_version = -1
         self._generation = 0
         self.views = {
-            unasked: View(engine, SPACE_PREFIX + new_id("v"), vectors) for unasked in (False, True)
+            approved_only: View(engine, SPACE_PREFIX + new_id("v"), vectors)
+            for approved_only in (False, True)
         }
 
     def refresh(self, context: Context) -> None:
@@ -43,17 +44,18 @@ class TeamCheckout:
                 self.vouched = set(filter(self.consent.vouches_for, files))
                 self._generation += 1
 
-    def view(self, context: Context, *, unasked: bool) -> View:
-        view, project = self.views[unasked], context.project
+    def view(self, context: Context, *, approved_only: bool) -> View:
+        view, project = self.views[approved_only], context.project
         # Each has its own lock, so that a hook never waits while a search parses strangers' files.
         with view.lock:
             with self.lock:
                 self.refresh(context)
                 files, vouched, generation = self.files, self.vouched, self._generation
             if view.generation != generation:
-                seen = [file for file in files if not unasked or file in vouched]
-                parsed = _parsed_within(seen, HOOK_PARSING_SECONDS if unasked else inf)
+                seen = [file for file in files if not approved_only or file in vouched]
+                parsed = _parsed_within(seen, HOOK_PARSING_SECONDS if approved_only else inf)
                 view.hold(parsed, vouched)
+                view.held_back = len(files) - view.count
                 view.generation = generation if len(parsed) == len(seen) else None
             view.meet_originals(project.id if project else None)
         return view

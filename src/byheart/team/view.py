@@ -206,8 +206,9 @@ class View(InMemorySource):
     def __init__(self, engine: Engine, space: str, vectors: TeamVectors) -> None:
         super().__init__()
         self.space = space
-        self.heirs: Mapping[str, str] = {}
+        self.replacements: Mapping[str, str] = {}
         self.marks: Mapping[str, list[str]] = {}
+        self.held_back = 0
         self.unreadable: list[NoteFile] = []
         self.lock = threading.Lock()
         self.generation: int | None = None
@@ -264,7 +265,7 @@ class View(InMemorySource):
         later = {old: id for id, held in self._notes.items() for old in held[1].memory.supersedes}
         ends = {original: _last(id, later) for original, id in unedited.items()}
         heirs = {original: faces.get(end, end) for original, end in ends.items()}
-        self.heirs = {original: heir for original, heir in heirs.items() if heir != original}
+        self.replacements = {original: heir for original, heir in heirs.items() if heir != original}
         self.marks, self._revisions = marks, revisions
 
     def _record(self, id: str, revision: str, *, is_hidden: bool) -> Record:
