@@ -7,8 +7,8 @@ import argparse
 import json
 from pathlib import Path
 
+from byheart.hooks.messages import own_words
 from byheart.hooks.rules import rules_in
-from byheart.hooks.turns import own_words
 
 MESSAGES = Path(__file__).parents[1] / "tests/hooks/data/messages.jsonl"
 

@@ -19,7 +19,7 @@ from interfaces import BYHEART, timed
 from prompts import PROMPTS, read
 
 import byheart
-from byheart.hooks.capture import Turn, capture_turns
+from byheart.hooks.capture import Message, capture_messages
 from byheart.memory.context import Context
 from byheart.relay import daemons
 from byheart.relay.failures import recent_failures
@@ -60,9 +60,9 @@ def measure(texts: list[str], notes: int, episodes: int) -> dict[str, list[float
         fill(memory, texts, notes, embedded=100)
         memory.remember("Run make seed only with DB=scratch", guard=True)
         turns = [
-            Turn(f"{texts[n % len(texts)][:300]} {n}", "assistant", "s") for n in range(episodes)
+            Message(f"{texts[n % len(texts)][:300]} {n}", "assistant", "s") for n in range(episodes)
         ]
-        capture_turns(Context(memory._app.services, memory._caller), turns)
+        capture_messages(Context(memory._app.services, memory._caller), turns)
     times = {"first, with no resident": timed(run, [payloads(0, "")["command"]])}
     run(payloads(0, "load the model")["prompt"])
     nothing = partial(run, command=[sys.executable, "-c", ""])

@@ -34,7 +34,6 @@ if TYPE_CHECKING:
     from byheart.embedding import Model
     from byheart.history.turns import TurnLog
     from byheart.hooks.core import BackgroundWriter
-    from byheart.hooks.fixes import FailureWatcher
     from byheart.hooks.journal import Journal
     from byheart.memory.anchors.checks import AnchorCache
     from byheart.memory.usage import UsageBuffer
@@ -246,12 +245,6 @@ class Services:
         from byheart.hooks.core import BackgroundWriter
 
         return BackgroundWriter(self.engine)
-
-    @service
-    def failure_watcher(self) -> FailureWatcher:
-        from byheart.hooks.fixes import FailureWatcher
-
-        return FailureWatcher()
 
     @service
     def logins(self) -> Logins:

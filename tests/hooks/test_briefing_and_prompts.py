@@ -6,6 +6,7 @@ import pytest
 from support.front_doors import cli, cli_json
 
 import byheart
+from byheart.hooks.core import NOTHING_TO_TELL
 from byheart.hooks.notes import TAG
 
 QUESTION = "how do invoices get rounded?"
@@ -54,8 +55,9 @@ def test_a_resumed_conversation_is_told_only_what_is_new(memory, agents):
     assert "Fresh news" in said and "Old news" not in said
 
 
-def test_an_empty_memory_says_nothing(agents):
-    assert agents().start() == agents().prompt(QUESTION) == ""
+def test_an_empty_memory_says_so_in_one_line(agents):
+    assert agents().start() == NOTHING_TO_TELL
+    assert agents().start("resume") == agents().prompt(QUESTION) == ""
 
 
 def test_hooks_keep_to_the_project_and_the_user(memory, agents, project):

@@ -83,7 +83,8 @@ def test_every_hook_survives_the_store(home, state):
         (home / "memory.db").write_bytes(b"not a database" * 1000)
     events = DIALECTS["claude-code"].events
     for event in events:
-        assert Conversation().answer(event, prompt="hello there", **bash("make seed")) == {}
+        answer = Conversation().answer(event, prompt="hello there", **bash("make seed"))
+        assert bool(answer) == ((state, event) == ("missing", "SessionStart"))
     assert len(causes()) == (len(events) if state == "corrupt" else 0)
     assert all("memory.db" in cause for cause in causes())
 

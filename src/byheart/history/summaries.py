@@ -88,6 +88,12 @@ def count_topic_words(text: str) -> int:
     return len(set(_WORD.findall(text.casefold().replace("’", "'"))) - _ROUTINE)
 
 
+def is_follow_up(prompt: str) -> bool:
+    """Whether it names no subject of its own, as "now commit it and push"."""
+    prose = " ".join(text for _, text in _read_lines(strip_client_text(prompt)))
+    return count_topic_words(prose) < _FEWEST_TOPIC_WORDS
+
+
 def summarise_request(prompt: str, earlier: str = "") -> str:
     """A plan's title, or the first sentences that have a subject.
 

@@ -169,5 +169,17 @@ def save_activities(context: Context, build: Callable[[TurnLog], Iterable[Activi
     atomically(context.engine, save)
 
 
+def save_imported(context: Context, turns: Iterable[Activity]) -> None:
+    """A turn that hooks or an earlier import followed as far stays as it is."""
+    by_id = {turn.id: turn for turn in sorted(turns, key=lambda turn: turn.active_at)}
+
+    def find_newer(log: TurnLog) -> Iterable[Activity]:
+        for id in context.load(by_id):  # without those whose request has been erased
+            if (known := log.get(id)) is None or known.active_at < by_id[id].active_at:
+                yield by_id[id]
+
+    save_activities(context, find_newer)
+
+
 def _start_of(turn: Activity) -> datetime:
     return turn.started_at

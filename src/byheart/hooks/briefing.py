@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from byheart.domain.records import derived_id
+from byheart.history import resuming
+from byheart.history.lessons import Lessons
 from byheart.hooks import notes
 from byheart.hooks.notes import DeliveryItem, current, tokens_in, wrap
 from byheart.memory.context import Context, in_tree, within
@@ -36,6 +38,28 @@ def _item(line: str) -> DeliveryItem:
     return DeliveryItem(derived_id("work", line), f"- {line}")
 
 
+def stop_items(context: Context, session: str) -> list[DeliveryItem]:
+    """Where work stopped, and then a line for each of a few other conversations."""
+    if not (found := resuming.find_conversations(context, session)):
+        return []
+    texts = [resuming.describe_stop(context, found[0])]
+    texts += [resuming.describe_briefly(context, other) for other in found[1:]]
+    return [
+        DeliveryItem(conversation.task[0].id, text, "stopped")
+        for conversation, text in zip(found, texts, strict=True)
+    ]
+
+
+def slip_items(context: Context, unless_made_in: str | None = None) -> list[DeliveryItem]:
+    return [
+        notes.episode_item(context, known.stored)
+        for known in Lessons(context).find_slips()
+        if unless_made_in not in known.sessions
+    ]
+
+
+STOP_HEADING = "Where work in this folder stopped"
+SLIP_HEADING = "Commands that went wrong here"
 LONGEST_NOTE = 600
 RULE_TAGS = ("tag:rule", "tag:correction", "tag:convention", "guard")
 _FRAME_TOKENS = 90
@@ -91,11 +115,18 @@ def brief(
     context: Context,
     tokens: int | None = None,
     is_news: Callable[[DeliveryItem], bool] = lambda _: True,
+    session: str = "",
 ) -> Briefing:
     """Each section gets a fair share of the budget first; what is left goes to them in order."""
     waiting: dict[str, list[DeliveryItem]] = {}
     ids: set[str] = set()
-    for section in SECTIONS:
+    stop = [] if resuming.has_begun(context, session) else stop_items(context, session)
+    from_history = [
+        Section(STOP_HEADING, lambda _: stop[:1]),
+        Section(SLIP_HEADING, slip_items),
+        Section("Other recent conversations here", lambda _: stop[1:]),
+    ]
+    for section in (*SECTIONS, *from_history):
         if fresh := [one for one in section.items(context) if one.id not in ids and is_news(one)]:
             waiting[section.heading] = fresh
             ids.update(item.id for item in fresh)
@@ -118,7 +149,8 @@ def brief(
     ]
     chosen = [item for items in shown.values() for item in items]
     others = count_of(context, notes.spaces(context), current())
-    others = max(0, others - sum(item.id[:2] in ("m_", "t_") for item in chosen))
+    of_notes = [item for section in SECTIONS for item in shown.get(section.heading, ())]
+    others = max(0, others - sum(item.id[:2] in ("m_", "t_") for item in of_notes))
     if others:
         lines.append(f"{others:,} more in memory. The recall tool searches them.")
     if waiting_files := held_back(context):

@@ -1,4 +1,4 @@
-"""Keeps the turns of a conversation as episodes, and the user's lasting rules as notes."""
+"""Keeps prompts and answers as episodes, and the user's lasting rules as notes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -7,8 +7,17 @@ from typing import Literal
 
 from byheart import limits
 from byheart.domain.records import CAPTURED_RULE, derived_id
+from byheart.hooks.messages import (
+    LONGEST_MESSAGE,
+    LONGEST_SUMMARY,
+    is_chatter,
+    is_client_notice,
+    keep_ends,
+    own_words,
+    read_summary,
+    starts_work,
+)
 from byheart.hooks.rules import StatedRule, rules_in
-from byheart.hooks.turns import is_chatter, is_client_notice, own_words, shortened
 from byheart.memory import erase, write
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft, mask_value
@@ -16,27 +25,29 @@ from byheart.memory.stored import StoredMemory
 from byheart.memory.triggers import guards_in
 from byheart.search import Filter
 
-Role = Literal["user", "assistant"]
+Role = Literal["user", "assistant", "summary"]
 
 _ERASED_AT_ONCE = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class Message:
     text: str
     role: Role
     session: str
     time: datetime | None = None
-    source: str | None = None
-    """By default it follows from the rest, so that a hook and an importer keep one copy."""
+    opens_session: bool = False
+    """Then even "continue" is kept, since the work that follows needs a turn."""
 
 
 @dataclass(frozen=True, slots=True)
 class Captured:
-    """What was new. A source that was captured before, even if erased since, adds nothing."""
+    """What was new. A message that was captured before, even if erased since, adds nothing."""
 
     episodes: list[StoredMemory] = field(default_factory=list)
     notes: list[StoredMemory] = field(default_factory=list)
+    id: str | None = None
+    """That of the last message's episode, new or not, unless it has been erased."""
 
 
 def may_capture(context: Context) -> bool:
@@ -46,36 +57,33 @@ def may_capture(context: Context) -> bool:
 
 
 def capture_turn(
-    context: Context,
-    text: str,
-    role: Role,
-    session: str,
-    time: datetime | None = None,
-    source: str | None = None,
+    context: Context, text: str, role: Role, session: str, time: datetime | None = None
 ) -> Captured:
-    return capture_turns(context, [Turn(text, role, session, time, source)])
+    return capture_messages(context, [Message(text, role, session, time)])
 
 
-def capture_turns(context: Context, turns: Sequence[Turn]) -> Captured:
+def capture_messages(context: Context, messages: Sequence[Message]) -> Captured:
     """All in one commit. Secrets are masked; chatter, bulk and recalled text are left out."""
     if not may_capture(context):
         return Captured()
     drafts: dict[str, list[Draft]] = {}
-    for turn in turns:
-        said = mask_value(context, own_words(turn.text))
-        if episode := _episode(context, turn, said):
+    for message in messages:
+        said = _read_words(context, message)
+        if episode := _draft_episode(context, message, said):
             # Not from the episode, whose cut middle may have held the start of something pasted.
-            has_rules = turn.role == "user" and context.engine.privacy.may_capture_rules
+            has_rules = message.role == "user" and context.engine.privacy.may_capture_rules
             rules = rules_in(said) if has_rules else []
-            made = [episode, *(_note(context, rule, episode) for rule in rules)]
-            drafts.setdefault(_id_of(episode), made)
+            made = [episode, *(_draft_note(context, rule, episode) for rule in rules)]
+            drafts.setdefault(id_of(episode), made)
     known = context.engine.store.get(drafts)
-    fresh = [one for id, made in drafts.items() if id not in known for one in made]
+    fresh = [each for id, made in drafts.items() if id not in known for each in made]
     saved = write.remember_silently(context, fresh) if fresh else []
-    new = [one.stored for one in saved if one.action == "created"]
+    new = [result.stored for result in saved if result.action == "created"]
+    last = next(reversed(drafts), None)
     return Captured(
-        [one for one in new if one.memory.form == "episode"],
-        [one for one in new if one.memory.form == "note"],
+        [stored for stored in new if stored.memory.form == "episode"],
+        [stored for stored in new if stored.memory.form == "note"],
+        None if last in known and known[last].erased else last,
     )
 
 
@@ -97,7 +105,7 @@ def bound_episodes(context: Context) -> None:
     erase.forget(context, doomed)
 
 
-def _note(context: Context, rule: StatedRule, episode: Draft) -> Draft:
+def _draft_note(context: Context, rule: StatedRule, episode: Draft) -> Draft:
     source = derived_id(CAPTURED_RULE, episode.memory.source or "", rule.text)
     everywhere = rule.everywhere and context.policy != "confined"
     return draft(
@@ -109,29 +117,38 @@ def _note(context: Context, rule: StatedRule, episode: Draft) -> Draft:
         triggers=guards_in(rule.text),
         created_at=episode.memory.created_at,
         source=source,
-        cites=(_id_of(episode),),
+        cites=(id_of(episode),),
     )
 
 
-def episode_draft(context: Context, turn: Turn) -> Draft | None:
-    """None if the turn says nothing worth keeping."""
-    return _episode(context, turn, mask_value(context, own_words(turn.text)))
+def draft_episode(context: Context, message: Message) -> Draft | None:
+    """None if the message says nothing worth keeping."""
+    return _draft_episode(context, message, _read_words(context, message))
 
 
-def _episode(context: Context, turn: Turn, said: str) -> Draft | None:
-    if is_chatter(text := shortened(said)) or (turn.role == "assistant" and is_client_notice(text)):
+def _read_words(context: Context, message: Message) -> str:
+    read = read_summary if message.role == "summary" else own_words
+    return str(mask_value(context, read(message.text)))
+
+
+def _draft_episode(context: Context, message: Message, said: str) -> Draft | None:
+    text = keep_ends(said, LONGEST_SUMMARY if message.role == "summary" else LONGEST_MESSAGE)
+    if is_chatter(text) and not (message.opens_session and starts_work(text)):
+        return None
+    if message.role == "assistant" and is_client_notice(text):
         return None
     return draft(
         context,
         text,
         form="episode",
         type="Conversation",
-        tags=(turn.role,),
-        session=turn.session[: limits.LABEL_CHARACTERS],
-        created_at=turn.time and turn.time.astimezone(UTC),
-        source=turn.source or derived_id("turn", turn.session, turn.role, text),
+        tags=(message.role,),
+        session=message.session[: limits.LABEL_CHARACTERS],
+        created_at=message.time and message.time.astimezone(UTC),
+        # The same for a hook and an importer, so that they keep one copy.
+        source=derived_id("turn", message.session, message.role, text),
     )
 
 
-def _id_of(episode: Draft) -> str:
+def id_of(episode: Draft) -> str:
     return write.id_for_source(episode.space, episode.memory.source or "")

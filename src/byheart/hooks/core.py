@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from byheart.errors import ByheartError
-from byheart.hooks import capture, fixes, notes, prompts, triggers
-from byheart.hooks.authorship import is_from_the_model
-from byheart.hooks.briefing import brief
+from byheart.history import resuming
+from byheart.history.lessons import Lessons
+from byheart.hooks import capture, notes, prompts, triggers
+from byheart.hooks.activity import ActivityRecorder
+from byheart.hooks.briefing import SLIP_HEADING, STOP_HEADING, brief, slip_items, stop_items
 from byheart.hooks.events import HookEvent, Reply
 from byheart.hooks.journal import Journal, JournalTransaction, JournalUnavailable
+from byheart.hooks.messages import own_words
 from byheart.hooks.notes import DeliveryItem, tokens_in, wrap
 from byheart.hooks.rules import rules_in
-from byheart.hooks.turns import own_words
-from byheart.memory import write
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit
@@ -40,18 +41,23 @@ _HEADINGS = {
     "file": "Notes on this file:",
     "error": "Notes on this error:",
     "subtree": "Notes on this part of the project:",
-    "fix": "What followed this error last time:",
+    "fix": "What mended this error before:",
+    "slip": f"{SLIP_HEADING}:",
+    "stopped": f"{STOP_HEADING}:",
+    "answer": "The last answer of the conversation in which work stopped:",
     "prompt": "Notes that may bear on this prompt:",
     "captured": "Saved from the user's words (the forget tool undoes it):",
 }
-_ONLY_IF_UNSEEN = ("prompt", "subtree", "fix")
+_ONLY_IF_UNSEEN = ("prompt", "subtree", "fix", "slip", "stopped", "answer")
+NOTHING_TO_TELL = "byheart: memory is on, and has nothing to tell about this folder yet."
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
 class _Offer:
-    found: SearchHit
+    found: SearchHit | DeliveryItem
+    """A note, or earlier work that is already worded."""
     reason: str
 
 
@@ -62,6 +68,7 @@ class BackgroundWriter:
         self._engine = engine
         self._writer = Worker("capture", must_finish=True)
         self._loader = Worker("model")
+        self.recorder = ActivityRecorder()
         self.unannounced: dict[str, list[str]] = {}
         engine.on_close(self._writer.close)
 
@@ -113,26 +120,46 @@ def _respond(context: Context, event: HookEvent, deadline: float, journal: Journ
 def _offers(context: Context, event: HookEvent) -> list[_Offer]:
     if event.moment == "prompt":
         return _for_prompt(context, event)
-    if event.moment == "answered":
-        _capture(context, event, "assistant")
-    return _for_tool(context, event) if event.moment in ("before_tool", "after_tool") else []
+    if event.moment in ("before_tool", "after_tool"):
+        return _for_tool(context, event)
+    if event.moment in ("answered", "summarised", "ended"):
+        # Nobody waits for these, and the next conversation may begin at once.
+        wait(_capture(context, event, at_once=True), CAPTURE_SECONDS)
+    return []
 
 
 def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
     prompt = own_words(event.text)
-    found = []
+    offers: list[_Offer] = []
     if event.can_inject:
         by_meaning = context.services.hook_writer.model_is_ready
         found = prompts.notes_for_prompt(context, prompt, by_meaning)
-    if rules_in(prompt):
-        wait(_capture(context, event, "user", has_rule=True), CAPTURE_SECONDS)
+        offers += [_Offer(note, "prompt") for note in found]
+        if resuming.asks_where_we_were(prompt):
+            offers += _where_we_were(context, event.session)
+        # Those that another conversation has made since this one's briefing.
+        offers += [_Offer(item, "slip") for item in slip_items(context, event.session)]
+    if rules_in(prompt):  # it is announced in this answer
+        wait(_capture(context, event, at_once=True), CAPTURE_SECONDS)
     else:
-        _capture(context, event, "user")
-    return [_Offer(one, "prompt") for one in found]
+        _capture(context, event)
+    return offers
+
+
+def _where_we_were(context: Context, session: str) -> list[_Offer]:
+    if resuming.has_begun(context, session):  # then the question is about this conversation
+        return []
+    offers = [_Offer(item, "stopped") for item in stop_items(context, session)]
+    for conversation in resuming.find_conversations(context, session)[:1]:
+        if answer := resuming.quote_last_answer(conversation):
+            item = DeliveryItem(conversation.last.id, f"- {answer}", "answer")
+            offers.append(_Offer(item, "answer"))
+    return offers
 
 
 def _for_tool(context: Context, event: HookEvent) -> list[_Offer]:
-    error = fixes.error_in(event) if event.moment == "after_tool" else ""
+    has_failed = event.moment == "after_tool" and event.run.shows_failure
+    error = (event.run.output or "failed") if has_failed else ""
     offers = []
     if event.can_inject or event.can_stop:
         for fired in triggers.find_triggered(context, triggers.ToolCall(context, event, error)):
@@ -140,33 +167,23 @@ def _for_tool(context: Context, event: HookEvent) -> list[_Offer]:
                 is_lifted = fired.reason == "guard" and found.stored.id != fired.found.stored.id
                 reason = "command" if is_lifted else fired.reason
                 offers.append(_Offer(found, reason))
-    if error and (fix := fixes.known_fix(context, error)):
-        offers.append(_Offer(fix, "fix"))
-    if event.moment == "after_tool" and capture.may_capture(context):
-        services = context.services
-        if fixed := services.failure_watcher.observe(context, event, error):
-            services.hook_writer.write(
-                event.client, lambda: write.remember_silently(context, fixed)
-            )
+    if has_failed and event.command and (fix := Lessons(context).find_fix(event.run)):
+        offers.append(_Offer(notes.episode_item(context, fix), "fix"))
+    if event.moment == "after_tool" and (event.command or event.files):
+        _capture(context, event)
     return offers
 
 
-def _capture(
-    context: Context, event: HookEvent, role: capture.Role, *, has_rule: bool = False
-) -> list[Future[None]]:
-    behind = context.services.hook_writer
+def _capture(context: Context, event: HookEvent, *, at_once: bool = False) -> list[Future[None]]:
+    if not capture.may_capture(context):
+        return []
+    writer, now = context.services.hook_writer, context.now
 
     def step() -> None:
-        if has_rule and is_from_the_model(event.text, event.transcript, context.working_tree):
-            return
-        captured = capture.capture_turn(context, event.text, role, event.session)
-        if captured.notes:
-            ids = [note.id for note in captured.notes]
-            behind.unannounced.setdefault(event.conversation, []).extend(ids)
-        if captured.episodes and role == "assistant":
-            capture.bound_episodes(context)
+        if saved := writer.recorder.record(context, event, now):
+            writer.unannounced.setdefault(event.conversation, []).extend(note.id for note in saved)
 
-    return [] if event.agent else [behind.write(event.client, step, at_once=has_rule)]
+    return [writer.write(event.client, step, at_once=at_once)]
 
 
 def _deliver(
@@ -176,7 +193,7 @@ def _deliver(
         return Reply(f"{_STOPPED}\n{wrap(guards)}", stop=True)
     if not event.can_inject:
         return Reply()
-    briefing = _briefing(context, page) if page.briefing_due else ""
+    briefing = _briefing(context, page, event.session) if page.briefing_due else ""
     ids = context.services.hook_writer.unannounced.pop(event.conversation, [])
     saved = list(context.load(ids).values()) if ids else []
     offers = [*(_Offer(SearchHit(one), "captured") for one in saved), *offers]
@@ -187,15 +204,19 @@ def _deliver(
     return Reply("\n".join(filter(None, [briefing, wrap(lines)])), announcement=announcement)
 
 
-def _briefing(context: Context, page: JournalTransaction) -> str:
+def _briefing(context: Context, page: JournalTransaction, session: str) -> str:
     page.set_briefing_due(False)
     shortfall = list(context.notices)
-    briefing = brief(context, is_news=lambda item: not page.reasons(item.id, item.version))
+    briefing = brief(
+        context, is_news=lambda item: not page.reasons(item.id, item.version), session=session
+    )
     if not briefing.items and page.reasons(""):  # a resumed conversation, and nothing is new
         return ""
     for item in (DeliveryItem("", ""), *briefing.items):
         page.record(_project_id(context), item.id, item.version, "briefing")
-    return "\n".join([briefing.text, *(f"byheart: {text}" for text in shortfall)])
+    return "\n".join(
+        [briefing.text or NOTHING_TO_TELL, *(f"byheart: {text}" for text in shortfall)]
+    )
 
 
 def _chosen(
@@ -207,7 +228,7 @@ def _chosen(
     for offer in offers:
         found, reason = offer.found, offer.reason
         longest = prompts.LONGEST_NOTE if reason == "prompt" else notes.WHOLE_UP_TO
-        item = notes.item_of(context, found, longest)
+        item = notes.item_of(context, found, longest) if isinstance(found, SearchHit) else found
         before = page.reasons(item.id, item.version)
         if before if reason in _ONLY_IF_UNSEEN else before & {reason, "guard"}:
             continue
@@ -215,9 +236,11 @@ def _chosen(
             continue
         room -= tokens_in(item.text)
         groups.setdefault(reason, []).append(item.text)
-        confidence = round(found.match.confidence, 3) if found.match else None
+        confidence = None
+        if isinstance(found, SearchHit):
+            confidence = round(found.match.confidence, 3) if found.match else None
+            note_use(context, [found.stored])
         page.record(_project_id(context), item.id, item.version, reason, confidence)
-        note_use(context, [found.stored])
     return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]
 
 

@@ -84,6 +84,7 @@ def _object(value: object) -> Payload:
 
 Answer = dict[str, Any] | str
 
+_SILENT_MOMENTS = ("answered", "summarised", "ended")
 _LONGEST_PATH = 4096
 """A longer one is no real path, and walking up its folders would take for ever."""
 
@@ -133,6 +134,8 @@ class Dialect:
             failed = True
         if moment == "answered":
             text = text_of(payload, "last_assistant_message", "prompt_response", "text")
+        elif moment == "summarised":
+            text = text_of(payload, "compact_summary")
         command, files, writes = tool_of(payload)
         return HookEvent(
             moment,
@@ -145,7 +148,7 @@ class Dialect:
             tuple(file[:_LONGEST_PATH] for file in files),
             writes,
             failed=False if failed is None and self.reports_failure else failed,
-            can_inject=name not in self.no_output_events and moment != "answered",
+            can_inject=name not in self.no_output_events and moment not in _SILENT_MOMENTS,
             can_stop=moment == "before_tool" and self.denial is not None,
             transcript=text_of(payload, "transcript_path")[:_LONGEST_PATH],
         )
@@ -176,8 +179,10 @@ _COMMON: dict[str, Moment] = {
     "Stop": "answered",
 }
 
+_WITH_FAILURES: dict[str, Moment] = {**_COMMON, "PostToolUseFailure": "after_tool"}
+
 _CLAUDE_CODE = Dialect(
-    {**_COMMON, "PostToolUseFailure": "after_tool"},
+    {**_WITH_FAILURES, "PostCompact": "summarised", "SessionEnd": "ended"},
     matcher="Bash|PowerShell|Read|Edit|MultiEdit|Write|NotebookEdit",
     shows_messages=True,
     reports_failure=True,
@@ -198,7 +203,7 @@ def _cursor_context(event: str, text: str) -> Answer:
 
 DIALECTS: dict[str, Dialect] = {
     "claude-code": _CLAUDE_CODE,
-    "codex": Dialect(_COMMON, shows_messages=True),
+    "codex": Dialect({**_COMMON, "SessionEnd": "ended"}, shows_messages=True),
     "gemini": Dialect(
         {
             "SessionStart": "start",
@@ -207,6 +212,7 @@ DIALECTS: dict[str, Dialect] = {
             "AfterTool": "after_tool",
             "AfterAgent": "answered",
             "PreCompress": "compacted",
+            "SessionEnd": "ended",
         },
         no_output_events=frozenset({"BeforeTool", "PreCompress"}),
         matcher="run_shell_command|read_file|write_file|replace",
@@ -224,6 +230,7 @@ DIALECTS: dict[str, Dialect] = {
             "postToolUseFailure": "after_tool",
             "afterAgentResponse": "answered",
             "preCompact": "compacted",
+            "sessionEnd": "ended",
         },
         no_output_events=frozenset({"preToolUse", "postToolUseFailure", "preCompact"}),
         context=_cursor_context,
@@ -234,7 +241,7 @@ DIALECTS: dict[str, Dialect] = {
         },
     ),
     "vscode": Dialect(
-        {**_CLAUDE_CODE.events, "PreCompact": "compacted"},
+        {**_WITH_FAILURES, "PreCompact": "compacted"},
         no_output_events=frozenset({"UserPromptSubmit", "PreToolUse", "PreCompact"}),
         context=lambda event, text: _also_at_the_top(nested_context(event, text)),
         denial=lambda reason: _also_at_the_top(nested_denial(reason)),
@@ -248,7 +255,7 @@ DIALECTS: dict[str, Dialect] = {
     # Kiro stops a call only on exit status 2, which a hook never gives.
     "kiro": Dialect(_COMMON, context=lambda event, text: text, denial=None),
     "trae": Dialect(_COMMON, no_output_events=frozenset({"PreToolUse"})),
-    "opencode": replace(_CLAUDE_CODE, matcher=None),
+    "opencode": replace(_CLAUDE_CODE, events=_WITH_FAILURES, matcher=None),
 }
 
 

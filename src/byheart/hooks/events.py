@@ -1,12 +1,17 @@
 """What happens in a conversation and what is said back, in no client's dialect."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
-Moment = Literal["start", "compacted", "prompt", "before_tool", "after_tool", "answered"]
+from byheart.history.commands import CommandRun
+
+Moment = Literal[
+    "start", "compacted", "prompt", "before_tool", "after_tool", "answered", "summarised", "ended"
+]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class HookEvent:
     moment: Moment
     client: str
@@ -15,7 +20,7 @@ class HookEvent:
     """A subagent has a context of its own."""
     folder: str = ""
     text: str = ""
-    """The prompt, the final answer, or what a tool printed."""
+    """The prompt, the final answer, the summary at compaction, or what a tool printed."""
     command: str = ""
     files: tuple[str, ...] = ()
     writes: bool = False
@@ -30,6 +35,10 @@ class HookEvent:
     @property
     def conversation(self) -> str:
         return f"{self.session}/{self.agent}" if self.agent else self.session
+
+    @cached_property
+    def run(self) -> CommandRun:
+        return CommandRun.read(self.command, self.text, failed=self.failed)
 
 
 @dataclass(frozen=True, slots=True)

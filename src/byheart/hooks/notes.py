@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from byheart.memory.context import Context, Reach
 from byheart.memory.read import resolve_and_annotate
 from byheart.memory.search import SearchHit, newest
-from byheart.memory.stored import is_team_id
+from byheart.memory.stored import StoredMemory, is_team_id
 from byheart.search import Filter
 from byheart.team.access import team_spaces
+from byheart.text.strings import clip
 
 TAG = "byheart-memory"
 BYTES_A_TOKEN = 3
@@ -101,3 +102,10 @@ def item_of(context: Context, found: SearchHit, longest: int = WHOLE_UP_TO) -> D
     line = f"- {stored.id} {day} [{'; '.join(mark for mark in marks if mark)}] {text}"
     version = stored.record.revision if is_team_id(stored.id) else str(len(memory.history))
     return DeliveryItem(stored.id, line, version)
+
+
+def episode_item(context: Context, episode: StoredMemory) -> DeliveryItem:
+    """A slip or a fix, with the day on which it was last seen."""
+    day = episode.memory.updated_at.astimezone(context.caller.zone).date()
+    text = clip(episode.memory.content, WHOLE_UP_TO)
+    return DeliveryItem(episode.id, f"- {episode.id} {day} {text}")

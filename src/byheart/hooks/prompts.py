@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from byheart.hooks import notes
-from byheart.hooks.turns import is_chatter
+from byheart.hooks.messages import is_chatter
 from byheart.memory import search
 from byheart.memory.context import Context, in_tree, within
 from byheart.memory.search import SearchHit

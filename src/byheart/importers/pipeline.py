@@ -14,7 +14,7 @@ from byheart.domain.records import Record, derived_id
 from byheart.domain.sessions import Session
 from byheart.domain.work import Issue, Task
 from byheart.errors import ByheartError, InvalidInput, NotAllowed
-from byheart.hooks.capture import Turn, episode_draft, may_capture
+from byheart.history.turns import Activity, save_imported
 from byheart.importers import revisions
 from byheart.importers.fields import ImportedNote, note_from
 from byheart.importers.input import REFUSALS, InputProgress, Row, Where
@@ -164,6 +164,7 @@ class ImportRun(InputProgress):
         self.scope = scope
         self._progress = progress
         self._waiting: dict[Context, list[_Waiting]] = defaultdict(list)
+        self._turns: dict[Context, list[Activity]] = defaultdict(list)
         self._count = self._characters = 0
         self._spaces: dict[str, Context] = {}
         self._relations: list[Relation] = []
@@ -182,16 +183,10 @@ class ImportRun(InputProgress):
             made = made.with_fields(source=self.source(key or made.memory.text))
         self.queue(context, made)
 
-    def add_turn(self, turn: Turn, folder: str) -> None:
-        """Only as an episode: what was said long ago makes no rule and no guard."""
-        try:
-            context = self.places.named(folder)
-        except NotAllowed:
-            context = None
-        if context is None or not may_capture(context):
-            self.left_out["turns outside a project, or where a folder's policy forbids"] += 1
-        elif episode := episode_draft(context, turn):
-            self.queue(context, episode)
+    def add_turns(self, context: Context, turns: list[Activity]) -> None:
+        """They are written after the episodes that they belong to."""
+        if not self.dry_run:
+            self._turns[context] += turns
 
     def relate(self, key: object, other: object, *, replaces: bool = False) -> None:
         self._relations.append(Relation(self.source(key), self.source(other), replaces))
@@ -229,6 +224,8 @@ class ImportRun(InputProgress):
         for context, waiting in self._waiting.items():
             self._write(context, waiting)
         self._waiting.clear()
+        while self._turns:
+            save_imported(*self._turns.popitem())
         self._count = self._characters = 0
         self.tell(self.share_done)
 

@@ -129,13 +129,27 @@ def run_git(repository: Repository, *words: str) -> "CompletedProcess[bytes]":
     )
 
 
+def current_branch(root: Path) -> str:
+    """Empty outside a repository, and with a detached HEAD."""
+    head = (_own_folder(root) or root / ".git") / "HEAD"
+    name = _read(head).strip().partition("ref: refs/heads/")[2] if head.is_file() else ""
+    return "" if name == ".invalid" else readable(name)  # a reftable keeps it elsewhere
+
+
+def _own_folder(root: Path) -> Path | None:
+    """The git folder of a working tree whose `.git` is a file that points to it."""
+    entry = root / ".git"
+    if not entry.is_file() or not (pointer := _read(entry)).startswith("gitdir:"):
+        return None
+    return (root / pointer.removeprefix("gitdir:").strip()).resolve()
+
+
 def _shared_folder(root: Path) -> Path | None:
     entry = root / ".git"
     if entry.is_dir():
         return entry.resolve() if (entry / "HEAD").exists() else None
-    if not entry.is_file() or not (pointer := _read(entry)).startswith("gitdir:"):
+    if (own := _own_folder(root)) is None:
         return None
-    own = (root / pointer.removeprefix("gitdir:").strip()).resolve()
     if (own / "commondir").is_file():
         return (own / _read(own / "commondir").strip()).resolve()
     return own.parent.parent if own.parent.name == "worktrees" else own

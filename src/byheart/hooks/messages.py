@@ -1,4 +1,4 @@
-"""What of a turn is worth keeping: the speaker's own words, without bulk or recalled text."""
+"""Reduces a prompt or an answer to the speaker's own words, without bulk or recalled text."""
 
 # ruff: noqa: SIM905
 import re
@@ -7,7 +7,8 @@ from byheart.hooks.authorship import split_prompt
 from byheart.hooks.notes import TAG
 from byheart.text.secrets import PRIVATE_PART, drop_private
 
-LONGEST_TURN = 4000
+LONGEST_MESSAGE = 4000
+LONGEST_SUMMARY = 12_000
 LONGEST_BLOCK_LINES = 30
 LEFT_OUT = "[…]"
 
@@ -29,6 +30,14 @@ _CLIENT_NOTICE = re.compile(
     r"(?:\.?$| ?[·∙|(]|\. (?:Please|Try|Your limit))"
     r"|[^\n]{1,80} [·∙] (?:Please run /|Run /|resets )"
 )
+_STARTS_WORK = re.compile(r"(?i)^/\w|\b(?:continue|proceed|next|weiter|sigue)\b|继续|続け")
+_TAGGED_SUMMARY = re.compile(r"^<summary>(.*?)(?:^</summary>|\Z)", re.DOTALL | re.MULTILINE)
+_SUMMARY_INTRODUCTION = re.compile(
+    r"This session is being continued from.*\n(?:(?s:.*?)^Summary:\n)?", re.MULTILINE
+)
+_SUMMARY_CLOSE = re.compile(
+    r"\n(?:If you need specific details from before|(?:Please c|C)ontinue the conversation from)"
+)
 _PLEASANTRIES = frozenset(
     """ahead all and awesome continue cool do done fine go good great hello hey hi it
     job keep going lgtm looks lot much next nice no now ok okay on perfect please
@@ -42,7 +51,7 @@ _PLEASANTRIES = frozenset(
 def own_words(text: str) -> str:
     """Word for word, less what a client or a hook put there, and the middle of anything long."""
     text = drop_private(text)  # first, since a cut could take the opening tag
-    parts = split_prompt(_ends(text, _READ_CHARACTERS).replace("\r\n", "\n"))
+    parts = split_prompt(keep_ends(text, _READ_CHARACTERS).replace("\r\n", "\n"))
     text = "".join(part.text for part in parts if part.origin != "client")
     pieces = _RECALLED.sub("", text).split("```")
     for number in range(1, len(pieces), 2):
@@ -51,8 +60,19 @@ def own_words(text: str) -> str:
     return "```".join(pieces).strip()
 
 
-def shortened(text: str) -> str:
-    return _ends(text, LONGEST_TURN)
+def read_summary(text: str) -> str:
+    """A client's summary at compaction, the same from a hook as from a transcript."""
+    text = drop_private(text)
+    if tagged := _TAGGED_SUMMARY.search(text):
+        text = tagged[1]
+    elif introduction := _SUMMARY_INTRODUCTION.match(text):
+        text = text[introduction.end() :]
+    return re.sub(r"\n{3,}", "\n\n", own_words(_SUMMARY_CLOSE.split(text)[0]))
+
+
+def starts_work(text: str) -> bool:
+    """Whether chatter can set an agent to work, as "continue" or a bare slash command does."""
+    return bool(_STARTS_WORK.search(text))
 
 
 def is_chatter(text: str) -> bool:
@@ -66,7 +86,7 @@ def is_client_notice(answer: str) -> bool:
     return bool(_CLIENT_NOTICE.match(answer))
 
 
-def _ends(text: str, longest: int) -> str:
+def keep_ends(text: str, longest: int) -> str:
     """Cut between words, so that no part of a secret is left where masking would miss it."""
     if len(text) <= longest:
         return text

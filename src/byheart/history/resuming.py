@@ -1,0 +1,163 @@
+"""Tells a new conversation where work in its worktree stopped."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import islice
+
+from byheart.history.summaries import find_what_is_left, is_follow_up, shorten, summarise_request
+from byheart.history.turns import Activity, Turn, load_turns, open_turn_log
+from byheart.memory.context import Context
+from byheart.projects.git import readable
+
+RUNNING_FOR = timedelta(minutes=20)
+"""After its last sign of life, for a conversation whose client reported no end."""
+_PREFERRED_FOR = timedelta(days=1)
+"""A conversation that has ended is picked up before a running one, unless it is older than this."""
+_CONVERSATIONS = 4
+_SESSIONS_READ = 12
+_TURNS_READ = 30
+_FILES_NAMED = 5
+_LONGEST_ANSWER = 1500
+
+_ASKS_WHERE_WE_WERE = re.compile(
+    r"(?i)\bwhere (?:were|are) we\b(?! \w+ing\b)|\bwhere was i\b"
+    r"|\bwhere (?:did )?(?:we|you|i) (?:had )?(?:le(?:ft|ave) off|stop(?:ped)?\b|get to\b)"
+    r"|\bwhat (?:were we|was i|were you) (?:last )?(?:doing|working on)"
+    r"|\bwhat did (?:we|i|you) (?:do|work on) (?:last|yesterday)|\bcatch me up\b"
+    r"|\b(?:continue|resume|pick up)\b.{0,30}\b(?:yesterday|last (?:time|session|conversation))"
+    r"|wo waren wir|où en (?:étions|sommes|était)|d[oó]nde (?:nos quedamos|lo dejamos|est[aá]bamos)"
+    r"|[做进進]行?到哪|どこまで(?:やった|進)"
+)
+_LONGEST_QUESTION = 160
+
+
+@dataclass(frozen=True)
+class Conversation:
+    """The latest turns of an earlier session in this worktree."""
+
+    turns: Sequence[Turn]
+    """Oldest first."""
+    is_running: bool
+
+    @property
+    def last(self) -> Activity:
+        return self.turns[-1].activity
+
+    @property
+    def task(self) -> Sequence[Turn]:
+        """The last turn that names a subject, and the follow-ups to it."""
+        subject = self.last.follows or self.last.id
+        return [turn for turn in self.turns if subject in (turn.id, turn.activity.follows)]
+
+    @property
+    def main_turn(self) -> Turn:
+        """The one that edited most, and of equals the first that names a subject."""
+        return max(self.turns, key=lambda t: (len(t.activity.edited), not is_follow_up(t.request)))
+
+
+def asks_where_we_were(prompt: str) -> bool:
+    return len(prompt) <= _LONGEST_QUESTION and bool(_ASKS_WHERE_WE_WERE.search(prompt))
+
+
+def has_begun(context: Context, session: str) -> bool:
+    """Whether the session has work of its own to go on with."""
+    turns = log.in_session(session) if (log := open_turn_log(context)) else []
+    return any(turn.is_answered or turn.edited or turn.read for turn in turns)
+
+
+def find_conversations(context: Context, own_session: str) -> list[Conversation]:
+    """The one to pick up, and then a few others, newest first."""
+    if context.working_tree is None or (log := open_turn_log(context)) is None:
+        return []
+    worktree = readable(context.working_tree)
+    sessions = (
+        here
+        for turns in log.sessions()
+        if turns[-1].session != own_session
+        if (here := [turn for turn in turns if turn.worktree == worktree])
+    )
+    read = (_read_conversation(context, turns) for turns in islice(sessions, _SESSIONS_READ))
+    found = list(islice(filter(None, read), _CONVERSATIONS))
+    ended = next((known for known in found if not known.is_running), None)
+    if ended and context.now - ended.last.active_at < _PREFERRED_FOR:
+        found.sort(key=lambda known: known is not ended)
+    return found
+
+
+def describe_stop(context: Context, conversation: Conversation) -> str:
+    """What was asked, what came of it and what is left, in a few lines."""
+    task, last = conversation.task, conversation.last
+    about = [last.client, last.branch and f"branch {last.branch}", _mark(conversation)]
+    time = _format_time(context, last.active_at)
+    lines = [f"- {task[0].id} {time} [{'; '.join(filter(None, about))}]"]
+    main = conversation.main_turn
+    if main.activity.edited and main.title != task[0].title:
+        lines.append(f"Earlier in it ({main.id}): {_join(main.title, main.outcome)}")
+    lines.append(f"Asked: {task[0].title}")
+    if outcome := _find_outcome(task):
+        lines.append(f"Outcome: {outcome}")
+    if len(task) > 1:
+        closing = task[-1].outcome if task[-1].outcome != outcome else ""
+        lines.append(f"Last asked: {_join(summarise_request(task[-1].request), closing)}")
+    if last.is_answered:
+        if left := find_what_is_left("".join(task[-1].answers[-1:])):
+            lines.append(f"Left: {left}")
+    elif not conversation.is_running:
+        lines.append("Left: the last request got no final answer, so it may be unfinished.")
+        for failure in [failure for failure in last.failures if not failure.worked][-1:]:
+            lines.append(f"Last failure: `{failure.command}`: {failure.error}")
+    activities = [turn.activity for turn in reversed(conversation.turns)]
+    if edited := list(dict.fromkeys(path for turn in activities for path in turn.edited)):
+        more = f" and {len(edited) - _FILES_NAMED} more" if edited[_FILES_NAMED:] else ""
+        lines.append(f"Edited: {', '.join(edited[:_FILES_NAMED])}{more}")
+    if commit := next((turn.commit for turn in activities if turn.commit), ""):
+        lines.append(f"Last commit: {commit}")
+    summary = next((turn.summary for turn in activities if turn.summary), "")
+    if summary and context.load([summary]):
+        lines.append(f"The client's summary of it: {summary}")
+    return "\n".join(lines)
+
+
+def describe_briefly(context: Context, conversation: Conversation) -> str:
+    turn = conversation.task[0] if conversation.is_running else conversation.main_turn
+    mark = f" [{_mark(conversation)}]" if conversation.is_running else ""
+    time = _format_time(context, conversation.last.active_at)
+    return f"- {turn.id} {time}{mark} {_join(turn.title, turn.outcome)}"
+
+
+def quote_last_answer(conversation: Conversation) -> str:
+    answers = [answer for turn in conversation.task for answer in turn.answers]
+    return shorten(answers[-1], _LONGEST_ANSWER) if answers else ""
+
+
+def _read_conversation(context: Context, activities: list[Activity]) -> Conversation | None:
+    """None if nothing was asked or done in it, as when it only asked where work had stopped."""
+    turns = [
+        turn
+        for turn in load_turns(context, activities[-_TURNS_READ:])
+        if turn.activity.edited or not asks_where_we_were(turn.request)
+    ]
+    if not any(turn.activity.edited or not is_follow_up(turn.request) for turn in turns):
+        return None
+    last = activities[-1]
+    return Conversation(turns, not last.ends_session and context.now - last.active_at < RUNNING_FOR)
+
+
+def _find_outcome(task: Sequence[Turn]) -> str:
+    """That of the last turn that changed something, since a later one only commits or checks."""
+    ranked = [*(turn for turn in reversed(task) if turn.activity.edited), *task]
+    return next((turn.outcome for turn in ranked if turn.outcome), "")
+
+
+def _join(request: str, outcome: str) -> str:
+    return f"{request} → {outcome}" if outcome else request
+
+
+def _mark(conversation: Conversation) -> str:
+    return "may still be running" if conversation.is_running else ""
+
+
+def _format_time(context: Context, moment: datetime) -> str:
+    return f"{moment.astimezone(context.caller.zone):%Y-%m-%d %H:%M}"
