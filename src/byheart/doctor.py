@@ -134,7 +134,9 @@ def _round_trip(app: App) -> Findings:
         with closing(trial), _call(trial) as context:
             note = draft(context, "Invoices round half-even", scope="user")
             saved = write.remember(context, note).stored
-            found = search.recall(context, "rounding of an invoice", [saved.space], Filter(), 1)
+            found = search.Sources(context, [saved.space]).matches(
+                "rounding of an invoice", Filter(), 1
+            )
     if [hit.stored.id for hit in found] == [saved.id]:
         yield "ok", "saved a note in a throwaway store, and found it"
     else:

@@ -16,7 +16,6 @@ from byheart.consolidation.clusters import (
     neighbour_graph,
 )
 from byheart.consolidation.relevance import (
-    LIVE,
     STEP,
     MemoryWithUsage,
     ids_in,
@@ -29,13 +28,14 @@ from byheart.consolidation.relevance import (
 )
 from byheart.consolidation.state import PLANS, Horizon, Phase
 from byheart.consolidation.summaries import Cluster, Compression, Vocabulary, reasons
+from byheart.domain import facets
 from byheart.embedding.calibration import calibrate_vectors
 from byheart.errors import StoreError
 from byheart.memory.context import Context
 from byheart.memory.edit import archive
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import MOST_LINKS, Links, Usage, batches, importance, read, revise
-from byheart.search import Filter
+from byheart.search import CURRENT, UNARCHIVED, Filter
 
 MOST_REPLAYED = 50
 LEAST_IMPORTANCE = 0.3
@@ -56,7 +56,7 @@ def replay(context: Context, space: str, *, dry_run: bool) -> int:
     def is_rested(usage: Usage) -> bool:
         return usage.replayed_at is None or now - usage.replayed_at >= REST
 
-    recent = Filter(none_of=LIVE.none_of, since=now - RECENT, until=now + REST, superseded=False)
+    recent = replace(CURRENT, since=now - RECENT, until=now + REST)
     best = heapq.nlargest(MOST_REPLAYED, survey(context, [space], recent), key=weight)
     ids = [
         one.stored.id for one in best if weight(one) >= LEAST_IMPORTANCE and is_rested(one.usage)
@@ -117,7 +117,7 @@ def link(context: Context, associations: Sequence[Association]) -> None:
 
 _VOCABULARY_SAMPLE = 1000
 _VECTORS_A_STEP = 400
-_NOTES = Filter(none_of=(*LIVE.none_of, "form:episode"), superseded=False)
+_NOTES = CURRENT.without(facets.form("episode"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,7 +222,7 @@ class Consolidation:
 
     def _compress(self, step: Step) -> None:
         context, dry_run = self._context, self._request.dry_run
-        whole = self._all_embedded and self._filter == LIVE
+        whole = self._all_embedded and self._filter == UNARCHIVED
         vocabulary = self._vocabulary if self._clusters else Vocabulary()
         written = Compression(context, self._space, vocabulary, dry_run).summarise(
             self._clusters, step, whole=whole

@@ -16,10 +16,9 @@ from byheart.memory.usage import (
     last_touched,
     read,
 )
-from byheart.search import Filter
+from byheart.search import UNARCHIVED, Filter
 from byheart.settings import Settings
 
-LIVE = Filter(none_of=("archived", "form:summary"))
 STEP = 50
 
 _PAGE = 10_000
@@ -52,7 +51,7 @@ def look_at(context: Context, ids: Sequence[str]) -> list[MemoryWithUsage]:
 
 
 def survey(
-    context: Context, spaces: Sequence[str], filter: Filter = LIVE
+    context: Context, spaces: Sequence[str], filter: Filter = UNARCHIVED
 ) -> Iterator[MemoryWithUsage]:
     context.services.usage.write()
     for space in spaces:

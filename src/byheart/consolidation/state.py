@@ -5,11 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal, Self
 
-from byheart.consolidation.relevance import LIVE
 from byheart.domain.records import Body, Record, derived_id, user_space
 from byheart.memory.engine import Engine
 from byheart.memory.stored import atomically
-from byheart.search import Filter
+from byheart.search import UNARCHIVED, Filter
 from byheart.settings import Settings
 
 Horizon = Literal["daily", "weekly", "monthly", "quarterly", "yearly"]
@@ -26,7 +25,9 @@ class HorizonPlan:
 
     def filter(self, now: datetime) -> Filter:
         since = now - self.newer_than if self.newer_than else None
-        return replace(LIVE, since=since, until=now - self.older_than if self.older_than else None)
+        return replace(
+            UNARCHIVED, since=since, until=now - self.older_than if self.older_than else None
+        )
 
     def enabled_phases(self, settings: Settings) -> list[Phase]:
         enabled = {

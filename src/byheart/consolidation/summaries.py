@@ -11,13 +11,14 @@ from itertools import chain
 
 from byheart.consolidation.clusters import Step
 from byheart.consolidation.relevance import ids_in
+from byheart.domain import facets
 from byheart.domain.importance import entities
 from byheart.domain.records import SUMMARY_TAG, Memory, Record, derived_id
 from byheart.memory import usage
 from byheart.memory.context import Context
 from byheart.memory.edit import archive
 from byheart.memory.stored import StoredMemory, atomically
-from byheart.search import Filter
+from byheart.search import UNARCHIVED, Filter
 from byheart.search.terms import terms
 
 NAMED = 3
@@ -160,7 +161,7 @@ class Compression:
         earlier: dict[str, StoredMemory] = {}
         if mirror := context.engine.mirror:
             mirror.catch_up()
-        summaries = ids_in(context, self._space, Filter(all_of=("form:summary",)))
+        summaries = ids_in(context, self._space, Filter().having(facets.form("summary")))
         for ids in usage.batches(summaries):
             step(0)
             earlier |= context.load(ids)
@@ -200,8 +201,8 @@ class Compression:
 
     def _rivals(self, cluster: Cluster) -> list[str]:
         """What a teammate's run, which has a lease of its own, has just made of these notes."""
-        cites = tuple(f"cites:{id}" for id in cluster[:READ_MEMBERS])
-        citing = Filter(("form:summary",), (cites,), none_of=("archived",))
+        cites = map(facets.cites, cluster[:READ_MEMBERS])
+        citing = UNARCHIVED.having(facets.form("summary")).having_any(cites)
         return [id for id in ids_in(self._context, self._space, citing) if id not in self._known]
 
     def _summary(self, cluster: Cluster, id: str, record: Record | None) -> StoredMemory | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 from typing import TYPE_CHECKING, Any
 
+from byheart.domain import facets
 from byheart.domain.records import Memory, Trigger
 from byheart.memory import edit
 from byheart.memory.context import Context
@@ -107,7 +108,7 @@ def follow_file(
 def notes_tagged(context: Context, space: str, tag: str) -> list[StoredMemory]:
     if context.project is None and space.startswith("p_"):
         return []
-    wanted = Filter(all_of=(f"tag:{tag}",), superseded=None)
+    wanted = Filter().having(facets.tag(tag))
     found = context.engine.indexes[space].select(wanted, newest_first=False)
     return list(context.load([id for id, _ in found]).values())
 

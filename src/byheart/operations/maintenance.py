@@ -17,7 +17,7 @@ from byheart.operations.views import ResultFigures
 from byheart.search import Filter
 from byheart.stores import sqlite_path
 from byheart.stores.merge import every_record
-from byheart.team.access import team_spaces
+from byheart.team.access import open_team_notes
 
 
 class Checked(ResultFigures):
@@ -88,8 +88,9 @@ def embed(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)] = 60
     engine, spaces = context.engine, context.every_space()
     engine.model.load()
     engine.embed_queue.drain(spaces, until := time.monotonic() + seconds)
-    spaces += team_spaces(context)
-    while (team := context.team) and time.monotonic() < until and team.unembedded():
+    if team := open_team_notes(context, "all"):
+        spaces.append(team.space)
+    while team and time.monotonic() < until and team.unembedded():
         team.embed()
         time.sleep(0.05)  # most of them are embedded by another thread
     return Embedded(waiting=sum(engine.indexes[space].unembedded_count() for space in spaces))

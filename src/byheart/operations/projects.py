@@ -18,6 +18,7 @@ from byheart.projects.names import check_name, is_id, is_path
 from byheart.runtime.files import expand_home
 from byheart.scan.facts import AREAS, Area
 from byheart.scan.notes import Outcome, scan_into
+from byheart.search import CURRENT
 from byheart.sessions import lifecycle, lookup, project_merge
 from byheart.sessions.lookup import (
     live,
@@ -90,7 +91,7 @@ class ProjectInfo(ProjectView, Result):
 
     @classmethod
     def counted(cls, context: Context, project: Project) -> "ProjectInfo":
-        count = context.engine.indexes[project.id].count(lookup.live())
+        count = context.engine.indexes[project.id].count(CURRENT)
         return cls.of(context, project, memories=count)
 
     def text(self) -> str:

@@ -23,8 +23,8 @@ from byheart.memory.usage import (
 )
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import Hit, ResultFigures, ResultPart
-from byheart.search import catching_up_once
-from byheart.team.access import open_for
+from byheart.search import CURRENT, catching_up_once
+from byheart.team.access import open_sources_for_ids
 from byheart.text.strings import clip
 
 LABEL_CHARACTERS = 90
@@ -91,7 +91,7 @@ def memory_overview(
         by_state=counts.by_state(context, spaces),
         by_type=dict(counts.by_type(context, spaces).most_common()),
         by_scope={
-            scope: count_of(context, context.spaces(scope), counts.CURRENT)
+            scope: count_of(context, context.spaces(scope), CURRENT)
             for scope in ("project", "user")
         },
         by_form=dict(counts.by_form(context, context.spaces(episodes=True)).most_common()),
@@ -112,7 +112,6 @@ def memory_network(
 ) -> MemoryNetwork:
     """Place a sample, a search's hits or one memory's neighbours in 3D, with what joins them."""
     from byheart.stats import network
-    from byheart.stats.counts import CURRENT
 
     spaces = context.spaces()
     if around and query.strip():
@@ -228,8 +227,9 @@ def deliveries(
         context.notice("Deliveries stay on the machine whose hooks made them. Look there.")
         return Deliveries(deliveries=[], total=0, offset=offset)
     page, total = context.services.journal.recent(key, id, limit, offset)
-    open_for(context, ids := {one.id for one in page})
-    listed, notes = list(map(Delivered.model_validate, page)), context.load(ids)
+    ids = {one.id for one in page}
+    notes = open_sources_for_ids(context, ids).load(ids)
+    listed = list(map(Delivered.model_validate, page))
     stale = stale_marks(context, list(notes.values()))
     for one in listed:
         one.at = one.at.astimezone(context.caller.zone)

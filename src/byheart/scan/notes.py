@@ -7,6 +7,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Literal, get_args
 
+from byheart.domain import facets
 from byheart.domain.importance import IMPORTANCE, Importance
 from byheart.domain.records import Memory, Record
 from byheart.errors import InvalidInput
@@ -234,7 +235,7 @@ def _existing_notes(opened: SessionHandle, sources: list[str]) -> dict[str | Non
     found: dict[str | None, Record] = {
         ids[id]: record for id, record in context.engine.store.get(ids).items()
     }
-    for note in search.newest(context, [space], Filter(all_of=(f"tag:{TAG}",)), None):
+    for note in search.newest(context, [space], Filter().having(facets.tag(TAG)), None):
         if (known := found.get(note.memory.source)) is None or known.erased:
             found[note.memory.source] = note.record
     return found

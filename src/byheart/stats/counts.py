@@ -10,7 +10,7 @@ from typing import Literal, Self, get_args
 import numpy as np
 from dateutil.relativedelta import relativedelta
 
-from byheart.consolidation.relevance import LIVE
+from byheart.domain import facets
 from byheart.domain.records import Form, MemoryType, attached_id
 from byheart.errors import CursorLost
 from byheart.memory import usage
@@ -18,7 +18,7 @@ from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.search import count_of
 from byheart.memory.usage import Tier, Usage
-from byheart.search import Filter
+from byheart.search import CURRENT, UNARCHIVED, Filter
 from byheart.search.arrays import Array, Mask
 
 TYPES: tuple[MemoryType, ...] = get_args(MemoryType)
@@ -67,13 +67,15 @@ class MemoryStats:
         return counts | {"working": int(left.sum())}
 
 
-def population(context: Context, spaces: Sequence[str], filter: Filter = LIVE) -> MemoryStats:
+def population(context: Context, spaces: Sequence[str], filter: Filter = UNARCHIVED) -> MemoryStats:
     engine = context.engine
     context.services.usage.write()
     groups = [
-        (engine.indexes[space].figures(replace(filter, all_of=(*filter.all_of, facet))), days)
+        (engine.indexes[space].figures(filter.having(facet)), days)
         for space in spaces
-        for facet, days in ((f"type:{name}", usage.half_life_days(name)) for name in TYPES)
+        for facet, days in (
+            (facets.memory_type(name), usage.half_life_days(name)) for name in TYPES
+        )
     ]
     ids = np.concatenate([np.zeros(0, np.bytes_), *(figures.ids for figures, _ in groups)])
     created, updated, base = (
@@ -134,13 +136,10 @@ def _seconds(moment: datetime | None) -> float:
     return moment.timestamp() if moment else -np.inf
 
 
-CURRENT = Filter(none_of=("archived", "form:summary"), superseded=False)
-"""What a list of memories shows."""
-
 _STATES = {
     "current": CURRENT,
     "superseded": replace(CURRENT, superseded=True),
-    "archived": Filter(all_of=("archived",), none_of=("form:summary",)),
+    "archived": UNARCHIVED.having(facets.ARCHIVED),
 }
 
 
@@ -168,12 +167,14 @@ class Calendar:
 
 
 def by_type(context: Context, spaces: Sequence[str], filter: Filter = CURRENT) -> Counter[str]:
-    return _by_facet(context, spaces, filter, "type", TYPES)
+    return _count_each(
+        context, spaces, {name: filter.having(facets.memory_type(name)) for name in TYPES}
+    )
 
 
 def by_form(context: Context, spaces: Sequence[str]) -> Counter[str]:
-    filter = replace(CURRENT, none_of=("archived",))
-    return _by_facet(context, spaces, filter, "form", get_args(Form))
+    forms = get_args(Form)
+    return _count_each(context, spaces, {name: CURRENT.having(facets.form(name)) for name in forms})
 
 
 def by_state(context: Context, spaces: Sequence[str]) -> dict[str, int]:
@@ -182,13 +183,12 @@ def by_state(context: Context, spaces: Sequence[str]) -> dict[str, int]:
 
 def saved_in(context: Context, spaces: Sequence[str], calendar: Calendar) -> list[int]:
     """Whatever became of them since."""
-    filter = Filter(none_of=("form:summary",), since=calendar.starts[0])
+    filter = replace(UNARCHIVED.allowing(facets.ARCHIVED), since=calendar.starts[0])
     dates = (context.engine.indexes[space].figures(filter).created for space in spaces)
     return calendar.tally(np.concatenate([np.zeros(0), *dates]))
 
 
-def _by_facet(
-    context: Context, spaces: Sequence[str], filter: Filter, facet: str, values: Sequence[str]
+def _count_each(
+    context: Context, spaces: Sequence[str], filters: dict[str, Filter]
 ) -> Counter[str]:
-    narrowed = {one: replace(filter, all_of=(*filter.all_of, f"{facet}:{one}")) for one in values}
-    return +Counter({value: count_of(context, spaces, one) for value, one in narrowed.items()})
+    return +Counter({name: count_of(context, spaces, filter) for name, filter in filters.items()})

@@ -18,7 +18,7 @@ from starlette.routing import Route
 from byheart.app import Services
 from byheart.errors import StoreError
 from byheart.memory.context import Context
-from byheart.sessions.lookup import live
+from byheart.search import CURRENT
 from byheart.web.requests import in_context, site_of
 
 
@@ -60,7 +60,7 @@ class _Metrics(Collector):
         waiting = GaugeMetricFamily("byheart_unembedded", "Memories with no vector.", labels=by)
         for project in (known for known in engine.projects.all() if context.may_see(known.id)):
             index, labels = engine.indexes[project.id], [project.id, project.name]
-            held.add_metric(labels, index.count(live()))
+            held.add_metric(labels, index.count(CURRENT))
             waiting.add_metric(labels, index.unembedded_count())
         yield from (seconds, errors, held, waiting)
         yield GaugeMetricFamily("byheart_model_loaded", "1 once it is.", engine.model.loaded)
