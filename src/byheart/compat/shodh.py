@@ -8,15 +8,15 @@ from typing import Annotated, Self
 
 from pydantic import Field
 
-from byheart.consolidation.relevance import LIVE
+from byheart.domain import facets
 from byheart.domain.importance import entities
 from byheart.domain.records import MemoryType
 from byheart.embedding.calibration import calibrate_cosine
 from byheart.errors import InvalidInput
-from byheart.memory import erase, search
+from byheart.memory import erase, read, search
 from byheart.memory.context import Context, Reach
-from byheart.memory.read import annotate, resolve_and_annotate
-from byheart.memory.search import SearchHit
+from byheart.memory.read import ReadRequest
+from byheart.memory.search import SearchHit, Sources
 from byheart.memory.usage import (
     Links,
     freshness,
@@ -30,10 +30,10 @@ from byheart.operations.notes import Recalled
 from byheart.operations.registry import Result, operation
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit, ResultFigures, ResultPart
-from byheart.search import Filter, Match
+from byheart.search import CURRENT, Filter, Match
 from byheart.search.arrays import Array, Mask
-from byheart.search.index import catching_up_once
 from byheart.stats.counts import population
+from byheart.team.access import open_sources
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,14 +180,15 @@ def proactive_context(
 
     if not context.strip():
         raise InvalidInput("`context` is empty. Give the user's message.")
-    types = tuple(f"type:{name}" for name in memory_types or ())
-    spaces = call.spaces(episodes="type:Conversation" in types)
-    filter = replace(LIVE, any_of=(types,) if types else ())
-    matches = search.recall(call, context, spaces, filter, 2 * max_results)
+    types = memory_types or []
+    # It is called for every message, as a hook is, so it gives only approved team notes.
+    sources = open_sources(call, team="approved", episodes="Conversation" in types)
+    filter = CURRENT.having_any(map(facets.memory_type, types))
+    matches = read.find_matches(sources, ReadRequest(context, filter, 2 * max_results))
     sure = above_threshold(call, matches, semantic_threshold)
     weights = (entity_match_weight, recency_weight)
     ranked = sorted(weigh(call, context, sure, *weights), key=lambda entry: -entry.score)
-    shown = resolve_and_annotate(call, [entry.found for entry in ranked], max_results)
+    shown = read.resolve(sources, [entry.found for entry in ranked], max_results)
     memories = [
         Relevant(
             **dict(hit := Hit.found(call, entry.found, context)),
@@ -205,7 +206,8 @@ def proactive_context(
 @operation("cognition", read_only=True)
 def recall_by_tags(context: Context, tags: list[str], limit: Limit = 20) -> Recalled:
     """List the memories that have any of these tags, newest first."""
-    return _newest(context, _tag_selection(tags), limit)
+    filter = _tag_selection(tags).filter(context, any_tag=True)
+    return Recalled(memories=_newest(open_sources(context, team="all"), filter, limit))
 
 
 @operation("cognition", read_only=True)
@@ -217,8 +219,8 @@ def recall_by_date(
 ) -> Recalled:
     """List the memories that were created in a range of dates, newest first."""
     since, until = _bounds(context, start, end)
-    filter = replace(LIVE, since=since, until=until, superseded=False)
-    return _hits(context, context.spaces(), filter, limit)
+    filter = replace(CURRENT, since=since, until=until)
+    return Recalled(memories=_newest(open_sources(context, team="all"), filter, limit))
 
 
 @operation("cognition", destructive=True, idempotent=True)
@@ -241,11 +243,12 @@ def context_summary(
     max_items: Annotated[int, Field(ge=1, le=100, description="In each group")] = 5,
 ) -> ContextSummary:
     """Show the most recent context, decisions, learnings, patterns and errors, grouped."""
+    # It opens a conversation, as the briefing does, so it gives only approved team notes.
+    sources = open_sources(context, team="approved")
 
     def recent(wanted: bool, *types: MemoryType) -> list[Hit]:
-        facets = tuple(f"type:{name}" for name in types)
-        filter = replace(LIVE, any_of=(facets,), superseded=False)
-        return _hits(context, context.spaces(), filter, max_items).memories if wanted else []
+        filter = CURRENT.having_any(map(facets.memory_type, types))
+        return _newest(sources, filter, max_items) if wanted else []
 
     return ContextSummary(
         context=recent(include_context, "Context"),
@@ -272,15 +275,8 @@ def _tag_selection(tags: list[str]) -> Selection:
     return selection
 
 
-def _newest(context: Context, selection: Selection, limit: int) -> Recalled:
-    filter = selection.filter(context, any_tag=True)
-    return _hits(context, selection.spaces(context), filter, limit)
-
-
-@catching_up_once()
-def _hits(context: Context, spaces: list[str], filter: Filter, limit: int) -> Recalled:
-    found = annotate(context, search.newest(context, spaces, filter, limit))
-    return Recalled(memories=[Hit.found(context, note) for note in found])
+def _newest(sources: Sources, filter: Filter, limit: int) -> list[Hit]:
+    return [Hit.found(sources.context, hit) for hit in read.newest(sources, filter, limit)]
 
 
 def _bounds(
@@ -369,7 +365,7 @@ def memory_stats(context: Context) -> MemoryStats:
         working_memory_count=tiers["working"],
         session_memory_count=tiers["session"],
         long_term_memory_count=tiers["long_term"],
-        archived_count=search.count_of(context, spaces, Filter(all_of=("archived",))),
+        archived_count=search.count_of(context, spaces, Filter().having(facets.ARCHIVED)),
         vector_index_count=search.count_of(context, spaces, Filter()) - unembedded,
         total_retrievals=int(memories.uses.sum()),
         average_importance=round(float(memories.importance.sum()) / (total or 1), 3),

@@ -11,20 +11,19 @@ from byheart.compat.aimem.sessions import Limit, Offset
 from byheart.compat.aimem.views import (
     key_sentence,
 )
+from byheart.domain import facets
 from byheart.errors import InvalidInput
 from byheart.memory import erase
 from byheart.memory.context import Context
-from byheart.memory.read import resolve_and_annotate
+from byheart.memory.read import ReadRequest
 from byheart.memory.search import SearchHit, by_date
-from byheart.memory.stored import StoredMemory
-from byheart.memory.usage import note_use
+from byheart.memory.stored import StoredMemory, is_team_space
 from byheart.operations.arguments import Unlisted
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart
-from byheart.search import Filter
+from byheart.search import CURRENT, Filter
 from byheart.search.index import catching_up_once
-from byheart.sessions import lookup
-from byheart.sessions.lookup import find_all, labels, live, unknown_session
+from byheart.sessions.lookup import find_all, unknown_session
 
 Filters = Mapping[str, Filter]
 """What to read in each project."""
@@ -34,7 +33,7 @@ def of_session(context: Context, id: str) -> Filters:
     """The filters for a session, whose id may be used in several projects, or only on notes."""
     found = find_all(context, id)
     context.session_key = found[0].key if found else None
-    filters = {space: live(labels([id])) for space in context.spaces("project")}
+    filters = {space: CURRENT.having(facets.session(id)) for space in context.spaces("project")}
     filters |= {handle.project.id: handle.own() for handle in found}
     if not found and not count_tapes(context, filters):
         raise unknown_session(id)
@@ -46,7 +45,7 @@ def recent(context: Context) -> Filters:
     spaces = context.spaces("project")
     if not context.caller.project:
         spaces += [project.id for project in context.engine.projects.all() if not project.checkouts]
-    return dict.fromkeys(filter(context.may_see, spaces), live())
+    return dict.fromkeys(filter(context.may_see, spaces), CURRENT)
 
 
 def count_tapes(context: Context, filters: Filters) -> int:
@@ -81,6 +80,10 @@ class Tapes(Result):
         zone, projects = context.caller.zone, context.engine.projects
         spaces = {hit.stored.space for hit in found}
         names = {space: project.name for space in spaces if (project := projects.get(space))}
+        if context.project:  # team notes are in no project of the store
+            names |= dict.fromkeys(filter(is_team_space, spaces), context.project.name)
+        elif context.checkout:
+            names |= dict.fromkeys(filter(is_team_space, spaces), context.checkout.root.name)
         views = [
             Tape(
                 id=hit.stored.id,
@@ -136,11 +139,9 @@ def search_context(
     """Search a project's tapes by meaning and keyword: up to 10, the best first."""
     if not (context.caller.project or context.workspace):
         raise InvalidInput("No project is open. Give the one to search as `project`.")
-    wanted = lookup.live(tuple(f"tag:{tag.strip()}" for tag in tags or ()))
-    found = resolve_and_annotate(
-        context, chunks.search(context, "searchQuery", searchQuery, wanted, FOUND)
-    )
-    note_use(context, [hit.stored for hit in found], link=True)
+    wanted = CURRENT.having_any(facets.tag(tag.strip()) for tag in tags or ())
+    request = ReadRequest(searchQuery, wanted, FOUND)
+    found = chunks.search(chunks.project_sources(context), "searchQuery", request)
     if order == "recent":
         found.sort(key=lambda hit: hit.stored.memory.updated_at, reverse=True)
     return Tapes.of(context, found)

@@ -141,10 +141,9 @@ def resolve_and_annotate(
 
 
 def annotate(
-    sources: Sources | Context, notes: Sequence[StoredMemory], *, find_contradictions: bool = False
+    sources: Sources, notes: Sequence[StoredMemory], *, find_contradictions: bool = False
 ) -> list[SearchHit]:
     """These very notes, in this order, with their marks."""
-    sources = sources if isinstance(sources, Sources) else Sources(sources)
     context = sources.context
     superseded = superseded_among(context, notes)
     hits = [

@@ -21,7 +21,6 @@ from byheart.scan.notes import Outcome, scan_into
 from byheart.search import CURRENT
 from byheart.sessions import lifecycle, lookup, project_merge
 from byheart.sessions.lookup import (
-    live,
     sessions_of,
 )
 
@@ -49,7 +48,7 @@ def language_and_framework(context: Context, project: Project) -> _LanguageAndFr
 
 def last_activity(context: Context, project: Project) -> datetime:
     moments = sessions_of(context, project.id).last_active()
-    newest = context.engine.indexes[project.id].select(live(), limit=1)
+    newest = context.engine.indexes[project.id].select(CURRENT, limit=1)
     moments += [datetime.fromtimestamp(seconds, UTC) for _, seconds in newest]
     return max(moments, default=project.created_at)
 

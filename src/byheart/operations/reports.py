@@ -11,8 +11,8 @@ from byheart.domain.records import Memory, MemoryType
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.memory.history import superseded_among
-from byheart.memory.read import resolve_and_annotate, stale_marks
-from byheart.memory.search import count_of
+from byheart.memory.read import resolve, stale_marks
+from byheart.memory.search import Sources, count_of
 from byheart.memory.usage import (
     Tier,
     importance,
@@ -281,7 +281,7 @@ def memory_strength(context: Context, id: str) -> Strength:
     engine, memory, now = context.engine, context.require(id).memory, context.now
     usage, links = usage_of(context, [id])[id], links_of(context, [id])[id]
     strengths, related = links.strengths(now), []
-    for found in resolve_and_annotate(context, context.load(strengths).values()):
+    for found in resolve(Sources(context), context.load(strengths).values()):
         if link := links.to.get(found.stored.id):
             why = [f"recalled together: {link.uses}"] if link.uses else []
             why += reasons(memory, found.stored.memory, Vocabulary())

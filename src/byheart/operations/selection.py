@@ -35,9 +35,6 @@ class Selection(Arguments):
         dates = self.date or self.since or self.until
         return bool(self._tag_facets or self.type or self.session or self.pinned or dates)
 
-    def spaces(self, context: Context) -> list[str]:
-        return context.spaces(self.scope, episodes=self.episodes)
-
     def sources(self, context: Context, team: TeamAccess) -> Sources:
         return open_sources(context, self.scope, team=team, episodes=self.episodes)
 

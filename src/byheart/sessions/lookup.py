@@ -9,13 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from byheart.domain import facets
 from byheart.domain.records import Record
 from byheart.domain.sessions import KIND, Session, main_id, record_id
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.projects import Project
-from byheart.search import Filter
+from byheart.search import CURRENT, Filter
 from byheart.stores import Follower
 
 Status = Literal["active", "inactive", "archived", "merged"]
@@ -168,22 +169,16 @@ class SessionHandle:
     def key(self) -> str:
         return record_id(self.project.id, self.session.id)
 
-    def own(self, *facets: str) -> Filter:
+    def own(self) -> Filter:
         """A filter for the session's own memories."""
-        return live(labels(self.project_sessions.own_ids(self.session.id)), all_of=facets)
+        return CURRENT.having_any(
+            map(facets.session, self.project_sessions.own_ids(self.session.id))
+        )
 
     def visible(self) -> Filter:
         """A filter for its own memories, its ancestors', and the project's notes."""
-        return live((*labels(self.project_sessions.visible_ids(self.session)), "form:note"))
-
-
-def labels(session_ids: list[str]) -> tuple[str, ...]:
-    return tuple(f"session:{id}" for id in session_ids)
-
-
-def live(*any_of: tuple[str, ...], all_of: tuple[str, ...] = ()) -> Filter:
-    groups = tuple(filter(None, any_of))
-    return Filter(all_of, groups, none_of=("archived", "form:summary"), superseded=False)
+        sessions = map(facets.session, self.project_sessions.visible_ids(self.session))
+        return CURRENT.having_any([*sessions, facets.form("note")])
 
 
 def within(context: Context, project: str | Path) -> Context:

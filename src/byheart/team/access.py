@@ -71,11 +71,6 @@ def team_spaces(context: Context, reach: Reach = "all", *, unasked: bool = False
     return [context.team.space] if context.team else []
 
 
-def open_for(context: Context, ids: Iterable[str]) -> None:
-    if context.team is None and any(map(is_team_id, ids)):
-        team_spaces(context)
-
-
 def held_back(context: Context) -> int:
     return context.team.held_back if context.team else 0
 

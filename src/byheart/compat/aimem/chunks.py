@@ -21,20 +21,21 @@ from byheart.consolidation.relevance import is_protected
 from byheart.domain.importance import IMPORTANCE, Importance
 from byheart.domain.records import Memory, derived_id
 from byheart.errors import InvalidInput, ModelUnavailable
-from byheart.memory import write
+from byheart.memory import read, write
 from byheart.memory.associations import LinkedHit, follow_links
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.edit import archive
-from byheart.memory.read import resolve_and_annotate
-from byheart.memory.search import SearchHit, recall
+from byheart.memory.read import ReadRequest
+from byheart.memory.search import SearchHit, Sources
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import note_use
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart
-from byheart.search import Filter, Match
+from byheart.search import Match
 from byheart.sessions import lifecycle, lookup
 from byheart.sessions.lookup import SessionHandle
+from byheart.team.access import open_sources
 
 Strategy = Literal["ttl", "lru", "relevance"]
 Phase = Literal["analysis", "development", "testing", "deployment"]
@@ -137,11 +138,15 @@ class RetrievalPlan:
     favoured: int
 
 
-def search(context: Context, field: str, text: str, filter: Filter, count: int) -> list[SearchHit]:
-    """Search the context's project, after a short wait for recent chunks to be embedded."""
-    if not text.strip():
+def project_sources(context: Context) -> Sources:
+    return open_sources(context, "project", team="all")
+
+
+def search(sources: Sources, field: str, request: ReadRequest) -> list[SearchHit]:
+    """Search, after a short wait for recent chunks to be embedded. `field` names the query."""
+    if not request.query.strip():
         raise InvalidInput(f"`{field}` is empty. Say what to look for.")
-    engine, spaces = context.engine, context.spaces("project")
+    engine, spaces = sources.context.engine, sources.spaces
     waiting = sum(engine.indexes[space].unembedded_count() for space in spaces)
     if 0 < waiting <= AWAITED_MEMORIES and engine.model.on_disk:
         with suppress(ModelUnavailable):  # the search meets the same failure, and explains it
@@ -149,7 +154,7 @@ def search(context: Context, field: str, text: str, filter: Filter, count: int) 
         engine.embed_queue.wake(spaces)
         engine.embed_queue.wait(AWAITED_SECONDS)
     with engine.gate.foreground():
-        return recall(context, text, spaces, filter, count)
+        return read.search(sources, request)
 
 
 def allowed_count(context: Context, wanted: int) -> int:
@@ -159,7 +164,14 @@ def allowed_count(context: Context, wanted: int) -> int:
 
 
 def plan_for(
-    opened: SessionHandle, task: str, type: TaskType, count: int, hops: int, *, fresh: bool
+    opened: SessionHandle,
+    sources: Sources,
+    task: str,
+    type: TaskType,
+    count: int,
+    hops: int,
+    *,
+    fresh: bool,
 ) -> RetrievalPlan:
     """Later pages follow the plan of the first, so that a write in between shifts nothing."""
     context = opened.context
@@ -167,25 +179,28 @@ def plan_for(
     key = derived_id("plan", context.caller.owner, opened.key, type, f"{count} {hops}", task)
     plan = None if fresh else plans.get(key)
     if plan is None:
-        plan = plans[key] = _plan(opened, task, type, count, hops)
+        plan = plans[key] = _plan(opened, sources, task, type, count, hops)
         if len(plans) > PLANS_KEPT:
             plans.popitem(last=False)
     return plan
 
 
-def load_plan(context: Context, plan: RetrievalPlan) -> dict[str, SearchHit]:
+def load_plan(sources: Sources, plan: RetrievalPlan) -> dict[str, SearchHit]:
     """The plan's memories that still exist, with their marks."""
     matches = {match.id: match for match in plan.primary}
-    stored = context.load([*matches, *(link.id for link in plan.related)])
+    stored = sources.load([*matches, *(link.id for link in plan.related)])
     found = [SearchHit(chunk, matches.get(id)) for id, chunk in stored.items()]
-    return {hit.stored.id: hit for hit in resolve_and_annotate(context, found)}
+    return {hit.stored.id: hit for hit in read.resolve(sources, found)}
 
 
-def _plan(opened: SessionHandle, task: str, type: TaskType, count: int, hops: int) -> RetrievalPlan:
+def _plan(
+    opened: SessionHandle, sources: Sources, task: str, type: TaskType, count: int, hops: int
+) -> RetrievalPlan:
     context, visible = opened.context, opened.visible()
     weights: list[tuple[float, bool, Match]] = []
     confidence = 1.0
-    for hit in search(context, "current_task", task, visible, 3 * count):
+    request = ReadRequest(task, visible, 3 * count, count_use=False)  # only a page is used
+    for hit in search(sources, "current_task", request):
         if hit.match:
             confidence = min(confidence, hit.match.confidence)  # keeps the search's own order
             suits = _suits_task(hit.stored.memory, hit.match, type)
@@ -292,9 +307,8 @@ def retrieve_context(
     started = time.perf_counter()
     opened = lifecycle.touch_session(lookup.require(context, session_id))
     context, count = opened.context, allowed_count(context, max_chunks)
-    found = resolve_and_annotate(context, search(context, "query", query, opened.visible(), count))
+    found = search(project_sources(context), "query", ReadRequest(query, opened.visible(), count))
     views = Chunk.each(context, found)
-    note_use(context, [hit.stored for hit in found], link=True)
     total = round(sum(chunk.score or 0 for chunk in views), 3)
     return Retrieved(chunks=views, total_score=total, query_time_ms=milliseconds_since(started))
 
@@ -395,8 +409,9 @@ def context_aware_retrieve(
     opened = lifecycle.touch_session(lookup.require(context, session_id))
     context, count = opened.context, allowed_count(context, max_chunks)
     page, hops = page if enable_pagination else 1, context_depth if auto_expand else 0
-    plan = plan_for(opened, current_task, task_type, count, hops, fresh=page == 1)
-    found = load_plan(context, plan)
+    sources = project_sources(context)
+    plan = plan_for(opened, sources, current_task, task_type, count, hops, fresh=page == 1)
+    found = load_plan(sources, plan)
     room = max_response_tokens * CHARACTERS_A_TOKEN - _FRAME_CHARACTERS
     pages = _pages(Chunk.each(context, list(found.values())), room)
     if page > len(pages):
