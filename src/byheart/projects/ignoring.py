@@ -22,6 +22,7 @@ class IgnoreRules:
             with suppress(ValueError, regex.error):  # git passes over a malformed rule too
                 self._add(line)
         # Most entries match nothing, which two expressions can say for all rules at once.
+        # Unlike `re`, `regex` lets the joined rules repeat the name of a group.
         self._any_name, self._any_path = (
             regex.compile(
                 "|".join(rule.pattern for on, _, rule in self._rules if on == kind) or "$^"
@@ -57,7 +58,7 @@ class IgnoreRules:
             glob = glob.rstrip() + "/*"
         expression, _ = GitIgnoreSpecPattern.pattern_to_regex(f"/{glob}" if on_name else glob)
         if expression:
-            rule = regex.compile(expression.replace("?P<ps_d>", "?:"))
+            rule = regex.compile(expression)
             self._rules.append((on_name, not line.startswith("!"), rule))
 
 
