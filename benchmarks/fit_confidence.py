@@ -11,7 +11,7 @@ from byheart.search.ranking.rank import EVIDENCE, Weights, best_of_each, evidenc
 
 _HITS = 3
 _LEVELS = ("baseline", "foreign")
-_OF_ANY = ("score", "share of the odds", "lead over rivals", "store size", "query size")
+_OF_ANY = ("score", "share of the odds", "lead over others", "store size", "query size")
 BY_MEANING = (*_OF_ANY, "foreign score")
 BY_WORDS = (*_OF_ANY, "words", "words in number", "unknown words")
 

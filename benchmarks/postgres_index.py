@@ -138,9 +138,9 @@ def vector_shares(index, model, filter, asked):
 def candidates(index, model, probe, filter, tables):
     """What a search by meaning alone hands to the ranking."""
     apart = distance(index.database.extension_schema, sketch_literal(model, probe))
-    drawing = CandidateQuery(index.database, tables[0], Condition.of(filter))
-    drawing.draw([QueryTerms({}, apart, None)], CANDIDATES)
-    return {id for _, _, id, *_ in drawing.passages.values()}
+    candidates = CandidateQuery(index.database, tables[0], Condition.of(filter))
+    candidates.fetch([QueryTerms({}, apart, None)], CANDIDATES)
+    return {id for _, _, id, *_ in candidates.passages.values()}
 
 
 def apart(step, options, size):

@@ -282,7 +282,7 @@ def test_a_scan_on_threads_finds_the_same(shelf, small_segments, monkeypatch):
     for number in range(30):
         shelf.add(f"The {WORDS[number % 8]} of step {number}")
     alone = shelf.search("deploy the proxy", k=30)
-    monkeypatch.setattr("byheart.search.arrays.ROWS_A_TURN", 2)
+    monkeypatch.setattr("byheart.search.arrays.ROWS_PER_BLOCK", 2)
     monkeypatch.setattr("byheart.search.arrays.usable_cores", lambda: 4)
     assert len(alone) == 30
     assert shelf.search("deploy the proxy", k=30, indexes=[shelf.reopened()[SPACE]]) == alone

@@ -135,7 +135,7 @@ def test_an_edit_during_a_search_starts_it_again(twins, monkeypatch):
     assert [match.span for match in twins.search("deploy")] == [(0, 24)]
 
 
-def test_a_long_catch_up_fails_the_call_and_goes_on_behind(twins, monkeypatch):
+def test_a_long_catch_up_fails_the_call_and_goes_on_in_the_background(twins, monkeypatch):
     monkeypatch.setattr("byheart.search.postgres.follower.PATIENCE_SECONDS", 0)
     monkeypatch.setattr("byheart.search.postgres.follower.PAGE_RECORDS", 100)
     monkeypatch.setattr("byheart.search.postgres.tables.SCANNED", 50)

@@ -40,7 +40,7 @@ def top(scores: Array, k: int) -> Rows:
     return rows[(-scores[rows]).argsort(kind="stable")[:k]]
 
 
-ROWS_A_TURN = 8192
+ROWS_PER_BLOCK = 8192
 _MOST_THREADS = 4
 """A scan waits for memory, which serves only so many."""
 _helpers = ThreadPoolExecutor(_MOST_THREADS - 1, "scan")
@@ -65,9 +65,9 @@ def bit_bytes(width: int) -> int:
 def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
     """Fill the first of each pair with the products of the second's rows and the probe."""
     waiting = [
-        (out[None, first : first + ROWS_A_TURN], vectors[first : first + ROWS_A_TURN])
+        (out[None, first : first + ROWS_PER_BLOCK], vectors[first : first + ROWS_PER_BLOCK])
         for out, vectors in pieces
-        for first in range(0, len(out), ROWS_A_TURN)
+        for first in range(0, len(out), ROWS_PER_BLOCK)
     ]
 
     def scan() -> None:
@@ -78,8 +78,8 @@ def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
                 return
             numkong.cdist(probe[None], vectors, metric="dot", out=out)
 
-    turns = sum(len(out) for out, _ in pieces) // ROWS_A_TURN
-    threads = min(usable_cores(), _MOST_THREADS, turns) if turns > 2 else 1
+    blocks = sum(len(out) for out, _ in pieces) // ROWS_PER_BLOCK
+    threads = min(usable_cores(), _MOST_THREADS, blocks) if blocks > 2 else 1
     helping = [_helpers.submit(scan) for _ in range(threads - 1)]
     scan()
     for helper in helping:  # on a busy machine, one that has not begun is not waited for

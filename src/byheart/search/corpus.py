@@ -21,7 +21,7 @@ _CHEAP_TO_JOIN = 20_000
 
 @dataclass(frozen=True, slots=True)
 class Postings:
-    """Where terms occur in visible rows, whatever the filter: all of the first term, and so on."""
+    """Where terms occur in visible rows, whatever the filter, grouped by term."""
 
     rows: Rows
     counts: Array
@@ -104,7 +104,7 @@ class TableCorpus(Corpus):
 
     def column(self, name: str) -> Array:
         if name not in self._columns:
-            self._columns[name] = _joined([table.column(name) for table in self._tables])
+            self._columns[name] = _join([table.column(name) for table in self._tables])
         return self._columns[name]
 
     def at(self, name: str, rows: Rows) -> Array:
@@ -116,7 +116,7 @@ class TableCorpus(Corpus):
         return values
 
     def passing(self, filter: Filter) -> Mask:
-        return _joined([allowed_rows(table, filter) for table in self._tables])
+        return _join([allowed_rows(table, filter) for table in self._tables])
 
     @cached_property
     def passages(self) -> int:
@@ -164,10 +164,10 @@ class TableCorpus(Corpus):
         return Postings(rows, packed, sizes, frequencies)
 
     def dots(self, vector: Floats) -> Floats:
-        return _joined([table.dots(vector) for table in self._tables])
+        return _join([table.dots(vector) for table in self._tables])
 
     def projection(self, direction: Floats) -> Floats:
-        return _joined([table.projection(direction) for table in self._tables])
+        return _join([table.projection(direction) for table in self._tables])
 
     def unit_vectors(self, rows: Rows) -> Floats:
         vectors = np.array([part.vectors[row] for part, row in self._locate(rows)])
@@ -222,5 +222,5 @@ def within_budget(frequencies: Array, budget: int | None) -> Array:
     return sizes
 
 
-def _joined(arrays: list[Array]) -> Array:
+def _join(arrays: list[Array]) -> Array:
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)

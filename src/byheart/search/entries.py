@@ -42,6 +42,8 @@ class Mark:
 
 
 class Cues(NamedTuple):
+    """What a passage's wording shows about its part in a conversation."""
+
     speaker: int
     """The hash of the first word of the speaker's name, or zero."""
     dated: float
@@ -151,6 +153,8 @@ ROW: np.dtype[Any] = np.dtype(list(zip(Row._fields, _ROW_TYPES, strict=True)), a
 
 @dataclass(frozen=True, slots=True)
 class Entry:
+    """One memory or tombstone, ready to be indexed."""
+
     id: str
     rows: list[Row]
     terms: list[dict[int, int]]

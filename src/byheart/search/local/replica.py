@@ -31,7 +31,7 @@ from byheart.search.local.table import Table
 from byheart.search.terms import TERMS_VERSION
 from byheart.stores.base import RecordSource
 
-Held = tuple[Segment, Mask]
+LiveSegment = tuple[Segment, Mask]
 """A segment and its live rows."""
 
 _FAN_IN = 4
@@ -41,41 +41,41 @@ _LEAST_LIVE_SHARE = 0.7
 
 
 def compact(
-    segments: Sequence[Held],
-    merge: Callable[[list[Held]], Segment],
-    must_rewrite: Callable[[Held], bool],
-) -> list[Held]:
+    segments: Sequence[LiveSegment],
+    merge: Callable[[list[LiveSegment]], Segment],
+    must_rewrite: Callable[[LiveSegment], bool],
+) -> list[LiveSegment]:
     """Merge segments of like weight, and rewrite those that are thinned out or must be."""
 
-    def merged(sources: list[Held]) -> Held:
+    def merge_group(sources: list[LiveSegment]) -> LiveSegment:
         segment = merge(sources)
         return segment, np.ones(len(segment), bool)
 
     held = [source for source in segments if source[1].any()]
     while group := _full_tier(held):
         chosen = [segment for segment, _ in group]
-        held = [*(source for source in held if source[0] not in chosen), merged(group)]
+        held = [*(source for source in held if source[0] not in chosen), merge_group(group)]
     return [
-        merged([source])
+        merge_group([source])
         if _live_share(source) < _LEAST_LIVE_SHARE or must_rewrite(source)
         else source
         for source in held
     ]
 
 
-def holds_erased(segments: Sequence[Held]) -> Callable[[Held], bool]:
-    """Tells the segments that still hold an earlier version of an erased memory."""
+def holds_erased(segments: Sequence[LiveSegment]) -> Callable[[LiveSegment], bool]:
+    """A test of whether a segment still holds an earlier version of an erased memory."""
     erased = [segment.rows["key"][live & ~segment.is_memory] for segment, live in segments]
     keys = np.concatenate([np.zeros(0, np.uint64), *erased])
     return lambda source: bool(np.isin(source[0].rows["key"][~source[1]], keys).any())
 
 
-def _live_share(source: Held) -> float:
+def _live_share(source: LiveSegment) -> float:
     return np.count_nonzero(source[1]) / len(source[1])
 
 
-def _full_tier(segments: list[Held]) -> list[Held] | None:
-    tiers: defaultdict[int, list[Held]] = defaultdict(list)
+def _full_tier(segments: list[LiveSegment]) -> list[LiveSegment] | None:
+    tiers: defaultdict[int, list[LiveSegment]] = defaultdict(list)
     for source in segments:
         weight = source[0].weight * _live_share(source)
         tiers[sum(weight >= end for end in _TIERS)].append(source)
@@ -90,7 +90,7 @@ FORMAT = 2
 _READ_BYTES = 1 << 18
 
 
-class Damaged(Exception):
+class DamagedSnapshot(Exception):
     """A file of the snapshot is missing, changed, or belongs to another index."""
 
 
@@ -128,12 +128,12 @@ class Snapshot:
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:
-            raise Damaged(error) from error
+            raise DamagedSnapshot(error) from error
         if checksum != self._checksum(content):
-            raise Damaged(f"{self._manifest} fails its checksum")
+            raise DamagedSnapshot(f"{self._manifest} fails its checksum")
         return SnapshotManifest(**json.loads(content))
 
-    def load(self, manifest: SnapshotManifest, opened: Sequence[Segment]) -> list[Held]:
+    def load(self, manifest: SnapshotManifest, opened: Sequence[Segment]) -> list[LiveSegment]:
         known = {_name(segment): segment for segment in opened}
         held = []
         for name, bits in manifest.segments:
@@ -145,7 +145,7 @@ class Snapshot:
             held.append((segment, live))
         return held
 
-    def write_segment(self, sources: list[Held]) -> Segment:
+    def write_segment(self, sources: list[LiveSegment]) -> Segment:
         digest = xxh3_128()
         with self._draft() as (write, publish):
 
@@ -157,7 +157,7 @@ class Snapshot:
             publish(self._folder / digest.hexdigest())
         return read_segment(MappedFile(self._folder / digest.hexdigest()))
 
-    def write_manifest(self, cursor: str | None, segments: list[Held]) -> SnapshotManifest:
+    def write_manifest(self, cursor: str | None, segments: list[LiveSegment]) -> SnapshotManifest:
         listed = [
             (
                 _name(segment),
@@ -207,15 +207,15 @@ class Snapshot:
         digest = xxh3_128()
         buffer = memoryview(bytearray(_READ_BYTES))
         try:
-            # Read, not mapped, so that checking leaves nothing daemon.
+            # Read, not mapped, so that checking adds nothing to the process's memory.
             with (self._folder / name).open("rb", buffering=0) as file:
                 while size := file.readinto(buffer):
                     digest.update(buffer[:size])
             if digest.hexdigest() != name:
-                raise Damaged(f"{self._folder / name} fails its checksum")
+                raise DamagedSnapshot(f"{self._folder / name} fails its checksum")
             return read_segment(MappedFile(self._folder / name))
         except OSError as error:
-            raise Damaged(error) from error
+            raise DamagedSnapshot(error) from error
 
     @contextmanager
     def _draft(self) -> Iterator[tuple[Callable[[bytes], Any], Callable[[Path], None]]]:
@@ -250,7 +250,7 @@ log = logging.getLogger(__name__)
 
 
 class Replica:
-    """One space under one model. Callers hold a lock."""
+    """The in-memory table of one space under one model. Callers hold a lock."""
 
     def __init__(
         self, source: RecordSource, folder: Path | None, space: str, scheme: Scheme | None
@@ -265,9 +265,9 @@ class Replica:
         """The last manifest that was loaded, written or refused."""
         self._warned = False
         self._page_records = min(4, _PAGE_RECORDS)
-        self._start_afresh()
+        self._reset()
         self._must_save = False
-        self._adopt()
+        self._load_newer_snapshot()
 
     def catch_up(self) -> None:
         self._drop_if_overwritten()
@@ -280,10 +280,10 @@ class Replica:
                 return
 
     def rebuild(self) -> None:
-        with suppress(Damaged):
+        with suppress(DamagedSnapshot):
             manifest = self._snapshot.read_manifest()
             self._generation = manifest.generation if manifest else None
-        self._start_afresh()
+        self._reset()
         self.catch_up()
 
     def close(self) -> None:
@@ -296,7 +296,7 @@ class Replica:
         snapshot = self._snapshot
         try:
             with snapshot.locked(_PURGE_WAIT_SECONDS):
-                self._adopt()
+                self._load_newer_snapshot()
                 while self._read_page():
                     if self._unsaved >= _BULK_WEIGHT:
                         self._write()
@@ -327,7 +327,7 @@ class Replica:
     def _unsaved(self) -> int:
         return self.table.tail.weight + self._skipped // 4
 
-    def _start_afresh(self) -> None:
+    def _reset(self) -> None:
         self._purge_mark = self._snapshot.purge_mark()
         self.table = Table()
         self._cursor: str | None = None
@@ -339,13 +339,13 @@ class Replica:
         for segment in self.table.segments:
             if segment.file and segment.file.was_overwritten():
                 log.warning("Rebuilding an index from the store: %s changed.", segment.file.path)
-                self._start_afresh()
+                self._reset()
                 return
 
-    def _adopt(self) -> bool:
+    def _load_newer_snapshot(self) -> bool:
         """Continue from another process's snapshot, if there is a new one.
 
-        Returns whether the table was replaced, and so may be behind the store. Under the lock,
+        Returns whether the table was replaced, and so may lag the store. Under the lock,
         this also drops whatever was read before a purge, so that it is never written back.
         """
         mark = self._snapshot.purge_mark()
@@ -358,13 +358,13 @@ class Replica:
                 self._skipped, self._must_save = 0, False
                 self.version = secrets.token_hex(8)
                 return True
-        except Damaged as error:
+        except DamagedSnapshot as error:
             if not self._must_save:
                 log.warning("Rebuilding an index from the store: %s.", error)
             self._must_save = True
         if mark == self._purge_mark:
             return False
-        self._start_afresh()
+        self._reset()
         return True
 
     def _read_page(self) -> bool:
@@ -374,8 +374,8 @@ class Replica:
         except CursorLost:
             if self._cursor is None:
                 raise
-            self._start_afresh()
-            self._adopt()
+            self._reset()
+            self._load_newer_snapshot()
             return True
         if changes.records:
             self._apply(changes.records)
@@ -403,11 +403,11 @@ class Replica:
             self.version = secrets.token_hex(8)
 
     def _save(self) -> bool:
-        """Make the tail a segment. Returns True if it adopted a snapshot instead."""
+        """Make the tail a segment. Returns True if it loaded a newer snapshot instead."""
         try:
             if self._is_saved:
                 with self._snapshot.locked(_SAVE_WAIT_SECONDS):
-                    if self._adopt():
+                    if self._load_newer_snapshot():
                         return True
                     self._write()
                 return False
@@ -434,7 +434,7 @@ class Replica:
             if purging:
                 raise
 
-    def _install(self, segments: list[Held]) -> None:
+    def _install(self, segments: list[LiveSegment]) -> None:
         self.table.install(segments)
         self._skipped, self._must_save = 0, False
 
@@ -444,7 +444,7 @@ class Replica:
         self._warned = True
 
 
-def _merge_in_memory(sources: list[Held]) -> Segment:
+def _merge_in_memory(sources: list[LiveSegment]) -> Segment:
     pieces: list[bytes] = []
     write_merged(sources, pieces.append)
     return read_segment(b"".join(pieces))

@@ -20,6 +20,8 @@ from byheart.search.entries import ROW, Entry, Row
 
 
 class MappedFile:
+    """A segment's file, mapped into memory."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self._descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
@@ -28,11 +30,11 @@ class MappedFile:
         self.content = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ)
 
     def was_overwritten(self) -> bool:
-        """If so, `content` must not be read: past the file's end, that kills the process."""
+        """If so, do not read `content`: a read past the file's end kills the process."""
         return self._current_state() != self._state
 
     def read(self, offset: int, size: int) -> bytes:
-        """Slower than `content`, but leaves nothing daemon. For one thread at a time."""
+        """Slower than `content`, but keeps nothing in memory. For one thread at a time."""
         if sys.platform == "win32":
             os.lseek(self._descriptor, offset, os.SEEK_SET)
             return os.read(self._descriptor, size)
@@ -57,6 +59,8 @@ _MOST_MAPPED_BITS_BYTES = 12_000_000
 
 @dataclass(eq=False)
 class Segment:
+    """Rows that no longer change, with their vectors and postings."""
+
     rows: Array
     ids: Array
     vectors: Array
@@ -221,6 +225,8 @@ def _bits(sources: Sequence[tuple[Segment, Mask]], width: int) -> Iterator[Array
 
 
 class Tail:
+    """The newest rows, until there are enough of them for a segment."""
+
     def __init__(self) -> None:
         self._rows: list[Row] = []
         self._ids: list[str] = []

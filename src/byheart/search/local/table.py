@@ -16,7 +16,7 @@ NONE = -1
 
 
 class Order:
-    """Links the first rows of memories. Those without a session form one chain."""
+    """A linked list of the memories of each session. Those without a session form one list."""
 
     def __init__(self, heads: Rows, sessions: Array, sequences: Array) -> None:
         heads = heads[sequences[heads].argsort(kind="stable")]
@@ -84,6 +84,8 @@ T = TypeVar("T")
 
 
 class Table:
+    """All rows of one space, with their columns as arrays."""
+
     def __init__(self) -> None:
         self.segments: list[Segment] = []
         self.tail = Tail()

@@ -40,6 +40,8 @@ _PAIR = np.dtype([("number", ">i4"), ("distance", ">i4")])
 
 @dataclass(frozen=True, slots=True)
 class Compared:
+    """Passages, with their similarity to the query as their sketches estimate it."""
+
     numbers: Array
     cosines: Array
     """Estimates, from the model's centre. NaN without a sketch on either side."""
@@ -52,31 +54,33 @@ def distance(schema: str, sketch: str) -> str:
 def closest(
     tables: Tables, distance: str, condition: Condition, share: float, count: int
 ) -> Compared:
-    """There are fewer than `count` only if no more pass. `share` is how many roughly do."""
-    chosen = _comparing(distance, condition.also("sketch IS NOT NULL"))
+    """The `count` nearest passages that pass. `share` is roughly the fraction that pass."""
+    chosen = _comparison_sql(distance, condition.also("sketch IS NOT NULL"))
     if tables.state.has_graph and not are_few(tables, share):
         tables.run(f"""SET LOCAL hnsw.ef_search = {min(int(count / share), _WIDEST_BEAM)};
             SET LOCAL hnsw.iterative_scan = relaxed_order;
             SET LOCAL hnsw.max_scan_tuples = {_MOST_VISITED}; SET LOCAL enable_sort = off""")
-        found = _compared(tables, f"{chosen} ORDER BY apart LIMIT {count}")
+        found = _run_comparison(tables, f"{chosen} ORDER BY apart LIMIT {count}")
         tables.run("SET LOCAL enable_sort = on")
         if len(found.numbers) == count:
             return found
     # `OFFSET` hides the order from the graph.
-    return _compared(tables, f"SELECT * FROM ({chosen} OFFSET 0) AS one ORDER BY 2 LIMIT {count}")
+    return _run_comparison(
+        tables, f"SELECT * FROM ({chosen} OFFSET 0) AS one ORDER BY 2 LIMIT {count}"
+    )
 
 
 def compare(tables: Tables, distance: str | None, condition: Condition) -> Compared:
-    """All that pass."""
-    return _compared(tables, _comparing(distance, condition))
+    """Compare every passage that passes with the query."""
+    return _run_comparison(tables, _comparison_sql(distance, condition))
 
 
-def _comparing(distance: str | None, condition: Condition) -> str:
+def _comparison_sql(distance: str | None, condition: Condition) -> str:
     apart = distance or "NULL::real"
     return f"SELECT number, {apart} AS apart FROM @passages AS passage WHERE {condition}"
 
 
-def _compared(tables: Tables, statement: str) -> Compared:
+def _run_comparison(tables: Tables, statement: str) -> Compared:
     [packed] = tables.column(
         f"""SELECT string_agg(int4send(number) || int4send(coalesce(apart, -1)::integer), '')
         FROM ({statement}) AS compared"""
@@ -86,13 +90,13 @@ def _compared(tables: Tables, statement: str) -> Compared:
     return Compared(pairs["number"].astype(np.int32), cosines)
 
 
-CLOSEST_PER_DRAWN = 2
-HOLDERS_PER_DRAWN = 6
-"""For each passage that is drawn, so many are compared by sketch: by meaning, and by words."""
+CLOSEST_PER_CANDIDATE = 2
+HOLDERS_PER_CANDIDATE = 6
+"""For each passage that is fetched, so many are compared by sketch: by meaning, and by words."""
 
 REPLIES_BEFORE, REPLIES_AFTER = 1, 2
 """The ranking goes on to ask what surrounds so many neighbours of a turn."""
-_DRAWN_BEFORE, _DRAWN_AFTER = BEFORE + REPLIES_BEFORE, AFTER + REPLIES_AFTER
+_FETCHED_BEFORE, _FETCHED_AFTER = BEFORE + REPLIES_BEFORE, AFTER + REPLIES_AFTER
 
 _COLUMNS = "number, part, id, fields, vector"
 _BESIDE = """(
@@ -116,13 +120,17 @@ class QueryTerms:
 
 @dataclass(frozen=True, slots=True)
 class _Search:
+    """One part of the query in progress: its keyword matches, and its search of the graph."""
+
     holders: Array
     shares: Array
     found: Compared
-    coming: Future[Compared] | None
+    by_meaning_later: Future[Compared] | None
 
 
 class CandidateQuery:
+    """Fetches the candidates of one space, and keeps what it has fetched."""
+
     def __init__(self, database: Database, tables: Tables, condition: Condition) -> None:
         self._database = database
         self.tables = tables
@@ -131,11 +139,11 @@ class CandidateQuery:
         self.passages: dict[int, tuple[Any, ...]] = {}
         """By number: `_COLUMNS`, and whether it passes. A memory's first is always among them."""
         self.surrounded: set[int] = set()
-        """The memories whose neighbours in their session are drawn too."""
+        """The memories whose neighbours in their session are fetched too."""
         self.postings: dict[int, tuple[Array, Array]] = {}
         """By term: the numbers of the passages that hold it, in order, and how often they do."""
         self.is_exhausted = True
-        """Whether the last draw took every passage that could match."""
+        """Whether the last fetch took every passage that could match."""
 
     def frequencies(self, terms: Collection[int]) -> dict[int, int]:
         statement = f"SELECT term, passages FROM @terms WHERE term = ANY({hash_array(terms)})"
@@ -152,7 +160,7 @@ class CandidateQuery:
             postings = np.frombuffer(packed or b"", POSTING)
             self.postings[unsigned(term)] = postings["number"].copy(), postings["count"]
 
-    def draw(self, parts: Collection[QueryTerms], count: int) -> None:
+    def fetch(self, parts: Collection[QueryTerms], count: int) -> None:
         """For each part about `count` passages, and as many again in the period that it names."""
         self.is_exhausted = True
         if self.tables.state.passages <= count:
@@ -165,14 +173,16 @@ class CandidateQuery:
             if part.period:
                 within = "dated >= {!r} AND dated < {!r}".format(*part.period)
                 searches.append((part, self._condition.also(within)))
-        with ThreadPoolExecutor(1) as beside:  # the graph is searched on a second connection
-            begun = [self._begin(beside, *search, count) for search in searches]
-            numbers = [self._promising(search, count) for search in begun]
+        with ThreadPoolExecutor(1) as executor:  # the graph is searched on a second connection
+            begun = [self._begin(executor, *search, count) for search in searches]
+            numbers = [self._choose_best(search, count) for search in begun]
         self._take_numbered(set().union(*numbers))
 
-    def surround(self, numbers: Collection[int]) -> None:
-        before = _BESIDE.format(columns=self._columns, side="<", order="DESC", count=_DRAWN_BEFORE)
-        after = _BESIDE.format(columns=self._columns, side=">", order="ASC", count=_DRAWN_AFTER)
+    def fetch_neighbours(self, numbers: Collection[int]) -> None:
+        before = _BESIDE.format(
+            columns=self._columns, side="<", order="DESC", count=_FETCHED_BEFORE
+        )
+        after = _BESIDE.format(columns=self._columns, side=">", order="ASC", count=_FETCHED_AFTER)
         self._take(
             f"""SELECT near.* FROM @passages AS own, LATERAL ({before} UNION ALL {after}) AS near
             WHERE own.{numbered(numbers)}"""
@@ -192,27 +202,32 @@ class CandidateQuery:
             )
 
     def _begin(
-        self, beside: Executor, part: QueryTerms, condition: Condition, count: int
+        self, executor: Executor, part: QueryTerms, condition: Condition, count: int
     ) -> _Search:
         tables, share = self.tables, condition.share(self.tables)
         if are_few(tables, share) and (part.distance or share < 1):
             return _Search(*self._holders(part), compare(tables, part.distance, condition), None)
 
         def by_meaning(connection: TimedConnection) -> Compared:
-            own, widened = Tables(connection, tables.state), count * CLOSEST_PER_DRAWN
+            own, widened = Tables(connection, tables.state), count * CLOSEST_PER_CANDIDATE
             return closest(own, str(part.distance), condition, share, widened)
 
-        coming = beside.submit(self._database.read, by_meaning) if part.distance else None
+        by_meaning_later = (
+            executor.submit(self._database.read, by_meaning) if part.distance else None
+        )
         holders, shares = self._holders(part)
         by_share = holders[(-shares).argsort(kind="stable")]
         by_words = self._first_passing(by_share, part, condition, count)
-        return _Search(holders, shares, by_words, coming)
+        return _Search(holders, shares, by_words, by_meaning_later)
 
-    def _promising(self, search: _Search, count: int) -> list[int]:
+    def _choose_best(self, search: _Search, count: int) -> list[int]:
         """As the ranking's first pass would choose, with sketches in the place of vectors."""
-        found = [search.found, *([search.coming.result()] if search.coming else [])]
-        numbers, firsts = np.unique(np.concatenate([one.numbers for one in found]), True)
-        cosines = np.concatenate([one.cosines for one in found])[firsts]
+        found = [
+            search.found,
+            *([search.by_meaning_later.result()] if search.by_meaning_later else []),
+        ]
+        numbers, firsts = np.unique(np.concatenate([compared.numbers for compared in found]), True)
+        cosines = np.concatenate([compared.cosines for compared in found])[firsts]
         gains = np.zeros(len(numbers))
         places, rows = places_among(search.holders, numbers)
         gains[rows] = search.shares[places] * KEYWORD_SHARE
@@ -226,7 +241,7 @@ class CandidateQuery:
     def _first_passing(
         self, numbers: Array, part: QueryTerms, condition: Condition, count: int
     ) -> Compared:
-        taken = enough = count * HOLDERS_PER_DRAWN if part.distance else 2 * count
+        taken = enough = count * HOLDERS_PER_CANDIDATE if part.distance else 2 * count
         while len(numbers):
             among = condition.also(numbered(np.sort(numbers[:taken])))
             found = compare(self.tables, part.distance, among)
@@ -241,7 +256,9 @@ class CandidateQuery:
         self.read_postings(terms)
         held = [self.postings[term][0] for term in terms]
         numbers = np.concatenate([np.zeros(0, np.int32), *held])
-        gains = np.repeat([part.shares[term] for term in terms], [len(one) for one in held] or 0)
+        gains = np.repeat(
+            [part.shares[term] for term in terms], [len(holders) for holders in held] or 0
+        )
         if len(terms) < 2 or not len(numbers):
             return numbers, gains
         order = numbers.argsort(kind="stable")  # which only merges the sorted runs
@@ -262,12 +279,12 @@ _NO_TERM = 0
 
 
 class NeighboursMissing(Exception):
-    """The ranking asked what surrounds some passages. That is drawn now, so rank again."""
+    """The ranking needed the turns around some passages. They are fetched, so rank again."""
 
 
 @dataclass(frozen=True, slots=True)
 class CorpusStats:
-    """Of the whole spaces."""
+    """Term statistics of the whole spaces, and not only of the candidates."""
 
     passages: int
     length: int
@@ -284,13 +301,11 @@ class _Segment(Segment):
 
 
 class CandidateRows:
-    """What has been drawn from one space so far, as a table."""
+    """What has been fetched from one space so far, as a table."""
 
-    def __init__(
-        self, drawing: CandidateQuery, source: RecordSource, scheme: Scheme | None
-    ) -> None:
-        self._drawing, self._source, self._scheme = drawing, source, scheme
-        in_order = map(drawing.passages.__getitem__, sorted(drawing.passages))
+    def __init__(self, query: CandidateQuery, source: RecordSource, scheme: Scheme | None) -> None:
+        self._query, self._source, self._scheme = query, source, scheme
+        in_order = map(query.passages.__getitem__, sorted(query.passages))
         numbers, parts, ids, fields, vectors, passes = zip(*in_order, strict=True)
         self._numbers, self._parts, self._ids = np.array(numbers, np.int32), parts, ids
         self.allowed: Mask = np.array(passes)
@@ -300,8 +315,8 @@ class CandidateRows:
         rows["part"] = np.arange(len(rows)) - heads
         blank = bytes(len(next(filter(None, vectors), b"")))
         joined = b"".join([vector or blank for vector in vectors])
-        hashes = sorted(drawing.postings)
-        postings = [self._among_drawn(*drawing.postings[term]) for term in hashes]
+        hashes = sorted(query.postings)
+        postings = [self._postings_among_rows(*query.postings[term]) for term in hashes]
         self._segment = _Segment(
             rows=rows,
             ids=np.array([id.encode() for id in ids], np.bytes_),
@@ -309,7 +324,7 @@ class CandidateRows:
             bits=np.zeros((0, 0), np.uint8),
             bit_starts=np.zeros(0, np.int64),
             hashes=np.array(hashes, np.uint64),
-            starts=starts_of(np.array([len(one) for one in postings], np.int64)),
+            starts=starts_of(np.array([len(packed) for packed in postings], np.int64)),
             postings=np.concatenate([np.zeros(0, np.uint32), *postings]),
             links=np.zeros((0, 2), np.uint64),
             tags=np.zeros((0, 2), np.uint64),
@@ -317,17 +332,17 @@ class CandidateRows:
         self.table = Table()
         self.table.install([(self._segment, np.ones(len(rows), bool))])
 
-    def surround(self, heads: Rows) -> bool:
-        """Returns whether any neighbours had to be drawn."""
+    def fetch_neighbours(self, heads: Rows) -> bool:
+        """Returns whether any neighbours had to be fetched."""
         if lacking := set(self._numbers[heads].tolist()) - self._surrounded:
-            self._drawing.surround(lacking)
+            self._query.fetch_neighbours(lacking)
         return bool(lacking)
 
     @cached_property
     def _surrounded(self) -> set[int]:
-        if not self._drawing.surrounded:
+        if not self._query.surrounded:
             return set()
-        rows = self._numbers.searchsorted(list(self._drawing.surrounded))
+        rows = self._numbers.searchsorted(list(self._query.surrounded))
         windows = self.table.order().around(rows, REPLIES_BEFORE, REPLIES_AFTER)
         return set(self._numbers[windows[windows >= 0]].tolist())
 
@@ -348,7 +363,7 @@ class CandidateRows:
             start = sum(vectors.token_counts[:part])
             self._segment.fetched[row] = vectors.bits[start : start + counts.item(row)]
 
-    def _among_drawn(self, numbers: Array, counts: Array) -> Array:
+    def _postings_among_rows(self, numbers: Array, counts: Array) -> Array:
         places, rows = places_among(numbers, self._numbers)
         packed: Array = (rows << COUNT_BITS | counts[places]).astype(np.uint32)
         return packed
@@ -367,7 +382,8 @@ class CandidateCorpus(TableCorpus):
         self._spaces = [space for space, _ in spaces]
         self._whole = whole
         tables = [
-            (one.table if isinstance(one, CandidateRows) else one, source) for one, source in spaces
+            (space.table if isinstance(space, CandidateRows) else space, source)
+            for space, source in spaces
         ]
         super().__init__(tables, filter)
 
@@ -394,16 +410,21 @@ class CandidateCorpus(TableCorpus):
         return replace(super().postings(read), frequencies=frequencies)
 
     def around(self, rows: Rows, before: int, after: int) -> Rows:
-        if any([space.surround(heads) for space, heads in self._drawn(self.heads(rows))]):  # noqa: C419
+        if any(
+            [
+                space.fetch_neighbours(heads)
+                for space, heads in self._fetched_spaces(self.heads(rows))
+            ]
+        ):  # noqa: C419
             raise NeighboursMissing
         return super().around(rows, before, after)
 
     def token_distances(self, rows: Rows, probes: Array) -> Array:
-        for space, own in self._drawn(rows):
+        for space, own in self._fetched_spaces(rows):
             space.fetch_bits(own)
         return super().token_distances(rows, probes)
 
-    def _drawn(self, rows: Rows) -> list[tuple[CandidateRows, Rows]]:
+    def _fetched_spaces(self, rows: Rows) -> list[tuple[CandidateRows, Rows]]:
         return [
             (space, rows[inside] - base)
             for space, (base, _, inside) in zip(self._spaces, self._split(rows), strict=True)

@@ -53,7 +53,7 @@ def lacks_graph(state: IndexState) -> bool:
 
 
 class GraphBuilder:
-    """The server builds it, for as long as that takes, even if this process ends. None waits."""
+    """Has the server build the HNSW graph, which goes on even if this process ends."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -62,7 +62,7 @@ class GraphBuilder:
         self.failure: str | None = None
         """Why the last build that this process asked for ended early."""
 
-    def tend(self, state: IndexState, *, eagerly: bool = False) -> None:
+    def poll_or_start(self, state: IndexState, *, eagerly: bool = False) -> None:
         """Callers hold a lock."""
         if self._building and state.has_graph:
             self.close()
@@ -82,9 +82,9 @@ class GraphBuilder:
         try:
             self._database.store.attempt("index", step)
         except StoreError as error:
-            self._note(str(error))
+            self._record_failure(str(error))
 
-    def _note(self, failure: str) -> None:
+    def _record_failure(self, failure: str) -> None:
         self.failure = failure
         log.warning("Searches stay slow, since their graph was not built: %s", failure)
 
@@ -131,7 +131,7 @@ class GraphBuilder:
             return
         result = connection.pgconn.get_result()
         if result and (message := result.error_field(DiagnosticField.MESSAGE_PRIMARY)):
-            self._note(message.decode())
+            self._record_failure(message.decode())
         connection.close()
 
 
@@ -180,13 +180,13 @@ def _replace(
     rows = np.array([row for entry in memories for row in entry.rows], ROW)
     counted = [terms for entry in memories for terms in entry.terms]
     terms = np.fromiter(chain.from_iterable(counted), np.uint64).view(np.int64)
-    sizes = np.array([len(one) for one in counted], np.intp)
+    sizes = np.array([len(row_terms) for row_terms in counted], np.intp)
     if memories:
         _copy_passages(tables, model, first, memories, rows, np.split(terms, sizes.cumsum()[:-1]))
 
     postings = np.empty(len(terms), POSTING)
     postings["number"] = np.arange(first, first + len(rows)).repeat(sizes)
-    counts = np.fromiter(chain.from_iterable(one.values() for one in counted), np.int64)
+    counts = np.fromiter(chain.from_iterable(row_terms.values() for row_terms in counted), np.int64)
     postings["count"] = counts.clip(max=LARGEST_COUNT)
     gone_terms = np.frombuffer(b"".join(row[2] for row in gone), "<i8")
     _count_terms(tables, terms, gone_terms)
@@ -296,8 +296,8 @@ def _append_postings(tables: Tables, terms: Array, postings: Array) -> None:
 PATIENCE_SECONDS = 30
 """How long a call indexes before it leaves the rest to the background, and fails."""
 PAGE_RECORDS = 8192
-_PATIENCE_WHEN_BEHIND_SECONDS = 1
-_DEARER_IN_A_GRAPH = 8
+_PATIENCE_WHILE_CATCHING_UP_SECONDS = 1
+_GRAPH_INSERT_COST = 8
 """Adding a passage to a graph costs so many times its share of building a new one."""
 _WORTH_ANALYSING = 1000
 _UNUSED_DAYS = 30
@@ -305,6 +305,8 @@ _ROW_LAYOUT = str(ROW.descr)
 
 
 class IndexFollower:
+    """Applies the store's change feed to the tables of one space."""
+
     def __init__(self, database: Database, model: Model, space: str) -> None:
         self._database = database
         self._model = model
@@ -316,7 +318,7 @@ class IndexFollower:
         self._quiet: tuple[str | None, str | None] = (None, None)
         """From the first cursor to the second, nothing changed in this space."""
         self._run_start: int | None = None
-        """The passages that the index had when it was last level."""
+        """The passages that the index had when it was last in sync."""
         self._worker = Worker("indexing")
         self._closing = False
         self._state = UNUSED
@@ -329,11 +331,11 @@ class IndexFollower:
         self._scheme = self._scheme or Scheme.if_known(self._model)
         return self._scheme
 
-    def level(self) -> IndexState:
-        """The index, once it holds all that was written before this call."""
-        is_behind = self._worker.busy
-        seconds = _PATIENCE_WHEN_BEHIND_SECONDS if is_behind else PATIENCE_SECONDS
-        if state := self._catch_up(time.monotonic() + seconds):
+    def catch_up(self) -> IndexState:
+        """The index's state, once it holds all that was written before this call."""
+        is_catching_up = self._worker.busy
+        seconds = _PATIENCE_WHILE_CATCHING_UP_SECONDS if is_catching_up else PATIENCE_SECONDS
+        if state := self._index_until(time.monotonic() + seconds):
             return state
         self._continue_in_background()
         raise IndexBehind(
@@ -344,23 +346,23 @@ class IndexFollower:
 
     def build(self, until: float) -> bool:
         """Work, or wait for the graph, until that time. Returns whether all is done."""
-        while (state := self._catch_up(until)) and lacks_graph(state):
+        while (state := self._index_until(until)) and lacks_graph(state):
             with self._lock:
                 failure, self._graph.failure = self._graph.failure, None
                 if failure:
-                    raise self._database.failure(failure, "Mend that and try again")
-                self._graph.tend(state, eagerly=True)
+                    raise self._database.failure(failure, "Fix that and try again")
+                self._graph.poll_or_start(state, eagerly=True)
             if time.monotonic() >= until:
                 return False
             time.sleep(0.2)
         return state is not None
 
     def drop(self) -> None:
-        """Those of other models too: no feed tells them of memories that left the space."""
+        """Drop the space's indexes for every model: no feed tells of memories that left it."""
         self._drop(f"space = {self._space_key}")
 
     def drop_outdated(self) -> None:
-        """This space's other indexes that no erasure can reach, or that nobody uses any more."""
+        """Drop the space's other indexes that erasures cannot reach, or that nobody uses."""
         unused = f"written < now() - interval '{_UNUSED_DAYS} days'"
         self._drop(f"{self._others()} AND (shape <> {SHAPE} OR {unused})")
 
@@ -388,7 +390,7 @@ class IndexFollower:
         layout = f"{tables.FORMAT} {TERMS_VERSION} {_ROW_LAYOUT} {self.scheme}"
         return signed(xxh3_64_intdigest(layout.encode()))
 
-    def _catch_up(self, until: float) -> IndexState | None:
+    def _index_until(self, until: float) -> IndexState | None:
         while self._lock.acquire(timeout=min(max(until - time.monotonic(), 0), 3600)):
             try:
                 if state := self._step():
@@ -404,7 +406,7 @@ class IndexFollower:
 
     def _continue_in_background(self) -> None:
         if not self._worker.busy:
-            self._worker.wake(lambda: self._catch_up(math.inf))
+            self._worker.wake(lambda: self._index_until(math.inf))
 
     def _step(self) -> IndexState | None:
         """Index one page of changes. Returns the state if that was the last."""
@@ -431,7 +433,7 @@ class IndexFollower:
             return None
         if changes.more:
             return None
-        self._settle(state)
+        self._after_catching_up(state)
         self.synced_state = state
         return state
 
@@ -456,18 +458,20 @@ class IndexFollower:
             self._run_start = state.passages
         pairs = changed_memories(database.store, changes.records)
         keys = [key_of(memory.id) for memory, _ in pairs]
-        stamps = database.read(lambda one: _stamps(Tables(one, state), keys))
+        stamps = database.read(lambda connection: _stamps(Tables(connection, state), keys))
         due = [pair for pair in pairs if stamps.get(key_of(pair[0].id)) != stamp_of(*pair)]
         entries = [make_entry(*pair, scheme) for pair in due if pair[0].space == self._space]
         added = state.passages - self._run_start + len(entries)
-        if state.has_graph and added > max(tables.SCANNED, state.passages / _DEARER_IN_A_GRAPH):
-            database.run(lambda one: Tables(one, state).run("DROP INDEX IF EXISTS @graph"))
+        if state.has_graph and added > max(tables.SCANNED, state.passages / _GRAPH_INSERT_COST):
+            database.run(
+                lambda connection: Tables(connection, state).run("DROP INDEX IF EXISTS @graph")
+            )
         if erased := [key_of(memory.id) for memory, _ in due if memory.erased]:
             self._erase_from_others(erased)
         replaced = [key_of(memory.id) for memory, _ in due]
         return database.run(
-            lambda one: write_page(
-                Tables(one, state), self._model, changes.cursor, replaced, entries
+            lambda connection: write_page(
+                Tables(connection, state), self._model, changes.cursor, replaced, entries
             ),
             long=True,
         )
@@ -477,16 +481,18 @@ class IndexFollower:
         for other in self._states(f"{self._others()} AND shape = {SHAPE}"):
             with suppress(Outdated):
                 self._database.run(
-                    lambda one: remove(Tables(one, other), self._model, keys),  # noqa: B023
+                    lambda connection: remove(Tables(connection, other), self._model, keys),  # noqa: B023
                     long=True,
                 )
 
-    def _settle(self, state: IndexState) -> None:
+    def _after_catching_up(self, state: IndexState) -> None:
         start, self._run_start = self._run_start, None
         if start is not None and state.passages - start > max(_WORTH_ANALYSING, start / 4):
             statement = "ANALYZE (SKIP_LOCKED) @passages, @terms, @postings, @successions"
-            self._database.run(lambda one: Tables(one, state).run(statement), long=True)
-        self._graph.tend(state)
+            self._database.run(
+                lambda connection: Tables(connection, state).run(statement), long=True
+            )
+        self._graph.poll_or_start(state)
 
 
 def _stamps(index: Tables, keys: list[int]) -> dict[int, int]:

@@ -59,6 +59,8 @@ _CANDIDATES_PER_HIT = 4
 
 
 class PostgresIndex(Index):
+    """Lives in the tables of the store's own database, and is shared by all its clients."""
+
     def __init__(self, database: Database, model: Model, space: str) -> None:
         self.source: RecordSource = database.store
         self.space = space
@@ -71,12 +73,12 @@ class PostgresIndex(Index):
         return self._follower.scheme
 
     def state(self, *, afresh: bool = False) -> IndexState:
-        """Level with the store."""
-        level, state = caught_up_so_far(), self._follower.synced_state
-        if afresh or not (state and level and self in level):
-            state = self._follower.level()
-            if level is not None:
-                level.add(self)
+        """The state once the index has caught up. `afresh` overrides `catching_up_once`."""
+        caught_up, state = caught_up_so_far(), self._follower.synced_state
+        if afresh or not (state and caught_up and self in caught_up):
+            state = self._follower.catch_up()
+            if caught_up is not None:
+                caught_up.add(self)
         return state
 
     @property
@@ -114,7 +116,9 @@ class PostgresIndex(Index):
         def step(tables: Tables) -> int:
             if condition.required:
                 return int(tables.column(f"SELECT count(*) {_memories(condition)}")[0])
-            failing = " UNION ".join(f"SELECT key {_memories(one)}" for one in condition.excluded)
+            failing = " UNION ".join(
+                f"SELECT key {_memories(excluded)}" for excluded in condition.excluded
+            )
             [count] = tables.column(
                 f"""SELECT memories - (SELECT count(*) FROM ({failing}) AS failing)
                 FROM byheart_indexes WHERE id = {tables.state.id}"""
@@ -204,7 +208,7 @@ class PostgresIndex(Index):
         self, filter: Filter, among: Sequence[str] | None = None
     ) -> tuple[list[str], Floats]:
         condition = Condition.of(filter) if among is None else _among(filter, among)
-        return self._read(lambda one: _vectors(one, str(condition)), _no_vectors(), long=True)
+        return self._read(lambda tables: _vectors(tables, str(condition)), _no_vectors(), long=True)
 
     def build(self, seconds: float) -> bool:
         return self._follower.build(time.monotonic() + seconds)
@@ -340,7 +344,7 @@ def read_candidates(
         count = max(CANDIDATES, _CANDIDATES_PER_HIT * k)
         while True:  # until long memories no longer crowd out the others
             for query in queries.values():
-                query.draw(parts, count)
+                query.fetch(parts, count)
             found = read_fetched()
             if len(found) >= k or all(query.is_exhausted for query in queries.values()):
                 return found
@@ -351,15 +355,18 @@ def read_candidates(
 
 def _statistics(
     parsed: ParsedQuery,
-    drawings: Sequence[CandidateQuery],
+    queries: Sequence[CandidateQuery],
     local: Sequence[tuple[Table, RecordSource]],
 ) -> CorpusStats:
-    states = [drawing.tables.state for drawing in drawings]
-    passages, length = sum(one.passages for one in states), sum(one.length for one in states)
+    states = [query.tables.state for query in queries]
+    passages, length = (
+        sum(state.passages for state in states),
+        sum(state.length for state in states),
+    )
     asked = () if parsed.query.signals == "meaning" else (part.terms for part in parsed.parts)
     terms, frequencies = list(set(chain.from_iterable(asked))), Counter[int]()
-    for drawing in drawings if terms else ():
-        frequencies.update(drawing.frequencies(terms))
+    for query in queries if terms else ():
+        frequencies.update(query.frequencies(terms))
     if local:
         held = TableCorpus(local, Filter())
         passages += held.passages

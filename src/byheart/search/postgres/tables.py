@@ -1,9 +1,11 @@
 """The index's tables in PostgreSQL, the sketches in them, and filters as SQL conditions.
 
-HNSW over these is a quarter of the size that it is over the vectors, and fits every model.
+A sketch is a vector hashed to bits. An HNSW graph over sketches is a quarter of the size of one
+over vectors, and fits every model.
 
-So a small project is never searched through a large one's graph, and models never mix. They hold
-hashes and vectors, and no text. Statements spell out only numbers, never what a user wrote.
+Each space and model has its own tables, so a small project is never searched through a large one's
+graph. The tables hold hashes and vectors, and no text. Statements contain only numbers, never what
+a user wrote.
 """
 
 from collections.abc import Callable, Iterable
@@ -29,7 +31,7 @@ BITS = 1536
 
 
 def sketches(model: Model, units: Floats) -> Array:
-    """A line of bytes for each unit vector."""
+    """The sketch of each unit vector, as a row of bytes."""
     return np.packbits((units - centres(model).vector) @ _planes(units.shape[-1]) > 0, axis=-1)
 
 
@@ -125,7 +127,7 @@ FROM byheart_indexes WHERE """
 
 @dataclass(frozen=True, slots=True)
 class IndexState:
-    """An index's entry in the list, as it was read."""
+    """An index's row in `byheart_indexes`, as it was read."""
 
     id: int
     cursor: str | None
@@ -167,7 +169,7 @@ class Tables:
 
 
 def read_states(connection: TimedConnection, which: str) -> list[IndexState]:
-    """Of the indexes whose entries meet this condition."""
+    """The state of each index whose row meets this SQL condition."""
     return [IndexState(*row) for row in connection.execute(_STATE + which, binary=True).fetchall()]
 
 
@@ -239,6 +241,8 @@ class Outdated(Exception):
 
 
 class Database:
+    """Runs the index's statements on the store's connections."""
+
     def __init__(self, store: PostgresStore) -> None:
         self.store = store
 
@@ -326,7 +330,7 @@ _SUPERSEDED = "EXISTS (SELECT FROM @successions WHERE old = passage.key)"
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """On `@passages AS passage`. An index can find the rows of each part."""
+    """A filter as SQL on `@passages AS passage`, in parts that can each use an SQL index."""
 
     required: tuple[str, ...]
     excluded: tuple[str, ...]
@@ -346,7 +350,7 @@ class Condition:
         return cls(tuple(required), tuple(excluded))
 
     def __str__(self) -> str:
-        return " AND ".join([*self.required, *(f"NOT {one}" for one in self.excluded)]) or "true"
+        return " AND ".join([*self.required, *(f"NOT {part}" for part in self.excluded)]) or "true"
 
     def also(self, test: str) -> Self:
         return replace(self, required=(*self.required, test))
@@ -363,7 +367,7 @@ class Condition:
 
 
 def are_few(tables: Tables, share: float) -> bool:
-    """A scan takes longer the more pass, and a search of the graph the fewer do."""
+    """Whether few enough passages pass for a scan to be quicker than the graph."""
     passing = share * tables.state.passages
     return passing <= SCANNED or passing * share <= SCANNED / 2
 

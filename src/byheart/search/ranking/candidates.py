@@ -22,12 +22,15 @@ _K1, _B = 1.2, 0.6
 
 
 def worth_of_terms(part: QueryPart, frequencies: Array, passages: int) -> Floats:
+    """Each term's weight: its inverse document frequency, times its emphasis in the query."""
     rarity = np.log((passages + _UNSEEN_PASSAGES + 1) / (frequencies + 0.5))
     worth: Floats = (rarity * part.emphasis).astype(np.float32)
     return worth
 
 
 class Keywords:
+    """The query's terms in the corpus: their weights, and how often each passage has them."""
+
     def __init__(self, corpus: Corpus, part: QueryPart) -> None:
         self._corpus = corpus
         postings = corpus.postings(part.terms, POSTINGS_BUDGET)
@@ -79,7 +82,7 @@ _DAYS_BEFORE, _DAYS_AFTER = 3, 10
 
 
 def is_near(dated: Array, period: DateMention, now: datetime) -> Mask:
-    """A quick test over many rows."""
+    """Whether each date is in the period or just after it. Quicker than `nearness`."""
     start, end = near_span(period, now)
     return (dated >= start) & (dated < end)
 
@@ -113,13 +116,15 @@ BEFORE, AFTER = 5, 3
 _COUNTED = (Mark.SPOKEN, Mark.ASKS, Mark.PERSONAL, Mark.SHORT)
 _OWN = Mark.SPOKEN | Mark.IN_SESSION | Mark.DECLARED_TURN
 # A byte for the memory and one for each counted mark, so that one sum counts them all.
-_TALLIES = np.array(
+_PACKED_COUNTS = np.array(
     [int.from_bytes([1, *(bool(marks & mark) for mark in _COUNTED), 0]) for marks in range(256)]
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Surroundings:
+    """The memories before and after each of some rows, in their sessions."""
+
     windows: Rows
     """A column for each row, with the row itself at `BEFORE`, and -1 past its session's ends."""
     exists: Mask
@@ -133,14 +138,14 @@ def surroundings(corpus: Corpus, rows: Rows) -> Surroundings:
     windows[BEFORE] = rows
     exists = windows >= 0
     marks = corpus.at("marks", windows) * exists
-    forms = np.add.reduce(_TALLIES.take(marks) * exists) + (marks[BEFORE] & _OWN)
+    forms = np.add.reduce(_PACKED_COUNTS.take(marks) * exists) + (marks[BEFORE] & _OWN)
     is_turn = np.fromiter(map(_is_turn, forms.tolist()), np.bool_, len(rows))
     return Surroundings(windows, exists, marks, is_turn)
 
 
 @lru_cache(maxsize=4096)
 def _is_turn(form: int) -> bool:
-    """Likeness of topic plays no part: related notes saved in a row are still notes."""
+    """Whether a memory is a turn of a conversation, by its own and its neighbours' marks."""
     size, *counts, own = form.to_bytes(len(_COUNTED) + 2)
     spoken, asking, personal, short = (count / size for count in counts)
     in_session = bool(own & Mark.IN_SESSION)
@@ -167,6 +172,8 @@ UNEMBEDDED_BOOST = 2.5
 
 @dataclass(frozen=True, slots=True)
 class Seeds:
+    """The best passages by rough score, from which the ranking starts."""
+
     rows: Rows
     """May hold a row twice."""
     cosines: Floats

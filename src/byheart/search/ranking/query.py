@@ -1,4 +1,4 @@
-"""A query as terms, vectors and a date. This runs the model, and needs no index."""
+"""Parses a query into terms, vectors and a date. This runs the model, and needs no index."""
 
 import re
 from collections import Counter
@@ -44,7 +44,7 @@ _STOPS = tuple(".!?。！？")
 _SAMPLED_SENTENCES = 100
 
 
-def take_apart(text: str) -> tuple[list[str], bool]:
+def find_questions(text: str) -> tuple[list[str], bool]:
     """The sentences that may be the real question, and whether the rest is mostly not prose."""
     sentences = [found for piece in _SENTENCE_BREAK.split(text) if (found := piece.strip())]
     first, last = sentences[0], sentences[-1]
@@ -54,7 +54,9 @@ def take_apart(text: str) -> tuple[list[str], bool]:
         first = " ".join(takewhile(_PLAIN_WORD.fullmatch, first.split()))
     asked = [sentence for sentence in sentences if sentence.endswith(("?", "？"))]
     sample = sentences[:_SAMPLED_SENTENCES]
-    written = sum(len(one) for one in sample if one.endswith(_STOPS) and _is_prose(one))
+    written = sum(
+        len(sentence) for sentence in sample if sentence.endswith(_STOPS) and _is_prose(sentence)
+    )
     return list(filter(_is_prose, [first, last, *asked[-1:]])), written < sum(map(len, sample)) / 2
 
 
@@ -93,7 +95,7 @@ class QueryVectors:
     centre: Floats
     token_bits: Array
     token_terms: list[int]
-    """For each row of `token_bits`, the place in `Part.terms` of the word that it is in."""
+    """For each row of `token_bits`, the place in `QueryPart.terms` of the word that it is in."""
     token_emphasis: Array
     """Less for each token of a word that has many."""
 
@@ -127,7 +129,7 @@ class ParsedQuery:
 
 def read_query(query: Query) -> ParsedQuery:
     text = query.text.strip()
-    asides, is_pasted = take_apart(text) if len(text) > LONG_CHARACTERS else ([], False)
+    asides, is_pasted = find_questions(text) if len(text) > LONG_CHARACTERS else ([], False)
     parts = [_read_part(part, query) for part in dict.fromkeys([text, *asides])]
     return ParsedQuery(query, parts, is_pasted)
 
@@ -136,7 +138,7 @@ def _read_part(text: str, query: Query) -> QueryPart:
     # Dates in a pasted log say when it ran, not which memories are wanted.
     is_written = len(text) <= LONG_CHARACTERS and "\n" not in text
     period = find_date(text, query.now.date()) if is_written else None
-    words = _telling_words(text)
+    words = _content_words(text)
     emphasis: dict[int, float] = {}
     for start, end, hashes in words:
         worth = _BIGRAM_EMPHASIS if UNSPACED.match(text, start) else len(hashes) ** -0.5
@@ -167,28 +169,28 @@ def _read_part(text: str, query: Query) -> QueryPart:
 
 
 def _is_unreadable(model: Model, text: str) -> bool:
-    """In other scripts, a Latin-only model adds noise, and keywords do better alone."""
+    """Whether a Latin-only model would only add noise, because the text is in another script."""
     if text.isascii() or not model.is_latin_only:
         return False
     letters = list(filter(str.isalpha, text))
     return 2 * sum(letter > _LAST_LATIN for letter in letters) > len(letters)
 
 
-def _telling_words(text: str) -> list[Word]:
+def _content_words(text: str) -> list[Word]:
     """Function words are left out, unless they are in capitals or there is little else."""
     words = [word for word in located_hashes(text) if word[2]]
-    telling = [
+    content = [
         (start, end, hashes)
         for start, end, hashes in words
         if not FUNCTION_TERMS.issuperset(hashes) or (end - start > 1 and text[start:end].isupper())
     ]
-    return telling if telling and len(words) > 2 else words
+    return content if content and len(words) > 2 else words
 
 
 def _read_meaning(model: Model, text: str, words: list[Word], terms: list[int]) -> QueryVectors:
     if len(text) > _MOST_CHARACTERS:  # an error names its cause at one end or the other
         text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
-        words = _telling_words(text)
+        words = _content_words(text)
     encoded, centre = model.load().encode(text, query=True), centres(model)
     places = {term: place for place, term in enumerate(terms)}
     tokens = [token for token in _word_tokens(encoded, text, words) if token[1] in places]

@@ -24,7 +24,7 @@ EVIDENCE = (
     "baseline",
     "score",
     "share of the odds",
-    "lead over rivals",
+    "lead over others",
     "words",
     "words in number",
     "store size",
@@ -33,14 +33,14 @@ EVIDENCE = (
     "foreign",
     "foreign score",
 )
-_STAND_IN_RIVAL = -2.0
+_POOR_SCORE = -2.0
 """The score of a poor fit. It competes too, so that a store's only note does not win by default."""
 
 
 def evidence(found: Candidates, scores: Floats, ranked: Rows, count: int) -> Array:
     """A line of `EVIDENCE` for each of the first `count` places in `ranked`."""
     ordered = scores[ranked].astype(np.float64)
-    total = float(np.logaddexp.reduce(ordered, initial=_STAND_IN_RIVAL))
+    total = float(np.logaddexp.reduce(ordered, initial=_POOR_SCORE))
     query_size = math.log1p(found.words)
     # Across languages, the store knows few of the words, and a right answer scores less.
     foreign = max(2 * found.unknown - 1, 0)
@@ -60,7 +60,7 @@ _GOOD_SCORE = 5
 
 @dataclass(frozen=True, slots=True)
 class Weights:
-    """Each has a line for notes and one for turns, and then the same two by keywords alone."""
+    """Fitted weights. Each array has rows for notes and turns, then for both without vectors."""
 
     signals: Floats
     evidence: Floats
@@ -103,7 +103,7 @@ def best_of_each(scores: Array, memories: Rows) -> Rows:
     return np.array(list(places.values()), np.intp)
 
 
-_DOUBT = 5.0
+_PENALTY = 5.0
 _ENOUGH_OF_A_LOG = 0.15
 
 
@@ -115,7 +115,7 @@ class RankedHit:
 
 
 def rank(corpus: Corpus, parsed: ParsedQuery, k: int) -> list[RankedHit]:
-    """A memory takes the best place that any part of the query gives it."""
+    """The best `k` memories. Each takes the best place that any part of the query gives it."""
     found = [_rank_part(corpus, parsed, part, k) for part in parsed.parts]
     if len(found) == 1:
         return found[0]
@@ -124,7 +124,11 @@ def rank(corpus: Corpus, parsed: ParsedQuery, k: int) -> list[RankedHit]:
         best.setdefault(hit.match.id, hit)
     hits = list(best.values())[:k]
     # Where the question in a log finds the same memory, its passage is the one to show.
-    asked = {one[0].match.id: one[0].match.span for one in found[1:] if one and parsed.is_pasted}
+    asked = {
+        others[0].match.id: others[0].match.span
+        for others in found[1:]
+        if others and parsed.is_pasted
+    }
     matches = [replace(hit.match, span=asked.get(hit.match.id, hit.match.span)) for hit in hits]
     return [
         replace(hit, match=match) for hit, match in zip(hits, non_increasing(matches), strict=True)
@@ -132,20 +136,20 @@ def rank(corpus: Corpus, parsed: ParsedQuery, k: int) -> list[RankedHit]:
 
 
 def non_increasing(matches: list[Match]) -> list[Match]:
-    """No match is surer than the one before it."""
+    """The matches, with each confidence capped by the one before it."""
     ceilings = accumulate((match.confidence for match in matches), min)
     return [replace(m, confidence=ceiling) for m, ceiling in zip(matches, ceilings, strict=True)]
 
 
-def _doubt(parsed: ParsedQuery, part: QueryPart, found: Candidates) -> Array | float:
-    """What one part of a long query gives up against the others."""
+def _penalty(parsed: ParsedQuery, part: QueryPart, found: Candidates) -> Array | float:
+    """The penalty of one part of a long query against the other parts."""
     if part is not parsed.parts[0]:  # in prose, one sentence is seldom the whole question
-        return 0 if parsed.is_pasted else _DOUBT
+        return 0 if parsed.is_pasted else _PENALTY
     if not parsed.is_pasted:
         return 0
     # To a model all logs are alike, so a match on one needs some of its words.
     lacking: Array = np.maximum(1 - found.values[AT["words"]] / _ENOUGH_OF_A_LOG, 0)
-    return _DOUBT * lacking
+    return _PENALTY * lacking
 
 
 def _rank_part(corpus: Corpus, parsed: ParsedQuery, part: QueryPart, k: int) -> list[RankedHit]:
@@ -156,7 +160,7 @@ def _rank_part(corpus: Corpus, parsed: ParsedQuery, part: QueryPart, k: int) -> 
     weights = load_weights(profile_name(query.model if part.meaning else None, query.signals))
     shares = weights.shares(found)
     if len(parsed.parts) > 1 and query.signals != "meaning":
-        shares[:, AT["baseline"]] -= _doubt(parsed, part, found)
+        shares[:, AT["baseline"]] -= _penalty(parsed, part, found)
     scores = shares.sum(axis=1)
     ranked = best_of_each(scores, corpus.heads(found.rows))
     confidences = weights.confidences(found, scores, ranked, k).tolist()
@@ -183,12 +187,12 @@ _LEAD_IN_CHARACTERS = 200
 
 
 def can_help(question: str) -> bool:
-    """The cross-encoder knows short questions in English, and nothing else."""
+    """Whether the cross-encoder suits the query: it knows only short questions in English."""
     return len(question) <= LONG_CHARACTERS and not ENGLISH_TERMS.isdisjoint(term_hashes(question))
 
 
 def turns_to_read(corpus: Corpus, hits: list[RankedHit]) -> dict[str, str]:
-    """By id, each after the end of the turn before it. Notes gain nothing from it."""
+    """The texts to rerank, by id: each turn, after the end of the one before. Never notes."""
     turns = [hit for hit in hits[:DEPTH] if hit.is_turn]
     if len(turns) < 2:
         return {}
@@ -205,18 +209,20 @@ def turns_to_read(corpus: Corpus, hits: list[RankedHit]) -> dict[str, str]:
 def rerank(
     matches: list[Match], turns: dict[str, str], reranker: Reranker, question: str, explain: bool
 ) -> list[Match]:
-    """The turns trade places, and together keep their odds against the notes."""
+    """Reorder the turns by the cross-encoder. Together they keep their odds against the notes."""
     read = [match for match in matches if match.id in turns]
     gains = reranker.load().score(question, [turns[match.id] for match in read]) * _WEIGHT
     scores = np.array([match.score for match in read])
     gains -= np.logaddexp.reduce(scores + gains) - np.logaddexp.reduce(scores)
-    moved = {m.id: _moved(m, gain, explain) for m, gain in zip(read, gains.tolist(), strict=True)}
+    moved = {
+        m.id: _add_gain(m, gain, explain) for m, gain in zip(read, gains.tolist(), strict=True)
+    }
     return non_increasing(
         sorted((moved.get(m.id, m) for m in matches), key=lambda match: -match.score)
     )
 
 
-def _moved(match: Match, gain: float, explain: bool) -> Match:
+def _add_gain(match: Match, gain: float, explain: bool) -> Match:
     weight = match.confidence * math.exp(gain)  # a score is in log-odds
     return replace(
         match,

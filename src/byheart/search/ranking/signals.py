@@ -71,6 +71,8 @@ _SHORTLISTING = np.array([_SHORTLIST_WEIGHTS.get(name, (0, 0)) for name in SIGNA
 
 @dataclass(frozen=True, slots=True)
 class Candidates:
+    """The shortlisted passages, with the value of each signal for each."""
+
     rows: Rows
     values: Floats
     """A line for each of `SIGNALS`, and a column for each row."""
