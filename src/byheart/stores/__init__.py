@@ -1,4 +1,4 @@
-"""Persistence, with no policy."""
+"""The stores that keep records: SQLite, four database servers, and a team's byheart server."""
 
 from importlib import import_module
 from pathlib import Path
@@ -30,7 +30,7 @@ def open_store(location: str) -> Store:
     scheme = location.partition("://")[0]  # only this is shown: the rest may hold a password
     if scheme.lower() not in SCHEMES:
         raise InvalidInput(
-            f"store: there is no `{scheme}` store. Give the path of a SQLite file, "
+            f"There is no `{scheme}` store. Set `store` to the path of a SQLite file, "
             f"or a URL that starts with one of: {', '.join(SCHEMES)}."
         )
     module, name = SCHEMES[scheme.lower()]

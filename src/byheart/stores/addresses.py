@@ -59,11 +59,11 @@ class Address:
         """How long a request may take."""
         seconds = self.options.get("timeout", str(default))
         if not (seconds.replace(".", "", 1).isdecimal() and 0.1 <= float(seconds) <= 3600):
-            raise InvalidInput("store: `#timeout=` should be seconds, from 0.1 to 3600.")
+            raise InvalidInput("The `#timeout=` in `store` must be seconds, from 0.1 to 3600.")
         return float(seconds)
 
-    def scrubbed(self, text: str) -> str:
-        """A driver's words, without any secret that they quote."""
+    def redact(self, text: str) -> str:
+        """A driver's message, with the URL's secrets masked."""
         secrets = [value for key, value in self.query.items() if _SECRET.search(key)]
         for secret in sorted(filter(None, [self.password, *secrets]), key=len, reverse=True):
             text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
@@ -92,6 +92,6 @@ def _pairs(text: str | None) -> dict[str, str]:
 
 def _malformed() -> InvalidInput:
     return InvalidInput(
-        "store: the URL is malformed. Write it as SCHEME://USER:PASSWORD@HOST:PORT/DATABASE, "
+        "The URL in `store` is malformed. Write it as SCHEME://USER:PASSWORD@HOST:PORT/DATABASE, "
         "with `%26` for `&` and `%23` for `#` in a password."
     )

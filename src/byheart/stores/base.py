@@ -19,12 +19,14 @@ def count_request() -> None:
 
 
 def requests_made() -> int:
-    """Failed ones too. For a database, one read or write counts once, whatever its driver sends."""
+    """The requests to stores so far. A read or write counts once, even if it fails."""
     return _requests
 
 
 @dataclass(frozen=True, slots=True)
 class Changes:
+    """A page of a store's change feed."""
+
     records: list[Record]
     """The latest version of each changed record, tombstones too, in the order of change."""
     cursor: str
@@ -86,7 +88,10 @@ class Store(RecordSource, Protocol):
 
 
 class Follower(Generic[B]):
-    """Call `catch_up` before reading. Threads that share one hold `lock` while they iterate."""
+    """An in-memory copy of the records of one kind in one space.
+
+    Call `catch_up` before reading. Threads that share one hold `lock` while they iterate.
+    """
 
     def __init__(self, source: RecordSource, space: str, kind: str, model: type[B]) -> None:
         self._source = source

@@ -45,19 +45,23 @@ class ChromaItem:
 
 
 class Refusal(Exception):
+    """The server answered with an error."""
+
     def __init__(self, status: int, words: str) -> None:
         super().__init__(f"HTTP {status} {words}")
         self.status = status
 
 
 class ChromaCollection:
+    """A client for the few calls of Chroma's HTTP API that the store needs."""
+
     def __init__(self, address: Address, names: tuple[str, str, str], seconds: float) -> None:
         """`names` are those of the tenant, the database and the collection."""
         ssl = address.query.get("ssl", "false")
         if address.path or address.query.keys() - {"ssl"} or ssl not in ("true", "false"):
             raise InvalidInput(
-                "store: write a Chroma URL as chroma://HOST:PORT, then if needed `?ssl=true` and "
-                "`#tenant=NAME&database=NAME&collection=NAME`."
+                "`store` is not a valid Chroma URL. Write it as chroma://HOST:PORT, then if needed "
+                "`?ssl=true` and `#tenant=NAME&database=NAME&collection=NAME`."
             )
         has_port = address.hosts.rpartition(":")[2].isdecimal()
         host = address.hosts if has_port or ssl == "true" else f"{address.hosts}:8000"
@@ -89,7 +93,7 @@ class ChromaCollection:
         return [ChromaItem(*row) for row in zip(*columns, strict=True)]
 
     def add(self, items: list[ChromaItem]) -> None:
-        """All at once. An item whose id is taken is left out, without a word."""
+        """Add all items at once. Chroma silently leaves out one whose id is taken."""
         columns = {
             "ids": [item.id for item in items],
             "metadatas": [item.labels for item in items],
@@ -203,12 +207,15 @@ class ChromaStore(OptimisticStore[Commit]):
         return list(latest.values())
 
     def _fetch(self, ids: list[str]) -> list[bytes]:
-        return [b64decode(one.text or "") for one in self._current(self._versions(ids, texts=True))]
+        return [
+            b64decode(version.text or "")
+            for version in self._current(self._versions(ids, texts=True))
+        ]
 
     def _stored(self, ids: list[str]) -> dict[str, StoredVersion]:
         self._seen = self._versions(ids)  # for `_advance`, which follows in the same turn
         labels = [version.labels for version in self._current(self._seen)]
-        return {one["id"]: StoredVersion(one["seq"], one["revision"]) for one in labels}
+        return {label["id"]: StoredVersion(label["seq"], label["revision"]) for label in labels}
 
     def _scan(self, span: Span) -> tuple[list[bytes], int]:
         reached = min(span.until, span.after + WINDOW)
@@ -250,7 +257,7 @@ class ChromaStore(OptimisticStore[Commit]):
         self._latest = commit
         return commit
 
-    def _settle(self, head: Commit) -> None:
+    def _finish_pending(self, head: Commit) -> None:
         self._items.delete(head.replaced.split() or ["nothing"])
 
     def _problems(self) -> list[str]:

@@ -52,13 +52,13 @@ class Put(NamedTuple):
 
 
 def key(name: str) -> str:
-    """Any name as short printable ASCII. An ordinary one stays as it is."""
+    """A name as short printable ASCII. An ordinary name stays as it is."""
     spelled = json.dumps(name)[1:-1]
     return spelled if len(spelled) <= 120 else f'"{hashlib.sha256(spelled.encode()).hexdigest()}'
 
 
 def puts_of(records: Sequence[Record]) -> list[Put]:
-    """One for each id: of a chain of revisions only the last is kept."""
+    """A put for each id. Of a chain of revisions, only the last is kept."""
     chains: dict[str, tuple[Record, Record]] = {}
     for record in records:
         first, last = chains.pop(record.id, (record, record))
@@ -80,7 +80,7 @@ def puts_of(records: Sequence[Record]) -> list[Put]:
 
 
 def outstanding(puts: Sequence[Put], revisions: Mapping[str, str]) -> list[Put]:
-    """Those not yet stored, given the stored revisions by id."""
+    """The puts that are not yet stored, given the stored revisions by id."""
     wanted = [put for put in puts if revisions.get(put.id) != put.revision]
     for put in wanted:
         if revisions.get(put.id, "") not in (put.parent, put.or_parent):
@@ -164,7 +164,7 @@ def new_epoch() -> str:
 
 
 class DatabaseStore(ABC):
-    """Opening makes no connection, so that a store can be opened while its server is down."""
+    """A store on a server. Opening makes no connection, so it works while the server is down."""
 
     OPTIONS: ClassVar[tuple[str, ...]] = ()
     DRIVER_ERRORS: ClassVar[tuple[type[Exception], ...]]
@@ -177,7 +177,9 @@ class DatabaseStore(ABC):
         self.identity = derived_id("store", type(self).__name__, *names)
         if address.options.keys() - {"timeout", *self.OPTIONS}:
             known = ", ".join(("timeout", *self.OPTIONS))
-            raise InvalidInput(f"store: after the `#` of {address}, give only: {known}.")
+            raise InvalidInput(
+                f"`store` has an unknown option after the `#` of {address}. Give only: {known}."
+            )
         self.timeout = address.seconds(TIMEOUT_SECONDS)
         self._format_known = False
         self._safe_until = 0.0
@@ -209,7 +211,7 @@ class DatabaseStore(ABC):
 
     def health(self, *, thorough: bool = False) -> Health:
         def examine() -> Health:
-            self._known(self._head())
+            self._check_format(self._head())
             if not (problems := self._problems()):
                 self._probe()
             return Health(str(self.address), self._size(), problems, self._warnings())
@@ -233,11 +235,11 @@ class DatabaseStore(ABC):
         try:
             try:
                 if not self._format_known:
-                    self._known(self._head())
+                    self._check_format(self._head())
                 return step()
             except NotSetUp:
                 self._set_up()
-                self._known(self._head())
+                self._check_format(self._head())
                 return step()
         except ByheartError:
             raise
@@ -245,7 +247,7 @@ class DatabaseStore(ABC):
             failure = self._failure(action, "a part of it is missing", "Restore a backup.")
         except self.DRIVER_ERRORS as error:
             self._safe_until = 0.0  # it may come back configured otherwise
-            cause = " ".join(self.address.scrubbed(self._cause(error)).split()).rstrip(".")
+            cause = " ".join(self.address.redact(self._cause(error)).split()).rstrip(".")
             if self._is_outage(error) and "certificate verify failed" not in cause:
                 failure = self._outage(action, cause)
             else:
@@ -256,7 +258,7 @@ class DatabaseStore(ABC):
     def _changes(
         self, space: str | None, kinds: Collection[str] | None, cursor: str | None, limit: int
     ) -> Changes:
-        head = self._known(self._head())
+        head = self._check_format(self._head())
         if cursor == head.cursor:
             return Changes([], head.cursor, more=False)
         reached = self._position(cursor, head) if cursor else 0
@@ -290,9 +292,9 @@ class DatabaseStore(ABC):
         except IndexError:
             written = ""
         if head := self._commit(puts, written):
-            self._written = [self._known(head).cursor]
+            self._written = [self._check_format(head).cursor]
 
-    def _known(self, head: Head) -> Head:
+    def _check_format(self, head: Head) -> Head:
         if head.format > FORMAT:
             raise StoreError(
                 f"{self.address} has format {head.format}, and this byheart knows up to {FORMAT}. "
@@ -371,6 +373,8 @@ class StoredVersion(NamedTuple):
 
 
 class OptimisticStore(DatabaseStore, Generic[H]):
+    """For servers without transactions: a write that loses the race for the head retries."""
+
     STEP_RECORDS = 1000
 
     def __init__(self, address: Address, *names: str) -> None:
@@ -388,7 +392,7 @@ class OptimisticStore(DatabaseStore, Generic[H]):
         if not self._turn.acquire(timeout=self.timeout):
             raise self._outage("write", "an earlier write is still waiting for the server")
         try:
-            for step in steps[1:]:  # so that a rival refuses the whole batch
+            for step in steps[1:]:  # so that a conflict refuses the whole batch
                 self._outstanding(step)
             head = None
             for step in steps:
@@ -401,10 +405,10 @@ class OptimisticStore(DatabaseStore, Generic[H]):
         deadline = time.monotonic() + self.timeout
         while True:
             head = self._head()
-            self._known(head)
+            self._check_format(head)
             wanted, stored = self._outstanding(puts)
             if not wanted:
-                self._settle(head)
+                self._finish_pending(head)
                 return None
             epoch = head.epoch if head.cursor == written else new_epoch()
             if moved := self._advance(head, epoch, wanted, stored):
@@ -415,10 +419,10 @@ class OptimisticStore(DatabaseStore, Generic[H]):
 
     def _outstanding(self, puts: list[Put]) -> tuple[list[Put], dict[str, StoredVersion]]:
         stored = self._stored([put.id for put in puts])
-        return outstanding(puts, {id: one.revision for id, one in stored.items()}), stored
+        return outstanding(puts, {id: version.revision for id, version in stored.items()}), stored
 
     def _probe(self) -> None:
-        self._settle(self._head())
+        self._finish_pending(self._head())
 
     @abstractmethod
     def _head(self) -> H: ...
@@ -433,7 +437,7 @@ class OptimisticStore(DatabaseStore, Generic[H]):
         """Commit the records as the changes after `head`. None if another writer came first."""
 
     @abstractmethod
-    def _settle(self, head: H) -> None:
+    def _finish_pending(self, head: H) -> None:
         """Finish durably what an interrupted write may have left undone. It needs write access."""
 
 

@@ -56,10 +56,12 @@ class HttpStore:
         self._seconds = address.seconds(TIMEOUT_SECONDS)
         unknown = address.query or address.options.keys() - {"timeout"}
         if unknown or "," in address.hosts or not address.hosts:
-            raise InvalidInput(f"store: write it as {address.scheme}://HOST:PORT, and no more.")
+            raise InvalidInput(
+                f"`store` is not a valid server URL. Write it as {address.scheme}://HOST:PORT."
+            )
         if not re.fullmatch("[!-~]+", token):
             raise InvalidInput(
-                f"store: {address} needs a token. Set `store_token` to what "
+                f"The store {address} needs a token. Set `store_token` to what "
                 "`byheart token create` printed on the server."
             )
         is_secure = address.scheme == "https"
@@ -102,7 +104,7 @@ class HttpStore:
         self.write([record for record in tombstones if not record.erased])  # a merge has both
         for body in _bodies([record for record in tombstones if record.erased]):
             self._ask("erase", body)
-        return [f"any backup or log of the store behind {self.address}"]
+        return [f"any backup or log of the store that {self.address} serves"]
 
     def health(self, *, thorough: bool = False) -> Health:
         try:
@@ -126,7 +128,7 @@ class HttpStore:
         try:
             response = self._client.post(route, content=body, timeout=seconds)
         except httpx2.RequestError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):  # waiting will not mend that
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):  # waiting will not fix that
                 raise self._failure(f"{error}. Name its authority in SSL_CERT_FILE.") from None
             raise self._outage(str(error) or type(error).__name__) from None
         if response.status_code in _OUTAGES:

@@ -184,15 +184,19 @@ def survivors(
 ) -> list[Record]:
     """What people wrote in a project and nobody erased, once these newer versions are stored."""
     newer = {record.id: record for record in unwritten}
-    stored = (one for one in every_record(source, kinds=WRITTEN_BY_PEOPLE) if one.id not in newer)
+    stored = (
+        record for record in every_record(source, kinds=WRITTEN_BY_PEOPLE) if record.id not in newer
+    )
     records = {
         record.id: record
         for record in chain(stored, newer.values())
         if record.kind in WRITTEN_BY_PEOPLE and project_of(record.space) == project_id
     }
     gone = {id for id, record in records.items() if record.erased}
-    citations = [(one, id) for one in records.values() for id in cited_by(one) if id in records]
-    quotes = [(one.id, id) for one, id in citations if holds_text_of(one, records[id])]
+    citations = [
+        (record, id) for record in records.values() for id in cited_by(record) if id in records
+    ]
+    quotes = [(record.id, id) for record, id in citations if holds_text_of(record, records[id])]
     while more := {quoting for quoting, quoted in quotes if quoted in gone} - gone:
         gone |= more
     return [record for id, record in records.items() if id not in gone]

@@ -114,7 +114,10 @@ class MongoStore(OptimisticStore[Head]):
 
     def _stored(self, ids: list[str]) -> dict[str, StoredVersion]:
         found = self._find([*ids], "seq", "revision")
-        return {one["_id"]: StoredVersion(one["seq"], one["revision"]) for one in found}
+        return {
+            document["_id"]: StoredVersion(document["seq"], document["revision"])
+            for document in found
+        }
 
     def _scan(self, span: Span) -> tuple[list[bytes], int]:
         query: Document = {"seq": {"$gt": span.after, "$lte": span.until}}
@@ -176,7 +179,7 @@ class MongoStore(OptimisticStore[Head]):
         self._documents.bulk_write([*steps, UpdateOne(this_head, {"$unset": {"pending": ""}})])
         return True
 
-    def _settle(self, head: Head) -> None:
+    def _finish_pending(self, head: Head) -> None:
         """A write that changes nothing still waits for the journal."""
         self._documents.update_one({"_id": HEAD}, {"$max": {"last": 0}})
 

@@ -115,6 +115,8 @@ _OUTAGE_CODES = ("08", "53300", "55P03", "57014", "57P")
 
 
 class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
+    """A connection that gives up on a server which has stopped answering."""
+
     seconds: float | None = None
     """The longest wait for an answer. The server's own time-outs die with it when it freezes."""
     timed_out = False
@@ -232,7 +234,8 @@ class PostgresStore(DatabaseStore):
     ) -> list[tuple[Any, ...]]:
         try:
             return self.pool.run(
-                lambda one: one.execute(query, values, binary=True).fetchall(), seconds
+                lambda connection: connection.execute(query, values, binary=True).fetchall(),
+                seconds,
             )
         except psycopg.errors.UndefinedTable:
             raise NotSetUp from None

@@ -122,8 +122,10 @@ class RedisStore(DatabaseStore):
                 protocol=2,
             )
         except ValueError as error:
-            cause = address.scrubbed(str(error))
-            raise InvalidInput(f"store: {cause}. Write it as redis://HOST:PORT/NUMBER.") from None
+            cause = address.redact(str(error))
+            raise InvalidInput(
+                f"`store` is not a valid Redis URL: {cause}. Write it as redis://HOST:PORT/NUMBER."
+            ) from None
 
     def close(self) -> None:
         self._client.close()

@@ -144,7 +144,7 @@ def copy(connection: sqlite3.Connection, target: Path) -> None:
 
 
 def is_undamaged(path: Path) -> bool:
-    """SQLite checks its own structure, but not the bytes inside a record."""
+    """Whether SQLite's structure is sound and every record's body is JSON."""
     with closing(sqlite3.connect(path)) as connection:
         return _is_sound(connection) and not connection.execute(_UNREADABLE).fetchone()
 
@@ -154,7 +154,7 @@ def _is_sound(connection: sqlite3.Connection) -> bool:
 
 
 def open_backup(path: Path) -> sqlite3.Connection:
-    """For reading only. Refuses what is not a sound store."""
+    """Open a backup for reading. Refuses a file that is not a sound store."""
     step = "Give a file that `byheart backup` wrote. For an export, use `byheart import byheart`."
     if not path.is_file():
         raise InvalidInput(f"There is no file {path}. {step}")
@@ -250,6 +250,8 @@ _NEXT_STEPS = {
 
 
 class SqliteStore:
+    """Records in one SQLite file. Each record's content has a slot, which an erasure zeroes."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.identity = derived_id("store", str(path))
@@ -428,8 +430,8 @@ class SqliteStore:
             self._require_attached()
             self._claim.renew()
             if self._writer.total_changes > CHANGES_A_CONNECTION:
-                worn, self._writer = self._writer, self._connect()
-                worn.close()
+                old, self._writer = self._writer, self._connect()
+                old.close()
             yield
 
     def _require_attached(self) -> None:

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, Self
 
 from byheart.domain.records import Record
 from byheart.errors import StoreError
-from byheart.stores import sqlite as schema
+from byheart.stores import sqlite
 from byheart.stores.sqlite import record_of
 
 _USUAL_PAGE_BYTES = 4096
@@ -64,7 +64,7 @@ class CorruptDatabaseReader:
         if len(header) < 100 or not header.startswith(b"SQLite format 3\0"):
             return _USUAL_PAGE_BYTES
         size, version, application = struct.unpack_from(">16xH42xI4xI", header)
-        if application not in (0, schema.APPLICATION_ID) or version > len(schema.MIGRATIONS):
+        if application not in (0, sqlite.APPLICATION_ID) or version > len(sqlite.MIGRATIONS):
             self._files.close()
             raise StoreError(f"{path} is another program's, or a newer byheart's. It is unchanged.")
         return int(size) if size >= 512 and size.bit_count() == 1 else _USUAL_PAGE_BYTES
