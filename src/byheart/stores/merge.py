@@ -38,32 +38,32 @@ class Change:
 def merge_into(
     store: "Store", records: Sequence[Record], *, dry_run: bool = False
 ) -> tuple[list[Change], list[str]]:
-    """What these records changed, and the places that may still hold a copy of what they erased.
+    """Merge records. Returns the changes, and the places that may still hold erased text.
 
-    Absorbing them again changes nothing, so after a Conflict just call it again.
+    Merging them again changes nothing, so after a Conflict just call it again.
     """
     stored: dict[str, Record] = {}
-    held: dict[str, Record] = {}
+    merged: dict[str, Record] = {}
     waiting = list(records)
     while waiting:
         stored |= store.get({record.id for record in waiting} - stored.keys())
         displaced = []
         for record in waiting:
-            current = held.get(record.id) or stored.get(record.id)
-            if current and _are_namesakes(current, record):
-                held[record.id], other = sorted((current, record), key=lambda r: r.ancestry.root)
+            current = merged.get(record.id) or stored.get(record.id)
+            if current and _share_a_number(current, record):
+                merged[record.id], other = sorted((current, record), key=lambda r: r.ancestry.root)
                 displaced += [] if is_displaced(other) else [replace(other, id=_own_id(other))]
             else:
-                held[record.id] = reconcile(current, record) if current else record
+                merged[record.id] = reconcile(current, record) if current else record
         waiting = displaced
     changes = [
         Change(old, replace(new, parent=old.revision if old else None))
-        for id, new in held.items()
+        for id, new in merged.items()
         if (old := stored.get(id)) is None or old.revision != new.revision
     ]
-    # A store without transactions must keep the displaced before their place is taken.
+    # A store without transactions must write the displaced record before its id is taken.
     changes.sort(
-        key=lambda change: change.old is not None and _are_namesakes(change.old, change.new)
+        key=lambda change: change.old is not None and _share_a_number(change.old, change.new)
     )
     if dry_run or not changes:
         return changes, []
@@ -74,12 +74,12 @@ def merge_into(
 
 
 def giving_way(new: Record) -> Record:
-    """A new numbered record, such that a namesake all but surely keeps the number."""
+    """The new numbered record, marked to lose its number if another record has taken it too."""
     return replace(new, revision=f"ffff{new.revision[4:]}")
 
 
 def is_displaced(record: Record) -> bool:
-    """Whether it has the id that a numbered record gets when it yields to a namesake."""
+    """Whether it lost its number to another record, and so has an id of its own."""
     return record.id == _own_id(record)
 
 
@@ -102,7 +102,7 @@ def _own_id(record: Record) -> str:
     return derived_id(record.kind, record.ancestry.root)
 
 
-def _are_namesakes(one: Record, other: Record) -> bool:
+def _share_a_number(one: Record, other: Record) -> bool:
     return kind_named(one.kind).numbered and one.ancestry.root != other.ancestry.root
 
 
@@ -145,7 +145,7 @@ def holds_text_of(citing: Record, cited: Record) -> bool:
 def quoting_erased(
     source: "RecordSource", records: Iterable[Record]
 ) -> list[tuple[Record, Record]]:
-    """Those that hold the text of a memory which the source has erased, each with its tombstone."""
+    """The records that hold the text of an erased memory, each with that memory's tombstone."""
     citations = [(record, id) for record in records for id in cited_by(record)]
     cited = source.get({id for _, id in citations}) if citations else {}
     return [
@@ -169,7 +169,7 @@ def episodes_quoting(memories: Iterable[Record], episodes: Iterable[Record]) -> 
     finders = {project: _finder(texts) for project, texts in wordings.items()}
     for record in episodes if finders else ():
         if not record.erased and (scopes := finders.keys() & {None, project_of(record.space)}):
-            text = _plain(record.read(Memory).text)
+            text = _normalise(record.read(Memory).text)
             if any(record.id in cited[scope] or finders[scope](text) for scope in scopes):
                 yield record
 
@@ -182,7 +182,7 @@ def memories_in(source: "RecordSource", spaces: Iterable[str]) -> Iterator[Recor
 def survivors(
     source: "RecordSource", project_id: str, unwritten: Iterable[Record] = ()
 ) -> list[Record]:
-    """What people wrote in a project and nobody erased, once these newer versions are stored."""
+    """The live records that people wrote in a project, once `unwritten` is stored too."""
     newer = {record.id: record for record in unwritten}
     stored = (
         record for record in every_record(source, kinds=WRITTEN_BY_PEOPLE) if record.id not in newer
@@ -203,7 +203,7 @@ def survivors(
 
 
 def revived(versions: Sequence[Record], body: Body) -> Record:
-    """A living version that comes after these, and so after the tombstone among them."""
+    """A live version that descends from all of these, including the tombstone among them."""
     last = versions[0]
     for version in versions[1:]:
         last = replace(
@@ -215,7 +215,7 @@ def revived(versions: Sequence[Record], body: Body) -> Record:
 def _wordings(record: Record, note: Memory) -> set[str]:
     earlier = (version.fields.get("content", "") for version in note.history)
     texts = (note.content, *earlier, *conflicts_of(record).get("content", ()))
-    plain = {_plain(str(text)).rstrip(".!") for text in texts}
+    plain = {_normalise(str(text)).rstrip(".!") for text in texts}
     return {text for text in plain if len(text) >= SHORTEST_QUOTATION}
 
 
@@ -237,16 +237,5 @@ def _finder(wordings: set[str]) -> Callable[[str], bool]:
     return holds_any
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     return " ".join(text.casefold().split())
-
-
-__all__ = [
-    "Change",
-    "conflicts_of",
-    "every_record",
-    "giving_way",
-    "is_displaced",
-    "merge_into",
-    "reconcile",
-]
