@@ -71,7 +71,7 @@ NAMES = (*GRAPHS, *WEIGHTS, TOKENIZER, TOKEN_TABLE, *CONFIGS)
 
 
 class ModelManifest(BaseModel):
-    """Written last, so a folder without one is not a model."""
+    """The list of a model's files. It is written last, so a folder without one is incomplete."""
 
     layout: int
     fingerprint: str
@@ -85,7 +85,7 @@ def model_files(folder: Path) -> list[str]:
 
 
 def describe(folder: Path, fingerprint: str | None = None) -> ModelManifest:
-    """Unless a fingerprint is given, it follows from the contents."""
+    """Make a folder's manifest. Unless a fingerprint is given, it follows from the contents."""
     digests = {name: sha256(folder / name) for name in model_files(folder)}
     return ModelManifest(
         layout=LAYOUT,
@@ -112,5 +112,5 @@ def whole_manifest(folder: Path, verify: Container[str] = ()) -> ModelManifest |
             and all(sha256(folder / n) == sum for n, sum in manifest.sha256.items() if n in verify)
         )
     except (OSError, ValueError):
-        return None  # fetching mends it, or says why it cannot
+        return None  # fetching repairs it, or says why it cannot
     return manifest if whole else None

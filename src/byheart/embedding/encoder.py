@@ -51,6 +51,8 @@ _MODULES = {"Transformer", "Pooling", "Normalize"}
 
 @dataclass(frozen=True)
 class Recipe:
+    """How a model's files say that it is to be used: its pooling, prompts and length limit."""
+
     pool: Callable[[Floats], Floats]
     pools_ends_only: bool
     pools_prompt: bool
@@ -118,7 +120,7 @@ _KEPT_ROWS = 4096
 
 
 class TokenTable:
-    """Rows are read, not mapped, or the whole table would soon count as this process's memory."""
+    """Token embeddings on disk. Rows are read, since a mapping would grow to the whole table."""
 
     def __init__(self, path: Path) -> None:
         layout = np.load(path, mmap_mode="r")
@@ -143,6 +145,8 @@ _INTEGERS = {"tensor(int64)": np.int64, "tensor(int32)": np.int32}
 
 
 class LoadedModel:
+    """A tokenizer and an ONNX session."""
+
     def __init__(self, folder: Path, threads: int) -> None:
         from tokenizers import Tokenizer
 
@@ -211,7 +215,7 @@ def _return_freed_memory() -> None:
         trim(0)
 
 
-# How far past the last token the next is sought. Unknown words in between are left behind.
+# How far past the last token the next is sought. Unknown words in between are skipped.
 _LOOK_AHEAD = 256
 
 
@@ -260,6 +264,8 @@ def _fold(text: str) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
+    """A text's vector, with the vector and position of each of its tokens."""
+
     vector: Floats
     """The text's meaning, of unit length."""
     tokens: Floats

@@ -69,7 +69,7 @@ _MICROSOFT = {"DynamicQuantizeMatMul", "FastGelu", "QuickGelu", "RotaryEmbedding
 
 
 class OnnxGraph:
-    """Values are named by strings. Any other argument becomes a constant."""
+    """Builds an ONNX graph. Values are named by strings; any other argument is a constant."""
 
     def __init__(self) -> None:
         self._inputs: list[onnx.ValueInfoProto] = []
@@ -111,13 +111,13 @@ class OnnxGraph:
         self._unrounded[rounded] = rotated, steps
         return self("DynamicQuantizeMatMul", rotated, rounded, sizes, "", *bias)
 
-    def levelled_linear(self, value: str, weight: Array) -> str:
+    def normalised_linear(self, value: str, weight: Array) -> str:
         """For a value whose tokens differ a thousandfold in size, yet share one rounding step."""
         width = weight.shape[1]
-        level, gain = self.many(
+        normalised, gain = self.many(
             2, "SimplifiedLayerNormalization", value, np.ones(width), epsilon=1e-12
         )
-        return self("Div", self.linear(self.rotate(level, width), weight), gain)
+        return self("Div", self.linear(self.rotate(normalised, width), weight), gain)
 
     def calibrate(self, feeds: Iterable[dict[str, Array]]) -> None:
         """Round the weights again, to suit the values that they meet on these inputs."""
@@ -188,7 +188,7 @@ def write_bert(
         rotated = graph.rotate(norm(state, np.ones(width)), width)
         wide = graph("FastGelu", graph.linear(rotated, up * scale, up_bias + up @ shift))
         state = graph(
-            "Add", graph.levelled_linear(wide, down), norm(state, scale, shift + down_bias)
+            "Add", graph.normalised_linear(wide, down), norm(state, scale, shift + down_bias)
         )
         state = norm(state, *pair(f"{layer}.output.LayerNorm"))
     if "classifier.weight" not in weights:
@@ -278,7 +278,7 @@ def write_modernbert(
         parts = np.split(weights[f"{layer}.mlp.Wi.weight"], 2)
         opened, gate = (reading(normed, part, f"{layer}.mlp_norm") for part in parts)
         gated = graph("Mul", graph("QuickGelu", opened, alpha=1.0), gate)  # with alpha 1, SiLU
-        state = graph("Add", state, graph.levelled_linear(gated, writing(f"{layer}.mlp.Wo")))
+        state = graph("Add", state, graph.normalised_linear(gated, writing(f"{layer}.mlp.Wo")))
     last = graph.rotate(state, width, _STATE_BLOCK)
     return graph("LayerNormalization", last, weights["final_norm.weight"], epsilon=epsilon)
 

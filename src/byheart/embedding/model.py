@@ -1,4 +1,4 @@
-"""A model's life: named in the settings, fetched once, loaded once."""
+"""The embedding model and the reranker: finding, downloading and loading them."""
 
 # ruff: noqa: PTH110, PTH111, PTH113 - pathlib raises where a name or a folder is unusable
 
@@ -26,6 +26,8 @@ _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
 
 
 class _Fetchable(ABC, Generic[Loaded]):
+    """A model in a folder, which is downloaded on request and loaded once."""
+
     def __init__(self, settings: Settings, name: str, repository: str | None, command: str) -> None:
         self.name = name
         self.repository = repository

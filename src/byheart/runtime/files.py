@@ -1,4 +1,4 @@
-"""Naming a file, writing it whole or not at all, and noticing that it changed."""
+"""File helpers: safe names, atomic writes, readable errors and change detection."""
 
 import filecmp
 import os
@@ -17,7 +17,7 @@ changed_at = attrgetter("st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
 
 
 def expand_home(path: str | Path) -> Path:
-    """A `~` that names no user stays, where `Path.expanduser` would raise."""
+    """Like `Path.expanduser`, but a `~` that names no user stays and raises nothing."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
@@ -28,6 +28,7 @@ def slug(text: str, words: int | None = None) -> str:
 
 @contextmanager
 def explained(action: str, path: Path) -> Iterator[None]:
+    """Turn an OSError into a message that names the action and the path."""
     try:
         yield
     except OSError as error:
@@ -38,7 +39,7 @@ def explained(action: str, path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
-    """A draft, which then takes the file's place if it differs. `mode` passes through the umask."""
+    """Yield a draft that replaces the file if it differs. The umask applies to `mode`."""
     draft = path.with_name(f".{path.name}.part")  # so the next run replaces one that a crash left
     try:
         draft.unlink(missing_ok=True)
@@ -54,14 +55,14 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
 
 
 def settled_stamp(status: os.stat_result) -> int | None:
-    """None while the file is so new that its next change might get the same time."""
+    """The file's change time. None while it is so recent that a next change could share it."""
     changed: int = changed_at(status)
     tick = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
     return changed if abs(time.time_ns() - changed) > tick else None
 
 
 def stamp_of(path: Path) -> object:
-    """Equal to an earlier one only if the file has not changed."""
+    """A value that equals an earlier one only if the file has not changed."""
     try:
         return settled_stamp(path.stat()) or object()
     except (FileNotFoundError, NotADirectoryError):

@@ -14,7 +14,7 @@ _M_ARENA_MAX = -8
 
 
 def share_heaps() -> None:
-    """glibc gives threads up to eight heaps a core, and each keeps what its largest call needed."""
+    """Limit glibc to two heaps. By default it makes eight a core, and none of them shrinks."""
     if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
         set_option(_M_ARENA_MAX, 2)
 

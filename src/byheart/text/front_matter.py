@@ -26,7 +26,7 @@ class MarkdownFile:
         """A list, or text with commas between its items. Commas within braces do not count."""
         value = self.fields.get(key, [])
         if isinstance(value, str):
-            value = [part.strip(" \"'") for part in _ITEM.findall(_unbracketed(value))]
+            value = [part.strip(" \"'") for part in _ITEM.findall(_strip_list_brackets(value))]
         listed = value if isinstance(value, list) else []
         return [item.strip() for item in listed if isinstance(item, str) and item.strip()]
 
@@ -36,20 +36,20 @@ def read_page(text: str) -> MarkdownFile:
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")
     block = _BLOCK.match(text)
     lines = block[1].splitlines() if block else []
-    keyed = _keyed(lines)
+    keyed = _read_key_lines(lines)
     if block is None or (block[1].strip() and not keyed):  # two rules with prose between them
         return MarkdownFile({}, text, 1)
-    fields, problem = _parsed(block[1])
+    fields, problem = _parse_yaml(block[1])
     body_line = block[0].count("\n") + 1
     return MarkdownFile(dict(keyed) if problem else fields, text[block.end() :], body_line, problem)
 
 
-def _unbracketed(text: str) -> str:
+def _strip_list_brackets(text: str) -> str:
     """The brackets of a list go, and those of a glob such as `*.[ch]` stay."""
     return text[1:-1] if text.startswith("[") and text.endswith("]") else text
 
 
-def _keyed(lines: list[str]) -> dict[str, str]:
+def _read_key_lines(lines: list[str]) -> dict[str, str]:
     """Each `key: value` line, with the `- item` lines below it as text with commas."""
     keyed: dict[str, list[str]] = {}
     values: list[str] = []
@@ -61,7 +61,7 @@ def _keyed(lines: list[str]) -> dict[str, str]:
     return {key: ", ".join(filter(None, values)) for key, values in keyed.items()}
 
 
-def _parsed(source: str) -> tuple[dict[str, object], str | None]:
+def _parse_yaml(source: str) -> tuple[dict[str, object], str | None]:
     import yaml
 
     try:

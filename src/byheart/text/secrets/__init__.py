@@ -49,7 +49,7 @@ def _find_parts(text: str) -> Iterator[tuple[int, int]]:
 
 def _find_tags(text: str) -> Iterator[tuple[re.Match[str], int]]:
     """Each tag outside inline code, and where the fenced block around it ends, or 0."""
-    code = (one for one in pattern(_CODE).finditer(text) if one["open"] is None)
+    code = (code for code in pattern(_CODE).finditer(text) if code["open"] is None)
     around = next(code, None)
     for tag in pattern(_TAG).finditer(text):
         while around and around.end() <= tag.start():

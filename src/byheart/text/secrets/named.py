@@ -16,7 +16,7 @@ from byheart.text.secrets.values import (
 )
 
 
-class Command(NamedTuple):
+class PasswordCommand(NamedTuple):
     programs: str
     """The words that start it, in lower case. Commas part the alternatives."""
     option: str = ""
@@ -29,24 +29,26 @@ class Command(NamedTuple):
 
 _JOINED = r"""-p["']?(.{4,}?)["']?"""
 COMMANDS = (
-    Command("mysql,mysqldump,mysqladmin,mysqlsh,mysqlimport,mysqlcheck", argument=_JOINED),
-    Command("mariadb,mariadb-dump,mariadb-admin,7z,7za,unrar", argument=_JOINED),
-    Command("sshpass", "-p", _JOINED),
-    Command("docker login,podman login,buildah login,skopeo login,nerdctl login", "-p"),
-    Command("oras login,registry login,az login,oc login,cf login,twine upload", "-p"),
-    Command("mongo,mongosh,mongodump,mongorestore,mongoexport,mongoimport", "-p"),
-    Command("cqlsh,cypher-shell,couchbase-cli,rabbitmqadmin,xfreerdp", "-p", r"/p:(.+)"),
-    Command("sqlcmd,bcp,isql,mosquitto_pub,mosquitto_sub,ipmitool,zip,unzip", "-P"),
-    Command("redis-cli,valkey-cli,redis-benchmark", "-a"),
-    Command("ldapsearch,ldapadd,ldapmodify,ldapwhoami,add-generic-password", "-w"),
-    Command("openssl", "-k", r"pass:(.+)"),
-    Command("sqlplus,expdp,impdp", argument=r"""[\w=]+/"?([^@"]+)"?(?:@.*)?"""),
-    Command("smbclient,rpcclient", argument=r"[\w\\/.=@-]+%(.+)"),
-    Command("ssh-keygen", "-[NP]"),
-    Command("lftp", argument=r"[\w.@-]+,(.+)"),
-    Command("htpasswd,mc alias set,net use", position=-1),
-    Command("rabbitmqctl add_user,rabbitmqctl change_password,net user,wpa_passphrase", position=2),
-    Command("vault login,operator unseal,add-authtoken,convertto-securestring", position=1),
+    PasswordCommand("mysql,mysqldump,mysqladmin,mysqlsh,mysqlimport,mysqlcheck", argument=_JOINED),
+    PasswordCommand("mariadb,mariadb-dump,mariadb-admin,7z,7za,unrar", argument=_JOINED),
+    PasswordCommand("sshpass", "-p", _JOINED),
+    PasswordCommand("docker login,podman login,buildah login,skopeo login,nerdctl login", "-p"),
+    PasswordCommand("oras login,registry login,az login,oc login,cf login,twine upload", "-p"),
+    PasswordCommand("mongo,mongosh,mongodump,mongorestore,mongoexport,mongoimport", "-p"),
+    PasswordCommand("cqlsh,cypher-shell,couchbase-cli,rabbitmqadmin,xfreerdp", "-p", r"/p:(.+)"),
+    PasswordCommand("sqlcmd,bcp,isql,mosquitto_pub,mosquitto_sub,ipmitool,zip,unzip", "-P"),
+    PasswordCommand("redis-cli,valkey-cli,redis-benchmark", "-a"),
+    PasswordCommand("ldapsearch,ldapadd,ldapmodify,ldapwhoami,add-generic-password", "-w"),
+    PasswordCommand("openssl", "-k", r"pass:(.+)"),
+    PasswordCommand("sqlplus,expdp,impdp", argument=r"""[\w=]+/"?([^@"]+)"?(?:@.*)?"""),
+    PasswordCommand("smbclient,rpcclient", argument=r"[\w\\/.=@-]+%(.+)"),
+    PasswordCommand("ssh-keygen", "-[NP]"),
+    PasswordCommand("lftp", argument=r"[\w.@-]+,(.+)"),
+    PasswordCommand("htpasswd,mc alias set,net use", position=-1),
+    PasswordCommand(
+        "rabbitmqctl add_user,rabbitmqctl change_password,net user,wpa_passphrase", position=2
+    ),
+    PasswordCommand("vault login,operator unseal,add-authtoken,convertto-securestring", position=1),
 )
 
 _BY_PROGRAM = {name: command for command in COMMANDS for name in command.programs.split(",")}
@@ -86,7 +88,9 @@ def _read_arguments(text: str, position: int, end: int) -> Iterator[re.Match[str
         position = argument.end()
 
 
-def _find_passwords(command: Command, arguments: list[re.Match[str]]) -> Iterator[tuple[int, str]]:
+def _find_passwords(
+    command: PasswordCommand, arguments: list[re.Match[str]]
+) -> Iterator[tuple[int, str]]:
     if command.option:
         for option, argument in pairwise(arguments):
             if pattern(command.option).fullmatch(option[1]):
@@ -101,7 +105,11 @@ def _find_passwords(command: Command, arguments: list[re.Match[str]]) -> Iterato
                     yield start + held.start(1), held[1]
                 break
     if command.position:
-        operands = [one for one in arguments if not pattern(r"-[a-zA-Z-]+(?:=.*)?$").match(one[1])]
+        operands = [
+            argument
+            for argument in arguments
+            if not pattern(r"-[a-zA-Z-]+(?:=.*)?$").match(argument[1])
+        ]
         chosen = operands[-1:] if command.position < 0 else operands[command.position - 1 :][:1]
         for start, value in map(_unquote, chosen):
             if looks_made_up(value, 8):
