@@ -410,12 +410,9 @@ class CandidateCorpus(TableCorpus):
         return replace(super().postings(read), frequencies=frequencies)
 
     def around(self, rows: Rows, before: int, after: int) -> Rows:
-        if any(
-            [
-                space.fetch_neighbours(heads)
-                for space, heads in self._fetched_spaces(self.heads(rows))
-            ]
-        ):  # noqa: C419
+        spaces = self._fetched_spaces(self.heads(rows))
+        fetched = [space.fetch_neighbours(heads) for space, heads in spaces]
+        if any(fetched):
             raise NeighboursMissing
         return super().around(rows, before, after)
 
