@@ -72,16 +72,16 @@ def no_model(home, monkeypatch):
 
 
 @pytest.fixture
-def memory(home):
-    with byheart.open() as client:
+def memory(home, request):
+    stopped = {"clock": request.getfixturevalue("clock")} if "clock" in request.fixturenames else {}
+    with byheart.open(**stopped) as client:
         yield client
 
 
 @pytest.fixture
-def clock(memory):
+def clock():
     """Stops the time that `memory` sees, until `clock.advance(days=1)`."""
-    memory._app.engine.clock = Clock()
-    return memory._app.engine.clock
+    return Clock()
 
 
 @pytest.fixture
@@ -104,8 +104,7 @@ def configured(home, memory, clock):
     clients = []
 
     def start(**settings):
-        clients.append(byheart.open(**settings))
-        clients[-1]._app.engine.clock = clock
+        clients.append(byheart.open(clock=clock, **settings))
         return clients[-1]
 
     yield start

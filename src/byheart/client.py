@@ -50,7 +50,10 @@ class Client:
 
     def remember_many(self, items: Iterable[Mapping[str, Any]]) -> list[Remembered]:
         """Save notes, each a dict of `remember`'s arguments. All are searchable on return."""
-        return self._run(RememberedMany, "remember_many", {"items": list(items)}).memories
+        saved = self._run(RememberedMany, "remember_many", {"items": list(items)})
+        for first in saved.memories[:1]:  # a list has no place for what is about the whole call
+            first.notices = [*first.notices, *saved.notices]
+        return saved.memories
 
     def recall(self, query: str | None = None, top_k: int | None = None, **more: Any) -> Hits:
         """The best matches, five unless told. `more` takes the filters, `effort` and `ids`."""

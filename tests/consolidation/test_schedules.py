@@ -203,8 +203,7 @@ def test_the_scheduler_waits_after_a_start_and_ends_with_its_engine():
 
 
 def test_the_daemon_makes_up_missed_runs(connect, monkeypatch):
-    with opened() as long_ago:
-        long_ago._app.engine.clock.now = datetime.now(UTC) - timedelta(days=60)
+    with opened(lambda: datetime.now(UTC) - timedelta(days=60)) as long_ago:
         long_ago.remember("A note")
         run_due(long_ago)
     monkeypatch.setenv("BYHEART_SCHEDULE_DELAY_SECONDS", "0")

@@ -71,8 +71,7 @@ def test_filters_narrow_and_tags_match_exactly(memory):
 
 def test_a_bare_date_is_the_users_day_for_search_and_deletion(monkeypatch):
     monkeypatch.setenv("TZ", "Pacific/Tongatapu")  # UTC+13
-    with byheart.open() as memory:
-        clock = memory._app.engine.clock = Clock()
+    with byheart.open(clock=(clock := Clock())) as memory:
         clock.now = datetime(2026, 3, 1, 11, 20, tzinfo=UTC)
         earlier = clock.now - timedelta(hours=1)
         older = ({"content": f"deploy window {n}", "created_at": earlier} for n in range(500))

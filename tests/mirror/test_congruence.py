@@ -36,8 +36,9 @@ class Walk:
     def open(self):
         self.homes += 1
         home = self.root / f"home-{self.homes}"
-        self.memory = byheart.open(self.store, self.folder, home=home, owner="ada")
-        self.memory._app.engine.clock = self.clock
+        self.memory = byheart.open(
+            self.store, self.folder, home=home, owner="ada", clock=self.clock
+        )
 
     def close(self):
         self.memory.close()

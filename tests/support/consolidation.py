@@ -1,7 +1,5 @@
 """Notes on a few subjects, and the ways in which time passes over them."""
 
-from contextlib import contextmanager
-
 import byheart
 from byheart.memory.context import Context
 from byheart.memory.usage import links_of, note_use
@@ -66,8 +64,5 @@ def head(memory):
     return memory._app.engine.store.changes("nowhere", ["memory"], None).cursor
 
 
-@contextmanager
 def opened(clock=None, **settings):
-    with byheart.open(**settings) as memory:
-        memory._app.engine.clock = clock or Clock()
-        yield memory
+    return byheart.open(clock=clock or Clock(), **settings)

@@ -34,10 +34,12 @@ class Machine:
     def __init__(self, root, name, remote=REMOTE, slow_days=0, **settings):
         self.home, self.shared = root / name / "home", root / "shared"
         self.folder = repository(root / name / f"{name}-code" / "shop", remote)
-        self.memory = byheart.open(project=self.folder, home=self.home, **settings)
+        self.clock = Clock()
+        self.memory = byheart.open(
+            project=self.folder, home=self.home, clock=self.clock, **settings
+        )
         self.app = self.memory._app
         self.engine, self.call = self.memory._app.engine, self.memory.call
-        self.engine.clock = self.clock = Clock()
         self.clock.now -= timedelta(days=slow_days)
 
     def remember(self, content, **more):

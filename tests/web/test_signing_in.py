@@ -123,7 +123,7 @@ def test_a_token_is_shown_once_and_revoked_at_once_with_its_sessions(site, home)
     assert session.ask("remember", content="x").status_code == 403
     assert "ana  owner ana  read only  shop" in cli("token", "list").stdout
     assert files_holding(home, secret) == []
-    assert "there is a token" in cli("token", "create", "Ana", status=1).output
+    assert "There is a token" in cli("token", "create", "Ana", status=1).output
     cli("token", "revoke", "ana")
     assert (is_in(direct), is_in(session)) == (False, False)
     assert cli_json("token", "list") == {"tokens": []}
