@@ -123,7 +123,7 @@ def test_auto_memory_goes_to_its_project(memory, project):
     write(projects / "-who-knows/memory/MEMORY.md", "Unplaced.")
     [skipped] = bring(memory, "auto-memory").skipped
     assert live(memory) == {"The build needs Java.", "Use a real database."}
-    assert "--project" in skipped.reason
+    assert "`project`" in skipped.reason
 
 
 def test_basic_memory_keeps_titles_tags_and_relations(memory, project):

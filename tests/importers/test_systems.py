@@ -268,7 +268,7 @@ def test_a_missing_column_or_an_odd_cell_costs_only_its_row(memory, tmp_path):
         session_state=[{"project_dir": b"till", "current_task": "login page"}],
     )
     done = bring(memory, "aivectormemory", file)
-    assert counts(done) == (2, 0, 0, 1) and "related_id: the table has no such" in done.text()
+    assert counts(done) == (2, 0, 0, 1) and "no column `related_id`" in done.text()
     chunks = [{"id": "a", "content": "Too early.", "created_at": "0001-01-01T00:00:00+14:00"}]
     sessions = [{"id": "s", "metadata": "[" * 100_000}]
     file = database(tmp_path / "aimem.db", context_chunks=chunks, sessions=sessions)

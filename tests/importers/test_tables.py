@@ -119,7 +119,7 @@ def test_repeats_are_found_across_batches(memory, tmp_path, monkeypatch):
 
 def test_embedding_goes_on_after_the_command_has_ended(memory, tmp_path):
     rows = ({"content": f"Note number {number}."} for number in range(300))
-    assert "goes on behind" in cli("import", "jsonl", json_lines(tmp_path / "n", *rows)).stderr
+    assert "in the background" in cli("import", "jsonl", json_lines(tmp_path / "n", *rows)).stderr
     store = memory._app.engine.store
     eventually(lambda: len(store.changes(None, ["encoding"], None).records) == 300)
 

@@ -20,7 +20,7 @@ from pydantic_core import from_json
 
 from byheart.domain.importance import IMPORTANCE
 from byheart.errors import InvalidInput
-from byheart.importers.input import untouched
+from byheart.importers.input import open_read_only
 
 
 def _iso(value: object) -> object:
@@ -50,7 +50,7 @@ class _Row(BaseModel):
 
 
 class AimemChunk(_Row):
-    """Its `ttl` is not read: nearly every row is past it."""
+    """A row of `context_chunks`. Its `ttl` is not read: nearly every row is past it."""
 
     content: str
     session_id: str = ""
@@ -97,7 +97,7 @@ class AimemFile:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.problems: list[str] = []
-        with self._opened() as database:
+        with self._open() as database:
             found = database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
             self._tables = {row["name"] for row in found}
         if "context_chunks" not in self._tables:
@@ -116,7 +116,7 @@ class AimemFile:
     def _rows(self, table: str, model: type[R]) -> Iterator[R]:
         if table not in self._tables:
             return
-        with self._opened() as database:
+        with self._open() as database:
             for row in database.execute(f"SELECT * FROM {table} ORDER BY rowid"):
                 given = {
                     name: value for name, value in dict(row).items() if value not in (None, "")
@@ -125,13 +125,13 @@ class AimemFile:
                     yield model.model_validate(given)
                 except ValidationError as error:
                     problem = error.errors()[0]
-                    where = f"{table} {given.get('id')!s:.80}, {problem['loc'][0]}"
-                    self.problems.append(f"{where}: {problem['msg']}")
+                    where = f"`{problem['loc'][0]}` of {table} {given.get('id')!s:.80}"
+                    self.problems.append(f"{where} is not valid. {problem['msg']}.")
 
     @contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
+    def _open(self) -> Iterator[sqlite3.Connection]:
         try:
-            with untouched(self.path) as database:
+            with open_read_only(self.path) as database:
                 yield database
         except (sqlite3.Error, OSError) as error:
             raise InvalidInput(

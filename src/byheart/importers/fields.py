@@ -1,4 +1,4 @@
-"""The fields of a note, under the names and in the spellings that others give them."""
+"""Reads a note's fields under the names and in the formats that other programs use."""
 
 import re
 from contextlib import suppress
@@ -62,11 +62,11 @@ def columns(names: tuple[str, ...]) -> dict[str, str]:
 
 
 def note_from(row: Row, now: datetime) -> ImportedNote:
-    """Times without a zone are in that of `now`."""
+    """Read a row as a note. Times without a zone are in that of `now`."""
     present = tuple(name for name, value in row.items() if value not in (None, ""))
     given = {field: row[name] for field, name in columns(present).items()}
     if "content" not in given:
-        raise InvalidInput("content: is empty or missing. Call its column or key `content`.")
+        raise InvalidInput("The text is empty or missing. Call its column or key `content`.")
     fields: dict[str, Any] = {}
     tags = parse_list(given.get("tags"))
     if kind := text_of(given.get("type"), "type"):
@@ -90,7 +90,7 @@ def note_from(row: Row, now: datetime) -> ImportedNote:
         fields["pinned"] = _flag(given["pinned"])
     scope = text_of(given.get("scope"), "scope").lower()
     if scope not in ("", "user", "project"):
-        raise InvalidInput(f"scope: {scope!r:.40} is neither `project` nor `user`.")
+        raise InvalidInput(f"`scope` must be `project` or `user`, not {scope!r:.40}.")
     project = text_of(given.get("project"), "project") or None
     return ImportedNote(content, fields, project, "user" if scope == "user" else None)
 
@@ -99,19 +99,19 @@ def text_of(value: object, name: str) -> str:
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if isinstance(value, list | dict):
-        raise InvalidInput(f"{name}: is a list or an object, not text.")
+        raise InvalidInput(f"`{name}` must be text, not a list or an object.")
     return "" if value is None else str(value).replace("\r\n", "\n").strip("\n").rstrip()
 
 
 def parse_list(value: object) -> list[str]:
-    """From a list, JSON text, or text with commas, semicolons or bars between its items."""
+    """Items from a list, JSON text, or text with commas, semicolons or bars between them."""
     if isinstance(value, str) and not value.lstrip().startswith('["'):
         value = [part.strip(" []'\"") for part in re.split("[,;|]", value)]
     return texts_of(value)
 
 
 def texts_of(value: object) -> list[str]:
-    """Sentences, in which a comma parts nothing: from a list, JSON text, or one text."""
+    """Texts from a list, JSON text, or one text. Unlike `parse_list`, commas do not split."""
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError):  # then it is a sentence that opens with a bracket
             value = from_json(value)
@@ -125,7 +125,7 @@ def json_object(value: object, name: str = "metadata") -> Row:
         try:
             value = from_json(value)
         except ValueError as error:
-            raise InvalidInput(f"{name}: is not JSON: {error}.") from None
+            raise InvalidInput(f"`{name}` is not JSON: {error}.") from None
     return value if isinstance(value, dict) else {}
 
 
@@ -145,7 +145,7 @@ def moment(value: object, name: str, now: datetime) -> datetime:
             raise InvalidInput(f"{text} is a number. Format the column as year-month-day.")
         return parse_moment(text, now)
     except (ValueError, OverflowError, OSError) as error:
-        raise InvalidInput(f"{name}: {error}") from None
+        raise InvalidInput(f"`{name}` cannot be read. {error}") from None
 
 
 def _importance(value: object) -> float:
@@ -153,12 +153,12 @@ def _importance(value: object) -> float:
     with suppress(ValueError):
         if 0 <= (weight := IMPORTANCE.get(text) or float(text)) <= 1:
             return weight
-    raise InvalidInput(f"importance: {text!r:.40} is not from 0 to 1, low, medium or high.")
+    raise InvalidInput(f"`importance` must be from 0 to 1, low, medium or high, not {text!r:.40}.")
 
 
 def _flag(value: object) -> bool:
     if (flag := _FLAGS.get(str(value).strip().lower())) is None:
-        raise InvalidInput(f"pinned: {value!r:.40} is neither true nor false.")
+        raise InvalidInput(f"`pinned` must be true or false, not {value!r:.40}.")
     return flag
 
 

@@ -23,8 +23,11 @@ from byheart.text.secrets import mask_secrets
 
 
 @contextmanager
-def untouched(path: Path) -> Iterator[sqlite3.Connection]:
-    """Rows have names. Raises sqlite3.Error or OSError, also if the file changed meanwhile."""
+def open_read_only(path: Path) -> Iterator[sqlite3.Connection]:
+    """Open another program's database without changing its files.
+
+    Raises sqlite3.Error or OSError, also if the file changed meanwhile.
+    """
     path = path.resolve()
     before = _state(path)
     with ExitStack() as stack:
@@ -70,19 +73,21 @@ T = TypeVar("T")
 
 NOT_UTF8 = "is not UTF-8. Save the file as UTF-8."
 REFUSALS = (InvalidInput, NotAllowed, NotFound)
-"""What costs one record. Any other failure ends the import."""
+"""The errors that skip one record. Any other failure ends the import."""
 _PACKED_BYTES = 1024
 """Unpacked at once. They may grow to 32 MB."""
 
 
 class _Columns(dict[str, Any]):
-    """A row of a table, in which a column that is needed and missing costs that record."""
+    """A row of a table. Reading a column that it lacks skips the record."""
 
     def __missing__(self, name: str) -> Any:
-        raise InvalidInput(f"{name}: the table has no such column. Is it from another version?")
+        raise InvalidInput(f"The table has no column `{name}`. Is it from another version?")
 
 
 class InputProgress:
+    """Reads an import's files, and tracks the position and the records that were skipped."""
+
     def __init__(self) -> None:
         self.report = MergeReport()
         self.left_out = Counter[str]()
@@ -113,7 +118,7 @@ class InputProgress:
             yield path
 
     @contextmanager
-    def opened(self, path: Path) -> Iterator[IO[bytes]]:
+    def open_file(self, path: Path) -> Iterator[IO[bytes]]:
         with explained("read", path), path.open("rb") as file:
             size = path.stat().st_size or 1
             self._share_of_file = lambda: 1 if file.closed else file.tell() / size
@@ -122,27 +127,27 @@ class InputProgress:
     def lines(self, path: Path) -> Iterator[str]:
         """Bytes that are not UTF-8 are kept as surrogates, so that only their record is lost."""
         name, limit = str(path), limits.EXPORT_LINE_CHARACTERS
-        with self.opened(path) as file, ExitStack() as stack:
+        with self.open_file(path) as file, ExitStack() as stack:
             if path.suffix == ".zst":
-                file = stack.enter_context(_decompressed(file))
+                file = stack.enter_context(_decompress(file))
             text = stack.enter_context(io.TextIOWrapper(file, "utf-8-sig", "surrogateescape"))
             for number, line in enumerate(iter(partial(text.readline, limit), ""), 1):
                 if number == 1 and "\0" in line:
                     raise InvalidInput(f"{path} {NOT_UTF8}")
                 if len(line) == limit:
-                    raise InvalidInput(f"{path}: line {number} is past the limit of 64 MB.")
+                    raise InvalidInput(f"Line {number} of {path} is past the limit of 64 MB.")
                 self.where = (name, number, "line")
                 yield line
 
     def text(self, path: Path) -> str:
-        with self.opened(path) as file:
+        with self.open_file(path) as file:
             data = file.read(limits.MEMORY_BYTES + 1)
         if len(data) > limits.MEMORY_BYTES:
-            raise InvalidInput("is past the limit of 1 MB. Split the file.")
+            raise InvalidInput("The file is past the limit of 1 MB. Split it.")
         try:
             return data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
         except UnicodeDecodeError:
-            raise InvalidInput(NOT_UTF8) from None
+            raise InvalidInput(f"The text {NOT_UTF8}") from None
 
     @contextmanager
     def database(self, path: Path, table: str) -> Iterator[Callable[..., Iterator[Row]]]:
@@ -157,7 +162,7 @@ class InputProgress:
                     yield _Columns(row)
 
         try:
-            with explained("read", path), untouched(path) as database:
+            with explained("read", path), open_read_only(path) as database:
                 tables = {row["name"] for row in database.execute("SELECT name FROM sqlite_master")}
                 if table not in tables:
                     raise InvalidInput(f"{path} has no table {table}. Is it another program's?")
@@ -171,15 +176,15 @@ def is_database(path: Path) -> bool:
         return file.read(15) == b"SQLite format 3"
 
 
-def encoded(text: str) -> bytes:
+def encode_utf8(text: str) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError:
-        raise InvalidInput(NOT_UTF8) from None
+        raise InvalidInput(f"The text {NOT_UTF8}") from None
 
 
 @contextmanager
-def _decompressed(file: IO[bytes]) -> Iterator[IO[bytes]]:
+def _decompress(file: IO[bytes]) -> Iterator[IO[bytes]]:
     import zstandard
 
     try:
@@ -205,7 +210,7 @@ class _TooLong(InvalidInput):
     pass
 
 
-class _Metered:
+class _LimitedReader:
     """A file that refuses to give more than one record's worth between calls of `renew`."""
 
     def __init__(self, file: IO[bytes], path: Path) -> None:
@@ -221,61 +226,62 @@ class _Metered:
         return self._file.read(size)
 
 
-def documents(reading: InputProgress, path: Path) -> Iterator[Row]:
-    prefix = _prefix(reading, path)
-    return json_lines(reading, path) if prefix is None else _items(reading, path, prefix)
+def documents(progress: InputProgress, path: Path) -> Iterator[Row]:
+    """The records of a JSON or JSON Lines file."""
+    prefix = _prefix(progress, path)
+    return json_lines(progress, path) if prefix is None else _items(progress, path, prefix)
 
 
-def json_lines(reading: InputProgress, path: Path, holding: str = "") -> Iterator[Row]:
-    """A line without the text `holding` is not even parsed."""
-    for line in reading.lines(path):
+def json_lines(progress: InputProgress, path: Path, holding: str = "") -> Iterator[Row]:
+    """The objects of a JSON Lines file. Lines without the text `holding` are not parsed."""
+    for line in progress.lines(path):
         if holding in line and not line.isspace():
             try:
-                value = from_json(encoded(line.strip().removeprefix("\ufeff")))
+                value = from_json(encode_utf8(line.strip().removeprefix("\ufeff")))
             except InvalidInput as error:
-                reading.skip(error)
+                progress.skip(error)
             except ValueError as error:
-                reading.skip(f"is not JSON: {str(error).replace('line 1 ', '')}.")
+                progress.skip(f"The line is not JSON: {str(error).replace('line 1 ', '')}.")
             else:
-                yield from _if_object(reading, value)
+                yield from _if_object(progress, value)
 
 
-def members(reading: InputProgress, path: Path, prefix: str) -> Iterator[tuple[str, Any]]:
+def members(progress: InputProgress, path: Path, prefix: str) -> Iterator[tuple[str, Any]]:
     """The keys and values of the object at a dotted path."""
-    if _prefix(reading, path):
-        with _parsing(reading, path) as file:
+    if _prefix(progress, path):
+        with _open_for_parsing(progress, path) as file:
             yield from ijson.kvitems(file, prefix, use_float=True)
 
 
-def _items(reading: InputProgress, path: Path, prefix: str) -> Iterator[Row]:
-    with _parsing(reading, path) as file:
-        metered = _Metered(file, path)  # `_prefix` has measured the records of a list
+def _items(progress: InputProgress, path: Path, prefix: str) -> Iterator[Row]:
+    with _open_for_parsing(progress, path) as file:
+        limited = _LimitedReader(file, path)  # `_prefix` has measured the records of a list
         values = ijson.items(
-            file if prefix else metered, prefix, use_float=True, multiple_values=True
+            file if prefix else limited, prefix, use_float=True, multiple_values=True
         )
         for number, value in enumerate(values, 1):
-            metered.renew()
-            reading.where = (str(path), number, "record")
-            yield from _if_object(reading, value)
+            limited.renew()
+            progress.where = (str(path), number, "record")
+            yield from _if_object(progress, value)
 
 
-def _if_object(reading: InputProgress, value: object) -> Iterator[Row]:
+def _if_object(progress: InputProgress, value: object) -> Iterator[Row]:
     if isinstance(value, dict):
         yield value
     else:
-        reading.skip('is not an object such as {"content": "…"}.')
+        progress.skip('The record is not an object such as {"content": "…"}.')
 
 
-def _prefix(reading: InputProgress, path: Path) -> str | None:
+def _prefix(progress: InputProgress, path: Path) -> str | None:
     """Where the records are, as ijson names it. None for JSON Lines."""
     found, key, depth, is_record = None, None, 0, False
-    with _opened(reading, path) as file:
+    with _open_after_bom(progress, path) as file:
         start = file.tell()
         opening = file.read(4096).lstrip().partition(b"\n")[0].strip()
         file.seek(start)
-        metered, list_depth = _Metered(file, path), None
+        limited, list_depth = _LimitedReader(file, path), None
         try:
-            for event, value in ijson.basic_parse(metered, use_float=True, multiple_values=True):
+            for event, value in ijson.basic_parse(limited, use_float=True, multiple_values=True):
                 if event == "map_key":
                     key = value
                     is_record |= depth == 1 and key.lower() in ("content", "text")
@@ -293,7 +299,7 @@ def _prefix(reading: InputProgress, path: Path) -> str | None:
                 if list_depth and depth < list_depth:
                     list_depth = None
                 if list_depth in (None, depth):
-                    metered.renew()
+                    limited.renew()
         except _TooLong:
             if found:  # or else it is a line, with a limit of its own
                 raise
@@ -305,8 +311,8 @@ def _prefix(reading: InputProgress, path: Path) -> str | None:
 
 
 @contextmanager
-def _parsing(reading: InputProgress, path: Path) -> Iterator[IO[bytes]]:
-    with _opened(reading, path) as file:
+def _open_for_parsing(progress: InputProgress, path: Path) -> Iterator[IO[bytes]]:
+    with _open_after_bom(progress, path) as file:
         try:
             yield file
         except (ijson.JSONError, UnicodeDecodeError) as error:
@@ -314,11 +320,11 @@ def _parsing(reading: InputProgress, path: Path) -> Iterator[IO[bytes]]:
                 error.args[0].decode(errors="replace") if type(error.args[0]) is bytes else error
             )
             cause = str(cause).partition("\n")[0].rstrip(".")
-            reading.skip(f"What follows is not JSON in UTF-8, and was not read: {cause}.")
+            progress.skip(f"What follows is not JSON in UTF-8, and was not read: {cause}.")
 
 
 @contextmanager
-def _opened(reading: InputProgress, path: Path) -> Iterator[IO[bytes]]:
-    with reading.opened(path) as file:
+def _open_after_bom(progress: InputProgress, path: Path) -> Iterator[IO[bytes]]:
+    with progress.open_file(path) as file:
         file.seek(3 if file.read(3) == codecs.BOM_UTF8 else 0)
         yield file

@@ -53,17 +53,17 @@ def is_retired(page: MarkdownFile) -> bool:
     """Superseded, deprecated or rejected as a whole. One superseded in part still holds."""
     fields = [f"{key}: {', '.join(page.names(key))}" for key in page.fields]
     body = re.sub(r"(?s)<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)", "", page.body)
-    lines = [_plain(line) for line in body.splitlines() if line.strip()]
+    lines = [_strip_markup(line) for line in body.splitlines() if line.strip()]
     sections = [place for place, line in enumerate(lines) if line.startswith("##")]
     head = lines[: min(next(iter(sections), _HEAD_LINES), _HEAD_LINES)]
-    stated = [_plain(line) for line in fields]
+    stated = [_strip_markup(line) for line in fields]
     if any(map(_names_successor, stated + head)) or any(map(_is_banner, head)):
         return True
     status = next(_statuses(stated), None) or next(_statuses(lines), [])
     return _says_retired(status)
 
 
-def _plain(line: str) -> str:
+def _strip_markup(line: str) -> str:
     line = _BADGE.sub(r"status: \1", line[:_LONGEST_LINE].casefold())
     return " ".join(_MARKUP.sub("", _STRUCK_OUT.sub(_STRUCK, line)).split())
 
@@ -77,7 +77,7 @@ def _statuses(lines: list[str]) -> Iterator[list[str]]:
         if len(cells) > 1 and column is not None:
             is_header = len(below) > 1 and not below[0].strip("|-: ")
             beside = cells[column + 1 : column + 2]
-            is_value = any(_RETIRED.search(one) or _ACCEPTED.match(one) for one in beside)
+            is_value = any(_RETIRED.search(cell) or _ACCEPTED.match(cell) for cell in beside)
             rows = [_cells(row) for row in _until(below[1:], r"[^|]*$")]
             # Several rows are a history if they have dates, and else a table of other things.
             is_record = len(rows) == 1 or any(re.search(r"\d{4}", "".join(row)) for row in rows)
@@ -88,7 +88,7 @@ def _statuses(lines: list[str]) -> Iterator[list[str]]:
         elif (stated := _STATED.search(line)) and stated[1]:
             yield [re.split(r"[|·•]", stated[1])[0]]
         elif _STATUS_NAME.fullmatch(line.strip("#>-:： ")):
-            yield _until([one for one in below if one.strip("-=")], "#")
+            yield _until([text for text in below if text.strip("-=")], "#")
 
 
 def _cells(line: str) -> list[str]:
@@ -134,7 +134,7 @@ def _is_banner(line: str) -> bool:
     if line.startswith("# "):
         labels = re.findall(r"\(([^()]*)\)|(\w+)\]", line)
         is_struck = _STRUCK in line and not re.search(r"[^\W\d]", line.replace("adr", ""))
-        return is_struck or any(_opens_with_retirement(one or other) for one, other in labels)
+        return is_struck or any(_opens_with_retirement(label or other) for label, other in labels)
     if about_itself := re.search(r"this (?:adr|decision|record) (?:is|was|has been) (.*)", line):
         return bool(_RETIRED.match(about_itself[1].removeprefix("now ")))
     return line.startswith(">") and _opens_with_retirement(line)
@@ -173,7 +173,7 @@ def files_under(folder: Path, *endings: str, run: ImportRun | None = None) -> It
 def folders_under(
     folder: Path, run: ImportRun | None, is_left_out: Callable[[Path], bool] = lambda _: False
 ) -> Iterator[tuple[Path, list[str]]]:
-    """Each with its entries, in order. Hidden folders, packages and links are not entered."""
+    """Each folder with its sorted entries. Skips hidden folders, packages and links."""
 
     def refuse(error: OSError) -> None:
         if run:
@@ -181,12 +181,12 @@ def folders_under(
 
     for here, folders, names in os.walk(folder, onerror=refuse):
         yield Path(here), sorted([*folders, *names])
-        visible = (one for one in folders if one[0] != "." and one not in _NOT_ENTERED)
-        folders[:] = sorted(one for one in visible if not is_left_out(Path(here, one)))
+        visible = (name for name in folders if name[0] != "." and name not in _NOT_ENTERED)
+        folders[:] = sorted(name for name in visible if not is_left_out(Path(here, name)))
 
 
 def page_of(run: ImportRun, path: Path) -> MarkdownFile:
-    """Generated blocks become blank lines, so that the other lines keep their numbers."""
+    """Read a file with generated blocks blanked, so that the other lines keep their numbers."""
     page = read_page(run.text(path))
     body, count = _GENERATED.subn(lambda block: "\n" * block[0].count("\n"), page.body)
     if count:
@@ -200,7 +200,7 @@ def page_of(run: ImportRun, path: Path) -> MarkdownFile:
 
 
 def name_of(path: Path, tree: Path | None) -> str:
-    """The same in every clone and worktree, for a file of the project."""
+    """A name for the file that is the same in every clone and worktree of its project."""
     for start, base in (("", tree), ("~/", Path.home().resolve())):
         if base and path.is_relative_to(base):
             return start + path.relative_to(base).as_posix()
@@ -211,11 +211,11 @@ def changed_at(path: Path) -> datetime:
     return datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
-def folder(run: ImportRun, path: Path) -> None:
+def read_folder(run: ImportRun, path: Path) -> None:
     read_files(run, path, lambda *_: True)
 
 
-def basic_memory(run: ImportRun, path: Path) -> None:
+def read_basic_memory(run: ImportRun, path: Path) -> None:
     def adjust(_: Path, page: MarkdownFile, row: Row) -> bool:
         observations = (line for line in page.body.splitlines() if line.startswith("- ["))
         row["tags"] += [tag for line in observations for tag in _OBSERVATION_TAG.findall(line)]
@@ -226,7 +226,7 @@ def basic_memory(run: ImportRun, path: Path) -> None:
     read_files(run, path, adjust)
 
 
-def decisions(run: ImportRun, path: Path) -> None:
+def read_decisions(run: ImportRun, path: Path) -> None:
     def adjust(file: Path, page: MarkdownFile, row: Row) -> bool:
         row["type"] = "Decision"
         stated = _DATE.search(page.body)
@@ -245,7 +245,7 @@ def read_files(run: ImportRun, path: Path, adjust: Adjust) -> None:
 
     def take(file: Path) -> None:
         if path.is_dir() and not file.resolve().is_relative_to(path):
-            raise InvalidInput("is a link that leaves the folder. Import its target by name.")
+            raise InvalidInput("The file links out of the folder. Import its target by name.")
         page, key = page_of(run, file), name_of(file, tree)
         row = _row(file, page)
         if not adjust(file, page, row) or not row["content"]:
@@ -255,7 +255,7 @@ def read_files(run: ImportRun, path: Path, adjust: Adjust) -> None:
         note.fields.setdefault("created_at", changed_at(file))
         run.add(note, key)
         for name in filter(None, (file.stem, row["title"], page.text("permalink"))):
-            keys[_folded(name)] = key
+            keys[_link_key(name)] = key
         links.extend((key, wiki or plain) for wiki, plain in _LINK.findall(page.body))
 
     run.each(
@@ -265,7 +265,7 @@ def read_files(run: ImportRun, path: Path, adjust: Adjust) -> None:
         take,
     )
     for key, target in links:
-        if other := keys.get(_folded(target)):
+        if other := keys.get(_link_key(target)):
             run.relate(key, other)
 
 
@@ -279,5 +279,5 @@ def _row(file: Path, page: MarkdownFile) -> Row:
     return {**row, "title": title or file.stem, "content": body.rstrip(), "tags": tags}
 
 
-def _folded(name: str) -> str:
+def _link_key(name: str) -> str:
     return name.rpartition("/")[2].strip().casefold()

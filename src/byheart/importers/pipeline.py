@@ -1,4 +1,4 @@
-"""Imported issues, tasks, status and sessions. Each is written once, and never over one here."""
+"""An import run: finds each record's project, writes notes in batches, and links them."""
 
 import os
 from collections import defaultdict
@@ -39,8 +39,8 @@ from byheart.work.board import (
 )
 
 
-class _Rehearsal(Context):
-    """Registers no project."""
+class _DryRunContext(Context):
+    """A context that makes up a project where a real run would register one."""
 
     def require_project(self, *, captured: bool = False) -> Project:
         if self.project is None and (self.caller.project or self.workspace):
@@ -50,14 +50,16 @@ class _Rehearsal(Context):
 
 
 class Destinations:
+    """Finds the context for each project that a source names."""
+
     def __init__(self, context: Context, *, dry_run: bool) -> None:
         self._context = context
-        self._kind = _Rehearsal if dry_run else Context
+        self._kind = _DryRunContext if dry_run else Context
         self.default = self._for(context.caller)
         self._known: dict[str, Context | None] = {}
 
     def named(self, project: str) -> Context | None:
-        """The call as if made there. None for the home folder and `/`, which are no projects."""
+        """A context in that project. None for the home folder and `/`, which are no projects."""
         if project not in self._known:
             self._known[project] = self._find(project)
         if found := self._known[project]:
@@ -89,10 +91,11 @@ class Destinations:
     def _once_at(self, folder: Path) -> str | None:
         """The id of the known project that had this folder, or has the nearest one above it."""
         above = [
-            (len(one.path), project.id)
+            (len(checkout.path), project.id)
             for project in self._context.engine.projects.all()
-            for one in project.checkouts
-            if folder == Path(one.path) or (one.git_stamp and folder.is_relative_to(one.path))
+            for checkout in project.checkouts
+            if folder == Path(checkout.path)
+            or (checkout.git_stamp and folder.is_relative_to(checkout.path))
         ]
         return max(above)[1] if above else None
 
@@ -103,13 +106,15 @@ class Destinations:
 
 
 class Relation(NamedTuple):
+    """A link between two imported notes, by their sources."""
+
     source: str
     other: str
     replaces: bool
 
 
-def apply(spaces: Mapping[str, Context], relations: Sequence[Relation]) -> int:
-    """Returns how many join no two notes of one space."""
+def apply_relations(spaces: Mapping[str, Context], relations: Sequence[Relation]) -> int:
+    """Link or supersede the notes. Returns how many relations have no two notes in one space."""
     joined = 0
     for space, context in spaces.items():
         for batch in usage.batches(relations, 1000):
@@ -133,12 +138,12 @@ def _apply_in(context: Context, space: str, relations: Sequence[Relation]) -> in
             with suppress(InvalidInput):  # one of them was replaced here, which stands
                 edit.supersede(context, [two.id], one.id)
 
-    def linked(id: str, links: Links) -> Links:
+    def add_links(id: str, links: Links) -> Links:
         for partner in partners[id]:
             links = links if partner in links.pruned else links.joined(partner, now, used=False)
         return links
 
-    usage.revise(context.engine, Links, list(partners), linked)
+    usage.revise(context.engine, Links, list(partners), add_links)
     return joined
 
 
@@ -146,12 +151,14 @@ BATCH_NOTES = 2000
 BATCH_CHARACTERS = 4_000_000
 
 Progress = Callable[[float], object]
-"""Is told the share of the input that has been read, from 0 to 1."""
+"""Is called with the share of the input that has been read, from 0 to 1."""
 
 _Waiting = tuple[Where, Draft]
 
 
 class ImportRun(InputProgress):
+    """One import. Readers add what they find, and it is written in batches."""
+
     def __init__(
         self, context: Context, system: str, scope: Scope, dry_run: bool, progress: Progress | None
     ) -> None:
@@ -178,7 +185,7 @@ class ImportRun(InputProgress):
 
     def add(self, note: ImportedNote, key: object = None) -> None:
         """`key` is the record's id in its system. Without one, the text tells it from others."""
-        context, made = self.drafted(note)
+        context, made = self.make_draft(note)
         if not made.memory.source:
             made = made.with_fields(source=self.source(key or made.memory.text))
         self.queue(context, made)
@@ -192,7 +199,7 @@ class ImportRun(InputProgress):
         self._relations.append(Relation(self.source(key), self.source(other), replaces))
 
     def source(self, key: object) -> str:
-        """A digest, since it outlives the note's erasure."""
+        """A record's `source`: a digest of its key, since it outlives the note's erasure."""
         return derived_id(self._system, str(key))
 
     def place(self, project: str | None, scope: Scope | None = None) -> tuple[Context, Scope]:
@@ -204,11 +211,11 @@ class ImportRun(InputProgress):
         if self.scope == "project" and not (default.caller.project or default.workspace):
             raise ByheartError(
                 "These notes name no project, and this folder is in none. "
-                "Pass --project with a folder or a name, or --scope user."
+                "Give `project` with a folder or a name, or `scope=user`."
             )
         return default, self.scope
 
-    def drafted(self, note: ImportedNote) -> tuple[Context, Draft]:
+    def make_draft(self, note: ImportedNote) -> tuple[Context, Draft]:
         context, scope = self.place(note.project, note.scope)
         return context, draft(context, note.content, scope=scope, **note.fields)
 
@@ -227,14 +234,14 @@ class ImportRun(InputProgress):
         while self._turns:
             save_imported(*self._turns.popitem())
         self._count = self._characters = 0
-        self.tell(self.share_done)
+        self.report_progress(self.share_done)
 
-    def tell(self, share: float) -> None:
+    def report_progress(self, share: float) -> None:
         if self._progress:
             self._progress(share)
 
     def finish(self) -> None:
-        """For after the last flush."""
+        """After the last flush: make the links, index the notes, and say what was left out."""
         context, engine = self.context, self.context.engine
         for description, count in self.left_out.items():
             context.notice(f"Left out {description}: {count:,}.")
@@ -245,7 +252,7 @@ class ImportRun(InputProgress):
         if self.dry_run:
             return
         has_news = report.added or report.updated
-        if has_news and (lost := apply(self._spaces, self._relations)):
+        if has_news and (lost := apply_relations(self._spaces, self._relations)):
             context.notice(f"Left out links whose two notes are not in one project: {lost:,}.")
         for space in self._spaces:
             count = engine.indexes[space].count(Filter())  # so the next recall has nothing to index
@@ -267,7 +274,7 @@ class ImportRun(InputProgress):
                 self._write(context, waiting[: len(waiting) // 2])
                 self._write(context, waiting[len(waiting) // 2 :])
             return
-        here = context.load([one.stored.id for one in results if one.action == "known"])
+        here = context.load([result.stored.id for result in results if result.action == "known"])
         for (where, made), saved in zip(waiting, results, strict=True):
             old = here.get(saved.stored.id) if saved.action == "known" else None
             if saved.action == "created":
@@ -284,10 +291,10 @@ class ImportRun(InputProgress):
 
 
 def add_item(run: ImportRun, project: str, key: str, item: Issue | Task) -> str:
-    """An issue keeps its number if that is free. Returns the id of the item's record."""
+    """Add an issue or task once, with its number if that is free. Returns its record's id."""
     context = _context(run, project)
     board, kind = for_writing(context), "issue" if isinstance(item, Issue) else "task"
-    ledger: NumberedItems[Any] = board.issues if isinstance(item, Issue) else board.tasks
+    items: NumberedItems[Any] = board.issues if isinstance(item, Issue) else board.tasks
     id = derived_id(kind, board.space, run.source(key))
     safe: dict[str, Any] = {
         "title": safe_title(context, item.title),
@@ -297,12 +304,12 @@ def add_item(run: ImportRun, project: str, key: str, item: Issue | Task) -> str:
         safe["content"] = safe_text(context, "content", item.content, CONTENT_CHARACTERS)
 
     def step() -> None:
-        ledger.catch_up()
-        if id in ledger.records:
+        items.catch_up()
+        if id in items.records:
             run.report.unchanged += 1
             return
-        if item.number < 1 or ledger.id_of(item.number) in ledger.records:
-            safe["number"] = next(ledger.free_numbers())
+        if item.number < 1 or items.id_of(item.number) in items.records:
+            safe["number"] = next(items.free_numbers())
             if item.number > 0:
                 context.notice("Some issues have a new number, since theirs was taken here.")
         if not run.dry_run:
@@ -315,7 +322,7 @@ def add_item(run: ImportRun, project: str, key: str, item: Issue | Task) -> str:
     return id
 
 
-def under(run: ImportRun, project: str, parent_id: str | None) -> dict[str, Any]:
+def parent_fields(run: ImportRun, project: str, parent_id: str | None) -> dict[str, Any]:
     """The fields that make a task the child of the one with this record, or of its parent."""
     tasks = for_writing(_context(run, project)).tasks
     tasks.catch_up()
@@ -349,5 +356,5 @@ def add_session(run: ImportRun, project: str | None, session: Session) -> None:
 def _context(run: ImportRun, project: str) -> Context:
     context, scope = run.place(project)
     if scope == "user":
-        raise InvalidInput("project: work belongs to a project. Import again with --project.")
+        raise InvalidInput("Issues, tasks and status need a project. Import again with `project`.")
     return context

@@ -1,4 +1,4 @@
-"""Following a source that was edited since it was imported."""
+"""Updates imported notes when their source has changed and is imported again."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -29,7 +29,7 @@ _WORDS_COMPARED = 300
 
 
 def follow(run: "ImportRun", context: Context, old: StoredMemory, made: Draft) -> None:
-    """Take over what changed in the source. New labels leave an edit made here as it is."""
+    """Update a note from its source. New labels leave an edit made here as it is."""
     if _is_newer(made, old):
         _revise(run, context, old, made)
     elif _new_labels(old.memory, made.memory):
@@ -42,7 +42,7 @@ def follow(run: "ImportRun", context: Context, old: StoredMemory, made: Draft) -
 
 
 def _new_labels(old: Memory, new: Memory) -> dict[str, Any]:
-    """Those that it never had, so that what was undone here stays so."""
+    """The tags and archiving that the note never had, so that what was undone stays undone."""
     past: list[dict[str, Any]] = [vars(old), *(version.fields for version in old.history)]
     had = {tag for fields in past for tag in fields.get("tags", ())}
     labels: dict[str, Any] = {}
@@ -59,7 +59,7 @@ def _is_newer(made: Draft, old: StoredMemory) -> bool:
     if new.form != "note" or new.created_at < new.updated_at < old.memory.updated_at:
         return False  # an older copy of the source
     return any(
-        getattr(new, name) != _as_imported(old.memory, name) for name in ("content", "title")
+        getattr(new, name) != _imported_value(old.memory, name) for name in ("content", "title")
     )
 
 
@@ -69,8 +69,11 @@ def _revise(run: "ImportRun", context: Context, old: StoredMemory, made: Draft) 
     fields["tags"] = merged_tags(old.memory.tags, new.tags)
     if new.archived_at:
         fields["archived_at"] = old.memory.archived_at or new.archived_at
-    if _named(new.triggers) != _named(_as_imported(old.memory, "triggers")):
-        fields["triggers"] = (*new.triggers, *(one for one in old.memory.triggers if one.guard))
+    if _named_patterns(new.triggers) != _named_patterns(_imported_value(old.memory, "triggers")):
+        fields["triggers"] = (
+            *new.triggers,
+            *(trigger for trigger in old.memory.triggers if trigger.guard),
+        )
     if not run.dry_run:
         edit.edit(context, old.id, _AGAIN, **fields)
     run.report.updated += 1
@@ -79,15 +82,15 @@ def _revise(run: "ImportRun", context: Context, old: StoredMemory, made: Draft) 
 def follow_file(
     run: "ImportRun", context: Context, space: str, tag: str, drafts: Sequence[Draft]
 ) -> list[Draft]:
-    """Bring the notes of a rule file level with its drafts. Returns those that match no note."""
+    """Sync the notes of a rule file with its drafts. Returns the drafts that match no note."""
     by_content = defaultdict(list)
     for old in notes_tagged(context, space, tag):
-        by_content[_as_imported(old.memory, "content")].append(old)
+        by_content[_imported_value(old.memory, "content")].append(old)
     fresh = []
     for made in drafts:
         same = by_content[made.memory.content]
         # A heading can reverse a rule, and a note that other files share is not this one's to edit.
-        alike = (one for one in same if _is_only_from(one, tag) or not _is_retitled(one, made))
+        alike = (old for old in same if _is_only_from(old, tag) or not _is_retitled(old, made))
         if kept := next(alike, None):
             same.remove(kept)
             _keep(run, context, kept, made)
@@ -95,10 +98,12 @@ def follow_file(
             fresh.append(made)
     gone = [old for olds in by_content.values() for old in olds if not old.memory.archived_at]
     own = [old for old in gone if _is_only_from(old, tag)]
-    unmatched = [made for made in fresh if not _reworded(run, context, made, own)]
+    unmatched = [made for made in fresh if not _apply_rewording(run, context, made, own)]
     for old in gone:
         if not _is_only_from(old, tag) and not run.dry_run:
-            edit.edit(context, old.id, tags=tuple(one for one in old.memory.tags if one != tag))
+            edit.edit(
+                context, old.id, tags=tuple(other for other in old.memory.tags if other != tag)
+            )
     run.archived += len(own)
     if not run.dry_run:
         edit.archive(context, [old.id for old in own], _GONE)
@@ -120,14 +125,17 @@ def _keep(run: "ImportRun", context: Context, old: StoredMemory, made: Draft) ->
             edit.restore(context, [old.id])
         run.report.updated += 1
     elif _is_only_from(old, new.tags[0]) and (
-        _is_newer(made, old) or _named(new.triggers) != _named(_as_imported(memory, "triggers"))
+        _is_newer(made, old)
+        or _named_patterns(new.triggers) != _named_patterns(_imported_value(memory, "triggers"))
     ):
         _revise(run, context, old, made)
     else:
         run.report.unchanged += 1
 
 
-def _reworded(run: "ImportRun", context: Context, made: Draft, gone: list[StoredMemory]) -> bool:
+def _apply_rewording(
+    run: "ImportRun", context: Context, made: Draft, gone: list[StoredMemory]
+) -> bool:
     """Edit the note that this is a new wording of, if there is one, and take it off `gone`."""
     if not gone:
         return False
@@ -137,12 +145,12 @@ def _reworded(run: "ImportRun", context: Context, made: Draft, gone: list[Stored
     able = [old for old in gone if not is_known or content in _wordings(old.memory)]
     matcher = SequenceMatcher(None, [], content.split()[:_WORDS_COMPARED], autojunk=False)
 
-    def likeness(old: StoredMemory) -> float:
+    def similarity(old: StoredMemory) -> float:
         matcher.set_seq1(old.memory.content.split()[:_WORDS_COMPARED])
         return matcher.ratio() if matcher.quick_ratio() >= _SAME_RULE else 0
 
-    best = max(able, key=likeness, default=None)
-    if best is None or likeness(best) < _SAME_RULE:
+    best = max(able, key=similarity, default=None)
+    if best is None or similarity(best) < _SAME_RULE:
         return False
     gone.remove(best)
     _revise(run, context, best, made)
@@ -153,15 +161,15 @@ def _reworded(run: "ImportRun", context: Context, made: Draft, gone: list[Stored
 
 def _is_retitled(old: StoredMemory, made: Draft) -> bool:
     is_a_rule = (old.memory.source or "").startswith("rules_")
-    return is_a_rule and _as_imported(old.memory, "title") != made.memory.title
+    return is_a_rule and _imported_value(old.memory, "title") != made.memory.title
 
 
 def _is_only_from(old: StoredMemory, tag: str) -> bool:
-    files = [one for one in old.memory.tags if one.startswith(FILE_TAG)]
+    files = [tag_name for tag_name in old.memory.tags if tag_name.startswith(FILE_TAG)]
     return files == [tag] and (old.memory.source or "").startswith(("rules_", "auto-memory_"))
 
 
-def _as_imported(memory: Memory, name: str) -> Any:
+def _imported_value(memory: Memory, name: str) -> Any:
     """A field as the last import left it."""
     value = getattr(memory, name)
     for version in reversed(memory.history):
@@ -175,6 +183,6 @@ def _wordings(memory: Memory) -> list[object]:
     return [version.fields.get("content") for version in memory.history]
 
 
-def _named(triggers: Sequence[object]) -> set[str]:
-    read = (Trigger.model_validate(one) for one in triggers)
-    return {one.pattern for one in read if not one.derived and not one.guard}
+def _named_patterns(triggers: Sequence[object]) -> set[str]:
+    read = (Trigger.model_validate(trigger) for trigger in triggers)
+    return {trigger.pattern for trigger in read if not trigger.derived and not trigger.guard}

@@ -88,6 +88,8 @@ _KINDS: dict[str, _Kind] = {
 
 @dataclass(slots=True)
 class Fragment:
+    """One rule, with the headings and lead-in sentences that it stands under."""
+
     line: int
     """From 0."""
     headings: tuple[str, ...]
@@ -111,6 +113,8 @@ class _Block:
 
 @dataclass(slots=True)
 class _LeadIn:
+    """A sentence or label that introduces what follows, such as `Never:`."""
+
     text: str
     style: str
     """One of the same style takes its place."""
@@ -122,11 +126,17 @@ class _LeadIn:
 
 
 def fragments(body: str) -> list[Fragment]:
-    """Code, tables and numbered steps stay with the sentence that leads up to them."""
-    return [one for one in _Cutter(0).cut(_blocks(body)) if not _says_nothing(one.body)]
+    """Split Markdown into rules. Code, tables and steps stay with the sentence before them."""
+    return [
+        fragment
+        for fragment in _Splitter(0).split(_blocks(body))
+        if not _says_nothing(fragment.body)
+    ]
 
 
-class _Cutter:
+class _Splitter:
+    """Walks a document's blocks, and tracks the headings and lead-ins that are in force."""
+
     def __init__(self, depth: int) -> None:
         self._depth = depth
         self._found: list[Fragment] = []
@@ -137,7 +147,7 @@ class _Cutter:
         self._last: list[Fragment] = []
         """What the block before this one gave."""
 
-    def cut(self, blocks: list[_Block]) -> list[Fragment]:
+    def split(self, blocks: list[_Block]) -> list[Fragment]:
         for place, block in enumerate(blocks):
             if block.kind == "heading":
                 self._enter(block)
@@ -154,7 +164,7 @@ class _Cutter:
             else:
                 self._last = list(self._take_list(block))
         unused = [fragment for lead_in, fragment in self._spare if not lead_in.is_used]
-        return sorted(self._found + unused, key=lambda one: one.line)
+        return sorted(self._found + unused, key=lambda fragment: fragment.line)
 
     @property
     def _level(self) -> int:
@@ -167,18 +177,18 @@ class _Cutter:
         return self._found[-1]
 
     def _fragment(self, line: int, text: str, *inner: str) -> Fragment:
-        lead_ins = (*(one.text for one in self._lead_ins), *inner)
+        lead_ins = (*(lead_in.text for lead_in in self._lead_ins), *inner)
         return Fragment(line, tuple(self._headings.values()), lead_ins, text)
 
     def _enter(self, heading: _Block) -> None:
         self._headings = {n: name for n, name in self._headings.items() if n < heading.level}
         self._headings[heading.level] = heading.text
         self._end_lead_ins()
-        self._lead_ins = [one for one in self._lead_ins if one.level < heading.level]
+        self._lead_ins = [lead_in for lead_in in self._lead_ins if lead_in.level < heading.level]
         self._last = []
 
     def _end_lead_ins(self) -> None:
-        self._lead_ins = [one for one in self._lead_ins if one.is_outer]
+        self._lead_ins = [lead_in for lead_in in self._lead_ins if lead_in.is_outer]
 
     def _take_prose(self, before: _Block | None, block: _Block, after: _Block | None) -> None:
         text = block.text
@@ -205,11 +215,13 @@ class _Cutter:
             self._last = self._last[-1:]
         else:
             self._last = [self._add(block.line, text)]
-            self._lead_ins = [one for one in self._lead_ins if one.is_outer or _lasts(one.text)]
+            self._lead_ins = [
+                lead_in for lead_in in self._lead_ins if lead_in.is_outer or _lasts(lead_in.text)
+            ]
 
     def _drop_lead_in(self, style: str | None) -> None:
         """With those that stand under it. A long chain of them is no outline, and is cut."""
-        same = [place for place, one in enumerate(self._lead_ins) if one.style == style]
+        same = [place for place, lead_in in enumerate(self._lead_ins) if lead_in.style == style]
         del self._lead_ins[max(same, default=_DEEPEST_LIST) :]
 
     def _as_lead_in(self, block: _Block, after: _Block | None) -> _LeadIn | None:
@@ -232,18 +244,21 @@ class _Cutter:
         return None
 
     def _take_list(self, block: _Block) -> Iterator[Fragment]:
-        inner = [one.text for one in self._lead_ins if not one.is_outer]
-        room = max(LONGEST_NOTE - sum(len(one.text) for one in self._lead_ins), LONGEST_NOTE // 2)
+        inner = [lead_in.text for lead_in in self._lead_ins if not lead_in.is_outer]
+        room = max(
+            LONGEST_NOTE - sum(len(lead_in.text) for lead_in in self._lead_ins), LONGEST_NOTE // 2
+        )
         if block.kind == "table":
             first, second, *rows = block.text.split("\n")
             units = [_Block("prose", block.line + n, row) for n, row in enumerate(rows, 2)]
             header = len(first) + len(second)
-            for group in _grouped(units, room - header if header < room else len(block.text)):
+            for group in _group(units, room - header if header < room else len(block.text)):
                 yield self._add(group.line, f"{first}\n{second}\n{group.text}")
             return
-        is_series = block.kind == "steps" or all(_is_a_term(one.text) for one in block.items)
+        is_series = block.kind == "steps" or all(_is_a_term(item.text) for item in block.items)
         stays_together = is_series or any(
-            _ENDS_IN_COLON.search(one) or len(one) > _SHORT_LEAD_IN or "`" in one for one in inner
+            _ENDS_IN_COLON.search(lead_in) or len(lead_in) > _SHORT_LEAD_IN or "`" in lead_in
+            for lead_in in inner
         )
         if stays_together and len(block.text) <= room:
             yield self._add(block.line, block.text)
@@ -255,10 +270,10 @@ class _Cutter:
             if item and not is_label and len(item.text) <= room:
                 waiting.append(item)
                 continue
-            for one in _grouped(waiting, room if stays_together else 0):
+            for group in _group(waiting, room if stays_together else 0):
                 keeps_bullet = stays_together or inner or label
-                text = one.text if keeps_bullet else _BULLET.sub("", one.text)
-                yield self._add(one.line, text, *label)
+                text = group.text if keeps_bullet else _BULLET.sub("", group.text)
+                yield self._add(group.line, text, *label)
             waiting = []
             if item and is_label:
                 label = (_BULLET.sub("", item.text),)
@@ -269,10 +284,10 @@ class _Cutter:
         """Delivery would cut it, so each part of a list inside it gets the item's own words."""
         first, _, rest = _BULLET.sub("", item.text).partition("\n")
         blocks = _blocks(f"{first}\n{textwrap.dedent(rest)}")
-        if self._depth == _DEEPEST_LIST or [one.kind for one in blocks] != ["prose", "bullets"]:
+        if self._depth == _DEEPEST_LIST or [block.kind for block in blocks] != ["prose", "bullets"]:
             yield self._add(item.line, _BULLET.sub("", item.text), *label)
             return
-        for part in _Cutter(self._depth + 1).cut(blocks):
+        for part in _Splitter(self._depth + 1).split(blocks):
             yield self._add(item.line + part.line, part.body, *label, *part.lead_ins)
 
 
@@ -295,7 +310,7 @@ def _blocks(body: str) -> list[_Block]:
             return _Block(
                 kind, line, node.children[0].content[:LONGEST_NOTE], level=int(node.tag[1])
             )
-        text = "\n".join(one.rstrip() for one in lines[slice(*node.map)]).strip("\n")
+        text = "\n".join(source.rstrip() for source in lines[slice(*node.map)]).strip("\n")
         if node.type == "html_block":
             text = _COMMENT.sub("", text).strip()
         items = node.children if kind in ("bullets", "steps") else []
@@ -304,7 +319,7 @@ def _blocks(body: str) -> list[_Block]:
     return [block for block in map(block_of, nodes) if block.text or block.kind == "heading"]
 
 
-def _grouped(units: list[_Block], room: int) -> Iterator[_Block]:
+def _group(units: list[_Block], room: int) -> Iterator[_Block]:
     """Neighbours joined, as far as there is room."""
     group: _Block | None = None
     for unit in units:
@@ -383,34 +398,34 @@ class _Reach:
 
 
 @dataclass(slots=True)
-class _File:
+class _RuleFile:
     page: MarkdownFile
     pieces: list[Fragment]
     reaches: list[_Reach] = field(default_factory=list)
     """Several, where several files include it."""
 
 
-def rules(run: ImportRun, path: Path) -> None:
+def read_rules(run: ImportRun, path: Path) -> None:
     folder = path if path.is_dir() else path.parent
     if is_the_users(folder):
-        files = _Files(run, None, "user", None)
+        files = _RuleFiles(run, None, "user", None)
     else:
         # The files of another checkout go to its project, unless one was named.
         there = run.places.named(str(folder))
         root = there.working_tree if there and there.working_tree else folder
         is_checkout = there and there.workspace and there.workspace.type != "directory"
         is_own = is_checkout and not run.context.caller.project
-        files = _Files(run, str(root) if is_own else None, None, root)
+        files = _RuleFiles(run, str(root) if is_own else None, None, root)
     files.read(rule_files_in(path, run) if path.is_dir() else [path])
     if path.is_dir():
         files.retire_deleted()
 
 
-def auto_memory(run: ImportRun, path: Path) -> None:
+def read_auto_memory(run: ImportRun, path: Path) -> None:
     folder = path if path.is_dir() else path.parent
     project = _project_of(run, folder.parent)
     if project is None and not run.context.caller.project:
-        raise InvalidInput(f"Cannot tell whose {folder} is. Import it with --project.")
+        raise InvalidInput(f"Cannot tell which project {folder} belongs to. Give `project`.")
 
     def adjust(file: Path, _: MarkdownFile, row: Row) -> bool:
         row["project"] = project
@@ -418,10 +433,10 @@ def auto_memory(run: ImportRun, path: Path) -> None:
 
     markdown.read_files(run, path, adjust)
     if (index := folder / "MEMORY.md").is_file() and path in (folder, index):
-        _Files(run, project, None, None, is_index=True).read([index])
+        _RuleFiles(run, project, None, None, is_index=True).read([index])
 
 
-class _Files:
+class _RuleFiles:
     """Rule files that go to one place. Those of a project may include nothing outside `root`."""
 
     def __init__(
@@ -437,7 +452,7 @@ class _Files:
         self._context, placed = run.place(project, scope)
         self._placed: Scope = placed
         self._tree = self._context.working_tree if placed == "project" else None
-        self._files: dict[Path, _File] = {}
+        self._files: dict[Path, _RuleFile] = {}
 
     def read(self, paths: list[Path]) -> None:
         run = self._run
@@ -448,7 +463,7 @@ class _Files:
         self._run.flush()
         context, space = self._context, self._context.space_for_writing(self._placed)
         notes = notes_tagged(context, space, RULE_FILE_TAG)
-        for tag in {tag for one in notes for tag in one.memory.tags if tag.startswith(FILE_TAG)}:
+        for tag in {tag for note in notes for tag in note.memory.tags if tag.startswith(FILE_TAG)}:
             file = expand_home(tag.removeprefix(FILE_TAG))
             file = self._tree / file if self._tree else file
             is_ours = file.is_absolute() and file.is_relative_to(self._root or Path.home())
@@ -462,11 +477,11 @@ class _Files:
             raise InvalidInput(f"{path} is outside the project. Import it by name if you want it.")
         if path not in self._files:
             page = markdown.page_of(run, path)
-            self._files[path] = _File(page, fragments(page.body))
+            self._files[path] = _RuleFile(page, fragments(page.body))
         file = self._files[path]
         if globs := globs_of(file.page):
             base = f"/{reach.folder}" if reach.folder else ""
-            reach = _Reach(reach.folder, tuple(base * (one[0] == "/") + one for one in globs))
+            reach = _Reach(reach.folder, tuple(base * (glob[0] == "/") + glob for glob in globs))
         if reach in file.reaches:
             return
         file.reaches.append(reach)
@@ -478,14 +493,14 @@ class _Files:
             is_first = len(file.reaches) == 1
             if not named:
                 if is_bare and is_first:
-                    raise InvalidInput(f"includes {name}, which is not there.")
+                    raise InvalidInput(f"The file includes {name}, which is not there.")
             elif (
                 named.suffix.lower() not in ("", ".md", ".mdc", ".markdown", ".txt")
                 or named.name[0] == "."
             ):
                 run.left_out["included files that are not prose"] += is_first
             elif depth == INCLUDE_DEPTH:
-                raise InvalidInput(f"includes {name}, past the limit of {INCLUDE_DEPTH} deep.")
+                raise InvalidInput(f"Including {name} passes the limit of {INCLUDE_DEPTH} deep.")
             else:
                 self._open(named, reach, depth + 1)
 
@@ -515,9 +530,9 @@ class _Files:
                 self._is_index and _INDEX_LINE.match(piece.body.removeprefix("- "))
             ):
                 return
-            title, text = _titled(piece, path, file.page)
+            title, text = _title_and_text(piece, path, file.page)
             fields = {**shared, "title": title or None}
-            _, made = run.drafted(ImportedNote(text, fields, self._project, self._scope))
+            _, made = run.make_draft(ImportedNote(text, fields, self._project, self._scope))
             repeats[content := made.memory.content] += 1
             made = made.with_fields(source=run.source(f"{repeats[content]} {content}" + tag))
             drafts.append(made)
@@ -536,7 +551,7 @@ class _Files:
         return "/".join(folder.relative_to(root).parts)
 
 
-def _where(path: Path, file: _File, piece: Fragment) -> Where:
+def _where(path: Path, file: _RuleFile, piece: Fragment) -> Where:
     return str(path), file.page.body_line + piece.line, "line"
 
 
@@ -544,15 +559,15 @@ def _only_includes(piece: Fragment) -> bool:
     return not _INCLUDE.sub("", piece.body).strip("-*+ \n")
 
 
-def _titled(piece: Fragment, path: Path, page: MarkdownFile) -> tuple[str, str]:
+def _title_and_text(piece: Fragment, path: Path, page: MarkdownFile) -> tuple[str, str]:
     """A title from the piece's headings, and its text. No heading is cut off to fit."""
     # A file's name in its own heading would bring its rules again whenever it is read.
     names = "|".join(map(re.escape, (path.name, *NAMES)))
     own_name = re.compile(
         rf"(?i)(?:^|[\s(])[`*]{{0,3}}(?:\S{{0,80}}/)?(?:{names})[`*)]*(?:\s*[-–—:|](?=\s))?"
     )
-    headings = [own_name.sub("", one).strip() for one in piece.headings]
-    headings = [one for one in headings if one]
+    headings = [own_name.sub("", heading).strip() for heading in piece.headings]
+    headings = [heading for heading in headings if heading]
     if not headings:
         return (page.text("description") or "")[: limits.LABEL_CHARACTERS], piece.text
     overflow: list[str] = []
@@ -562,8 +577,12 @@ def _titled(piece: Fragment, path: Path, page: MarkdownFile) -> tuple[str, str]:
 
 
 def _project_of(run: ImportRun, folder: Path) -> str | None:
-    """The folder's name is a path that cannot be decoded, so known paths are encoded instead."""
-    known = [one.path for project in run.context.engine.projects.all() for one in project.checkouts]
+    """The project of a Claude Code folder. Its name cannot be decoded, so paths are encoded."""
+    known = [
+        checkout.path
+        for project in run.context.engine.projects.all()
+        for checkout in project.checkouts
+    ]
     for path in (str(run.places.default.working_tree), *known):
         if re.sub(r"[^A-Za-z0-9]", "-", path) == folder.name:
             return path

@@ -72,7 +72,7 @@ _LARGEST_CLASS = 6
 
 def rule_files_in(folder: Path, run: ImportRun | None = None) -> list[Path]:
     if folder in _user_folders():
-        entries = {one.name.lower(): one for one in folder.iterdir()}
+        entries = {entry.name.lower(): entry for entry in folder.iterdir()}
         places = [entries.get(name, folder / name) for name in (*NAMES, *_IN_A_USER_FOLDER)]
     elif is_the_users(folder) or any(folder.match(place) for place in _IN_A_PROJECT):
         places = [folder]
@@ -92,7 +92,7 @@ def rule_files_in(folder: Path, run: ImportRun | None = None) -> list[Path]:
 
 
 def is_the_users(folder: Path) -> bool:
-    """Not all that is below a client's folder: agents keep worktrees and plugins there."""
+    """Whether it holds the user's own rules. Clients keep worktrees and plugins nearby too."""
     for own in _user_folders():
         if folder.is_relative_to(own):
             inside = folder.relative_to(own).parts
@@ -117,11 +117,15 @@ def globs_of(page: MarkdownFile) -> list[str]:
     if any((page.text(key) or "").strip("\"'").lower() == on for key, on in _ALWAYS.items()):
         return []
     globs = (glob for key in _GLOB_FIELDS for glob in page.names(key) if glob[0] != "!")
-    spelt = (one.replace("?", "*") for glob in globs for one in _spelt(glob, _MOST_CHOICES))
-    return [one for one in dict.fromkeys(spelt) if one.strip("*/.")]
+    expanded = (
+        choice.replace("?", "*")
+        for glob in globs
+        for choice in _expand_choices(glob, _MOST_CHOICES)
+    )
+    return [glob for glob in dict.fromkeys(expanded) if glob.strip("*/.")]
 
 
-def _spelt(glob: str, choices: int) -> Iterator[str]:
+def _expand_choices(glob: str, choices: int) -> Iterator[str]:
     """`*.{ts,tsx}` as `*.ts` and `*.tsx`, and `*.[ch]` as `*.c` and `*.h`."""
     if not (choice := _CHOICE.search(glob)):
         yield glob
@@ -136,7 +140,7 @@ def _spelt(glob: str, choices: int) -> Iterator[str]:
         yield re.sub(r"[{\[(].*[}\])]", "*", glob)
         return
     for option in options[: limits.TRIGGERS if choices == _MOST_CHOICES else _LARGEST_CLASS * 2]:
-        yield from _spelt(
+        yield from _expand_choices(
             glob[: choice.start()] + option.strip() + glob[choice.end() :], choices - 1
         )
 
@@ -151,11 +155,11 @@ def _places_in_project(root: Path, run: ImportRun | None) -> Iterator[Path]:
 
     for folder, entries in markdown.folders_under(root, run, is_ignored):
         yield from (folder / name for name in entries if name.lower() in names)
-        yield from (folder / one for one in _IN_A_PROJECT if one.partition("/")[0] in entries)
+        yield from (folder / place for place in _IN_A_PROJECT if place.partition("/")[0] in entries)
     for glob in _setting(root / "opencode.json", run, "instructions"):
         if not re.match(r"[/~]|\w+:|.*\.\.|$", glob):
             files = root.glob(re.sub(r"(?<=[^/])\*\*+|\*\*+(?=[^/])", "*", glob))
-            yield from sorted(one for one in files if not is_ignored(one.parent))
+            yield from sorted(file for file in files if not is_ignored(file.parent))
 
 
 def _gemini_names(root: Path, run: ImportRun | None) -> list[str]:

@@ -29,7 +29,7 @@ from byheart.importers.fields import (
     text_of,
     texts_of,
 )
-from byheart.importers.input import Row, documents, encoded, is_database, members
+from byheart.importers.input import Row, documents, encode_utf8, is_database, members
 from byheart.importers.pipeline import ImportRun
 
 _ISSUE_PARTS = (
@@ -42,26 +42,26 @@ T = TypeVar("T", Issue, Task)
 
 def read_aivectormemory(run: ImportRun, path: Path) -> None:
     if not is_database(path):
-        run.each(documents(run, path), partial(_memory, run))
+        run.each(documents(run, path), partial(_import_memory, run))
         return
     with run.database(path, "session_state") as rows:
         for table in ("memories", "user_memories", "memories_archive"):
-            run.each(rows(table), partial(_memory, run))
-        run.each(rows("memory_relations"), partial(_relation, run))
-        run.each(rows("session_state"), partial(_status, run))
+            run.each(rows(table), partial(_import_memory, run))
+        run.each(rows("memory_relations"), partial(_import_relation, run))
+        run.each(rows("session_state"), partial(_import_status, run))
         for table in ("issues", "issues_archive"):
-            run.each(rows(table), partial(_issue, run))
+            run.each(rows(table), partial(_import_issue, run))
         for table in ("tasks", "tasks_archive"):
-            run.each(rows(table, "ORDER BY parent_id != 0, rowid"), partial(_task, run, {}))
+            run.each(rows(table, "ORDER BY parent_id != 0, rowid"), partial(_import_task, run, {}))
 
 
-def _memory(run: ImportRun, row: Row) -> None:
+def _import_memory(run: ImportRun, row: Row) -> None:
     if "scope" not in row or row.get("project_dir") == "@user@":
         row["scope"] = "user"
     run.add_row(row, row.get("id"))
 
 
-def _relation(run: ImportRun, row: Row) -> None:
+def _import_relation(run: ImportRun, row: Row) -> None:
     """Its `supersedes` is a guess, so it only links."""
     run.relate(row["memory_id"], row["related_id"])
 
@@ -70,7 +70,7 @@ def _project(row: Row) -> str:
     return text_of(row.get("project_dir"), "project_dir")
 
 
-def _status(run: ImportRun, row: Row) -> None:
+def _import_status(run: ImportRun, row: Row) -> None:
     fields: dict[str, Any] = {"is_blocked": bool(row.get("is_blocked"))}
     for name in ("block_reason", "current_task", "next_step"):
         fields[name] = text_of(row.get(name), name)
@@ -80,7 +80,7 @@ def _status(run: ImportRun, row: Row) -> None:
         pipeline.add_status(run, _project(row), fields)
 
 
-def _issue(run: ImportRun, row: Row) -> None:
+def _import_issue(run: ImportRun, row: Row) -> None:
     parts = [text_of(row.get("content"), "content")]
     for name in _ISSUE_PARTS:
         if (text := text_of(row.get(name), name)) not in ("", "[]"):
@@ -90,9 +90,9 @@ def _issue(run: ImportRun, row: Row) -> None:
     pipeline.add_item(run, _project(row), f"{number} {row.get('created_at')}", issue)
 
 
-def _task(run: ImportRun, records: dict[object, str], row: Row) -> None:
+def _import_task(run: ImportRun, records: dict[object, str], row: Row) -> None:
     project, id = _project(row), row.get("original_task_id") or row["id"]
-    parent = pipeline.under(run, project, records.get(row.get("parent_id")))
+    parent = pipeline.parent_fields(run, project, records.get(row.get("parent_id")))
     task = _item(Task, row, run.now, number=0, sort_order=row.get("sort_order") or 0, **parent)
     records[id] = pipeline.add_item(run, project, f"{id} {row.get('created_at')}", task)
 
@@ -107,7 +107,7 @@ def _item(model: type[T], row: Row, now: datetime, **fields: Any) -> T:
         return model(**{"updated_at": fields.get("archived_at", created), **fields})
     except ValidationError as error:
         problem = error.errors()[0]
-        raise InvalidInput(f"{problem['loc'][0]}: {problem['msg']}.") from None
+        raise InvalidInput(f"`{problem['loc'][0]}` is not valid. {problem['msg']}.") from None
 
 
 _DELETED = "deleted records"
@@ -115,7 +115,7 @@ _SIMILARITY_ONLY = ("related", "has_entity", "shares_entity", None)
 _SUMMARY_PARTS = ("investigated", "learned", "completed", "next_steps", "notes")
 
 
-def mcp_memory_service(run: ImportRun, path: Path) -> None:
+def read_mcp_memory_service(run: ImportRun, path: Path) -> None:
     def take(row: Row) -> None:
         if row.get("deleted_at"):
             run.left_out[_DELETED] += 1
@@ -138,7 +138,7 @@ def mcp_memory_service(run: ImportRun, path: Path) -> None:
         run.each(rows("memory_graph"), relate)
 
 
-def mem0(run: ImportRun, path: Path) -> None:
+def read_mem0(run: ImportRun, path: Path) -> None:
     def take(row: Row) -> None:
         whose = [
             f"{name}:{row[f'{name}_id']}" for name in ("user", "agent") if row.get(f"{name}_id")
@@ -162,7 +162,7 @@ def mem0(run: ImportRun, path: Path) -> None:
         run.each(rows("history", last), take_last_change)
 
 
-def claude_mem(run: ImportRun, path: Path) -> None:
+def read_claude_mem(run: ImportRun, path: Path) -> None:
     def take(kind: str, row: Row, parts: list[object], **more: object) -> None:
         content = "\n".join(str(part) for part in parts if part) or more["title"]
         project = row.get("merged_into_project") or row.get("project")
@@ -195,9 +195,9 @@ def claude_mem(run: ImportRun, path: Path) -> None:
         run.each(rows("session_summaries"), summary)
 
 
-def aimem(run: ImportRun, path: Path) -> None:
+def read_aimem(run: ImportRun, path: Path) -> None:
     file = AimemFile(path)
-    projects = {one.id: one.canonical_path or one.name for one in file.projects()}
+    projects = {project.id: project.canonical_path or project.name for project in file.projects()}
     homes: dict[str, str | None] = {}
 
     def take_session(old: AimemSession) -> None:
@@ -224,7 +224,7 @@ def _session(run: ImportRun, old: AimemSession) -> Session:
     return Session.model_validate({**fields, **times, "type": kind})
 
 
-def jsonl(run: ImportRun, path: Path) -> None:
+def read_jsonl(run: ImportRun, path: Path) -> None:
     """Ids are not used: the `1` of one file is not that of another."""
     for row in documents(run, path):
         if "byheart_export" in row:
@@ -232,17 +232,17 @@ def jsonl(run: ImportRun, path: Path) -> None:
         run.each([row], run.add_row)
 
 
-def shodh(run: ImportRun, path: Path) -> None:
+def read_shodh(run: ImportRun, path: Path) -> None:
     if path.is_dir():
         raise InvalidInput(
             "Only shodh-memory can read its own store. Save the answer of its "
             "`POST /api/export/mif` to a file, and import that."
         )
     extras = members(run, path, "vendor_extensions.shodh-memory.memory_metadata")
-    weights = {id: one.get("importance") for id, one in extras if isinstance(one, dict)}
+    weights = {id: extra.get("importance") for id, extra in extras if isinstance(extra, dict)}
 
     def take(row: Row) -> None:
-        id = _unprefixed(row.get("id"))
+        id = _shodh_id(row.get("id"))
         if json_object(row.get("metadata")).get("forgotten") in (True, "true"):
             run.left_out["deleted records"] += 1
             return
@@ -252,12 +252,12 @@ def shodh(run: ImportRun, path: Path) -> None:
             note.fields["form"] = "episode"
         run.add(note, id)
         for other in texts_of(row.get("related_memory_ids")) + texts_of(row.get("parent_id")):
-            run.relate(id, _unprefixed(other))
+            run.relate(id, _shodh_id(other))
 
     run.each(documents(run, path), take)
 
 
-def tapedeck(run: ImportRun, path: Path) -> None:
+def read_tapedeck(run: ImportRun, path: Path) -> None:
     def take(row: Row) -> None:
         plain = {name.lower().replace("_", ""): value for name, value in row.items()}
         id = plain.get("id")
@@ -272,7 +272,7 @@ def tapedeck(run: ImportRun, path: Path) -> None:
     run.each(documents(run, path), take)
 
 
-def server_memory(run: ImportRun, path: Path) -> None:
+def read_server_memory(run: ImportRun, path: Path) -> None:
     """A note for each observation and relation, which is linked to its two entities."""
     firsts: dict[str, str] = {}
     relations: list[tuple[str, str]] = []
@@ -284,7 +284,7 @@ def server_memory(run: ImportRun, path: Path) -> None:
         def field(name: str) -> str:
             if text := text_of(row.get(name), name):
                 return text
-            raise InvalidInput(f"{name}: is missing.")
+            raise InvalidInput(f"`{name}` is missing.")
 
         if (shape := field("type").strip().lower()) == "entity":
             name, kind = field("name"), text_of(row.get("entityType"), "entityType")
@@ -296,7 +296,7 @@ def server_memory(run: ImportRun, path: Path) -> None:
             add(sentence := f"{one} {field('relationType').replace('_', ' ')} {other}", one, other)
             relations.extend([(sentence, one), (sentence, other)])
         else:
-            raise InvalidInput("type: is neither `entity` nor `relation`.")
+            raise InvalidInput("`type` must be `entity` or `relation`.")
 
     run.each(documents(run, path), take)
     for sentence, name in relations:
@@ -304,7 +304,7 @@ def server_memory(run: ImportRun, path: Path) -> None:
             run.relate(sentence, firsts[name])
 
 
-def _unprefixed(id: object) -> str:
+def _shodh_id(id: object) -> str:
     return text_of(id, "id").removeprefix("mem_")
 
 
@@ -324,10 +324,11 @@ def read_csv(run: ImportRun, path: Path) -> None:
         raise InvalidInput(f"{path} has two columns called {twice[0]!r}. Rename one.")
 
     def take(cells: list[str]) -> None:
-        encoded("".join(cells))
+        encode_utf8("".join(cells))
         if any(cells[len(header) :]):
             raise InvalidInput(
-                f"has more cells than the header. Put quotes around text that holds {separator!r}."
+                "The row has more cells than the header. "
+                f"Put quotes around text that holds {separator!r}."
             )
         run.add_row(dict(zip(header, cells, strict=False)))
 
@@ -368,7 +369,7 @@ def _rows(
             cells = next(reader, None)
         except csv.Error as error:
             last = above + reader.line_num
-            run.skip(f"is not CSV up to line {last}: {error}. Check its quotes.", where)
+            run.skip(f"The file is not CSV up to line {last}: {error}. Check its quotes.", where)
             continue
         if cells is None:
             return
