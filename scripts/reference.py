@@ -14,8 +14,14 @@ from byheart.cli.options import TABLE
 from byheart.operations.arguments import plain_schema
 from byheart.operations.registry import TOOLSETS, Command, Operation
 from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
-from byheart.settings import Settings, aimem
-from byheart.settings.fields import format_value
+from byheart.settings import aimem
+from byheart.settings.fields import (
+    ConsolidationSettings,
+    DetectionSettings,
+    MainSettings,
+    SessionSettings,
+    format_value,
+)
 
 DOCS = Path(__file__).resolve().parents[1] / "docs/reference"
 MARK = "<!-- Below this line, `python scripts/reference.py` writes the page. -->"
@@ -28,6 +34,12 @@ _MARKS = {
     "slow": "slow",
 }
 _BOUNDS = {"minimum": "from", "exclusiveMinimum": "above", "maximum": "up to"}
+_SETTING_GROUPS: dict[str, type[BaseModel]] = {
+    "Main settings": MainSettings,
+    "Consolidation": ConsolidationSettings,
+    "Sessions": SessionSettings,
+    "Project detection": DetectionSettings,
+}
 _COMMON_OPTIONS = {
     "project": ("--project FOLDER|NAME", "Another project than that of this folder"),
     "limit": ("-n --limit", "How many to list"),
@@ -160,19 +172,19 @@ def _command(command: Any, parent: click.Context) -> Iterator[str]:
 
 def _tools() -> Iterator[str]:
     core = tools_in("core")
-    members = {name: [one for one in tools_in(name) if one not in core] for name in TOOLSETS}
+    members = {name: [each for each in tools_in(name) if each not in core] for name in TOOLSETS}
     members["core"] = core
     operations = list(all_operations().values())
     groups = {f"`{name}`": tools for name, tools in members.items()}
-    groups["Not MCP tools"] = [one for one in operations if one.toolset is None]
-    links = {name: [f"[{one.name}](#{one.name})" for one in own] for name, own in groups.items()}
+    groups["Not MCP tools"] = [each for each in operations if each.toolset is None]
+    links = {name: [f"[{each.name}](#{each.name})" for each in own] for name, own in groups.items()}
     yield "## Toolsets"
     yield _table(
         ["Toolset", "Operations"], ([n, ", ".join(own)] for n, own in links.items() if own)
     )
     shapes: dict[str, type[BaseModel]] = {}
     yield "## Operations"
-    for operation in sorted(operations, key=lambda one: one.name):
+    for operation in sorted(operations, key=lambda each: each.name):
         toolsets = [f"`{name}`" for name, tools in members.items() if operation in tools]
         yield from _operation(operation, toolsets, shapes)
     yield "## Objects in results"
@@ -233,19 +245,19 @@ def _type(field: Schema) -> str:
 
 def _models(hint: Any) -> list[type[BaseModel]]:
     if inner := get_args(hint):
-        return [model for one in inner for model in _models(one)]
+        return [model for each in inner for model in _models(each)]
     return [hint] if isinstance(hint, type) and issubclass(hint, BaseModel) else []
 
 
 def _fields(model: type[BaseModel], shapes: dict[str, type[BaseModel]]) -> str:
     """Adds the objects that the fields hold to `shapes`."""
     model.model_rebuild()
-    hints = {name: one.annotation for name, one in model.model_fields.items() if not one.exclude}
-    hints |= {name: one.return_type for name, one in model.model_computed_fields.items()}
+    hints = {name: each.annotation for name, each in model.model_fields.items() if not each.exclude}
+    hints |= {name: each.return_type for name, each in model.model_computed_fields.items()}
     hints.pop("notices", None)
     named = []
     for name, hint in hints.items():
-        inner = [_named(one, shapes) for one in _models(hint)]
+        inner = [_named(each, shapes) for each in _models(hint)]
         named.append(f"`{name}`" + (f" ({' or '.join(inner)})" if inner else ""))
     return ", ".join(named)
 
@@ -266,25 +278,34 @@ def _settings() -> Iterator[str]:
         others.setdefault(setting, []).append(f"`{name}`†")
     for key, setting in (dict.fromkeys(aimem.STORE_KEYS, "store") | aimem.KEYS).items():
         others.setdefault(setting, []).append(f"`{key}`‡")
-    rows = []
-    for name, field in Settings.model_fields.items():
-        default = (
-            "" if field.is_required() or field.default_factory else format_value(field.default)
-        )
-        choices = [f"`{one}`" for one in get_args(field.annotation) if isinstance(one, str)]
-        meaning = (
-            f"{field.description} One of {', '.join(choices)}." if choices else field.description
-        )
-        shown = default and f"`{default}`"
-        rows.append([f"`{name}`", shown, meaning or "", ", ".join(others.get(name, []))])
     yield "## Every setting"
     yield "† Only in an env file. ‡ A key of AIMem's YAML, given with `--config`."
-    yield _table(["Setting", "Default", "Meaning", "Also read from"], rows)
+    for heading, group in _SETTING_GROUPS.items():
+        yield f"### {heading}"
+        yield str(group.__doc__)
+        yield _table(
+            ["Setting", "Default", "Meaning", "Also read from"], _setting_rows(group, others)
+        )
     yield "## AIMem keys without effect"
     reasons = aimem.WITHOUT_EFFECT.items()
     yield _table(
         ["Key", "Why"], ([", ".join(f"`{k}`" for k in keys), why] for keys, why in reasons)
     )
+
+
+def _setting_rows(group: type[BaseModel], others: dict[str, list[str]]) -> list[list[str]]:
+    rows = []
+    for name, field in group.model_fields.items():
+        default = (
+            "" if field.is_required() or field.default_factory else format_value(field.default)
+        )
+        choices = [f"`{each}`" for each in get_args(field.annotation) if isinstance(each, str)]
+        meaning = (
+            f"{field.description} One of {', '.join(choices)}." if choices else field.description
+        )
+        shown = default and f"`{default}`"
+        rows.append([f"`{name}`", shown, meaning or "", ", ".join(others.get(name, []))])
+    return rows
 
 
 def _table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:

@@ -2,7 +2,11 @@
 
 
 class ByheartError(Exception):
-    """Shown to users as it is, without a traceback."""
+    """A failure that is shown to users without a traceback.
+
+    Its message names arguments and operations in backticks, as `top_k`, `scope=user` or
+    `track(action=list)`, and the command line rewords them as its own options and commands.
+    """
 
 
 class InvalidInput(ByheartError, ValueError):
@@ -35,7 +39,7 @@ class StoreUnreachable(StoreError):
 
 
 class IndexBehind(StoreError):
-    """The index in a database needs longer to catch up than a call may wait. It goes on behind."""
+    """The index in a database needs longer to catch up than a call may wait. It continues."""
 
 
 class Conflict(StoreError):

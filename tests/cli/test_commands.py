@@ -24,7 +24,7 @@ def test_a_note_is_saved_found_listed_shown_pinned_and_erased():
     assert cli_json("list", "--pinned")["total"] == 0
     assert cli("forget", id).stdout.startswith("deleted 1")
     assert "Not found" in cli("forget", id, status=1).stdout
-    assert "there is no memory" in cli("show", id, status=1).stderr
+    assert "There is no memory" in cli("show", id, status=1).stderr
 
 
 def test_a_list_is_paged_newest_first(memory):
@@ -76,7 +76,11 @@ def test_doctor_passes_on_a_sound_installation_and_leaves_no_note():
 
 @pytest.mark.parametrize(
     ("config", "message"),
-    [("threads = 0", "Setting `threads`"), ("treads = 1", "Setting `treads`"), ("[", "TOML")],
+    [
+        ("threads = 0", "setting `threads` is too small"),
+        ("treads = 1", "no setting `treads`"),
+        ("[", "TOML"),
+    ],
 )
 def test_a_bad_setting_is_named_with_its_file(home, config, message):
     home.mkdir()

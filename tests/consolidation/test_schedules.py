@@ -47,7 +47,7 @@ def test_schedules_follow_the_local_calendar(horizon, schedule, after, expected)
 )
 def test_a_bad_schedule_is_refused_with_an_example(monkeypatch, name, text):
     monkeypatch.setenv(f"BYHEART_SCHEDULE_{name.upper()}", text)
-    with pytest.raises(InvalidInput, match=f"schedule_{name}.*should be like"):
+    with pytest.raises(InvalidInput, match=f"schedule_{name}.*must be like"):
         byheart.open()
 
 

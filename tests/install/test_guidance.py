@@ -38,7 +38,7 @@ def test_a_client_without_hooks_gets_the_briefing_and_the_rules(connect):
     assert prompt("briefing") == prompt("briefing", project="shop") == briefing
     assert prompt("remember", what="use {tabs}").endswith("\nuse {tabs}")
     assert "`type`" in prompt("wrap_up")
-    assert prompt("recall")["message"] == "topic: is required."
+    assert prompt("recall")["message"] == "`topic` is required."
 
 
 def test_the_guidance_names_only_what_exists():

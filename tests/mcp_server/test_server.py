@@ -48,7 +48,7 @@ def test_arguments_arrive_in_other_shapes_and_schemas_are_plain(connect):
     tags = [hit["tags"] for hit in cli_json("list")["memories"]]
     assert tags == [["dbt"], [], ["db", "ci"], ["db", "ci"], ["db", "ci"]]
     assert client.call("recall", tags="db", limit="5").count("shape") == 3
-    assert client.refusal("recall", query="shape", limit=-1).startswith("top_k: should be greater")
+    assert client.refusal("recall", query="shape", limit=-1).startswith("`top_k` is too small")
     assert "no operation" in client.refusal("no_such_tool")
 
     def check(schema):

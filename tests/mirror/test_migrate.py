@@ -52,9 +52,11 @@ def test_a_round_trip_through_every_store_ends_in_the_same_export(lived_in, new_
 
 @pytest.mark.databases
 def test_it_resumes_after_an_outage_and_never_shows_the_password(lived_in, database, monkeypatch):
-    url, verify = with_option(database.new_database(), "timeout=30"), migration._Mover._verify
+    url, verify = with_option(database.new_database(), "timeout=30"), migration._Migrator._verify
     with monkeypatch.context() as patch:
-        patch.setattr(migration._Mover, "_verify", lambda *given: (verify(*given), database.kill()))
+        patch.setattr(
+            migration._Migrator, "_verify", lambda *given: (verify(*given), database.kill())
+        )
         stopped = cli("migrate", lived_in, url, status=1).output
     assert "run this again" in stopped
     database.start()

@@ -138,7 +138,7 @@ def test_a_setting_that_selects_a_store_gives_its_url(given, name, text, url):
         ("a.yaml", "- memory", "should hold keys"),
         ("a.yaml", "database: oracle", "sqlite or redis"),
         ("a.yaml", "[" * 1000, "as YAML"),
-        ("a.toml", "chunk = 1", "`chunk`: there is no such setting.*a.toml"),
+        ("a.toml", "chunk = 1", "no setting `chunk`.*a.toml"),
         ("a.toml", "chunk_size: 1", "TOML"),
         ("a.toml", "#" * 1_000_001, "limit of 1 MB"),
         (".env", "A=1".encode("utf-16"), "as UTF-8"),

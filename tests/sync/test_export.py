@@ -45,7 +45,7 @@ def test_importing_twice_with_one_bad_line_keeps_all_the_rest_once(machine, file
     done, again = (new.call("import_from", source="byheart", path=file) for _ in range(2))
     assert [(one.added, one.unchanged) for one in (tried, done, again)] == [(2, 0), (2, 0), (0, 2)]
     assert tried.skipped == done.skipped == again.skipped
-    assert f"Skipped {file}, line 3: Invalid JSON" in done.text()
+    assert f"Skipped {file}, line 3: The line is not valid JSON" in done.text()
     assert new.records() == old.records()
     hit = new.memory.recall("nightly")[0]
     assert (hit.id, list(hit.tags), hit.created_at.year) == (ids[0], ["db", "ci"], 2024)
@@ -119,21 +119,21 @@ def test_each_unfit_line_is_skipped_with_its_reason(machine, lines, file):
     header, project, note, _, end = lines
     bodies = [
         ({"content": "x " * 500_001}, "limit of 1 MB"),
-        ({"content": " "}, "content: is empty"),
-        ({"content": 5}, "body.content"),
+        ({"content": " "}, "is empty"),
+        ({"content": 5}, "`content` must be text"),
         ({"tags": list(map(str, range(101)))}, "limit of 100"),
-        ({"created_at": "2026-03-02T12:00:00"}, "created_at: needs a time zone"),
-        ({"created_at": "yesterday"}, "body.created_at"),
-        ({"rivals": "none"}, "body."),
+        ({"created_at": "2026-03-02T12:00:00"}, "`created_at` needs a time zone"),
+        ({"created_at": "yesterday"}, "`created_at` must be"),
+        ({"rivals": "none"}, "The body is not valid"),
         ({"deep": nested(70)}, "nested past the limit of 64"),
     ]
     cases = [({"body": note["body"] | fields}, reason) for fields, reason in bodies] + [
-        ({"id": "../m"}, "id: "),
+        ({"id": "../m"}, "`id` is not"),
         ({"id": project["id"]}, "another kind"),
-        ({"space": "user:other"}, "space: "),
-        ({"space": "p_000000000000"}, "no earlier line describes the project"),
+        ({"space": "user:other"}, "`space` is neither"),
+        ({"space": "p_000000000000"}, "No earlier line describes the project"),
         ({"id": "encoding:x", "kind": "encoding"}, "stays on its machine"),
-        ({"lineage": "a|b"}, "lineage: "),
+        ({"lineage": "a|b"}, "`lineage` is not"),
     ]
     write(file, [header, project, *(note | change for change, _ in cases), note, end])
     told = machine("target").call("import_from", source="byheart", path=file)
@@ -155,7 +155,7 @@ def test_bytes_that_are_not_utf8_cost_only_their_line(machine, lines, file):
     told = machine("target").call("import_from", source="byheart", path=file)
     assert (told.added, [(one.line, one.reason) for one in told.skipped]) == (
         1,
-        [(4, "is not UTF-8")],
+        [(4, "The line is not UTF-8.")],
     )
 
 

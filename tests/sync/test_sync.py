@@ -61,7 +61,7 @@ def test_rival_edits_are_both_shown_until_one_is_chosen(machine):
     for text in (a.call("recall", query="jobs").text(), b.call("conflicts").text()):
         assert "Celery" in text and "Dramatiq" in text
     [conflict] = a.call("conflicts").conflicts
-    with pytest.raises(InvalidInput, match="no rival 2"):
+    with pytest.raises(InvalidInput, match="no version 2"):
         a.call("resolve_conflict", id=id, take=2)
     a.call("resolve_conflict", id=id, take=1)
     settle(a, b)

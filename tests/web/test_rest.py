@@ -31,8 +31,8 @@ def test_each_failure_has_its_status_and_names_the_cause(site):
     client = site.sign_in()
     zone = {"X-Time-Zone": "/etc/localtime"}
     for response, status, code, told in [
-        (client.ask("remember"), 400, "invalid_input", "content: is required"),
-        (client.ask("recall", **{"é": 1}), 400, "invalid_input", "no such argument"),
+        (client.ask("remember"), 400, "invalid_input", "`content` is required"),
+        (client.ask("recall", **{"é": 1}), 400, "invalid_input", "no argument"),
         (client.post("/api/v1/recall", content=b'{"\\ud800":1}'), 400, "invalid_input", "surrog"),
         (client.ask("show", id="m_absent"), 404, "not_found", "no memory"),
         (client.ask("recall", query="x", project="some/folder"), 403, "not_allowed", "a folder"),

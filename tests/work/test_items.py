@@ -135,7 +135,7 @@ def test_secrets_are_masked_and_deleted_text_is_gone(memory, home):
         ("task", {"action": "batch_create", "feature_id": "f", "tasks": ["x", ""]}, "tasks.1"),
         ("task", {"action": "batch_create", "feature_id": "f", "tasks": ["x"] * 1001}, "1,000"),
         ("status", {"state": {"pending": ["x"] * 101}}, "limit of 100"),
-        ("status", {"state": {"mood": "good"}}, "no such argument"),
+        ("status", {"state": {"mood": "good"}}, "no argument 'mood'"),
         ("auto_save", {"preferences": ["x"] * 101}, "limit of 100"),
     ],
 )

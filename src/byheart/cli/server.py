@@ -222,7 +222,7 @@ def create(
 def list_tokens(as_json: bool) -> None:
     """List the tokens and their limits."""
     with _open_tokens() as (context, tokens):
-        rows = [_row(context, one) for one in tokens.all()]
+        rows = [_row(context, token) for token in tokens.all()]
     show({"tokens": rows} if as_json else "\n".join(map(_line, rows)) or "No tokens.")
 
 
@@ -256,7 +256,7 @@ def _row(context: "Context", token: "Token") -> dict[str, Any]:
 
 
 def _line(row: dict[str, Any]) -> str:
-    names = [one["name"] or f"{one['id']} (gone)" for one in row["projects"] or ()]
+    names = [project["name"] or f"{project['id']} (gone)" for project in row["projects"] or ()]
     right = "read and write" if row["may_write"] else "read only"
     parts = [row["name"], f"owner {row['owner']}", right, ", ".join(names) or "every project"]
     return "  ".join([*parts, row["created_at"][:10]])

@@ -97,7 +97,7 @@ def install(
     def make_plans() -> list[InstallPlan]:
         plan = InstallPlan(root)
         plan.install(clients, toolsets, lang or settings.language)
-        plan.notes += launcher.remarks() if plan.done else []
+        plan.notes += launcher.list_warnings() if plan.done else []
         if any(client.user.hooks for client in plan.done):
             plan.notes.append(CAPTURED)
         return [plan]
@@ -159,7 +159,9 @@ def regenerate(
     if project or (project is None and detect(Path.cwd())):
         plans.append(InstallPlan(_project_root()))
     for plan in plans:
-        clients = [each for each in plan.set_up() if not names or each in clients_named(names)]
+        clients = [
+            each for each in plan.configured_clients() if not names or each in clients_named(names)
+        ]
         plan.install(clients, _parse_toolsets(tools), language, keep_launcher=True)
     if not any(plan.done or plan.problems for plan in plans):
         raise ByheartError("No such client is set up here. Run `byheart install`.")

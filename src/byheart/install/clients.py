@@ -241,7 +241,7 @@ CLIENTS = {client.name: client for client in _ALL}
 
 def clients_named(names: tuple[str, ...]) -> list[AgentClient]:
     """Takes `claude-code cursor`, `claude-code,cursor` and `"Claude Code"` alike."""
-    spellings = {_plain(word): one for one in _ALL for word in (one.name, one.title)}
+    spellings = {_plain(word): client for client in _ALL for word in (client.name, client.title)}
     words = [word for name in names for word in name.split(",") if word.strip()]
     if unknown := [word for word in words if _plain(word) not in spellings]:
         raise InvalidInput(f"There is no client {unknown[0]!r:.80}. Use {', '.join(CLIENTS)}.")

@@ -13,6 +13,8 @@ from byheart.errors import InvalidInput
 
 
 class ConfigFile:
+    """A file that is edited in memory, and saved with its byte order mark and line endings."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         if path.is_symlink() and not path.exists():
@@ -81,6 +83,8 @@ def setup_folder() -> Path:
 
 
 class InstallState(BaseModel):
+    """What `byheart uninstall` needs to know of earlier installs."""
+
     projects: set[Path] = set()
     found_empty: dict[str, str] = {}
     """Uninstalling removes what it empties, except these folders, files and JSON containers."""

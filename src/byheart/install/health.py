@@ -18,7 +18,7 @@ from byheart.errors import ByheartError
 from byheart.install import launcher
 from byheart.install.clients import CLIENTS, AgentClient
 from byheart.install.parts import HookEntries, ServerEntry
-from byheart.install.plan import InstallPlan, UnusableConfig, parts_of, reporting
+from byheart.install.plan import InstallPlan, UnusableConfig, explain_config_errors, parts_of
 from byheart.projects import detect
 from byheart.settings import settings_under
 from byheart.stores.addresses import describe_location
@@ -32,8 +32,8 @@ _PLACEHOLDER = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}|\$(\w+)|\{env:(\w
 
 
 def examine_clients() -> Findings:
-    """Covers entries that were written by hand too."""
-    with reporting(launcher.path()):
+    """Check every client that is set up, by `byheart install` or by hand."""
+    with explain_config_errors(launcher.path()):
         launcher.launcher_variables()
     workspace = detect(Path.cwd())
     plans = [InstallPlan(None), *([InstallPlan(workspace.root)] if workspace else [])]
@@ -48,7 +48,7 @@ def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
     for plan in plans:
         for part in parts_of(client, plan.project):
             try:
-                if isinstance(part, ServerEntry) and (words := plan.read(part, part.words)):
+                if isinstance(part, ServerEntry) and (words := plan.read(part, part.command_line)):
                     entry = plan.read(part, part.found)
                     servers.append((words, entry or {}))
                 elif isinstance(part, HookEntries):
@@ -62,7 +62,7 @@ def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
     commands = [words for words, _ in servers[-1:]] + [_split(hook) for hook in sorted(hooks)]
     if not commands:
         return
-    if missing := next(filter(None, map(_missing, commands)), None):
+    if missing := next(filter(None, map(_describe_missing_program, commands)), None):
         yield "problem", f"{client.title}: {missing}"
         return
 
@@ -74,16 +74,16 @@ def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
         if len(by_hooks | by_server) > 1:
             yield (
                 "problem",
-                f"{client.title}: its hooks use {_listed(by_hooks)}, but its MCP entry uses "
-                f"{_listed(by_server)}. Take BYHEART_HOME and BYHEART_STORE out of both, and set "
-                "`store` in config.toml.",
+                f"{client.title}: its hooks use {_describe_stores(by_hooks)}, but its MCP entry "
+                f"uses {_describe_stores(by_server)}. Take BYHEART_HOME and BYHEART_STORE out of "
+                "both, and set `store` in config.toml.",
             )
             return
         reached |= by_hooks | by_server
     if reached != {here := settings_under(shell).store}:
         yield (
             "warning",
-            f"{client.title} may use {_listed(reached - {here})}, but this shell uses "
+            f"{client.title} may use {_describe_stores(reached - {here})}, but this shell uses "
             f"{describe_location(here)}. Set `store` in config.toml, or correct {launcher.path()}.",
         )
     else:
@@ -91,8 +91,8 @@ def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
         yield "ok", f"{client.title}: {' and '.join(has)}, on {describe_location(here)}"
 
 
-def _missing(words: list[str]) -> str | None:
-    if _launched(words):
+def _describe_missing_program(words: list[str]) -> str | None:
+    if _uses_launcher(words):
         if launcher.program() or (not launcher.path().exists() and shutil.which("byheart")):
             return None
         return "the byheart that it was set up with is gone. Run `byheart install` again."
@@ -109,13 +109,13 @@ def _server_store(
     client: AgentClient, words: list[str], entry: dict[str, object], inherited: Variables
 ) -> str:
     given = entry.get("env") or entry.get("environment")
-    surroundings = {n: v for n, v in os.environ.items() if "BYHEART_" not in n} | dict(inherited)
+    environment = {n: v for n, v in os.environ.items() if "BYHEART_" not in n} | dict(inherited)
 
-    def expanded(found: re.Match[str]) -> str:
-        return surroundings.get(found[1] or found[3] or found[4]) or found[2] or ""
+    def expand(found: re.Match[str]) -> str:
+        return environment.get(found[1] or found[3] or found[4]) or found[2] or ""
 
     own = {
-        name: _PLACEHOLDER.sub(expanded, str(value))
+        name: _PLACEHOLDER.sub(expand, str(value))
         for name, value in (given.items() if isinstance(given, dict) else ())
     }
     if "env_vars" in client.entry:
@@ -126,13 +126,13 @@ def _server_store(
 
 
 def _store(words: list[str], inherited: Variables) -> str:
-    carried = launcher.launcher_variables() if _launched(words) else {}
+    carried = launcher.launcher_variables() if _uses_launcher(words) else {}
     given = {name: value for name, value in inherited.items() if value}
     inline = {name: os.path.expandvars(v) for name, v in launcher.assignments(words).items()}
     return settings_under({**carried, **given, **inline}).store
 
 
-def _launched(words: list[str]) -> bool:
+def _uses_launcher(words: list[str]) -> bool:
     return any(".byheart/bin" in word for word in words)
 
 
@@ -143,15 +143,15 @@ def _split(line: str) -> list[str]:
         return [line]
 
 
-def _listed(stores: set[str]) -> str:
+def _describe_stores(stores: set[str]) -> str:
     return " and ".join(sorted(map(describe_location, stores))) or "none"
 
 
-PATIENCE_SECONDS = 90
+TIMEOUT_SECONDS = 90
 
 
 def fetch_model() -> None:
-    """The one that clients will use, which the launcher may name."""
+    """Fetch the model that clients will use, which the launcher may name."""
     variables = {**launcher.launcher_variables(), **launcher.shell_settings()}
     Model(settings_under(variables)).fetch()
 
@@ -159,7 +159,7 @@ def fetch_model() -> None:
 def round_trip() -> None:
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as errors:
         try:
-            failure = anyio.run(_converse, errors)
+            failure = anyio.run(_save_find_and_erase, errors)
         except* (MCPError, OSError) as group:
             errors.seek(0)
             failure = errors.read().strip() or repr(group.exceptions[0])
@@ -167,7 +167,7 @@ def round_trip() -> None:
         raise ByheartError(f"The server failed its round trip: {failure}\nRun `byheart doctor`.")
 
 
-async def _converse(errors: IO[str]) -> str | None:
+async def _save_find_and_erase(errors: IO[str]) -> str | None:
     """What went wrong, if anything."""
     command, *arguments = launcher.command("mcp", portable=False)
     environment = dict(os.environ)
@@ -177,7 +177,7 @@ async def _converse(errors: IO[str]) -> str | None:
     server = StdioServerParameters(
         command=command, args=arguments, env=environment, cwd=Path.home().anchor
     )
-    with anyio.fail_after(PATIENCE_SECONDS):
+    with anyio.fail_after(TIMEOUT_SECONDS):
         async with stdio_client(server, errors) as streams, ClientSession(*streams) as session:  # type: ignore[arg-type]
             await session.initialize()
             note = {"content": f"byheart set-up check {secrets.token_hex(6)}", "scope": "user"}

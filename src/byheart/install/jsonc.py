@@ -77,7 +77,7 @@ class Jsonc:
         start, end = len(text[: member.start].rstrip(_SPACE)), member.end
         before = len(self._bare[:start].rstrip())
         after = len(text) - len(self._bare[end:].lstrip())
-        below_a_comment = any(one[:2] == "//" for one in comments_in(text[before:start])[-1:])
+        below_a_comment = any(record[:2] == "//" for record in comments_in(text[before:start])[-1:])
         if below_a_comment and text[end:].partition("\n")[0].strip(" \t\r,"):
             start = member.start  # or the rest of the line would join a comment
         if text[after] == ",":
@@ -90,7 +90,7 @@ class Jsonc:
     def _load(self, text: str) -> None:
         # Blanking keeps every offset, so the standard parser both checks and locates.
         self.text = text
-        self._bare = _COMMENT.sub(_blanked, text)
+        self._bare = _COMMENT.sub(_blank_out, text)
         self._plain = _LAST_COMMA.sub(lambda found: found[1] or " ", self._bare)
         try:
             self.data = json.loads(self._plain)
@@ -159,7 +159,7 @@ def comments_in(text: str) -> list[str]:
     return [found[0] for found in _COMMENT.finditer(text) if not found[1]]
 
 
-def _blanked(found: re.Match[str]) -> str:
+def _blank_out(found: re.Match[str]) -> str:
     if found[2] == "":
         raise ValueError("a comment is never closed")
     return found[1] or re.sub(r"[^\n]", " ", found[0])

@@ -70,7 +70,7 @@ def path() -> Path:
 
 
 def draft_launcher() -> ConfigFile:
-    """Settings that an earlier install carried stay, or the memories would seem to vanish."""
+    """The new launcher. It keeps the old one's settings, or memories would seem to vanish."""
     file = ConfigFile(path())
     settings = {**launcher_variables(), **shell_settings()}
     file.text = _LAUNCHER.format(
@@ -102,7 +102,7 @@ def assignments(words: list[str]) -> dict[str, str]:
 
 
 def shell_settings() -> dict[str, str]:
-    """Apps that start from a dock or a menu never see these."""
+    """The settings in this shell's variables, which apps that start from a menu never see."""
     files = FILE_OPTIONS.values()
     settings = {name: absolute(value) for name in files if (value := os.environ.get(name))}
     for setting in Settings.model_fields:
@@ -112,28 +112,28 @@ def shell_settings() -> dict[str, str]:
     return settings
 
 
-def remarks() -> list[str]:
+def list_warnings() -> list[str]:
     """What the user should know before the launcher is written."""
-    said = []
+    warnings = []
     settings, before = shell_settings(), launcher_variables()
     if names := ", ".join(sorted({*settings, *before})):
-        said.append(
+        warnings.append(
             f"Apps may not see {names}. Move them to config.toml, or set them for your account."
             if WINDOWS
             else f"Clients get {names} from {path()}, even when they start outside this shell."
         )
-    was, now = (settings_under(one).store for one in (before, {**before, **settings}))
+    was, now = (settings_under(variables).store for variables in (before, {**before, **settings}))
     if path().exists() and was != now:
-        said.append(
+        warnings.append(
             f"Every client changes its store, from {describe_location(was)} "
             f"to {describe_location(now)}."
         )
     if _in_a_cache():
-        said.append(
+        warnings.append(
             "This byheart runs from a cache that may be emptied. Install it for good with "
             "`uv tool install` or `pipx install`: clients then use that one by themselves."
         )
-    return said
+    return warnings
 
 
 def _in_a_cache() -> bool:

@@ -1,4 +1,4 @@
-"""The things that set-up puts in a file. Each can be put, taken out and looked for."""
+"""The parts that `byheart install` writes into clients' files, and removes again."""
 
 import os
 import re
@@ -17,8 +17,8 @@ from byheart.install.files import ConfigFile
 from byheart.install.jsonc import Jsonc, Keys, comments_in
 from byheart.relay.variables import TOOLS_VARIABLE
 
-Empties = dict[str, str]
-"""`Ledger.found_empty`."""
+FoundEmpty = dict[str, str]
+"""`InstallState.found_empty`."""
 
 SIGNATURE = "Written by `byheart install`, which overwrites edits"
 _BEGIN, _END = "<!-- byheart:begin -->", "<!-- byheart:end -->"
@@ -38,22 +38,24 @@ class ConfigPart(ABC):
         return os.path.realpath(self.path), self.role
 
     @abstractmethod
-    def put(self, file: ConfigFile, empties: Empties) -> None: ...
+    def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None: ...
 
     @abstractmethod
-    def take(self, file: ConfigFile, empties: Empties) -> None: ...
+    def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None: ...
 
 
 @dataclass(frozen=True)
 class OwnFile(ConfigPart):
+    """A whole file that only byheart writes."""
+
     text: str
 
-    def put(self, file: ConfigFile, empties: Empties) -> None:
+    def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         if file.text and SIGNATURE not in file.text:
             raise ValueError("byheart did not write it")
         file.text = self.text.replace("\n", file.newline)
 
-    def take(self, file: ConfigFile, empties: Empties) -> None:
+    def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         if file.text and SIGNATURE in file.text:
             file.text = ""
 
@@ -64,7 +66,7 @@ class MarkdownBlock(ConfigPart):
 
     text: str
 
-    def put(self, file: ConfigFile, empties: Empties) -> None:
+    def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         block = f"{_BEGIN}\n{self.text}{_END}"
         if found := self._find(file):
             before, after = found.string[: found.start()], found.string[found.end(1) :]
@@ -72,7 +74,7 @@ class MarkdownBlock(ConfigPart):
         else:
             file.append(block + "\n")
 
-    def take(self, file: ConfigFile, empties: Empties) -> None:
+    def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         if found := self._find(file):
             file.cut(*found.span())
 
@@ -97,7 +99,7 @@ class ServerEntry(ConfigPart):
         entry: dict[str, Any] | None = _json(file).get((self.table, "byheart"))
         return entry
 
-    def words(self, file: ConfigFile) -> list[str]:
+    def command_line(self, file: ConfigFile) -> list[str]:
         """The command line that the file holds, if any."""
         entry = self.found(file) or {}
         if not isinstance(entry, dict) or not isinstance(entry.get("args", []), list):
@@ -108,17 +110,17 @@ class ServerEntry(ConfigPart):
 
     def tools(self, file: ConfigFile) -> str:
         """The toolsets that the entry asks for."""
-        if "--tools" in (words := self.words(file))[:-1]:
+        if "--tools" in (words := self.command_line(file))[:-1]:
             return words[words.index("--tools") + 1]
         variables = (self.found(file) or {}).get("env")
         return str(variables.get(TOOLS_VARIABLE, "")) if isinstance(variables, dict) else ""
 
-    def by_hand(self, file: ConfigFile) -> bool:
-        return bool(self.found(file)) and not launcher.is_ours(self.words(file))
+    def is_hand_written(self, file: ConfigFile) -> bool:
+        return bool(self.found(file)) and not launcher.is_ours(self.command_line(file))
 
-    def put(self, file: ConfigFile, empties: Empties) -> None:
-        if not self.by_hand(file):
-            with _adding(file, (self.table,), empties) as json:
+    def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
+        if not self.is_hand_written(file):
+            with _adding(file, (self.table,), found_empty) as json:
                 for key, value in self.entry.items():
                     json.set((self.table, "byheart", key), value)
                 for name, value in self.variables.items():
@@ -128,9 +130,9 @@ class ServerEntry(ConfigPart):
                     elif json.get(keys) is not None:
                         json.remove(keys)
 
-    def take(self, file: ConfigFile, empties: Empties) -> None:
-        if launcher.is_ours(self.words(file)):
-            _remove(file, (self.table, "byheart"), empties)
+    def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
+        if launcher.is_ours(self.command_line(file)):
+            _remove(file, (self.table, "byheart"), found_empty)
 
 
 @dataclass(frozen=True)
@@ -141,8 +143,8 @@ class TomlServer(ServerEntry):
             raise ValueError(f"`{self.table}` is not a table")
         return servers.get("byheart")
 
-    def put(self, file: ConfigFile, empties: Empties) -> None:
-        if self.by_hand(file):
+    def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
+        if self.is_hand_written(file):
             return
         document = tomlkit.parse(file.text or "")
         servers: Any = document.get(self.table)
@@ -158,8 +160,8 @@ class TomlServer(ServerEntry):
             file.append(tomlkit.dumps({self.table: {"byheart": self.entry}}))
         self.found(file)  # it must still parse
 
-    def take(self, file: ConfigFile, empties: Empties) -> None:
-        if not (file.text and launcher.is_ours(self.words(file))):
+    def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
+        if not (file.text and launcher.is_ours(self.command_line(file))):
             return
         document: Any = tomlkit.parse(file.text)
         del document[self.table]["byheart"]
@@ -175,6 +177,8 @@ class TomlServer(ServerEntry):
 
 @dataclass(frozen=True)
 class HookEntries(ConfigPart):
+    """byheart's hooks, among the user's own in a JSON file."""
+
     within: Keys
     """Where the events are."""
     wanted: dict[Keys, list[dict[str, Any]]]
@@ -186,7 +190,7 @@ class HookEntries(ConfigPart):
         json = _json(file)
         return [_command_of(json.get(keys)) for keys in self._handlers(json)]
 
-    def put(self, file: ConfigFile, empties: Empties) -> None:
+    def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         json = _json(file)
         ours = list(self._handlers(json))
         # Left in place if they are right: Codex ties its trust in a hook to its position.
@@ -194,9 +198,9 @@ class HookEntries(ConfigPart):
             entry in json.items(keys) for keys, entries in self.wanted.items() for entry in entries
         ):
             return
-        self.take(file, empties)
+        self.remove(file, found_empty)
         for keys, entries in self.wanted.items():
-            with _adding(file, keys, empties) as json:
+            with _adding(file, keys, found_empty) as json:
                 if not json.data:
                     for key, value in self.header.items():
                         json.set((key,), value)
@@ -204,12 +208,12 @@ class HookEntries(ConfigPart):
                 for entry in entries:
                     json.append(keys, entry)
 
-    def take(self, file: ConfigFile, empties: Empties) -> None:
+    def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         while keys := next(self._handlers(json := _json(file)), None):
             in_a_group = len(keys) > len(self.within) + 2
             if in_a_group and len(json.items(keys[:-1])) == 1:
                 keys = keys[:-2]
-            _remove(file, keys, empties, self.header)
+            _remove(file, keys, found_empty, self.header)
 
     def _handlers(self, json: Jsonc) -> Iterator[Keys]:
         events = json.get(self.within)
@@ -234,14 +238,14 @@ class ListEntry(ConfigPart):
     key: str
     item: str
 
-    def put(self, file: ConfigFile, empties: Empties) -> None:
-        with _adding(file, (self.key,), empties) as json:
+    def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
+        with _adding(file, (self.key,), found_empty) as json:
             if self.item not in json.items((self.key,)):
                 json.append((self.key,), self.item)
 
-    def take(self, file: ConfigFile, empties: Empties) -> None:
+    def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         if self.item in (items := _json(file).items((self.key,))):
-            _remove(file, (self.key, items.index(self.item)), empties)
+            _remove(file, (self.key, items.index(self.item)), found_empty)
 
 
 def _command_of(entry: Any) -> Any:
@@ -259,25 +263,25 @@ def _place(file: ConfigFile, keys: Keys) -> str:
 
 
 @contextmanager
-def _adding(file: ConfigFile, keys: Keys, empties: Empties) -> Iterator[Jsonc]:
+def _adding(file: ConfigFile, keys: Keys, found_empty: FoundEmpty) -> Iterator[Jsonc]:
     json = _json(file)
     for place in (keys[:depth] for depth in range(len(keys) + 1)):
         if file.text and file.text.strip() and json.get(place) is not None:
             bare = not place and json.data.keys() == {"version"}
             if bare or not json.get(place):
-                empties[_place(file, place)] = json.source(place)
+                found_empty[_place(file, place)] = json.source(place)
     yield json
     file.text = json.text
 
 
-def _remove(file: ConfigFile, keys: Keys, empties: Empties, header: object = None) -> None:
-    """Containers that this empties go too, unless they hold a comment or were there before."""
+def _remove(file: ConfigFile, keys: Keys, found_empty: FoundEmpty, header: object = None) -> None:
+    """Containers that this found_empty go too, unless they hold a comment or were there before."""
     json = _json(file)
     json.remove(keys)
     for place in (keys[:depth] for depth in reversed(range(len(keys)))):
         if (rest := json.get(place)) and (place or rest != header):
             break
-        source, before = json.source(place), empties.pop(_place(file, place), "")
+        source, before = json.source(place), found_empty.pop(_place(file, place), "")
         if before and comments_in(source) == comments_in(before):
             json.set_source(place, before)
         if before or comments_in(source if place else json.text):

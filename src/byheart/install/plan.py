@@ -36,6 +36,7 @@ _TRANSLATED = "<!-- byheart: model-translated into {} -->"
 def parts_of(
     client: AgentClient, project: Path | None, tools: str = "", language: Language = "en"
 ) -> Iterator[ConfigPart]:
+    """All that is written for a client: its MCP entry, hooks, rules and skill."""
     places = client.project if project else client.user
     if places is None:
         return
@@ -48,9 +49,9 @@ def parts_of(
     if places.hooks:
         yield _hooks(client, locate(places.hooks, project), portable=bool(project))
     if places.rules:
-        path, rules = locate(places.rules, project), _worded(guidance.RULES, language)
+        path, rules = locate(places.rules, project), _translate(guidance.RULES, language)
         if path.name.startswith("byheart"):
-            yield OwnFile(path, "rules", _signed(client.front_matter, rules))
+            yield OwnFile(path, "rules", _sign(client.front_matter, rules))
         else:
             yield MarkdownBlock(path, "rules", rules)
         if client.hook_shape == "plugin":  # a new AGENTS.md would hide the user's CLAUDE.md
@@ -59,15 +60,15 @@ def parts_of(
         path = locate(places.skills, project) / "byheart" / "SKILL.md"
         summary = guidance.translate(guidance.SKILL_SUMMARY, language)
         front_matter = f"name: byheart\ndescription: {summary}"
-        yield OwnFile(path, "skill", _signed(front_matter, _worded(guidance.SKILL, language)))
+        yield OwnFile(path, "skill", _sign(front_matter, _translate(guidance.SKILL, language)))
 
 
 def language_of(text: str) -> Language:
     """The language in which rules or a skill were written into this text."""
-    return next((one for one in LANGUAGES if _TRANSLATED.format(one) in text), "en")
+    return next((language for language in LANGUAGES if _TRANSLATED.format(language) in text), "en")
 
 
-def _worded(text: str, language: Language) -> str:
+def _translate(text: str, language: Language) -> str:
     if language == "en":
         return text
     return f"{guidance.translate(text, language)}\n{_TRANSLATED.format(language)}\n"
@@ -114,7 +115,7 @@ def _hooks(client: AgentClient, path: Path, *, portable: bool) -> ConfigPart:
     return HookEntries(path, "hooks", within, wanted, dict(client.hooks_header))
 
 
-def _signed(front_matter: str, text: str) -> str:
+def _sign(front_matter: str, text: str) -> str:
     head = f"---\n{front_matter}\n---\n\n" if front_matter else ""
     return f"{head}{text}\n<!-- {SIGNATURE}. -->\n"
 
@@ -134,7 +135,8 @@ class UnusableConfig(InvalidInput):
 
 
 @contextmanager
-def reporting(path: Path) -> Iterator[None]:
+def explain_config_errors(path: Path) -> Iterator[None]:
+    """Turn a failure to read or edit a file into an error that names the file."""
     try:
         yield
     except (OSError, ValueError, RecursionError, TOMLKitError) as error:
@@ -162,19 +164,21 @@ class InstallPlan:
         self.notes: list[str] = []
         self._files: dict[Path, ConfigFile] = {}
         self._roles: dict[Path, dict[str, None]] = {}
-        self._ledger = InstallState.load()
-        self._found_empty = set(self._ledger.found_empty)
+        self._state = InstallState.load()
+        self._found_empty = set(self._state.found_empty)
         self._launcher: ConfigFile | None = None
 
     def read(self, part: ConfigPart, look: Callable[[ConfigFile], T]) -> T:
-        with reporting(part.path):
+        with explain_config_errors(part.path):
             return look(self._open(part.path))
 
     def is_set_up(self, client: AgentClient) -> bool:
         """A file that cannot be read counts if it mentions byheart."""
         for part in parts_of(client, self.project):
             try:
-                if isinstance(part, ServerEntry) and launcher.is_ours(self.read(part, part.words)):
+                if isinstance(part, ServerEntry) and launcher.is_ours(
+                    self.read(part, part.command_line)
+                ):
                     return True
                 if isinstance(part, HookEntries) and self.read(part, part.commands):
                     return True
@@ -183,7 +187,7 @@ class InstallPlan:
                     return True
         return False
 
-    def set_up(self) -> list[AgentClient]:
+    def configured_clients(self) -> list[AgentClient]:
         return [client for client in CLIENTS.values() if self.is_set_up(client)]
 
     def install(
@@ -196,7 +200,7 @@ class InstallPlan:
     ) -> None:
         """With `tools` or `language` None, each client keeps what it has."""
         for client in clients:
-            before = copy.deepcopy((self._files, self._ledger))
+            before = copy.deepcopy((self._files, self._state))
             try:
                 chosen = self._tools_of(client) if tools is None else tools
                 written_in = language or self._language_of(client)
@@ -204,39 +208,39 @@ class InstallPlan:
                     self._put(part)
                 self.done.append(client)
             except UnusableConfig as error:
-                self._files, self._ledger = before  # half a set-up would only mislead
+                self._files, self._state = before  # half a set-up would only mislead
                 self.problems.append(f"{client.title} was not set up. {error}")
         if self.done and self.project:
-            self._ledger.projects.add(self.project)
+            self._state.projects.add(self.project)
         if self.done and not (launcher.WINDOWS or (keep_launcher and launcher.program())):
-            with reporting(launcher.path()):
+            with explain_config_errors(launcher.path()):
                 self._launcher = launcher.draft_launcher()
 
     def uninstall(self, clients: list[AgentClient]) -> None:
         self.done = [client for client in clients if self.is_set_up(client)]
-        staying = [client for client in self.set_up() if client not in clients]
+        staying = [client for client in self.configured_clients() if client not in clients]
         shared = {part.slot for client in staying for part in parts_of(client, self.project)}
         for client in clients:
             for part in parts_of(client, self.project):
                 try:
                     if part.slot not in shared:
-                        self._take(part)
+                        self._remove(part)
                 except UnusableConfig as error:
                     if _mentions_byheart(part.path):
                         self.problems.append(str(error))
         self.problems = list(dict.fromkeys(self.problems))
-        if self.project and not self.set_up():
-            self._ledger.projects.discard(self.project)
+        if self.project and not self.configured_clients():
+            self._state.projects.discard(self.project)
         others = [InstallPlan(place) for place in (None, *self.projects()) if place != self.project]
-        if not any(plan.set_up() for plan in (self, *others)):
-            self._ledger = InstallState()
-            with reporting(launcher.path()):
+        if not any(plan.configured_clients() for plan in (self, *others)):
+            self._state = InstallState()
+            with explain_config_errors(launcher.path()):
                 self._launcher = ConfigFile(launcher.path())
             self._launcher.text = None
 
     def projects(self) -> list[Path]:
         """Those that were set up on this machine, and are still there."""
-        return sorted(filter(Path.is_dir, self._ledger.projects))
+        return sorted(filter(Path.is_dir, self._state.projects))
 
     def changes(self) -> list[dict[str, str]]:
         holding = [(file, ", ".join(self._roles[real])) for real, file in self._changed()]
@@ -250,7 +254,7 @@ class InstallPlan:
 
     def apply(self) -> None:
         if self._launcher and self._launcher.text:
-            with reporting(launcher.path()):
+            with explain_config_errors(launcher.path()):
                 setup_folder().mkdir(mode=0o700, exist_ok=True)
                 self._launcher.save(0o700)  # a store's URL may hold a password
         for _, file in self._changed():
@@ -258,9 +262,11 @@ class InstallPlan:
                 self._save(file)
             except UnusableConfig as error:
                 self.problems.append(str(error))
-                self.done = [one for one in self.done if file.path not in self._paths_of(one)]
-        with reporting(setup_folder()):
-            self._ledger.save()
+                self.done = [
+                    client for client in self.done if file.path not in self._paths_of(client)
+                ]
+        with explain_config_errors(setup_folder()):
+            self._state.save()
         if self._launcher and self._launcher.change == "delete":
             self._save(self._launcher)
 
@@ -279,44 +285,48 @@ class InstallPlan:
         return self._files[real]
 
     def _tools_of(self, client: AgentClient) -> str:
-        server = next(one for one in parts_of(client, self.project) if isinstance(one, ServerEntry))
+        server = next(
+            part for part in parts_of(client, self.project) if isinstance(part, ServerEntry)
+        )
         return self.read(server, server.tools)
 
     def _language_of(self, client: AgentClient) -> Language:
-        worded = (one for one in parts_of(client, self.project) if one.role in ("rules", "skill"))
-        return language_of("".join(self.read(one, lambda file: file.text or "") for one in worded))
+        texts = (part for part in parts_of(client, self.project) if part.role in ("rules", "skill"))
+        return language_of(
+            "".join(self.read(record, lambda file: file.text or "") for record in texts)
+        )
 
     def _put(self, part: ConfigPart) -> None:
-        with reporting(part.path):
+        with explain_config_errors(part.path):
             file = self._open(part.path)
-            if isinstance(part, ServerEntry) and part.by_hand(file):
+            if isinstance(part, ServerEntry) and part.is_hand_written(file):
                 self.notes.append(
                     f"Your own `byheart` entry in {part.path} stays. To replace it, delete it and "
                     "install again."
                 )
             nearest = next(filter(Path.exists, (part.path, *part.path.parents)))
             if nearest.is_dir() and not any(nearest.iterdir()):
-                self._ledger.found_empty[str(nearest)] = ""
+                self._state.found_empty[str(nearest)] = ""
             elif file.original is not None and not file.original.strip():
-                self._ledger.found_empty[str(file.path)] = file.original
+                self._state.found_empty[str(file.path)] = file.original
             self._edit(part, file, part.put)
 
-    def _take(self, part: ConfigPart) -> None:
-        with reporting(part.path):
+    def _remove(self, part: ConfigPart) -> None:
+        with explain_config_errors(part.path):
             file = self._open(part.path)
             before = file.text
-            self._edit(part, file, part.take)
+            self._edit(part, file, part.remove)
             if file.text != before and not (file.text or "").strip():
                 blank = "{}\n" if file.path.suffix == ".json" else ""
                 rest = blank if file.path.is_symlink() else None
-                file.text = self._ledger.found_empty.pop(str(file.path), rest)
+                file.text = self._state.found_empty.pop(str(file.path), rest)
 
     def _edit(
         self, part: ConfigPart, file: ConfigFile, step: Callable[[ConfigFile, dict[str, str]], None]
     ) -> None:
         before = file.text
         try:
-            step(file, self._ledger.found_empty)
+            step(file, self._state.found_empty)
             file.check_writable()
         except BaseException:
             file.text = before
@@ -325,7 +335,7 @@ class InstallPlan:
             self._roles.setdefault(part.path.resolve(), {})[part.role] = None
 
     def _save(self, file: ConfigFile) -> None:
-        with reporting(file.path):
+        with explain_config_errors(file.path):
             if ConfigFile(file.path).original != file.original:
                 raise ValueError("another program has just changed it")
             # Clients go on to keep credentials in some of the user's files.

@@ -7,7 +7,7 @@ import tomlkit
 
 from byheart.app import App
 from byheart.install.files import ConfigFile
-from byheart.install.plan import reporting
+from byheart.install.plan import explain_config_errors
 from byheart.projects.policies import path_key
 from byheart.relay import daemons
 from byheart.relay.home import config_file
@@ -16,7 +16,7 @@ from byheart.settings import Policy, load_settings
 
 
 def policy_of(folder: Path) -> tuple[Policy, list[Policy]]:
-    """The strictest that holds there, and every restriction."""
+    """The strictest policy that holds there, and every restriction."""
     with closing(App()) as app, app.call(app.local_caller(folder), wait=0) as context:
         return context.policy, sorted(context.restrictions)
 
@@ -25,14 +25,14 @@ def set_policy(folder: Path, policy: str) -> None:
     """A restriction is added to those that the folder has. `on` replaces them."""
     load_settings()  # a file that does not parse is reported, and left alone
     path = Path(config_file())
-    with reporting(path):
+    with explain_config_errors(path):
         file = ConfigFile(path)
         config = tomlkit.parse(file.text or "")
         folders = config.setdefault("folders", tomlkit.table())
         keys = {name: path_key((path.parent / expand_home(name)).resolve()) for name in folders}
         same = [name for name, key in keys.items() if key == path_key(folder)]
         given = [folders[name].unwrap() for name in same]
-        held = {one for value in given for one in ([value] if isinstance(value, str) else value)}
+        held = {name for value in given for name in ([value] if isinstance(value, str) else value)}
         policies = sorted({policy} if policy == "on" else {policy} | (held - {"on"}))
         for name in same or [str(folder)]:
             folders[name] = policies if len(policies) > 1 else policy

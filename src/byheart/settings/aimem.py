@@ -47,7 +47,9 @@ WITHOUT_EFFECT = {
     ): "Vectors are stored with their memories, so there is no cache of them to size.",
     ("embedding.batch_size",): "Passages are embedded singly, so a query never waits for a batch.",
     ("performance.compression_enabled",): "Text is stored as it was given.",
-    ("performance.async_processing",): "Silent and long writes are always embedded behind.",
+    (
+        "performance.async_processing",
+    ): "Silent and long writes are always embedded in the background.",
     (
         "performance.enable_metrics",
         "performance.metrics_interval",
@@ -62,27 +64,25 @@ WITHOUT_EFFECT = {
 
 
 def from_yaml(path: Path, text: str) -> Layer:
-    keys, layer = _parsed(path, text), Layer(str(path.parent))
+    keys, layer = _parse_yaml(path, text), Layer(str(path.parent))
     for key, value in keys.items():
         if key in KEYS:
             layer.set(KEYS[key], value, f"{key} in {path}")
         elif key not in STORE_KEYS:
             layer.unused.append(key)
-    if store := _store(path, keys):
+    if store := _store_address(path, keys):
         layer.set("store", store, f"database in {path}")
     return layer
 
 
-def _parsed(path: Path, text: str) -> dict[str, Any]:
+def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
     """By dotted key. Values stay text, so that a password such as 0123 or `no` is not converted."""
     import yaml
 
     try:
         document = yaml.load(text, yaml.BaseLoader) or {}
-    except (
-        yaml.YAMLError,
-        RecursionError,
-    ) as error:  # its message would quote a line, secret or not
+    except (yaml.YAMLError, RecursionError) as error:
+        # Its own message would quote a line, secret or not.
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}" if mark else ""
         raise InvalidInput(f"Cannot read {path} as YAML{where}. Correct it.") from None
@@ -97,14 +97,14 @@ def _parsed(path: Path, text: str) -> dict[str, Any]:
     return {key: value for key, value in keys.items() if value not in ("", "~", "null")}
 
 
-def _store(path: Path, keys: dict[str, Any]) -> str | None:
+def _store_address(path: Path, keys: dict[str, Any]) -> str | None:
     if odd := [key for key in STORE_KEYS if not isinstance(keys.get(key, ""), str)]:
-        raise InvalidInput(f"{odd[0]} in {path}: should be one value. Correct it.")
+        raise InvalidInput(f"{odd[0]} in {path} must be one value. Correct it.")
     database = keys.get("database", "sqlite").casefold()
     if database == "sqlite":
         theirs = PurePath(keys.get("sqlite.database_path", ""))  # which holds AIMem's own tables
         return str(theirs.with_name(f"byheart-{theirs.name}")) if theirs.name else None
     if database != "redis":
-        raise InvalidInput(f"database in {path}: should be sqlite or redis. Correct it.")
+        raise InvalidInput(f"database in {path} must be sqlite or redis. Correct it.")
     login = f":{quote(keys['redis.password'], safe='')}@" if "redis.password" in keys else ""
     return f"redis://{login}{keys.get('redis.host', 'localhost:6379')}/{keys.get('redis.db', 0)}"

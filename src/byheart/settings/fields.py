@@ -24,22 +24,22 @@ UNIT_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _PART = re.compile(r"(?<!\d)(\d+(?:\.\d+)?) *(ms|[dhms]) *", re.I)
 
 
-def _duration(value: object) -> object:
+def _parse_duration(value: object) -> object:
     if not isinstance(value, str):
         return value
     if not value.strip() or _PART.sub("", value.strip()):
-        raise ValueError("write a time with its unit, such as 90s, 10m, 24h or 7d")
+        raise ValueError("must be a time with its unit, such as 90s, 10m, 24h or 7d")
     return sum(float(count) * UNIT_SECONDS[unit.lower()] for count, unit in _PART.findall(value))
 
 
-def _names(value: object) -> object:
+def _parse_names(value: object) -> object:
     if not isinstance(value, str):
         return value
     return tuple(filter(None, map(str.strip, value.split(","))))
 
 
-Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_duration)]
-Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Duration = Annotated[timedelta, Field(ge=timedelta(0)), BeforeValidator(_parse_duration)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_parse_names)]
 """A list, which a variable gives with commas."""
 
 
@@ -72,18 +72,18 @@ _DATE = rf"(0?[1-9]|1[0-2])-{_DAY}"
 
 
 def _schedule(pattern: str, example: str) -> AfterValidator:
-    def tidy(text: str) -> str:
+    def normalise(text: str) -> str:
         spelled = " ".join(text.upper().split())
         if spelled == "DISABLED":
             return "disabled"
         if not re.fullmatch(pattern, spelled):
-            raise ValueError(f"should be like `{example}`, or `disabled`")
+            raise ValueError(f"must be like `{example}`, or `disabled`")
         return spelled
 
-    return AfterValidator(tidy)
+    return AfterValidator(normalise)
 
 
-def _language(name: object) -> object:
+def _parse_language(name: object) -> object:
     return language_named(str(name)) or name
 
 
@@ -91,16 +91,18 @@ def is_postgres(store: str) -> bool:
     return store.casefold().startswith(("postgresql://", "postgres://"))
 
 
-def _fits_the_store(index: str, given: ValidationInfo) -> str:
+def _check_index(index: str, given: ValidationInfo) -> str:
     if index == "postgres" and not is_postgres(given.data.get("store", "")):
-        raise ValueError("`postgres` needs `store` to be a `postgresql://` URL")
+        raise ValueError("can be `postgres` only if `store` is a `postgresql://` URL")
     return index
 
 
-class Settings(BaseModel):
-    """A key of `config.toml` is also the variable `BYHEART_` and its name in capitals."""
+class _Group(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True, defer_build=True)
 
-    model_config = ConfigDict(frozen=True, extra="forbid", validate_default=True)
+
+class MainSettings(_Group):
+    """Where memory is kept, which model searches it, and what agents are told."""
 
     home: Folder = Field(description="The folder that holds data and `config.toml`.")
     store: str = Field(
@@ -112,7 +114,7 @@ class Settings(BaseModel):
     store_token: SecretStr | None = Field(
         None, description="The token, where `store` is the URL of a `byheart serve`."
     )
-    index: Annotated[Literal["local", "postgres"], AfterValidator(_fits_the_store)] = Field(
+    index: Annotated[Literal["local", "postgres"], AfterValidator(_check_index)] = Field(
         "local", description="`postgres` keeps the search index in a PostgreSQL store's database."
     )
     models: Folder = Field(
@@ -142,7 +144,7 @@ class Settings(BaseModel):
     folders: dict[Folder, Policy | tuple[Policy, ...]] = Field(
         {}, description="A policy, or a list of them, for each of these folders and all below them."
     )
-    language: Annotated[Language | None, BeforeValidator(_language)] = Field(
+    language: Annotated[Language | None, BeforeValidator(_parse_language)] = Field(
         None,
         description="The [language](languages.md) of what agents are told: `en`, `zh-CN`, `zh-TW`, "
         "`es`, `de`, `fr` or `ja`. Unset, installed rules keep theirs, and the rest is English.",
@@ -162,6 +164,11 @@ class Settings(BaseModel):
     server_hosts: Names = Field(
         (), description="The names by which other machines reach `serve`. Also `--host`."
     )
+
+
+class ConsolidationSettings(_Group):
+    """When consolidation runs, and what it scores, links, summarises and archives."""
+
     consolidation_enabled: bool = Field(True, description="Whether the schedules below run.")
     schedule_daily: Annotated[str, _schedule(_TIME, "02:00")] = Field(
         "02:00", description="A local time, or `disabled`, as for each schedule."
@@ -195,7 +202,7 @@ class Settings(BaseModel):
     )
     association_max_pairs: int = Field(100, ge=0, description="New links a run, in each project.")
     clustering_enabled: bool = Field(True, description="Whether runs look for clusters.")
-    clustering_min_size: int = Field(5, ge=2, le=1000, description="Notes in the least cluster.")
+    clustering_min_size: int = Field(5, ge=2, le=1000, description="Notes in the smallest cluster.")
     clustering_algorithm: Literal["dbscan", "hierarchical", "simple"] = Field(
         "dbscan", description="How clusters are found."
     )
@@ -208,10 +215,11 @@ class Settings(BaseModel):
     )
     forgetting_enabled: bool = Field(True, description="Whether runs archive anything.")
     full_forgetting: bool = Field(
-        False, description="Archive any spent note, not only episodes, superseded and temporary."
+        False,
+        description="Archive any faded, idle note, not only episodes, superseded and temporary.",
     )
     forgetting_relevance_threshold: float = Field(
-        0.1, ge=0, description="A memory is spent below this relevance, if it is also idle."
+        0.1, ge=0, description="A memory may be archived below this relevance, if it is also idle."
     )
     forgetting_access_threshold: float = Field(
         90, ge=0, description="Days without a use or a change that make a memory idle."
@@ -219,6 +227,10 @@ class Settings(BaseModel):
     consolidation_archive_path: Folder | None = Field(
         None, description="A folder for a log of what runs archive: ids and reasons, no text."
     )
+
+
+class SessionSettings(_Group):
+    """The limits and lifetimes of sessions."""
 
     chunk_size: int = Field(
         2048,
@@ -258,6 +270,10 @@ class Settings(BaseModel):
         timedelta(hours=168), description="The idle time after which a session is archived."
     )
 
+
+class DetectionSettings(_Group):
+    """How a folder's project is found and scanned."""
+
     git_detection: bool = Field(True, description="A git repository is a project's root.")
     workspace_detection: bool = Field(
         True, description="A folder with a marker such as `package.json` is a project's root."
@@ -279,6 +295,11 @@ class Settings(BaseModel):
         description="How long for. A change to the folder or its git remote is seen at once.",
     )
     detection_cache_size: int = Field(1000, ge=1, description="For how many folders.")
+
+
+# Pydantic orders fields from the last base to the first.
+class Settings(DetectionSettings, SessionSettings, ConsolidationSettings, MainSettings):
+    """Every setting. A key of `config.toml` is also `BYHEART_` and its name in capitals."""
 
     @property
     def store_with_token(self) -> str:

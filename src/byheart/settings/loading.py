@@ -16,10 +16,13 @@ from byheart.runtime.files import expand_home
 from byheart.settings.aimem import from_yaml
 from byheart.settings.fields import Settings
 from byheart.settings.sources import Layer, from_env_file, from_environment
+from byheart.text.validation import describe_problem
 
 
 @dataclass(frozen=True, slots=True)
 class LoadedSettings:
+    """The settings, with where each was set."""
+
     settings: Settings
     origins: dict[str, str]
     """For each setting that is not at its default."""
@@ -52,9 +55,11 @@ def read_settings(variables: dict[str, str], /, **overrides: Any) -> LoadedSetti
         settings = Settings(**values)
     except ValidationError as error:
         problem = error.errors()[0]
-        name, cause = str(problem["loc"][0]), problem["msg"].removeprefix("Value error, ")
-        cause = "there is no such setting" if problem["type"] == "extra_forbidden" else cause
-        raise InvalidInput(f"Setting `{name}`: {cause}. Correct it in {origins[name]}.") from None
+        name = str(problem["loc"][0])
+        cause = f"The setting {describe_problem(problem)}"
+        if problem["type"] == "extra_forbidden":
+            cause = f"There is no setting `{name}`."
+        raise InvalidInput(f"{cause} Correct it in {origins[name]}.") from None
     notice = (
         f"These settings have no effect (docs/reference/settings.md says why): {', '.join(unused)}."
     )
@@ -62,7 +67,7 @@ def read_settings(variables: dict[str, str], /, **overrides: Any) -> LoadedSetti
 
 
 def _layers(home: str, variables: dict[str, str], overrides: dict[str, Any]) -> list[Layer]:
-    """Each wins over those before it."""
+    """The sources of settings. Each wins over those before it."""
     layers = []
     if os.path.exists(own := config_file(home)):  # noqa: PTH110 (never raises)
         layers.append(_read(own, _from_toml))

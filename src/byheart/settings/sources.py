@@ -1,4 +1,4 @@
-"""One source of settings, and the sources that are variables: the process's, and an env file's."""
+"""Reads settings from environment variables and env files."""
 
 import io
 import os
@@ -26,13 +26,15 @@ def refuse_mistyped_url(store: str, origin: str) -> None:
     """As a path it would make a new, empty store, with the password in its name."""
     if _MISTYPED.match(store):
         raise InvalidInput(
-            f"The store in {origin} looks like the address of a database, but is no URL. "
+            f"The store in {origin} looks like the address of a database, but is not a URL. "
             "Write it as SCHEME://USER:PASSWORD@HOST:PORT/DATABASE."
         )
 
 
 @dataclass
 class Layer:
+    """The values that one source of settings gives."""
+
     folder: str = ""
     """What its relative paths start from. Empty for the current folder."""
     values: dict[str, Any] = field(default_factory=dict)
@@ -45,12 +47,14 @@ class Layer:
         if setting == "store":
             refuse_mistyped_url(str(value), origin)
         if setting == "folders" and isinstance(value, dict):
-            value = {self._placed(setting, folder): policy for folder, policy in value.items()}
+            value = {
+                self._make_absolute(setting, folder): policy for folder, policy in value.items()
+            }
         elif setting in PATH_SETTINGS:
-            value = self._placed(setting, value)
+            value = self._make_absolute(setting, value)
         self.values[setting], self.origins[setting] = value, origin
 
-    def _placed(self, setting: str, value: Any) -> Any:
+    def _make_absolute(self, setting: str, value: Any) -> Any:
         if isinstance(value, str) and is_relative_path(setting, value):
             return os.path.abspath(os.path.join(self.folder, value))  # noqa: PTH100, PTH118
         return value
@@ -70,22 +74,22 @@ def from_environment(variables: Mapping[str, str]) -> Layer:
 
 def from_env_file(path: Path, text: str) -> Layer:
     """Variables that are not byheart's are passed over: the file may be an application's too."""
-    variables, layer = _parsed(path, text), Layer(str(path.parent))
+    variables, layer = _parse_env_file(path, text), Layer(str(path.parent))
     for name, setting in (FILE_ONLY_ALIASES | ALIASES | OWN).items():
         if not (value := variables.get(name)):
             continue
         if setting in PATH_SETTINGS and _UNEXPANDED.search(value):
             raise InvalidInput(
-                f"{name} in {path}: variables are not expanded. Write it out in full."
+                f"{name} in {path} holds a variable, which is not expanded. Write it out in full."
             )
         if FILE_ONLY_ALIASES.get(name) == "store":
-            value = _store(path, variables)
+            value = _store_address(path, variables)
         layer.set(setting, value, f"{name} in {path}")
     layer.unused = [name for name in variables if name.startswith("BYHEART_") and name not in OWN]
     return layer
 
 
-def _parsed(path: Path, text: str) -> dict[str, str]:
+def _parse_env_file(path: Path, text: str) -> dict[str, str]:
     from dotenv.parser import parse_stream
 
     variables = {}
@@ -99,14 +103,14 @@ def _parsed(path: Path, text: str) -> dict[str, str]:
     return variables
 
 
-def _store(path: Path, variables: Mapping[str, str]) -> str:
+def _store_address(path: Path, variables: Mapping[str, str]) -> str:
     backend = variables.get("MEMORY_BACKEND", "").casefold()
     if not backend and (folder := variables.get("AIVM_DB_DIR")):
         return f"{folder}/byheart.db"  # `memory.db` there is AIVectorMemory's own
     if backend == "chromadb":
         return "chroma://localhost:8000"
     if backend not in ("", "mongo"):
-        raise InvalidInput(f"MEMORY_BACKEND in {path}: should be mongo or chromadb. Correct it.")
+        raise InvalidInput(f"MEMORY_BACKEND in {path} must be mongo or chromadb. Correct it.")
     url = variables.get("MONGO_CONNECTION_STRING", "localhost:27017")
     url = url if "://" in url else f"mongodb://{url}"
     # The path of a MongoDB URL is also where the login is checked, so it is left as it is.

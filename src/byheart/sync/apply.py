@@ -45,8 +45,8 @@ from byheart.stores.merge import (
 from byheart.work.board import renumber
 
 
-def join_twins(context: Context, before: Collection[str]) -> None:
-    """One git remote is proof. A name is not, so namesakes are only pointed out."""
+def merge_same_remote(context: Context, before: Collection[str]) -> None:
+    """Merge new projects with known ones of the same git remote. The same name gets a notice."""
     projects = context.engine.projects
     context.engine.privacy.mark_saved_projects()
     known = [project for project in projects.all() if context.may_see(project.id)]
@@ -55,10 +55,10 @@ def join_twins(context: Context, before: Collection[str]) -> None:
     confined = context.engine.privacy.confined_projects()
     own = [project for project in known if project.id in before and project.id not in confined]
     for new in arrived:
-        twin = next((old for old in own if old.remotes == new.remotes != set()), None)
-        if twin and (heir := projects.get(twin.id)) and heir.id != new.id:
+        same = next((old for old in own if old.remotes == new.remotes != set()), None)
+        if same and (current := projects.get(same.id)) and current.id != new.id:
             # By id, so that two machines that do this at once do the same.
-            target, source = sorted((heir, new), key=lambda project: project.id)
+            target, source = sorted((current, new), key=lambda project: project.id)
             merge_projects(context, source, target)
             continue
         for old in own:
@@ -72,26 +72,26 @@ def join_twins(context: Context, before: Collection[str]) -> None:
 def follow_merges(
     context: Context, before: Mapping[str, Project], changed: Collection[str]
 ) -> None:
-    """What a merged project still holds follows it into its heir."""
+    """Move what a merged project still holds into the project that it was merged into."""
     store = context.engine.store
     entries = {record.id: record for record in every_record(store, space=REGISTRY)}
     for id in sorted(entries):
         if not entries[id].erased or not context.may_see(id):
             continue
-        heirs = _heirs(id, entries)
-        if heirs[-1] in heirs[:-1] and id in before:
+        chain = _merge_chain(id, entries)
+        if chain[-1] in chain[:-1] and id in before:
             # Each machine merged its project into the other's, so one must stay.
             entries[id] = revived([entries[id]], before[id])
             store.write([entries[id]])
     for id in sorted(entries):
         if not _merged_into(entries[id]) or not context.may_see(id):
             continue
-        last = entries.get(_heirs(id, entries)[-1])
+        last = entries.get(_merge_chain(id, entries)[-1])
         spaces = (id, episode_space(context.caller.owner, id))
         is_due = not set(spaces).isdisjoint(changed) or any(
             not record.erased for space in spaces for record in every_record(store, space=space)
         )
-        # An heir that has not arrived yet is waited for.
+        # A target that has not arrived yet is waited for.
         if is_due and last and not last.erased and context.may_see(last.id):
             move_contents(context, id, last.id)
 
@@ -100,21 +100,21 @@ def deleted_projects(store: RecordSource, deleting: Collection[str] = ()) -> set
     """Those that were deleted or are being deleted, and those that were merged into them."""
     entries = {record.id: record for record in every_record(store, space=REGISTRY)}
     ended = {*deleting, *(id for id, entry in entries.items() if is_deletion(entry))}
-    return ended | {id for id in entries if _heirs(id, entries)[-1] in ended}
+    return ended | {id for id in entries if _merge_chain(id, entries)[-1] in ended}
 
 
-def stand_in(context: Context, id: str) -> Project:
+def placeholder_project(context: Context, id: str) -> Project:
     """An entry for a deleted project that still holds something, when its own is lost."""
     return Project(id=id, name=f"recovered-{id[2:]}", created_at=context.now.astimezone(UTC))
 
 
-def _heirs(id: str, entries: Mapping[str, Record]) -> list[str]:
-    """It and those that it was merged into, in turn. A ring ends with a repeat."""
+def _merge_chain(id: str, entries: Mapping[str, Record]) -> list[str]:
+    """The project, and those that it was merged into in turn. A cycle ends with a repeat."""
     ids = [id]
     while ids[-1] not in ids[:-1] and (entry := entries.get(ids[-1])):
-        if not (heir := _merged_into(entry)):
+        if not (target := _merged_into(entry)):
             break
-        ids.append(heir)
+        ids.append(target)
     return ids
 
 
@@ -126,7 +126,7 @@ IDS_NAMED = 20
 
 
 class Arrival:
-    """Call `apply` with each batch of records, then `finish`.
+    """Merges arriving records into the store. Call `apply` with each batch, then `finish`.
 
     Every step can be done again, so a run that was cut short is finished by the next.
     """
@@ -161,25 +161,35 @@ class Arrival:
                 self.deletions[record.id] = record
             elif record.kind == "project" and not record.erased:
                 self._projects[record.id] = record.read(Project)
-        records = [one for one in records if not (one.erased and self.deletions.get(one.id) is one)]
+        records = [
+            record
+            for record in records
+            if not (record.erased and self.deletions.get(record.id) is record)
+        ]
 
         def merge() -> list[Change]:
             # Quotations first: they are found by the text that the tombstones take away.
-            planned, _ = merge_into(store, [one for one in records if one.erased], dry_run=True)
+            planned, _ = merge_into(
+                store, [record for record in records if record.erased], dry_run=True
+            )
             self._erase_quotations(planned)
             self._keep_confined_projects(records)
             changes, copies = merge_into(store, records, dry_run=self._dry_run)
             if not self._dry_run and any(change.erases for change in changes):
-                self._name_copies(copies)
+                self._report_copies(copies)
             return changes
 
         changes = atomically(self._engine, merge)
         if self._dry_run:  # what it would have erased by now, it does not erase or change again
-            changes = [one for one in changes if one.new.id not in self._erased]
-        living = {one.id: one for one in records if one.kind == "memory" and not one.erased}
+            changes = [change for change in changes if change.new.id not in self._erased]
+        living = {
+            record.id: record for record in records if record.kind == "memory" and not record.erased
+        }
         unchanged = living.keys() - {change.new.id for change in changes}
-        self._outdated += [living[id] for id, one in store.get(unchanged).items() if one.erased]
-        self._note(changes)
+        self._outdated += [
+            living[id] for id, record in store.get(unchanged).items() if record.erased
+        ]
+        self._record_changes(changes)
         return changes
 
     def follow(self, changes: Sequence[Change]) -> None:
@@ -188,11 +198,11 @@ class Arrival:
             if change.old and change.old.kind == "project" and not change.old.erased:
                 self._projects[change.old.id] = change.old.read(Project)
         atomically(self._engine, partial(self._erase_quotations, changes))
-        self._note(changes)
+        self._record_changes(changes)
 
     def erase_quotations_of(self, ids: Collection[str]) -> None:
         """Of memories whose tombstones are stored already."""
-        tombstones = [one for one in self._engine.store.get(ids).values() if one.erased]
+        tombstones = [record for record in self._engine.store.get(ids).values() if record.erased]
         atomically(self._engine, lambda: self._erase(quotations(self._context, tombstones)))
 
     def finish(self, changed: Iterable[str] = ()) -> None:
@@ -202,7 +212,7 @@ class Arrival:
         if self._dry_run:
             return
         context, engine = self._context, self._engine
-        join_twins(context, self._before)
+        merge_same_remote(context, self._before)
         follow_merges(context, self._before, self._spaces)
         break_rings(context, self._superseding)
         for project in engine.projects.all():
@@ -227,8 +237,12 @@ class Arrival:
             atomically(self._engine, partial(self._delete_or_keep, id))
 
     def _erase_quotations(self, changes: Sequence[Change]) -> None:
-        named = [one.old for one in changes if one.erases and one.old and one.old.kind == "memory"]
-        if named := [one for one in named if self._context.may_see(one.space)]:
+        named = [
+            change.old
+            for change in changes
+            if change.erases and change.old and change.old.kind == "memory"
+        ]
+        if named := [record for record in named if self._context.may_see(record.space)]:
             readable = list(filter(is_readable, named))
             self._erase(quotations(self._context, readable), beside=readable)
 
@@ -236,44 +250,51 @@ class Arrival:
         """A summary or a merged note may arrive after, or before, the tombstone of its source."""
         stored = memories_in(self._engine.store, sorted(set(self._episodes.values())))
         episodes = self._unwritten.values() if self._dry_run else stored
-        arrived = (one for one in episodes if one.id in self._episodes)
+        arrived = (record for record in episodes if record.id in self._episodes)
         self._erase(
             {
-                one.id: StoredMemory.read(one)
-                for one in episodes_quoting(self._outdated, arrived)
-                if self._context.may_see(one.space)
+                record.id: StoredMemory.read(record)
+                for record in episodes_quoting(self._outdated, arrived)
+                if self._context.may_see(record.space)
             }
         )
-        late = {one.id for one, _ in quoting_erased(self._engine.store, self._citing.values())}
+        late = {
+            record.id for record, _ in quoting_erased(self._engine.store, self._citing.values())
+        }
         while True:
             if self._dry_run:
                 late |= set(filter(self._quotes_erased, self._citing))
-                doomed = {
+                to_erase = {
                     id: StoredMemory.read(self._citing[id]) for id in late - self._erased.keys()
                 }
             else:
-                doomed = self._context.load(sorted(late - self._erased.keys()))
-            if not doomed:
+                to_erase = self._context.load(sorted(late - self._erased.keys()))
+            if not to_erase:
                 return
-            self._erase(doomed | quotations(self._context, [one.record for one in doomed.values()]))
+            self._erase(
+                to_erase
+                | quotations(self._context, [record.record for record in to_erase.values()])
+            )
 
     def _quotes_erased(self, id: str) -> bool:
         record, erased = self._citing[id], self._erased
-        return any(one in erased and holds_text_of(record, erased[one]) for one in cited_by(record))
+        return any(
+            cited in erased and holds_text_of(record, erased[cited]) for cited in cited_by(record)
+        )
 
-    def _erase(self, doomed: dict[str, StoredMemory], beside: Sequence[Record] = ()) -> None:
-        doomed = {id: one for id, one in doomed.items() if id not in self._erased}
-        if doomed and not self._dry_run:
+    def _erase(self, to_erase: dict[str, StoredMemory], beside: Sequence[Record] = ()) -> None:
+        to_erase = {id: record for id, record in to_erase.items() if id not in self._erased}
+        if to_erase and not self._dry_run:
             going = {record.id: StoredMemory.read(record) for record in beside}
-            self._name_copies(erase_memories(self._context, doomed, going))
-        self.quoting += doomed
-        self._erased |= {id: one.record.tombstone() for id, one in doomed.items()}
+            self._report_copies(erase_memories(self._context, to_erase, going))
+        self.quoting += to_erase
+        self._erased |= {id: record.record.tombstone() for id, record in to_erase.items()}
 
-    def _note(self, changes: Sequence[Change]) -> None:
+    def _record_changes(self, changes: Sequence[Change]) -> None:
         left = set()
         for change in changes:
             old, new = change.old, change.new
-            self._spaces.update(one.space for one in (old, new) if one)
+            self._spaces.update(record.space for record in (old, new) if record)
             if new.kind == "project" and new.erased:
                 self._spaces.add(new.id)
             if new.erased and (self._dry_run or change.erases):
@@ -290,7 +311,7 @@ class Arrival:
                 left.add(old.space)
         if self._dry_run:
             return
-        erased = [one.new for one in changes if one.erases and one.new.kind == "memory"]
+        erased = [change.new for change in changes if change.erases and change.new.kind == "memory"]
         atomically(self._engine, partial(erase_attached, self._context, erased))
         for space in left:  # an index reads new records by itself, but keeps the words of old ones
             self._engine.indexes[space].purge()
@@ -317,26 +338,26 @@ class Arrival:
     def _delete_or_keep(self, id: str) -> None:
         store = self._engine.store
         entries = (store.get([id]).get(id), self._unwritten.get(id), self.deletions.get(id))
-        versions = [one for one in entries if one]
+        versions = [record for record in entries if record]
         changes, _ = merge_into(store, versions, dry_run=True)
         if not versions or not (changes[0].new if changes else versions[0]).erased:
             return  # the deletion is one that this project has outlived already
         unwritten = [*self._unwritten.values(), *self._erased.values()] if self._dry_run else []
         if left := survivors(store, id, unwritten):
-            project = self._projects.get(id) or stand_in(self._context, id)
+            project = self._projects.get(id) or placeholder_project(self._context, id)
             if not self._dry_run:
                 merge_into(store, [revived(versions, project)])
             tell_of_survivors(self._context, project, left)
         elif not self._dry_run:
             erase_contents(self._context, id)
             if changes:
-                self._name_copies(merge_into(store, versions)[1])
+                self._report_copies(merge_into(store, versions)[1])
         if changes and not left and id in self._projects:
             done = "would be" if self._dry_run else "was"
             name = self._projects[id].name
             self._context.notice(f"The project {name} {done} erased, as it was deleted elsewhere.")
 
-    def _name_copies(self, copies: Sequence[str]) -> None:
+    def _report_copies(self, copies: Sequence[str]) -> None:
         known = known_copies(self._engine.settings.home)
         if places := self._context.redact_locations([*copies, *known]):
             self._context.notice(f"What was erased may remain in: {'; '.join(places)}.")

@@ -27,7 +27,7 @@ from byheart.stores.sqlite_recovery import CorruptDatabaseReader
 
 
 def back_up(settings: Settings, name: str | None) -> Path:
-    """To a new file, or to a dated one in the given folder or beside the store."""
+    """Copy the store to a new file, or to a dated one in the given folder or beside the store."""
     path = store_path(settings)
     if not path.exists():
         raise InvalidInput(f"There is no store at {path} yet, so nothing to back up.")
@@ -50,7 +50,7 @@ def back_up(settings: Settings, name: str | None) -> Path:
 
 
 def restore(settings: Settings, backup: Path) -> Path:
-    """Returns the copy of what it replaced."""
+    """Replace the store with a backup. Returns the copy of what it replaced."""
     path = store_path(settings)
     if path.exists() and backup.exists() and backup.samefile(path):
         raise InvalidInput(f"{backup} is the store itself. Give a backup of it.")
@@ -60,6 +60,7 @@ def restore(settings: Settings, backup: Path) -> Path:
             with closing(SqliteStore(path)) as store:
                 store.replace_with(source, backup, kept)
         except StoreError as error:
+            # A damaged store cannot be copied or written in place, so its files are moved away.
             code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
             if code not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 raise
@@ -99,7 +100,7 @@ _LOOSE_FIELDS = {"content", "title", "tags", "type", "pinned", "created_at", "ar
 
 
 @dataclass
-class Salvaged:
+class SalvageReport:
     damaged: str
     """Where the old file is now."""
     counts: Counter[str] = field(default_factory=Counter)
@@ -130,54 +131,54 @@ class Salvaged:
         return "\n".join(lines)
 
 
-def salvage(settings: Settings) -> Salvaged:
+def salvage(settings: Settings) -> SalvageReport:
     path = store_path(settings)
     if not path.is_file():
         raise InvalidInput(f"There is no store at {path}, so nothing to salvage.")
     kept, draft = dated_path(path.parent, path, "damaged-"), path.with_name(f"{path.name}.salvaged")
-    salvaged = Salvaged(str(kept))
+    report = SalvageReport(str(kept))
     daemons.stop_all()
     # Without the lock, a write that is acknowledged meanwhile would be lost.
     with explained("salvage", path), write_lock(path):
         _remove(draft)
         try:
-            with CorruptDatabaseReader(path) as wreck, closing(SqliteStore(draft)) as store:
-                records = _whole_records(wreck, salvaged, settings.owner)
+            with CorruptDatabaseReader(path) as reader, closing(SqliteStore(draft)) as store:
+                records = _whole_records(reader, report, settings.owner)
                 while batch := list(islice(records, _BATCH)):
                     store.write(batch)
-                loose = list(_loose_notes(wreck))
-            if not (salvaged.counts or loose):
+                loose = list(_loose_notes(reader))
+            if not (report.counts or loose):
                 raise StoreError(f"Nothing can be read in {path}. Move it away to start afresh.")
             if loose:
                 with replacing(file := kept.with_suffix(".jsonl")) as written:
                     written.write_text("".join(loose), encoding="utf-8")
                 note_copy(settings.home, file)
-                salvaged.loose_notes, salvaged.loose_file = len(loose), str(file)
+                report.loose_notes, report.loose_file = len(loose), str(file)
             set_aside(path, kept)
             draft.replace(path)
         finally:
             _remove(draft)
-    return salvaged
+    return report
 
 
 def _whole_records(
-    wreck: CorruptDatabaseReader, salvaged: Salvaged, owner: str
+    reader: CorruptDatabaseReader, report: SalvageReport, owner: str
 ) -> Iterator[Record]:
     """Without vectors, in which damage would not show. Each project gets a record."""
     named, used = set(), set()
-    for record in wreck.records():
+    for record in reader.records():
         if record is None or not _is_whole(record):
-            salvaged.unreadable += 1
+            report.unreadable += 1
         elif kind_named(record.kind).syncs:
             if record.kind == "project":
                 named.add(record.id)
             if not record.erased:
-                salvaged.counts[record.kind] += 1
+                report.counts[record.kind] += 1
                 used.add(project_of(record.space))
             yield replace(record, parent=None)
     for id in sorted(filter(None, used - named)):
         project = Project(id=id, name=f"salvaged-{id[2:]}", created_at=datetime.now(UTC))
-        salvaged.renamed_projects.append(project.name)
+        report.renamed_projects.append(project.name)
         yield Record.create(id, "project", REGISTRY, owner, project)
 
 
@@ -189,8 +190,8 @@ def _is_whole(record: Record) -> bool:
     return record.lineage.isascii()
 
 
-def _loose_notes(wreck: CorruptDatabaseReader) -> Iterator[str]:
-    for content in wreck.unclaimed():
+def _loose_notes(reader: CorruptDatabaseReader) -> Iterator[str]:
+    for content in reader.unclaimed():
         with suppress(ValueError):  # another kind of record, or a free slot
             fields, _ = json.JSONDecoder().raw_decode(content.decode())
             if (memory := Memory.model_validate(fields)).form in ("note", "tape"):

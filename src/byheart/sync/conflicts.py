@@ -1,4 +1,4 @@
-"""Rival edits that a merge kept, and settling them."""
+"""Lists and resolves the conflicting edits that a merge kept."""
 
 import json
 from collections.abc import Iterator
@@ -15,28 +15,28 @@ from byheart.memory.context import Context
 from byheart.memory.drafts import check_limits
 from byheart.memory.stored import StoredMemory, atomically
 from byheart.stores.merge import every_record
-from byheart.sync.format import first_fault
+from byheart.text.validation import describe_problems
 
 
 def in_conflict(context: Context) -> Iterator[Record]:
-    """In every project that the caller may see."""
+    """The records with conflicting edits, in every project that the caller may see."""
     for space in context.every_space():
-        rivalled = filter(conflicts_of, every_record(context.engine.store, space=space))
-        yield from (record for record in rivalled if _is_visible(context, record))
+        conflicting = filter(conflicts_of, every_record(context.engine.store, space=space))
+        yield from (record for record in conflicting if _is_visible(context, record))
 
 
 def resolve(context: Context, id: str, take: int) -> None:
-    """Keep the current values (0), or take that rival's. A memory's history keeps the others."""
+    """Keep the current values (0), or take that version's. A memory's history keeps the others."""
 
     def step() -> Record:
         record = context.engine.store.get([id]).get(id)
-        if not (record and _is_visible(context, record) and (rivals := conflicts_of(record))):
-            raise NotFound(f"id: {id!r:.80} is in no conflict. List them with `byheart conflicts`.")
+        if not (record and _is_visible(context, record) and (versions := conflicts_of(record))):
+            raise NotFound(f"{id!r:.80} is in no conflict. List those that are with `conflicts`.")
         context.check_writable(record.space)
-        if take > (most := max(map(len, rivals.values()))):
-            raise InvalidInput(f"take: there is no rival {take}. The last is {most}.")
+        if take > (most := max(map(len, versions.values()))):
+            raise InvalidInput(f"There is no version {take}. Give `take` as a number up to {most}.")
         taken = {
-            name: values[take - 1] for name, values in rivals.items() if 0 < take <= len(values)
+            name: values[take - 1] for name, values in versions.items() if 0 < take <= len(values)
         }
         fields = {**json.loads(record.body), **taken, RIVALS: {}}
         try:
@@ -48,16 +48,18 @@ def resolve(context: Context, id: str, take: int) -> None:
                 )
             )
         except ValidationError as error:
-            raise InvalidInput(f"take: {first_fault(error)}. Keep the current one.") from None
+            raise InvalidInput(
+                f"Version {take} cannot be taken. {describe_problems(error)} Keep the current one."
+            ) from None
         if record.kind == "memory":
             check_limits(vars(body))
             changes = {name: getattr(body, name) for name in (*taken, RIVALS)}
             now = context.now.astimezone(UTC)
-            settled = StoredMemory.read(record).changed("edited", now, **changes).record
+            resolved = StoredMemory.read(record).changed("edited", now, **changes).record
         else:
-            settled = record.revised(body, record.blob)
-        context.engine.store.write([settled])
-        return settled
+            resolved = record.revised(body, record.blob)
+        context.engine.store.write([resolved])
+        return resolved
 
     context.engine.embed_queue.wake([atomically(context.engine, step).space])
 

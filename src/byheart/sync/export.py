@@ -19,7 +19,9 @@ from byheart.sync.scoped_store import redact_paths
 
 
 @dataclass(frozen=True)
-class Choice:
+class ExportScope:
+    """Which of the records that a caller may see go into an export."""
+
     context: Context
     projects: Collection[str]
     episodes: bool
@@ -34,12 +36,14 @@ class Choice:
     def records(self, since: str | None = None) -> Iterator[Record]:
         """The projects come before what they hold."""
         store, spaces = self.context.engine.store, self.spaces()
-        projects = (one for one in every_record(store, since, REGISTRY) if one.id in spaces)
+        projects = (
+            record for record in every_record(store, since, REGISTRY) if record.id in spaces
+        )
         yield from sorted(projects, key=lambda record: record.id)
         for space in spaces:
-            yield from filter(self._travels, every_record(store, since, space))
+            yield from filter(self._is_exported, every_record(store, since, space))
 
-    def _travels(self, record: Record) -> bool:
+    def _is_exported(self, record: Record) -> bool:
         return kind_named(record.kind).syncs and self.context.may_read(record)
 
 
@@ -71,11 +75,11 @@ def write_markdown(folder: Path, records: Iterable[Record]) -> None:
 
 
 def _write_page(folder: Path, record: Record, fields: dict[str, Any]) -> None:
-    sort = fields.get("form", "note") if record.kind == "memory" else slug(record.kind)
+    form = fields.get("form", "note") if record.kind == "memory" else slug(record.kind)
     content = str(fields.get("content", ""))
     words = slug(f"{fields.get('number', '')} {fields.get('title') or content}")
     name = f"{words}-{record.id.replace(':', '-')}.md".lstrip("-")
-    path = folder / _FOLDERS.get(sort, f"{sort}s") / name
+    path = folder / _FOLDERS.get(form, f"{form}s") / name
     front = [
         f"{name}: {json.dumps(value, ensure_ascii=False)}\n"  # JSON is YAML, and needs no escaping
         for name, value in {"id": record.id, **fields}.items()
@@ -91,14 +95,18 @@ def chosen_records(context: Context, *, everything: bool) -> Iterator[Record]:
     own = [context.project.id, *context.project.former_ids] if context.project else []
     projects = every_project(context) if everything else own
     if not (everything or own):
-        context.notice("No project is known here, so only your user scope is in it. See --all.")
+        context.notice(
+            "No project is known here, so only your user scope is in it. "
+            "Give `everything=true` for every project."
+        )
     return (
-        redact_paths(context, one) for one in Choice(context, projects, episodes=True).records()
+        redact_paths(context, project)
+        for project in ExportScope(context, projects, episodes=True).records()
     )
 
 
 def export(context: Context, path: Path, *, everything: bool, markdown: bool) -> Counter[str]:
-    """How many of each kind were written, without the tombstones."""
+    """Write the export. Returns how many of each kind it holds, without the tombstones."""
     counts: Counter[str] = Counter()
 
     def records() -> Iterator[Record]:
@@ -117,7 +125,7 @@ def export(context: Context, path: Path, *, everything: bool, markdown: bool) ->
 
 def _refuse_other_file(path: Path) -> None:
     if path.is_dir():
-        raise InvalidInput(f"{path} is a folder. Give a file name, or add --markdown.")
+        raise InvalidInput(f"{path} is a folder. Give a file name, or `markdown=true`.")
     if path.exists() and not (path.is_file() and _is_export_or_empty(path)):
         raise InvalidInput(f"{path} exists, and is not an earlier export. Give another name.")
 

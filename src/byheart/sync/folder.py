@@ -1,4 +1,4 @@
-"""One person's machines stay in step through a folder, in which each writes only its own file."""
+"""Syncs one person's machines through a folder, in which each writes only its own file."""
 
 import socket
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from byheart.memory.copies import note_copy
 from byheart.projects import stamps
 from byheart.runtime.files import explained, replacing, slug
 from byheart.stores import Store
-from byheart.sync.export import Choice, every_project
+from byheart.sync.export import ExportScope, every_project
 from byheart.sync.format import write_export
 from byheart.sync.loader import Loader
 from byheart.sync.report import MergeReport, SkippedLine
@@ -23,11 +23,11 @@ from byheart.sync.report import MergeReport, SkippedLine
 WAIT_SECONDS = 60
 
 
-class _State(BaseModel):
+class _FolderState(BaseModel):
     """What this store knows of one folder."""
 
     name: str
-    """Of its own file. It is random, since host names and paths repeat."""
+    """The name of its own file. It is random, since host names and paths repeat."""
     home: str
     """The stamp of the home folder, by which a copy of it knows to take another name."""
     cursor: str | None = None
@@ -51,13 +51,13 @@ def sync(context: Context, folder: Path) -> SyncOutcome:
     engine = context.engine
     with explained("use the folder", folder):
         folder.mkdir(mode=0o700, exist_ok=True)  # not its parents: a drive may be unmounted
-        notes = engine.settings.home / "sync"
-        notes.mkdir(mode=0o700, parents=True, exist_ok=True)
-    state_file = notes / f"{derived_id('folder', engine.store.identity, ascii(str(folder)))}.json"
+        states = engine.settings.home / "sync"
+        states.mkdir(mode=0o700, parents=True, exist_ok=True)
+    state_file = states / f"{derived_id('folder', engine.store.identity, ascii(str(folder)))}.json"
     # It is about the whole machine, so the policy of the current folder has no say.
     whole = context.as_caller(folder=None, project=None)
     try:
-        with FileLock(notes / "lock", timeout=WAIT_SECONDS):
+        with FileLock(states / "lock", timeout=WAIT_SECONDS):
             state = _load(state_file, engine.settings.home)
             before = state.model_copy(deep=True)
             synced = _sync(whole, folder, state, lambda: _save(state_file, state))
@@ -68,7 +68,9 @@ def sync(context: Context, folder: Path) -> SyncOutcome:
         raise InvalidInput("Another sync is still running. Try again when it has ended.") from None
 
 
-def _sync(context: Context, folder: Path, state: _State, save: Callable[[], None]) -> SyncOutcome:
+def _sync(
+    context: Context, folder: Path, state: _FolderState, save: Callable[[], None]
+) -> SyncOutcome:
     store, own = context.engine.store, folder / state.name
     if state.cursor is None:
         save()  # so that the file keeps its name even if this run is cut short
@@ -80,22 +82,26 @@ def _sync(context: Context, folder: Path, state: _State, save: Callable[[], None
         files = {path: _stamp(path) for path in sorted(folder.iterdir()) if _is_sync_file(path)}
     state.read = {path.name: now for path, now in files.items() if state.read.get(path.name) == now}
     is_own_current = state.name in state.read
-    report = _take_in(
+    report = _merge_files(
         context, {p: now for p, now in files.items() if p.name not in state.read}, state
     )
     synced = SyncOutcome(report, own, others=[path for path in files if path != own])
 
-    known, living = every_project(context), {one.id for one in context.engine.projects.all()}
+    known, living = (
+        every_project(context),
+        {project.id for project in context.engine.projects.all()},
+    )
+    # A project that was confined and then deleted stays withheld, unless the others know of it.
     withheld = context.engine.privacy.confined_projects() | (state.withheld - living - state.shared)
-    choice = Choice(context, known - withheld, episodes=False)
+    scope = ExportScope(context, known - withheld, episodes=False)
     head = _head(store)
-    has_news = has_erasures = False
-    for record in choice.records(state.cursor):
-        has_news = True
+    has_changes = has_erasures = False
+    for record in scope.records(state.cursor):
+        has_changes = True
         if has_erasures := record.erased:
             break
-    if has_news or withheld != state.withheld or not is_own_current:
-        write_export(own, context.caller.owner, choice.records())
+    if has_changes or withheld != state.withheld or not is_own_current:
+        write_export(own, context.caller.owner, scope.records())
         state.read[state.name] = _stamp(own)
         synced.written = state.read[state.name] != files.get(own)
         note_copy(context.engine.settings.home, folder)
@@ -109,19 +115,19 @@ def _sync(context: Context, folder: Path, state: _State, save: Callable[[], None
     return synced
 
 
-def _take_in(context: Context, files: dict[Path, str], state: _State) -> MergeReport:
+def _merge_files(context: Context, files: dict[Path, str], state: _FolderState) -> MergeReport:
     if not files:
         return MergeReport()
-    intake = Loader(context)
+    loader = Loader(context)
     for path, stamp in files.items():
-        skipped = intake.report.skipped_count
+        skipped = loader.report.skipped_count
         try:
-            intake.read(path)
+            loader.read(path)
         except InvalidInput as error:
-            intake.report.skip(SkippedLine(str(path), 1, str(error)))
-        if intake.report.skipped_count == skipped:  # or it is read, and reported, again
+            loader.report.skip(SkippedLine(str(path), 1, str(error)))
+        if loader.report.skipped_count == skipped:  # or it is read, and reported, again
             state.read[path.name] = stamp
-    return intake.finish()
+    return loader.finish()
 
 
 def _head(store: Store, cursor: str | None = None) -> str:
@@ -139,18 +145,18 @@ def _stamp(path: Path) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ino}"
 
 
-def _load(path: Path, home: Path) -> _State:
+def _load(path: Path, home: Path) -> _FolderState:
     stamp = stamps.stamp(home)
     try:
-        if (state := _State.model_validate_json(path.read_bytes())).home == stamp:
+        if (state := _FolderState.model_validate_json(path.read_bytes())).home == stamp:
             return state
     except FileNotFoundError:
         pass
     except ValidationError:
         raise InvalidInput(f"{path} is damaged. Delete it, and sync again.") from None
-    return _State(name=f"{new_id(f'byheart-{slug(socket.gethostname())}')}.jsonl", home=stamp)
+    return _FolderState(name=f"{new_id(f'byheart-{slug(socket.gethostname())}')}.jsonl", home=stamp)
 
 
-def _save(path: Path, state: _State) -> None:
+def _save(path: Path, state: _FolderState) -> None:
     with explained("write", path), replacing(path) as draft:
         draft.write_text(state.model_dump_json(), encoding="utf-8")

@@ -1,4 +1,4 @@
-"""The export format: a header, one record a line, and an end line. See docs/export-format.md."""
+"""The export format: a header, one record a line, and an end line."""
 
 import json
 from base64 import b64encode
@@ -17,6 +17,7 @@ from byheart.domain import lineage
 from byheart.domain.records import Record
 from byheart.errors import InvalidInput
 from byheart.runtime.files import explained, replacing
+from byheart.text.validation import describe_problems
 
 VERSION = 1
 
@@ -37,6 +38,8 @@ class End(BaseModel):
 
 
 class Line(BaseModel):
+    """One record, as an export holds it."""
+
     id: _Name
     kind: _Name
     space: str = Field(max_length=2 * limits.LABEL_CHARACTERS)
@@ -66,7 +69,7 @@ def export_lines(owner: str, records: Iterable[Record]) -> Iterator[bytes]:
     count = 0
     for record in records:
         count += 1
-        yield to_json(_spelled(record)) + b"\n"
+        yield to_json(_to_line(record)) + b"\n"
     yield to_json(End(records=count)) + b"\n"
 
 
@@ -76,7 +79,7 @@ def write_export(path: Path, owner: str, records: Iterable[Record]) -> None:
 
 
 def read_header(path: Path) -> Header:
-    text = next((text for _, text in _numbered(path)), "")
+    text = next((text for _, text in _read_numbered_lines(path)), "")
     try:
         header = Header.model_validate_json(text)
     except ValidationError:
@@ -94,37 +97,30 @@ def read_header(path: Path) -> Header:
 
 def read_lines(path: Path) -> Iterator[tuple[int, int, Line | Unreadable]]:
     """The number, length and content of each line after the header."""
-    lines, ended = _numbered(path), False
+    lines, ended = _read_numbered_lines(path), False
     number, _ = next(lines, (0, ""))
     for number, text in lines:
         try:
-            yield number, len(text), _parsed(text)
+            yield number, len(text), _parse_line(text)
         except _EndReached:
             ended = True
     if not ended:
-        yield number + 1, 0, Unreadable("the end line is missing, so the file is cut short")
-
-
-def first_fault(error: ValidationError) -> str:
-    """Without the value, which may be a secret."""
-    fault = error.errors()[0]
-    if fault["type"] == "string_unicode":
-        return "is not UTF-8"
-    place = ".".join(map(str, fault["loc"]))
-    return f"{place}: {fault['msg']}" if place else fault["msg"].replace(" line 1 ", " ")
+        yield number + 1, 0, Unreadable("The end line is missing, so the file is cut short.")
 
 
 class _EndReached(Exception):
     pass
 
 
-def _parsed(text: str) -> Line | Unreadable:
+def _parse_line(text: str) -> Line | Unreadable:
     if len(text) > limits.EXPORT_LINE_CHARACTERS:
-        return Unreadable(f"is past the limit of {limits.EXPORT_LINE_CHARACTERS:,} characters")
+        return Unreadable(
+            f"The line is past the limit of {limits.EXPORT_LINE_CHARACTERS:,} characters."
+        )
     try:
         return Line.model_validate_json(text.rstrip())
     except ValidationError as error:
-        fault = first_fault(error)
+        fault = describe_problems(error, "The line").replace(" line 1 ", " ")
     try:
         End.model_validate_json(text)
     except ValidationError:
@@ -132,7 +128,7 @@ def _parsed(text: str) -> Line | Unreadable:
     raise _EndReached
 
 
-def _numbered(path: Path) -> Iterator[tuple[int, str]]:
+def _read_numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     with explained("read", path), path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
         read = partial(file.readline, limits.EXPORT_LINE_CHARACTERS + 1)
         for number, text in enumerate(iter(read, ""), 1):
@@ -143,7 +139,7 @@ def _numbered(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, text
 
 
-def _spelled(record: Record) -> dict[str, Any]:
+def _to_line(record: Record) -> dict[str, Any]:
     body = from_json(record.body)
     line = {
         "id": record.id,

@@ -1,4 +1,4 @@
-"""Merging an export, or another machine's sync file, into the store."""
+"""Merges an export, or another machine's sync file, into the store."""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -26,14 +26,14 @@ def import_export(
     dry_run: bool = False,
     progress: Callable[[int], object] | None = None,
 ) -> MergeReport:
-    """Raises InvalidInput if it is no export. `progress` is given the characters read so far."""
-    intake = Loader(context, dry_run=dry_run, progress=progress)
-    intake.read(path)
-    return intake.finish()
+    """Merge one export into the store. `progress` is given the characters read so far."""
+    loader = Loader(context, dry_run=dry_run, progress=progress)
+    loader.read(path)
+    return loader.finish()
 
 
 class Loader:
-    """Call `read` for each file, then `finish`."""
+    """Merges exports into the store. Call `read` for each file, then `finish`."""
 
     def __init__(
         self,
@@ -52,7 +52,7 @@ class Loader:
         exporter = read_header(path).owner
         for batch in self._batches(path):
             self._context.engine.gate.wait_until_idle()
-            self._merge(list(self._news(path, exporter, batch)))
+            self._merge(list(self._new_records(path, exporter, batch)))
             self.report.skipped.sort(key=lambda skipped: (skipped.file, skipped.line))
 
     def finish(self) -> MergeReport:
@@ -77,20 +77,22 @@ class Loader:
                     self._progress(done)
         yield batch
 
-    def _news(self, path: Path, exporter: str, batch: _Batch) -> Iterator[Record]:
+    def _new_records(self, path: Path, exporter: str, batch: _Batch) -> Iterator[Record]:
         stored = self._context.engine.store.get([line.id for _, line in batch])
         kinds = {id: record.kind for id, record in stored.items()}
         for number, line in batch:
             here = stored.get(line.id)
             try:
                 if kinds.setdefault(line.id, line.kind) != line.kind:
-                    raise InvalidInput("id: is that of a record of another kind.")
+                    raise InvalidInput("`id` is that of a record of another kind.")
                 if here and here.revision == line.revision and is_intact(line):
                     self.report.unchanged += is_counted(line.kind) and not line.erased
                     continue
-                self._admit(line, local_space(line.space, exporter, self._context.caller.owner))
+                self._check_allowed(
+                    line, local_space(line.space, exporter, self._context.caller.owner)
+                )
                 if here and line.kind != "project" and not self._context.may_see(here.space):
-                    raise NotAllowed("id: is that of somebody else's record.")
+                    raise NotAllowed("`id` is that of somebody else's record.")
                 record = as_record(self._context, line, exporter)
                 [record] = restore_paths([record], [here] if here else [])
                 if not self._context.caller.operator:
@@ -102,18 +104,18 @@ class Loader:
                 self._known_projects.add(record.id)
             yield record
 
-    def _admit(self, line: Line, space: str) -> None:
+    def _check_allowed(self, line: Line, space: str) -> None:
         context = self._context
         if not kind_named(line.kind).syncs:
-            raise InvalidInput(f"kind: a record of kind `{line.kind}` stays on its machine.")
+            raise InvalidInput(f"A record of kind `{line.kind}` stays on its machine.")
         if not context.may_see(line.id if line.kind == "project" else space):
-            raise NotAllowed("space: is neither a project that you may write to, nor your scope.")
+            raise NotAllowed("`space` is neither a project that you may write to, nor your scope.")
         if line.kind == "project":
             return
         context.check_writable(space)
         if (project := project_of(space)) and project not in self._known_projects:
             if not context.engine.store.get([project]):
-                raise InvalidInput(f"space: no earlier line describes the project {project}.")
+                raise InvalidInput(f"No earlier line describes the project {project}.")
             self._known_projects.add(project)
 
     def _merge(self, records: list[Record]) -> None:
@@ -121,5 +123,6 @@ class Loader:
         report.count(changes)
         changed = {change.new.id for change in changes}
         report.unchanged += sum(
-            is_counted(one.kind) and not one.erased and one.id not in changed for one in records
+            is_counted(record.kind) and not record.erased and record.id not in changed
+            for record in records
         )

@@ -37,6 +37,8 @@ IDS_KEPT = 20
 
 @dataclass(slots=True)
 class Migration:
+    """The report of a migration."""
+
     source: str
     target: str
     owner: str
@@ -67,13 +69,13 @@ def migrate(
     from_mirror: bool = False,
     progress: Callable[[int], object] = lambda _: None,
 ) -> Migration:
-    """`progress` is given the number of records that have been read."""
+    """Copy and verify. `progress` is given the number of records that have been read."""
     refuse_mistyped_url(source, "FROM")
     refuse_mistyped_url(target, "TO")
     if (path := sqlite_path(source)) and not path.is_file():
-        raise InvalidInput(f"FROM: there is no store at {path}. `byheart settings` names yours.")
+        raise InvalidInput(f"There is no store at {path}. `byheart settings` names yours.")
     if everyone and from_mirror:
-        raise InvalidInput("--from-mirror: a mirror holds only your own. Leave out --everyone.")
+        raise InvalidInput("A mirror holds only your own records. Leave out `--everyone`.")
     with closing(_engine(settings, source)) as old, closing(_engine(settings, target)) as new:
         if old.store.identity == new.store.identity:
             raise InvalidInput("FROM and TO are the same store. Give two different ones.")
@@ -81,18 +83,18 @@ def migrate(
             _require_synced(old, " `--from-mirror` takes this machine's copy instead.")
         if not old.store.changes(None, None, None, 1).records and not everyone:
             raise InvalidInput(
-                f"FROM: {describe_location(source)} holds nothing of yours. Check its name."
+                f"{describe_location(source)} holds nothing of yours. Check its name."
             )
         _require_synced(new)
-        mover = _Mover(old, new, everyone)
+        migrator = _Migrator(old, new, everyone)
         try:
-            for count in mover.run():
+            for count in migrator.run():
                 progress(count)
         except StoreUnreachable as error:
             raise StoreUnreachable(f"{error} What was copied stays: run this again.") from None
     for copy in filter(None, [old.mirror.file.path if old.mirror else path, sqlite_path(target)]):
         note_copy(settings.home, copy)
-    return mover.report
+    return migrator.report
 
 
 def adopt(settings: Settings, former: str) -> Migration:
@@ -100,22 +102,22 @@ def adopt(settings: Settings, former: str) -> Migration:
     with closing(Engine(settings)) as new:
         if former not in (names := former_owners(new.settings, new.store)):
             choice = f"Give one of: {', '.join(names)}." if names else "There is nothing to do."
-            raise InvalidInput(f"NAME: nothing was left here under that name. {choice}")
+            raise InvalidInput(f"Nothing was saved here under {former!r:.80}. {choice}")
         with closing(Engine(settings.model_copy(update={"owner": former}))) as old:
             _require_synced(old)
-            mover = _Mover(old, new, everyone=False)
-            mover.hand_over()
+            migrator = _Migrator(old, new, everyone=False)
+            migrator.hand_over()
             _require_synced(new)
-            deque(mover.run(), 0)
-    if old.mirror and not mover.report.unverified:
+            deque(migrator.run(), 0)
+    if old.mirror and not migrator.report.unverified:
         folder = old.mirror.file.path.parent
         kept = folder.rename(folder.with_name(new_id("adopted")))
         note_copy(settings.home, kept)
-        mover.report.notices.append(f"{kept} is no longer used, and can be deleted.")
-    return mover.report
+        migrator.report.notices.append(f"{kept} is no longer used, and can be deleted.")
+    return migrator.report
 
 
-class _Mover:
+class _Migrator:
     def __init__(self, old: Engine, new: Engine, everyone: bool) -> None:
         self._old, self._new, self._everyone = old, new, everyone
         self._context = Context(Services(new), Caller(new.settings.owner))
@@ -134,8 +136,10 @@ class _Mover:
     def run(self) -> Iterator[int]:
         arrival, read = Arrival(self._context), 0
         for page in self._pages():
-            records = [self._renamed(record) for record in page if kind_named(record.kind).migrates]
-            records = self._shareable(records)
+            records = [
+                self._change_owner(record) for record in page if kind_named(record.kind).migrates
+            ]
+            records = self._drop_private(records)
             theirs = [record for record in records if not self._is_mine(record)]
             self._move(arrival, list(filter(self._is_mine, records)), self._new.store)
             if self._everyone:
@@ -147,9 +151,11 @@ class _Mover:
         self._verify(list(arrival.deletions.values()))
         self.report.erased += len(arrival.quoting)
         # These were read back, and then erased for quoting what the target had forgotten.
-        dropped = [one for one in self._old.store.get(arrival.quoting).values() if not one.erased]
-        self.report.counts.subtract(one.kind for one in dropped if one.id in self._counted)
-        self._doubt(sorted(one.id for one in dropped))
+        dropped = [
+            record for record in self._old.store.get(arrival.quoting).values() if not record.erased
+        ]
+        self.report.counts.subtract(record.kind for record in dropped if record.id in self._counted)
+        self._mark_unverified(sorted(record.id for record in dropped))
         _require_synced(self._new)
         self.report.notices = self._context.notices
 
@@ -158,15 +164,19 @@ class _Mover:
         former, left = self._old.settings.owner, set[str]()
         for page in _pages_of(self._old.store):
             own = [
-                one.id for one in page if kind_named(one.kind).migrates and one.private_to == former
+                record.id
+                for record in page
+                if kind_named(record.kind).migrates and record.private_to == former
             ]
             records = [
-                replace(one.moved(local_space(one.space, former, self._owner)), owner=self._owner)
-                for one in self._database.get(own).values()
-                if owner_of_space(one.space) == former
+                replace(
+                    record.moved(local_space(record.space, former, self._owner)), owner=self._owner
+                )
+                for record in self._database.get(own).values()
+                if owner_of_space(record.space) == former
             ]
             self._database.write(records)
-            left.update(local_space(one.space, self._owner, former) for one in records)
+            left.update(local_space(record.space, self._owner, former) for record in records)
         for space in left:
             self._old.clean_index("rebuild", space)
 
@@ -179,7 +189,7 @@ class _Mover:
             for page in _pages_of(mirror.link):
                 yield [record for record in page if not mirror.sharing.may_hold(record)]
 
-    def _shareable(self, records: list[Record]) -> list[Record]:
+    def _drop_private(self, records: list[Record]) -> list[Record]:
         """With the index in the database there is no mirror, for what must stay on this machine."""
         if self._new.settings.index == "local":
             return records
@@ -187,7 +197,7 @@ class _Mover:
         withheld = Privacy(self._new.settings, self._old.store, self._old.projects).withheld(
             records
         )
-        if len(kept := [one for one in records if one.id not in withheld]) < len(records):
+        if len(kept := [record for record in records if record.id not in withheld]) < len(records):
             self._context.notice(
                 "Confined projects, what only hooks made, and your episodes unless "
                 '`share_episodes` is set, were not copied: with `index = "postgres"` they would '
@@ -198,7 +208,7 @@ class _Mover:
     def _is_mine(self, record: Record) -> bool:
         return record.space != ACCESS and record.private_to in (None, self._owner)
 
-    def _renamed(self, record: Record) -> Record:
+    def _change_owner(self, record: Record) -> Record:
         """Your user scope, episodes and status stay yours under your name in the target."""
         former = self._old.settings.owner
         record = replace(record, space=local_space(record.space, former, self._owner))
@@ -213,17 +223,19 @@ class _Mover:
         if not records:
             return
         report, taken = self.report, self._database.get([record.id for record in records])
-        usurping = {
+        colliding = {
             record.id
             for record in records
             if (there := taken.get(record.id)) and there.private_to != record.private_to
         }
-        self._doubt(sorted(usurping))
-        records = [record for record in records if record.id not in usurping]
+        self._mark_unverified(sorted(colliding))
+        records = [record for record in records if record.id not in colliding]
         changes = arrival.apply(records, store)
         report.erased += sum(change.erases and is_counted(change.new.kind) for change in changes)
         report.written += len(changes)
-        report.unchanged += len({one.id for one in records} - {one.new.id for one in changes})
+        report.unchanged += len(
+            {record.id for record in records} - {change.new.id for change in changes}
+        )
         report.conflicts += sum(bool(change.old and conflicts_of(change.new)) for change in changes)
         self._verify([record for record in records if record.id not in arrival.deletions])
 
@@ -234,35 +246,55 @@ class _Mover:
             _require_synced(self._new)
             states = mirror.file.states([record.id for record in records])
             local = {id for id, state in states.items() if state in ("withheld", "own")}
-        lacking = _lacking(self._database, [one for one in records if one.id not in local])
-        lacking |= _lacking(self._new.store, [one for one in records if one.id in local])
-        self._doubt(sorted(lacking))
-        living = [one for one in records if one.id not in lacking and not one.erased]
+        missing = _find_missing(
+            self._database, [record for record in records if record.id not in local]
+        )
+        missing |= _find_missing(
+            self._new.store, [record for record in records if record.id in local]
+        )
+        self._mark_unverified(sorted(missing))
+        living = [record for record in records if record.id not in missing and not record.erased]
         erased = {
-            id for id, one in self._new.store.get([one.id for one in living]).items() if one.erased
+            id
+            for id, record in self._new.store.get([record.id for record in living]).items()
+            if record.erased
         }
-        self.report.forgotten += sum(one.id in erased and is_counted(one.kind) for one in living)
-        arrived = [one for one in living if one.id not in erased]
-        self._counted.update(one.id for one in arrived if one.kind == "memory")
-        self.report.counts.update(one.kind for one in arrived)
-        self.report.kept_local += sum(one.id in local and one.kind == "memory" for one in arrived)
+        self.report.forgotten += sum(
+            record.id in erased and is_counted(record.kind) for record in living
+        )
+        arrived = [record for record in living if record.id not in erased]
+        self._counted.update(record.id for record in arrived if record.kind == "memory")
+        self.report.counts.update(record.kind for record in arrived)
+        self.report.kept_local += sum(
+            record.id in local and record.kind == "memory" for record in arrived
+        )
 
-    def _doubt(self, ids: list[str]) -> None:
+    def _mark_unverified(self, ids: list[str]) -> None:
         self.report.unverified += len(ids)
         self.report.unverified_ids = (self.report.unverified_ids + ids)[:IDS_KEPT]
 
 
-def _lacking(store: Store, records: Sequence[Record]) -> set[str]:
+def _find_missing(store: Store, records: Sequence[Record]) -> set[str]:
     """Those of which the store holds neither an exact copy nor a version that contains them."""
     held = store.get([record.id for record in records]) if records else {}
-    same = {one.id for one in records if one.id in held and held[one.id].revision == one.revision}
-    changes, _ = merge_into(store, [one for one in records if one.id not in same], dry_run=True)
-    altered = {one.id for one in records if one.id in same and _gist(one) != _gist(held[one.id])}
+    same = {
+        record.id
+        for record in records
+        if record.id in held and held[record.id].revision == record.revision
+    }
+    changes, _ = merge_into(
+        store, [record for record in records if record.id not in same], dry_run=True
+    )
+    altered = {
+        record.id
+        for record in records
+        if record.id in same and _comparable(record) != _comparable(held[record.id])
+    }
     return altered | {change.new.id for change in changes}
 
 
-def _gist(record: Record) -> Record:
-    """These may differ for one revision that reached two stores by different ways."""
+def _comparable(record: Record) -> Record:
+    """Without the fields that may differ for one revision that reached two stores."""
     return replace(record, parent=None, owner="", origin="")
 
 
@@ -279,6 +311,6 @@ def _engine(settings: Settings, store: str) -> Engine:
     return Engine(settings.model_copy(update={"store": store, "index": index}))
 
 
-def _require_synced(engine: Engine, way_out: str = "") -> None:
+def _require_synced(engine: Engine, alternative: str = "") -> None:
     if (mirror := engine.mirror) and not mirror.catch_up(patient=True):
-        raise StoreUnreachable(f"{mirror.link.outage or mirror.shortfall()}{way_out}")
+        raise StoreUnreachable(f"{mirror.link.outage or mirror.shortfall()}{alternative}")

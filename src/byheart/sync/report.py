@@ -1,4 +1,4 @@
-"""What reading an export did."""
+"""The report of an import or a sync."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ class SkippedLine:
 
 @dataclass(slots=True)
 class MergeReport:
-    """It counts memories and work items, not the projects, uses and links that come with them."""
+    """Counts of memories and work items, without their projects, uses and links."""
 
     added: int = 0
     updated: int = 0
@@ -30,7 +30,7 @@ class MergeReport:
     """The first thousand."""
     unchanged: int = 0
     conflicts: list[str] = field(default_factory=list)
-    """The ids of the records that gained a rival edit."""
+    """The ids of the records that gained a conflicting edit."""
     skipped: list[SkippedLine] = field(default_factory=list)
     """The first thousand."""
     skipped_count: int = 0

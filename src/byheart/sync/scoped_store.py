@@ -18,27 +18,31 @@ from byheart.projects.project import REDACTED, is_redacted
 from byheart.stores import Changes
 from byheart.stores.merge import Change, cited_by
 from byheart.sync.apply import Arrival
-from byheart.sync.validation import check_claims, check_form
+from byheart.sync.validation import authorise_record, check_form
 
 
 def redact_paths(context: Context, record: Record) -> Record:
     if context.caller.sees_paths or not kind_named(record.kind).path_fields or record.erased:
         return record
     hidden = _folders(record) - _own_folders(context, record)
-    return _swapped(record, {folder: _veil(folder) for folder in hidden})
+    return _replace_paths(record, {folder: _placeholder(folder) for folder in hidden})
 
 
 def restore_paths(records: Iterable[Record], stored: Iterable[Record]) -> list[Record]:
-    """With the folders that these stored records name."""
-    living = (one for one in stored if kind_named(one.kind).path_fields and not one.erased)
-    names = {_veil(folder): folder for one in living for folder in _folders(one)}
+    """Put back the redacted folders, as far as the stored records name them."""
+    living = (
+        record for record in stored if kind_named(record.kind).path_fields and not record.erased
+    )
+    names = {_placeholder(folder): folder for record in living for folder in _folders(record)}
     return [
-        _swapped(one, names) if kind_named(one.kind).path_fields and REDACTED in one.body else one
-        for one in records
+        _replace_paths(record, names)
+        if kind_named(record.kind).path_fields and REDACTED in record.body
+        else record
+        for record in records
     ]
 
 
-def _veil(folder: str) -> str:
+def _placeholder(folder: str) -> str:
     return REDACTED + derived_id("folder", folder)
 
 
@@ -48,7 +52,7 @@ def _folders(record: Record) -> set[str]:
     for value in (getattr(body, name) for name in kind.path_fields):
         named += [checkout.path for checkout in value] if isinstance(value, tuple) else [value]
     if isinstance(body, Project) and any(
-        (one.remote or "").startswith("local:") for one in body.checkouts
+        (checkout.remote or "").startswith("local:") for checkout in body.checkouts
     ):
         named.append(body.git_remote)  # cloned from a folder
     return {folder for folder in named if folder and not is_redacted(folder)}
@@ -65,7 +69,7 @@ def _own_folders(context: Context, record: Record) -> set[str]:
     }
 
 
-def _swapped(record: Record, names: Mapping[str, str]) -> Record:
+def _replace_paths(record: Record, names: Mapping[str, str]) -> Record:
     def swap(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: swap(item) for key, item in value.items()}
@@ -78,7 +82,7 @@ def _swapped(record: Record, names: Mapping[str, str]) -> Record:
     try:
         return replace(record, body=to_json(swap(from_json(record.body))).decode())
     except (ValueError, TypeError):
-        raise InvalidInput(f"{record.id!r:.80}, body: is not JSON.") from None
+        raise InvalidInput(f"The `body` of {record.id!r:.80} is not JSON.") from None
 
 
 EMPTY_PAGES = 20
@@ -86,6 +90,8 @@ EMPTY_PAGES = 20
 
 
 class ScopedStore:
+    """The store, limited to what one caller may read and write."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
         self._engine = context.engine
@@ -96,7 +102,7 @@ class ScopedStore:
         self._rights = derived_id("view", context.caller.owner, *projects, "", *closed)
 
     def get(self, ids: Collection[str]) -> list[Record]:
-        return self._seen(self._engine.store.get(ids).values())
+        return self._filter_and_redact(self._engine.store.get(ids).values())
 
     def changes(
         self, space: str | None, kinds: Collection[str] | None, cursor: str | None, limit: int
@@ -109,29 +115,32 @@ class ScopedStore:
             space, kinds = "none", ("none",)  # or the number of pages would tell its size
         for _ in range(EMPTY_PAGES):
             page = self._engine.store.changes(space, kinds, cursor, limit)
-            records, cursor = self._seen(filter(self._is_listed, page.records)), page.cursor
+            records, cursor = (
+                self._filter_and_redact(filter(self._is_listed, page.records)),
+                page.cursor,
+            )
             if records or not page.more:
                 break
         return Changes(records, f"{self._rights}/{cursor}", page.more)
 
     def write(self, records: Sequence[Record]) -> None:
         """Nothing is written unless all may be."""
-        records = self._unveiled(records)
+        records = self._restore_paths(records)
         replaced = self.admit(records)
         self._engine.store.write(records)
-        self._follow(records, replaced)
+        self._after_write(records, replaced)
 
     def erase(self, tombstones: Sequence[Record]) -> None:
         if not all(record.erased for record in tombstones):
-            raise InvalidInput("records: only tombstones are erased. Write the others.")
+            raise InvalidInput("Only tombstones can be erased. Write the others.")
         replaced = self.admit(tombstones)
         self._engine.store.erase(tombstones)
-        self._follow(tombstones, replaced)
+        self._after_write(tombstones, replaced)
 
-    def _seen(self, records: Iterable[Record]) -> list[Record]:
+    def _filter_and_redact(self, records: Iterable[Record]) -> list[Record]:
         return [redact_paths(self._context, record) for record in records if self._reaches(record)]
 
-    def _unveiled(self, records: Sequence[Record]) -> list[Record]:
+    def _restore_paths(self, records: Sequence[Record]) -> list[Record]:
         ids = [record.id for record in records if kind_named(record.kind).path_fields]
         stored = list(filter(self._reaches, self._engine.store.get(ids).values())) if ids else []
         return restore_paths(records, stored)
@@ -151,12 +160,12 @@ class ScopedStore:
         return self._context.may_see(record.space)
 
     def admit(self, records: Sequence[Record]) -> dict[str, Record]:
-        """Returns what is stored under their ids."""
+        """Check that the caller may write these. Returns what is stored under their ids."""
         self._context.authorise(writes=True)
         # What is attached to a memory is read by that memory's id, whatever its own space.
         ids = {id for record in records for id in (record.id, _subject(record))}
         stored = self._engine.store.get(ids)
-        self._refuse_merged({project_of(one.space) for one in records if not one.erased})
+        self._refuse_merged({project_of(record.space) for record in records if not record.erased})
         for record in records:
             touched = [record, stored.get(record.id), stored.get(_subject(record))]
             if not all(map(self._reaches, filter(None, touched))):
@@ -165,8 +174,8 @@ class ScopedStore:
             try:
                 check_form(self._context, record, before)
             except InvalidInput as error:
-                raise InvalidInput(f"{record.id!r:.80}, {error}") from None
-            check_claims(self._context, record, before)
+                raise InvalidInput(f"The record {record.id!r:.80} was refused. {error}") from None
+            authorise_record(self._context, record, before)
         return stored
 
     def _refuse_merged(self, project_ids: Collection[str | None]) -> None:
@@ -175,13 +184,15 @@ class ScopedStore:
             if (heir := self._engine.projects.get(id)) and not self._context.may_see(heir.id):
                 raise NotAllowed(f"{id} was merged into a project that this token may not reach.")
 
-    def _follow(self, records: Sequence[Record], replaced: dict[str, Record]) -> None:
+    def _after_write(self, records: Sequence[Record], replaced: dict[str, Record]) -> None:
         changes = [Change(replaced.get(record.id), record) for record in records]
-        if any(one.erases or one.moves or cited_by(one.new) for one in changes):
+        if any(change.erases or change.moves or cited_by(change.new) for change in changes):
             arrival = Arrival(self._context)
             arrival.follow(changes)
             arrival.finish_erasures()
-        spaces = {one.space for one in records if one.kind == "memory" and not one.erased}
+        spaces = {
+            record.space for record in records if record.kind == "memory" and not record.erased
+        }
         self._engine.embed_queue.wake_debounced(spaces)
 
 

@@ -33,12 +33,13 @@ from byheart.projects import Project, names
 from byheart.projects.project import Retired
 from byheart.search.encodings import Encoding
 from byheart.stores.merge import is_displaced
-from byheart.sync.format import Line, checksum, first_fault
+from byheart.sync.format import Line, checksum
 from byheart.text.secrets import mask_secrets
+from byheart.text.validation import describe_problems
 from byheart.work import board
 from byheart.work.status import status_id
 
-_RIVALS = TypeAdapter(dict[str, list[Any]])
+_CONFLICTS = TypeAdapter(dict[str, list[Any]])
 
 
 def is_intact(line: Line) -> bool:
@@ -46,7 +47,7 @@ def is_intact(line: Line) -> bool:
 
 
 def as_record(context: Context, line: Line, exporter: str) -> Record:
-    """A line that was edited or masked becomes an edit of the version that it names."""
+    """The record for a line. One that was edited or masked becomes an edit of its version."""
     body = line.body
     if mask_secrets("\n".join(_strings(body, 1)))[1]:  # one search is quicker than one a field
         body = mask_value(context, body)
@@ -56,9 +57,9 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
         kept = kind_named(line.kind).model(erased=True).model_fields
         body = {name: value for name, value in body.items() if name in kept}
     text = to_json(body).decode()
-    content = _checked(line, text)
+    content = _validate_body(line, text)
     if edited:
-        text = _as_byheart_writes_it(content)
+        text = _normalise_body(content)
     me = context.caller.owner
     owner = me if line.owner == exporter else line.owner
     names = (line.id, line.kind, local_space(line.space, exporter, me), owner, line.origin)
@@ -73,7 +74,7 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
 def check_as_written(line: Line, text: str) -> None:
     """For a record that is stored exactly as it comes."""
     list(_strings(line.body, 1))
-    _in_utc(_checked(line, text).model_dump(exclude_unset=True), "body")
+    _to_utc(_validate_body(line, text).model_dump(exclude_unset=True), "body")
 
 
 def local_space(space: str, exporter: str, me: str) -> str:
@@ -82,59 +83,59 @@ def local_space(space: str, exporter: str, me: str) -> str:
     return space.removesuffix(exporter) + me if is_personal else space
 
 
-def _checked(line: Line, text: str) -> Body:
+def _validate_body(line: Line, text: str) -> Body:
     model = kind_named(line.kind).model(erased=line.erased)
     try:
         body = model.model_validate_json(text)
-        _RIVALS.validate_python(line.body.get(RIVALS, {}))
+        _CONFLICTS.validate_python(line.body.get(RIVALS, {}))
     except ValidationError as error:
-        raise InvalidInput(f"body.{first_fault(error)}") from None
+        raise InvalidInput(f"The body is not valid. {describe_problems(error)}") from None
     if isinstance(body, Memory):
         check_limits(vars(body))
         if len(body.triggers) > 2 * limits.TRIGGERS:  # a merge may unite two full sets
-            raise InvalidInput(f"triggers: are past the limit of {limits.TRIGGERS}.")
+            raise InvalidInput(f"`triggers` are past the limit of {limits.TRIGGERS}.")
     elif isinstance(body, WorkItem):
         if not 0 < len(body.title) <= board.TITLE_CHARACTERS:
-            raise InvalidInput(f"title: must have 1 to {board.TITLE_CHARACTERS} characters.")
+            raise InvalidInput(f"`title` must have 1 to {board.TITLE_CHARACTERS} characters.")
         if len(getattr(body, "content", "")) > board.CONTENT_CHARACTERS:
-            raise InvalidInput(f"content: is past the limit of {board.CONTENT_CHARACTERS:,}.")
+            raise InvalidInput(f"`content` is past the limit of {board.CONTENT_CHARACTERS:,}.")
         board.check_feature(body.feature_id)
     elif len(text) > limits.MEMORY_BYTES:
-        raise InvalidInput("body: is past the limit of 1 MB.")
+        raise InvalidInput("`body` is past the limit of 1 MB.")
     if isinstance(body, Project):
         paths = (body.canonical_path or "", *(seen.path for seen in body.checkouts))
         if any("\0" in path for path in paths):
-            raise InvalidInput("body: a folder's path cannot hold a null character.")
+            raise InvalidInput("A folder's path cannot hold a null character.")
     if line.kind == "project":
         named = line.erased or line.body["id"] == line.id
         if not (named and line.space == REGISTRY and project_of(line.id) == line.id):
-            raise InvalidInput("id: a project has the same `p_` id in its body, in `registry`.")
+            raise InvalidInput("A project must be in `registry`, with its `p_` id in its body too.")
     elif line.space == REGISTRY:
-        raise InvalidInput("space: only projects are in `registry`.")
+        raise InvalidInput("Only projects may be in `registry`.")
     return body
 
 
-def _as_byheart_writes_it(body: Body) -> str:
+def _normalise_body(body: Body) -> str:
     """So that a number typed as text, or a time in another zone, merges like any other."""
-    fields = _in_utc(body.model_dump(exclude_unset=True), "body")
+    fields = _to_utc(body.model_dump(exclude_unset=True), "body")
     if isinstance(body, Memory):
         fields.setdefault("sequence", int(fields["created_at"].timestamp()) * 10**6)
     return type(body).model_validate(fields).to_json()
 
 
-def _in_utc(value: Any, name: str) -> Any:
+def _to_utc(value: Any, name: str) -> Any:
     if isinstance(value, datetime):
         if value.tzinfo is None or not MINYEAR < value.year < MAXYEAR:
-            raise InvalidInput(f"{name}: needs a time zone and a real year: 2026-03-02T12:00:00Z.")
+            raise InvalidInput(f"`{name}` needs a time zone and a real year: 2026-03-02T12:00:00Z.")
         return value.astimezone(UTC)
     if isinstance(value, dict):
-        return {key: _in_utc(item, key) for key, item in value.items()}
-    return [_in_utc(item, name) for item in value] if isinstance(value, tuple) else value
+        return {key: _to_utc(item, key) for key, item in value.items()}
+    return [_to_utc(item, name) for item in value] if isinstance(value, tuple) else value
 
 
 def _strings(value: dict[str, Any] | list[Any], depth: int) -> Iterator[str]:
     if depth > limits.JSON_DEPTH:
-        raise InvalidInput(f"body: is nested past the limit of {limits.JSON_DEPTH}.")
+        raise InvalidInput(f"`body` is nested past the limit of {limits.JSON_DEPTH}.")
     for item in value.values() if isinstance(value, dict) else value:
         if isinstance(item, str):
             yield item
@@ -152,28 +153,28 @@ def check_form(context: Context, record: Record, before: Record | None) -> None:
         if record.kind == "encoding" and not record.erased:
             _check_encoding(context, record.read(Encoding))
         if record.kind == "ledger":
-            _check_ledger(context, record)
+            _check_scheduler_state(context, record)
     except InvalidInput:
         raise
     except ValidationError as error:
-        raise InvalidInput(first_fault(error)) from None
+        raise InvalidInput(describe_problems(error, "The record")) from None
     except (ValueError, TypeError):
-        raise InvalidInput("body: is not JSON.") from None
+        raise InvalidInput("`body` is not JSON.") from None
     if not re.fullmatch(rf"{re.escape(kind_named(record.kind).id_prefix)}[\w.-]+", record.id):
-        raise InvalidInput(f"id: is not that of a record of kind {record.kind}.")
+        raise InvalidInput(f"`id` is not that of a record of kind {record.kind}.")
     if before and before.kind != record.kind:
-        raise InvalidInput("kind: a record keeps its kind.")
+        raise InvalidInput("A record cannot change its `kind`.")
 
 
-def check_claims(context: Context, record: Record, before: Record | None) -> None:
+def authorise_record(context: Context, record: Record, before: Record | None) -> None:
     """A caller who is limited to some projects takes no id, name or remote of another."""
     if (allowed := context.caller.allowed_projects) is None:
         return
     if record.kind == "project":
-        fair = _leaves_others_alone(context, record, before)
+        is_allowed = _leaves_others_alone(context, record, before)
     else:
-        fair = before is not None or _has_own_id(context, record, allowed)
-    if not fair:
+        is_allowed = before is not None or _has_own_id(context, record, allowed)
+    if not is_allowed:
         raise NotAllowed(f"{record.id} claims what may be another project's.")
 
 
@@ -181,13 +182,13 @@ def _check_encoding(context: Context, encoding: Encoding) -> None:
     model = context.engine.model
     is_ours = model.on_disk and encoding.model == model.fingerprint
     if not encoding.passages or (is_ours and encoding.width != model.load().width):
-        raise InvalidInput("body: is not an encoding that its model makes.")
+        raise InvalidInput("`body` is not an encoding that its model makes.")
 
 
-def _check_ledger(context: Context, record: Record) -> None:
+def _check_scheduler_state(context: Context, record: Record) -> None:
     owner = context.caller.owner
     if (record.id, record.space) != (derived_id("ledger", owner), user_space(owner)):
-        raise InvalidInput("id: a ledger is its owner's, in that owner's space.")
+        raise InvalidInput("A record of kind `ledger` must have its owner's id and space.")
     record.read(SchedulerState)
 
 
@@ -215,16 +216,20 @@ def _leaves_others_alone(context: Context, record: Record, before: Record | None
         return heir is None or context.may_see(heir)
     new = record.read(Project)
     old = before.read(Project) if before and not before.erased else None
-    added = _marks(new) - (_marks(old) if old else set())
-    others = (one for one in context.engine.projects.all() if not context.may_see(one.id))
+    added = _identifiers(new) - (_identifiers(old) if old else set())
+    others = (
+        project for project in context.engine.projects.all() if not context.may_see(project.id)
+    )
     inherited = set(new.former_ids) - set(old.former_ids if old else ())
-    return all(map(context.may_see, inherited)) and not any(added & _marks(one) for one in others)
+    return all(map(context.may_see, inherited)) and not any(
+        added & _identifiers(project) for project in others
+    )
 
 
-def _marks(project: Project) -> set[str]:
+def _identifiers(project: Project) -> set[str]:
     """All by which a name or a checkout could be taken for this project."""
-    marks = {names.fold_name(name) for name in (project.name, *project.former_names)}
+    identifiers = {names.fold_name(name) for name in (project.name, *project.former_names)}
     for seen in project.checkouts:
         place = f"{seen.origin}:{seen.path}"
-        marks.update(filter(None, (seen.remote, seen.git_stamp, seen.folder_stamp, place)))
-    return marks
+        identifiers.update(filter(None, (seen.remote, seen.git_stamp, seen.folder_stamp, place)))
+    return identifiers

@@ -14,8 +14,8 @@ from byheart.domain.records import Record
 from byheart.errors import InvalidInput, NotAllowed
 from byheart.memory.context import Context
 from byheart.stores import http as wire
-from byheart.sync.format import first_fault
 from byheart.sync.scoped_store import ScopedStore
+from byheart.text.validation import describe_problems
 from byheart.web.errors import TooLarge
 from byheart.web.requests import Lane, identity_of, in_context, parse_object, read_bytes
 
@@ -107,7 +107,7 @@ def _parse(model: type[M], given: Answer) -> M:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise InvalidInput(first_fault(error)) from None
+        raise InvalidInput(describe_problems(error)) from None
 
 
 def _route(answer: Callable[[Context, Answer], Answer], lane: Lane) -> Route:
