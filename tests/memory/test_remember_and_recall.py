@@ -249,7 +249,7 @@ def test_forget_erases_and_names_what_it_did_not_find(memory, home):
         ("recall", {"query": ""}, "`query` is empty"),
         ("recall", {"query": "a" * 64_001}, "`query` is past the limit of 64 KB"),
         ("recall", {"query": "a", "top_k": True}, "`top_k` must be a number"),
-        ("recall", {"query": "a", "top_k": 2, "limit": 3}, "top_k and limit disagree"),
+        ("recall", {"query": "a", "top_k": 2, "limit": 3}, "`top_k` and `limit` disagree"),
         ("recall", {"query": "a", "since": "2025", "until": "2024"}, "since and until leave no"),
         ("forget", {}, "id: is required"),
         ("preview_forget", {"tags": [" "]}, "The filter is empty"),
