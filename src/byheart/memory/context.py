@@ -16,10 +16,10 @@ from byheart.memory.stored import (
     CHECK_SECONDS,
     StoredMemory,
     TeamNotes,
-    is_team_space,
     refuse_team_notes,
 )
 from byheart.projects import Project, Workspace
+from byheart.projects.access import Access
 from byheart.projects.names import check_name, is_id, is_path, project_called
 from byheart.projects.policies import Restrictions, strictest
 from byheart.settings import Policy
@@ -31,11 +31,13 @@ if TYPE_CHECKING:
 Scope = Literal["project", "user"]
 Reach = Literal["project", "user", "all"]
 
-_NAME_ONE = "Pass its name as `project`, or add `?project=NAME` to the server's URL."
+_NAME_ONE = "Give its name as `project`, or add `?project=NAME` to the server's URL."
 
 
 @dataclass(frozen=True)
 class Caller:
+    """Who makes a call, from where, and with which rights."""
+
     owner: str
     folder: Path | None = None
     """Where the caller works. None for a remote caller, who may name no path on this machine."""
@@ -130,8 +132,15 @@ class Context:
         return strictest(self.restrictions)
 
     @cached_property
-    def _hidden_projects(self) -> set[str]:
-        return self.engine.privacy.hidden_projects(self.caller.owner)
+    def access(self) -> Access:
+        caller = self.caller
+        return Access(
+            caller.owner,
+            caller.allowed_projects,
+            caller.closed_projects,
+            frozenset(self.engine.privacy.hidden_projects(caller.owner)),
+            self.engine.settings.owner,
+        )
 
     def as_caller(self, **changes: Any) -> "Context":
         """A part of this call, with these fields of its `Caller` changed. Notices are shared."""
@@ -195,11 +204,11 @@ class Context:
         if self.project and self.project.captured_only and not captured:
             self.project = self.engine.projects.mark_chosen(self.project.id)
         if self.project is None and self.caller.folder is None:
-            raise InvalidInput(f"project: none is open. {_NAME_ONE} Or pass `scope` user.")
+            raise InvalidInput(f"No project is open. {_NAME_ONE} Or use `scope=user`.")
         if self.project is None:
             raise InvalidInput(
-                "project: none is open, since the home folder and / are not projects. Pass "
-                "`project` (a folder or a name), or `scope` user for a note that holds everywhere."
+                "No project is open, since the home folder and / are not projects. Give "
+                "`project` (a folder or a name), or `scope=user` for a note that holds everywhere."
             )
         return self.project
 
@@ -219,7 +228,10 @@ class Context:
 
     def check_writable(self, space: str) -> None:
         if project_of(space) is None and self.policy == "confined":
-            raise NotAllowed("scope: this folder is confined, so use the project's scope.")
+            raise NotAllowed(
+                "This folder is confined, so nothing can be saved outside its project. "
+                "Use `scope=project`."
+            )
 
     def spaces(self, reach: Reach = "all", *, episodes: bool = False) -> list[str]:
         """What a read covers: this project and the user's own scope, never another project."""
@@ -245,24 +257,13 @@ class Context:
         return list(filter(self.may_see, spaces))
 
     def may_see(self, space: str) -> bool:
-        return project_of(space) not in self._hidden_projects and self.may_join(space)
+        return self.access.may_see(space)
 
     def may_read(self, record: Record) -> bool:
-        """Whether a record of a space that the caller may see is not somebody else's alone."""
-        owner = self.caller.owner
-        return record.private_to in (None, owner) and not self.engine.privacy.hides(record, owner)
+        return self.access.may_read(record)
 
     def may_join(self, space: str) -> bool:
-        """As `may_see`, but true of a hidden project too, which a teammate may start as well."""
-        if is_team_space(space):
-            return self.team is not None and space == self.team.space
-        owner, project_id = self.caller.owner, project_of(space)
-        if project_id is None:
-            return space == user_space(owner)
-        allowed = self.caller.allowed_projects
-        is_open = space in (project_id, episode_space(owner, project_id))
-        is_open = is_open and project_id not in self.caller.closed_projects
-        return is_open and (allowed is None or project_id in allowed)
+        return self.access.may_join(space)
 
     def load(self, ids: Collection[str]) -> dict[str, StoredMemory]:
         """The memories among these ids that exist and that the caller may see, in order."""
@@ -275,7 +276,7 @@ class Context:
             if (record := records.get(id))
             and record.kind == "memory"
             and not record.erased
-            and self.may_see(record.space)
+            and (self.may_see(record.space) or bool(self.team and record.space == self.team.space))
             and self.may_read(record)
         }
 
@@ -292,7 +293,7 @@ class Context:
             return found[id]
         if self.team_opened_unasked is None:
             refuse_team_notes([id])
-        raise NotFound(f"id: there is no memory {id!r}. Find its id with recall.")
+        raise NotFound(f"There is no memory {id!r}. Find its id with `recall`.")
 
     def _resolve(self, *, create: bool, captured: bool = False) -> Project | None:
         caller = self.caller
@@ -300,9 +301,13 @@ class Context:
         if wanted is None:
             return None
         if caller.folder is None and (isinstance(wanted, Path) or is_path(wanted)):
-            raise NotAllowed("project: a remote caller names a project, not a folder.")
+            raise NotAllowed(
+                "A remote caller cannot name a folder. Give `project` a name or an id."
+            )
         if create and isinstance(wanted, str) and not is_path(wanted) and mask_secrets(wanted)[1]:
-            raise InvalidInput("project: looks like a secret, so it is not stored. Use another.")
+            raise InvalidInput(
+                "`project` looks like a secret, so it is not stored. Use another name."
+            )
         limited, projects = caller.allowed_projects, self.engine.projects
         create = create and limited is None
         if caller.folder and not caller.project:
@@ -312,18 +317,22 @@ class Context:
         elif caller.folder or is_id(str(wanted)):
             project = projects.resolve(wanted, base=caller.folder, create=create, captured=captured)
         else:  # among those that it may see, so that a remote caller never learns of a namesake
-            own = {one.id: one for one in projects.all() if self.may_see(one.id)}
+            own = {known.id: known for known in projects.all() if self.may_see(known.id)}
             if found := project_called(check_name(str(wanted)), list(own.values()), self.shown):
                 return own[found.id]
             project = None
             if limited is None:
                 project = projects.resolve(wanted, create=create, captured=captured)
-        if project and project.id in self._hidden_projects and self.may_join(project.id):
+        if (
+            project
+            and project.id in (hidden := self.access.hidden_projects)
+            and self.may_join(project.id)
+        ):
             if not create:
                 return None
-            self._hidden_projects.remove(project.id)
+            self.access = replace(self.access, hidden_projects=hidden - {project.id})
         if not (self.may_see(project.id) if project else limited is None):
-            raise NotAllowed("project: this caller has no access to it. Name one that is allowed.")
+            raise NotAllowed("This caller has no access to that project. Give another `project`.")
         return project
 
 
@@ -353,5 +362,5 @@ def subtree_named(context: Context, folder: str) -> str | None:
     """A folder, absolute or from the root of the working tree, as a note keeps it."""
     path = in_tree(context, folder) if Path(folder).is_absolute() else folder.replace("\\", "/")
     if path is None or ".." in path.split("/"):
-        raise InvalidInput("subtree: is outside the project. Give a folder such as packages/api.")
+        raise InvalidInput("`subtree` is outside the project. Give a folder such as packages/api.")
     return "/".join(part for part in path.split("/") if part not in ("", ".", "**")) or None

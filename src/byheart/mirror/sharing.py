@@ -7,6 +7,7 @@ from byheart.domain.kinds import kind_named
 from byheart.domain.records import ACCESS, Record
 from byheart.mirror.file import MirrorFile, State
 from byheart.projects import DetectionRules, Projects
+from byheart.projects.access import Access
 from byheart.projects.privacy import Privacy
 from byheart.settings import Settings
 
@@ -14,7 +15,7 @@ from byheart.settings import Settings
 class Sharing:
     def __init__(self, settings: Settings, file: MirrorFile, *, everyone: bool) -> None:
         """With `everyone`, this machine serves other people, and holds their spaces too."""
-        self._settings = settings
+        self._access = Access(settings.owner)
         self._file = file
         self._everyone = everyone
         projects = Projects(file, settings.owner, DetectionRules.of(settings))
@@ -24,8 +25,7 @@ class Sharing:
         self.rules = json.dumps([settings.share_episodes, folders])
 
     def may_hold(self, record: Record) -> bool:
-        is_own = record.private_to in (None, self._settings.owner)
-        return record.space != ACCESS and (is_own or self._everyone)
+        return record.space != ACCESS and (self._everyone or self._access.may_read(record))
 
     def withheld(self, records: Sequence[Record]) -> set[str]:
         """The ids of those that stay on this machine."""
