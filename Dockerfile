@@ -1,4 +1,4 @@
-# `byheart serve` with every store's driver. docs/containers.md says how to run it.
+# `byheart serve` with every store's driver. docs/guide/containers.md says how to run it.
 FROM python:3.11.17-slim-trixie AS base
 
 FROM base AS build

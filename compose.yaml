@@ -1,4 +1,4 @@
-# One profile for each store: sqlite, postgres, redis, mongodb or chroma. See docs/containers.md.
+# One profile for each store: sqlite, postgres, redis, mongodb or chroma. See docs/guide/containers.md.
 name: byheart
 
 x-settings: &settings

@@ -1,10 +1,10 @@
-"""Draw the first table of docs/quality.md as docs/quality.svg."""
+"""Draw the first table of docs/internals/quality.md as quality.svg, beside it."""
 
 import re
 from html import escape
 from pathlib import Path
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[1] / "docs/internals"
 _WIDTH, _LEFT, _BAR_WIDTH, _TOP, _STEP = 760, 250, 440, 74, 34
 _STYLE = """
 text { font: 14px -apple-system, "Segoe UI", Helvetica, Arial, sans-serif; fill: #1f2328 }

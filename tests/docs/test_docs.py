@@ -1,8 +1,9 @@
-"""The examples in the docs run, or at least parse, and their links lead somewhere."""
+"""The docs' examples print what they show, their commands parse, and their links lead somewhere."""
 
 import re
 import shlex
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
 import click
@@ -17,6 +18,8 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglo
 
 COMMAND = re.compile(r"(?:^(?:\$ )?|[|&] )(?:\w+=\S+ )*byheart (.+)")
 AN_ID = re.compile(r"\bm_(?:\w{12}|…)")
+VARYING = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|\d+%")
+DOC_PATH = re.compile(r"\bdocs/[\w/-]+\.(?:md|svg)")
 ONLY_PARSED = re.compile(
     r"byheart (serve|web|desktop|mcp)\b"  # these do not end
     r"|byheart (install|uninstall|regenerate|project merge)\b"  # these ask
@@ -30,9 +33,17 @@ def text_of(page):
     return page.read_text("utf-8")
 
 
-def examples_in(page):
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def blocks_in(page, language):
+    return re.findall(rf"```(?:{language})\n(.*?)```", text_of(page), re.DOTALL)
+
+
+def examples_in(page, language="sh|console"):
     """The lines of its shell blocks that call byheart."""
-    blocks = re.findall(r"```(?:sh|console)\n(.*?)```", text_of(page), re.DOTALL)
+    blocks = blocks_in(page, language)
     lines = "".join(blocks).replace("\\\n", " ").splitlines()
     return [line for line in lines if COMMAND.search(line)]
 
@@ -45,7 +56,7 @@ def mentions_in(page):
 
 
 def runnable_in(page):
-    return [line for line in examples_in(page) if not ONLY_PARSED.search(line)]
+    return [line for line in examples_in(page, "sh") if not ONLY_PARSED.search(line)]
 
 
 def parse(words, command=commands, *, whole):
@@ -76,7 +87,8 @@ def parse(words, command=commands, *, whole):
 
 
 def problem_of(line, *, whole=True):
-    words = shlex.split(re.split(r" [|>&]", COMMAND.search(line)[1])[0], comments=True)
+    words = shlex.split(COMMAND.search(line)[1], comments=True)
+    words = list(takewhile(lambda word: word not in ("|", ">", "&&"), words))
     try:
         parse(words, whole=whole)
     except click.UsageError as error:
@@ -108,37 +120,90 @@ def test_a_wrong_command_line_would_be_noticed(words):
     assert problem_of(f"byheart {words}")
 
 
+def run(line):
+    """What a line prints. bash does the quoting, and byheart runs in this process, to be quick."""
+    script = 'byheart() { printf "%s\\0" "$@"; cat; }\n' + line
+    output = subprocess.check_output(["bash", "-c", script], input="", text=True)
+    *words, piped = output.split("\0")
+    return cli(*words, stdin=piped).stdout if words else piped
+
+
+def matches(shown, printed, ids):
+    """Whether `printed` is the output that a page shows. `ids` maps the page's ids to real ones.
+
+    An id that the page shows for the first time is added. `…` stands for any text or lines.
+    """
+    shown, printed = (VARYING.sub("#", text) for text in (shown, printed))
+    pattern = re.escape(shown).replace("…", ".*")
+    pattern = re.sub(r"(?m)^\.\*\\\n", r"(?:.*\n)?", pattern)
+    for shown_id in dict.fromkeys(AN_ID.findall(shown)):
+        first, again = rf"(?P<{shown_id}>m_\w+)", f"(?P={shown_id})"
+        pattern = pattern.replace(shown_id, ids.get(shown_id, again)).replace(again, first, 1)
+    match = re.fullmatch(pattern, printed.replace(str(Path.home()), "~"), re.DOTALL)
+    if match:
+        ids |= match.groupdict()
+    return bool(match)
+
+
 @pytest.fixture
-def note(project):
-    """Puts in place what the examples speak of, and gives the id that stands for theirs."""
-    for folder in ("packages/web", "../clients/acme"):
-        (project / folder).mkdir(parents=True)
-    (project / "notes.csv").write_text("content\nDeploys go out on Tuesdays\n")
-    (project / "CLAUDE.md").write_text("- Use pnpm, never npm.\n")
-    (project / "memory.env").write_text("BYHEART_THREADS=1\n")
+def repository(project):
     git(project, "init", "--initial-branch=main")
     git(project, "commit", "--allow-empty", "--message=Open the shop")
-    tags = [f"--tag={tag}" for tag in ("db", "sql", "postgres", "wip")]
-    return cli_json("remember", "Jobs run on Sidekiq", *tags)["id"]
-
-
-@pytest.mark.parametrize("page", list(filter(runnable_in, PAGES)), ids=lambda page: page.name)
-def test_the_shell_examples_run(page, note):
-    for line in runnable_in(page):
-        # bash does the quoting and the pipes, and the command runs in this process, which is quick.
-        script = 'byheart() { printf "%s\\0" "$@"; cat; }\n' + AN_ID.sub(note, line.lstrip("$ "))
-        output = subprocess.check_output(["bash", "-c", script], input="", text=True)
-        *words, piped = output.split("\0")
-        cli(*words, stdin=piped)
+    (project / "../clients/acme").mkdir(parents=True)
+    return project
 
 
 @pytest.mark.parametrize(
-    ("page", "printed"), [("README.md", "Dramatiq"), ("docs/usage.md", "half")]
+    "page", [page for page in PAGES if blocks_in(page, "console")], ids=name_of
 )
-def test_the_python_example_runs(page, printed, real_model, capsys):
-    (example,) = re.findall(r"```python\n(.*?)```", text_of(ROOT / page), re.DOTALL)
-    exec(example, {})
-    assert printed in capsys.readouterr().out
+def test_the_console_examples_print_what_they_show(page, repository, request):
+    session = "".join(blocks_in(page, "console"))
+    if "byheart recall" in session:
+        request.getfixturevalue("real_model")
+    ids = {}
+    for line, shown in re.findall(r"^\$ (.+)\n((?:(?!\$ ).*\n)*)", session, re.MULTILINE):
+        printed = run(AN_ID.sub(lambda found: ids[found[0]], line))
+        assert matches(shown, printed, ids), f"$ {line}\n{printed}"
+
+
+@pytest.mark.parametrize(
+    "printed",
+    [
+        "updated m_cccccccccccc, superseding m_dddddddddddd\n",
+        "created m_cccccccccccc, superseding m_eeeeeeeeeeee\n",
+        "created m_cccccccccccc, superseding m_dddddddddddd\nand more\n",
+        "",
+    ],
+)
+def test_other_output_would_be_noticed(printed):
+    shown = "created m_aaaaaaaaaaaa, superseding m_bbbbbbbbbbbb\n"
+    assert not matches(shown, printed, {"m_bbbbbbbbbbbb": "m_dddddddddddd"})
+
+
+@pytest.mark.parametrize("page", list(filter(runnable_in, PAGES)), ids=name_of)
+def test_the_shell_examples_succeed(page, repository):
+    (repository / "memory.env").write_text("BYHEART_THREADS=1\n")
+    note = cli_json("remember", "Jobs run on Sidekiq", "--tag=billing,sql,postgres")["id"]
+    cli("export", "shop.jsonl")
+    for line in runnable_in(page):
+        run(AN_ID.sub(note, line))
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks_in(page, "python")], ids=name_of)
+def test_the_python_examples_print_what_their_comments_say(page, real_model, capsys):
+    for example in blocks_in(page, "python"):
+        exec(example, {})
+        assert capsys.readouterr().out.splitlines() == re.findall(r"print\(.*\)  # (.+)", example)
+
+
+def test_every_page_that_the_code_names_exists():
+    files = [ROOT / "Dockerfile", ROOT / "compose.yaml", *ROOT.glob("plugin/**/*.json")]
+    files += [
+        file for top in ("src", "scripts", "benchmarks") for file in ROOT.glob(f"{top}/**/*.py")
+    ]
+    named = {path for file in files for path in DOC_PATH.findall(text_of(file))}
+    assert "docs/reference/settings.md" in named
+    assert [path for path in named if not (ROOT / path).exists()] == []
 
 
 def test_every_link_leads_to_a_file_and_every_page_is_linked():
@@ -154,10 +219,10 @@ def test_every_link_leads_to_a_file_and_every_page_is_linked():
 def test_every_link_to_a_heading_finds_it():
     def anchors(page):
         headings = re.findall(r"^#+ (.+)", text_of(page), re.MULTILINE)
-        return {re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings}
+        return {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
 
     lost = [
-        f"{page.name}: {target}#{anchor}"
+        f"{name_of(page)}: {target}#{anchor}"
         for page in PAGES
         for target, anchor in re.findall(r"\]\(([\w./-]*)#([\w-]+)\)", text_of(page))
         if anchor not in anchors(page.parent / target if target else page)

@@ -203,7 +203,7 @@ def test_doctor_accepts_commands_written_by_hand(user):
 
 
 def test_the_manual_names_every_file():
-    manual = (Path(__file__).parents[2] / "docs/clients.md").read_text("utf-8")
+    manual = (Path(__file__).parents[2] / "docs/reference/clients.md").read_text("utf-8")
     for client in CLIENTS.values():
         for places in filter(None, (client.user, client.project)):
             for place in filter(None, vars(places).values()):

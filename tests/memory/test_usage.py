@@ -1,4 +1,4 @@
-"""Expected values are worked out by hand from docs/lifecycle.md."""
+"""Expected values are worked out by hand from docs/reference/consolidation.md."""
 
 from dataclasses import replace
 

@@ -90,7 +90,7 @@ def listen(bind: str, port: int, settings: Settings) -> socket.socket:
     if not _named_hosts(settings) and not address.is_loopback:
         raise InvalidInput(
             f"--bind {bind} lets other machines in. Say which name they will use with `--host`, "
-            "and put TLS in front: see docs/server.md."
+            "and put TLS in front: see docs/guide/server.md."
         )
     family = socket.AF_INET6 if address.version == 6 else socket.AF_INET
     try:

@@ -92,5 +92,6 @@ def _show(*, link: str | None = None, page: str | None = None, profile: Path | N
         )
     except (ImportError, webview.WebViewException) as error:
         raise ByheartError(
-            f"The window cannot open: {error}\ndocs/desktop.md lists what it needs. {_INSTEAD}"
+            f"The window cannot open: {error}\n"
+            f"docs/reference/dashboard.md lists what it needs. {_INSTEAD}"
         ) from None

@@ -146,7 +146,7 @@ class MainSettings(_Group):
     )
     language: Annotated[Language | None, BeforeValidator(_parse_language)] = Field(
         None,
-        description="The [language](languages.md) of what agents are told: `en`, `zh-CN`, `zh-TW`, "
+        description="The language of what agents are told: `en`, `zh-CN`, `zh-TW`, "
         "`es`, `de`, `fr` or `ja`. Unset, installed rules keep theirs, and the rest is English.",
     )
     briefing_tokens: int = Field(
