@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from byheart.consolidation.runner import Runner
     from byheart.consolidation.scheduler import Scheduler, Timetable
     from byheart.embedding import Model
+    from byheart.history.past import Pasts
     from byheart.history.turns import TurnLog
     from byheart.hooks.core import BackgroundWriter
     from byheart.hooks.journal import Journal
@@ -227,6 +228,12 @@ class Services:
         from byheart.consolidation.scheduler import Scheduler
 
         return Scheduler(self.engine, self.timetable, self.consolidation)
+
+    @service
+    def pasts(self) -> Pasts:
+        from byheart.history.past import Pasts
+
+        return Pasts(self.engine)
 
     @service
     def journal(self) -> Journal:

@@ -14,6 +14,7 @@ from byheart.errors import ByheartError, InvalidInput
 from byheart.memory.context import Caller
 from byheart.memory.engine import system_clock
 from byheart.memory.write import embeds_in_background
+from byheart.operations.earlier_work import WorkView
 from byheart.operations.erasure import Forgotten
 from byheart.operations.notes import Recalled, Remembered, RememberedMany
 from byheart.operations.registry import Result
@@ -30,6 +31,8 @@ R = TypeVar("R", bound=Result)
 class Hits(list[Hit]):
     """The hits of a recall, best first."""
 
+    earlier_work: list[WorkView]
+    """The turns and commits that answer it."""
     notices: list[str]
     """What to know about them, such as that nothing fits well, or that only keywords matched."""
 
@@ -59,7 +62,7 @@ class Client:
         """The best matches, five unless told. `more` takes the filters, `effort` and `ids`."""
         recalled = self._run(Recalled, "recall", {"query": query, "top_k": top_k, **more})
         hits = Hits(recalled.memories)
-        hits.notices = recalled.notices
+        hits.notices, hits.earlier_work = recalled.notices, recalled.earlier_work
         return hits
 
     def forget(self, id: str | Iterable[str] | None = None, **more: Any) -> Forgotten:

@@ -9,7 +9,7 @@ from typing import TypeVar
 from byheart.errors import ByheartError
 from byheart.history import resuming
 from byheart.history.lessons import Lessons
-from byheart.hooks import capture, notes, prompts, triggers
+from byheart.hooks import capture, earlier_work, notes, prompts, triggers
 from byheart.hooks.activity import ActivityRecorder
 from byheart.hooks.briefing import SLIP_HEADING, STOP_HEADING, brief, slip_items, stop_items
 from byheart.hooks.events import HookEvent, Reply
@@ -46,9 +46,10 @@ _HEADINGS = {
     "stopped": f"{STOP_HEADING}:",
     "answer": "The last answer of the conversation in which work stopped:",
     "prompt": "Notes that may bear on this prompt:",
+    **earlier_work.HEADINGS,
     "captured": "Saved from the user's words (the forget tool undoes it):",
 }
-_ONLY_IF_UNSEEN = ("prompt", "subtree", "fix", "slip", "stopped", "answer")
+_ONLY_IF_UNSEEN = ("prompt", "subtree", "fix", "slip", "stopped", "answer", "work", "reverted")
 NOTHING_TO_TELL = "byheart: memory is on, and has nothing to tell about this folder yet."
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ class _Offer:
     found: SearchHit | DeliveryItem
     """A note, or earlier work that is already worded."""
     reason: str
+    confidence: float | None = None
 
 
 class BackgroundWriter:
@@ -110,6 +112,10 @@ def _respond(context: Context, event: HookEvent, deadline: float, journal: Journ
         with journal.page(event.conversation, event.client) as page:
             page.begin(afresh=event.moment == "compacted")
     offers = _offers(context, event)
+    offers += [
+        _Offer(DeliveryItem(line.id, line.text), reason, line.confidence)
+        for line, reason in earlier_work.find_lines(context, event)
+    ]
     with journal.page(event.conversation, event.client) as page:
         reply = _deliver(context, event, page, offers)
         if time.time() > deadline:  # or a guard would count as given, and never be
@@ -236,7 +242,7 @@ def _chosen(
             continue
         room -= tokens_in(item.text)
         groups.setdefault(reason, []).append(item.text)
-        confidence = None
+        confidence = offer.confidence
         if isinstance(found, SearchHit):
             confidence = round(found.match.confidence, 3) if found.match else None
             note_use(context, [found.stored])

@@ -105,7 +105,12 @@ def forget(context: Context, id: str = "", memory_ids: list[str] | None = None) 
     if not ids:
         raise InvalidInput("id: is required. Give `id`, or several as `memory_ids`.")
     refuse_team_notes(ids)
-    return Forgotten.of(context, erase.forget(context, ids))
+    from byheart.history import lookup
+
+    commits = lookup.forget_commits(context, ids)
+    erasure = erase.forget(context, [id for id in ids if id not in commits])
+    lookup.erase_derived(context, [*erasure.erased, *erasure.quoting])
+    return Forgotten.of(context, replace(erasure, erased=[*commits, *erasure.erased]))
 
 
 @operation("manage", read_only=True)
@@ -141,6 +146,10 @@ def delete_project(
         raise InvalidInput(f"confirm: is not the id of the project {project.name}. Preview first.")
     contents = dict(erase.project_contents(context, project).most_common())
     copies = erase.forget_project(context, project) if confirm else []
+    if confirm:
+        from byheart.history.lookup import erase_project_cache
+
+        erase_project_cache(context, project.id)
     return ProjectDeletion(
         project_id=project.id,
         name=project.name,

@@ -85,6 +85,8 @@ class Embedded(Result):
 @operation(None, idempotent=True, slow=True)
 def embed(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)] = 60) -> Embedded:
     """Embed what has no vector for the current model, in every project, for up to `seconds`."""
+    from byheart.history.lookup import finish_reading
+
     engine, spaces = context.engine, context.every_space()
     engine.model.load()
     engine.embed_queue.drain(spaces, until := time.monotonic() + seconds)
@@ -93,7 +95,10 @@ def embed(context: Context, seconds: Annotated[float, Field(ge=0, le=3600)] = 60
     while team and time.monotonic() < until and team.unembedded():
         team.embed()
         time.sleep(0.05)  # most of them are embedded by another thread
-    return Embedded(waiting=sum(engine.indexes[space].unembedded_count() for space in spaces))
+    work = finish_reading(context, until)
+    return Embedded(
+        waiting=work + sum(engine.indexes[space].unembedded_count() for space in spaces)
+    )
 
 
 class Indexed(Result):

@@ -19,6 +19,7 @@ from byheart.memory.stored import PROPOSAL_TAG
 from byheart.memory.triggers import named_triggers
 from byheart.memory.usage import note_use
 from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
+from byheart.operations.earlier_work import WorkView, read_work, recall_work
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.reports import briefing
 from byheart.operations.selection import Selection, period_of
@@ -186,9 +187,14 @@ def remember_many(context: Context, items: list[NoteArguments]) -> RememberedMan
 class Recalled(Result):
     success: bool = True
     memories: list[Hit]
+    earlier_work: list[WorkView] = []
 
     def text(self) -> str:
-        return "\n".join(hit.text() for hit in self.memories) or "No memories found."
+        turns = {work.id for work in self.earlier_work}  # each shows its request itself
+        lines = [hit.text() for hit in self.memories if hit.id not in turns]
+        if self.earlier_work:
+            lines += ["Earlier work:", *(work.line for work in self.earlier_work)]
+        return "\n".join(lines) or "No memories found."
 
 
 class RecalledBriefing(Recalled):
@@ -215,8 +221,35 @@ class Shown(MemoryView, Result):
     """The triggers that follow from its text."""
     subtree: str | None
     conflict: Rivalry | None
+    work: WorkView | None = None
+    """The commit, or the turn that this episode began."""
+
+    @classmethod
+    def of_commit(cls, work: WorkView) -> "Shown":
+        return cls(
+            **work.model_dump(include={"id", "title", "content", "created_at"}),
+            tags=[],
+            supersedes=[],
+            anchors=[],
+            triggers=[],
+            guards=[],
+            quoted=[],
+            session=None,
+            subtree=None,
+            conflict=None,
+            memory_type="CodeEdit",
+            form="episode",
+            scope="project",
+            importance=0,
+            pinned=False,
+            updated_at=work.created_at,
+            marks=["commit"],
+            work=work,
+        )
 
     def text(self) -> str:
+        if self.work:
+            return self.work.line
         fields = {
             "id": self.id,
             "title": self.title,
@@ -266,7 +299,7 @@ def recall(
     as_of: Annotated[str | datetime | None, Field(description="What held on a date")] = None,
     explain: Annotated[bool, Unlisted, Field(description="Show each signal's share")] = False,
 ) -> Recalled:
-    """Search saved notes by meaning and keyword.
+    """Search notes, earlier work and commits by meaning and keyword.
 
     Use before a task, on an error, or before asking the user what they may have said already.
     Without hooks, use mode briefing first, and mode rules on a risky command or path.
@@ -298,14 +331,16 @@ def recall(
         found = read.search(sources, request)
     else:
         found = read.newest(sources, filter, top_k)
+    work = recall_work(context, query, selection, filter, top_k) if has_query and not when else []
     if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
         if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
-            context.notice("Nothing fits well; these are only the closest.")
+            subject = "No note fits" if work else "Nothing fits"
+            context.notice(f"{subject} well; these are only the closest.")
         _explain_stale(context, found)
-        if not found and selection.scope != "user":
+        if not (found or work) and selection.scope != "user":
             _explain_folder(context)
     hits = [Hit.found(context, one, query, place=place) for place, one in enumerate(found)]
-    return Recalled(memories=hits)
+    return Recalled(memories=hits, earlier_work=work)
 
 
 @operation("manage", read_only=True, commands=[Command("list")])
@@ -330,7 +365,10 @@ def list_memories(
 
 @operation("manage", read_only=True, commands=[Command("show", "id")])
 def show(context: Context, id: str) -> Shown:
-    """Show one memory in full."""
+    """Show one memory, turn or commit in full."""
+    work = next(iter(read_work(context, [id])), None)
+    if work and work.kind == "commit":
+        return Shown.of_commit(work)
     if not (hits := read.get(open_sources_for_ids(context, [id]), [id])):
         raise NotFound(f"There is no memory {id!r:.80}. Find its id with `recall`.")
     [found] = hits
@@ -345,6 +383,7 @@ def show(context: Context, id: str) -> Shown:
         quoted=[one.spelling for one in memory.triggers if one.derived],
         subtree=memory.subtree,
         conflict=Rivalry.of(record) if conflicts_of(record) else None,
+        work=work,
     )
 
 
@@ -365,11 +404,13 @@ def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
 
 def _in_full(sources: Sources, ids: list[str], when: datetime | None = None) -> Recalled:
     context, found = sources.context, read.get(sources, ids, when)
-    present = {hit.stored.id for hit in found}
+    work = [] if when else read_work(context, ids)
+    present = {hit.stored.id for hit in found} | {entry.id for entry in work}
     if missing := [id for id in ids if id not in present]:
         context.notice(f"Not found: {', '.join(missing)}")
     _explain_stale(context, found)
-    return Recalled(memories=[Hit.found(context, one, whole=True) for one in found])
+    hits = [Hit.found(context, one, whole=True) for one in found]
+    return Recalled(memories=hits, earlier_work=work)
 
 
 def _explain_folder(context: Context) -> None:

@@ -21,6 +21,7 @@ from byheart.memory.usage import (
     tier,
     usage_of,
 )
+from byheart.operations.earlier_work import read_work
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import Hit, ResultFigures, ResultPart
 from byheart.search import CURRENT, catching_up_once
@@ -231,7 +232,13 @@ def deliveries(
     notes = open_sources_for_ids(context, ids).load(ids)
     listed = list(map(Delivered.model_validate, page))
     stale = stale_marks(context, list(notes.values()))
+    commits = {
+        work.id: work.title
+        for work in read_work(context, [*ids], wait=False)
+        if work.kind == "commit"
+    }
     for one in listed:
+        one.text = commits.get(one.id)
         one.at = one.at.astimezone(context.caller.zone)
         if note := notes.get(one.id):
             one.text = clip(note.memory.text, OPENING_CHARACTERS)

@@ -115,17 +115,19 @@ def exclude_files(root: Path, home: Path) -> list[Path]:
     return files + [folder / "info/exclude" for folder in shared]
 
 
-def run_git(repository: Repository, *words: str) -> "CompletedProcess[bytes]":
+def run_git(
+    repository: Repository, *words: str, input: bytes = b"", seconds: float = _DEADLINE_SECONDS
+) -> "CompletedProcess[bytes]":
     import subprocess
 
     # A caller inside a git hook has variables that point at another repository.
     environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_"}
     return subprocess.run(
         ["git", f"--git-dir={repository.folder}", *words],
-        stdin=subprocess.DEVNULL,
+        input=input,
         capture_output=True,
         env=environment | {"GIT_NO_LAZY_FETCH": "1"},
-        timeout=_DEADLINE_SECONDS,
+        timeout=seconds,
     )
 
 

@@ -1,0 +1,140 @@
+"""Earlier work that arrives unasked: for a prompt, and when a file with a revert is opened."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from byheart.history.evidence import build_meaning_query, gather_evidence, has_subject
+from byheart.history.lookup import load_work, trusts_commits
+from byheart.history.past import Past, embed_text
+from byheart.history.relevance import choose_pieces, load_weights
+from byheart.history.summaries import REQUEST_LENGTH, shorten, summarise_outcome
+from byheart.history.works import Work
+from byheart.memory.context import Context
+
+HEADING = "Earlier work that may bear on this (`recall` with `ids` opens each):"
+REVERT_HEADING = "A change to this file was reverted (`recall` with `ids` opens it):"
+
+_LONGEST_PATH = 200
+_MOST_FILES_IN_REVERT = 20
+_CHANGES_SINCE_REVERT = 10
+
+
+@dataclass(frozen=True, slots=True)
+class WorkLine:
+    id: str
+    text: str
+    confidence: float | None = None
+
+
+def start_session(context: Context, session: str) -> None:
+    """Begins to read the log. After a compaction, earlier work may be given again."""
+    if past := _open_past(context):
+        past.get_session(session).delivered.clear()
+
+
+def find_for_prompt(context: Context, session: str, prompt: str) -> list[WorkLine]:
+    """Never waits for git or for the model: it uses what is there."""
+    if (past := _open_past(context)) is None:
+        return []
+    state, model, index = past.get_session(session), context.engine.model, past.index
+    pieces, vector = [], None
+    if (is_searched := has_subject(state, prompt)) and index.has_vectors and model.loaded:
+        vector = embed_text(model, build_meaning_query(state, prompt), query=True)
+    with past.lock:
+        if is_searched and index.history.works:
+            cosines = None if vector is None else index.compare(vector)
+            evidence = gather_evidence(index, state, prompt, cosines)
+            pieces = choose_pieces(evidence, load_weights(), state.delivered)
+            state.delivered += [piece.work for piece in pieces]
+        state.note_prompt(index.history, prompt)
+    current = load_work(context, past, [piece.work.id for piece in pieces]) if pieces else {}
+    lines = []
+    for piece in pieces:
+        if found := current.get(piece.work.id):
+            outcome = found.work.outcome or _summarise_body(context, past, found.work)
+            text = format_work(found.work, piece.files, context.caller.zone, outcome, found.revert)
+            lines.append(WorkLine(found.work.id, text, round(piece.relevance, 3)))
+    return lines
+
+
+def find_reverts(context: Context, paths: Sequence[str]) -> list[WorkLine]:
+    """The latest revert in each file, unless the file has changed much since."""
+    if not paths or (past := _open_past(context, refresh=False)) is None:
+        return []
+    found: dict[str, tuple[Work, str]] = {}
+    with past.lock:
+        reverts = [w for w in past.index.list_reverts() if len(w.edited) <= _MOST_FILES_IN_REVERT]
+        for path in paths:
+            latest = {
+                work.id for work in past.index.history.edits.get(path, [])[-_CHANGES_SINCE_REVERT:]
+            }
+            if revert := next((work for work in reverts if work.id in latest), None):
+                found.setdefault(revert.id, (revert, path))
+    zone = context.caller.zone
+    return [
+        WorkLine(id, format_work(work, [path], zone, _summarise_body(context, past, work)))
+        for id, (work, path) in found.items()
+    ]
+
+
+def note_tool_call(
+    context: Context, session: str, paths: Iterable[str], writes: bool, command: str, output: str
+) -> None:
+    """What a session has opened and seen tells what its next prompt is about."""
+    if past := _open_past(context, refresh=False):
+        state = past.get_session(session)
+        with past.lock:
+            for path in paths:
+                state.note_file(path, is_edit=writes)
+            if command:
+                state.note_command(past.index.history, command, output)
+
+
+def note_answer(context: Context, session: str, answer: str) -> None:
+    if past := _open_past(context):
+        with past.lock:
+            past.get_session(session).note_answer(past.index.history, answer)
+
+
+def format_work(
+    work: Work, files: Sequence[str], zone: tzinfo, outcome: str, revert: Work | None = None
+) -> str:
+    verb = "commit" if work.kind == "commit" else "asked"
+    said = f"{verb} {quote(shorten(work.title, REQUEST_LENGTH))}" if work.title else "done"
+    if outcome:
+        said += f" → {quote(outcome)}"
+    if revert:
+        said += f", REVERTED on {_format_day(revert, zone)} by {revert.id}"
+    # Files come first, since a name in the quotation is less likely to be the one needed.
+    opening = f"{_format_day(work, zone)} {format_files(files, work.edited)}".rstrip()
+    return f"- {opening}: {said} [{work.id}]"
+
+
+def format_files(shown: Sequence[str], edited: Iterable[str]) -> str:
+    """A path is a stranger's text too, so one that could pass for a sentence is quoted."""
+    paths = (path[-_LONGEST_PATH:] for path in shown)
+    names = ", ".join(path if path.split() == [path] else quote(path) for path in paths)
+    more = len(set(edited) - set(shown))
+    return f"{names} +{more}" if more else names
+
+
+def quote(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def _format_day(work: Work, zone: tzinfo) -> str:
+    return datetime.fromtimestamp(work.time, zone).date().isoformat()
+
+
+def _open_past(context: Context, *, refresh: bool = True) -> Past | None:
+    return context.services.pasts.open(context, refresh=refresh)
+
+
+def _summarise_body(context: Context, past: Past, work: Work) -> str:
+    commit = past.commits.get(work.id)
+    if not (commit and commit.body and trusts_commits(context)):
+        return ""
+    lines = (line for line in commit.body.splitlines() if not line.startswith("This reverts"))
+    return summarise_outcome(" ".join(lines))

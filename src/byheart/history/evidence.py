@@ -1,0 +1,346 @@
+"""The signals by which earlier work and its files are judged for a prompt."""
+
+import heapq
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from byheart.history.index import WorkIndex, content_terms
+from byheart.history.summaries import count_topic_words, strip_client_text, summarise_request
+from byheart.history.works import FileHistory, Kind, Scores, Work, name_of
+from byheart.search.terms import terms
+
+Floats = NDArray[np.float64]
+_Value = TypeVar("_Value")
+
+_MATCHES = 20
+_QUERY_TERMS = 64
+_READ_CHARACTERS = 3000
+_OPENING_CHARACTERS = 300
+_LONG_PROMPT = 1200
+_FILES_PER_SIGNAL = 15
+_MOST_REMEMBERED = 200
+_SHORT_PROMPT = 150
+_EMBEDDED_CHARACTERS = 400
+_FEWEST_VECTORS = 20
+_NEAREST = 10
+_FEWEST_TOPIC_WORDS = 2
+_ABOUT_THE_PROMPT = ("topics", "turns", "has_topic", "is_first", "says_git", "says_yes")
+
+_TEST_PATH = re.compile(r"(?:^|[/_.-])(?:tests?|specs?)[/_.-]|[a-z]Tests?\.")
+_PROSE_PATH = re.compile(r"\.(?:mdx?|rst|txt|adoc)$")
+_GENERATED_PATH = re.compile(
+    r"[.-]lock\b|\.sum$|generated|[._]gen\.|\.min\.|\.snap$|(?:^|/)(?:dist|vendor)/"
+)
+_INTENTS = {
+    name: re.compile(pattern, re.IGNORECASE | re.DOTALL)
+    for name, pattern in {
+        "git": r"^(?=.{0,150}$).*\b(?:commit|push|pr|pull request|merge|rebase|branch)\b",
+        "change": r"\b(?:add|fix|implement|change|update|remove|rename|refactor|move|make"
+        r"|replace|should|use)\b",
+        "yes": r"^(?:yes|yeah|yep|ok|okay|sure|go|do it|let'?s|please|continue|proceed)\b",
+        "review": r"\b(?:review|feedback|comments?|severity)\b",
+        "docs": r"\b(?:docs?|document\w*|readme|changelog)\b",
+    }.items()
+}
+
+
+@dataclass(slots=True)
+class SessionState:
+    """What the hooks have seen of a session. In each table of files, the latest is last."""
+
+    id: str
+    started: float
+    requests: list[str] = field(default_factory=list)
+    last_answer: str = ""
+    met: dict[str, None] = field(default_factory=dict)
+    """Files that were read, edited or named in a prompt."""
+    mentioned: dict[str, int] = field(default_factory=dict)
+    """Files that a command, its output or an answer named, and in which turn."""
+    last_edit: int = 0
+    """The turn, counting from 1."""
+    delivered: list[Work] = field(default_factory=list)
+    """What it was given since it started or was last compacted."""
+
+    def note_prompt(self, history: FileHistory, prompt: str) -> None:
+        """Call it after `gather_evidence`."""
+        self.requests.append(summarise_request(prompt))
+        self.last_answer = ""
+        _refresh(self.met, history.find_named(strip_client_text(prompt)), None)
+
+    def note_file(self, path: str, *, is_edit: bool) -> None:
+        _refresh(self.met, [path], None)
+        if is_edit:
+            self.last_edit = len(self.requests)
+
+    def note_command(self, history: FileHistory, command: str, output: str) -> None:
+        named = history.find_named(f"{command[:1000]} {output[:_READ_CHARACTERS]}")
+        _refresh(self.mentioned, named[:20], len(self.requests))
+
+    def note_answer(self, history: FileHistory, answer: str) -> None:
+        self.last_answer = answer[:4000]
+        _refresh(self.mentioned, history.find_named(self.last_answer), len(self.requests))
+
+
+@dataclass(frozen=True, slots=True)
+class Signals:
+    """Named signals, with a row for each key."""
+
+    keys: list[str]
+    columns: dict[str, Floats]
+
+    def predict(self, weights: Mapping[str, float]) -> Floats:
+        """Logistic regression. A signal without a weight is ignored."""
+        logits = np.full(len(self.keys), weights["bias"], np.float64)
+        for name, column in self.columns.items():
+            logits += weights.get(name, 0.0) * column
+        chances: Floats = 1 / (1 + np.exp(-logits))
+        return chances
+
+
+@dataclass(frozen=True, slots=True)
+class Evidence:
+    files: Signals
+    """Candidates among the files that the session has not met."""
+    works: Signals
+    candidates: list[Work]
+    """The work in each row of `works`."""
+    meaning: Scores
+    """How close in meaning each candidate is, for those that have a vector."""
+    met: Scores
+    """The session's files, with more weight for those named in the prompt or met lately."""
+
+
+def has_subject(session: SessionState, prompt: str) -> bool:
+    """False for "yes" and "commit and push", which earlier work seldom helps: do not search."""
+    return count_topic_words(strip_client_text(prompt)) >= _FEWEST_TOPIC_WORDS
+
+
+def gather_evidence(
+    index: WorkIndex,
+    session: SessionState,
+    prompt: str,
+    cosines: Mapping[str, float] | None = None,
+) -> Evidence:
+    """`cosines` are those of all embedded work to `build_meaning_query`, if there are vectors."""
+    history, prompt = index.history, strip_client_text(prompt)
+    queries = _build_queries(index, session, prompt)
+    matches = {
+        (name, kind): {id: score / (sum(query.values()) + 10) for id, score in found.items()}
+        for name, query in queries.items()
+        for kind, found in index.match(query, _MATCHES, among=history.works).items()
+    }
+    named = history.find_named(prompt)
+    latest = list(dict.fromkeys([*named, *reversed(session.met)]))
+    met = {path: 1.0 if path in named else (2 + at) ** -0.5 for at, path in enumerate(latest)}
+
+    votes = {f"{kind}s_by_{name}": _vote(history, found) for (name, kind), found in matches.items()}
+    for name, query in queries.items():
+        paths = history.match_paths(query)
+        unit = max(paths.values(), default=0) + 10
+        votes[f"path_by_{name}"] = {path: score / unit for path, score in paths.items()}
+    turn = len(session.requests)
+    votes["mentioned"] = {path: 1 / (1 + turn - at) for path, at in session.mentioned.items()}
+    votes["in_last_answer"] = dict.fromkeys(history.find_named(session.last_answer), 1.0)
+    votes["namesake"] = history.find_namesakes(latest[:12])
+    votes["lately"] = history.find_lately_edited()
+    votes["usual"], votes["alike"] = history.compare_sessions(session.id, met)
+    overall = _describe_prompt(session, prompt, named)
+    files = _tabulate_files(history, votes, met, overall, prompt)
+
+    found = dict.fromkeys(id for ids in matches.values() for id in ids)
+    # A file that is suggested by its name or by the session brings its latest work.
+    for name in ("path_by_prompt", "path_by_session", "mentioned", "namesake", "alike"):
+        new = {path: vote for path, vote in votes[name].items() if path not in met}
+        for path in _find_best(new, 5):
+            found |= dict.fromkeys(work.id for work in history.edits.get(path, [])[-3:])
+    meaning = _standardise(cosines or {})
+    found |= dict.fromkeys(id for id in _find_best(meaning, _NEAREST) if id in history.works)
+    works = [history.works[id] for id in found if _is_news(history.works[id], session, met)]
+    table = _tabulate_works(index, works, matches, queries, met, overall)
+    return Evidence(
+        files, table, works, {id: meaning[id] for id in table.keys if id in meaning}, met
+    )
+
+
+def build_meaning_query(session: SessionState, prompt: str) -> str:
+    """What to embed, kept short for speed. A short prompt borrows the subject of the one before."""
+    own = strip_client_text(prompt)
+    if len(own) > _SHORT_PROMPT:
+        return own[:_EMBEDDED_CHARACTERS]
+    topical = (title for title in reversed(session.requests) if count_topic_words(title) >= 3)
+    return f"{own}\n{next(topical, '')}"
+
+
+def _standardise(cosines: Mapping[str, float]) -> Scores:
+    """In standard deviations, since each model has its own range of cosines."""
+    if len(cosines) < _FEWEST_VECTORS:
+        return {}
+    values = np.fromiter(cosines.values(), np.float64)
+    scores = (values - values.mean()) / (3 * values.std() + 1e-6)
+    return dict(zip(cosines, scores.tolist(), strict=True))
+
+
+def _build_queries(index: WorkIndex, session: SessionState, prompt: str) -> dict[str, Scores]:
+    """The prompt, its title, and the prompt with the session so far, which a follow-up needs."""
+    title = terms(summarise_request(prompt))
+    own = title * 2 + terms(prompt[:_READ_CHARACTERS])
+    names = map(name_of, list(session.met)[-8:])
+    before = terms(" ".join([*session.requests[-6:], *names, session.last_answer[:600]]))
+    counted = {"title": Counter(title), "prompt": Counter(own), "session": Counter(own + before)}
+    queries = {}
+    for name, counts in counted.items():
+        words = content_terms(counts)
+        weights = {
+            term: rarity * (1 + math.log(counts[term]))
+            for term, rarity in zip(words, index.weigh(words), strict=True)
+            if rarity
+        }
+        queries[name] = {term: weights[term] for term in _find_best(weights, _QUERY_TERMS)}
+    return queries
+
+
+def _vote(history: FileHistory, matches: Scores) -> Scores:
+    """Close matches with few files count most."""
+    votes: Scores = defaultdict(float)
+    best = max(matches.values(), default=0)
+    for id, score in matches.items():
+        work = history.works[id]
+        vote = best * (score / best) ** 3 / math.sqrt(len(work.edited) or 1)
+        for path in work.edited:
+            votes[path] += vote
+        for path in work.files[len(work.edited) :]:
+            votes[path] += vote / (2 * math.sqrt(len(work.read)))
+    return votes
+
+
+def _describe_prompt(session: SessionState, prompt: str, named: Sequence[str]) -> Scores:
+    topics, turns = count_topic_words(prompt), len(session.requests)
+    opening = prompt[:_OPENING_CHARACTERS]
+    flags = {f"says_{name}": bool(pattern.search(opening)) for name, pattern in _INTENTS.items()}
+    flags |= {
+        "has_topic": topics >= _FEWEST_TOPIC_WORDS,
+        "is_long": len(prompt) > _LONG_PROMPT,
+        "is_plan": len(prompt) > _LONG_PROMPT and "\n#" in prompt,
+        "is_first": not turns,
+        "is_question": "?" in prompt[-200:],
+        "none_edited": not session.last_edit,
+        "last_edited": 0 < session.last_edit == turns,
+    }
+    return {name: float(flag) for name, flag in flags.items()} | {
+        "topics": math.log1p(min(topics, 60)),
+        "turns": math.log1p(turns),
+        "files_met": math.log1p(len(session.met)),
+        "files_named": math.log1p(len(named)),
+    }
+
+
+def _tabulate_files(
+    history: FileHistory, votes: Mapping[str, Scores], met: Scores, overall: Scores, prompt: str
+) -> Signals:
+    votes = {
+        name: {
+            path: vote for path, vote in found.items() if path in history.edits and path not in met
+        }
+        for name, found in votes.items()
+    }
+    paths = sorted(
+        {path for found in votes.values() for path in _find_best(found, _FILES_PER_SIGNAL)}
+    )
+    columns: dict[str, Floats] = {}
+    for name, found in votes.items():
+        column = np.array([found.get(path, 0.0) for path in paths])
+        columns[name] = np.sqrt(column)
+        columns[f"{name}_share"] = column / (column.max(initial=0) or 1)
+    folders = {path.rpartition("/")[0]: weight for path, weight in reversed(met.items())}
+    said, opening = set(terms(prompt)), set(terms(prompt[:_OPENING_CHARACTERS]))
+    names = [history.name_terms[path] for path in paths]
+    columns |= {
+        "name_said": np.array([len(said & name) / (len(name) or 1) for name in names]) ** 2,
+        "rare_name_said": np.array(
+            [max(map(history.rarity_of, opening & name), default=0) / 5 for name in names]
+        ),
+        "near_met": np.array([folders.get(path.rpartition("/")[0], 0.0) for path in paths]),
+        "age": np.log1p([history.age_of(path) for path in paths]),
+        "edits": np.log1p([len(history.edits[path]) for path in paths]),
+        "reads": np.log1p([history.reads[path] for path in paths]),
+        "is_test": _flag(_TEST_PATH, paths),
+        "is_prose": _flag(_PROSE_PATH, paths),
+        "is_generated": _flag(_GENERATED_PATH, paths),
+    }
+    columns |= {name: np.full(len(paths), value) for name, value in overall.items()}
+    return Signals(paths, columns)
+
+
+def _tabulate_works(
+    index: WorkIndex,
+    works: Sequence[Work],
+    matches: Mapping[tuple[str, Kind], Scores],
+    queries: Mapping[str, Scores],
+    met: Scores,
+    overall: Scores,
+) -> Signals:
+    columns: dict[str, Floats] = {}
+    titles = [set(content_terms(terms(work.title))) for work in works]
+    outcomes = [set(terms(work.outcome)) for work in works]
+    words = list(set().union(*titles))
+    rarity = dict(zip(words, index.weigh(words), strict=True))
+    for name, query in queries.items():
+        found = matches[name, "turn"] | matches[name, "commit"]
+        column = np.array([found.get(work.id, 0.0) for work in works])
+        columns[f"by_{name}"] = np.sqrt(column)
+        columns[f"by_{name}_share"] = (column / (column.max(initial=0) or 1)) ** 2
+        # The agent reads only the line, so the line itself must share the prompt's subject.
+        length = math.hypot(*query.values(), 5)
+        columns[f"line_by_{name}"] = np.sqrt(
+            [
+                (
+                    sum(query[term] * rarity[term] for term in query.keys() & title)
+                    / math.hypot(*map(rarity.__getitem__, title), 5)
+                    + sum(query[term] for term in query.keys() & outcome - title) / 8
+                )
+                / length
+                for title, outcome in zip(titles, outcomes, strict=True)
+            ]
+        )
+    main = [work.edited or work.files for work in works]
+    sizes = np.array([len(paths) for paths in main])
+    shared = np.array([sum(met.get(path, 0.0) for path in paths) for paths in main])
+    columns["shared_files"] = np.sqrt(shared / np.sqrt(sizes * (sum(met.values()) or 1)))
+    columns["only_read"] = np.array([float(not work.edited) for work in works])
+    columns |= {name: np.full(len(works), overall[name]) for name in _ABOUT_THE_PROMPT}
+    columns["title_topics"] = np.log1p([min(count_topic_words(work.title), 5) for work in works])
+    return Signals([work.id for work in works], columns)
+
+
+def _is_news(work: Work, session: SessionState, met: Scores) -> bool:
+    """False for what the session did itself, and for work whose line would say nothing."""
+    if work.kind == "turn":
+        is_own = work.session == session.id
+    else:
+        is_in_own_files = 2 * len(met.keys() & set(work.edited)) >= len(work.edited)
+        is_own = work.time >= session.started and is_in_own_files
+    has_substance = bool(work.edited or work.outcome)
+    return not is_own and has_substance and count_topic_words(f"{work.title} {work.outcome}") >= 2
+
+
+def _find_best(scores: Mapping[str, float], count: int) -> list[str]:
+    return heapq.nlargest(count, scores, key=lambda key: (scores[key], key))
+
+
+def _flag(pattern: re.Pattern[str], paths: Sequence[str]) -> Floats:
+    return np.array([float(bool(pattern.search(path))) for path in paths])
+
+
+def _refresh(table: dict[str, _Value], paths: Iterable[str], value: _Value) -> None:
+    for path in paths:
+        table.pop(path, None)
+        table[path] = value
+    while len(table) > _MOST_REMEMBERED:
+        del table[next(iter(table))]

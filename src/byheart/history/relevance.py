@@ -1,0 +1,177 @@
+"""Chooses up to three earlier turns and commits that bear on a prompt, or none.
+
+Two models take part. One gives each file its chance of being needed, and the other each piece of
+work its chance of helping. A delivery needs both: likely files, in work on the same subject.
+"""
+
+import heapq
+import json
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from byheart.history.evidence import Evidence, Signals
+from byheart.history.works import Scores, Work
+
+WEIGHTS_FILE = Path(__file__).parent / "data" / "weights.json"
+"""Written by benchmarks/earlier_work.py."""
+MOST_PIECES = 3
+_MOST_NEW_FILES = 5
+_NEW_FILES_IN_PIECE = 4
+_FEWEST_FILES_IN_PIECE = 2
+_LIKELY_FILES = 10
+_SAME_WORK_SECONDS = 6 * 3600
+_LEAST_RELEVANCE_OF_PIECE = 0.03
+_WORTH_WITHOUT_FILES = 0.02
+
+Rated = tuple[float, Work]
+
+
+@dataclass(frozen=True, slots=True)
+class Piece:
+    work: Work
+    files: tuple[str, ...]
+    """Its main files, those most likely to be needed first."""
+    relevance: float
+
+
+@dataclass(frozen=True, slots=True)
+class Weights:
+    files: Mapping[str, float]
+    works: Mapping[str, float]
+    embedded_works: Mapping[str, float]
+    """In place of `works` for work that has a vector."""
+    least_chance: float
+    """Of the files that a delivery names and the session has not met, summed."""
+    least_relevance: float
+    """Of the best piece in a delivery."""
+    sure_relevance: float
+    """From here on, work is delivered even if it leads to no new file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Proposal:
+    pieces: list[Piece]
+    chance: float
+    relevance: float
+
+
+@cache
+def load_weights() -> Weights:
+    return Weights(**json.loads(WEIGHTS_FILE.read_bytes()))
+
+
+def choose_pieces(evidence: Evidence, weights: Weights, delivered: Sequence[Work]) -> list[Piece]:
+    """`delivered` is what the session has been given since it started or was last compacted."""
+    chances, rated = rate_works(evidence, weights)
+    return select_pieces(evidence, weights, chances, rated, delivered)
+
+
+def rate_files(evidence: Evidence, weights: Mapping[str, float]) -> Scores:
+    return dict(zip(evidence.files.keys, evidence.files.predict(weights).tolist(), strict=True))
+
+
+def rate_works(evidence: Evidence, weights: Weights) -> tuple[Scores, list[Rated]]:
+    """Each file's chance of being needed, and the work that may help, best first."""
+    chances = rate_files(evidence, weights.files)
+    table = complete_table(evidence, chances)
+    is_embedded = [id in evidence.meaning for id in table.keys]
+    scores = np.where(
+        is_embedded, table.predict(weights.embedded_works), table.predict(weights.works)
+    )
+    rated = zip(scores.tolist(), evidence.candidates, strict=True)
+    return chances, sorted(
+        (one for one in rated if one[0] >= _LEAST_RELEVANCE_OF_PIECE), key=lambda one: -one[0]
+    )
+
+
+def complete_table(evidence: Evidence, chances: Scores) -> Signals:
+    """The table of work, with its meaning and the chance of its likeliest file."""
+    works = evidence.candidates
+    best = [max(chances.get(path, 0.0) for path in one.edited or one.files) for one in works]
+    meaning = [evidence.meaning.get(one.id, 0.0) for one in works]
+    added = {"best_file": np.sqrt(best), "meaning": np.array(meaning)}
+    return Signals(evidence.works.keys, evidence.works.columns | added)
+
+
+def drop_repeats(rated: Sequence[Rated], delivered: Sequence[Work]) -> list[Rated]:
+    return [one for one in rated if not any(is_same_work(one[1], work) for work in delivered)]
+
+
+def select_pieces(
+    evidence: Evidence,
+    weights: Weights,
+    chances: Scores,
+    rated: Sequence[Rated],
+    delivered: Sequence[Work],
+) -> list[Piece]:
+    rated = drop_repeats(rated, delivered)
+    proposal = propose_pieces(evidence, weights, chances, rated)
+    if proposal.chance >= weights.least_chance and proposal.relevance >= weights.least_relevance:
+        return proposal.pieces
+    # No other file is likely to be needed, but the past of the files at hand may still help.
+    pieces: list[Piece] = []
+    for score, work in rated:
+        files = _find_main_files(work, evidence.met)[:_FEWEST_FILES_IN_PIECE]
+        is_new = not any(is_same_work(work, one.work) for one in pieces)
+        if score >= weights.sure_relevance and files and is_new:
+            pieces.append(Piece(work, tuple(files), score))
+    return pieces[:MOST_PIECES]
+
+
+def propose_pieces(
+    evidence: Evidence, weights: Weights, chances: Scores, rated: Sequence[Rated]
+) -> Proposal:
+    """The most relevant work that, together, holds the likeliest files."""
+    likely = heapq.nlargest(_LIKELY_FILES, chances, key=chances.__getitem__)
+    offers = {
+        work.id: [path for path in likely if path in work.files][:_NEW_FILES_IN_PIECE]
+        for _, work in rated
+    }
+    chosen: list[Rated] = []
+    covered: list[str] = []
+
+    def cover(work: Work) -> list[str]:
+        return [path for path in likely if path in covered + offers[work.id]][:_MOST_NEW_FILES]
+
+    def value(entry: Rated) -> float:
+        score, work = entry
+        gain = sum(map(chances.__getitem__, cover(work))) - sum(map(chances.__getitem__, covered))
+        # The first piece is there for its subject, and the others more for their files.
+        return math.pow(score, 0.3 if chosen else 1.0) * (_WORTH_WITHOUT_FILES + gain)
+
+    while rated and len(chosen) < MOST_PIECES:
+        score, work = max(rated, key=value)
+        if chosen and cover(work) == covered and score < weights.sure_relevance:
+            break
+        chosen.append((score, work))
+        covered = cover(work)
+        rated = drop_repeats(rated, [work])
+
+    chosen.sort(key=lambda one: -one[0])
+    pieces, left = [], covered
+    known = evidence.met | {path: chances[path] for path in covered}
+    for score, work in chosen:
+        new = [path for path in left if path in offers[work.id]]
+        left = [path for path in left if path not in new]
+        main = list(dict.fromkeys(new + _find_main_files(work, known))) or list(work.files[:1])
+        pieces.append(Piece(work, tuple(main[: max(_FEWEST_FILES_IN_PIECE, len(new))]), score))
+    return Proposal(pieces, sum(map(chances.__getitem__, covered)), chosen[0][0] if chosen else 0)
+
+
+def _find_main_files(work: Work, weights: Scores) -> list[str]:
+    return sorted((one for one in work.files if one in weights), key=lambda one: -weights[one])
+
+
+def is_same_work(one: Work, other: Work) -> bool:
+    """Also true of a turn and the commit that followed it."""
+    if one.title == other.title:
+        return True
+    if one.kind == other.kind or abs(one.time - other.time) > _SAME_WORK_SECONDS:
+        return False
+    shared = len(set(one.edited) & set(other.edited))
+    return 2 * shared > max(len(one.edited), len(other.edited))

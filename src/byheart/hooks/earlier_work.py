@@ -1,0 +1,35 @@
+"""Tells the memory of work what a conversation does, and asks it what to deliver."""
+
+from byheart.history import delivery
+from byheart.history.delivery import WorkLine
+from byheart.history.resuming import asks_where_we_were
+from byheart.hooks.events import HookEvent
+from byheart.hooks.messages import own_words
+from byheart.memory.context import Context, in_tree
+
+HEADINGS = {"work": delivery.HEADING, "reverted": delivery.REVERT_HEADING}
+
+
+def find_lines(context: Context, event: HookEvent) -> list[tuple[WorkLine, str]]:
+    """Each line with the reason that the journal records."""
+    session = event.session
+    if event.moment in ("before_tool", "after_tool"):
+        paths = list(filter(None, (in_tree(context, file) for file in event.files)))
+        if event.moment == "after_tool":
+            delivery.note_tool_call(
+                context, session, paths, event.writes, event.command, event.text
+            )
+        reverts = delivery.find_reverts(context, paths) if event.can_inject else []
+        return [(line, "reverted") for line in reverts]
+    if event.agent:  # a subagent's prompt and answer are not the session's
+        return []
+    if event.moment == "prompt" and event.can_inject:
+        prompt = own_words(event.text)
+        if asks_where_we_were(prompt):  # the last session answers that
+            return []
+        return [(line, "work") for line in delivery.find_for_prompt(context, session, prompt)]
+    if event.moment in ("start", "compacted"):
+        delivery.start_session(context, session)
+    elif event.moment == "answered":
+        delivery.note_answer(context, session, event.text)
+    return []
