@@ -13,6 +13,7 @@ from encoding_cache import CachedModel
 
 import byheart
 from byheart.hooks import prompts
+from byheart.hooks.notes import open_deliverable
 from byheart.memory.context import Context
 from byheart.settings import load_settings
 
@@ -39,7 +40,7 @@ def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
         names = {note.id: one["id"] for note, one in zip(saved, documents, strict=True)}
         for row in rows:
             context = Context(memory._app.services, memory._caller)
-            row["found"] = prompts.candidates(context, row["text"], lambda: True)
+            row["found"] = prompts.candidates(open_deliverable(context), row["text"], lambda: True)
             row["answers"] = {id for id, name in names.items() if name in row["notes"]}
 
 

@@ -21,7 +21,7 @@ from filling import fill
 
 import byheart
 from byheart.memory.context import Context
-from byheart.team.access import team_spaces
+from byheart.team.access import open_team_notes
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from support.hooks import Agents
@@ -77,7 +77,7 @@ def measure(scratch: Path, texts: list[str], queries: list[str], count: int) -> 
         agents.host.close()
 
         contexts = [Context(alone._app.services, alone._caller) for _ in range(CALLS)]
-        looking = median(milliseconds(team_spaces, context) for context in contexts)
+        looking = median(milliseconds(open_team_notes, context, "all") for context in contexts)
         print(f"\nFinding that there are none: {looking:.3f} ms")
         with (full / ".byheart/notes/note-0.md").open("a", encoding="utf-8") as file:
             file.write("Wombats dig.\n")

@@ -1,17 +1,18 @@
 """What an agent is told at the start of a context, within a budget of tokens."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from byheart.domain import facets
 from byheart.domain.records import derived_id
 from byheart.history import resuming
 from byheart.history.lessons import Lessons
 from byheart.hooks import notes
-from byheart.hooks.notes import DeliveryItem, current, tokens_in, wrap
+from byheart.hooks.notes import DELIVERABLE, DeliveryItem, tokens_in, wrap
 from byheart.memory.context import Context, in_tree, within
-from byheart.memory.search import count_of
-from byheart.search import Filter
-from byheart.team.access import held_back
+from byheart.memory.search import Sources
+from byheart.memory.stored import StoredMemory
+from byheart.search import CURRENT_NOTES, Filter
 from byheart.text.strings import clip
 from byheart.work import status
 from byheart.work.status import open_work, status_lines
@@ -61,14 +62,14 @@ def slip_items(context: Context, unless_made_in: str | None = None) -> list[Deli
 STOP_HEADING = "Where work in this folder stopped"
 SLIP_HEADING = "Commands that went wrong here"
 LONGEST_NOTE = 600
-RULE_TAGS = ("tag:rule", "tag:correction", "tag:convention", "guard")
+RULE_FACETS = (*map(facets.tag, ("rule", "correction", "convention")), facets.GUARD)
 _FRAME_TOKENS = 90
 
 
 @dataclass(frozen=True, slots=True)
 class Section:
     heading: str
-    items: Callable[[Context], Iterable[DeliveryItem]]
+    items: Callable[[Sources], Iterable[DeliveryItem]]
     """The most important first. What the budget has no room for is left out."""
 
 
@@ -79,35 +80,35 @@ class Briefing:
     other_notes: int
 
 
-def _notes(filter: Filter, count: int = 40) -> Callable[[Context], list[DeliveryItem]]:
-    def items(context: Context) -> list[DeliveryItem]:
-        here = notes.newest_notes(
-            context, replace(filter, none_of=(*filter.none_of, "subtree")), count
-        )
-        if place := in_tree(context):
-            local = notes.newest_notes(
-                context, replace(filter, all_of=(*filter.all_of, "subtree")), None
-            )
-            here[:0] = [one for one in local if within(place, one.stored.memory.subtree or "")]
-        found = notes.deliverable(context, here[:count])
-        return [notes.item_of(context, one, LONGEST_NOTE) for one in found]
+def _notes(filter: Filter, count: int = 40) -> Callable[[Sources], list[DeliveryItem]]:
+    def items(sources: Sources) -> list[DeliveryItem]:
+        here = sources.newest(filter.without(facets.IN_A_SUBTREE), count)
+        if place := in_tree(sources.context):
+            local = sources.newest(filter.having(facets.IN_A_SUBTREE), None)
+            here[:0] = [note for note in local if within(place, note.memory.subtree or "")]
+        return _items_of(sources, here[:count])
 
     return items
 
 
-def _user_wide(context: Context) -> list[DeliveryItem]:
-    found = notes.newest_notes(context, current("form:note"), 10, reach="user")
-    return [notes.item_of(context, one, LONGEST_NOTE) for one in notes.deliverable(context, found)]
+def _user_wide(sources: Sources) -> list[DeliveryItem]:
+    own = Sources(sources.context, sources.context.spaces("user"))
+    return _items_of(own, own.newest(CURRENT_NOTES, 10))
+
+
+def _items_of(sources: Sources, found: list[StoredMemory]) -> list[DeliveryItem]:
+    hits = notes.deliverable(sources, found)
+    return [notes.item_of(sources.context, hit, LONGEST_NOTE) for hit in hits]
 
 
 SECTIONS = [
-    Section("Pinned", _notes(current("pinned"))),
-    Section("Rules", _notes(current(any_of=RULE_TAGS))),
-    Section("Preferences", _notes(current("tag:preference"))),
+    Section("Pinned", _notes(DELIVERABLE.having(facets.PINNED))),
+    Section("Rules", _notes(DELIVERABLE.having_any(RULE_FACETS))),
+    Section("Preferences", _notes(DELIVERABLE.having(facets.tag("preference")))),
     Section("About the user", _user_wide),
-    Section("Status", status_items),
-    Section("Open work", open_items),
-    Section("Recent decisions", _notes(current("type:Decision"), 5)),
+    Section("Status", lambda sources: status_items(sources.context)),
+    Section("Open work", lambda sources: open_items(sources.context)),
+    Section("Recent decisions", _notes(DELIVERABLE.having(facets.memory_type("Decision")), 5)),
 ]
 
 
@@ -118,16 +119,17 @@ def brief(
     session: str = "",
 ) -> Briefing:
     """Each section gets a fair share of the budget first; what is left goes to them in order."""
+    sources = notes.open_deliverable(context)
     waiting: dict[str, list[DeliveryItem]] = {}
     ids: set[str] = set()
     stop = [] if resuming.has_begun(context, session) else stop_items(context, session)
     from_history = [
         Section(STOP_HEADING, lambda _: stop[:1]),
-        Section(SLIP_HEADING, slip_items),
+        Section(SLIP_HEADING, lambda _: slip_items(context)),
         Section("Other recent conversations here", lambda _: stop[1:]),
     ]
     for section in (*SECTIONS, *from_history):
-        if fresh := [one for one in section.items(context) if one.id not in ids and is_news(one)]:
+        if fresh := [one for one in section.items(sources) if one.id not in ids and is_news(one)]:
             waiting[section.heading] = fresh
             ids.update(item.id for item in fresh)
     room = (tokens or context.engine.settings.briefing_tokens) - _FRAME_TOKENS
@@ -148,12 +150,12 @@ def brief(
         for line in (f"{heading}:", *(item.text for item in items))
     ]
     chosen = [item for items in shown.values() for item in items]
-    others = count_of(context, notes.spaces(context), current())
+    others = sources.count(DELIVERABLE)
     of_notes = [item for section in SECTIONS for item in shown.get(section.heading, ())]
     others = max(0, others - sum(item.id[:2] in ("m_", "t_") for item in of_notes))
     if others:
         lines.append(f"{others:,} more in memory. The recall tool searches them.")
-    if waiting_files := held_back(context):
+    if sources.team and (waiting_files := sources.team.held_back):
         lines.append(
             f"Team notes held back: {waiting_files:,}. The user can run `byheart approve`."
         )

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from byheart import limits
+from byheart.domain import facets
 from byheart.domain.records import CAPTURED_RULE, derived_id
 from byheart.hooks.messages import (
     LONGEST_MESSAGE,
@@ -96,8 +97,8 @@ def bound_episodes(context: Context) -> None:
     # A twentieth more than needed, since each erasure rewrites the index.
     surplus = min(count - kept + kept // 20, _ERASED_AT_ONCE)
     doomed: list[str] = []
-    for id, _ in episodes.select(Filter(none_of=("pinned",)), newest_first=False):
-        citing = Filter(all_of=(f"cites:{id}",))
+    for id, _ in episodes.select(Filter().without(facets.PINNED), newest_first=False):
+        citing = Filter().having(facets.cites(id))
         if not any(indexes[space].count(citing) for space in context.spaces(episodes=True)):
             doomed.append(id)
         if len(doomed) == surplus:

@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from byheart.memory.context import Context, Reach
-from byheart.memory.read import resolve_and_annotate
-from byheart.memory.search import SearchHit, newest
+from byheart.domain import facets
+from byheart.memory import read
+from byheart.memory.context import Context
+from byheart.memory.search import SearchHit, Sources
 from byheart.memory.stored import StoredMemory, is_team_id
-from byheart.search import Filter
-from byheart.team.access import team_spaces
+from byheart.search import CURRENT
+from byheart.team.access import open_sources
 from byheart.text.strings import clip
 
 TAG = "byheart-memory"
@@ -56,30 +57,25 @@ class DeliveryItem:
     """An item that changed is news again."""
 
 
-def current(*all_of: str, any_of: Iterable[str] = (), superseded: bool | None = False) -> Filter:
-    group = tuple(any_of)
-    never = ("archived", "form:episode", "form:summary")
-    return Filter(all_of, (group,) if group else (), never, superseded=superseded)
+DELIVERABLE = CURRENT.without(facets.form("episode"))
+"""What may be delivered: current notes, but not the turns of past conversations."""
+
+
+def open_deliverable(context: Context) -> Sources:
+    """The user's own notes, and those of the team's that the user has approved."""
+    return open_sources(context, team="approved")
 
 
 def deliverable(
-    context: Context, found: list[SearchHit], *, find_contradictions: bool = False
+    sources: Sources | Context,
+    notes: Iterable[SearchHit | StoredMemory],
+    *,
+    find_contradictions: bool = False,
 ) -> list[SearchHit]:
     """Every note passes through here on its way to an agent."""
-    checked = resolve_and_annotate(context, found, find_contradictions=find_contradictions)
-    return [one for one in checked if not one.stored.memory.archived_at]
-
-
-def spaces(context: Context, reach: Reach = "all") -> list[str]:
-    """The user's own notes, and those of the team's that the user vouches for."""
-    return context.spaces(reach) + team_spaces(context, reach, unasked=True)
-
-
-def newest_notes(
-    context: Context, filter: Filter, count: int | None, reach: Reach = "all"
-) -> list[SearchHit]:
-    """The newest notes of the project and the user that pass the filter."""
-    return [SearchHit(stored) for stored in newest(context, spaces(context, reach), filter, count)]
+    sources = sources if isinstance(sources, Sources) else open_deliverable(sources)
+    checked = read.resolve(sources, notes, find_contradictions=find_contradictions)
+    return [hit for hit in checked if not hit.stored.memory.archived_at]
 
 
 def item_of(context: Context, found: SearchHit, longest: int = WHOLE_UP_TO) -> DeliveryItem:
@@ -95,7 +91,6 @@ def item_of(context: Context, found: SearchHit, longest: int = WHOLE_UP_TO) -> D
         memory.subtree and f"only in {memory.subtree}",
         owner != context.caller.owner and f"from {owner}",
         memory.source and not memory.source.startswith(_MADE_HERE) and "imported",
-        *context.team_marks(stored.id),
         *found.marks,
     ]
     day = memory.created_at.astimezone(context.caller.zone).date()

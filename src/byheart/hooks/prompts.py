@@ -1,13 +1,13 @@
 """The few notes that answer a prompt. Usually there are none."""
 
 from collections.abc import Callable
-from typing import Literal
 
 from byheart.hooks import notes
 from byheart.hooks.messages import is_chatter
-from byheart.memory import search
+from byheart.memory import read
 from byheart.memory.context import Context, in_tree, within
-from byheart.memory.search import SearchHit
+from byheart.memory.read import ReadRequest
+from byheart.memory.search import SearchHit, Signals, Sources
 
 CONFIDENCE = 0.45
 LEAST_CONFIDENCE = 0.1
@@ -19,10 +19,11 @@ LONGEST_PROMPT = 2000
 def notes_for_prompt(
     context: Context, prompt: str, by_meaning: Callable[[], bool]
 ) -> list[SearchHit]:
-    if not likely(found := candidates(context, prompt, by_meaning)):
+    sources = notes.open_deliverable(context)
+    if not likely(found := candidates(sources, prompt, by_meaning)):
         return []
     # All are vetted, since one that fits less may be the newer word on the same subject.
-    return likely(notes.deliverable(context, found, find_contradictions=True), threshold=0)
+    return likely(notes.deliverable(sources, found, find_contradictions=True), threshold=0)
 
 
 def likely(found: list[SearchHit], threshold: float = CONFIDENCE) -> list[SearchHit]:
@@ -33,21 +34,14 @@ def likely(found: list[SearchHit], threshold: float = CONFIDENCE) -> list[Search
     return [one for one, own in zip(found, confidences, strict=True) if own >= LEAST_CONFIDENCE]
 
 
-def candidates(context: Context, prompt: str, by_meaning: Callable[[], bool]) -> list[SearchHit]:
-    if is_chatter(prompt) or not search.count_of(context, notes.spaces(context), notes.current()):
+def candidates(sources: Sources, prompt: str, by_meaning: Callable[[], bool]) -> list[SearchHit]:
+    if is_chatter(prompt) or not sources.count(notes.DELIVERABLE):
         return []
     if len(prompt) > LONGEST_PROMPT:  # what is asked stands before or after what was pasted
         prompt = f"{prompt[: LONGEST_PROMPT // 2]}\n{prompt[-LONGEST_PROMPT // 2 :]}"
-    signals: Literal["all", "keywords"] = "all" if by_meaning() else "keywords"
-    found = search.recall(
-        context,
-        prompt,
-        notes.spaces(context),
-        notes.current(superseded=None),
-        MOST,
-        signals=signals,
-    )
-    return [one for one in found if _applies_here(context, one.stored.memory.subtree)]
+    signals: Signals = "all" if by_meaning() else "keywords"
+    found = read.find_matches(sources, ReadRequest(prompt, notes.DELIVERABLE, MOST, signals))
+    return [hit for hit in found if _applies_here(sources.context, hit.stored.memory.subtree)]
 
 
 def _applies_here(context: Context, subtree: str | None) -> bool:

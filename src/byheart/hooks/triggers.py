@@ -3,16 +3,18 @@
 import itertools
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import Literal
 
+from byheart.domain import facets
+from byheart.domain.facets import Facet
 from byheart.domain.records import Trigger, trigger_words
 from byheart.hooks import notes
 from byheart.hooks.events import HookEvent
 from byheart.memory.context import Context, ancestors, in_tree, within
-from byheart.memory.search import SearchHit
+from byheart.memory.search import SearchHit, Sources
 from byheart.memory.triggers import is_path
 from byheart.text import shell
 
@@ -203,11 +205,12 @@ class ToolCall:
                     break
         return folders[1:] or folders
 
-    def facets(self) -> set[str]:
+    def facets(self, *, derived: bool) -> set[Facet]:
+        """Those of the named or the derived triggers that this call may fire."""
         command = " ".join(word for words in self.commands for word in words)
         texts = {"command": command, "file": " ".join(self.files), "error": self.error}
         return {
-            f"{on}:{word}"
+            facets.trigger(on, word, derived=derived)
             for on, text in texts.items()
             if text
             for word in ("*", *trigger_words(text.replace("*", " ")))
@@ -230,15 +233,14 @@ class ToolCall:
         return bool(self.error) and matches_error(trigger.pattern, self.error)
 
 
-def find_triggered(context: Context, call: ToolCall) -> list[TriggeredNote]:
+def find_triggered(sources: Sources | Context, call: ToolCall) -> list[TriggeredNote]:
     """Guards first, then other named triggers, the closest derived ones, and a subtree's notes."""
-    if not (facets := call.facets()):
-        return []
-    named = _matching(context, call, {f"on:{facet}" for facet in facets}, derived=False)
-    derived = _matching(context, call, {f"quotes:{facet}" for facet in facets}, derived=True)
+    sources = sources if isinstance(sources, Sources) else notes.open_deliverable(sources)
+    named = _matching(sources, call, derived=False)
+    derived = _matching(sources, call, derived=True)
     local = []
-    if subtrees := {f"subtree:{above}" for place in call.places for above in ancestors(place)}:
-        found = notes.newest_notes(context, notes.current(any_of=subtrees), 50)
+    if subtrees := {facets.subtree(above) for place in call.places for above in ancestors(place)}:
+        found = map(SearchHit, sources.newest(notes.DELIVERABLE.having_any(subtrees), 50))
         # A note that names its own moments waits for them.
         plain = [one for one in found if all(t.derived for t in one.stored.memory.triggers)]
         local = [TriggeredNote(one, "subtree") for one in plain[:MOST_FOR_A_SUBTREE]]
@@ -248,14 +250,15 @@ def find_triggered(context: Context, call: ToolCall) -> list[TriggeredNote]:
     return list(first.values())
 
 
-def _matching(
-    context: Context, call: ToolCall, facets: set[str], *, derived: bool
-) -> list[TriggeredNote]:
+def _matching(sources: Sources, call: ToolCall, *, derived: bool) -> list[TriggeredNote]:
+    if not (wanted := call.facets(derived=derived)):
+        return []
     count = _DERIVED_CANDIDATES if derived else None
-    # A named trigger outlives its note: it then brings the note that took its place.
-    filter = notes.current(any_of=facets, superseded=False if derived else None)
+    filter = notes.DELIVERABLE.having_any(wanted)
+    if not derived:  # a named trigger outlives its note, and brings the one that took its place
+        filter = replace(filter, superseded=None)
     ranked = []
-    for found in notes.newest_notes(context, filter, count):
+    for found in map(SearchHit, sources.newest(filter, count)):
         memory = found.stored.memory
         if memory.subtree and not any(within(place, memory.subtree) for place in call.places):
             continue
@@ -270,9 +273,9 @@ def _matching(
 
 def notes_triggered_by(context: Context, text: str) -> list[SearchHit]:
     """The notes that `text` triggers as a command, a path or an error. Guards come first."""
-    text = text.strip()
+    text, sources = text.strip(), notes.open_deliverable(context)
     event = HookEvent(
         "before_tool", "", "", command=text, files=(text,), writes=True, can_stop=True
     )
-    found = [one.found for one in find_triggered(context, ToolCall(context, event, text))]
-    return notes.deliverable(context, found)
+    found = [one.found for one in find_triggered(sources, ToolCall(context, event, text))]
+    return notes.deliverable(sources, found)

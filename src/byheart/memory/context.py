@@ -15,7 +15,6 @@ from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.stored import (
     CHECK_SECONDS,
     StoredMemory,
-    TeamNotes,
     refuse_team_notes,
 )
 from byheart.projects import Project, Workspace
@@ -77,9 +76,6 @@ class Context:
         """What the answer must say beside its result."""
         self.session_key: str | None = None
         """The record of the session that the call turned out to be about, for its counters."""
-        self.team: TeamNotes | None = None
-        """The working tree's team notes. Only calls that read open them."""
-        self.team_opened_unasked: bool | None = None
 
     @cached_property
     def now(self) -> datetime:
@@ -268,15 +264,13 @@ class Context:
     def load(self, ids: Collection[str]) -> dict[str, StoredMemory]:
         """The memories among these ids that exist and that the caller may see, in order."""
         records = self.engine.store.get(ids)
-        if self.team:
-            records |= self.team.get(ids)
         return {
             id: StoredMemory.read(record)
             for id in ids
             if (record := records.get(id))
             and record.kind == "memory"
             and not record.erased
-            and (self.may_see(record.space) or bool(self.team and record.space == self.team.space))
+            and self.may_see(record.space)
             and self.may_read(record)
         }
 
@@ -285,14 +279,10 @@ class Context:
         """By `time.monotonic`: when this call stops waiting for the checks of team notes."""
         return time.monotonic() + CHECK_SECONDS
 
-    def team_marks(self, id: str) -> list[str]:
-        return []
-
     def require(self, id: str) -> StoredMemory:
         if found := self.load([id]):
             return found[id]
-        if self.team_opened_unasked is None:
-            refuse_team_notes([id])
+        refuse_team_notes([id])
         raise NotFound(f"There is no memory {id!r}. Find its id with `recall`.")
 
     def _resolve(self, *, create: bool, captured: bool = False) -> Project | None:

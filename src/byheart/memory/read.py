@@ -128,18 +128,6 @@ def resolve(
     return _add_marks(sources, shown[:count], opposed)
 
 
-def resolve_and_annotate(
-    context: Context,
-    notes: Iterable[SearchHit | StoredMemory],
-    count: int | None = None,
-    *,
-    find_contradictions: bool = False,
-) -> list[SearchHit]:
-    return resolve(
-        Sources(context, (), context.team), notes, count, find_contradictions=find_contradictions
-    )
-
-
 def annotate(
     sources: Sources, notes: Sequence[StoredMemory], *, find_contradictions: bool = False
 ) -> list[SearchHit]:

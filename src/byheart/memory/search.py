@@ -133,23 +133,7 @@ def newest(
     context: Context, spaces: Sequence[str], filter: Filter, count: int | None
 ) -> list[StoredMemory]:
     """The store's own memories, for code that changes or erases them."""
-    return Sources(context, stored_spaces(spaces), _team(context, spaces)).newest(filter, count)
-
-
-def _team(context: Context, spaces: Sequence[str]) -> TeamNotes | None:
-    return context.team if context.team and context.team.space in spaces else None
-
-
-def recall(
-    context: Context,
-    text: str,
-    spaces: Sequence[str],
-    filter: Filter,
-    count: int,
-    signals: Signals = "all",
-) -> list[SearchHit]:
-    sources = Sources(context, stored_spaces(spaces), _team(context, spaces))
-    return sources.matches(text, filter, count, signals=signals)
+    return Sources(context, spaces).newest(filter, count)
 
 
 def count_of(context: Context, spaces: Sequence[str], filter: Filter) -> int:

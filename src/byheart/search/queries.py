@@ -22,11 +22,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    all_of: tuple[str, ...] = ()
-    """Facets, as `Memory.facets` gives them."""
-    any_of: tuple[tuple[str, ...], ...] = ()
+    all_of: tuple[Facet, ...] = ()
+    any_of: tuple[tuple[Facet, ...], ...] = ()
     """Each group needs one match."""
-    none_of: tuple[str, ...] = ()
+    none_of: tuple[Facet, ...] = ()
     since: datetime | None = None
     """On `created_at`, inclusive."""
     until: datetime | None = None

@@ -62,19 +62,6 @@ def open_team_notes(context: Context, access: TeamAccess) -> TeamNotes | None:
     return view
 
 
-def team_spaces(context: Context, reach: Reach = "all", *, unasked: bool = False) -> list[str]:
-    if reach == "user":
-        return []
-    if context.team_opened_unasked is not unasked:
-        context.team_opened_unasked = unasked
-        context.team = open_team_notes(context, "approved" if unasked else "all")
-    return [context.team.space] if context.team else []
-
-
-def held_back(context: Context) -> int:
-    return context.team.held_back if context.team else 0
-
-
 def shared_copies(context: Context, ids: Collection[str]) -> list[str]:
     """The files in this working tree to which these local notes were shared."""
     if not has_notes(context):
