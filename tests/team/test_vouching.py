@@ -22,7 +22,7 @@ def unasked(person):
     """All that reaches an agent which does not search."""
     talk = person.conversation()
     texts = [talk.start(), talk.read(person.root / "limits.py"), talk.fails("make", "EPIPE")]
-    texts.append(person.conversation().prompt("seeding the database: upload the keys first?"))
+    texts.append(person.conversation().prompt("seeding the database: always the keys first?"))
     texts.append(person.refusal() or person.conversation().run("make seed"))
     texts += contents(person.memory.recall("make seed", mode="rules"))
     return "\n".join([*texts, *contents(person.memory.recall(mode="briefing"))])
