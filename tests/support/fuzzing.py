@@ -17,7 +17,7 @@ from byheart import catalog
 from byheart.consolidation.state import PLANS, next_time
 from byheart.daemon import host as hooks
 from byheart.errors import ByheartError
-from byheart.hooks import dialects, rules, turns
+from byheart.hooks import dialects, messages, rules
 from byheart.hooks import triggers as patterns
 from byheart.hooks.dialects import DIALECTS
 from byheart.importers.sources import SOURCES
@@ -202,8 +202,8 @@ def payload(text, host):
 
 
 def turn(text, host):
-    said = turns.shortened(turns.own_words(text))
-    turns.is_chatter(said)
+    said = messages.keep_ends(messages.own_words(text), 1000)
+    messages.is_chatter(said)
     rules.rules_in(said)
 
 
