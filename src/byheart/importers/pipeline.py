@@ -39,7 +39,24 @@ from byheart.work.board import (
 )
 
 
-class _DryRunContext(Context):
+class _ImportContext(Context):
+    """Finds each space once a batch. Doing so for every note took a fifth of an import."""
+
+    @cached_property
+    def found_spaces(self) -> dict[tuple[Scope, bool, bool], str]:
+        return {}
+
+    def space_for_writing(
+        self, scope: Scope, *, episode: bool = False, captured: bool = False
+    ) -> str:
+        if (key := (scope, episode, captured)) not in self.found_spaces:
+            self.found_spaces[key] = super().space_for_writing(
+                scope, episode=episode, captured=captured
+            )
+        return self.found_spaces[key]
+
+
+class _DryRunContext(_ImportContext):
     """A context that makes up a project where a real run would register one."""
 
     def require_project(self, *, captured: bool = False) -> Project:
@@ -54,7 +71,8 @@ class Destinations:
 
     def __init__(self, context: Context, *, dry_run: bool) -> None:
         self._context = context
-        self._kind = _DryRunContext if dry_run else Context
+        self._kind = _DryRunContext if dry_run else _ImportContext
+        self._contexts: list[_ImportContext] = []
         self.default = self._for(context.caller)
         self._known: dict[str, Context | None] = {}
 
@@ -65,6 +83,11 @@ class Destinations:
         if found := self._known[project]:
             found.authorise(writes=True)
         return found
+
+    def forget_spaces(self) -> None:
+        """Between batches, since a project may have been merged or deleted meanwhile."""
+        for context in self._contexts:
+            context.found_spaces.clear()
 
     def _find(self, project: str) -> Context | None:
         caller = self._context.caller
@@ -102,6 +125,7 @@ class Destinations:
     def _for(self, caller: Caller) -> Context:
         context = self._kind(self._context.services, caller)
         context.notices = self._context.notices
+        self._contexts.append(context)
         return context
 
 
@@ -233,6 +257,7 @@ class ImportRun(InputProgress):
         self._waiting.clear()
         while self._turns:
             save_imported(*self._turns.popitem())
+        self.places.forget_spaces()
         self._count = self._characters = 0
         self.report_progress(self.share_done)
 
