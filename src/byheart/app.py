@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from byheart.mirror.store import MirroredStore
     from byheart.sessions.lookup import ProjectSessions
     from byheart.settings import Settings
-    from byheart.stats.counts import Uses
+    from byheart.stats.counts import UsageTotals
     from byheart.team.checkout import TeamCheckouts
     from byheart.work.board import Board
 
@@ -194,10 +194,10 @@ class Services:
         return UsageBuffer(self.engine)
 
     @service
-    def usage_totals(self) -> Uses:
-        from byheart.stats.counts import Uses
+    def usage_totals(self) -> UsageTotals:
+        from byheart.stats.counts import UsageTotals
 
-        return Uses(self.engine)
+        return UsageTotals(self.engine)
 
     @service
     def anchors(self) -> AnchorCache:

@@ -185,7 +185,7 @@ def test_a_slow_run_is_judged(memory, seconds, status):
     consolidate(memory, "daily")
     slow = {"duration_seconds": seconds}
     change_state(
-        memory._app.engine, lambda old: old.but(jobs=(old.jobs[0].model_copy(update=slow),))
+        memory._app.engine, lambda old: old.with_fields(jobs=(old.jobs[0].model_copy(update=slow),))
     )
     assert memory.call("consolidation_status").status == status
 

@@ -51,7 +51,7 @@ def test_neither_a_dead_runs_lease_nor_a_deferral_outlasts_a_jump(jump):
         memory.remember("A note")
         memory.call("trigger_consolidation", time_horizon="yearly", immediate=False)
         lease = Lease(job="killed", horizon="weekly", until=clock.now + timedelta(minutes=2))
-        change_state(memory._app.engine, lambda ledger: ledger.but(lease=lease))
+        change_state(memory._app.engine, lambda state: state.with_fields(lease=lease))
         with pytest.raises(ByheartError, match="Another process"):
             consolidate(memory, "weekly")
         clock.advance(days=jump)

@@ -32,7 +32,7 @@ from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import Hit, ResultFigures, ResultPart
 from byheart.search import CURRENT, Filter, Match
 from byheart.search.arrays import Array, Mask
-from byheart.stats.counts import population
+from byheart.stats.counts import memory_columns
 from byheart.team.access import open_sources
 
 
@@ -107,7 +107,7 @@ def changes_between(
     def each_within(seconds: Array) -> Mask:
         return (start.timestamp() <= seconds) & (seconds <= end.timestamp())
 
-    memories = population(context, spaces)
+    memories = memory_columns(context, spaces)
     held, used = memories.strength(end), each_within(memories.used)
     faded = memories.strength(start) - held >= NOTICEABLE_DECAY
     found = PeriodChanges(
@@ -352,10 +352,8 @@ class ConsolidationReport(Result):
 @operation("cognition", read_only=True, slow=True)
 def memory_stats(context: Context) -> MemoryStats:
     """Count the memories by tier, and say whether the store is healthy."""
-    from byheart.stats.counts import population
-
     engine, spaces = context.engine, context.spaces(episodes=True)
-    memories = population(context, spaces)
+    memories = memory_columns(context, spaces)
     tiers, total = memories.tiers(context.now), len(memories.ids)
     problems = engine.store.health().problems
     unembedded = sum(engine.indexes[space].unembedded_count() for space in spaces)

@@ -1,4 +1,4 @@
-"""One run over one space. Every phase can be done twice, so a run may be cut short anywhere."""
+"""The phases of one run over one space. Each can be repeated, so a run may stop anywhere."""
 
 import heapq
 import json
@@ -21,9 +21,9 @@ from byheart.consolidation.relevance import (
     ids_in,
     is_expired,
     is_protected,
-    look_at,
+    iterate_with_usage,
+    load_with_usage,
     relevance,
-    survey,
     transient_reason,
 )
 from byheart.consolidation.state import PLANS, Horizon, Phase
@@ -45,24 +45,27 @@ REST = timedelta(hours=20)
 
 
 def replay(context: Context, space: str, *, dry_run: bool) -> int:
+    """Strengthen the most important recent memories, at most once a day. Returns how many."""
     now = context.now.astimezone(UTC)
 
-    def weight(seen: MemoryWithUsage) -> float:
-        return importance(seen.stored.memory, seen.usage)
+    def weight(loaded: MemoryWithUsage) -> float:
+        return importance(loaded.stored.memory, loaded.usage)
 
-    def replayed(id: str, usage: Usage) -> Usage:
+    def mark_replayed(id: str, usage: Usage) -> Usage:
         return usage.replayed(now) if is_rested(usage) else usage
 
     def is_rested(usage: Usage) -> bool:
         return usage.replayed_at is None or now - usage.replayed_at >= REST
 
     recent = replace(CURRENT, since=now - RECENT, until=now + REST)
-    best = heapq.nlargest(MOST_REPLAYED, survey(context, [space], recent), key=weight)
+    best = heapq.nlargest(MOST_REPLAYED, iterate_with_usage(context, [space], recent), key=weight)
     ids = [
-        one.stored.id for one in best if weight(one) >= LEAST_IMPORTANCE and is_rested(one.usage)
+        candidate.stored.id
+        for candidate in best
+        if weight(candidate) >= LEAST_IMPORTANCE and is_rested(candidate.usage)
     ]
     if not dry_run:
-        revise(context.engine, Usage, ids, replayed)
+        revise(context.engine, Usage, ids, mark_replayed)
     return len(ids)
 
 
@@ -107,12 +110,12 @@ def link(context: Context, associations: Sequence[Association]) -> None:
         partners.setdefault(one, []).append(other)
         partners.setdefault(other, []).append(one)
 
-    def joined(id: str, links: Links) -> Links:
+    def add_links(id: str, links: Links) -> Links:
         for other in partners[id]:
             links = links.joined(other, context.now, used=False)
         return links
 
-    revise(context.engine, Links, list(partners), joined)
+    revise(context.engine, Links, list(partners), add_links)
 
 
 _VOCABULARY_SAMPLE = 1000
@@ -141,11 +144,13 @@ class Outcome:
     archived: dict[str, str] = field(default_factory=dict)
     """The reason for each."""
     spared: int = 0
-    """Spent notes that only full forgetting would archive."""
+    """Expired notes that only full forgetting would archive."""
     unembedded: int = 0
 
 
 class Consolidation:
+    """One run over one space. Its phases share what they read."""
+
     def __init__(self, context: Context, space: str, request: Request, outcome: Outcome) -> None:
         self._context = context
         self._settings = context.engine.settings
@@ -155,7 +160,7 @@ class Consolidation:
         self._outcome = outcome
         self._filter = PLANS[request.horizon].filter(context.now)
         self._ids = ids_in(context, space, self._filter)
-        self._spent: list[str] = []
+        self._expired: list[str] = []
         self._notes: tuple[list[str], NeighbourGraph | None] | None = None
         self._all_embedded = True
         self._clusters: list[Cluster] = []
@@ -174,32 +179,34 @@ class Consolidation:
     def _decay(self, step: Step) -> None:
         for number, ids in enumerate(batches(self._ids, STEP)):
             step(number * STEP / len(self._ids))
-            batch = look_at(self._context, ids)
-            for seen in batch:
-                score = self._relevance(seen)
+            batch = load_with_usage(self._context, ids)
+            for loaded in batch:
+                score = self._relevance(loaded)
                 self._outcome.total_relevance += score
-                if self._is_spent(seen, score):
-                    self._spent.append(seen.stored.id)
-            self._prune_links([seen for seen in batch if seen.links.to])
+                if self._is_expired(loaded, score):
+                    self._expired.append(loaded.stored.id)
+            self._prune_links([loaded for loaded in batch if loaded.links.to])
         self._outcome.replayed += replay(self._context, self._space, dry_run=self._request.dry_run)
 
-    def _relevance(self, seen: MemoryWithUsage) -> float:
+    def _relevance(self, loaded: MemoryWithUsage) -> float:
         now = self._context.now
-        links = len(seen.links.strengths(now))
-        return relevance(seen.stored.memory, seen.usage, links, now, self._settings)
+        links = len(loaded.links.strengths(now))
+        return relevance(loaded.stored.memory, loaded.usage, links, now, self._settings)
 
-    def _is_spent(self, seen: MemoryWithUsage, score: float) -> bool:
-        return is_expired(seen.stored.memory, seen.usage, score, self._context.now, self._settings)
+    def _is_expired(self, loaded: MemoryWithUsage, score: float) -> bool:
+        return is_expired(
+            loaded.stored.memory, loaded.usage, score, self._context.now, self._settings
+        )
 
     def _prune_links(self, batch: Sequence[MemoryWithUsage]) -> None:
-        now, targets = self._context.now, [id for seen in batch for id in seen.links.to]
+        now, targets = self._context.now, [id for loaded in batch for id in loaded.links.to]
         erased = set(targets) - set(self._index.passing(targets, Filter())) if targets else set()
 
         def dead(links: Links) -> list[str]:
             held = links.strengths(now)
             return [id for id in links.to if id in erased or id not in held]
 
-        counts = {seen.stored.id: count for seen in batch if (count := len(dead(seen.links)))}
+        counts = {loaded.stored.id: count for loaded in batch if (count := len(dead(loaded.links)))}
         self._outcome.links_pruned += sum(counts.values())
         if not self._request.dry_run:
             engine = self._context.engine
@@ -232,21 +239,22 @@ class Consolidation:
             for summary in written:
                 sources = context.load(summary.memory.cites).values()
                 self._archive(
-                    [one for one in sources if not is_protected(one.memory)], "summarised"
+                    [source for source in sources if not is_protected(source.memory)], "summarised"
                 )
 
     def _forget(self, step: Step) -> None:
         full = self._request.full_forgetting or self._settings.full_forgetting
-        for number, ids in enumerate(batches(self._spent, STEP)):
-            step(number * STEP / len(self._spent))
+        for number, ids in enumerate(batches(self._expired, STEP)):
+            step(number * STEP / len(self._expired))
             superseded = set(self._index.passing(ids, Filter(superseded=True)))
             by_reason: dict[str, list[StoredMemory]] = {}
-            for seen in look_at(self._context, ids):
-                if self._is_spent(seen, self._relevance(seen)):  # it may have changed meanwhile
-                    stored = seen.stored
-                    nature = transient_reason(stored.memory, superseded=stored.id in superseded)
-                    if nature or full:
-                        by_reason.setdefault(f"idle {nature or 'note'}", []).append(stored)
+            for loaded in load_with_usage(self._context, ids):
+                # Judged again, since it may have changed meanwhile.
+                if self._is_expired(loaded, self._relevance(loaded)):
+                    stored = loaded.stored
+                    transient = transient_reason(stored.memory, superseded=stored.id in superseded)
+                    if transient or full:
+                        by_reason.setdefault(f"idle {transient or 'note'}", []).append(stored)
                     else:
                         self._outcome.spared += 1
             for reason, notes in by_reason.items():

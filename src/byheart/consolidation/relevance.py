@@ -1,4 +1,8 @@
-"""Consolidation's own score of a memory (retention by tag), and which memories it may archive."""
+"""Relevance, the decay model that decides what consolidation archives.
+
+It is MCP Memory Service's: a memory decays from its creation, at a rate that its tags set (the
+`retention_*` settings). Strength, in `memory.usage`, is a separate model.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -32,7 +36,7 @@ class MemoryWithUsage:
 
 
 def ids_in(context: Context, space: str, filter: Filter) -> list[str]:
-    """Oldest first. A recall can take the index between two pages."""
+    """The ids that match, oldest first, read in pages so that a recall can run between them."""
     index, ids = context.engine.indexes[space], list[str]()
     while True:
         page = index.select(filter, newest_first=False, limit=_PAGE, offset=len(ids))
@@ -42,7 +46,7 @@ def ids_in(context: Context, space: str, filter: Filter) -> list[str]:
         context.engine.gate.wait_until_idle()
 
 
-def look_at(context: Context, ids: Sequence[str]) -> list[MemoryWithUsage]:
+def load_with_usage(context: Context, ids: Sequence[str]) -> list[MemoryWithUsage]:
     usage = read(context.engine, Usage, ids)
     links = read(context.engine, Links, ids)
     return [
@@ -50,14 +54,14 @@ def look_at(context: Context, ids: Sequence[str]) -> list[MemoryWithUsage]:
     ]
 
 
-def survey(
+def iterate_with_usage(
     context: Context, spaces: Sequence[str], filter: Filter = UNARCHIVED
 ) -> Iterator[MemoryWithUsage]:
     context.services.usage.write()
     for space in spaces:
         for ids in batches(ids_in(context, space, filter), STEP):
             context.engine.gate.wait_until_idle()
-            yield from look_at(context, ids)
+            yield from load_with_usage(context, ids)
 
 
 PROTECTING_TAGS = frozenset({"critical", "important", "reference", "permanent"})
@@ -76,7 +80,7 @@ _FOR_USE_WITHIN_DAYS = ((1, 1.5), (7, 1.2), (30, 1.1))
 
 
 def is_protected(memory: Memory) -> bool:
-    """Nothing but its user's word archives it."""
+    """Whether only its user may archive it."""
     return memory.pinned or bool(memory.triggers) or bool(PROTECTING_TAGS & _tags(memory))
 
 
@@ -96,7 +100,7 @@ def relevance(memory: Memory, usage: Usage, links: int, now: datetime, settings:
 def is_expired(
     memory: Memory, usage: Usage, score: float, now: datetime, settings: Settings
 ) -> bool:
-    """The full forgetting rule: low relevance and long idleness, both."""
+    """Whether it is both of low relevance and long idle, which full forgetting archives."""
     return (
         score < settings.forgetting_relevance_threshold
         and days_between(last_touched(memory, usage), now) >= settings.forgetting_access_threshold
@@ -106,12 +110,12 @@ def is_expired(
 
 def transient_reason(memory: Memory, *, superseded: bool) -> str | None:
     """Why a memory was never meant to last, if so. Only those are archived by default."""
-    natures = {
+    reasons = {
         "superseded": superseded,
         "episode": memory.form == "episode",
         "temporary": "temporary" in _tags(memory),
     }
-    return next((nature for nature, holds in natures.items() if holds), None)
+    return next((reason for reason, holds in reasons.items() if holds), None)
 
 
 def _tags(memory: Memory) -> set[str]:

@@ -1,4 +1,4 @@
-"""Runs a consolidation: one at a time among all processes, giving way to callers, and on record."""
+"""Running a consolidation: one at a time among all processes, pausing for calls, and recorded."""
 
 import logging
 import math
@@ -37,19 +37,19 @@ class Progress:
 
 
 class PendingRun:
-    """What a run owes the ledger. A run that was asked for just now owes nothing."""
+    """Marks a run as begun and done in the scheduler's state. A manual run needs no marks."""
 
     cause: Cause = "manual"
 
-    def claim(self, ledger: SchedulerState) -> Sequence[str]:
+    def claim(self, state: SchedulerState) -> Sequence[str]:
         """The spaces to skip. Raises Busy if another process has done the run meanwhile."""
         return ()
 
-    def after_space(self, space: str, ledger: SchedulerState) -> SchedulerState:
-        return ledger
+    def after_space(self, space: str, state: SchedulerState) -> SchedulerState:
+        return state
 
-    def after_run(self, ledger: SchedulerState) -> SchedulerState:
-        return ledger
+    def after_run(self, state: SchedulerState) -> SchedulerState:
+        return state
 
 
 class Runner:
@@ -67,15 +67,15 @@ class Runner:
         context: Context,
         spaces: Sequence[str],
         request: Request,
-        owed: PendingRun | None = None,
+        pending: PendingRun | None = None,
     ) -> tuple[Job, Outcome]:
         if not self._running.acquire(blocking=False):
             raise Busy("A consolidation is running. Try again when it has finished.")
         try:
-            return self._run(context, spaces, request, owed or PendingRun())
+            return self._run(context, spaces, request, pending or PendingRun())
         finally:
             try:
-                self._release(lambda ledger: ledger)
+                self._release(lambda state: state)
             finally:
                 self.progress = None
                 self._running.release()
@@ -87,27 +87,27 @@ class Runner:
             pass
 
     def _run(
-        self, context: Context, spaces: Sequence[str], request: Request, owed: PendingRun
+        self, context: Context, spaces: Sequence[str], request: Request, pending: PendingRun
     ) -> tuple[Job, Outcome]:
         engine, id, started = self._engine, new_id("job"), time.monotonic()
         self._step("decay", 0, 0, 0)
         done: Sequence[str] = ()
         if not request.dry_run:
             lease = Lease(job=id, horizon=request.horizon, until=engine.clock() + LEASE)
-            done = owed.claim(change_state(engine, partial(self._claimed, lease, owed)))
+            done = pending.claim(change_state(engine, partial(self._take_lease, lease, pending)))
             self._lease = lease
         self._usage.write()
         outcome, errors = Outcome(), list[str]()
         for number, space in enumerate(spaces):
-            if space not in done and (inside := _inside(context, space)):
+            if space not in done and (inside := _context_for(context, space)):
                 span = (number / len(spaces), 1 / len(spaces))
                 errors += self._run_space(inside, space, request, outcome, *span)
                 if self._lease:
-                    change_state(engine, partial(owed.after_space, space))
+                    change_state(engine, partial(pending.after_space, space))
         job = Job(
             id=id,
             time_horizon=request.horizon,
-            cause=owed.cause,
+            cause=pending.cause,
             start_time=context.now,
             end_time=engine.clock(),
             duration_seconds=round(time.monotonic() - started, 3),
@@ -118,7 +118,7 @@ class Runner:
             memories_archived=len(outcome.archived),
             errors=tuple(dict.fromkeys(errors)),
         )
-        self._release(lambda ledger: owed.after_run(ledger.recorded(job)))
+        self._release(lambda state: pending.after_run(state.with_job(job)))
         if not request.dry_run:
             engine.embed_queue.wake(summary.space for summary in outcome.summaries)
         return job, outcome
@@ -153,6 +153,7 @@ class Runner:
         return []
 
     def _step(self, phase: str, start: float, width: float, share: float) -> None:
+        """Report progress, wait for calls to finish, and renew the lease if it is aging."""
         engine = self._engine
         self.progress = Progress(phase, start + width * share)
         if not self._closed:
@@ -161,39 +162,41 @@ class Runner:
             raise Interrupted("Consolidation was stopped. Run it again to finish it.")
         if self._lease and not LEASE * 0.75 <= self._lease.until - engine.clock() <= LEASE:
             renewed = self._lease.model_copy(update={"until": engine.clock() + LEASE})
-            change_state(engine, partial(_renewed, renewed))
+            change_state(engine, partial(_renew_lease, renewed))
             self._lease = renewed
 
-    def _claimed(self, lease: Lease, owed: PendingRun, ledger: SchedulerState) -> SchedulerState:
-        if other := ledger.running(self._engine.clock()):
+    def _take_lease(
+        self, lease: Lease, pending: PendingRun, state: SchedulerState
+    ) -> SchedulerState:
+        if other := state.live_lease(self._engine.clock()):
             raise Busy(
                 f"Another process is running a {other.horizon} consolidation. Try again when it "
                 "has finished, or in two minutes if it was killed."
             )
-        owed.claim(ledger)
-        return ledger.but(lease=lease)
+        pending.claim(state)
+        return state.with_fields(lease=lease)
 
     def _release(self, change: Callable[[SchedulerState], SchedulerState]) -> None:
         if lease := self._lease:
             self._lease = None
             change_state(
                 self._engine,
-                lambda old: change(old).but(lease=None) if _holds(lease, old) else old,
+                lambda old: change(old).with_fields(lease=None) if _holds(lease, old) else old,
             )
 
 
-def _holds(lease: Lease, ledger: SchedulerState) -> bool:
-    return ledger.lease is not None and ledger.lease.job == lease.job
+def _holds(lease: Lease, state: SchedulerState) -> bool:
+    return state.lease is not None and state.lease.job == lease.job
 
 
-def _renewed(lease: Lease, ledger: SchedulerState) -> SchedulerState:
-    if not _holds(lease, ledger):
+def _renew_lease(lease: Lease, state: SchedulerState) -> SchedulerState:
+    if not _holds(lease, state):
         raise Interrupted("Another process took over this consolidation, and will finish it.")
-    return ledger.but(lease=lease)
+    return state.with_fields(lease=lease)
 
 
-def _inside(context: Context, space: str) -> Context | None:
-    """The call as made from within this space, unless a folder's policy keeps it out."""
+def _context_for(context: Context, space: str) -> Context | None:
+    """The call as made from within this space, or None if a folder's policy keeps it out."""
     inside = context.as_caller(project=project_of(space))
     is_confined = context.policy == "confined" and project_of(space) is None
     return None if inside.policy == "off" or is_confined else inside

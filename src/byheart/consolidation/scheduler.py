@@ -30,6 +30,8 @@ LONGEST_DELAY = timedelta(days=365)
 
 
 class Timetable:
+    """Works out which runs are due, and runs, defers, pauses and resumes them."""
+
     def __init__(
         self,
         engine: Engine,
@@ -40,113 +42,118 @@ class Timetable:
         self._runner = runner
         self._call = call
 
-    def next_runs(self, ledger: SchedulerState) -> dict[Horizon, datetime]:
-        """For each schedule that is on and not paused. A time in the past is a missed run."""
+    def next_runs(self, state: SchedulerState) -> dict[Horizon, datetime]:
+        """When each active schedule runs next. A time in the past is a missed run."""
         now, zone = self._engine.clock(), time_zone(None)
         return {
             horizon: next_time(
-                horizon, schedule, min(ledger.settled.get(horizon, now), now).astimezone(zone)
+                horizon, schedule, min(state.settled.get(horizon, now), now).astimezone(zone)
             )
             for horizon, schedule in schedules(self._engine.settings).items()
-            if horizon not in ledger.paused
+            if horizon not in state.paused
         }
 
     def run_due(self) -> datetime | None:
-        """Run all that is owed, and return when there is more."""
+        """Run all that is due, and return when there is more."""
         engine, now = self._engine, self._engine.clock()
-        ledger = change_state(engine, partial(self._in_step, now))
+        state = change_state(engine, partial(self._start_schedules, now))
         with suppress(Busy):
-            for horizon, due in self.next_runs(ledger).items():
+            for horizon, due in self.next_runs(state).items():
                 if due <= now:
-                    owed = _Scheduled(self, horizon, now)
+                    pending = _ScheduledRun(self, horizon, now)
                     with self._call(Caller(engine.settings.owner)) as context:
-                        self._runner.run(context, context.every_space(), Request(horizon), owed)
-            for horizon, waiting in ledger.deferred.items():
-                for one in (one for one in waiting if not now < one.at < now + FARTHEST_AHEAD):
-                    with self._call(Caller(one.owner)) as context:
+                        self._runner.run(context, context.every_space(), Request(horizon), pending)
+            for horizon, waiting in state.deferred.items():
+                for run in waiting:
+                    if now < run.at < now + FARTHEST_AHEAD:
+                        continue
+                    with self._call(Caller(run.owner)) as context:
                         self._runner.run(
-                            context, one.spaces, Request(horizon), _Postponed(horizon, one)
+                            context, run.spaces, Request(horizon), _DeferredRun(horizon, run)
                         )
-        ledger = read_state(engine)
-        deferred = [one.at for waiting in ledger.deferred.values() for one in waiting]
-        return min([*self.next_runs(ledger).values(), *deferred], default=None)
+        state = read_state(engine)
+        deferred = [run.at for waiting in state.deferred.values() for run in waiting]
+        return min([*self.next_runs(state).values(), *deferred], default=None)
 
-    def _in_step(self, now: datetime, ledger: SchedulerState) -> SchedulerState:
-        """A schedule starts now and owes nothing if it is new, or if the clock has jumped."""
+    def _start_schedules(self, now: datetime, state: SchedulerState) -> SchedulerState:
+        """Start a schedule afresh, with no missed run, if it is new or the clock has jumped."""
         begun = {
             horizon: now
-            for horizon, due in self.next_runs(ledger.but(paused=())).items()
-            if horizon not in ledger.settled
-            or ledger.settled[horizon] > now + FARTHEST_AHEAD
+            for horizon, due in self.next_runs(state.with_fields(paused=())).items()
+            if horizon not in state.settled
+            or state.settled[horizon] > now + FARTHEST_AHEAD
             or due < now - LONGEST_DELAY
         }
-        return ledger.but(settled=ledger.settled | begun)
+        return state.with_fields(settled=state.settled | begun)
 
     def defer(self, context: Context, horizon: Horizon, spaces: Sequence[str]) -> datetime:
         """Run once, a minute after it was last asked for."""
         new = Deferred(at=context.now + DEFERRAL, owner=context.caller.owner, spaces=tuple(spaces))
 
-        def added(ledger: SchedulerState) -> SchedulerState:
-            others = [one for one in ledger.deferred.get(horizon, ()) if one.spaces != new.spaces]
-            return ledger.but(deferred={**ledger.deferred, horizon: (*others, new)})
+        def add(state: SchedulerState) -> SchedulerState:
+            others = [run for run in state.deferred.get(horizon, ()) if run.spaces != new.spaces]
+            return state.with_fields(deferred={**state.deferred, horizon: (*others, new)})
 
-        change_state(self._engine, added)
+        change_state(self._engine, add)
         return new.at
 
     def pause(self, horizons: Collection[Horizon]) -> SchedulerState:
         return change_state(
-            self._engine, lambda old: old.but(paused=tuple(dict.fromkeys((*old.paused, *horizons))))
+            self._engine,
+            lambda old: old.with_fields(paused=tuple(dict.fromkeys((*old.paused, *horizons)))),
         )
 
     def resume(self, horizons: Collection[Horizon]) -> SchedulerState:
         """Runs that fell in the pause were not missed, and are not made up."""
 
-        def resumed(ledger: SchedulerState) -> SchedulerState:
-            ended = {one: self._engine.clock() for one in ledger.paused if one in horizons}
-            paused = tuple(one for one in ledger.paused if one not in ended)
-            return ledger.but(paused=paused, settled=ledger.settled | ended)
+        def end_pauses(state: SchedulerState) -> SchedulerState:
+            ended = {
+                horizon: self._engine.clock() for horizon in state.paused if horizon in horizons
+            }
+            paused = tuple(horizon for horizon in state.paused if horizon not in ended)
+            return state.with_fields(paused=paused, settled=state.settled | ended)
 
-        return change_state(self._engine, resumed)
+        return change_state(self._engine, end_pauses)
 
 
 @dataclass(frozen=True)
-class _Scheduled(PendingRun):
+class _ScheduledRun(PendingRun):
     timetable: Timetable
     horizon: Horizon
     now: datetime
     cause = "schedule"
 
-    def claim(self, ledger: SchedulerState) -> Sequence[str]:
-        due = self.timetable.next_runs(ledger).get(self.horizon)
+    def claim(self, state: SchedulerState) -> Sequence[str]:
+        due = self.timetable.next_runs(state).get(self.horizon)
         if due is None or due > self.now:
             raise Busy("Another process has done or paused this run.")
-        return ledger.unfinished.get(self.horizon, ())
+        return state.unfinished.get(self.horizon, ())
 
-    def after_space(self, space: str, ledger: SchedulerState) -> SchedulerState:
-        done = (*ledger.unfinished.get(self.horizon, ()), space)
-        return ledger.but(unfinished={**ledger.unfinished, self.horizon: done})
+    def after_space(self, space: str, state: SchedulerState) -> SchedulerState:
+        done = (*state.unfinished.get(self.horizon, ()), space)
+        return state.with_fields(unfinished={**state.unfinished, self.horizon: done})
 
-    def after_run(self, ledger: SchedulerState) -> SchedulerState:
-        return ledger.but(
-            settled={**ledger.settled, self.horizon: self.now},
-            unfinished={**ledger.unfinished, self.horizon: ()},
+    def after_run(self, state: SchedulerState) -> SchedulerState:
+        return state.with_fields(
+            settled={**state.settled, self.horizon: self.now},
+            unfinished={**state.unfinished, self.horizon: ()},
         )
 
 
 @dataclass(frozen=True)
-class _Postponed(PendingRun):
+class _DeferredRun(PendingRun):
     horizon: Horizon
     deferred: Deferred
     cause = "deferred"
 
-    def claim(self, ledger: SchedulerState) -> Sequence[str]:
-        if self.deferred not in ledger.deferred.get(self.horizon, ()):
+    def claim(self, state: SchedulerState) -> Sequence[str]:
+        if self.deferred not in state.deferred.get(self.horizon, ()):
             raise Busy("Another process has done this run.")
         return ()
 
-    def after_run(self, ledger: SchedulerState) -> SchedulerState:
-        left = tuple(one for one in ledger.deferred[self.horizon] if one != self.deferred)
-        return ledger.but(deferred={**ledger.deferred, self.horizon: left})
+    def after_run(self, state: SchedulerState) -> SchedulerState:
+        left = tuple(run for run in state.deferred[self.horizon] if run != self.deferred)
+        return state.with_fields(deferred={**state.deferred, self.horizon: left})
 
 
 LONGEST_SLEEP_SECONDS = 600

@@ -1,4 +1,4 @@
-"""The five horizons, and what is stored of their runs: history, pauses and what is due."""
+"""The five horizons, their schedules, and the stored state of their runs."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,6 +19,8 @@ _WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
 
 @dataclass(frozen=True, slots=True)
 class HorizonPlan:
+    """The phases that a horizon runs, and the age of the memories that it takes."""
+
     phases: tuple[Phase, ...]
     newer_than: timedelta | None = None
     older_than: timedelta | None = None
@@ -52,14 +54,14 @@ PLANS: dict[Horizon, HorizonPlan] = {
 
 
 def schedules(settings: Settings) -> dict[Horizon, str]:
-    """Those that are switched on."""
+    """The schedule of each horizon that is switched on."""
     given = {horizon: getattr(settings, f"schedule_{horizon}") for horizon in PLANS}
     enabled = {horizon: text for horizon, text in given.items() if text != "disabled"}
     return enabled if settings.consolidation_enabled else {}
 
 
 def next_time(horizon: Horizon, schedule: str, after: datetime) -> datetime:
-    """By the wall clock of `after`'s zone. A day that a month lacks means its last."""
+    """The next run by the wall clock of `after`'s zone. A day that a month lacks means its last."""
     from dateutil.relativedelta import relativedelta
 
     day, _, time = schedule.rpartition(" ")
@@ -79,7 +81,7 @@ def next_time(horizon: Horizon, schedule: str, after: datetime) -> datetime:
         ]
     # Within one zone Python compares wall clocks, which repeat an hour each autumn.
     times = (first + offset for offset in offsets)
-    return next(one for one in times if one.timestamp() > after.timestamp())
+    return next(moment for moment in times if moment.timestamp() > after.timestamp())
 
 
 KEPT_JOBS = 100
@@ -90,6 +92,8 @@ Cause = Literal["manual", "schedule", "deferred"]
 
 
 class Job(Body):
+    """The record of one finished run."""
+
     id: str
     time_horizon: Horizon
     cause: Cause
@@ -106,12 +110,16 @@ class Job(Body):
 
 
 class Deferred(Body):
+    """A single run that was asked for and is due later."""
+
     at: datetime
     owner: str
     spaces: tuple[str, ...]
 
 
 class Lease(Body):
+    """The right to run, held by one process at a time and renewed while it works."""
+
     job: str
     horizon: Horizon
     until: datetime
@@ -121,7 +129,7 @@ class SchedulerState(Body):
     """The body of the one record of kind `ledger`. It holds no text of any memory."""
 
     settled: dict[Horizon, datetime] = {}
-    """Each schedule owes no run for the time up to this."""
+    """For each schedule, the time up to which no run is due."""
     unfinished: dict[Horizon, tuple[str, ...]] = {}
     """The spaces that a scheduled run had done when it was cut short."""
     paused: tuple[Horizon, ...] = ()
@@ -134,14 +142,14 @@ class SchedulerState(Body):
     successful_runs: int = 0
     total_memories_processed: int = 0
 
-    def but(self, **fields: Any) -> Self:
+    def with_fields(self, **fields: Any) -> Self:
         return self.model_copy(update=fields)
 
-    def running(self, now: datetime) -> Lease | None:
+    def live_lease(self, now: datetime) -> Lease | None:
         return self.lease if self.lease and now < self.lease.until < now + FARTHEST_AHEAD else None
 
-    def recorded(self, job: Job) -> Self:
-        return self.but(
+    def with_job(self, job: Job) -> Self:
+        return self.with_fields(
             jobs=(job, *self.jobs)[:KEPT_JOBS],
             last_runs={**self.last_runs, job.time_horizon: job.end_time},
             total_runs=self.total_runs + 1,

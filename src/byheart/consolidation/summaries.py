@@ -1,4 +1,4 @@
-"""Keeps one summary for each cluster: written once, revised in place, retired with its cluster."""
+"""One summary for each cluster, revised in place and archived when the cluster is gone."""
 
 import math
 import re
@@ -44,15 +44,18 @@ class Vocabulary:
 
     def __init__(self) -> None:
         self._notes = 0
-        self._holding = Counter[str]()
+        self._document_counts = Counter[str]()
 
     def learn(self, sample: Sequence[Memory]) -> None:
         self._notes += len(sample)
-        self._holding.update(_holding(sample, _OPENING))
+        self._document_counts.update(_document_counts(sample, _OPENING))
 
     def shared(self, memories: Sequence[Memory]) -> list[str]:
         """The most telling words among those in at least two, and a third, of these."""
-        counts, headlined = _holding(memories, _OPENING), _holding(memories, _HEADLINE)
+        counts, headlined = (
+            _document_counts(memories, _OPENING),
+            _document_counts(memories, _HEADLINE),
+        )
         least = max(2, len(memories) / 3)
         weights = {
             word: (count + headlined[word]) * self._rarity(word)
@@ -65,7 +68,7 @@ class Vocabulary:
         return list(by_stem.values())[:NAMED]
 
     def _rarity(self, word: str) -> float:
-        return math.log1p((self._notes + 1) / (self._holding[word] + 1))
+        return math.log1p((self._notes + 1) / (self._document_counts[word] + 1))
 
 
 def reasons(one: Memory, other: Memory, vocabulary: Vocabulary) -> list[str]:
@@ -83,7 +86,7 @@ def reasons(one: Memory, other: Memory, vocabulary: Vocabulary) -> list[str]:
     return found
 
 
-def _holding(memories: Sequence[Memory], length: int) -> Counter[str]:
+def _document_counts(memories: Sequence[Memory], length: int) -> Counter[str]:
     """How many of these have each word in their first `length` characters."""
     texts = (memory.text[:length].casefold() for memory in memories)
     return Counter(chain.from_iterable(set(_WORD.findall(_LINK.sub(" ", text))) for text in texts))
@@ -107,7 +110,7 @@ def compose(members: Sequence[StoredMemory], size: int, subject: Sequence[str], 
     return text[:length]
 
 
-def still_true(context: Context, stored: StoredMemory) -> StoredMemory:
+def drop_outdated_lines(context: Context, stored: StoredMemory) -> StoredMemory:
     """A summary without the lines whose notes have since been edited, superseded or erased."""
     if stored.memory.form != "summary":
         return stored
@@ -145,6 +148,8 @@ Cluster = Sequence[str]
 
 
 class Compression:
+    """Writes the summaries of one space."""
+
     def __init__(self, context: Context, space: str, vocabulary: Vocabulary, dry_run: bool) -> None:
         self._context = context
         self._space = space
@@ -172,18 +177,22 @@ class Compression:
         work: list[tuple[Cluster, str]] = []
         for cluster in clusters:
             shared = Counter(id for member in cluster for id in citing.get(member, ()))
-            heir = next((id for id, _ in shared.most_common() if id in earlier), None)
+            previous = next((id for id, _ in shared.most_common() if id in earlier), None)
             if whole or not shared:  # a part of a cluster must not overwrite the summary of all
-                earlier.pop(heir or "", None)
-                work.append((cluster, heir or derived_id("m", self._space, *sorted(cluster))))
+                earlier.pop(previous or "", None)
+                work.append((cluster, previous or derived_id("m", self._space, *sorted(cluster))))
         self._known = {*summaries, *(id for _, id in work)}
         for number, batch in enumerate(usage.batches(work, _CLUSTERS_A_COMMIT)):
             step(number * _CLUSTERS_A_COMMIT / len(work))
             written += (new := atomically(context.engine, partial(self._write, batch)))
             # Both wrote in the same instant. Whoever sees that retires the same one.
-            doubles = [max(one.id, id) for one in new for id in self._rivals(one.memory.cites)]
+            duplicates = [
+                max(summary.id, id)
+                for summary in new
+                for id in self._concurrent_summaries(summary.memory.cites)
+            ]
             if not self._dry_run:
-                archive(context, doubles, _RETIRED, only_if=_is_untouched)
+                archive(context, duplicates, _RETIRED, only_if=_is_untouched)
         # Where originals are archived, their cluster is gone and its summary must stay.
         if whole and context.engine.settings.compression_preserve_originals and not self._dry_run:
             archive(context, list(earlier), _RETIRED, only_if=_is_untouched)
@@ -191,7 +200,7 @@ class Compression:
 
     def _write(self, work: Sequence[tuple[Cluster, str]]) -> list[StoredMemory]:
         store = self._context.engine.store
-        work = [(cluster, id) for cluster, id in work if not self._rivals(cluster)]
+        work = [(cluster, id) for cluster, id in work if not self._concurrent_summaries(cluster)]
         existing = store.get([id for _, id in work])
         revised = (self._summary(cluster, id, existing.get(id)) for cluster, id in work)
         summaries = [summary for summary in revised if summary]
@@ -199,21 +208,22 @@ class Compression:
             store.write([summary.record for summary in summaries])
         return summaries
 
-    def _rivals(self, cluster: Cluster) -> list[str]:
-        """What a teammate's run, which has a lease of its own, has just made of these notes."""
+    def _concurrent_summaries(self, cluster: Cluster) -> list[str]:
+        """Summaries of these notes that a teammate's run, under its own lease, has just written."""
         cites = map(facets.cites, cluster[:READ_MEMBERS])
         citing = UNARCHIVED.having(facets.form("summary")).having_any(cites)
         return [id for id in ids_in(self._context, self._space, citing) if id not in self._known]
 
     def _summary(self, cluster: Cluster, id: str, record: Record | None) -> StoredMemory | None:
+        """The cluster's new or revised summary. None if unchanged, erased or the user's own."""
         context = self._context
         if record and record.erased:
             return None
         old = StoredMemory.read(record) if record else None
         members = list(context.load(cluster[:READ_MEMBERS]).values())
         # A summary may be shared, and a captured rule may not.
-        if private := {one.id for one in members if one.memory.is_captured_rule}:
-            members = [one for one in members if one.id not in private]
+        if private := {note.id for note in members if note.memory.is_captured_rule}:
+            members = [note for note in members if note.id not in private]
             cluster = [member for member in cluster if member not in private]
         if len(members) < 1 + bool(private) or (old and not _is_untouched(old)):
             return None

@@ -29,7 +29,7 @@ from byheart.relay import link
 from byheart.relay.address import SUFFIX, address, check_private
 from byheart.runtime.system import share_heaps
 from byheart.settings import Settings
-from byheart.stats.counts import population
+from byheart.stats.counts import memory_columns
 from byheart.web.app import build_app
 from byheart.web.guard import host_name
 
@@ -64,7 +64,7 @@ def warm_pages(app: App) -> None:
     try:
         with app.call(Caller(app.settings.owner), slow=True) as context:
             for space in context.every_space():
-                for read in (tag_counts, population):
+                for read in (tag_counts, memory_columns):
                     context.engine.gate.wait_until_idle()
                     read(context, [space])
     except ByheartError as error:  # the page that needs it meets the same, and shows it

@@ -355,9 +355,9 @@ def _proposal(note: StoredMemory) -> str:
 
 
 def _idle_days(context: Context, spaces: list[str], least: int) -> dict[str, float]:
-    from byheart.stats.counts import population
+    from byheart.stats.counts import memory_columns
 
-    notes = population(context, spaces, CURRENT_NOTES.without(facets.PINNED))
+    notes = memory_columns(context, spaces, CURRENT_NOTES.without(facets.PINNED))
     days = notes.idle_days(context.now)
     return notes.named(days > least, days)
 

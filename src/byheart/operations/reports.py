@@ -98,7 +98,7 @@ def memory_overview(
         by_form=dict(counts.by_form(context, context.spaces(episodes=True)).most_common()),
         periods=[start.date() for start in calendar.starts],
         saved=counts.saved_in(context, spaces, calendar),
-        delivered=calendar.tally([at for at, _ in delivered]),
+        delivered=calendar.count([at for at, _ in delivered]),
         delivered_by_reason=dict(Counter(reason for _, reason in delivered).most_common()),
     )
 

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from byheart.consolidation.summaries import still_true
+from byheart.consolidation.summaries import drop_outdated_lines
 from byheart.domain.importance import base_importance
 from byheart.domain.merge import conflicts_of
 from byheart.domain.records import Form, MemoryType, Record
@@ -57,7 +57,7 @@ class MemoryView(ResultPart):
     def of(
         cls, context: Context, stored: StoredMemory, marks: list[str] | None = None, **more: Any
     ) -> Self:
-        memory, zone = still_true(context, stored).memory, context.caller.zone
+        memory, zone = drop_outdated_lines(context, stored).memory, context.caller.zone
         flags = {
             "user": stored.scope == "user",
             "pinned": memory.pinned,
@@ -110,7 +110,7 @@ class Hit(MemoryView):
         whole: bool = False,
         place: int = 0,
     ) -> Self:
-        text, match = still_true(context, found.stored).memory.text, found.match
+        text, match = drop_outdated_lines(context, found.stored).memory.text, found.match
         if not whole:
             text = _shortened(text, match, query, place)
         figures = ("score", "similarity", "confidence", "shares") if match else ()

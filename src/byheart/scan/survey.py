@@ -9,17 +9,19 @@ from typing import TypeVar
 
 from byheart.errors import InvalidInput
 from byheart.projects.git import readable
-from byheart.scan import facts as catalog
 from byheart.scan.facts import (
     ASIDE,
     FILE_NAMES,
     FOLDER_NAMES,
+    FRAMEWORK_FILES,
     CodeFact,
     Facts,
     FolderFacts,
     ManifestFacts,
     ProjectCommand,
+    frameworks_among,
     language_of,
+    libraries_among,
 )
 from byheart.scan.manifests import read_manifests, runner_commands
 from byheart.scan.tree import ScanTree
@@ -301,7 +303,7 @@ def scan(root: Path, *, ignore: Sequence[str] = IGNORED) -> Facts:
         name for manifest in manifests for name in manifest.dev_dependencies if name not in own
     ]
     frameworks = _frameworks(tree, manifests)
-    libraries = catalog.libraries_among(needed + for_work)
+    libraries = libraries_among(needed + for_work)
     for area, names in frameworks.items():
         libraries[area] = names + libraries.get(area, [])
     declared = [entry for manifest in manifests for entry in manifest.entry_points]
@@ -338,7 +340,7 @@ def detect_language(
 ) -> tuple[str | None, str | None]:
     """The main language and framework, from the shallowest files. Without `below`, the top ones."""
     tree = ScanTree(root, ignore, enough=GLANCED_FILES if below else 0)
-    languages = Counter(filter(None, map(catalog.language_of, tree.files))).most_common(1)
+    languages = Counter(filter(None, map(language_of, tree.files))).most_common(1)
     frameworks = _frameworks(tree, read_manifests(tree, GLANCED_MANIFESTS)).values()
     return _first(name for name, _ in languages), _first(name for its in frameworks for name in its)
 
@@ -349,12 +351,12 @@ def _frameworks(tree: ScanTree, manifests: list[ManifestFacts]) -> dict[str, lis
     built_with = needed + [name for manifest in manifests for name in manifest.dev_dependencies]
     configured = [
         framework
-        for stem, framework in catalog.FRAMEWORK_FILES.items()
+        for stem, framework in FRAMEWORK_FILES.items()
         if tree.first(*(f"{stem}.{end}" for end in ("js", "mjs", "cjs", "ts", "json")))
     ]
     return {
-        "backend": catalog.frameworks_among(needed).get("backend", []),
-        "frontend": _unique(configured + catalog.frameworks_among(built_with).get("frontend", [])),
+        "backend": frameworks_among(needed).get("backend", []),
+        "frontend": _unique(configured + frameworks_among(built_with).get("frontend", [])),
     }
 
 

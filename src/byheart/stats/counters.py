@@ -1,4 +1,4 @@
-"""What one engine has answered since it was opened."""
+"""Request counts and latencies since the process started, by operation and by session."""
 
 import math
 import threading

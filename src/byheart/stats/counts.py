@@ -29,8 +29,8 @@ _Use = tuple[int, int, float, float]
 
 
 @dataclass(frozen=True, slots=True)
-class MemoryStats:
-    """An item for each memory. Times are Unix seconds, and -inf for never."""
+class MemoryColumns:
+    """Arrays with an entry for each memory. Times are Unix seconds, and -inf for never."""
 
     ids: Array
     created: Array
@@ -67,7 +67,9 @@ class MemoryStats:
         return counts | {"working": int(left.sum())}
 
 
-def population(context: Context, spaces: Sequence[str], filter: Filter = UNARCHIVED) -> MemoryStats:
+def memory_columns(
+    context: Context, spaces: Sequence[str], filter: Filter = UNARCHIVED
+) -> MemoryColumns:
     engine = context.engine
     context.services.usage.write()
     groups = [
@@ -83,7 +85,7 @@ def population(context: Context, spaces: Sequence[str], filter: Filter = UNARCHI
         for name in ("created", "updated", "importance")
     )
     uses, replays, used, replayed = context.services.usage_totals.of(ids, spaces)
-    return MemoryStats(
+    return MemoryColumns(
         ids=ids,
         created=created,
         touched=np.maximum(updated, used),
@@ -91,11 +93,11 @@ def population(context: Context, spaces: Sequence[str], filter: Filter = UNARCHI
         replayed=replayed,
         uses=uses,
         importance=np.minimum((base + usage.GAIN * (uses + replays)).round(3), 1),
-        half_life=np.repeat([days for _, days in groups], [len(one) for one, _ in groups]),
+        half_life=np.repeat([days for _, days in groups], [len(group) for group, _ in groups]),
     )
 
 
-class Uses:
+class UsageTotals:
     """The figures of each usage record, kept so that only those that changed are read again."""
 
     def __init__(self, engine: Engine) -> None:
@@ -108,14 +110,14 @@ class Uses:
         known: dict[bytes, _Use] = {}
         with self._lock:
             for space in spaces:
-                known |= self._caught_up(space)
+                known |= self._catch_up(space)
         columns = np.repeat([[0], [0], [-np.inf], [-np.inf]], len(ids), axis=1)
         found = list(map(known.get, ids.tolist()))
         rows = np.fromiter(map(bool, found), bool, len(found))
         columns[:, rows] = np.array(list(filter(None, found))).reshape(-1, 4).T
         return columns
 
-    def _caught_up(self, space: str) -> dict[bytes, _Use]:
+    def _catch_up(self, space: str) -> dict[bytes, _Use]:
         (cursor, known), more = self._spaces.get(space, (None, {})), True
         while more:
             try:
@@ -124,9 +126,9 @@ class Uses:
                 cursor, known = None, {}
                 continue
             for record in changes.records:
-                one, id = record.read(Usage), record.id.removeprefix(attached_id("usage", ""))
-                times = (_seconds(one.used_at), _seconds(one.replayed_at))
-                known[id.encode()] = (one.uses, one.replays, *times)
+                used, id = record.read(Usage), record.id.removeprefix(attached_id("usage", ""))
+                times = (_seconds(used.used_at), _seconds(used.replayed_at))
+                known[id.encode()] = (used.uses, used.replays, *times)
             cursor, more = changes.cursor, changes.more
         self._spaces[space] = (cursor, known)
         return known
@@ -159,8 +161,8 @@ class Calendar:
         }[unit]
         return cls([last - step * back for back in reversed(range(count))])
 
-    def tally(self, seconds: Array | Sequence[float]) -> list[int]:
-        """How many fall in each. The last also takes what is dated ahead."""
+    def count(self, seconds: Array | Sequence[float]) -> list[int]:
+        """How many of these times fall in each period. The last also takes future ones."""
         places = np.searchsorted([start.timestamp() for start in self.starts], seconds, "right")
         counts: list[int] = np.bincount(places, minlength=len(self.starts) + 1)[1:].tolist()
         return counts
@@ -182,10 +184,10 @@ def by_state(context: Context, spaces: Sequence[str]) -> dict[str, int]:
 
 
 def saved_in(context: Context, spaces: Sequence[str], calendar: Calendar) -> list[int]:
-    """Whatever became of them since."""
+    """How many memories were saved in each period, including those since archived."""
     filter = replace(UNARCHIVED.allowing(facets.ARCHIVED), since=calendar.starts[0])
     dates = (context.engine.indexes[space].figures(filter).created for space in spaces)
-    return calendar.tally(np.concatenate([np.zeros(0), *dates]))
+    return calendar.count(np.concatenate([np.zeros(0), *dates]))
 
 
 def _count_each(

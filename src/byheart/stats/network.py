@@ -1,4 +1,4 @@
-"""A bounded part of the memories as a graph: a sample, a search, or what lies around one."""
+"""A bounded part of the memories as a graph in 3D: a sample, a search or a neighbourhood."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from byheart.search import CURRENT, Filter
 from byheart.search.arrays import Array, Floats, Rows
 
 ROUNDS = 100
-_STRANGERS = 6
+_REPELLERS = 6
 """How many others push each memory away in a round."""
 _LONGEST_STEP = 2
 _GRAVITY = 0.02
@@ -25,11 +25,11 @@ _FIRST_SPREAD = 4
 
 
 def positions(vectors: Floats, first: Rows, second: Rows) -> Array:
-    """A point within the unit sphere for each vector, the same each time. Zeros are no vector."""
-    count, chance = len(vectors), np.random.default_rng(0)
+    """A repeatable force-directed layout in the unit sphere. A row of zeros is no vector."""
+    count, random = len(vectors), np.random.default_rng(0)
     if count < 2:
         return np.zeros((count, 3))
-    start = _FIRST_SPREAD * _principal(vectors, chance) + chance.normal(0, 0.5, (count, 3))
+    start = _FIRST_SPREAD * _principal(vectors, random) + random.normal(0, 0.5, (count, 3))
     points = np.ascontiguousarray(start.T)
     ends, others = np.concatenate([first, second]), np.concatenate([second, first])
     grip = 2 / np.maximum(np.bincount(ends, minlength=count), 1)
@@ -37,7 +37,7 @@ def positions(vectors: Floats, first: Rows, second: Rows) -> Array:
         along = points.take(others, axis=1) - points.take(ends, axis=1)
         along /= 1 + _squares(along)
         pull = np.array([np.bincount(ends, axis, count) for axis in along]) * grip
-        away = points[:, None] - points.take(chance.integers(count, size=(_STRANGERS, count)), 1)
+        away = points[:, None] - points.take(random.integers(count, size=(_REPELLERS, count)), 1)
         apart = _squares(away)
         push = (2 * away / ((0.01 + apart) * (1 + apart))).sum(axis=1)
         points += heat * (pull + push - _GRAVITY * points).clip(-_LONGEST_STEP, _LONGEST_STEP)
@@ -46,10 +46,10 @@ def positions(vectors: Floats, first: Rows, second: Rows) -> Array:
     return placed
 
 
-def _principal(vectors: Floats, chance: np.random.Generator) -> Array:
+def _principal(vectors: Floats, random: np.random.Generator) -> Array:
     """The three directions in which they differ most, by power iteration, with a spread of 1."""
     centred = vectors - vectors.mean(axis=0)
-    scores = chance.normal(size=(len(vectors), 3)).astype(np.float32)
+    scores = random.normal(size=(len(vectors), 3)).astype(np.float32)
     for _ in range(4 if len(vectors) > 3 and centred.any() else 0):
         scores = np.linalg.qr(centred @ (centred.T @ scores))[0]
     spread: Array = scores / scores.std()
@@ -62,7 +62,7 @@ def _squares(points: Array) -> Array:
 
 
 MOST_HITS = 100
-LIKENESSES_A_MEMORY = 3
+SIMILAR_EDGES_A_MEMORY = 3
 _NEWEST_SHARE = 0.1
 _SAMPLED_SHARE = 0.9
 """The rest is left for what the sampled ones replaced or are linked to."""
@@ -86,21 +86,21 @@ class MemoryGraph:
 def of_sample(context: Context, spaces: Sequence[str], limit: int) -> MemoryGraph:
     """The newest few, and the rest spread evenly over the order in which they were saved."""
     found = [context.engine.indexes[space].figures(CURRENT) for space in spaces]
-    ids = np.concatenate([np.zeros(0, np.bytes_), *(one.ids for one in found)])
-    order = np.concatenate([np.zeros(0), *(one.created for one in found)]).argsort()[::-1]
+    ids = np.concatenate([np.zeros(0, np.bytes_), *(figures.ids for figures in found)])
+    order = np.concatenate([np.zeros(0), *(figures.created for figures in found)]).argsort()[::-1]
     if len(order) > limit:
         newest, sampled = int(_NEWEST_SHARE * limit), int(_SAMPLED_SHARE * limit) or 1
         spread = np.linspace(newest, len(order) - 1, sampled - newest).astype(np.intp)
         order = np.concatenate([order[:newest], order[spread]])
     notes = context.load([id.decode() for id in ids[order].tolist()])
-    return _woven(context, _with_related(context, notes, limit))
+    return _build_graph(context, _with_related(context, notes, limit))
 
 
 def of_search(context: Context, spaces: Sequence[str], query: str, limit: int) -> MemoryGraph:
     """Best first."""
     hits = Sources(context, spaces).matches(query, CURRENT, min(limit, MOST_HITS))
     notes = {hit.stored.id: hit.stored for hit in hits}
-    return _woven(context, _with_related(context, notes, limit))
+    return _build_graph(context, _with_related(context, notes, limit))
 
 
 def around(context: Context, centre: StoredMemory, limit: int) -> MemoryGraph:
@@ -111,7 +111,7 @@ def around(context: Context, centre: StoredMemory, limit: int) -> MemoryGraph:
     _, vectors = index.vectors(Filter(), [centre.id])
     nearest = dict(index.nearest(vectors[0], CURRENT, limit)) if len(vectors) else {}
     notes |= context.load([*later, *nearest])
-    network = _woven(context, dict(list(notes.items())[:limit]))
+    network = _build_graph(context, dict(list(notes.items())[:limit]))
     joined = {end for edge in network.edges if centre.id in _ends(edge) for end in _ends(edge)}
     spokes = [
         Edge(centre.id, note.id, "similar", nearest[note.id])
@@ -126,11 +126,11 @@ def around(context: Context, centre: StoredMemory, limit: int) -> MemoryGraph:
 def _with_related(
     context: Context, notes: dict[str, StoredMemory], limit: int
 ) -> dict[str, StoredMemory]:
-    related = dict.fromkeys(edge.target for edge in _ties(context, notes))
+    related = dict.fromkeys(edge.target for edge in _stored_edges(context, notes))
     return notes | context.load([id for id in related if id not in notes][: limit - len(notes)])
 
 
-def _ties(context: Context, notes: dict[str, StoredMemory]) -> Iterator[Edge]:
+def _stored_edges(context: Context, notes: dict[str, StoredMemory]) -> Iterator[Edge]:
     for id, note in notes.items():
         yield from (Edge(id, old, "supersedes", 1) for old in note.memory.supersedes)
     for id, links in links_of(context, notes).items():
@@ -138,17 +138,18 @@ def _ties(context: Context, notes: dict[str, StoredMemory]) -> Iterator[Edge]:
             yield Edge(id, other, "linked", strength)
 
 
-def _woven(context: Context, notes: dict[str, StoredMemory]) -> MemoryGraph:
+def _build_graph(context: Context, notes: dict[str, StoredMemory]) -> MemoryGraph:
+    """Stored edges, then edges between similar memories: a few each, and at least one."""
     ids, vectors = list(notes), _vectors(context, notes)
     place = {id: at for at, id in enumerate(ids)}
     edges: dict[frozenset[str], Edge] = {}
-    for edge in _ties(context, notes):
+    for edge in _stored_edges(context, notes):
         if edge.target in notes:
             edges.setdefault(_ends(edge), edge)
     pulls = [(place[edge.source], place[edge.target]) for edge in edges.values()]
     drawn: Counter[int] = Counter()
-    for one, other, cosine, mutual in _likenesses(vectors):
-        is_crowded = max(drawn[one], drawn[other]) >= LIKENESSES_A_MEMORY
+    for one, other, cosine, mutual in _similar_pairs(vectors):
+        is_crowded = max(drawn[one], drawn[other]) >= SIMILAR_EDGES_A_MEMORY
         if (mutual and not is_crowded) or not (drawn[one] and drawn[other]):
             drawn.update((one, other))
             edge = Edge(ids[one], ids[other], "similar", cosine)
@@ -162,7 +163,7 @@ def _woven(context: Context, notes: dict[str, StoredMemory]) -> MemoryGraph:
     )
 
 
-def _likenesses(vectors: Floats) -> Iterator[tuple[int, int, float, bool]]:
+def _similar_pairs(vectors: Floats) -> Iterator[tuple[int, int, float, bool]]:
     """Near neighbours, the most similar first."""
     rows = np.flatnonzero(vectors.any(axis=1))
     if len(rows) > 1:
