@@ -111,7 +111,7 @@ def _citing(context: Context, cited: Collection[Record]) -> Iterable[StoredMemor
     wanted, ids = [facets.cites(note.id) for note in cited], list[str]()
     owner, projects = context.caller.owner, _projects(context, cited)
     spaces = [user_space(owner), *projects, *(episode_space(owner, id) for id in projects)]
-    for space in filter(context.may_see, spaces):
+    for space in filter(context.access.may_see, spaces):
         for start in range(0, len(wanted), _FACETS_AT_ONCE):
             citing = Filter().having_any(wanted[start : start + _FACETS_AT_ONCE])
             ids += [id for id, _ in context.engine.indexes[space].select(citing)]
@@ -122,7 +122,7 @@ def _episode_spaces(context: Context, notes: Collection[Record]) -> list[str]:
     spaces = [episode_space(context.caller.owner, id) for id in _projects(context, notes)]
     if any(project_of(note.space) is None for note in notes):
         spaces += [space for space in context.every_space() if space.startswith("episodes:")]
-    return list(filter(context.may_see, dict.fromkeys(spaces)))
+    return list(filter(context.access.may_see, dict.fromkeys(spaces)))
 
 
 def _projects(context: Context, records: Iterable[Record]) -> list[str]:
@@ -206,7 +206,7 @@ def project_contents(context: Context, project: Project) -> Counter[str]:
         StoredMemory.read(record).memory.form if record.kind == "memory" else record.kind
         for record in _records_of(context, project.id)
         if not record.erased and record.kind not in ATTACHED_KINDS
-        if context.caller.operator or context.may_see(record.space)
+        if context.caller.operator or context.access.may_see(record.space)
     )
 
 
@@ -245,7 +245,11 @@ def _blank_unreadable(context: Context, ids: Collection[str]) -> None:
     now = context.now.astimezone(UTC)
     blank, blanked = Memory(content="", created_at=now, updated_at=now), []
     for record in context.engine.store.get(ids).values():
-        if record.kind == "memory" and context.may_see(record.space) and not is_readable(record):
+        if (
+            record.kind == "memory"
+            and context.access.may_see(record.space)
+            and not is_readable(record)
+        ):
             context.check_writable(record.space)
             blanked.append(replace(record, body="{}", lineage="", erased=False).revised(blank))
     if blanked:
@@ -268,7 +272,9 @@ def _retired_by(
     ):
         seen.update(ids)
         found = context.engine.store.get(ids).values()
-        records = [one for one in found if one.kind == "memory" and context.may_see(one.space)]
+        records = [
+            one for one in found if one.kind == "memory" and context.access.may_see(one.space)
+        ]
         for record in records:
             if not record.erased and record.id not in doomed:
                 retired[record.id] = StoredMemory.read(record).memory.text

@@ -49,7 +49,7 @@ def merge_same_remote(context: Context, before: Collection[str]) -> None:
     """Merge new projects with known ones of the same git remote. The same name gets a notice."""
     projects = context.engine.projects
     context.engine.privacy.mark_saved_projects()
-    known = [project for project in projects.all() if context.may_see(project.id)]
+    known = [project for project in projects.all() if context.access.may_see(project.id)]
     if not (arrived := [project for project in known if project.id not in before]):
         return
     confined = context.engine.privacy.confined_projects()
@@ -76,7 +76,7 @@ def follow_merges(
     store = context.engine.store
     entries = {record.id: record for record in every_record(store, space=REGISTRY)}
     for id in sorted(entries):
-        if not entries[id].erased or not context.may_see(id):
+        if not entries[id].erased or not context.access.may_see(id):
             continue
         chain = _merge_chain(id, entries)
         if chain[-1] in chain[:-1] and id in before:
@@ -84,7 +84,7 @@ def follow_merges(
             entries[id] = revived([entries[id]], before[id])
             store.write([entries[id]])
     for id in sorted(entries):
-        if not _merged_into(entries[id]) or not context.may_see(id):
+        if not _merged_into(entries[id]) or not context.access.may_see(id):
             continue
         last = entries.get(_merge_chain(id, entries)[-1])
         spaces = (id, episode_space(context.caller.owner, id))
@@ -92,7 +92,7 @@ def follow_merges(
             not record.erased for space in spaces for record in every_record(store, space=space)
         )
         # A target that has not arrived yet is waited for.
-        if is_due and last and not last.erased and context.may_see(last.id):
+        if is_due and last and not last.erased and context.access.may_see(last.id):
             move_contents(context, id, last.id)
 
 
@@ -233,7 +233,7 @@ class Arrival:
             self._context.notice(f"{done}, since they held text that was forgotten: {ids}.")
         touched = {*self.deletions, *map(project_of, self._spaces)}
         deleted = deleted_projects(self._engine.store, self.deletions)
-        for id in filter(self._context.may_see, sorted(deleted & touched)):
+        for id in filter(self._context.access.may_see, sorted(deleted & touched)):
             atomically(self._engine, partial(self._delete_or_keep, id))
 
     def _erase_quotations(self, changes: Sequence[Change]) -> None:
@@ -242,7 +242,7 @@ class Arrival:
             for change in changes
             if change.erases and change.old and change.old.kind == "memory"
         ]
-        if named := [record for record in named if self._context.may_see(record.space)]:
+        if named := [record for record in named if self._context.access.may_see(record.space)]:
             readable = list(filter(is_readable, named))
             self._erase(quotations(self._context, readable), beside=readable)
 
@@ -255,7 +255,7 @@ class Arrival:
             {
                 record.id: StoredMemory.read(record)
                 for record in episodes_quoting(self._outdated, arrived)
-                if self._context.may_see(record.space)
+                if self._context.access.may_see(record.space)
             }
         )
         late = {
@@ -368,7 +368,7 @@ def tell_of_survivors(context: Context, project: Project, records: Iterable[Reco
     counts = Counter(
         StoredMemory.read(record).memory.form if record.kind == "memory" else record.kind
         for record in records
-        if record.private_to in (None, context.caller.owner)
+        if context.access.may_read(record)
     )
     if held := ", ".join(f"{kind} {count:,}" for kind, count in sorted(counts.items())):
         context.notice(

@@ -65,4 +65,4 @@ def resolve(context: Context, id: str, take: int) -> None:
 
 
 def _is_visible(context: Context, record: Record) -> bool:
-    return context.may_see(record.space) and record.private_to in (None, context.caller.owner)
+    return context.access.may_see(record.space) and context.access.may_read(record)

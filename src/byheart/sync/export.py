@@ -31,7 +31,7 @@ class ExportScope:
         spaces = [user_space(owner), *sorted(self.projects)]
         if self.episodes:
             spaces += [episode_space(owner, id) for id in sorted(self.projects)]
-        return list(filter(self.context.may_see, spaces))
+        return list(filter(self.context.access.may_see, spaces))
 
     def records(self, since: str | None = None) -> Iterator[Record]:
         """The projects come before what they hold."""
@@ -44,7 +44,7 @@ class ExportScope:
             yield from filter(self._is_exported, every_record(store, since, space))
 
     def _is_exported(self, record: Record) -> bool:
-        return kind_named(record.kind).syncs and self.context.may_read(record)
+        return kind_named(record.kind).syncs and self.context.access.may_read(record)
 
 
 def every_project(context: Context) -> set[str]:

@@ -91,7 +91,7 @@ class Loader:
                 self._check_allowed(
                     line, local_space(line.space, exporter, self._context.caller.owner)
                 )
-                if here and line.kind != "project" and not self._context.may_see(here.space):
+                if here and line.kind != "project" and not self._context.access.may_see(here.space):
                     raise NotAllowed("`id` is that of somebody else's record.")
                 record = as_record(self._context, line, exporter)
                 [record] = restore_paths([record], [here] if here else [])
@@ -108,7 +108,7 @@ class Loader:
         context = self._context
         if not kind_named(line.kind).syncs:
             raise InvalidInput(f"A record of kind `{line.kind}` stays on its machine.")
-        if not context.may_see(line.id if line.kind == "project" else space):
+        if not context.access.may_see(line.id if line.kind == "project" else space):
             raise NotAllowed("`space` is neither a project that you may write to, nor your scope.")
         if line.kind == "project":
             return

@@ -206,7 +206,7 @@ class _Migrator:
         return kept
 
     def _is_mine(self, record: Record) -> bool:
-        return record.space != ACCESS and record.private_to in (None, self._owner)
+        return record.space != ACCESS and self._context.access.may_read(record)
 
     def _change_owner(self, record: Record) -> Record:
         """Your user scope, episodes and status stay yours under your name in the target."""

@@ -111,7 +111,7 @@ class ScopedStore:
             rights, _, cursor = cursor.partition("/")
             if rights != self._rights:
                 raise CursorLost("The cursor was given to a token with other rights.")
-        if space not in (None, REGISTRY) and not self._context.may_see(space or ""):
+        if space not in (None, REGISTRY) and not self._context.access.may_see(space or ""):
             space, kinds = "none", ("none",)  # or the number of pages would tell its size
         for _ in range(EMPTY_PAGES):
             page = self._engine.store.changes(space, kinds, cursor, limit)
@@ -147,17 +147,17 @@ class ScopedStore:
 
     def _is_listed(self, record: Record) -> bool:
         """A hidden project is given only to one who derives its id, from the same remote."""
-        return record.kind != "project" or self._context.may_see(record.id)
+        return record.kind != "project" or self._context.access.may_see(record.id)
 
     def _reaches(self, record: Record) -> bool:
-        if not self._context.may_read(record):
+        if not self._context.access.may_read(record):
             return False
         if record.space == REGISTRY:
-            return project_of(record.id) == record.id and self._context.may_join(record.id)
+            return project_of(record.id) == record.id and self._context.access.may_join(record.id)
         if record.kind == "ledger" and record.space == user_space(self._engine.settings.owner):
             caller = self._context.caller  # the server's own schedules obey this one
-            return caller.operator and self._context.may_see(record.space)
-        return self._context.may_see(record.space)
+            return caller.operator and self._context.access.may_see(record.space)
+        return self._context.access.may_see(record.space)
 
     def admit(self, records: Sequence[Record]) -> dict[str, Record]:
         """Check that the caller may write these. Returns what is stored under their ids."""
@@ -180,8 +180,10 @@ class ScopedStore:
 
     def _refuse_merged(self, project_ids: Collection[str | None]) -> None:
         """What is written to a project after its merge follows it into the other."""
-        for id in filter(self._context.may_see, filter(None, project_ids)):
-            if (heir := self._engine.projects.get(id)) and not self._context.may_see(heir.id):
+        for id in filter(self._context.access.may_see, filter(None, project_ids)):
+            if (heir := self._engine.projects.get(id)) and not self._context.access.may_see(
+                heir.id
+            ):
                 raise NotAllowed(f"{id} was merged into a project that this token may not reach.")
 
     def _after_write(self, records: Sequence[Record], replaced: dict[str, Record]) -> None:

@@ -213,15 +213,17 @@ def _has_own_id(context: Context, record: Record, allowed: frozenset[str]) -> bo
 def _leaves_others_alone(context: Context, record: Record, before: Record | None) -> bool:
     if record.erased:
         heir = record.read(Retired).merged_into
-        return heir is None or context.may_see(heir)
+        return heir is None or context.access.may_see(heir)
     new = record.read(Project)
     old = before.read(Project) if before and not before.erased else None
     added = _identifiers(new) - (_identifiers(old) if old else set())
     others = (
-        project for project in context.engine.projects.all() if not context.may_see(project.id)
+        project
+        for project in context.engine.projects.all()
+        if not context.access.may_see(project.id)
     )
     inherited = set(new.former_ids) - set(old.former_ids if old else ())
-    return all(map(context.may_see, inherited)) and not any(
+    return all(map(context.access.may_see, inherited)) and not any(
         added & _identifiers(project) for project in others
     )
 

@@ -58,7 +58,9 @@ class _Metrics(Collector):
         by = ["project_id", "project"]
         held = GaugeMetricFamily("byheart_memories", "Current memories.", labels=by)
         waiting = GaugeMetricFamily("byheart_unembedded", "Memories with no vector.", labels=by)
-        for project in (known for known in engine.projects.all() if context.may_see(known.id)):
+        for project in (
+            known for known in engine.projects.all() if context.access.may_see(known.id)
+        ):
             index, labels = engine.indexes[project.id], [project.id, project.name]
             held.add_metric(labels, index.count(CURRENT))
             waiting.add_metric(labels, index.unembedded_count())

@@ -130,7 +130,7 @@ def _system(context: Context, counts: list[Count], uptime: float) -> SystemMetri
     by_project = [
         sessions_of(context, project.id)
         for project in engine.projects.all()
-        if context.may_see(project.id)
+        if context.access.may_see(project.id)
     ]
     return SystemMetrics(
         uptime_seconds=round(uptime, 3),
