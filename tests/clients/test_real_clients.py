@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import tomlkit
-from support.front_doors import BYHEART, PATIENCE_SECONDS
+from support.front_doors import BYHEART, PATIENCE_SECONDS, contents
 from support.install import install, write
 from support.web import serving
 
@@ -45,7 +45,7 @@ def claude(environment):
         "--permission-mode",
         "default",
         "--allowedTools",
-        "Bash(make *),mcp__byheart__recall",
+        "Bash(make *),Write,mcp__byheart__recall",
     ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(
@@ -198,8 +198,7 @@ def codex_hooks(environment, project):
     return listed["hooks"]
 
 
-@pytest.mark.parametrize("scope", ["--user", "--project"])
-def test_codex_runs_the_server_and_the_hooks(converse, environment, model, project, scope):
+def set_up_codex(environment, model, project, scope):
     settings = {
         "check_for_update_on_startup": False,
         "mcp_optional_startup_grace_ms": 30_000,  # or a cold server misses the first request
@@ -216,8 +215,47 @@ def test_codex_runs_the_server_and_the_hooks(converse, environment, model, proje
     approved = {hook["key"]: {"trusted_hash": hook["currentHash"]} for hook in hooks}
     write(config, config.read_text() + tomlkit.dumps({"hooks": {"state": approved}}))
     install("codex", scope)  # which must not cost the approval
+
+
+@pytest.mark.parametrize("scope", ["--user", "--project"])
+def test_codex_runs_the_server_and_the_hooks(converse, environment, model, project, scope):
+    set_up_codex(environment, model, project, scope)
     converse("codex", "exec", "-", calls=[("exec_command", {"cmd": "make seed"})])
     assert "Search saved notes" in model.requests[-1]
+
+
+def test_work_begun_in_one_client_is_picked_up_in_the_other(
+    environment, run, model, memory, project
+):
+    install("claude-code")
+    set_up_codex(environment, model, project, "--user")
+    model.answer = "Digest auth accepts an empty realm now. Still to do: a regression test."
+    model.calls = [("Write", {"file_path": str(project / "auth.py"), "content": "REALM = ''"})]
+    with claude(environment) as say:
+        say("Digest auth crashes on an empty realm, please fix it")
+        model.answer = "<analysis>Thinking.</analysis>\n<summary>\nThe realm is mended.\n</summary>"
+        say("/compact")
+    assert "The realm is mended." in contents(memory.recall("realm", episodes=True))
+
+    model.requests.clear()
+    model.answer = "The regression test covers the empty realm."
+    patch = "*** Begin Patch\n*** Add File: test_auth.py\n+assert True\n*** End Patch"
+    model.calls = [
+        ("exec_command", {"cmd": f"apply_patch <<'END'\n{patch}\nEND"}),
+        ("exec_command", {"cmd": "git status --brief"}),
+        ("exec_command", {"cmd": "git status --short"}),
+    ]
+    run("codex", "exec", "--sandbox", "workspace-write", "-", typed="Write the missing auth test")
+    for part in ("crashes on an empty realm", "Left: Still to do", "Edited: auth.py", "summary of"):
+        assert part in model.requests[0]
+    assert "may still be running" not in model.requests[0]
+
+    model.requests.clear()
+    with claude(environment) as say:
+        say("Where were we?")
+    for part in ("[codex", "covers the empty realm", "test_auth.py", "`git status --short` worked"):
+        assert part in model.requests[0]
+    assert "may still be running" not in model.requests[0]
 
 
 def test_opencode_runs_the_server_and_the_plugin(converse, model, project, seeded):

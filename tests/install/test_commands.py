@@ -194,6 +194,16 @@ def test_doctor_knows_that_codex_withholds_variables_from_servers(user, monkeypa
     assert client_findings()[0][0] == "problem"
 
 
+def test_doctor_names_the_hooks_that_an_older_set_up_lacks(user):
+    install("claude-code")
+    settings = read(file := user / ".claude/settings.json")
+    del settings["hooks"]["PostCompact"], settings["hooks"]["SessionEnd"]
+    write(file, settings)
+    assert "no hook for PostCompact, SessionEnd" in CliRunner().invoke(commands, ["doctor"]).stdout
+    install("claude-code")
+    assert "no hook for" not in CliRunner().invoke(commands, ["doctor"]).stdout
+
+
 def test_doctor_accepts_commands_written_by_hand(user):
     entry = {"command": "${workspaceFolder}/.venv/bin/byheart", "args": ["mcp"]}
     hook = {"command": f'cd "$HOME" && {program(user / "bin/byheart", "")} hook cursor'}

@@ -5,8 +5,6 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from uuid import uuid4
 
-DONE = "Done with all of that."
-
 
 class MockModel(ThreadingHTTPServer):
     def __init__(self):
@@ -15,7 +13,8 @@ class MockModel(ThreadingHTTPServer):
         self.requests = []
         """The text of each request that offered tools, which leaves out titles and the like."""
         self.calls = []
-        """The (tool, input) to answer each such request with. After the last, it says DONE."""
+        """The (tool, input) to answer each such request with. After the last, it gives `answer`."""
+        self.answer = "Done with all of that."
         self.on_request = lambda: None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
@@ -32,8 +31,8 @@ class MockModel(ThreadingHTTPServer):
         return None, None
 
 
-def _anthropic(tool, given):
-    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}
+def _anthropic(tool, given, answer):
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": answer}
     if tool:
         block = {"type": "tool_use", "id": f"toolu_{uuid4().hex}", "name": tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": json.dumps(given)}
@@ -50,8 +49,8 @@ def _anthropic(tool, given):
     ]
 
 
-def _openai(tool, given):
-    content = [{"type": "output_text", "text": DONE}]
+def _openai(tool, given, answer):
+    content = [{"type": "output_text", "text": answer}]
     item = {"type": "message", "role": "assistant", "content": content}
     if tool:
         call = {"call_id": uuid4().hex, "name": tool, "arguments": json.dumps(given)}
@@ -62,8 +61,8 @@ def _openai(tool, given):
     ]
 
 
-def _google(tool, given):
-    part = {"functionCall": {"name": tool, "args": given}} if tool else {"text": DONE}
+def _google(tool, given, answer):
+    part = {"functionCall": {"name": tool, "args": given}} if tool else {"text": answer}
     return [
         {"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}]}
     ]
@@ -79,7 +78,7 @@ class _Handler(BaseHTTPRequestHandler):
         if method not in _STREAMS:
             self.send_error(404)
             return
-        events = _STREAMS[method](*self.server.next_call(json.loads(body)))
+        events = _STREAMS[method](*self.server.next_call(json.loads(body)), self.server.answer)
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()

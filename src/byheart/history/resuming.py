@@ -17,7 +17,8 @@ _PREFERRED_FOR = timedelta(days=1)
 """A conversation that has ended is picked up before a running one, unless it is older than this."""
 _CONVERSATIONS = 4
 _SESSIONS_READ = 12
-_TURNS_READ = 30
+_FIRST_TURNS_READ = 5
+_LAST_TURNS_READ = 30
 _FILES_NAMED = 5
 _LONGEST_ANSWER = 1500
 
@@ -35,7 +36,7 @@ _LONGEST_QUESTION = 160
 
 @dataclass(frozen=True)
 class Conversation:
-    """The latest turns of an earlier session in this worktree."""
+    """The first and the latest turns of an earlier session in this worktree."""
 
     turns: Sequence[Turn]
     """Oldest first."""
@@ -48,17 +49,26 @@ class Conversation:
     @property
     def task(self) -> Sequence[Turn]:
         """The last turn that names a subject, and the follow-ups to it."""
-        subject = self.last.follows or self.last.id
-        return [turn for turn in self.turns if subject in (turn.id, turn.activity.follows)]
+        return self._task_of(self.turns[-1])
 
     @property
-    def main_turn(self) -> Turn:
-        """The one that edited most, and of equals the first that names a subject."""
-        return max(self.turns, key=lambda t: (len(t.activity.edited), not is_follow_up(t.request)))
+    def first_task(self) -> Sequence[Turn]:
+        """What a conversation begins with is usually what it is about."""
+        subjects = (turn for turn in self.turns if not is_follow_up(turn.request))
+        return self._task_of(next(subjects, self.turns[0]))
+
+    def _task_of(self, member: Turn) -> Sequence[Turn]:
+        subject = member.activity.follows or member.id
+        return [turn for turn in self.turns if subject in (turn.id, turn.activity.follows)]
 
 
 def asks_where_we_were(prompt: str) -> bool:
     return len(prompt) <= _LONGEST_QUESTION and bool(_ASKS_WHERE_WE_WERE.search(prompt))
+
+
+def is_running(last: Activity, now: datetime) -> bool:
+    """Whether the session of which this is the last turn may still be going on."""
+    return not last.ends_session and now - last.active_at < RUNNING_FOR
 
 
 def has_begun(context: Context, session: str) -> bool:
@@ -92,19 +102,20 @@ def describe_stop(context: Context, conversation: Conversation) -> str:
     about = [last.client, last.branch and f"branch {last.branch}", _mark(conversation)]
     time = _format_time(context, last.active_at)
     lines = [f"- {task[0].id} {time} [{'; '.join(filter(None, about))}]"]
-    main = conversation.main_turn
-    if main.activity.edited and main.title != task[0].title:
-        lines.append(f"Earlier in it ({main.id}): {_join(main.title, main.outcome)}")
-    lines.append(f"Asked: {task[0].title}")
+    if (first := conversation.first_task)[0] is task[0]:
+        lines.append(f"Asked: {task[0].title}")
+    else:
+        lines.append(f"Began with ({first[0].id}): {_join(first[0].title, _find_outcome(first))}")
+        lines.append(f"Later asked: {task[0].title}")
+    left = find_what_is_left("".join(task[-1].answers[-1:])) if last.is_answered else ""
     if outcome := _find_outcome(task):
         lines.append(f"Outcome: {outcome}")
     if len(task) > 1:
         closing = task[-1].outcome if task[-1].outcome != outcome else ""
         lines.append(f"Last asked: {_join(summarise_request(task[-1].request), closing)}")
-    if last.is_answered:
-        if left := find_what_is_left("".join(task[-1].answers[-1:])):
-            lines.append(f"Left: {left}")
-    elif not conversation.is_running:
+    if left:
+        lines.append(f"Left: {left}")
+    elif not (last.is_answered or conversation.is_running):
         lines.append("Left: the last request got no final answer, so it may be unfinished.")
         for failure in [failure for failure in last.failures if not failure.worked][-1:]:
             lines.append(f"Last failure: `{failure.command}`: {failure.error}")
@@ -121,10 +132,10 @@ def describe_stop(context: Context, conversation: Conversation) -> str:
 
 
 def describe_briefly(context: Context, conversation: Conversation) -> str:
-    turn = conversation.task[0] if conversation.is_running else conversation.main_turn
+    task = conversation.task if conversation.is_running else conversation.first_task
     mark = f" [{_mark(conversation)}]" if conversation.is_running else ""
     time = _format_time(context, conversation.last.active_at)
-    return f"- {turn.id} {time}{mark} {_join(turn.title, turn.outcome)}"
+    return f"- {task[0].id} {time}{mark} {_join(task[0].title, _find_outcome(task))}"
 
 
 def quote_last_answer(conversation: Conversation) -> str:
@@ -134,15 +145,15 @@ def quote_last_answer(conversation: Conversation) -> str:
 
 def _read_conversation(context: Context, activities: list[Activity]) -> Conversation | None:
     """None if nothing was asked or done in it, as when it only asked where work had stopped."""
+    first, later = activities[:_FIRST_TURNS_READ], activities[_FIRST_TURNS_READ:]
     turns = [
         turn
-        for turn in load_turns(context, activities[-_TURNS_READ:])
+        for turn in load_turns(context, first + later[-_LAST_TURNS_READ:])
         if turn.activity.edited or not asks_where_we_were(turn.request)
     ]
     if not any(turn.activity.edited or not is_follow_up(turn.request) for turn in turns):
         return None
-    last = activities[-1]
-    return Conversation(turns, not last.ends_session and context.now - last.active_at < RUNNING_FOR)
+    return Conversation(turns, is_running(activities[-1], context.now))
 
 
 def _find_outcome(task: Sequence[Turn]) -> str:

@@ -25,6 +25,8 @@ class ActivityRecorder:
 
     def record(self, context: Context, event: HookEvent, now: datetime) -> list[StoredMemory]:
         """Returns the notes that were made of the user's rules."""
+        if context.project is None:  # an event that was ahead in the queue may have registered it
+            context = context.as_caller()
         if event.moment == "after_tool":
             self._record_tool(context, event, now)
         elif event.agent:  # its prompt is the model's, and its answer is not the turn's

@@ -30,6 +30,7 @@ WITH_A_BRIEFING_TOKENS = 3100
 MODEL_SECONDS = 2
 CAPTURE_SECONDS = 1
 CATCH_UP_SECONDS = 0.5
+_ANSWER_LEAVES_SECONDS = 0.02
 
 _STOPPED = (
     "byheart stopped this call once, because a saved rule covers it. If the call keeps to the "
@@ -75,9 +76,11 @@ class BackgroundWriter:
         engine.on_close(self._writer.close)
 
     def write(self, client: str, step: Callable[[], T], *, at_once: bool = False) -> Future[T]:
+        # Waiting for an idle moment instead would block a hook that waits for a later write.
+        due = time.monotonic() + (0 if at_once else _ANSWER_LEAVES_SECONDS)
+
         def run() -> T:
-            if not at_once:
-                self._engine.gate.wait_until_idle()
+            time.sleep(max(0, due - time.monotonic()))
             try:
                 return step()
             except Exception as error:
@@ -220,9 +223,8 @@ def _briefing(context: Context, page: JournalTransaction, session: str) -> str:
         return ""
     for item in (DeliveryItem("", ""), *briefing.items):
         page.record(_project_id(context), item.id, item.version, "briefing")
-    return "\n".join(
-        [briefing.text or NOTHING_TO_TELL, *(f"byheart: {text}" for text in shortfall)]
-    )
+    text = briefing.text or ("" if resuming.has_begun(context, session) else NOTHING_TO_TELL)
+    return "\n".join(filter(None, [text, *(f"byheart: {notice}" for notice in shortfall)]))
 
 
 def _chosen(

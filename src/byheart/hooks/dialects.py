@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from byheart.errors import InvalidInput
@@ -112,6 +112,8 @@ class Dialect:
     """Whether `systemMessage` is shown to the user."""
     reports_failure: bool = False
     """Whether a command that is not said to have failed has worked."""
+    timeouts: Mapping[str, int] = field(default_factory=dict)
+    """For the events at which the client allows less time than usual."""
     ignores: Callable[[Payload], bool] = lambda payload: False
 
     @property
@@ -203,7 +205,9 @@ def _cursor_context(event: str, text: str) -> Answer:
 
 DIALECTS: dict[str, Dialect] = {
     "claude-code": _CLAUDE_CODE,
-    "codex": Dialect({**_COMMON, "SessionEnd": "ended"}, shows_messages=True),
+    "codex": Dialect(
+        {**_COMMON, "SessionEnd": "ended"}, shows_messages=True, timeouts={"SessionEnd": 3}
+    ),
     "gemini": Dialect(
         {
             "SessionStart": "start",

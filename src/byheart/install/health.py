@@ -15,6 +15,7 @@ from mcp import ClientSession, MCPError, StdioServerParameters, stdio_client, ty
 
 from byheart.embedding import Model
 from byheart.errors import ByheartError
+from byheart.hooks.dialects import DIALECTS
 from byheart.install import launcher
 from byheart.install.clients import CLIENTS, AgentClient
 from byheart.install.parts import HookEntries, ServerEntry
@@ -45,6 +46,7 @@ def examine_clients() -> Findings:
 def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
     servers: list[tuple[list[str], dict[str, object]]] = []
     hooks: set[str] = set()
+    events: set[str] = set()
     for plan in plans:
         for part in parts_of(client, plan.project):
             try:
@@ -53,6 +55,7 @@ def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
                     servers.append((words, entry or {}))
                 elif isinstance(part, HookEntries):
                     hooks.update(plan.read(part, part.commands))
+                    events |= plan.read(part, part.events)
                 elif part.role == "hooks" and part.path.exists():
                     hooks.add(launcher.hook_command(client.name, portable=False))
             except UnusableConfig as error:
@@ -66,6 +69,14 @@ def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
         yield "problem", f"{client.title}: {missing}"
         return
 
+    wanted = DIALECTS[client.name].events if events else {}
+    lacking = [name for name in wanted if name not in events]
+    if lacking and len(lacking) < len(events):  # just a few were chosen by hand
+        yield (
+            "warning",
+            f"{client.title} has no hook for {', '.join(lacking)}, so byheart misses part of each "
+            f"conversation. Run `byheart install {client.name}` again, with the same options.",
+        )
     shell = launcher.shell_settings()
     reached = set()
     for inherited in ({}, shell):  # started from a menu, and from this shell

@@ -190,6 +190,15 @@ class HookEntries(ConfigPart):
         json = _json(file)
         return [_command_of(json.get(keys)) for keys in self._handlers(json)]
 
+    def events(self, file: ConfigFile) -> set[str]:
+        """Those that have a hook of ours."""
+        json, depth = _json(file), len(self.within)
+        # A client lists hooks under their events, or else each hook names its own.
+        return {
+            str(keys[depth] if keys[depth + 1 :] else json.get((*keys, "trigger")))
+            for keys in self._handlers(json)
+        }
+
     def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
         json = _json(file)
         ours = list(self._handlers(json))

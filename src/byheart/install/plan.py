@@ -97,11 +97,13 @@ def _hooks(client: AgentClient, path: Path, *, portable: bool) -> ConfigPart:
         head = f"// {SIGNATURE}.\nconst COMMAND = {json.dumps(words)};\n\n"
         return OwnFile(path, "hooks", head + source)
     command = launcher.hook_command(client.name, portable=portable)
-    handler = {**client.handler, "command": command}
     within: Keys = () if path.name == "hooks.v1.json" else ("hooks",)
     wanted: dict[Keys, list[dict[str, Any]]] = {}
     dialect = DIALECTS[client.name]
     for event in dialect.events:
+        handler = {**client.handler, "command": command}
+        if event in dialect.timeouts:
+            handler["timeout"] = dialect.timeouts[event]
         matcher = (
             {"matcher": dialect.matcher} if dialect.matcher and event in dialect.tool_events else {}
         )

@@ -90,7 +90,7 @@ def touch_session(opened: SessionHandle) -> SessionHandle:
     now, session = opened.context.now.astimezone(UTC), opened.session
     is_fresh = now - session.last_active < ACTIVITY_STEP
     is_current = is_fresh and opened.project_sessions.status(session, now) == "active"
-    if is_current or not opened.context.caller.may_write:
+    if is_current or opened.is_conversation or not opened.context.caller.may_write:
         return opened
     try:
         return change_session(opened, last_active=now)

@@ -13,6 +13,7 @@ from byheart.domain import facets
 from byheart.domain.records import Record
 from byheart.domain.sessions import KIND, Session, main_id, record_id
 from byheart.errors import InvalidInput, NotAllowed, NotFound
+from byheart.history.turns import Activity, open_turn_log
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.projects import Project
@@ -156,6 +157,33 @@ def sessions_of(context: Context, project_id: str) -> ProjectSessions:
     return by_project[project_id]
 
 
+def turns_of(context: Context, session_id: str) -> list[Activity]:
+    """The caller's own turns in a session of their project, oldest first."""
+    return log.in_session(session_id) if (log := open_turn_log(context)) else []
+
+
+def list_conversations(context: Context, stored: ProjectSessions) -> list[Session]:
+    """The sessions that only the caller's turns tell of, the most recently active first.
+
+    They have no record in the project, which a team would see.
+    """
+    sessions = log.sessions() if (log := open_turn_log(context)) else []
+    return [_as_session(turns) for turns in sessions if not stored.get(turns[0].session)]
+
+
+def _as_session(turns: list[Activity]) -> Session:
+    """It holds none of their words, since a merge stores it in the project."""
+    first, last = turns[0], turns[-1]
+    return Session(
+        id=first.session,
+        name=first.session,
+        type="feature",
+        created_at=first.started_at,
+        last_active=last.active_at,
+        working_dir=last.worktree or None,
+    )
+
+
 @dataclass(frozen=True, slots=True)
 class SessionHandle:
     """A session, with the context in which its own project is the current one."""
@@ -168,6 +196,11 @@ class SessionHandle:
     @property
     def key(self) -> str:
         return record_id(self.project.id, self.session.id)
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether only the caller's turns tell of it."""
+        return self.project_sessions.get(self.session.id) is None
 
     def own(self) -> Filter:
         """A filter for the session's own memories."""
@@ -256,4 +289,6 @@ def _in_project(context: Context, id: str) -> SessionHandle | None:
         return None
     project_sessions = sessions_of(context, project.id)
     session = project_sessions.get(id)
+    if session is None and (turns := turns_of(context, id)):
+        session = _as_session(turns)
     return SessionHandle(context, project, project_sessions, session) if session else None

@@ -16,8 +16,9 @@ from byheart.compat.aimem.views import (
     average_relevance,
     held_in,
 )
-from byheart.domain.sessions import ChildType, Session
+from byheart.domain.sessions import ChildType, Session, main_id
 from byheart.errors import InvalidInput, NotFound
+from byheart.history.resuming import is_running
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft
 from byheart.memory.write import remember_silently
@@ -121,11 +122,20 @@ class Sessions(Result):
         choose: Callable[[ProjectSessions], list[Session]],
         offset: int,
         limit: int,
+        *,
+        only_running: bool = False,
     ) -> Self:
+        """Those that `choose` takes of the stored sessions, and the caller's conversations."""
         if context.project is None:
             return cls(project_id=None, sessions=[], total=0)
         project_sessions = sessions_of(context, context.project.id)
-        shown = choose(project_sessions)
+        shown = choose(project_sessions) + [
+            session
+            for session in lookup.list_conversations(context, project_sessions)
+            if not only_running or is_running(lookup.turns_of(context, session.id)[-1], context.now)
+        ]
+        main = main_id(context.project.id)
+        shown.sort(key=lambda session: (session.id == main, session.last_active), reverse=True)
         if (end := offset + limit) < len(shown):
             context.notice(f"{len(shown) - end:,} more, from offset {end}.")
         views = [
@@ -209,7 +219,11 @@ def list_project_sessions(
     if include_inactive:
         return Sessions.of(context, ProjectSessions.all, offset, limit)
     return Sessions.of(
-        context, lambda project_sessions: project_sessions.active(context.now), offset, limit
+        context,
+        lambda project_sessions: project_sessions.active(context.now),
+        offset,
+        limit,
+        only_running=True,
     )
 
 

@@ -8,13 +8,15 @@ from typing import Any, Self, get_args
 
 from byheart.domain.importance import IMPORTANCE, Importance, base_importance
 from byheart.domain.sessions import Session, SessionType
+from byheart.history.resuming import is_running
+from byheart.history.turns import load_turns
 from byheart.memory import search
 from byheart.memory.context import Context
 from byheart.memory.search import SearchHit
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import last_touched, strength, usage_of
 from byheart.operations.views import ResultPart
-from byheart.sessions.lookup import ProjectSessions, SessionHandle, Status
+from byheart.sessions.lookup import ProjectSessions, SessionHandle, Status, turns_of
 
 SUMMARY_CHARACTERS = 160
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n+")
@@ -44,19 +46,27 @@ class SessionView(ResultPart):
             context.caller.zone,
             project_sessions.working_dir(session, context.caller.owner),
         )
+        name, metadata = session.name, session.metadata
+        status = project_sessions.status(session, context.now)
+        if name == session.id and (turns := turns_of(context, session.id)):
+            name = next((turn.title for turn in load_turns(context, turns[:1])), "") or name
+            about = {"client": turns[-1].client, "branch": turns[-1].branch}
+            metadata = {key: value for key, value in about.items() if value} | metadata
+            if is_running(turns[-1], context.now) and not session.merged_into:
+                status = "active"
         return cls(
             id=session.id,
             session_id=session.id,
             project_id=project_sessions.project_id,
-            name=session.name,
+            name=name,
             type=session.type,
             parent_session_id=session.parent,
             merged_into=session.merged_into,
             created_at=session.created_at.astimezone(zone),
             last_active=session.last_active.astimezone(zone),
-            status=project_sessions.status(session, context.now),
+            status=status,
             working_dir=folder if context.caller.sees_paths else None,
-            metadata=session.metadata,
+            metadata=metadata,
             **more,
         )
 
@@ -83,7 +93,8 @@ class WeighedChunk:
 
 def held_in(opened: SessionHandle, *facets: str) -> list[WeighedChunk]:
     """The session's own memories, oldest first."""
-    memories = search.newest(opened.context, [opened.project.id], opened.own(*facets), None)
+    spaces = opened.context.spaces("project", episodes=opened.is_conversation)
+    memories = search.newest(opened.context, spaces, opened.own(*facets), None)
     return weigh_chunks(opened.context, memories[::-1])
 
 
