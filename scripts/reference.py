@@ -98,13 +98,14 @@ def _command_entry(operation: Operation, command: Command) -> Schema:
         raise ValueError(f"The command {command.name} names no argument with {min(unknown)!r}.")
     words = {word.removesuffix("..."): word.endswith("...") for word in positional}
     options = [name for name in fields if name not in {*words, *hidden}]
-    parameters = []
+    required = {*schema.get("required", ()), *command.require.split()}
+    help, parameters = command.summary or operation.description, []
     for name in [*words, *sorted(options, key=lambda name: name == "project")]:
         field, is_list = fields[name], fields[name].get("type") == "array"
         entry = {
             "name": name,
             # A text given as several words may come from standard input instead.
-            "required": name in schema.get("required", ()) and not words.get(name),
+            "required": name in required and not words.get(name),
             "many": words.get(name) or (is_list and name not in command.comma_separated.split()),
             "integer": field.get("type") == "integer",
             "choices": field.get("items", field).get("enum"),
@@ -112,13 +113,15 @@ def _command_entry(operation: Operation, command: Command) -> Schema:
         }
         if name not in words:
             entry |= _option_entry(name, field, command)
-        elif metavar := "|".join(entry["choices"] or ()) or command.spell.get(name):
+        elif metavar := command.spell.get(name):
             entry["metavar"] = metavar + "..." * entry["many"]
+        if name in words and entry["choices"]:
+            help += f" {name.upper()} is one of: {', '.join(entry['choices'])}."
         parameters.append(_without_empty(entry))
     return _without_empty(
         {
             "operation": operation.name,
-            "help": command.summary or operation.description,
+            "help": help,
             "fixed": dict(command.fixed),
             "fails_if": command.fails_if,
         }

@@ -30,7 +30,7 @@ def build_group(name: str, help: str) -> click.Group:
     return click.Group(name, [build_command(member) for member in members], help=help)
 
 
-def extend(name: str) -> Callable[[Callback], click.Command]:
+def extend(name: str, group: click.Group | None = None) -> Callable[[Callback], click.Command]:
     """Give a declared command a function of its own, which may add parameters and help."""
     entry = load_table()["commands"][name]
 
@@ -38,6 +38,8 @@ def extend(name: str) -> Callable[[Callback], click.Command]:
         help = f"{entry['help']}\n\n{' '.join((function.__doc__ or '').split())}".strip()
         command = click.command(name.split()[-1], params=parameters_of(name), help=help)(function)
         json_option(command)
+        if group:
+            group.add_command(command)
         return command
 
     return decorate

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from byheart.cli.calls import ask, json_option, project_option, run, show, tell
+from byheart.cli.calls import ask, json_option, run, show, tell
+from byheart.cli.declared import extend
 from byheart.errors import ByheartError
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -156,15 +157,9 @@ _PHASES = {
 }
 
 
-@click.command()
+@extend("consolidate")
 @click.argument("horizon", type=HORIZONS, default="weekly")
-@click.option("--dry-run", is_flag=True, help="Only show what would change.")
-@click.option("--full-forgetting", is_flag=True, help="Archive idle notes of any kind.")
-@click.option("--everywhere", is_flag=True, help="Every project, not only this one.")
-@project_option
-@json_option
 def consolidate(horizon: str, as_json: bool, **options: Any) -> None:
-    """Score, link, summarise and archive memories now. Nothing is erased."""
     reply = _with_progress(lambda: ask("consolidate_memories", time_horizon=horizon, **options))
     raise SystemExit(1 if tell(reply, as_json)["errors"] else 0)
 

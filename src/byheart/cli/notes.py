@@ -10,9 +10,9 @@ from typing import Any
 
 import click
 
-from byheart.cli.calls import ask, json_option, run, show, text_or_stdin
+from byheart.cli.calls import ask, json_option, run, show, tell, text_or_stdin
 from byheart.cli.declared import build_group, extend, parameters_of
-from byheart.cli.wording import spell_arguments
+from byheart.cli.wording import reword, spell_arguments
 from byheart.errors import ByheartError, InvalidInput
 
 tags = build_group("tags", "List, rename, merge and remove tags.")
@@ -21,7 +21,11 @@ tags = build_group("tags", "List, rename, merge and remove tags.")
 @extend("remember")
 def remember(content: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Without CONTENT, it is read from standard input."""
-    run("remember", as_json, content=text_or_stdin(content), **options)
+    reply = ask("remember", content=text_or_stdin(content), **options)
+    if reply["data"]["near"]:  # the last line is advice, and the others quote notes
+        notes, _, advice = reply["text"].rpartition("\n")
+        reply["text"] = f"{notes}\n{reword(advice)}"
+    tell(reply, as_json)
 
 
 @extend("recall")

@@ -10,6 +10,8 @@ import click
 
 from byheart.cli.calls import json_option, show
 from byheart.cli.options import Callback, file_options, set_for_command
+from byheart.cli.wording import reword
+from byheart.errors import InvalidInput
 
 if TYPE_CHECKING:
     from byheart.auth.credentials import Token, Tokens
@@ -205,9 +207,12 @@ def create(
     """Make a token, and print it this once."""
     with _open_tokens() as (context, tokens):
         known = {project.id for project in context.engine.projects.all()}
-        secret, made = tokens.create(
-            context, name, owner=owner, projects=projects, may_write=not read_only
-        )
+        try:
+            secret, made = tokens.create(
+                context, name, owner=owner, projects=projects, may_write=not read_only
+            )
+        except InvalidInput as error:
+            raise InvalidInput(reword(str(error))) from None
         row = _row(context, made)
     show({"token": secret, **row} if as_json else secret)
     if not as_json:

@@ -262,6 +262,7 @@ class AutoSaved(Result):
             spell={"extra_tags": "-t --tags"},
             help={"extra_tags": "Besides `preference`: a,b"},
             comma_separated="extra_tags",
+            require="preferences",
         )
     ],
 )

@@ -8,7 +8,7 @@ from pydantic import Field
 from byheart.consolidation.state import PLANS, Horizon, read_state, schedules
 from byheart.memory.context import Context
 from byheart.operations.arguments import Unlisted
-from byheart.operations.registry import Result, operation
+from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import ResultPart
 
 if TYPE_CHECKING:
@@ -124,7 +124,12 @@ class Running(Result):
     share: float
 
 
-@operation("consolidation", idempotent=True, slow=True)
+@operation(
+    "consolidation",
+    idempotent=True,
+    slow=True,
+    commands=[Command("consolidate", omit="time_horizon")],
+)
 def consolidate_memories(
     context: Context,
     time_horizon: Horizon,

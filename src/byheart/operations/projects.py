@@ -139,7 +139,19 @@ def rename_project(context: Context, name: str) -> ProjectInfo:
     return ProjectInfo.counted(context, renamed)
 
 
-@operation("manage", destructive=True, slow=True)
+@operation(
+    "manage",
+    destructive=True,
+    slow=True,
+    commands=[
+        Command(
+            "project merge",
+            "source into",
+            "Move all of the project SOURCE into INTO. Each is a folder, a name or an id.",
+            omit="project",
+        )
+    ],
+)
 def merge_projects(context: Context, source: str, into: str) -> ProjectInfo:
     """Move one project's memories, sessions and work into another. This cannot be undone."""
     old, kept = (_require_project(lookup.within(context, name)) for name in (source, into))

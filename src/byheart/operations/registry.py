@@ -96,6 +96,8 @@ class Command:
     summary: str = ""
     """The help, where the operation's description does not suit a person."""
     omit: str = ""
+    require: str = ""
+    """Arguments that the command needs, though the operation does not."""
     spell: Mapping[str, str] = field(default_factory=dict)
     """By argument, its flags and placeholder: "--by ID"."""
     help: Mapping[str, str] = field(default_factory=dict)
