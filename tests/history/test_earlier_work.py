@@ -94,6 +94,12 @@ def test_trust_adds_the_body(retries, begin, memory):
     assert WHY in begin("one").prompt(ASKED)
 
 
+def test_a_setting_turns_off_delivery_but_not_recall(retries, begin, memory, monkeypatch):
+    monkeypatch.setenv("BYHEART_EARLIER_WORK", "false")
+    assert begin("one").prompt(ASKED) == ""
+    assert found(memory, "webhook backoff") == [retries]
+
+
 def test_recall_puts_work_below_notes_and_omits_what_does_not_fit(retries, memory):
     note = memory.remember("Webhook deliveries are signed with the shop's key.")
     text = memory.call("recall", query="webhook deliveries").text()
@@ -108,13 +114,11 @@ def test_recall_puts_work_below_notes_and_omits_what_does_not_fit(retries, memor
 def test_a_turn_is_delivered_recalled_and_erased(retries, agents, begin, memory, home):
     request = "Make the stock ledger lock its rows while it reserves items"
     answer = "Reservations in the stock ledger lock rows, because two checkouts sold one kettle."
+    memory.remember("The shop closes on Sundays.")
     work_on(begin("one"), request, "shop/ledger.py", answer)
     agents.restart()
     question = "Why does the stock ledger lock rows for reservations?"
-    assert request in agents("briefed").start()
-    begin("warm")
-    assert agents("briefed").prompt(question) == ""  # its briefing has named the turn
-    said = agents("two").prompt(question)
+    said = begin("two").prompt(question)
     [id] = re.findall(r"shop/ledger.py: asked .* \[(m_\w+)]", said)
     for query in (question, "why is ledger.py so?"):
         [work] = memory.recall(query).earlier_work

@@ -129,6 +129,8 @@ def _format_day(work: Work, zone: tzinfo) -> str:
 
 
 def _open_past(context: Context, *, refresh: bool = True) -> Past | None:
+    if not context.engine.settings.earlier_work:
+        return None
     return context.services.pasts.open(context, refresh=refresh)
 
 

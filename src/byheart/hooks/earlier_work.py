@@ -3,6 +3,7 @@
 from byheart.history import delivery
 from byheart.history.delivery import WorkLine
 from byheart.history.resuming import asks_where_we_were
+from byheart.hooks.capture import may_capture
 from byheart.hooks.events import HookEvent
 from byheart.hooks.messages import own_words
 from byheart.memory.context import Context, in_tree
@@ -12,6 +13,13 @@ HEADINGS = {"work": delivery.HEADING, "reverted": delivery.REVERT_HEADING}
 
 def find_lines(context: Context, event: HookEvent) -> list[tuple[WorkLine, str]]:
     """Each line with the reason that the journal records."""
+    lines = _find_lines(context, event)
+    if lines and context.project is None and may_capture(context):
+        context.require_project(captured=True)  # so that the journal lists them under it
+    return lines
+
+
+def _find_lines(context: Context, event: HookEvent) -> list[tuple[WorkLine, str]]:
     session = event.session
     if event.moment in ("before_tool", "after_tool"):
         paths = list(filter(None, (in_tree(context, file) for file in event.files)))
