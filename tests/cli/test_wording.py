@@ -16,6 +16,7 @@ from byheart.cli import commands
         ("readme x", "`ACTION` must be 'generate' or 'diff'."),
         ("track update x", "`NUMBER` must be a whole number."),
         ("track update 9 --title x", "`byheart track list`"),
+        ("session show none", "`byheart session list`"),
         ("export .", "`--markdown`"),
         ("token create ?", "`NAME` must be"),
     ],

@@ -12,7 +12,8 @@ from byheart.errors import ByheartError
 
 _MODULES = {
     "setup": "install uninstall regenerate",
-    "notes": "remember recall forget edit restore review tags",
+    "notes": "remember recall forget edit restore",
+    "review": "review",
     "work": "status track task",
     "projects": "scan project session unwind",
     "sync": "import backup restore-backup salvage migrate adopt",
@@ -25,6 +26,9 @@ _MODULES = {
     "demo": "demo",
 }
 """The commands that have code of their own. The others come from `commands.json`."""
+
+_DECLARED_GROUPS = {"tags": "List, rename, merge and remove tags."}
+"""The help of groups whose commands all come from `commands.json`."""
 
 _SECTIONS = {
     "Setting up": "install uninstall regenerate demo completion",
@@ -86,8 +90,9 @@ class _Commands(click.Group):
             return None
         from byheart.cli.declared import build_command, build_group
 
-        is_group = cmd_name not in load_table()["commands"]
-        return build_group(cmd_name, "") if is_group else build_command(cmd_name)
+        if cmd_name in load_table()["commands"]:
+            return build_command(cmd_name)
+        return build_group(cmd_name, _DECLARED_GROUPS.get(cmd_name, ""))
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]

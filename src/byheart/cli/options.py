@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.shell_completion import CompletionItem, shell_complete
 
 from byheart.relay.home import absolute
 from byheart.relay.variables import FILE_OPTIONS
@@ -30,13 +29,15 @@ def load_table() -> dict[str, Any]:
 @click.pass_context
 def completion(context: click.Context, shell: str) -> None:
     """Print the script that completes commands in a shell."""
+    from click.shell_completion import shell_complete
+
     commands = context.find_root().command
     shell_complete(commands, {}, "byheart", "_BYHEART_COMPLETE", f"{shell}_source")
 
 
-def complete_paths(
-    context: click.Context, parameter: click.Parameter, typed: str
-) -> list[CompletionItem]:
+def complete_paths(context: click.Context, parameter: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
     return [CompletionItem(typed, type="file")]
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from byheart.cli.calls import ask, json_option, project_option, run, show, show_notices
-from byheart.cli.declared import build_group
+from byheart.cli.declared import build_group, extend
 from byheart.cli.options import complete_paths
 from byheart.cli.wording import spell_arguments
 
@@ -16,44 +16,26 @@ project = build_group("project", "List, add, rename and merge projects.")
 session = build_group("session", "List, start and merge sessions.")
 
 
-@project.command("merge")
-@click.argument("source")
-@click.argument("into")
+@extend("project merge", project)
 @click.option("-y", "--yes", is_flag=True, help="Do not ask.")
-@json_option
 def merge_projects(source: str, into: str, yes: bool, as_json: bool) -> None:
-    """Move all of the project SOURCE into INTO. Each is a folder, a name or an id."""
     if not yes:
         click.confirm(f"Merge {source} into {into}? This cannot be undone.", abort=True, err=True)
     run("merge_projects", as_json, source=source, into=into)
 
 
-@session.command("list")
-@click.option("-a", "--all", "everything", is_flag=True, help="Also idle and merged ones.")
-@click.option("--offset", type=int, help="How many to skip.")
-@project_option
-@json_option
-def list_sessions(everything: bool, offset: int | None, project: str | None, as_json: bool) -> None:
-    """List this project's sessions."""
+@extend("session list", session)
+def list_sessions(project: str | None, as_json: bool, **options: Any) -> None:
     spell_arguments(project_id="--project")
-    options = {"project_id": project or ".", "include_inactive": everything, "offset": offset}
-    run("list_project_sessions", as_json, **options)
+    run("list_project_sessions", as_json, project_id=project or ".", **options)
 
 
-@session.command()
-@click.argument("name")
-@click.option("--type", metavar="feature|debug|experiment", help="Default: feature.")
+@extend("session start", session)
 @click.option("--parent", help="A session's id. Default: the main session.")
-@project_option
-@json_option
-def start(
-    name: str, type: str | None, parent: str | None, project: str | None, as_json: bool
-) -> None:
-    """Start a child session, which sees its parent's memories."""
-    spell_arguments(parent_session_id="--parent", session_id="--parent", feature_name="NAME")
+def start_session(parent: str | None, project: str | None, as_json: bool, **options: Any) -> None:
+    spell_arguments(parent_session_id="--parent")
     parent = parent or ask("get_or_create_project_session", project=project)["data"]["id"]
-    options = {"parent_session_id": parent, "feature_name": name, "type": type, "project": project}
-    run("create_feature_session", as_json, **options)
+    run("create_feature_session", as_json, parent_session_id=parent, project=project, **options)
 
 
 @click.command()

@@ -11,8 +11,8 @@ import click
 
 from byheart.cli.options import load_table
 
-_ARGUMENT = re.compile(r"(?:\w+\.)*?(?P<name>[a-z_]+)(?:\.\d+|\[\d+\])*(?:=(?P<value>[^`]+))?")
-_OPERATION = re.compile(r"(?P<name>\w+)(?:\((?P<arguments>.*)\))?")
+_ARGUMENT = r"(?:\w+\.)*?(?P<name>[a-z_]+)(?:\.\d+|\[\d+\])*(?:=(?P<value>[^`]+))?"
+_OPERATION = r"(?P<name>\w+)(?:\((?P<arguments>.*)\))?"
 
 
 def spell_arguments(**spellings: str) -> None:
@@ -31,12 +31,12 @@ def reword(message: str) -> str:
 
 
 def _as_parameter(text: str, context: click.Context) -> str | None:
-    if not (match := _ARGUMENT.fullmatch(text)):
+    if not (match := re.fullmatch(_ARGUMENT, text)):
         return None
     if context.command.name == "call":  # which takes arguments by their own names
         return text if match["name"] in context.meta.get("spellings", ()) else None
     spellings = {str(each.name): _spell(each) for each in context.command.params}
-    spelling = (spellings | context.meta.get("spellings", {})).get(match["name"])
+    spelling: str | None = (spellings | context.meta.get("spellings", {})).get(match["name"])
     if spelling is None or match["value"] is None:
         return spelling
     words = _with_value(spelling, match["value"])
@@ -44,7 +44,7 @@ def _as_parameter(text: str, context: click.Context) -> str | None:
 
 
 def _as_command(text: str, context: click.Context) -> str | None:
-    match, table = _OPERATION.fullmatch(text), load_table()
+    match, table = re.fullmatch(_OPERATION, text), load_table()
     if not match or match["name"] not in table["operations"]:
         return None
     operation = match["name"]

@@ -201,7 +201,19 @@ def get_session_info(context: Context, session_id: str) -> SessionInfo:
     return SessionInfo.opened(lookup.require(context, session_id))
 
 
-@operation("sessions", read_only=True)
+@operation(
+    "sessions",
+    read_only=True,
+    commands=[
+        Command(
+            "session list",
+            summary="List this project's sessions.",
+            omit="project_id limit",
+            spell={"include_inactive": "-a --all"},
+            help={"include_inactive": "Also idle and merged ones"},
+        )
+    ],
+)
 def list_project_sessions(
     context: Context,
     project_id: Annotated[str, Field(description="Id, name or folder")],
@@ -227,7 +239,19 @@ def list_project_sessions(
     )
 
 
-@operation("sessions", idempotent=True)
+@operation(
+    "sessions",
+    idempotent=True,
+    commands=[
+        Command(
+            "session start",
+            "feature_name",
+            omit="parent_session_id",
+            spell={"feature_name": "NAME"},
+            help={"type": "The kind of work"},
+        )
+    ],
+)
 def create_feature_session(
     context: Context, parent_session_id: str, feature_name: str, type: ChildType = "feature"
 ) -> SessionInfo:
