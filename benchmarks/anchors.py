@@ -207,7 +207,7 @@ def main() -> None:
     parser.add_argument("releases", nargs="+", type=Path)
     parser.add_argument("--verbose", action="store_true", help="print each wrong verdict")
     arguments = parser.parse_args()
-    print("| Releases | Anchored | Changed or removed, marked | Others, marked | Moved |")
+    print("| Releases | Anchoring | Changed or removed, marked | Others, marked | Moved |")
     print("|---|--:|--:|--:|--:|")
     for old, new in zip(arguments.releases[::2], arguments.releases[1::2], strict=True):
         name = f"{old.name} to {new.name}"

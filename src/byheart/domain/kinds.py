@@ -17,6 +17,8 @@ Join = Callable[[Any, Any], Any]
 
 @dataclass(frozen=True, slots=True)
 class Kind:
+    """How the records of one kind are validated, synced and merged."""
+
     body: str = "domain.records.Body"
     """Its model, by name: most are in packages above this module, and load only when needed."""
     tombstone: str = "domain.records.Body"
@@ -37,10 +39,10 @@ class Kind:
     path_fields: tuple[str, ...] = ()
     """The fields that name folders, which a server hides from other people."""
     joins: Mapping[str, Join] = field(default_factory=dict)
-    """For fields, at any depth, whose rival values are joined and so never conflict."""
-    fleeting: bool = False
-    """It is rewritten all day, so a version too far behind to place is out of date, not a rival."""
-    reborn: bool = False
+    """For fields, at any depth, whose differing values are joined and so never conflict."""
+    latest_wins: bool = False
+    """It is rewritten all day, so a version too old to compare is dropped, and is no conflict."""
+    recreatable: bool = False
     """Deleting it says nothing of one that another machine created by itself under the same id."""
     numbered: bool = False
     """Its id follows from a counter, so two that were created apart are different things."""
@@ -76,7 +78,7 @@ KINDS = {
         "p_",
         bookkeeping=True,
         path_fields=("canonical_path", "git_root", "checkouts"),
-        reborn=True,
+        recreatable=True,
     ),
     "session": Kind(
         "domain.sessions.Session",
@@ -133,7 +135,7 @@ KINDS = {
     "task": Kind(
         "domain.work.Task", "domain.work.Erased", "task_", joins=_ITEM_JOINS, numbered=True
     ),
-    "status": Kind("domain.work.Status", id_prefix="status_", private=True, fleeting=True),
+    "status": Kind("domain.work.Status", id_prefix="status_", private=True, latest_wins=True),
     # Each store has its own schedule of runs, and a lease that two may take is no lease.
     "ledger": Kind(
         "consolidation.state.SchedulerState",

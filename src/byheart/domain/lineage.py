@@ -1,4 +1,4 @@
-"""The edits that a version of a record contains, so that rivals are told apart without a clock.
+"""The edits that a version of a record contains, so that conflicts are found without a clock.
 
 As text: `HEADS|EARLIER|ROOT+DEPTH`. An edit is its revision, a colon and the fields that it set.
 The heads are the edits that no other was made on top of: one, or several after a merge. A record
@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 EARLIER_KEPT = 100
-"""A version further behind than this is taken for a rival, which keeps too much, not too little."""
+"""A version older by more edits counts as a conflict, which keeps too much, not too little."""
 
 RIVALS = "rivals"
-"""The key under which any body keeps, by field, the values of edits that lost to a rival."""
+"""The key under which any body keeps, by field, the values of edits that lost a conflict."""
 
 EVERY_FIELD = "*"
 MOVED = "_space"
@@ -28,6 +28,8 @@ Edits = dict[str, str]
 
 @dataclass(frozen=True, slots=True)
 class Lineage:
+    """The ancestry of one version of a record."""
+
     heads: Edits
     earlier: Edits
     root: str
@@ -38,7 +40,7 @@ class Lineage:
     @classmethod
     def read(cls, text: str, revision: str, body: str) -> Self:
         if not text:
-            return cls({revision: _spelled(json.loads(body))}, {}, revision)
+            return cls({revision: _spell_fields(json.loads(body))}, {}, revision)
         heads, earlier, origin = text.split("|")
         root, _, depth = origin.partition("+")
         return cls(_read_edits(heads), _read_edits(earlier), root, int(depth or 0))
@@ -57,6 +59,7 @@ class Lineage:
         return not self.edits.keys().isdisjoint(other.edits)
 
     def fields_set_apart_from(self, other: "Lineage") -> set[str]:
+        """The fields that were set by edits which the other version lacks."""
         known = other.edits
         if not self.shares_edits_with(other) and self.root not in self.edits:
             return {EVERY_FIELD}  # they parted before what is kept
@@ -77,21 +80,21 @@ def lineage_after(lineage: str, revision: str, fields: Iterable[str]) -> str:
     heads, earlier, origin = lineage.split("|")
     root, _, depth = origin.partition("+")
     kept = " ".join(f"{heads} {earlier}".split()[:EARLIER_KEPT])
-    return f"{revision}:{_spelled(fields)}|{kept}|{root}+{int(depth or 0) + 1}"
+    return f"{revision}:{_spell_fields(fields)}|{kept}|{root}+{int(depth or 0) + 1}"
 
 
 def changed_fields(old_body: str, new_body: str) -> list[str]:
-    """Settling a field's rivals counts as setting that field."""
+    """Resolving a field's conflict counts as setting that field."""
     old, new = json.loads(old_body), json.loads(new_body)
-    rivals = _differing(old.pop(RIVALS, {}), new.pop(RIVALS, {}))
-    return sorted(_differing(old, new) | rivals)
+    resolved = _differing(old.pop(RIVALS, {}), new.pop(RIVALS, {}))
+    return sorted(_differing(old, new) | resolved)
 
 
 def _differing(old: dict[str, Any], new: dict[str, Any]) -> set[str]:
     return {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
 
 
-def _spelled(fields: Iterable[str]) -> str:
+def _spell_fields(fields: Iterable[str]) -> str:
     return ",".join(
         name if name.isascii() and name.isidentifier() else EVERY_FIELD for name in fields
     )

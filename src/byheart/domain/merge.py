@@ -28,16 +28,17 @@ def reconcile(one: Record, other: Record) -> Record:
     loser, winner = sorted((one, other), key=lambda r: (not r.erased, r.ancestry.depth, r.revision))
     if _is_long_overwritten(loser, winner):
         return winner
+    # Neither contains the other. Which is the winner is arbitrary, but the same on every machine.
     has_moved = MOVED in loser.ancestry.fields_set_apart_from(winner.ancestry)
     space = loser.space if has_moved else winner.space
     if loser.erased != winner.erased and not _outlives(winner, loser):
-        if loser.space == space:
+        if loser.space == space:  # the tombstone needs no new revision
             return loser
         loser, winner = winner, loser
     if loser.erased != winner.erased or winner.blob or loser.blob:  # a body describes its blob
         body = winner.body
     else:
-        body = json.dumps(_merged(winner, loser), ensure_ascii=False, separators=(",", ":"))
+        body = json.dumps(_merge_bodies(winner, loser), ensure_ascii=False, separators=(",", ":"))
     lineage = winner.ancestry.joined(loser.ancestry).text()
     revision = hashlib.sha256(f"{lineage}{space}{body}".encode()).hexdigest()[:16]
     return replace(winner, space=space, revision=revision, lineage=lineage, body=body)
@@ -49,7 +50,7 @@ def conflicts_of(record: Record) -> dict[str, list[Any]]:
 
 
 def _is_long_overwritten(old: Record, new: Record) -> bool:
-    if not kind_named(old.kind).fleeting or old.erased:
+    if not kind_named(old.kind).latest_wins or old.erased:
         return False
     return old.ancestry.root == new.ancestry.root and not old.ancestry.shares_edits_with(
         new.ancestry
@@ -58,35 +59,39 @@ def _is_long_overwritten(old: Record, new: Record) -> bool:
 
 def _outlives(living: Record, tombstone: Record) -> bool:
     is_unrelated = not living.ancestry.shares_edits_with(tombstone.ancestry)
-    return kind_named(living.kind).reborn and is_unrelated and '"merged_into"' not in tombstone.body
+    return (
+        kind_named(living.kind).recreatable
+        and is_unrelated
+        and '"merged_into"' not in tombstone.body
+    )
 
 
-def _merged(winner: Record, loser: Record) -> Fields:
-    """A field that only one side set takes that side's value."""
+def _merge_bodies(winner: Record, loser: Record) -> Fields:
+    """A field that one side set takes its value. If both did, they are joined or conflict."""
     kind = kind_named(winner.kind)
     won, lost = json.loads(winner.body), json.loads(loser.body)
-    won_rivals, lost_rivals = won.pop(RIVALS, {}), lost.pop(RIVALS, {})
+    won_conflicts, lost_conflicts = won.pop(RIVALS, {}), lost.pop(RIVALS, {})
     by_winner = winner.ancestry.fields_set_apart_from(loser.ancestry)
     by_loser = loser.ancestry.fields_set_apart_from(winner.ancestry)
-    merged, rivals = {}, {}
-    for name in won | lost | won_rivals | lost_rivals:
+    merged, conflicts = {}, {}
+    for name in won | lost | won_conflicts | lost_conflicts:
         winner_set, loser_set = ({name, EVERY_FIELD} & by != set() for by in (by_winner, by_loser))
         if winner_set != loser_set:
-            fields, waiting = (won, won_rivals) if winner_set else (lost, lost_rivals)
+            fields, waiting = (won, won_conflicts) if winner_set else (lost, lost_conflicts)
             value, others = fields.get(name), waiting.get(name, [])
         else:
-            value, whole = _joined(kind, name, won.get(name), lost.get(name))
-            others = _union(won_rivals.get(name, []), lost_rivals.get(name, []))
+            value, whole = _join_values(kind, name, won.get(name), lost.get(name))
+            others = _union(won_conflicts.get(name, []), lost_conflicts.get(name, []))
             if not whole and not _is_made_by_machine(kind, lost) and not winner.erased:
                 others = _union(others, [lost.get(name)])
         if value is not None:
             merged[name] = value
-        if others := [one for one in others if one != value]:
-            rivals[name] = others
-    return merged | {RIVALS: rivals} if rivals else merged
+        if others := [other for other in others if other != value]:
+            conflicts[name] = others
+    return merged | {RIVALS: conflicts} if conflicts else merged
 
 
-def _joined(kind: Kind, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
+def _join_values(kind: Kind, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
     """One value for both, and whether it holds all of the loser's."""
     if won == lost:
         return won, True
@@ -99,7 +104,7 @@ def _joined(kind: Kind, name: str, won: Any, lost: Any) -> tuple[Any, bool]:
     if isinstance(won, list) and isinstance(lost, list):
         return _union(won, lost), True
     if isinstance(won, dict) and isinstance(lost, dict):
-        shared = {key: _joined(kind, key, won[key], lost[key]) for key in won if key in lost}
+        shared = {key: _join_values(kind, key, won[key], lost[key]) for key in won if key in lost}
         values = {key: value for key, (value, _) in shared.items()}
         return won | lost | values, all(whole for _, whole in shared.values())
     return won, False

@@ -62,7 +62,7 @@ def attached_id(kind: str, memory_id: str) -> str:
 
 
 def user_space(owner: str) -> str:
-    """A space is what one index covers. A project's notes are in the space named by its id."""
+    """The space of a user's own scope. A space is what one index covers, as a project's id is."""
     return f"user:{owner}"
 
 
@@ -151,8 +151,8 @@ class Record:
     def ancestry(self) -> Lineage:
         return Lineage.read(self.lineage, self.revision, self.body)
 
-    def tombstone(self, remains: Body | None = None) -> Self:
-        return replace(self.revised(remains or Body()), erased=True)
+    def tombstone(self, kept: Body | None = None) -> Self:
+        return replace(self.revised(kept or Body()), erased=True)
 
     def read(self, model: type[B]) -> B:
         return model.model_validate_json(self.body)
@@ -192,7 +192,7 @@ class Version(Body):
 
 
 class Trigger(Body):
-    """A moment at which a note is delivered unasked."""
+    """A moment at which a note is delivered by a hook."""
 
     on: Literal["command", "file", "error"]
     pattern: str
@@ -234,6 +234,8 @@ class TombstoneFields(Body):
 
 
 class Tombstone(TombstoneFields):
+    """The body of an erased memory."""
+
     replaced: dict[str, datetime] = Field(default_factory=dict)
     """When the erased memory took the place of each one that it supersedes."""
 

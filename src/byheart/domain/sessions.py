@@ -36,7 +36,7 @@ def main_id(project_id: str) -> str:
 
 
 def child_id(project_id: str, parent_id: str, type: ChildType, name: str) -> str:
-    """Rivals that start the same session derive the same id."""
+    """Processes that start the same session derive the same id."""
     return f"{_digest(project_id)}-{type}-{_digest(parent_id, name)}"
 
 

@@ -23,6 +23,8 @@ _COMMON_ENTITY = 8
 
 @dataclass(frozen=True, slots=True)
 class LinkedHit:
+    """A memory that links lead to from a match."""
+
     id: str
     via: str
     weight: float
@@ -52,22 +54,22 @@ def follow_links(
             is_better = offer.id not in reached or offer.weight > reached[offer.id].weight
             if offer.id in passing and is_better and len(frontier) < _FOLLOWED:
                 reached[offer.id], frontier[offer.id] = offer, offer.weight
-    return sorted(reached.values(), key=lambda one: -one.weight)
+    return sorted(reached.values(), key=lambda link: -link.weight)
 
 
 def associate(
     sources: Sources, matches: Sequence[SearchHit], filter: Filter, count: int
 ) -> list[SearchHit]:
     """The matches and what they lead to, by weight. Nothing outranks the match that led to it."""
-    weights = {one.stored.id: one.match.confidence for one in matches if one.match}
+    weights = {hit.stored.id: hit.match.confidence for hit in matches if hit.match}
     if not weights:
         return list(matches)
     filter, seeds = replace(filter, superseded=False), dict(list(weights.items())[:SEEDS])
     best = matches[0]
     reached = [
-        (one.id, one.weight, f"linked to {one.via}")
+        (link.id, link.weight, f"linked to {link.via}")
         for seed in seeds.items()  # apart, so that a weak match can be lifted by a strong one
-        for one in follow_links(sources.context, dict([seed]), sources.all_spaces, filter)[:count]
+        for link in follow_links(sources.context, dict([seed]), sources.all_spaces, filter)[:count]
     ]
     reached += [
         (
@@ -79,10 +81,10 @@ def associate(
     ]
     marks: dict[str, str] = {}
     room = max(HOPS, count // 3)  # the rest of the answer stays with the matches
-    for id, weight, mark in sorted(reached, key=lambda one: -one[1]):
+    for id, weight, mark in sorted(reached, key=lambda entry: -entry[1]):
         if weight > weights.get(id, 0) and len(marks) < room:
             weights[id], marks[id] = weight, mark
-    found = {one.stored.id: one for one in matches}
+    found = {hit.stored.id: hit for hit in matches}
     ids = sorted(weights, key=lambda id: -weights[id])[:count]
     loaded = sources.load([id for id in ids if id not in found])
     found |= {id: SearchHit(stored) for id, stored in loaded.items()}
@@ -97,7 +99,7 @@ def _naming_the_same(sources: Sources, found: SearchHit, filter: Filter) -> list
     sharing = []
     for entity in entities(found.stored.memory.text)[:_ENTITIES]:
         candidates = sources.matches(entity, filter, _COMMON_ENTITY + 1, signals="keywords")
-        ids = [one.stored.id for one in candidates if entity in entities(one.stored.memory.text)]
+        ids = [hit.stored.id for hit in candidates if entity in entities(hit.stored.memory.text)]
         if len(ids) <= _COMMON_ENTITY:
             sharing += [id for id in ids if id != found.stored.id]
     return sharing

@@ -78,7 +78,7 @@ class Claim:
         if one.subtree != two.subtree or (one.title and two.title and one.title != two.title):
             return False
         pairs = product(self._statements, other._statements)
-        return any(statement.clashes_with(rival) for statement, rival in pairs)
+        return any(statement.clashes_with(theirs) for statement, theirs in pairs)
 
     @cached_property
     def _statements(self) -> list["_Statement"]:

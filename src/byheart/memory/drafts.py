@@ -14,6 +14,8 @@ from byheart.text.secrets import PRIVATE, PRIVATE_PART, mask_secrets
 
 @dataclass(frozen=True, slots=True)
 class Draft:
+    """A memory that is checked and masked, but not yet saved, and the space that it is for."""
+
     space: str
     memory: Memory
 
@@ -22,7 +24,7 @@ class Draft:
 
 
 def draft(context: Context, content: str, *, scope: Scope = "project", **fields: Any) -> Draft:
-    """`fields` are those of Memory. One that is None takes its default."""
+    """Make a draft. `fields` are those of Memory, and one that is None takes its default."""
     now = context.now.astimezone(UTC)
     given = {name: value for name, value in fields.items() if value is not None}
     safe = made_safe(context, {"content": content, **given})
@@ -40,7 +42,7 @@ def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
     check_limits(fields)
     safe = {name: mask_value(context, value) for name, value in fields.items()}
     if (safe.get("content") or "").strip() == PRIVATE_PART:
-        raise InvalidInput("content: is all private. Put the text to remember outside the tags.")
+        raise InvalidInput("`content` is all private. Put the text to remember outside the tags.")
     if "tags" in safe:
         safe["tags"] = merged_tags(safe["tags"])
     return safe
@@ -66,19 +68,19 @@ def mask_value(context: Context, value: Any) -> Any:
 def merged_tags(*groups: tuple[str, ...] | list[str]) -> tuple[str, ...]:
     tags = tuple(dict.fromkeys(tag for group in groups for tag in map(str.strip, group) if tag))
     if len(tags) > limits.TAGS:
-        raise InvalidInput(f"tags: {len(tags)} is past the limit of {limits.TAGS}. Use fewer.")
+        raise InvalidInput(f"`tags` is past the limit of {limits.TAGS}. Use fewer.")
     return tags
 
 
 def check_limits(fields: dict[str, Any]) -> None:
     if (content := fields.get("content")) is not None:
         if not content.strip():
-            raise InvalidInput("content: is empty. Give the text to remember.")
+            raise InvalidInput("`content` is empty. Give the text to remember.")
         if len(content) > limits.MEMORY_BYTES or len(content.encode()) > limits.MEMORY_BYTES:
-            raise InvalidInput("content: is past the limit of 1 MB. Split it into several notes.")
+            raise InvalidInput("`content` is past the limit of 1 MB. Split it into several notes.")
     labels = {name: [fields.get(name) or ""] for name in ("title", "session", "subtree")}
     for name, texts in {**labels, "tags": merged_tags(fields.get("tags", ()))}.items():
         if any(len(text) > limits.LABEL_CHARACTERS for text in texts):
             raise InvalidInput(
-                f"{name}: is past the limit of {limits.LABEL_CHARACTERS} characters. Shorten it."
+                f"`{name}` is past the limit of {limits.LABEL_CHARACTERS} characters. Shorten it."
             )

@@ -10,13 +10,13 @@ from typing import Any
 from byheart.domain import facets
 from byheart.domain.records import SUMMARY_TAG, Memory, Record, Tombstone, Version
 from byheart.errors import IndexBehind, InvalidInput
-from byheart.memory.anchors.notes import Anchored, renew_anchors
+from byheart.memory.anchors.notes import Anchoring, renew_anchors
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft, made_safe, mask_value, merged_tags
 from byheart.memory.history import (
     as_successor,
-    carried_over,
     check_replaceable,
+    inherit_labels,
     replaced_on,
     successors,
 )
@@ -42,7 +42,7 @@ def archive(
     *,
     only_if: Callable[[StoredMemory], bool] = lambda _: True,
 ) -> list[StoredMemory]:
-    """Returns those that it archived, leaving out the unknown and the already archived.
+    """Archive memories, and return them without the unknown and the already archived.
 
     `only_if` sees each memory as it is at the moment of writing, such as one pinned meanwhile.
     """
@@ -56,7 +56,7 @@ def archive(
 
 
 def restore(context: Context, ids: Collection[str]) -> list[StoredMemory]:
-    """Returns those that it restored, leaving out the unknown and those not in the archive."""
+    """Take memories out of the archive, and return those that were in it."""
     now = context.now.astimezone(UTC)
     return change_each(
         context,
@@ -72,6 +72,7 @@ def change_each(
     is_due: Callable[[StoredMemory], bool],
     change: Callable[[StoredMemory], StoredMemory],
 ) -> list[StoredMemory]:
+    """Apply `change` to each of these memories that `is_due`, in batches. Returns them."""
     refuse_team_notes(ids)
     waiting, done = list(dict.fromkeys(ids)), []
 
@@ -101,14 +102,14 @@ def edit(
     derive: Callable[[Memory], Fields] | None = None,
     **fields: Any,
 ) -> StoredMemory:
-    """The earlier values stay in the note's history. New text is anchored to today's code.
+    """Change a note's fields, keep the earlier values in its history, and anchor new text.
 
     `derive` gives the fields that depend on the note as it is when it is written, made safe.
     """
     given = made_safe(context, fields)
 
-    def write() -> tuple[StoredMemory, Anchored | None]:
-        old, renewal = _writable(context, id), None
+    def write() -> tuple[StoredMemory, Anchoring | None]:
+        old, renewal = _require_writable(context, id), None
         safe = {**given, **(derive(old.memory) if derive else {})}
         restated = old.memory.model_copy(update=safe)
         refuse_lost_update(seen, editable_fields(old.memory), editable_fields(restated))
@@ -118,7 +119,7 @@ def edit(
         new = old.changed(change, context.now.astimezone(UTC), **(safe | renewed_anchors))
         context.engine.store.write([new.record])
         kept = editable_fields(new.memory)["guards"]
-        if ended := [one for one in editable_fields(restated)["guards"] if one not in kept]:
+        if ended := [guard for guard in editable_fields(restated)["guards"] if guard not in kept]:
             context.notice(f"Guards follow the note's text, so these are off: {', '.join(ended)}.")
         return new, renewal
 
@@ -132,7 +133,7 @@ def edit(
 
 
 def confirm(context: Context, id: str, beside: Sequence[str] = ()) -> StoredMemory:
-    """The note holds with the code as it is now, and together with the notes `beside` it."""
+    """Record that a note holds with the code as it is, and together with those `beside` it."""
     others = [context.require(other).id for other in beside if other != id]
     note = context.require(id).memory
     distinct_from = tuple(dict.fromkeys([*note.distinct_from, *others]))
@@ -144,14 +145,16 @@ def supersede(context: Context, ids: Sequence[str], by: str) -> StoredMemory:
     """Retire notes in favour of one that is saved already, which takes over their labels."""
 
     def write() -> StoredMemory:
-        new = _writable(context, by)
+        new = _require_writable(context, by)
         if by in ids:
-            raise InvalidInput("by: a note cannot supersede itself. Name the other note.")
+            raise InvalidInput("A note cannot supersede itself. Name the other note in `by`.")
         if new.memory.archived_at or successors(context, new.record):
-            raise InvalidInput(f"by: {by} is archived or superseded itself. Name a current note.")
+            raise InvalidInput(
+                f"{by} is archived or superseded itself. Name a current note in `by`."
+            )
         old = [note.memory for note in check_replaceable(context, ids, new)]
         retired = tuple(dict.fromkeys([*new.memory.supersedes, *ids]))
-        fields = carried_over(old, new.memory) | {"supersedes": retired}
+        fields = inherit_labels(old, new.memory) | {"supersedes": retired}
         changed = new.changed(_SUPERSEDED_OTHERS, context.now.astimezone(UTC), **fields)
         context.engine.store.write([changed.record])
         return changed
@@ -165,7 +168,7 @@ def merge(
     """One new note in place of these. Without `content`, it has the text of each, oldest first."""
     notes = sorted(map(context.require, dict.fromkeys(ids)), key=lambda note: note.age_order)
     if len(notes) < 2:
-        raise InvalidInput("ids: a merge needs two notes or more. Name another.")
+        raise InvalidInput("A merge needs two notes or more. Name another in `ids`.")
     if content:  # `seen` has each note's text by its id
         texts = {note.id: note.memory.content for note in notes}
         refuse_lost_update(seen, texts, dict.fromkeys(texts, mask_value(context, content)))
@@ -180,7 +183,7 @@ def merge(
         cites=merged,
     )
     # Joined text was not read again, so what was stale in it stays stale.
-    kept = given if content else tuple(one for note in notes for one in note.memory.anchors)
+    kept = given if content else tuple(anchor for note in notes for anchor in note.memory.anchors)
     new = as_successor(context, new.with_fields(anchors=tuple(dict.fromkeys(kept))))
     return remember(context, new)
 
@@ -189,19 +192,19 @@ def undo(context: Context, id: str) -> tuple[StoredMemory, str]:
     """Reverse the latest change to a note. Returns the note, and what was undone."""
 
     def write() -> tuple[StoredMemory, str]:
-        note = _writable(context, id)
+        note = _require_writable(context, id)
         last = next(reversed(note.standing_changes()), None)
         later = successors(context, note.record)
         if later and (last is None or replaced_on(later[-1], id) >= last.until):
-            context.engine.store.write([_without(context, one, id) for one in later])
+            context.engine.store.write([_without(context, successor, id) for successor in later])
             return note, "superseded"
         if last:
-            new = _reverted(context, note, last)
+            new = _revert(context, note, last)
         elif note.memory.supersedes:
-            new = _withdrawn(context, note)
+            new = _withdraw(context, note)
         else:
             raise InvalidInput(
-                f"id: {id} has no change to undo. To remove it, archive or forget it."
+                f"{id} has no change to undo. To remove it, use `archive` or `forget`."
             )
         context.engine.store.write([new.record])
         return new, last.change if last else _SUPERSEDED_OTHERS
@@ -211,7 +214,7 @@ def undo(context: Context, id: str) -> tuple[StoredMemory, str]:
     return note, undone
 
 
-def _reverted(context: Context, note: StoredMemory, change: Version) -> StoredMemory:
+def _revert(context: Context, note: StoredMemory, change: Version) -> StoredMemory:
     earlier = Memory.model_validate(dict(note.memory) | change.fields)
     fields = {name: getattr(earlier, name) for name in change.fields}
     return note.changed(UNDONE, context.now.astimezone(UTC), **fields)
@@ -220,27 +223,27 @@ def _reverted(context: Context, note: StoredMemory, change: Version) -> StoredMe
 def _without(context: Context, successor: Record, id: str) -> Record:
     """The successor's next revision, which no longer supersedes `id`."""
     if successor.erased:
-        remains = successor.read(Tombstone)
-        others = tuple(one for one in remains.supersedes if one != id)
-        return successor.tombstone(remains.model_copy(update={"supersedes": others}))
+        tombstone = successor.read(Tombstone)
+        others = tuple(other for other in tombstone.supersedes if other != id)
+        return successor.tombstone(tombstone.model_copy(update={"supersedes": others}))
     note = StoredMemory.read(successor)
     was_written_for_it = note.superseding_since(id) == note.memory.created_at
     if was_written_for_it and not successors(context, successor):
-        return _withdrawn(context, note).record
-    others = tuple(one for one in note.memory.supersedes if one != id)
+        return _withdraw(context, note).record
+    others = tuple(other for other in note.memory.supersedes if other != id)
     last = next(reversed(note.standing_changes()), None)
     if last and last.change == _SUPERSEDED_OTHERS and last.fields.get("supersedes") == [*others]:
-        return _reverted(context, note, last).record  # which gives back what it took over
+        return _revert(context, note, last).record  # which gives back what it took over
     return note.changed("withdrawn", context.now.astimezone(UTC), supersedes=others).record
 
 
-def _withdrawn(context: Context, replacement: StoredMemory) -> StoredMemory:
+def _withdraw(context: Context, replacement: StoredMemory) -> StoredMemory:
     """What it replaced holds again, and it goes to the archive."""
     now = context.now.astimezone(UTC)
     return replacement.changed("withdrawn", now, supersedes=(), archived_at=now)
 
 
-def _writable(context: Context, id: str) -> StoredMemory:
+def _require_writable(context: Context, id: str) -> StoredMemory:
     note = context.require(id)
     context.check_writable(note.space)
     return note
@@ -251,7 +254,7 @@ _NO_SUMMARIES = UNARCHIVED.allowing(facets.ARCHIVED)
 
 
 def tag_counts(context: Context, spaces: Sequence[str]) -> tuple[Counter[str], Counter[str]]:
-    """Among current memories, and with the archived and superseded ones too."""
+    """How many memories have each tag: among the current ones, and among all."""
 
     def among(filter: Filter) -> Counter[str]:
         indexes = (context.engine.indexes[space] for space in spaces)

@@ -28,6 +28,7 @@ _ABOUT_ONE_NOTE = ("temporary", PROPOSAL_TAG)
 
 
 def superseded_among(context: Context, notes: Iterable[StoredMemory]) -> set[str]:
+    """The ids of those notes that another supersedes."""
     by_space = defaultdict(list)
     for note in notes:
         by_space[note.space].append(note.id)
@@ -58,8 +59,8 @@ def current_version(
         later = successors(context, record := waiting.pop(), on)
         if not later:
             ends.append(record)
-        waiting += [one for one in later if one.id not in seen]
-        seen |= {one.id: one for one in later}
+        waiting += [record for record in later if record.id not in seen]
+        seen |= {record.id: record for record in later}
     # Two machines can each supersede the other's note, which leaves a ring with no end.
     living = [StoredMemory.read(record) for record in ends or seen.values() if not record.erased]
     return max(living, key=lambda stored: stored.age_order, default=None)
@@ -88,7 +89,7 @@ def _break_ring(context: Context, id: str) -> str | None:
     if not links:
         return None
     old, new = max(links, key=lambda link: (link[0].age_order, link[0].id))
-    others = tuple(one for one in new.memory.supersedes if one != old.id)
+    others = tuple(other for other in new.memory.supersedes if other != old.id)
     changed = new.changed("withdrawn", context.now.astimezone(UTC), supersedes=others)
     context.engine.store.write([changed.record])
     return old.id
@@ -99,7 +100,7 @@ def _ring_through(context: Context, id: str) -> list[Record]:
     paths, seen = [[note.record] for note in context.load([id]).values()], set[str]()
     while paths:
         path = paths.pop()
-        for record in sorted(successors(context, path[-1]), key=lambda one: one.id):
+        for record in sorted(successors(context, path[-1]), key=lambda record: record.id):
             if record.id == id:
                 return path
             if record.id not in seen:
@@ -111,16 +112,16 @@ def _ring_through(context: Context, id: str) -> list[Record]:
 def as_successor(context: Context, new: Draft, seen: Fields | None = None) -> Draft:
     """The draft in the place of what it supersedes, with what carries over from that.
 
-    `seen` is the old note as the draft's writer read it. A tag seen and left out stays behind.
+    `seen` is the old note as the draft's writer read it. A tag seen and left out is dropped.
     """
     memory = new.memory
     old = [note.memory for note in check_replaceable(context, memory.supersedes, new)]
-    stated, carried = memory.model_fields_set, carried_over(old, memory)
+    stated, carried = memory.model_fields_set, inherit_labels(old, memory)
     if seen and isinstance(seen.get("tags"), list):
         removed = [tag for tag in old[-1].tags if tag in seen["tags"] and tag not in memory.tags]
         carried["tags"] = tuple(tag for tag in carried["tags"] if tag not in removed)
     elif not memory.tags:
-        carried["tags"] = merged_tags(*(one.tags for one in old))
+        carried["tags"] = merged_tags(*(earlier.tags for earlier in old))
     for name in _INHERITED:
         carried[name] = getattr(memory if name in stated else old[-1], name)
     if "pinned" in stated:
@@ -132,32 +133,36 @@ def as_successor(context: Context, new: Draft, seen: Fields | None = None) -> Dr
     return Draft(new.space, Memory.model_construct(stated, **(dict(memory) | carried)))
 
 
-def carried_over(old: Sequence[Memory], new: Memory) -> dict[str, Any]:
+def inherit_labels(old: Sequence[Memory], new: Memory) -> dict[str, Any]:
     """The tags, triggers and pin of `new`, once it has taken over those of the `old` notes."""
-    tags = [tag for one in old for tag in one.tags if tag.casefold() not in _ABOUT_ONE_NOTE]
+    tags = [tag for earlier in old for tag in earlier.tags if tag.casefold() not in _ABOUT_ONE_NOTE]
     inherited = [
-        trigger for one in old for trigger in inherited_triggers(new.text, one.triggers, one.text)
+        trigger
+        for earlier in old
+        for trigger in inherited_triggers(new.text, earlier.triggers, earlier.text)
     ]
     fields: dict[str, Any] = {
         "tags": merged_tags(new.tags, tags),
         "triggers": current_triggers(new.text, [*new.triggers, *inherited]),
     }
-    return fields | ({"pinned": True} if any(one.pinned for one in old) else {})
+    return fields | ({"pinned": True} if any(earlier.pinned for earlier in old) else {})
 
 
 def report_carried_over(context: Context, ids: Sequence[str], new: StoredMemory) -> None:
     """Say which of the superseded notes' labels `new` has, and which guards it has not."""
     notes = [note.memory for note in context.load(ids).values()]
     old, has = list(map(editable_fields, notes)), editable_fields(new.memory)
-    kept = ["the pin"] if new.memory.pinned and any(one.pinned for one in notes) else []
+    kept = ["the pin"] if new.memory.pinned and any(note.pinned for note in notes) else []
     for name in ("tags", "triggers", "guards"):
         if values := dict.fromkeys(
-            value for one in old for value in one[name] if value in has[name]
+            value for earlier in old for value in earlier[name] if value in has[name]
         ):
             kept.append(f"{name} {', '.join(values)}")
     if kept:
         context.notice(f"Carried over to {new.id}: {'; '.join(kept)}.")
-    for guard in (guard for one in old for guard in one["guards"] if guard not in has["guards"]):
+    for guard in (
+        guard for earlier in old for guard in earlier["guards"] if guard not in has["guards"]
+    ):
         context.notice(f"The guard {guard} is off, because {new.id} reverses it.")
 
 
@@ -170,16 +175,16 @@ def check_replaceable(
         old = context.load([id]).get(id)
         if old is None:
             refuse_team_notes([id], "supersedes")
-            raise NotFound(f"supersedes: there is no memory {id!r:.80}. Find its id with recall.")
+            raise NotFound(f"`supersedes` names {id!r:.80}, which is no memory. Use `recall`.")
         if old.space != new.space:
             raise InvalidInput(
-                f"supersedes: {id} is in another scope or project, or is an episode. "
+                f"`supersedes` names {id}, which is in another scope or project, or is an episode. "
                 "Save the replacement where that note is, or archive that note."
             )
-        heir = current_version(context, old) if successors(context, old.record) else None
-        if heir and heir.memory.text != new.memory.text:
+        latest = current_version(context, old) if successors(context, old.record) else None
+        if latest and latest.memory.text != new.memory.text:
             raise InvalidInput(
-                f"supersedes: {id} was already replaced by {heir.id}. "
+                f"`supersedes` names {id}, which was already replaced by {latest.id}. "
                 "Read that note, and supersede it if it is wrong too."
             )
         notes.append(old)
@@ -188,6 +193,8 @@ def check_replaceable(
 
 @dataclass(frozen=True, slots=True)
 class HistoryEntry:
+    """One dated change to a note."""
+
     at: datetime
     id: str
     change: str
@@ -196,7 +203,7 @@ class HistoryEntry:
 
 
 def timeline(context: Context, note: StoredMemory) -> list[HistoryEntry]:
-    """Oldest first."""
+    """The changes to a note and to those that it replaced or was replaced by, oldest first."""
     related, events, waiting = {note.id: note}, list[HistoryEntry](), [note]
     while waiting:
         one = waiting.pop()
@@ -213,8 +220,8 @@ def timeline(context: Context, note: StoredMemory) -> list[HistoryEntry]:
         found = context.load([id for id in ids if id not in related])
         related |= found
         waiting += found.values()
-    in_order = sorted(related.values(), key=lambda one: one.memory.sequence)
-    own = [event for one in in_order for event in _changes(one)]
+    in_order = sorted(related.values(), key=lambda note: note.memory.sequence)
+    own = [event for note in in_order for event in _changes(note)]
     return sorted([*own, *events], key=lambda event: event.at)
 
 

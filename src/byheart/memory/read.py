@@ -23,7 +23,7 @@ from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
 from byheart.memory.history import current_version, replaced_on, successors, superseded_among
 from byheart.memory.search import SearchHit, Signals, Sources
-from byheart.memory.similarity import near_matches, told_apart
+from byheart.memory.similarity import are_distinct, find_similar
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import note_recall
 from byheart.search import CURRENT, NOTHING_FITS, Filter, catching_up_once
@@ -273,11 +273,11 @@ def _contradictions(
     for (place, note, claim), (_, other, other_claim) in combinations(claims, 2):
         if count is not None and place >= count:
             break
-        if claim.disagrees_with(other_claim) and not told_apart(note, other):
+        if claim.disagrees_with(other_claim) and not are_distinct(note, other):
             opposed.setdefault(note.id, []).append(other)
             opposed.setdefault(other.id, []).append(note)
     for _, note, _ in claims[:count] if search_for_more else ():
-        near = near_matches(sources, note, None) if note.id not in opposed else ()
+        near = find_similar(sources, note, None) if note.id not in opposed else ()
         if unseen := [similar.stored for similar in near if similar.relation == "disagrees"]:
             opposed[note.id] = unseen
     return opposed

@@ -9,7 +9,7 @@ from byheart.embedding.calibration import calibrate_cosine
 from byheart.memory.anchors.notes import verdicts
 from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
-from byheart.memory.similarity import relation, told_apart
+from byheart.memory.similarity import are_distinct, relation
 from byheart.memory.stored import StoredMemory
 from byheart.search import CURRENT_NOTES
 
@@ -22,6 +22,8 @@ _COMPARED_PER_NOTE = 4
 
 @dataclass(frozen=True, slots=True)
 class Concern:
+    """One item of the review queue: a note or a pair, and why it needs a look."""
+
     kind: Kind
     notes: tuple[StoredMemory, ...]
     """Of two, the newer comes first."""
@@ -31,16 +33,16 @@ class Concern:
 def stale(context: Context, notes: Sequence[StoredMemory]) -> Iterator[Concern]:
     checked = verdicts(context, notes, patient=True)
     for note in notes:
-        if remarks := [one.remark for one in checked.get(note.id, ()) if one.stale]:
+        if remarks := [verdict.remark for verdict in checked.get(note.id, ()) if verdict.stale]:
             yield Concern("stale", (note,), "; ".join(dict.fromkeys(remarks)))
 
 
 def alike(context: Context, space: str, notes: Sequence[StoredMemory]) -> Iterator[Concern]:
     """Pairs among the notes of one space. Each is compared with a few that share its rare words."""
     on_disk = context.engine.model.on_disk
-    ids, vectors = context.engine.indexes[space].vectors(CURRENT_NOTES, [one.id for one in notes])
+    ids, vectors = context.engine.indexes[space].vectors(CURRENT_NOTES, [note.id for note in notes])
     vector_of = dict(zip(ids, vectors, strict=True))
-    claims = ((note, Claim(note.memory)) for note in sorted(notes, key=lambda one: one.age_order))
+    claims = ((note, Claim(note.memory)) for note in sorted(notes, key=lambda note: note.age_order))
     stated = [(note, claim) for note, claim in claims if not claim.is_turn]
     frequency = Counter(word for _, claim in stated for word in claim.words)
     holders: dict[str, list[int]] = defaultdict(list)
@@ -57,7 +59,7 @@ def alike(context: Context, space: str, notes: Sequence[StoredMemory]) -> Iterat
             if note.id in vector_of and old.id in vector_of and on_disk:
                 cosine = float(vector_of[note.id] @ vector_of[old.id])
                 close = calibrate_cosine(cosine, context.engine.model)
-            related = None if told_apart(note, old) else relation(claim, old_claim, close)
+            related = None if are_distinct(note, old) else relation(claim, old_claim, close)
             if related == "disagrees":
                 yield Concern("conflict", (note, old), "they disagree")
             elif related:

@@ -24,14 +24,16 @@ Relation = Literal["disagrees", "resembles"]
 
 @dataclass(frozen=True, slots=True)
 class SimilarNote:
+    """A current note that another resembles or contradicts."""
+
     stored: StoredMemory
     relation: Relation
 
 
-def near_matches(
+def find_similar(
     sources: Sources, new: StoredMemory, vector: NDArray[np.float32] | None
 ) -> list[SimilarNote]:
-    """Without a vector, candidates are found by keyword."""
+    """The current notes that resemble or contradict `new`: by vector, or else by keyword."""
     claim, engine = Claim(new.memory), sources.context.engine
     if claim.is_turn:
         return []
@@ -49,13 +51,14 @@ def near_matches(
     near = [
         SimilarNote(old, related)
         for old in (sources.load(others).values() if others else ())
-        if not told_apart(new, old)
+        if not are_distinct(new, old)
         and (related := relation(claim, Claim(old.memory), candidates[old.id]))
     ]
-    return sorted(near, key=lambda one: one.relation)[:CANDIDATES]
+    return sorted(near, key=lambda similar: similar.relation)[:CANDIDATES]
 
 
 def relation(one: Claim, other: Claim, close: float | None) -> Relation | None:
+    """Whether two claims disagree, resemble each other, or neither."""
     if one.is_turn or other.is_turn:
         return None
     if one.disagrees_with(other):
@@ -67,6 +70,6 @@ def relation(one: Claim, other: Claim, close: float | None) -> Relation | None:
     return "resembles" if is_near else None
 
 
-def told_apart(one: StoredMemory, other: StoredMemory) -> bool:
+def are_distinct(one: StoredMemory, other: StoredMemory) -> bool:
     """Whether someone has confirmed that both hold."""
     return other.id in one.memory.distinct_from or one.id in other.memory.distinct_from

@@ -30,7 +30,7 @@ PROPOSAL_TAG = "for-team"
 
 
 class TeamNotes(RecordSource, Protocol):
-    """The team notes of one working tree, as one kind of reader may see them."""
+    """The team notes of one working tree: all of them, or only the approved ones."""
 
     space: str
     replacements: Mapping[str, str]
@@ -43,7 +43,7 @@ class TeamNotes(RecordSource, Protocol):
     def unembedded(self) -> list[Record]: ...
 
     def embed(self) -> None:
-        """Give vectors to the notes that lack them: a few at once, and the rest behind."""
+        """Give vectors to the notes that lack them: a few at once, the rest in the background."""
 
 
 def is_team_space(space: str) -> bool:
@@ -61,7 +61,7 @@ def stored_spaces(spaces: Iterable[str]) -> list[str]:
 def refuse_team_notes(ids: Iterable[str], field: str = "id") -> None:
     if id := next(filter(is_team_id, ids), "")[:80]:
         raise NotAllowed(
-            f"{field}: {id} is a team note, which is a file in {FOLDER}/ that recall names. "
+            f"`{field}` names {id}, a team note, which is a file in {FOLDER}/ that `recall` names. "
             f"Edit that file, or remove it with `byheart unshare {id}`, and commit."
         )
 
@@ -71,6 +71,8 @@ UNDONE = "undone"
 
 @dataclass(frozen=True, slots=True)
 class StoredMemory:
+    """A memory together with the record that holds it."""
+
     record: Record
     memory: Memory
 
@@ -95,12 +97,12 @@ class StoredMemory:
 
     @property
     def age_order(self) -> tuple[datetime, int]:
-        """Greater for the note that was last stated: written, reworded, repeated or confirmed."""
+        """A sort key: when the note was last written, reworded, repeated or confirmed."""
         stated = (
-            one.until
-            for one in reversed(self.standing_changes())
-            if one.change in ("repeated", "confirmed")
-            or (one.change == "edited" and "content" in one.fields)
+            version.until
+            for version in reversed(self.standing_changes())
+            if version.change in ("repeated", "confirmed")
+            or (version.change == "edited" and "content" in version.fields)
         )
         return next(stated, self.memory.created_at), self.memory.sequence
 
@@ -115,6 +117,7 @@ class StoredMemory:
         return standing
 
     def superseding_since(self, id: str) -> datetime:
+        """When this note began to supersede that one."""
         for version in reversed(self.memory.history):
             earlier = version.fields.get("supersedes")
             if isinstance(earlier, list) and id not in earlier:
@@ -151,12 +154,12 @@ class StoredMemory:
 
 def editable_fields(memory: Memory) -> dict[str, Any]:
     """The fields that `edit` takes, as callers read and write them."""
-    named = [one for one in memory.triggers if not one.derived]
+    named = [trigger for trigger in memory.triggers if not trigger.derived]
     return {
         **{name: getattr(memory, name) for name in ("content", "title", "tags", "type", "subtree")},
-        "anchors": [one.spelling for one in memory.anchors],
-        "triggers": [one.spelling for one in named if not one.guard],
-        "guards": [one.spelling for one in named if one.guard],
+        "anchors": [anchor.spelling for anchor in memory.anchors],
+        "triggers": [trigger.spelling for trigger in named if not trigger.guard],
+        "guards": [trigger.spelling for trigger in named if trigger.guard],
     }
 
 
@@ -198,7 +201,7 @@ def refuse_lost_update(seen: Fields | None, old: Fields, new: Fields) -> None:
     """
     seen = seen or {}
     if unknown := seen.keys() - old.keys():
-        raise InvalidInput(f"seen: has no field {min(unknown)!r:.80}. Use {', '.join(old)}.")
+        raise InvalidInput(f"`seen` has no field {min(unknown)!r:.80}. Use {', '.join(old)}.")
     conflicts = [
         {"field": name, "current": old[name], "yours": new[name]}
         for name in old
@@ -206,9 +209,9 @@ def refuse_lost_update(seen: Fields | None, old: Fields, new: Fields) -> None:
     ]
     if conflicts:
         versions = "".join(
-            f"\n{one['field']}, as it is now: {_quoted(one['current'])}"
-            f"\n{one['field']}, in your edit: {_quoted(one['yours'])}"
-            for one in conflicts
+            f"\n{conflict['field']}, as it is now: {_quote(conflict['current'])}"
+            f"\n{conflict['field']}, in your edit: {_quote(conflict['yours'])}"
+            for conflict in conflicts
         )
         raise EditConflict(
             "It was changed after you read it, so nothing was saved. "
@@ -224,6 +227,6 @@ def _plain(value: object) -> object:
     return value.replace("\r\n", "\n") if isinstance(value, str) else value or ""
 
 
-def _quoted(value: object) -> str:
+def _quote(value: object) -> str:
     text = ", ".join(value) if isinstance(value, list | tuple) else str(value)
     return "(empty)" if value is None or not text else clip(text, _QUOTED_CHARACTERS)

@@ -54,12 +54,15 @@ RUN_VERB = re.compile(r"(?i:run|running|ejecut\w*|lanc\w*|exécut\w*|führe?)|�
 
 @dataclass(frozen=True, slots=True)
 class CommandMention:
+    """A command that a note's text mentions, with the words around it."""
+
     command: shell.Words
     before: list[str]
     """The words since the last command."""
 
 
 def mentions(text: str) -> Iterator[CommandMention]:
+    """The commands that a text mentions."""
     before: list[str] = []
     pieces = _CODE.split(text)
     for place in range(0, len(pieces), 3):
@@ -101,7 +104,7 @@ def _bare_command(words: shell.Words, is_run: bool) -> shell.Words:
 
 
 def head(words: shell.Words) -> shell.Words:
-    """What makes a call the same command, whatever its options. Empty if that is too common."""
+    """The words that identify a command, whatever its options. Empty if that is too common."""
     name = shell.program(words[0])
     if name in _GENERAL:
         return words[:3] if len(words) > 1 else []
@@ -226,6 +229,7 @@ def _clauses(text: str) -> list[str]:
 
 
 def guards_in(text: str) -> tuple[Trigger, ...]:
+    """The commands that a text forbids or restricts."""
     commands = []
     for whole in _clauses(text):
         clause = _EXCEPTS.split(whole)[0]
@@ -244,21 +248,21 @@ def _restricted(clause: str) -> list[shell.Words]:
         verb = _verb(later[0])
         if RUN_VERB.fullmatch(verb) or (_is_used(later[0]) and _CONDITION.search(after)):
             found = _listed(later) if not _CONDITION.fullmatch(verb) else []
-    return [head(one.command) for one in found]
+    return [head(mention.command) for mention in found]
 
 
 def _forbidden(clause: str) -> list[shell.Words]:
     """`Never run pytest` forbids it, and `never mock the clock in pytest` does not."""
     if (no := _FORBIDS.search(clause)) and (later := list(mentions(clause[no.end() :]))):
         # German keeps its verb for the end.
-        return [one.command for one in _listed(later) if no["german"] or _is_used(later[0])]
+        return [mention.command for mention in _listed(later) if no["german"] or _is_used(later[0])]
     if no := _FORBIDS_WHAT_WENT_BEFORE.search(clause):
-        return [one.command for one in mentions(clause[: no.start()])][-1:]
+        return [mention.command for mention in mentions(clause[: no.start()])][-1:]
     return []
 
 
 def _listed(found: list[CommandMention]) -> list[CommandMention]:
-    return [found[0], *takewhile(lambda one: _JOINS.issuperset(one.before), found[1:])]
+    return [found[0], *takewhile(lambda mention: _JOINS.issuperset(mention.before), found[1:])]
 
 
 def _is_used(mention: CommandMention) -> bool:
@@ -297,42 +301,46 @@ _FILE_NAMES = frozenset(
 
 
 def named_triggers(spellings: Iterable[str], text: str, *, guard: bool) -> tuple[Trigger, ...]:
-    """From `command:make seed` and the like. A guard that names none takes the note's commands."""
+    """Parse `command:make seed` and the like. A guard that names none takes the note's commands."""
     triggers = [_named(spelling.strip(), guard) for spelling in spellings if spelling.strip()]
     if guard and not triggers:
-        quoted = (" ".join(head(one.command)) for one in mentions(text[:DERIVED_FROM_CHARACTERS]))
+        quoted = (
+            " ".join(head(mention.command)) for mention in mentions(text[:DERIVED_FROM_CHARACTERS])
+        )
         triggers = list(guards_in(text)) or [
-            _named(f"command:{one}", True) for one in quoted if one
+            _named(f"command:{trigger}", True) for trigger in quoted if trigger
         ]
     if guard and not any(trigger.guard for trigger in triggers):
-        raise InvalidInput("guard: needs a command or file. Give one, as `command:make seed`.")
+        raise InvalidInput("`guard` needs a command or file. Give one, as `command:make seed`.")
     return _within_limit(triggers)
 
 
 def replace_triggers(
     triggers: Iterable[Trigger], plain: Iterable[str] | None, guards: Iterable[str] | None
 ) -> tuple[Trigger, ...]:
-    """The named ones, with each sort that is not None put in place of those of its sort."""
+    """Replace the named triggers, the guards or both. None leaves that sort as it is."""
     named = [trigger for trigger in triggers if not trigger.derived]
     for guard, spellings in ((False, plain), (True, guards)):
         if spellings is not None:
-            new = [_named(one.strip(), guard) for one in spellings if one.strip()]
-            if guard and not all(one.guard for one in new):
-                raise InvalidInput("guards: an error cannot be stopped. Make it a trigger.")
-            named = [*(one for one in named if one.guard != guard), *new]
+            new = [_named(spelling.strip(), guard) for spelling in spellings if spelling.strip()]
+            if guard and not all(trigger.guard for trigger in new):
+                raise InvalidInput(
+                    "An error cannot be stopped. Move it from `guards` to `triggers`."
+                )
+            named = [*(trigger for trigger in named if trigger.guard != guard), *new]
     return _within_limit(named)
 
 
 def _within_limit(triggers: list[Trigger]) -> tuple[Trigger, ...]:
     if len(triggers) > limits.TRIGGERS:
-        raise InvalidInput(f"triggers: is past the limit of {limits.TRIGGERS}. Use fewer.")
+        raise InvalidInput(f"`triggers` is past the limit of {limits.TRIGGERS}. Use fewer.")
     return tuple(dict.fromkeys(triggers))
 
 
 def current_triggers(
     text: str, triggers: Iterable[Trigger], earlier_text: str = ""
 ) -> tuple[Trigger, ...]:
-    """The named ones among these, and those that the text gives now.
+    """The named triggers among these, and those derived from the text as it is now.
 
     A guard that was taken from `earlier_text` follows the text: it moves to the commands that
     the text forbids, or ends if the text reverses it.
@@ -340,11 +348,13 @@ def current_triggers(
     named = [trigger for trigger in triggers if not trigger.derived]
     if worded := _worded_guards(named, earlier_text):
         guards = guards_in(text) or worded
-        named = [one for one in named if one not in worded]
-        named += [one for one in guards if not reverses(text, earlier_text, one)]
+        named = [trigger for trigger in named if trigger not in worded]
+        named += [trigger for trigger in guards if not reverses(text, earlier_text, trigger)]
     taken = {(trigger.on, trigger.pattern) for trigger in named}
     quoted = _quoted(text) if len(text) <= DERIVED_FROM_CHARACTERS else ()
-    fresh = [one for one in dict.fromkeys(quoted) if (one.on, one.pattern) not in taken]
+    fresh = [
+        trigger for trigger in dict.fromkeys(quoted) if (trigger.on, trigger.pattern) not in taken
+    ]
     return (*dict.fromkeys(named), *fresh[:MOST_DERIVED])
 
 
@@ -353,14 +363,18 @@ def inherited_triggers(text: str, triggers: Iterable[Trigger], earlier_text: str
     named = [trigger for trigger in triggers if not trigger.derived]
     if _worded_guards(named, earlier_text):
         named += guards_in(text)
-    return [one for one in named if not (one.guard and reverses(text, earlier_text, one))]
+    return [
+        trigger
+        for trigger in named
+        if not (trigger.guard and reverses(text, earlier_text, trigger))
+    ]
 
 
 def _worded_guards(named: list[Trigger], text: str) -> tuple[Trigger, ...]:
     """Those of the guards that the text itself gives."""
-    if not any(one.guard for one in named):
+    if not any(trigger.guard for trigger in named):
         return ()
-    return tuple(one for one in guards_in(text) if one in named)
+    return tuple(trigger for trigger in guards_in(text) if trigger in named)
 
 
 def is_path(word: str) -> bool:
@@ -380,7 +394,7 @@ def _named(spelling: str, guard: bool) -> Trigger:
     pattern = " ".join(pattern.split())
     if not pattern.strip("*/ ") or len(pattern) > limits.LABEL_CHARACTERS:
         raise InvalidInput(
-            f"triggers: each needs a pattern of 1 to {limits.LABEL_CHARACTERS} characters, as in "
+            f"Each of `triggers` needs a pattern of 1 to {limits.LABEL_CHARACTERS} characters, as in "
             "`command:make seed`, `file:*.sql` or `error:ECONNRESET`."
         )
     return Trigger.model_validate({"on": on, "pattern": pattern, "guard": guard and on != "error"})

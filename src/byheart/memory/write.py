@@ -23,7 +23,7 @@ from byheart.memory.anchors.notes import add_anchors, renew_anchors
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, merged_tags
 from byheart.memory.search import Sources, explain_missing_model
-from byheart.memory.similarity import SimilarNote, near_matches
+from byheart.memory.similarity import SimilarNote, find_similar
 from byheart.memory.stored import StoredMemory, atomically
 from byheart.search import CURRENT_NOTES, encode_memory
 
@@ -35,6 +35,8 @@ Action = Literal["created", "updated", "known"]
 
 @dataclass(frozen=True, slots=True)
 class SaveResult:
+    """What saving a draft did, and the notes that it resembles."""
+
     action: Action
     stored: StoredMemory
     near: list[SimilarNote] = field(default_factory=list)
@@ -51,7 +53,7 @@ def remember(context: Context, draft: Draft) -> SaveResult:
         [saved] = _place_all(context, [new], vector, confirms=True)
         if saved.action == "created":
             if new.memory.form == "note":
-                saved.near.extend(near_matches(Sources(context), new, vector))
+                saved.near.extend(find_similar(Sources(context), new, vector))
             engine.store.write([new.record, *filter(None, [encoding])])
         elif saved.action == "updated":
             engine.store.write(_records(new, saved))
@@ -79,7 +81,7 @@ def remember_silently(
         return results
 
     results = atomically(context.engine, save)
-    anchoring.finish_in_background(context, [one.stored for one in results])
+    anchoring.finish_in_background(context, [saved.stored for saved in results])
     context.engine.embed_queue.wake_debounced(draft.space for draft in drafts)
     return results
 
@@ -90,8 +92,8 @@ def id_for_source(space: str, source: str) -> str:
 
 
 def mark_source_seen(context: Context, draft: Draft) -> None:
-    """For a draft whose text went into another note."""
-    context.engine.store.write([_spent(_new(context, draft))])
+    """Keep a draft's source from being imported again, when its text went into another note."""
+    context.engine.store.write([_source_tombstone(_new(context, draft))])
 
 
 def embeds_in_background(text: str) -> bool:
@@ -110,11 +112,11 @@ def _new(context: Context, draft: Draft) -> StoredMemory:
 
 def _records(new: StoredMemory, saved: SaveResult) -> list[Record]:
     if saved.action == "updated" and new.memory.source:
-        return [saved.stored.record, _spent(new)]
+        return [saved.stored.record, _source_tombstone(new)]
     return [] if saved.action == "known" else [saved.stored.record]
 
 
-def _spent(new: StoredMemory) -> Record:
+def _source_tombstone(new: StoredMemory) -> Record:
     """Marks the source as known, or it would bring its note back once that is forgotten."""
     return replace(
         new.record, body=TombstoneFields(source=new.memory.source).to_json(), erased=True
@@ -161,10 +163,12 @@ def _place_all(
         if repeated is None and wordings[new.id] in held[new.space]:
             repeated = _repeated_note(context, new, vector)
         if repeated and _would_share(context, memory, repeated):
-            if all(one in repeated.memory.triggers for one in memory.triggers if one.guard):
+            if all(
+                trigger in repeated.memory.triggers for trigger in memory.triggers if trigger.guard
+            ):
                 return SaveResult("known", new)
             repeated = None  # the guard goes into a note of the user's own
-        batch[key] = _reinforced(context, repeated, memory, confirms) if repeated else new
+        batch[key] = _reinforce(context, repeated, memory, confirms) if repeated else new
         return SaveResult("updated" if repeated else "created", batch[key])
 
     return list(map(place, news))
@@ -194,10 +198,8 @@ def _repeated_note(
     return None
 
 
-def _reinforced(
-    context: Context, old: StoredMemory, repeat: Memory, confirms: bool
-) -> StoredMemory:
-    """The repeat's wording and whatever else it states, over the note that it repeats.
+def _reinforce(context: Context, old: StoredMemory, repeat: Memory, confirms: bool) -> StoredMemory:
+    """The repeated note, with the repeat's wording and whatever else it states.
 
     Only a deliberate repeat `confirms` it against the code as it is now. An import does not.
     """

@@ -103,7 +103,7 @@ def forget(context: Context, id: str = "", memory_ids: list[str] | None = None) 
     """Erase notes for good."""
     ids = [*filter(None, [id.strip()]), *(memory_ids or [])]
     if not ids:
-        raise InvalidInput("id: is required. Give `id`, or several as `memory_ids`.")
+        raise InvalidInput("No note is named. Give `id`, or several as `memory_ids`.")
     refuse_team_notes(ids)
     from byheart.history import lookup
 
@@ -129,7 +129,7 @@ def preview_forget(
     named = {stored.id: stored for stored in doomed}
     return Matching(
         ids=list(named),
-        preview=[Hit.found(context, one) for one in annotate(sources, doomed[:PREVIEWED])],
+        preview=[Hit.found(context, hit) for hit in annotate(sources, doomed[:PREVIEWED])],
         quoting=[id for id in with_copies(context, named) if id not in named],
     )
 
@@ -141,9 +141,9 @@ def delete_project(
 ) -> ProjectDeletion:
     """Erase a project with all its notes, episodes and work. Without `confirm`, only preview."""
     if (project := context.project) is None:
-        raise NotFound("project: nothing is saved for it, so there is nothing to erase.")
+        raise NotFound("Nothing is saved for this project, so there is nothing to erase.")
     if confirm not in ("", project.id):
-        raise InvalidInput(f"confirm: is not the id of the project {project.name}. Preview first.")
+        raise InvalidInput(f"`confirm` is not the id of the project {project.name}. Preview first.")
     contents = dict(erase.project_contents(context, project).most_common())
     copies = erase.forget_project(context, project) if confirm else []
     if confirm:

@@ -56,11 +56,11 @@ class NoteArguments(Arguments):
     created_at: str | datetime | None = None
     seen: Seen = None
 
-    def drafted(self, context: Context) -> Draft:
+    def to_draft(self, context: Context) -> Draft:
         created_at = self.created_at and period_of(context, "created_at", self.created_at)[0]
         if created_at and not EARLIEST <= created_at <= context.now + timedelta(days=1):
             raise InvalidInput(
-                "created_at: is in the future, or before 1900. Say when it happened."
+                "`created_at` is in the future, or before 1900. Say when it happened."
             )
         scope = self.scope
         if self.supersedes and "scope" not in self.model_fields_set:
@@ -90,12 +90,13 @@ class Remembered(MemoryView, Result):
     """Current notes that this one resembles. They are kept."""
 
     @classmethod
-    def saved(cls, context: Context, saved: write.SaveResult) -> "Remembered":
+    def from_save(cls, context: Context, saved: write.SaveResult) -> "Remembered":
         near = [
             Hit.found(
-                context, SearchHit(one.stored, None, ["disagrees"] * (one.relation == "disagrees"))
+                context,
+                SearchHit(similar.stored, None, ["disagrees"] * (similar.relation == "disagrees")),
             )
-            for one in saved.near
+            for similar in saved.near
         ]
         return cls.of(context, saved.stored, action=saved.action, near=near)
 
@@ -142,7 +143,7 @@ def remember(context: Context, note: NoteArguments) -> Remembered:
 
     One fact a note, with its reason.
     """
-    saved = write.remember(context, note.drafted(context))
+    saved = write.remember(context, note.to_draft(context))
     if saved.action == "updated":
         note_use(context, [saved.stored])
     if note.supersedes:
@@ -153,7 +154,7 @@ def remember(context: Context, note: NoteArguments) -> Remembered:
             if saved.stored.scope == "user"
             else "Proposed for the team. The user decides, in `byheart review`."
         )
-    return Remembered.saved(context, saved)
+    return Remembered.from_save(context, saved)
 
 
 @operation("manage", idempotent=True, slow=True)
@@ -162,26 +163,26 @@ def remember_many(context: Context, items: list[NoteArguments]) -> RememberedMan
     drafts = []
     for number, note in enumerate(items):
         try:
-            drafts.append(note.drafted(context))
+            drafts.append(note.to_draft(context))
         except InvalidInput as error:
-            raise InvalidInput(f"items.{number}.{error}") from None
+            raise InvalidInput(f"In `items.{number}`: {error}") from None
     engine = context.engine
     saved = [
-        one
+        result
         for start in range(0, len(drafts), BATCH)
-        for one in write.remember_silently(context, drafts[start : start + BATCH])
+        for result in write.remember_silently(context, drafts[start : start + BATCH])
     ]
-    for note, one in zip(items, saved, strict=True):
+    for note, result in zip(items, saved, strict=True):
         if note.supersedes:
-            report_carried_over(context, note.supersedes, one.stored)
+            report_carried_over(context, note.supersedes, result.stored)
     try:
         if engine.model.on_disk:
-            engine.embed_queue.drain({one.space for one in drafts})
+            engine.embed_queue.drain({new.space for new in drafts})
         else:
             explain_missing_model(context)
     except ModelUnavailable as error:
         explain_missing_model(context, error)
-    return RememberedMany(memories=[Remembered.saved(context, one) for one in saved])
+    return RememberedMany(memories=[Remembered.from_save(context, hit) for hit in saved])
 
 
 class Recalled(Result):
@@ -333,13 +334,13 @@ def recall(
         found = read.newest(sources, filter, top_k)
     work = recall_work(context, query, selection, filter, top_k) if has_query and not when else []
     if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
-        if found and all(one.match and one.match.confidence < NOTHING_FITS for one in found):
+        if found and all(hit.match and hit.match.confidence < NOTHING_FITS for hit in found):
             subject = "No note fits" if work else "Nothing fits"
             context.notice(f"{subject} well; these are only the closest.")
         _explain_stale(context, found)
         if not (found or work) and selection.scope != "user":
             _explain_folder(context)
-    hits = [Hit.found(context, one, query, place=place) for place, one in enumerate(found)]
+    hits = [Hit.found(context, hit, query, place=place) for place, hit in enumerate(found)]
     return Recalled(memories=hits, earlier_work=work)
 
 
@@ -357,7 +358,7 @@ def list_memories(
     if not page and selection.scope != "user":
         _explain_folder(context)
     return MemoryList(
-        memories=[Hit.found(context, one) for one in page],
+        memories=[Hit.found(context, hit) for hit in page],
         total=sources.count(filter),
         offset=offset,
     )
@@ -373,14 +374,14 @@ def show(context: Context, id: str) -> Shown:
         raise NotFound(f"There is no memory {id!r:.80}. Find its id with `recall`.")
     [found] = hits
     memory, record = found.stored.memory, found.stored.record
-    named = [one for one in memory.triggers if not one.derived]
+    named = [trigger for trigger in memory.triggers if not trigger.derived]
     return Shown.of(
         context,
         found.stored,
         found.marks,
-        triggers=[one.spelling for one in named if not one.guard],
-        guards=[one.spelling for one in named if one.guard],
-        quoted=[one.spelling for one in memory.triggers if one.derived],
+        triggers=[trigger.spelling for trigger in named if not trigger.guard],
+        guards=[trigger.spelling for trigger in named if trigger.guard],
+        quoted=[trigger.spelling for trigger in memory.triggers if trigger.derived],
         subtree=memory.subtree,
         conflict=Rivalry.of(record) if conflicts_of(record) else None,
         work=work,
@@ -396,9 +397,9 @@ def _as_hooks_would(context: Context, mode: str, query: str) -> Recalled:
         notes = _in_full(sources, [id for id in made.ids if id[:2] in ("m_", "t_")]).memories
         return RecalledBriefing(memories=notes, briefing=made.text())
     if not query.strip():
-        raise InvalidInput("query: is empty. Give the command, path or error.")
+        raise InvalidInput("`query` is empty. Give the command, path or error.")
     return Recalled(
-        memories=[Hit.found(context, one, whole=True) for one in notes_triggered_by(context, query)]
+        memories=[Hit.found(context, hit, whole=True) for hit in notes_triggered_by(context, query)]
     )
 
 
@@ -409,7 +410,7 @@ def _in_full(sources: Sources, ids: list[str], when: datetime | None = None) -> 
     if missing := [id for id in ids if id not in present]:
         context.notice(f"Not found: {', '.join(missing)}")
     _explain_stale(context, found)
-    hits = [Hit.found(context, one, whole=True) for one in found]
+    hits = [Hit.found(context, hit, whole=True) for hit in found]
     return Recalled(memories=hits, earlier_work=work)
 
 
@@ -424,7 +425,7 @@ def _explain_folder(context: Context) -> None:
 
 
 def _explain_stale(context: Context, found: list[SearchHit]) -> None:
-    if any(mark.startswith("stale") for one in found for mark in one.marks):
+    if any(mark.startswith("stale") for hit in found for mark in hit.marks):
         context.notice(
             "Check stale notes against the code. Then remember the correction with `supersedes`, "
             "or the same text again to confirm it."

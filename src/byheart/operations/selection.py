@@ -47,7 +47,9 @@ class Selection(Arguments):
         starts = [start for name, (start, _) in periods.items() if name != "until"]
         ends = [end for name, (_, end) in periods.items() if name != "since"]
         if starts and ends and max(starts) >= min(ends):
-            raise InvalidInput(f"{' and '.join(periods)} leave no time between them. Swap them.")
+            raise InvalidInput(
+                f"`{'` and `'.join(periods)}` leave no time between them. Swap them."
+            )
         filter = replace(CURRENT, since=max(starts, default=None), until=min(ends, default=None))
         if self.type:
             filter = filter.having(facets.memory_type(self.type))
@@ -71,4 +73,4 @@ def period_of(context: Context, field: str, value: str | datetime) -> tuple[date
     try:
         return parse_period(value if isinstance(value, str) else value.isoformat(), context.now)
     except InvalidInput as error:
-        raise InvalidInput(f"{field}: {error}") from None
+        raise InvalidInput(f"`{field}` is not a date that can be used. {error}") from None

@@ -30,7 +30,7 @@ class Exported(Result):
         return f"Exported to {self.path}: {counts}."
 
 
-class SkippedLine(ResultPart):
+class SkippedLineView(ResultPart):
     file: str
     line: int
     reason: str
@@ -45,7 +45,7 @@ class Merged(Result):
     """The first thousand."""
     unchanged: int
     conflicts: list[str]
-    skipped: list[SkippedLine]
+    skipped: list[SkippedLineView]
     skipped_count: int
     dry_run: bool = False
 
@@ -55,19 +55,22 @@ class Merged(Result):
 
     def text(self) -> str:
         counts = f"added {self.added:,}, updated {self.updated:,}, erased {self.erased:,}"
-        return self.told(counts, SKIPS_SHOWN)
+        return self.describe(counts, SKIPS_SHOWN)
 
-    def told(self, counts: str, skips_shown: int) -> str:
+    def describe(self, counts: str, skips_shown: int) -> str:
         lines = [f"Dry run, nothing written: {counts}." if self.dry_run else f"{counts}."]
         if named := self.erased_ids[:SKIPS_SHOWN]:
             more = f" and {self.erased - len(named):,} more" if self.erased > len(named) else ""
             lines.append(f"{'To erase' if self.dry_run else 'Erased'}: {', '.join(named)}{more}.")
         if self.conflicts:
             lines.append(
-                f"Rival edits of {len(self.conflicts):,} were kept. See `byheart conflicts`."
+                f"Conflicting edits of {len(self.conflicts):,} were kept. See `byheart conflicts`."
             )
         shown = self.skipped[:skips_shown]
-        lines += [f"Skipped {one.file}, {one.unit} {one.line}: {one.reason}" for one in shown]
+        lines += [
+            f"Skipped {skipped.file}, {skipped.unit} {skipped.line}: {skipped.reason}"
+            for skipped in shown
+        ]
         if self.skipped_count > len(shown):
             lines.append(f"And {self.skipped_count - len(shown):,} more were skipped.")
         return "\n".join(lines)
@@ -90,12 +93,12 @@ class Conflicts(Result):
 
     def text(self) -> str:
         lines = []
-        for one in self.conflicts:
-            lines.append(f"{one.id} {one.kind} {_quoted(one.label)}")
-            for name, values in one.rivals.items():
-                lines.append(f"  {name}, current: {_quoted(one.current[name])}")
-                lines += [f"  {name}, rival {n}: {_quoted(v)}" for n, v in enumerate(values, 1)]
-        step = "Keep the current one with `byheart resolve ID`, or a rival with `--take NUMBER`."
+        for conflict in self.conflicts:
+            lines.append(f"{conflict.id} {conflict.kind} {_quote(conflict.label)}")
+            for name, values in conflict.rivals.items():
+                lines.append(f"  {name}, current: {_quote(conflict.current[name])}")
+                lines += [f"  {name}, version {n}: {_quote(v)}" for n, v in enumerate(values, 1)]
+        step = "Keep the current one with `byheart resolve ID`, or another with `--take NUMBER`."
         return "\n".join([*lines, step]) if lines else "No conflicts."
 
 
@@ -172,9 +175,9 @@ def conflicts(context: Context) -> Conflicts:
 def resolve_conflict(
     context: Context,
     id: str,
-    take: Annotated[int, Field(ge=0, description="A rival's number; 0 keeps the current")] = 0,
+    take: Annotated[int, Field(ge=0, description="A version's number; 0 keeps the current")] = 0,
 ) -> Resolved:
-    """Settle a conflict between the edits of two machines."""
+    """Resolve a conflict between the edits of two machines."""
     from byheart.sync.conflicts import resolve
 
     resolve(context, id, take)
@@ -186,7 +189,7 @@ def resolve_path(context: Context, path: Path) -> Path:
     return (context.caller.folder / expand_home(path)).resolve()
 
 
-def _quoted(value: object) -> str:
+def _quote(value: object) -> str:
     return "(not set)" if value is None else json.dumps(value, ensure_ascii=False)
 
 
@@ -200,7 +203,7 @@ class Importable(Result):
     sources: list[str]
 
     def text(self) -> str:
-        lines = [f"{one.source:20}{one.path}" for one in self.found]
+        lines = [f"{find.source:20}{find.path}" for find in self.found]
         return "\n".join(
             [
                 *(lines or ["Found nothing to import in the usual places."]),
@@ -224,7 +227,7 @@ class Imported(Merged):
             "skipped": self.skipped_count,
         }
         told = ", ".join(f"{name} {n:,}" for name, n in counts.items() if n or name == "added")
-        return self.told(told, len(self.skipped))
+        return self.describe(told, len(self.skipped))
 
 
 @operation(None, read_only=True, needs_tree=True, slow=True)

@@ -1,4 +1,4 @@
-"""Operations on team notes. None is an MCP tool: sharing and vouching are the user's to do."""
+"""Operations on team notes. None is an MCP tool: sharing and approving are the user's to do."""
 
 from typing import Annotated
 
@@ -41,7 +41,7 @@ class Trusted(Result):
 
     def text(self) -> str:
         if self.branch:
-            return f"Team notes that are on {self.branch} now arrive unasked."
+            return f"Team notes that are on {self.branch} are now given to agents automatically."
         return "No team note of this clone is approved or trusted now."
 
 
@@ -72,7 +72,7 @@ def decline_proposal(context: Context, id: str) -> Files:
     """Keep a note that an agent proposed for the team to yourself."""
     from byheart.team import sharing
 
-    sharing.settle_proposal(context, context.require(id), "not shared")
+    sharing.close_proposal(context, context.require(id), "not shared")
     return Files(change="not shared:", paths=[id])
 
 
@@ -92,7 +92,7 @@ def unshare(context: Context, names: Names) -> Files:
 
 @operation(None, read_only=True, needs_tree=True)
 def unapproved(context: Context, names: list[str] | None = None) -> Awaiting:
-    """List the team notes that do not arrive unasked, until they are approved."""
+    """List the team notes that hooks withhold from agents until you approve them."""
     from byheart.team.checkout import checkout_of
     from byheart.team.sharing import find_team_note
     from byheart.text.secrets import mask_secrets
@@ -102,7 +102,7 @@ def unapproved(context: Context, names: list[str] | None = None) -> Awaiting:
     for file in find_team_note(checkout, names) if names else checkout.files:
         if file.problem:
             context.notice(f"{file.path} cannot be approved: {file.problem}")
-        elif file not in checkout.vouched:
+        elif file not in checkout.approved:
             content = mask_secrets(file.data.decode("utf-8-sig"))[0]
             notes.append(
                 Unapproved(id=file.id, path=file.path, digest=file.digest, content=content)
@@ -112,13 +112,13 @@ def unapproved(context: Context, names: list[str] | None = None) -> Awaiting:
 
 @operation(None, idempotent=True, needs_tree=True)
 def approve(context: Context, digests: Names) -> Files:
-    """Let team notes arrive unasked, for as long as their content has these digests."""
+    """Let hooks give team notes to agents, for as long as their content has these digests."""
     from byheart.team.checkout import checkout_of
 
     (checkout := checkout_of(context)).refresh(context)
     paths = {file.digest: file.path for file in checkout.files if file.note}
     if not paths.keys() >= set(digests):
-        raise InvalidInput("digests: a note changed since it was shown. Read it again.")
+        raise InvalidInput("A note changed since `digests` were shown. Read it again.")
     checkout.consent.approve(set(digests))
     return Files(change="approved", paths=[paths[digest] for digest in digests])
 
@@ -129,7 +129,7 @@ def trust(
     branch: Annotated[str | None, Field(description="If not the default one")] = None,
     revoke: Annotated[bool, Field(description="Withdraw the trust and every approval")] = False,
 ) -> Trusted:
-    """Let the team notes on this repository's default branch arrive unasked."""
+    """Let hooks give agents the team notes on this repository's default branch."""
     from byheart.team.checkout import checkout_of
     from byheart.team.consent import default_branch
 

@@ -12,7 +12,6 @@ from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
 from byheart.operations.registry import Command, Result, operation, tell_of_outbox
 from byheart.operations.views import ResultPart
 from byheart.work import issues, tasks
-from byheart.work import status as overview
 from byheart.work import status as statuses
 from byheart.work.board import for_reading
 from byheart.work.status import issue_line
@@ -100,9 +99,9 @@ def list_statuses(
     saved = statuses.everywhere(context)
     page = saved[offset : offset + limit]
     return Statuses(
-        statuses=[WorktreeState.of(context, one) for one in page],
+        statuses=[WorktreeState.of(context, state) for state in page],
         total=len(saved),
-        summary=overview.elsewhere_lines(context, page),
+        summary=statuses.elsewhere_lines(context, page),
     )
 
 
@@ -114,9 +113,9 @@ def edit_status(
     seen: Seen = None,
 ) -> StatusEdited:
     """Change the status that is saved for any of your worktrees."""
-    saved = next((one for one in statuses.everywhere(context) if one.tree == worktree), None)
+    saved = next((state for state in statuses.everywhere(context) if state.tree == worktree), None)
     if saved is None:
-        raise NotFound("worktree: has no status. list_statuses shows those that have.")
+        raise NotFound("`worktree` has no status. `list_statuses` shows those that have.")
     return StatusEdited.of(context, statuses.update(context, _changes(state), saved, seen))
 
 
@@ -127,18 +126,18 @@ def _changes(state: StateChange | None) -> dict[str, object]:
 def _answer(
     context: Context, action: Literal["read", "updated"], own: Status | None, others: list[Status]
 ) -> StatusAnswer:
-    open_work, state, summary = overview.open_work(context), StatusView(), []
+    open_work, state, summary = statuses.open_work(context), StatusView(), []
     if own:
         saved_at = own.updated_at.astimezone(context.caller.zone)
         state = StatusView(**{**dict(own), "updated_at": saved_at})
-        summary = overview.status_lines(own)
+        summary = statuses.status_lines(own)
         summary += [f"saved {saved_at:%Y-%m-%d %H:%M}"] if summary else []
     state.progress = state.progress or open_work
     return StatusAnswer(
         action=action,
         state=state,
         open_work=open_work,
-        other_worktrees=overview.elsewhere_lines(context, others)[:WORKTREES_SHOWN],
+        other_worktrees=statuses.elsewhere_lines(context, others)[:WORKTREES_SHOWN],
         summary=summary,
     )
 
@@ -253,10 +252,10 @@ def track(context: Context, call: IssueCall) -> IssueChanged | Issues:
         return _list_issues(context, call)
     given = call.model_dump(include={"title", "status", "content", "feature_id"}, exclude_none=True)
     if call.action == "create":
-        _needed(call.title, "title", call.action)
+        _require(call.title, "title", call.action)
         issue, is_new = issues.create(context, **given)
         return IssueChanged.of(context, issue, action="created" if is_new else "reused")
-    number = _needed(call.issue_id, "issue_id", call.action)
+    number = _require(call.issue_id, "issue_id", call.action)
     if call.action == "archive":
         issue, count = issues.archive(context, number, call.seen, **given)
         return IssueChanged.of(context, issue, action="archived", tasks_archived=count)
@@ -393,16 +392,16 @@ def task(context: Context, call: TaskCall) -> TasksCreated | Tasks | TaskUpdated
         shown, next_offset = call.page(families)
         return Tasks(tasks=_views(shown), total=len(families), next_offset=next_offset)
     if call.action in ("update", "delete"):
-        number = _needed(call.task_id, "task_id", call.action)
+        number = _require(call.task_id, "task_id", call.action)
         if call.action == "delete":
             return TasksRemoved(action="deleted", count=tasks.delete(context, number))
-        _needed(call.status or call.title, "status or title", call.action)
+        _require(call.status or call.title, "status or title", call.action)
         updated, files = tasks.update(context, number, call.status, call.title, call.seen)
         return TaskUpdated.of(updated, feature_id=updated.feature_id, files=files)
-    feature = _needed((call.feature_id or "").strip() or None, "feature_id", call.action)
+    feature = _require((call.feature_id or "").strip() or None, "feature_id", call.action)
     if call.action == "archive":
         return TasksRemoved(action="archived", count=tasks.archive(context, feature))
-    plan = [new.planned() for new in _needed(call.tasks or None, "tasks", call.action)]
+    plan = [new.planned() for new in _require(call.tasks or None, "tasks", call.action)]
     wanted, created, skipped = tasks.create(context, feature, plan)
     views = _views(tasks.families(wanted))
     return TasksCreated(tasks=views, total=len(views), created=created, skipped=skipped)
@@ -415,7 +414,7 @@ def _views(families: list[tuple[Task, list[Task]]]) -> list[TaskView]:
     ]
 
 
-def _needed(value: T | None, name: str, action: str) -> T:
+def _require(value: T | None, name: str, action: str) -> T:
     if value is None:
-        raise InvalidInput(f"{name}: is required for {action}.")
+        raise InvalidInput(f"`{name}` is required to {action.replace('_', ' ')}.")
     return value

@@ -20,16 +20,18 @@ HOOK_PARSING_SECONDS = 1.0
 
 
 class TeamCheckout:
+    """The team notes of one working tree, in two views: all, and only the approved ones."""
+
     def __init__(self, engine: Engine, root: Path, private: Path, vectors: TeamVectors) -> None:
         self.lock = threading.RLock()
         self.folder = NotesFolder(root)
         self.consent = Consent(private)
         self.vectors = vectors
         self.files: list[NoteFile] = []
-        self.vouched: set[NoteFile] = set()
+        self.approved: set[NoteFile] = set()
         self._consent_version = -1
         self._generation = 0
-        self.views = {
+        self._views = {
             approved_only: View(engine, SPACE_PREFIX + new_id("v"), vectors)
             for approved_only in (False, True)
         }
@@ -41,24 +43,29 @@ class TeamCheckout:
             self.consent.refresh(context.checkout.repository if context.checkout else None)
             if files is not self.files or self.consent.version != self._consent_version:
                 self.files, self._consent_version = files, self.consent.version
-                self.vouched = set(filter(self.consent.vouches_for, files))
+                self.approved = set(filter(self.consent.approves, files))
                 self._generation += 1
 
     def view(self, context: Context, *, approved_only: bool) -> View:
-        view, project = self.views[approved_only], context.project
+        """The view, up to date with the files. The approved one never parses another file."""
+        view, project = self._views[approved_only], context.project
         # Each has its own lock, so that a hook never waits while a search parses strangers' files.
         with view.lock:
             with self.lock:
                 self.refresh(context)
-                files, vouched, generation = self.files, self.vouched, self._generation
+                files, approved, generation = self.files, self.approved, self._generation
             if view.generation != generation:
-                seen = [file for file in files if not approved_only or file in vouched]
-                parsed = _parsed_within(seen, HOOK_PARSING_SECONDS if approved_only else inf)
-                view.hold(parsed, vouched)
+                seen = [file for file in files if not approved_only or file in approved]
+                parsed = _parse_within(seen, HOOK_PARSING_SECONDS if approved_only else inf)
+                view.hold(parsed, approved)
                 view.held_back = len(files) - view.count
                 view.generation = generation if len(parsed) == len(seen) else None
-            view.meet_originals(project.id if project else None)
+            view.match_originals(project.id if project else None)
         return view
+
+    @property
+    def spaces(self) -> list[str]:
+        return [view.space for view in self._views.values()]
 
     def close(self) -> None:
         with self.lock:
@@ -66,6 +73,8 @@ class TeamCheckout:
 
 
 class TeamCheckouts:
+    """The open checkouts, each made on first use."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._open: dict[tuple[Path, str], TeamCheckout] = {}
@@ -92,17 +101,17 @@ class TeamCheckouts:
     def _drop_removed(self) -> None:
         for key in [key for key in self._open if not key[0].exists()]:
             (checkout := self._open.pop(key)).close()
-            for view in checkout.views.values():
-                self._engine.indexes.unmount(view.space)
+            for space in checkout.spaces:
+                self._engine.indexes.unmount(space)
 
 
 def checkout_of(context: Context) -> TeamCheckout:
     if context.checkout is None:
-        raise InvalidInput("project: team notes live in a working tree. Run this inside one.")
+        raise InvalidInput("Team notes live in a working tree. Run this inside one.")
     return context.services.team_checkouts.of(context.checkout)
 
 
-def _parsed_within(files: list[NoteFile], seconds: float) -> list[NoteFile]:
+def _parse_within(files: list[NoteFile], seconds: float) -> list[NoteFile]:
     deadline = time.thread_time() + seconds
     for count, file in enumerate(files):
         if not file.is_parsed:

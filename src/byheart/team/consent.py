@@ -1,4 +1,4 @@
-"""Which files the user vouches for. It is kept outside the repository, and stays on the machine."""
+"""Which team notes the user has approved. This is kept outside the repository, on the machine."""
 
 import hashlib
 import subprocess
@@ -19,7 +19,7 @@ from byheart.team.folder import NoteFile
 
 
 def default_branch(repository: Repository, named: str | None) -> str:
-    """Its full name. With a remote it is the remote's, which no local commit or checkout moves."""
+    """The branch's full name. With a remote it is the remote's, which no local commit moves."""
     remotes = _git(repository, "remote").split()
     remote = "origin" if "origin" in remotes else next(iter(remotes), None)
     prefix = f"refs/remotes/{remote}/" if remote else "refs/heads/"
@@ -31,7 +31,7 @@ def default_branch(repository: Repository, named: str | None) -> str:
     for branch in candidates:
         if _commit(repository, branch):
             return branch
-    raise InvalidInput(f"branch: there is no {' or '.join(candidates)}. Fetch, or name the branch.")
+    raise InvalidInput(f"There is no {' or '.join(candidates)}. Fetch it, or give `branch`.")
 
 
 def branch_stamp(repository: Repository, branch: str) -> list[object]:
@@ -78,6 +78,8 @@ _RETRY_SECONDS = 10
 
 
 class Grants(Body):
+    """What the user has approved in one clone, as it is saved."""
+
     approved: frozenset[str] = frozenset()
     """Digests of files."""
     branch: str | None = None
@@ -86,7 +88,7 @@ class Grants(Body):
 
 
 class Consent:
-    """For one clone and its worktrees. Callers hold a lock."""
+    """Says which files are approved, for a clone and its worktrees. Callers hold a lock."""
 
     def __init__(self, folder: Path) -> None:
         self._file = folder / "consent.json"
@@ -98,7 +100,7 @@ class Consent:
         self.version = 0
         self.branch: str | None = None
         self.failure = ""
-        """Why the trusted branch vouches for nothing just now."""
+        """Why the trusted branch approves nothing just now."""
 
     def refresh(self, repository: Repository | None) -> None:
         if (stamp := stamp_of(self._file)) != self._stamp:
@@ -118,7 +120,7 @@ class Consent:
             self._branch_stamp = stamp
             self.version += 1
 
-    def vouches_for(self, file: NoteFile) -> bool:
+    def approves(self, file: NoteFile) -> bool:
         if file.refusal:
             return False
         on_branch = self._on_branch.get(file.name)

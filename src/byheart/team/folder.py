@@ -97,6 +97,8 @@ _NAME = re.compile(r"\w[\w .+-]{0,119}")
 
 @dataclass(eq=False)
 class NoteFile:
+    """One file of the folder, parsed on first use."""
+
     name: str
     data: bytes = b""
     modified: float = 0
@@ -131,7 +133,7 @@ class NoteFile:
         return self._parsed is not None
 
     def parse(self) -> TeamNote | str:
-        """Only when asked, so that a hook never parses a file that nobody vouches for."""
+        """The note, or why it is none. Lazy, so that a hook never parses an unapproved file."""
         self._parsed = self._parsed or self._read()
         return self._parsed
 
@@ -146,7 +148,7 @@ class NoteFile:
 
 
 class NotesFolder:
-    """Callers hold a lock."""
+    """Lists, writes and removes the files of team notes. Callers hold a lock."""
 
     def __init__(self, root: Path) -> None:
         self.tree = WorkingTree(root)

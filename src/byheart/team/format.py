@@ -36,6 +36,8 @@ _YEARS = range(1970, 3000)
 
 @dataclass(frozen=True)
 class TeamNote:
+    """A parsed team note: its memory, and where it came from."""
+
     memory: Memory
     supersedes: tuple[str, ...] = ()
     """Names of files."""
@@ -54,12 +56,12 @@ def stem_of(name: str) -> str:
 
 
 def id_of(name: str) -> str:
-    """The same in every clone and on every branch."""
+    """The id of a file's note, which is the same in every clone and on every branch."""
     return derived_id(ID_PREFIX, stem_of(name).casefold())
 
 
 def gist_of(memory: Memory) -> str:
-    """Changes with what a note says and when it arrives."""
+    """A short hash of what a note says and of when it is delivered."""
     said = _fields(memory) | {"content": _body(memory.content)}
     return derived_id("g", ascii(said))[-8:]
 
@@ -80,7 +82,7 @@ def note_text(memory: Memory, original: str, supersedes: Sequence[str]) -> str:
 
 
 def read_note(text: str, modified: datetime) -> TeamNote:
-    """With its secrets masked. InvalidInput says what is wrong with the file."""
+    """Parse a file's text and mask its secrets. InvalidInput says what is wrong with it."""
     text = _LINE_END.sub("\n", text)
     if marker := _CONFLICT.search(text):
         line = text.count("\n", 0, marker.start()) + 1
@@ -138,23 +140,23 @@ def _page(text: str) -> MarkdownFile:
     for key in page.fields.keys() - _KEYS:
         if meant := get_close_matches(key[:20], _KEYS, 1, 0.8):
             raise InvalidInput(f"{key!r:.30} is not a key of the front matter. Use `{meant[0]}`.")
-    fields = {key: _masked(key, value) for key, value in page.fields.items() if key in _KEYS}
+    fields = {key: _mask(key, value) for key, value in page.fields.items() if key in _KEYS}
     return MarkdownFile(fields, page.body, page.body_line)
 
 
-def _masked(key: str, value: object) -> object:
+def _mask(key: str, value: object) -> object:
     if isinstance(value, list):
-        return [_masked(key, item) for item in value]
+        return [_mask(key, item) for item in value]
     if isinstance(value, dict):
-        return {name: _masked(key, item) for name, item in value.items()}
+        return {name: _mask(key, item) for name, item in value.items()}
     if len(text := str(value)) > LONGEST_VALUE or re.search(r"[\0\ud800-\udfff]", text):
-        raise InvalidInput(f"{key}: needs text of at most {LONGEST_VALUE:,} characters.")
+        raise InvalidInput(f"`{key}` needs text of at most {LONGEST_VALUE:,} characters.")
     return mask_secrets(text)[0]
 
 
 def _text(page: MarkdownFile, key: str) -> str:
     if not isinstance(page.fields.get(key, ""), str):
-        raise InvalidInput(f"{key}: needs one value. Put it in quotes if it has brackets.")
+        raise InvalidInput(f"`{key}` needs one value. Put it in quotes if it has brackets.")
     return page.text(key) or ""
 
 
@@ -172,14 +174,14 @@ def _texts(page: MarkdownFile, key: str) -> list[str]:
         pairs = item.items() if isinstance(item, dict) else [("", item)]
         for name, value in pairs:
             if not isinstance(value, str):
-                raise InvalidInput(f"{key}: needs a list of texts, one a line after `- `.")
+                raise InvalidInput(f"`{key}` needs a list of texts, one a line after `- `.")
             texts.append(f"{name}:{value}" if name else value)
     return texts
 
 
 def _one_of(page: MarkdownFile, key: str, choices: dict[str, Any], default: str) -> Any:
     if (word := _text(page, key).casefold() or default) not in choices:
-        raise InvalidInput(f"{key}: needs one of {', '.join(choices)}.")
+        raise InvalidInput(f"`{key}` needs one of {', '.join(choices)}.")
     return choices[word]
 
 
@@ -192,7 +194,7 @@ def _moment(text: str) -> datetime | None:
     except ValueError:
         day = date.min
     if day.year not in _YEARS:
-        raise InvalidInput("date: needs the year, month and day, as in 2026-03-02.")
+        raise InvalidInput("`date` needs the year, month and day, as in 2026-03-02.")
     return datetime.combine(day, time(12), UTC)
 
 
@@ -205,7 +207,7 @@ def _triggers(page: MarkdownFile, text: str) -> tuple[Trigger, ...]:
 
 def _anchors(page: MarkdownFile) -> tuple[Anchor, ...]:
     if len(items := _items(page, "anchors")) > MOST_ANCHORS:
-        raise InvalidInput(f"anchors: is past the limit of {MOST_ANCHORS}. Use fewer.")
+        raise InvalidInput(f"`anchors` is past the limit of {MOST_ANCHORS}. Use fewer.")
     return tuple(map(_anchor, items))
 
 
@@ -213,18 +215,18 @@ def _anchor(item: object) -> Anchor:
     if isinstance(item, str):
         path, _, code = item.partition("#")
         inner = given_citations(f"file#{code}")[1:] if code.strip() else []
-        item = {"path": path.strip(), **{one.kind: one.text for one in inner}}
+        item = {"path": path.strip(), **{citation.kind: citation.text for citation in inner}}
     try:
         anchor = Anchor.model_validate(item)
     except ValidationError:
         anchor = None
     if anchor is None or anchor.model_extra or not (path := _inside(anchor.path, "anchors")):
-        raise InvalidInput("anchors: each needs `path`, `path#symbol` or `path#snippet`.")
+        raise InvalidInput("each of `anchors` needs `path`, `path#symbol` or `path#snippet`.")
     return anchor.model_copy(update={"path": path})
 
 
 def _inside(path: str, key: str) -> str:
     parts = path.replace("\\", "/").split("/")
     if ".." in parts or re.match(r"[/\\~]|[A-Za-z]:", path):
-        raise InvalidInput(f"{key}: is outside the repository. Give a path from its root.")
+        raise InvalidInput(f"`{key}` is outside the repository. Give a path from its root.")
     return "/".join(part for part in parts if part not in ("", ".", "**"))

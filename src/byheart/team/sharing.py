@@ -25,13 +25,13 @@ _NAME_WORDS = 6
 def share(
     context: Context, ids: Sequence[str], supersedes: Sequence[str], force: bool
 ) -> list[NoteFile]:
-    """If one of the notes cannot be shared, none is. What the user shares is approved."""
+    """Write notes to the working tree, and approve them. If one cannot be shared, none is."""
     if context.project and context.project.id in context.engine.privacy.confined_projects():
         raise NotAllowed(
             "A folder of this project is confined or off, so its notes stay here. "
             "See `folders` in config.toml."
         )
-    notes = [_shareable(context, id) for id in dict.fromkeys(ids)]
+    notes = [_require_shareable(context, id) for id in dict.fromkeys(ids)]
     checkout = checkout_of(context)
     with checkout.lock:
         checkout.refresh(context)
@@ -44,11 +44,11 @@ def share(
                 checkout.folder.write(file.name, file.data.decode())
     for note in notes:
         if PROPOSAL_TAG in note.memory.tags:
-            settle_proposal(context, note, "shared")
+            close_proposal(context, note, "shared")
     return files
 
 
-def settle_proposal(context: Context, note: StoredMemory, outcome: str) -> None:
+def close_proposal(context: Context, note: StoredMemory, outcome: str) -> None:
     tags = [tag for tag in note.memory.tags if tag != PROPOSAL_TAG]
     edit.edit(context, note.id, outcome, tags=tags)
 
@@ -83,17 +83,17 @@ def _copies(checkout: TeamCheckout, id: str) -> list[NoteFile]:
     return [file for file in checkout.files if id and file.note and file.note.original == id]
 
 
-def _shareable(context: Context, id: str) -> StoredMemory:
+def _require_shareable(context: Context, id: str) -> StoredMemory:
     note = context.require(id)
     if note.scope == "user" or note.memory.form != "note":
         kind = "in user scope" if note.scope == "user" else f"of the form {note.memory.form}"
         raise NotAllowed(
-            f"id: {id} is {kind}, which is never shared. Remember it as a note of the project."
+            f"{id} is {kind}, which is never shared. Remember it as a note of the project."
         )
     if not context.project or note.space != context.project.id:
-        raise NotAllowed(f"id: {id} belongs to another project. Share it from there.")
+        raise NotAllowed(f"{id} belongs to another project. Share it from there.")
     if note.memory.archived_at or superseded_among(context, [note]):
-        raise InvalidInput(f"id: {id} is archived or superseded. Share a current note.")
+        raise InvalidInput(f"{id} is archived or superseded. Share a current note.")
     return note
 
 
@@ -108,22 +108,22 @@ def _file_for(
     old = next(iter(_copies(checkout, note.id) or namesakes), None)
     if old and old.refusal:
         raise InvalidInput(f"{old.path} {old.refusal}")
-    if old and old.note and old in checkout.vouched:
+    if old and old.note and old in checkout.approved:
         retired |= set(old.note.supersedes)
     if old and not force:
         theirs, ours = old.note, gist_of(memory)
         is_unedited = theirs and theirs.gist in (ours, theirs.gist_as_shared)
         if not (theirs and is_unedited and retired.issuperset(theirs.supersedes)):
             raise InvalidInput(
-                f"{old.path} was edited since it was shared. Edit that file, or pass --force to "
+                f"{old.path} was edited since it was shared. Edit that file, or give `force` to "
                 "write over it."
             )
     name = old.name if old else f"{slug(memory.text, _NAME_WORDS) or 'note'}-{ending}"
     file = NoteFile(name, note_text(memory, note.id, list(retired - {stem_of(name)})).encode())
     if len(file.data) > LARGEST_NOTE_BYTES:
-        raise InvalidInput(f"id: {note.id} is past {LARGEST_NOTE_BYTES:,} bytes. Split it.")
+        raise InvalidInput(f"{note.id} is past {LARGEST_NOTE_BYTES:,} bytes. Split it.")
     if file.problem or b"\0" in file.data:
-        raise InvalidInput(f"id: {note.id} cannot be a file: {file.problem or 'it is not text.'}")
+        raise InvalidInput(f"{note.id} cannot be a file: {file.problem or 'it is not text.'}")
     return file
 
 
@@ -137,6 +137,8 @@ def _ancestors(context: Context, note: StoredMemory) -> set[str]:
 
 @dataclass(frozen=True)
 class NoteProblem:
+    """What `byheart check` found wrong with one file."""
+
     path: str
     kind: Literal["malformed", "stale", "secret"]
     detail: str
@@ -172,6 +174,6 @@ def _secrets(file: NoteFile) -> Iterator[NoteProblem]:
     safe, kinds = mask_secrets(text)
     if kinds:
         pairs = enumerate(zip(text.split("\n"), safe.split("\n"), strict=False), 1)
-        line = next(number for number, (one, other) in pairs if one != other)
+        line = next(number for number, (original, other) in pairs if original != other)
         detail = f"line {line} holds one ({', '.join(kinds)}). Remove it, and revoke it."
         yield NoteProblem(file.path, "secret", detail)

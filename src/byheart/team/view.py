@@ -1,4 +1,4 @@
-"""Team notes as one kind of reader sees them: records in memory, with their index and vectors."""
+"""Team notes as one kind of reader sees them: records in memory, with tlast index and vectors."""
 
 import logging
 import os
@@ -25,6 +25,8 @@ from byheart.team.format import TeamNote, gist_of
 
 
 class InMemorySource:
+    """Records held in memory, with a change feed, so that an index can follow them."""
+
     def __init__(self) -> None:
         self._records: dict[str, Record] = {}
         self._changed: list[str] = []
@@ -76,7 +78,7 @@ _KINDS = ("memory",)
 
 
 class Originals:
-    """Callers hold a lock."""
+    """The gists of the local notes that team notes were shared from. Callers hold a lock."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -107,12 +109,14 @@ class Originals:
         self._cursor = cursor
 
     def _take(self, records: Iterable[Record]) -> None:
-        ours = [one for one in records if one.id in self._ids and one.space == self._project]
-        if ours := [one for one in ours if one.kind == "memory"]:
-            gone = {one.id for one in ours if one.erased}
+        ours = [
+            record for record in records if record.id in self._ids and record.space == self._project
+        ]
+        if ours := [record for record in ours if record.kind == "memory"]:
+            gone = {record.id for record in ours if record.erased}
             gists = {id: gist for id, gist in self.gists.items() if id not in gone}
             self.gists = gists | {
-                one.id: gist_of(one.read(Memory)) for one in ours if not one.erased
+                record.id: gist_of(record.read(Memory)) for record in ours if not record.erased
             }
 
 
@@ -124,6 +128,8 @@ log = logging.getLogger(__name__)
 
 
 class TeamVectors:
+    """Embeds team notes, and keeps their vectors in files that a clone's worktrees share."""
+
     def __init__(self, engine: Engine, folder: Path) -> None:
         self._engine = engine
         self._folder = folder / "vectors"
@@ -131,15 +137,15 @@ class TeamVectors:
         self._worker = Worker("team notes", engine.gate)
         engine.on_close(self._close)
 
-    def supply(self, shelf: InMemorySource) -> None:
+    def supply(self, source: InMemorySource) -> None:
         """Embed what lacks a vector: for a moment here, and the rest in the background."""
-        if not (records := shelf.unembedded()) or not self._working.acquire(blocking=False):
+        if not (records := source.unembedded()) or not self._working.acquire(blocking=False):
             return
         try:
             if self._worker.busy:
                 return
             self._engine.model.load()
-            waiting = [record for record in records if not self._reuse(record, shelf)]
+            waiting = [record for record in records if not self._reuse(record, source)]
             deadline = time.monotonic() + WAITED_SECONDS
 
             def stop_at_deadline() -> None:
@@ -147,9 +153,9 @@ class TeamVectors:
                     raise Stopped
 
             try:
-                self._encode(waiting, shelf, stop_at_deadline)
+                self._encode(waiting, source, stop_at_deadline)
             except Stopped:
-                self._worker.wake(lambda: self._encode(waiting, shelf, self._worker.pause))
+                self._worker.wake(lambda: self._encode(waiting, source, self._worker.pause))
         finally:
             self._working.release()
 
@@ -157,14 +163,14 @@ class TeamVectors:
         self._file(text).unlink(missing_ok=True)
 
     def _encode(
-        self, waiting: list[Record], shelf: InMemorySource, pause: Callable[[], None]
+        self, waiting: list[Record], source: InMemorySource, pause: Callable[[], None]
     ) -> None:
         while waiting:
             encoding = encode_memory(self._engine.model, waiting[-1], pause=pause)[0]
-            shelf.attach(waiting[-1], encoding)
+            source.attach(waiting[-1], encoding)
             self._keep(waiting.pop().read(Memory).text, encoding)
 
-    def _reuse(self, record: Record, shelf: InMemorySource) -> bool:
+    def _reuse(self, record: Record, source: InMemorySource) -> bool:
         text = record.read(Memory).text
         try:
             body, _, blob = (file := self._file(text)).read_bytes().partition(b"\n")
@@ -174,7 +180,7 @@ class TeamVectors:
         blank = Record.create(attached_id(KIND, record.id), KIND, record.space, "", Body(), blob)
         encoding = replace(blank, body=body.decode(errors="replace"))
         if is_whole := bool(read_vectors(encoding, text, Scheme.of(self._engine.model))):
-            shelf.attach(record, encoding)
+            source.attach(record, encoding)
         return is_whole
 
     def _keep(self, text: str, encoding: Record) -> None:
@@ -201,7 +207,7 @@ NOT_APPROVED = "not approved by the user"
 
 
 class View(InMemorySource):
-    """A shared copy and its local original appear as one note: whichever was edited last."""
+    """Team notes as records. A shared copy and its original show as one: the one edited last."""
 
     def __init__(self, engine: Engine, space: str, vectors: TeamVectors) -> None:
         super().__init__()
@@ -228,13 +234,14 @@ class View(InMemorySource):
     def embed(self) -> None:
         self._vectors.supply(self)
 
-    def hold(self, files: list[NoteFile], vouched: Container[NoteFile]) -> None:
+    def hold(self, files: list[NoteFile], approved: Container[NoteFile]) -> None:
+        """Take these files in place of the earlier ones. `match_originals` then indexes them."""
         self.unreadable = [file for file in files if not file.note]
-        self._notes = {one.id: (one, one.note, one in vouched) for one in files if one.note}
+        self._notes = {file.id: (file, file.note, file in approved) for file in files if file.note}
         ids = (note.original for _, note, _ in self._notes.values())
         self._original_ids, self._arranged_by = frozenset(filter(None, ids)), None
 
-    def meet_originals(self, project: str | None) -> None:
+    def match_originals(self, project: str | None) -> None:
         self._originals.follow(project, self._original_ids)
         if self._arranged_by is not (gists := self._originals.gists):
             self._arrange(gists)
@@ -242,30 +249,33 @@ class View(InMemorySource):
 
     def _arrange(self, gists: Mapping[str, str]) -> None:
         marks: dict[str, list[str]] = {}
-        faces: dict[str, str] = {}
+        shown_as: dict[str, str] = {}
         unedited: dict[str, str] = {}
         revisions: dict[str, str] = {}
-        for id, (file, note, is_vouched) in self._notes.items():
+        for id, (file, note, is_approved) in self._notes.items():
+            # Who edited what follows from three gists: local, in the file, and as shared.
             local = gists.get(note.original)
             if local and local in (note.gist, note.gist_as_shared):
                 unedited[note.original] = id
-            if local and note.gist in (local, note.gist_as_shared):
-                faces[id] = note.original
+            if local and note.gist in (local, note.gist_as_shared):  # the file adds nothing
+                shown_as[id] = note.original
                 marks[note.original] = ["shared" if local == note.gist else "edited since shared"]
             else:
-                marks[id] = [f"team note {file.path}", *[NOT_APPROVED] * (not is_vouched)]
+                marks[id] = [f"team note {file.path}", *[NOT_APPROVED] * (not is_approved)]
                 if local and local != note.gist_as_shared:
                     marks[id].append(f"in conflict with its edited original {note.original}")
-            revisions[id] = file.digest[:16] + "-" * (id in faces)
+            revisions[id] = file.digest[:16] + "-" * (id in shown_as)
         self.put(
-            self._record(id, revision, is_hidden=id in faces)
+            self._record(id, revision, is_hidden=id in shown_as)
             for id, revision in (dict.fromkeys(self._revisions, "gone") | revisions).items()
             if self._revisions.get(id) != revision
         )
         later = {old: id for id, held in self._notes.items() for old in held[1].memory.supersedes}
         ends = {original: _last(id, later) for original, id in unedited.items()}
-        heirs = {original: faces.get(end, end) for original, end in ends.items()}
-        self.replacements = {original: heir for original, heir in heirs.items() if heir != original}
+        latest = {original: shown_as.get(end, end) for original, end in ends.items()}
+        self.replacements = {
+            original: last for original, last in latest.items() if last != original
+        }
         self.marks, self._revisions = marks, revisions
 
     def _record(self, id: str, revision: str, *, is_hidden: bool) -> Record:
@@ -279,6 +289,6 @@ class View(InMemorySource):
 
 def _last(id: str, later: Mapping[str, str]) -> str:
     seen = {id}
-    while (heir := later.get(id)) and heir not in seen:
-        seen.add(id := heir)
+    while (last := later.get(id)) and last not in seen:
+        seen.add(id := last)
     return id

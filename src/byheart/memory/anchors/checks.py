@@ -40,6 +40,8 @@ _LIKE_LINE = 0.6
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
+    """The result of checking one anchor against the code."""
+
     stale: bool
     remark: str = ""
     """What changed, or where the code went. Empty if it is where and as it was."""
@@ -54,11 +56,12 @@ class Verdict:
 
 
 def check(tree: WorkingTree, anchor: Anchor, pace: Pace = unhurried) -> Verdict:
+    """Whether the code that an anchor cites is still there, has moved, or has changed."""
     return check_in_place(tree, anchor) or search_for(tree, anchor, pace)
 
 
 def check_in_place(tree: WorkingTree, anchor: Anchor) -> Verdict | None:
-    """None if the anchor's own file does not tell, so that the tree must be searched."""
+    """The verdict from the anchor's own file. None if the tree must be searched."""
     source = tree.read(anchor.path)
     return _judge(anchor, source) if source else None
 
@@ -89,7 +92,7 @@ def search_for(tree: WorkingTree, anchor: Anchor, pace: Pace) -> Verdict:
 
 
 def _subject(anchor: Anchor) -> str:
-    return anchor.symbol or (anchor.snippet and f"`{_shortened(anchor.snippet)}`") or ""
+    return anchor.symbol or (anchor.snippet and f"`{_shorten(anchor.snippet)}`") or ""
 
 
 def _moved(verdict: Verdict) -> Verdict:
@@ -104,8 +107,15 @@ def _judge(anchor: Anchor, source: SourceFile) -> Verdict | None:
             return valid
         if not anchor.symbol:
             name = assigned_name(anchor.snippet)
-            defined = [one for one in source.definitions(name) if not one.is_minor] if name else []
-            changed_at = [*ends, *(_likest(anchor.snippet, source, one) for one in defined)]
+            defined = (
+                [definition for definition in source.definitions(name) if not definition.is_minor]
+                if name
+                else []
+            )
+            changed_at = [
+                *ends,
+                *(_likest(anchor.snippet, source, definition) for definition in defined),
+            ]
             return _now(source, changed_at[0]) if changed_at else None
     if anchor.symbol:
         return _judge_symbol(anchor, anchor.symbol, source)
@@ -124,7 +134,7 @@ def _judge_symbol(anchor: Anchor, symbol: str, source: SourceFile) -> Verdict | 
     if definitions:
         # A bare method name stays valid when another class gains a method of that name.
         apart = definitions[0].indent and symbol.isidentifier()
-        groups = [definitions, *([one] for one in definitions if apart)]
+        groups = [definitions, *([definition] for definition in definitions if apart)]
         if anchor.digest in (None, *(source.block(group).digest for group in groups)):
             return Verdict(False, path=source.path)
         if not definitions[0].is_minor:
@@ -182,10 +192,10 @@ def _now(source: SourceFile, position: int) -> Verdict:
     around = source.code[max(position - _MASKED_AROUND, 0) : position + _MASKED_AROUND]
     if line not in mask_secrets(around)[0]:
         return Verdict(True, f"{place} has changed", source.path)
-    return Verdict(True, f"{place} now has `{_shortened(line)}`", source.path)
+    return Verdict(True, f"{place} now has `{_shorten(line)}`", source.path)
 
 
-def _shortened(code: str) -> str:
+def _shorten(code: str) -> str:
     return clip(" ".join(code.split()), _SHOWN_CHARACTERS)
 
 
@@ -200,7 +210,7 @@ def _is_telling(anchor: Anchor, source: SourceFile, file_is_gone: bool) -> bool:
     if file_is_gone and source.share_of(anchor.sketch) >= _NOT_REWRITTEN:
         return True
     name = assigned_name(anchor.snippet)
-    is_defined = name and any(not one.is_minor for one in source.definitions(name))
+    is_defined = name and any(not definition.is_minor for definition in source.definitions(name))
     return bool(is_defined) or source.has_in_surroundings(anchor.snippet, anchor.lines)
 
 
@@ -228,7 +238,7 @@ def _candidates(tree: WorkingTree, anchor: Anchor, pace: Pace) -> Iterator[Sourc
 
 
 STEPS_WHILE_WAITING = 400
-"""A write waits for a search of about half as many files. A longer one runs behind."""
+"""A write waits for a search of about half as many files. A longer one runs afterwards."""
 _KEPT_VERDICTS = 5000
 _CHEAP_SEARCH_SECONDS = 0.002
 _SEARCH_LASTS = 100
@@ -236,18 +246,20 @@ _SEARCH_LASTS = 100
 
 
 @dataclass(frozen=True, slots=True)
-class _Kept:
+class _CachedVerdict:
     verdict: Verdict
     stamps: list[tuple[str, Stamp | None]]
     until: float = inf
 
 
 class AnchorCache:
+    """Working trees and verdicts that calls share, and the searches that outlast a call."""
+
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._trees: dict[Path, WorkingTree] = {}
         self._large: set[WorkingTree] = set()
-        self._verdicts: dict[tuple[WorkingTree, Anchor], _Kept] = {}
+        self._verdicts: dict[tuple[WorkingTree, Anchor], _CachedVerdict] = {}
         self._searching: set[tuple[WorkingTree, Anchor]] = set()
         self._waiting: dict[tuple[WorkingTree, str], list[tuple[StoredMemory, Sequence[Citation]]]]
         self._waiting = defaultdict(list)
@@ -295,7 +307,7 @@ class AnchorCache:
                 return kept.verdict
         stamps = [(anchor.path, tree.stamp(anchor.path))]
         if verdict := check_in_place(tree, anchor):
-            return self._keep(key, _Kept(verdict, stamps))
+            return self._keep(key, _CachedVerdict(verdict, stamps))
 
         def pace() -> None:
             if time.monotonic() > deadline:
@@ -310,7 +322,7 @@ class AnchorCache:
         return Verdict(False, f"unchecked: the code has left {anchor.path}, and may have moved")
 
     def verdict_by(self, tree: WorkingTree, anchor: Anchor, deadline: float) -> Verdict:
-        """For an anchor that another wrote. However long its check takes, the wait ends then."""
+        """The verdict on a team note's anchor, with a wait that ends at `deadline`."""
         if (kept := self._unchanged(tree, anchor)) and kept.until == inf:
             return kept.verdict
         if (key := (tree, anchor)) not in self._overdue:
@@ -321,7 +333,7 @@ class AnchorCache:
             check.add_done_callback(lambda _: self._overdue.discard(key))
         return kept.verdict if kept else Verdict(False, f"unchecked: {anchor.path} takes too long")
 
-    def _unchanged(self, tree: WorkingTree, anchor: Anchor) -> _Kept | None:
+    def _unchanged(self, tree: WorkingTree, anchor: Anchor) -> _CachedVerdict | None:
         kept = self._verdicts.get((tree, anchor))
         is_valid = kept and all(old and tree.stamp(path) == old for path, old in kept.stamps)
         return kept if is_valid else None
@@ -334,9 +346,9 @@ class AnchorCache:
             stamps.append((verdict.path, tree.stamp(verdict.path)))
         lasts = 0 if cost < _CHEAP_SEARCH_SECONDS else cost * _SEARCH_LASTS
         until = time.monotonic() + lasts if verdict.stale or not verdict.path else inf
-        return self._keep((tree, anchor), _Kept(verdict, stamps, until))
+        return self._keep((tree, anchor), _CachedVerdict(verdict, stamps, until))
 
-    def _keep(self, key: tuple[WorkingTree, Anchor], kept: _Kept) -> Verdict:
+    def _keep(self, key: tuple[WorkingTree, Anchor], kept: _CachedVerdict) -> Verdict:
         if len(self._verdicts) >= _KEPT_VERDICTS:
             self._verdicts.clear()
         self._verdicts[key] = kept
@@ -365,7 +377,7 @@ class AnchorCache:
             for note, anchors in anchored:
                 if (record := records.get(note.id)) and not record.erased:
                     memory = StoredMemory.read(record).memory
-                    joined = _joined(memory.anchors, anchors)
+                    joined = _join_anchors(memory.anchors, anchors)
                     if memory.text == note.memory.text and joined != memory.anchors:
                         update = memory.model_copy(update={"anchors": joined})
                         revised[note.id] = record.revised(update)
@@ -379,7 +391,7 @@ class AnchorCache:
         self._worker.close()
 
 
-def _joined(earlier: Sequence[Anchor], later: Sequence[Anchor]) -> tuple[Anchor, ...]:
+def _join_anchors(earlier: Sequence[Anchor], later: Sequence[Anchor]) -> tuple[Anchor, ...]:
     """Earlier fingerprints stay, since they are nearer to the time of writing."""
-    places = {(one.path, one.symbol, one.snippet): one for one in (*later, *earlier)}
+    places = {(anchor.path, anchor.symbol, anchor.snippet): anchor for anchor in (*later, *earlier)}
     return tuple(places.values())[:MOST_ANCHORS]

@@ -41,6 +41,8 @@ _IDENTIFIER = re.compile(NAME)
 
 @dataclass(frozen=True, slots=True)
 class Citation:
+    """A path, symbol or snippet that a note's text mentions."""
+
     kind: Literal["path", "symbol", "snippet"]
     text: str
     anywhere: bool = True
@@ -58,6 +60,7 @@ def longest_word(snippet: str) -> str:
 
 
 def citations(text: str) -> list[Citation]:
+    """The paths, symbols and snippets in a note's text."""
     text = text[:_READ_CHARACTERS]
     if not _HINT.search(text):
         return []
@@ -66,12 +69,12 @@ def citations(text: str) -> list[Citation]:
         code = (quoted["fenced"] or quoted["inline"] or "").strip()
         found += _in_code(code, is_block=bool(quoted["fenced"]))
     prose = _QUOTED.sub(" ", text)
-    found += [Citation("snippet", one) for one in _ASSIGNMENT.findall(prose)]
+    found += [Citation("snippet", assignment) for assignment in _ASSIGNMENT.findall(prose)]
     for chunk in _ASSIGNMENT.sub(" ", prose).split():
         if not chunk.isalpha() or not chunk[1:].islower() or chunk.endswith("file"):
             found += _in_prose(chunk.lstrip("(\"'*").rstrip(".,;:!?\"'*").removesuffix("'s"))
     found = list(dict.fromkeys(found))[:MOST_CITATIONS]
-    return found if any(one.anywhere for one in found) else []
+    return found if any(citation.anywhere for citation in found) else []
 
 
 def given_citations(text: str) -> list[Citation]:
@@ -140,18 +143,21 @@ def find_anchors(
     With no `pace`, only files that the notes name by their path are read. `near` is a folder
     from which paths may also start.
     """
-    wanted = {one for cited in notes for one in cited if one.kind == "path"}
-    files = {one: tree.read(one.text) or (near and tree.read(near + one.text)) for one in wanted}
+    wanted = {citation for cited in notes for citation in cited if citation.kind == "path"}
+    files = {
+        citation: tree.read(citation.text) or (near and tree.read(near + citation.text))
+        for citation in wanted
+    }
     sources = {citation: source for citation, source in files.items() if source}
     paths: list[str] | None = None
     if pace and (unplaced := wanted - sources.keys()):
         paths = list(tree.paths(pace))
         sources |= _by_ending(tree, paths, unplaced)
     placed = [_in_named_files(cited, sources) for cited in notes]
-    if pace and (sought := {one for _, left in placed for one in left}):
+    if pace and (sought := {citation for _, left in placed for citation in left}):
         elsewhere = _anywhere(tree, tree.paths(pace) if paths is None else paths, sought, pace)
         for anchors, left in placed:
-            anchors += [elsewhere[one] for one in left if one in elsewhere]
+            anchors += [elsewhere[citation] for citation in left if citation in elsewhere]
     return [tuple(dict.fromkeys(anchors))[:MOST_ANCHORS] for anchors, _ in placed]
 
 
@@ -159,11 +165,18 @@ def given_anchor(tree: WorkingTree, text: str, near: str = "") -> Anchor:
     """The anchor that a caller names. Given a whole file, any change to its code counts."""
     cited = given_citations(text)
     found = find_anchors(tree, [cited], None, near)[0] or find_anchors(tree, [cited])[0]
-    must_be_inside = any(not one.anywhere or one.line for one in cited)
-    anchor = next((one for one in found if one.symbol or one.snippet or not must_be_inside), None)
+    must_be_inside = any(not citation.anywhere or citation.line for citation in cited)
+    anchor = next(
+        (
+            citation
+            for citation in found
+            if citation.symbol or citation.snippet or not must_be_inside
+        ),
+        None,
+    )
     if anchor is None:
         raise InvalidInput(
-            f"anchors: {text!r:.100} is not at one place in this working tree, or its file is "
+            f"The anchor {text!r:.100} is not at one place in this working tree, or its file is "
             "ignored, binary or meant for secrets. Give `path`, `path#symbol` or `path#snippet`."
         )
     source = None if anchor.symbol or anchor.snippet else tree.read(anchor.path)
@@ -177,6 +190,7 @@ def assigned_name(snippet: str) -> str | None:
 
 
 def anchor_in(source: SourceFile, citation: Citation) -> Anchor | None:
+    """The anchor for a citation in this file, if the file has it."""
     if citation.kind == "symbol":
         owner = citation.text.removesuffix(name := name_of(citation.text)).rstrip(".:#")
         is_module = owner and name_of(owner) in re.split(r"[/.]", source.path)
@@ -216,8 +230,8 @@ def _in_named_files(
     cited: Sequence[Citation], sources: dict[Citation, SourceFile]
 ) -> tuple[list[Anchor], list[Citation]]:
     """The anchors in the files that the note names, and the citations left to seek."""
-    named = {one: sources[one] for one in cited if one in sources}
-    names = {one.text for one in named}
+    named = {citation: sources[citation] for citation in cited if citation in sources}
+    names = {citation.text for citation in named}
     anchors, left = [], []
     for citation in cited:
         if citation.kind != "path" and citation.text not in names:
@@ -266,7 +280,7 @@ def _anywhere(
         by_word[citation.word.encode()].add(citation)
     places: dict[Citation, dict[tuple[bool, bool], list[Anchor]]] = defaultdict(dict)
     for source, words in _holders(tree, paths, set(by_word), pace):
-        for citation in (one for word in words for one in by_word[word]):
+        for citation in (citation for word in words for citation in by_word[word]):
             is_test = bool(_TEST.search(source.path))
             if len(places[citation].get((False, False), ())) < 2 and (
                 anchor := anchor_in(source, citation)

@@ -25,7 +25,9 @@ SEARCH_SECONDS = 0.3
 
 
 @dataclass(frozen=True, slots=True)
-class Anchored:
+class Anchoring:
+    """Drafts with their anchors, and what is left to search for once they are saved."""
+
     drafts: list[Draft]
     unfinished: dict[int, list[Citation]] = field(default_factory=dict)
     """By the draft's place, the citations that need a longer search."""
@@ -36,7 +38,7 @@ class Anchored:
             context.services.anchors.find_in_background(tree, notes, _near(context, tree))
 
 
-def add_anchors(context: Context, drafts: Sequence[Draft], *, again: bool = False) -> Anchored:
+def add_anchors(context: Context, drafts: Sequence[Draft], *, again: bool = False) -> Anchoring:
     """The drafts, with anchors for what their text cites.
 
     One that was anchored before, such as an import, is left as it is unless `again` is set.
@@ -44,50 +46,55 @@ def add_anchors(context: Context, drafts: Sequence[Draft], *, again: bool = Fals
     result = list(drafts)
     cited = {
         place: found
-        for place, one in enumerate(drafts)
-        if _takes_anchors(context, one, again) and (found := citations(one.memory.text))
+        for place, draft in enumerate(drafts)
+        if _takes_anchors(context, draft, again) and (found := citations(draft.memory.text))
     }
     if not cited or not (tree := _tree(context)):
-        return Anchored(result)
-    keeper = context.services.anchors
-    found_anchors, finished = keeper.find(tree, list(cited.values()), _near(context, tree))
+        return Anchoring(result)
+    cache = context.services.anchors
+    found_anchors, finished = cache.find(tree, list(cited.values()), _near(context, tree))
     for place, anchors in zip(cited, found_anchors, strict=True):
         memory = drafts[place].memory
-        given = {(one.path, one.symbol, one.snippet) for one in memory.anchors}
-        if new := tuple(one for one in anchors if (one.path, one.symbol, one.snippet) not in given):
+        given = {(anchor.path, anchor.symbol, anchor.snippet) for anchor in memory.anchors}
+        if new := tuple(
+            anchor
+            for anchor in anchors
+            if (anchor.path, anchor.symbol, anchor.snippet) not in given
+        ):
             result[place] = drafts[place].with_fields(anchors=(memory.anchors + new)[:MOST_ANCHORS])
-    return Anchored(result, {} if finished else cited)
+    return Anchoring(result, {} if finished else cited)
 
 
 def given_anchors(context: Context, texts: Sequence[str], space: str) -> tuple[Anchor, ...]:
+    """The anchors that a caller names. Refuses any that is not in the working tree."""
     if not texts:
         return ()
     if len(texts) > MOST_ANCHORS:
-        raise InvalidInput(f"anchors: {len(texts)} is past the limit of {MOST_ANCHORS}. Use fewer.")
+        raise InvalidInput(f"`anchors` is past the limit of {MOST_ANCHORS}. Use fewer.")
     if not (context.workspace and _is_here(context, space) and (tree := _tree(context))):
-        raise InvalidInput("anchors: need a project's note, saved from within its working tree.")
+        raise InvalidInput("`anchors` need a project's note. Save it from within its working tree.")
     return tuple(
         given_anchor(tree, text, _near(context, tree)) for text in mask_value(context, texts)
     )
 
 
-def renew_anchors(context: Context, note: StoredMemory, memory: Memory) -> Anchored:
+def renew_anchors(context: Context, note: StoredMemory, memory: Memory) -> Anchoring:
     """The note restated as `memory`, anchored to the code as it is now.
 
     Away from the note's working tree, its anchors stay as they are.
     """
     if not _is_here(context, note.space) or not (tree := _tree(context)):
-        return Anchored([Draft(note.space, memory)])
-    keeper, kept = context.services.anchors, []
+        return Anchoring([Draft(note.space, memory)])
+    cache, kept = context.services.anchors, []
     for anchor in memory.anchors:
         is_cited = (anchor.snippet or anchor.symbol or anchor.path) in memory.text
         if anchor.given or is_cited or memory.text == note.memory.text:
-            if (verdict := keeper.verdict(tree, anchor, inf)).stale:
+            if (verdict := cache.verdict(tree, anchor, inf)).stale:
                 context.notice(
                     f"It was stale, and now counts as confirmed: {verdict.remark}. "
                     "If that makes it wrong, remember the correction with `supersedes`."
                 )
-            kept += _refreshed(tree, anchor, verdict)
+            kept += _refresh(tree, anchor, verdict)
     fresh = memory.model_copy(update={"anchors": tuple(dict.fromkeys(kept))})
     return add_anchors(context, [Draft(note.space, fresh)], again=True)
 
@@ -99,18 +106,18 @@ def verdicts(
     checked = [note for note in notes if note.memory.anchors and _is_here(context, note.space)]
     if not checked or not (tree := _tree(context)):
         return {}
-    keeper = context.services.anchors
+    cache = context.services.anchors
     deadline = inf if patient else time.monotonic() + SEARCH_SECONDS
 
     def verdict(note: StoredMemory, anchor: Anchor) -> Verdict:
         if is_team_space(note.space):
-            return keeper.verdict_by(tree, anchor, context.team_deadline)
-        return keeper.verdict(tree, anchor, deadline)
+            return cache.verdict_by(tree, anchor, context.team_deadline)
+        return cache.verdict(tree, anchor, deadline)
 
-    return {note.id: [verdict(note, one) for one in note.memory.anchors] for note in checked}
+    return {note.id: [verdict(note, anchor) for anchor in note.memory.anchors] for note in checked}
 
 
-def _refreshed(tree: WorkingTree, anchor: Anchor, verdict: Verdict) -> list[Anchor]:
+def _refresh(tree: WorkingTree, anchor: Anchor, verdict: Verdict) -> list[Anchor]:
     """The anchor where its code is now. Nothing, if that is gone."""
     if not verdict.stale and not (verdict.remark and verdict.path):
         return [anchor]

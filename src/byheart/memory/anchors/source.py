@@ -48,6 +48,8 @@ _TEMPLATE_OR_REGEX = (
 
 @dataclass(frozen=True, slots=True)
 class Syntax:
+    """How a family of languages writes its comments and strings."""
+
     comment_or_string: re.Pattern[str]
     token: re.Pattern[str]
     indentation_counts: bool
@@ -169,6 +171,8 @@ _QUALIFIER = re.compile(r"\.|::|#")
 
 @dataclass(frozen=True, slots=True)
 class Definition:
+    """A place where a name is defined."""
+
     name: str
     start: int
     """Of its first line."""
@@ -205,6 +209,8 @@ def name_of(symbol: str) -> str:
 
 
 class SourceFile:
+    """The text of one file, with what is derived from it cached."""
+
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self.text = text
@@ -241,10 +247,10 @@ class SourceFile:
             bodies = [self.block([owner]) for owner in _foremost(self._named(owners[-1]))]
             on_line = re.compile(rf"(?<![\w$]){re.escape(owners[-1])}\b[^=(]*{re.escape(name)}")
             found = [
-                one
-                for one in found
-                if any(body.start < one.start < body.end for body in bodies)
-                or on_line.search(self.line_at(one.start))
+                definition
+                for definition in found
+                if any(body.start < definition.start < body.end for body in bodies)
+                or on_line.search(self.line_at(definition.start))
             ]
         return _foremost(found)
 
@@ -346,10 +352,16 @@ class SourceFile:
         # Most files only use the name, which their raw text shows at less cost.
         for text in ("text", "code"):
             found = (self._definition_at(getattr(self, text), start) for start in starts)
-            definitions = [one for one in found if one and one.name == name]
-            if not (starts := [one.start for one in definitions]):
+            definitions = [
+                definition for definition in found if definition and definition.name == name
+            ]
+            if not (starts := [definition.start for definition in definitions]):
                 return []
-        return [one for one in definitions if not bisect_right(self._string_edges, one.start) % 2]
+        return [
+            definition
+            for definition in definitions
+            if not bisect_right(self._string_edges, definition.start) % 2
+        ]
 
     @staticmethod
     def _definition_at(text: str, start: int) -> Definition | None:
@@ -398,8 +410,8 @@ class SourceFile:
 
 
 def _foremost(definitions: list[Definition]) -> list[Definition]:
-    first = min((one.prominence for one in definitions), default=None)
-    return [one for one in definitions if one.prominence == first]
+    first = min((definition.prominence for definition in definitions), default=None)
+    return [definition for definition in definitions if definition.prominence == first]
 
 
 def _line_end(text: str, position: int) -> int:

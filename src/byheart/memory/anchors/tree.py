@@ -31,10 +31,12 @@ class OutOfTime(Exception):
 
 
 def unhurried() -> None:
-    """The pace of a search that takes as long as it needs."""
+    """The pace of a search without a deadline: it never raises OutOfTime."""
 
 
 class WorkingTree:
+    """Reads and lists the files under one root."""
+
     def __init__(self, root: Path) -> None:
         self.root = os.path.realpath(root)
         self._prefix = self.root + os.sep
