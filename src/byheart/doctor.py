@@ -179,8 +179,11 @@ def _team(context: Context) -> Findings:
         yield "warning", f"{faults[0].text()} `byheart check` lists all {len(faults):,}."
     if checkout.consent.failure:
         yield "warning", checkout.consent.failure
-    if waiting := sum(bool(one.note) and one not in checkout.vouched for one in checkout.files):
-        yield "warning", f"{waiting:,} do not arrive unasked. See `byheart approve` and `trust`."
+    if waiting := sum(bool(one.note) and one not in checkout.approved for one in checkout.files):
+        yield (
+            "warning",
+            f"{waiting:,} are not approved. See `byheart approve` and `trust`.",
+        )
     trusted = f", and {checkout.consent.branch} is trusted" if checkout.consent.branch else ""
     yield "ok", f"{count:,} in {checkout.folder.path}{trusted}"
 

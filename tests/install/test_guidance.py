@@ -19,7 +19,7 @@ def test_a_client_without_hooks_gets_the_briefing_and_the_rules(connect):
     assert RULE in client.call("recall", mode="rules", query="cd api && make seed")
     assert "by hand" in client.call("recall", mode="rules", query="migrations/0001.sql")
     assert client.call("recall", mode="rules", query="make test") == "No memories found."
-    assert "query: is empty" in client.refusal("recall", mode="rules")
+    assert "`query` is empty" in client.refusal("recall", mode="rules")
 
     resources = client.request("resources/list")["result"]["resources"]
     texts = [

@@ -51,7 +51,7 @@ def test_an_outdated_edit_is_refused_only_for_the_same_field(memory, make):
     edit(**{shared: "first", own: "mine"}, seen=seen)
     edit(**{shared: "theirs"}, seen=seen)  # the same change twice is no conflict
     assert (getattr(read(), shared), getattr(read(), own)) == ("theirs", "mine")
-    with pytest.raises(InvalidInput, match="seen: has no field 'contnet'"):
+    with pytest.raises(InvalidInput, match="`seen` has no field 'contnet'"):
         edit(**{own: "again"}, seen={"contnet": "first"})
 
 

@@ -124,14 +124,14 @@ def test_secrets_are_masked_and_deleted_text_is_gone(memory, home):
 @pytest.mark.parametrize(
     ("tool", "arguments", "message"),
     [
-        ("track", {"action": "create"}, "title: is required"),
+        ("track", {"action": "create"}, "`title` is required"),
         ("track", {"action": "create", "title": " "}, "`title` is empty"),
         ("track", {"action": "create", "title": "x" * 501}, "limit of 500"),
         ("track", {"action": "create", "title": "x", "content": "x" * 100_001}, "100,000"),
-        ("track", {"action": "archive"}, "issue_id: is required"),
+        ("track", {"action": "archive"}, "`issue_id` is required"),
         ("track", {"action": "update", "issue_id": 1}, "nothing to update"),
-        ("task", {"action": "batch_create", "tasks": ["x"]}, "feature_id: is required"),
-        ("task", {"action": "batch_create", "feature_id": "f"}, "tasks: is required"),
+        ("task", {"action": "batch_create", "tasks": ["x"]}, "`feature_id` is required"),
+        ("task", {"action": "batch_create", "feature_id": "f"}, "`tasks` is required"),
         ("task", {"action": "batch_create", "feature_id": "f", "tasks": ["x", ""]}, "tasks.1"),
         ("task", {"action": "batch_create", "feature_id": "f", "tasks": ["x"] * 1001}, "1,000"),
         ("status", {"state": {"pending": ["x"] * 101}}, "limit of 100"),

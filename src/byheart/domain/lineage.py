@@ -13,7 +13,7 @@ from typing import Any, Self
 EARLIER_KEPT = 100
 """A version older by more edits counts as a conflict, which keeps too much, not too little."""
 
-RIVALS = "rivals"
+CONFLICTS = "rivals"
 """The key under which any body keeps, by field, the values of edits that lost a conflict."""
 
 EVERY_FIELD = "*"
@@ -86,7 +86,7 @@ def lineage_after(lineage: str, revision: str, fields: Iterable[str]) -> str:
 def changed_fields(old_body: str, new_body: str) -> list[str]:
     """Resolving a field's conflict counts as setting that field."""
     old, new = json.loads(old_body), json.loads(new_body)
-    resolved = _differing(old.pop(RIVALS, {}), new.pop(RIVALS, {}))
+    resolved = _differing(old.pop(CONFLICTS, {}), new.pop(CONFLICTS, {}))
     return sorted(_differing(old, new) | resolved)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from byheart.domain.kinds import Join, Kind, earliest, kind_named, latest
-from byheart.domain.lineage import EVERY_FIELD, MOVED, RIVALS
+from byheart.domain.lineage import CONFLICTS, EVERY_FIELD, MOVED
 from byheart.domain.records import Record
 
 Fields = dict[str, Any]
@@ -46,7 +46,7 @@ def reconcile(one: Record, other: Record) -> Record:
 
 def conflicts_of(record: Record) -> dict[str, list[Any]]:
     """By field, the values that wait beside the current one. None stands for the default."""
-    return json.loads(record.body).get(RIVALS, {}) if f'"{RIVALS}"' in record.body else {}
+    return json.loads(record.body).get(CONFLICTS, {}) if f'"{CONFLICTS}"' in record.body else {}
 
 
 def _is_long_overwritten(old: Record, new: Record) -> bool:
@@ -70,7 +70,7 @@ def _merge_bodies(winner: Record, loser: Record) -> Fields:
     """A field that one side set takes its value. If both did, they are joined or conflict."""
     kind = kind_named(winner.kind)
     won, lost = json.loads(winner.body), json.loads(loser.body)
-    won_conflicts, lost_conflicts = won.pop(RIVALS, {}), lost.pop(RIVALS, {})
+    won_conflicts, lost_conflicts = won.pop(CONFLICTS, {}), lost.pop(CONFLICTS, {})
     by_winner = winner.ancestry.fields_set_apart_from(loser.ancestry)
     by_loser = loser.ancestry.fields_set_apart_from(winner.ancestry)
     merged, conflicts = {}, {}
@@ -88,7 +88,7 @@ def _merge_bodies(winner: Record, loser: Record) -> Fields:
             merged[name] = value
         if others := [other for other in others if other != value]:
             conflicts[name] = others
-    return merged | {RIVALS: conflicts} if conflicts else merged
+    return merged | {CONFLICTS: conflicts} if conflicts else merged
 
 
 def _join_values(kind: Kind, name: str, won: Any, lost: Any) -> tuple[Any, bool]:

@@ -9,7 +9,7 @@ from byheart.domain import facets
 from byheart.domain.records import Memory, Trigger
 from byheart.memory import edit
 from byheart.memory.context import Context
-from byheart.memory.drafts import Draft, merged_tags
+from byheart.memory.drafts import Draft, join_tags
 from byheart.memory.stored import StoredMemory
 from byheart.memory.write import id_for_source, mark_source_seen
 from byheart.search import Filter
@@ -47,7 +47,7 @@ def _new_labels(old: Memory, new: Memory) -> dict[str, Any]:
     had = {tag for fields in past for tag in fields.get("tags", ())}
     labels: dict[str, Any] = {}
     if tags := [tag for tag in new.tags if tag not in had]:
-        labels["tags"] = merged_tags(old.tags, tags)
+        labels["tags"] = join_tags(old.tags, tags)
     if new.archived_at and not any(fields.get("archived_at") for fields in past):
         labels["archived_at"] = new.archived_at
     return labels
@@ -66,7 +66,7 @@ def _is_newer(made: Draft, old: StoredMemory) -> bool:
 def _revise(run: "ImportRun", context: Context, old: StoredMemory, made: Draft) -> None:
     new = made.memory
     fields: dict[str, Any] = {"content": new.content, "title": new.title}
-    fields["tags"] = merged_tags(old.memory.tags, new.tags)
+    fields["tags"] = join_tags(old.memory.tags, new.tags)
     if new.archived_at:
         fields["archived_at"] = old.memory.archived_at or new.archived_at
     if _named_patterns(new.triggers) != _named_patterns(_imported_value(old.memory, "triggers")):

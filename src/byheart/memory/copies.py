@@ -8,7 +8,7 @@ from pathlib import Path
 from byheart.errors import StoreError
 
 
-def note_copy(home: Path, copy: Path) -> None:
+def record_copy(home: Path, copy: Path) -> None:
     if str(copy) not in known_copies(home):
         try:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -44,7 +44,7 @@ def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
     if (safe.get("content") or "").strip() == PRIVATE_PART:
         raise InvalidInput("`content` is all private. Put the text to remember outside the tags.")
     if "tags" in safe:
-        safe["tags"] = merged_tags(safe["tags"])
+        safe["tags"] = join_tags(safe["tags"])
     return safe
 
 
@@ -65,7 +65,7 @@ def mask_value(context: Context, value: Any) -> Any:
     return value
 
 
-def merged_tags(*groups: tuple[str, ...] | list[str]) -> tuple[str, ...]:
+def join_tags(*groups: tuple[str, ...] | list[str]) -> tuple[str, ...]:
     tags = tuple(dict.fromkeys(tag for group in groups for tag in map(str.strip, group) if tag))
     if len(tags) > limits.TAGS:
         raise InvalidInput(f"`tags` is past the limit of {limits.TAGS}. Use fewer.")
@@ -79,7 +79,7 @@ def check_limits(fields: dict[str, Any]) -> None:
         if len(content) > limits.MEMORY_BYTES or len(content.encode()) > limits.MEMORY_BYTES:
             raise InvalidInput("`content` is past the limit of 1 MB. Split it into several notes.")
     labels = {name: [fields.get(name) or ""] for name in ("title", "session", "subtree")}
-    for name, texts in {**labels, "tags": merged_tags(fields.get("tags", ()))}.items():
+    for name, texts in {**labels, "tags": join_tags(fields.get("tags", ()))}.items():
         if any(len(text) > limits.LABEL_CHARACTERS for text in texts):
             raise InvalidInput(
                 f"`{name}` is past the limit of {limits.LABEL_CHARACTERS} characters. Shorten it."

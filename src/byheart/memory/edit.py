@@ -12,7 +12,7 @@ from byheart.domain.records import SUMMARY_TAG, Memory, Record, Tombstone, Versi
 from byheart.errors import IndexBehind, InvalidInput
 from byheart.memory.anchors.notes import Anchoring, renew_anchors
 from byheart.memory.context import Context
-from byheart.memory.drafts import draft, made_safe, mask_value, merged_tags
+from byheart.memory.drafts import draft, join_tags, made_safe, mask_value
 from byheart.memory.history import (
     as_successor,
     check_replaceable,
@@ -290,7 +290,7 @@ def retag(context: Context, spaces: Sequence[str], tags: Sequence[str], into: st
         return not old.isdisjoint(note.memory.tags)
 
     def retagged(note: StoredMemory) -> StoredMemory:
-        tags = merged_tags(*(new if tag in old else (tag,) for tag in note.memory.tags))
+        tags = join_tags(*(new if tag in old else (tag,) for tag in note.memory.tags))
         return note.changed("retagged", now.astimezone(UTC), tags=tags)
 
     changed = 0

@@ -41,19 +41,19 @@ _FACETS_AT_ONCE = 500
 
 
 def with_copies(context: Context, named: dict[str, StoredMemory]) -> dict[str, StoredMemory]:
-    """What forgetting these erases: they, what they were made of, and what quotes any of that."""
+    """All that forgetting these erases: themselves, their merged parts, and what quotes any."""
     doomed, parts = dict(named), list(named.values())
-    while parts := [one for one in _parts(context, parts) if one.id not in doomed]:
-        doomed |= {one.id: one for one in parts}
-    records = [one.record for one in doomed.values()]
-    episodes = {one.id: one for one in records if is_episode(one)}
+    while parts := [part for part in _parts(context, parts) if part.id not in doomed]:
+        doomed |= {part.id: part for part in parts}
+    records = [note.record for note in doomed.values()]
+    episodes = {record.id: record for record in records if is_episode(record)}
     taken = {
-        one.id: one
-        for one in _citing(context, episodes.values())
-        if not episodes.keys().isdisjoint(_first_cited(one))
+        note.id: note
+        for note in _citing(context, episodes.values())
+        if not episodes.keys().isdisjoint(_first_cited(note))
     }
     # The other episodes that say what a taken note says were not named, and stay.
-    derived = _made_from(context, [one.record for one in taken.values()])
+    derived = _made_from(context, [note.record for note in taken.values()])
     return doomed | taken | derived | quotations(context, records)
 
 
@@ -62,10 +62,10 @@ def quotations(context: Context, records: Collection[Record]) -> dict[str, Store
 
     What these were made of is not among them. Of a tombstone, only what cites it can be found.
     """
-    notes = [one for one in records if not one.erased and not is_episode(one)]
+    notes = [record for record in records if not record.erased and not is_episode(record)]
     episodes = memories_in(context.engine.store, _episode_spaces(context, notes))
     found = list(episodes_quoting(notes, episodes))
-    quoting = {one.id: StoredMemory.read(one) for one in found} | _made_from(
+    quoting = {record.id: StoredMemory.read(record) for record in found} | _made_from(
         context, [*records, *found]
     )
     for record in records:
@@ -77,13 +77,13 @@ def _made_from(context: Context, records: Iterable[Record]) -> dict[str, StoredM
     found: dict[str, StoredMemory] = {}
     cited = {record.id: record for record in records}
     while citing := {
-        one.id: one
-        for one in _citing(context, cited.values())
-        if one.id not in found
-        if any(id in cited and holds_text_of(one.record, cited[id]) for id in one.memory.cites)
+        note.id: note
+        for note in _citing(context, cited.values())
+        if note.id not in found
+        if any(id in cited and holds_text_of(note.record, cited[id]) for id in note.memory.cites)
     }:
         found |= citing
-        cited = {id: one.record for id, one in citing.items()}
+        cited = {id: note.record for id, note in citing.items()}
     return found
 
 
@@ -137,6 +137,8 @@ ERASED_AT_ONCE = 1000
 
 @dataclass(frozen=True, slots=True)
 class Erasure:
+    """What `forget` erased, and what it could not reach."""
+
     erased: list[str]
     not_found: list[str]
     copies: list[str]
@@ -148,6 +150,7 @@ class Erasure:
 
 
 def forget(context: Context, ids: Collection[str]) -> Erasure:
+    """Erase these memories, with every other that holds their text."""
     engine = context.engine
 
     def erase() -> Erasure:
@@ -176,7 +179,8 @@ def erase_memories(
     """
     everything = {**(going or {}), **doomed}
     tombstones = [
-        one.record.tombstone(_remains(context, one, everything)) for one in doomed.values()
+        note.record.tombstone(_tombstone_body(context, note, everything))
+        for note in doomed.values()
     ]
     copies = context.engine.store.erase(tombstones + _attached_tombstones(context, tombstones))
     for space in {stored.space for stored in doomed.values()}:
@@ -266,14 +270,16 @@ def _retired_by(
 ) -> dict[str, str]:
     """The text, by id, of the notes that these replaced, and that those replaced in turn."""
     retired, seen = {}, set(named)
-    records = [one.record for one in named.values()]
+    records = [note.record for note in named.values()]
     while ids := sorted(
-        {id for one in records for id in one.read(TombstoneFields).supersedes} - seen
+        {id for record in records for id in record.read(TombstoneFields).supersedes} - seen
     ):
         seen.update(ids)
         found = context.engine.store.get(ids).values()
         records = [
-            one for one in found if one.kind == "memory" and context.access.may_see(one.space)
+            record
+            for record in found
+            if record.kind == "memory" and context.access.may_see(record.space)
         ]
         for record in records:
             if not record.erased and record.id not in doomed:
@@ -281,7 +287,7 @@ def _retired_by(
     return retired
 
 
-def _remains(
+def _tombstone_body(
     context: Context, stored: StoredMemory, doomed: Mapping[str, StoredMemory]
 ) -> Tombstone:
     memory = stored.memory

@@ -10,7 +10,7 @@ from typing import Any
 from byheart.domain.records import Memory, Record, Tombstone
 from byheart.errors import InvalidInput, NotFound
 from byheart.memory.context import Context
-from byheart.memory.drafts import Draft, merged_tags
+from byheart.memory.drafts import Draft, join_tags
 from byheart.memory.stored import (
     PROPOSAL_TAG,
     Fields,
@@ -121,7 +121,7 @@ def as_successor(context: Context, new: Draft, seen: Fields | None = None) -> Dr
         removed = [tag for tag in old[-1].tags if tag in seen["tags"] and tag not in memory.tags]
         carried["tags"] = tuple(tag for tag in carried["tags"] if tag not in removed)
     elif not memory.tags:
-        carried["tags"] = merged_tags(*(earlier.tags for earlier in old))
+        carried["tags"] = join_tags(*(earlier.tags for earlier in old))
     for name in _INHERITED:
         carried[name] = getattr(memory if name in stated else old[-1], name)
     if "pinned" in stated:
@@ -142,7 +142,7 @@ def inherit_labels(old: Sequence[Memory], new: Memory) -> dict[str, Any]:
         for trigger in inherited_triggers(new.text, earlier.triggers, earlier.text)
     ]
     fields: dict[str, Any] = {
-        "tags": merged_tags(new.tags, tags),
+        "tags": join_tags(new.tags, tags),
         "triggers": current_triggers(new.text, [*new.triggers, *inherited]),
     }
     return fields | ({"pinned": True} if any(earlier.pinned for earlier in old) else {})

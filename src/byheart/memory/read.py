@@ -25,7 +25,7 @@ from byheart.memory.history import current_version, replaced_on, successors, sup
 from byheart.memory.search import SearchHit, Signals, Sources
 from byheart.memory.similarity import are_distinct, find_similar
 from byheart.memory.stored import StoredMemory
-from byheart.memory.usage import note_recall
+from byheart.memory.usage import count_recall
 from byheart.search import CURRENT, NOTHING_FITS, Filter, catching_up_once
 from byheart.text.strings import clip
 
@@ -74,7 +74,7 @@ def search(sources: Sources, request: ReadRequest) -> list[SearchHit]:
         if request.archive_fallback and not any(map(_fits, hits)):
             hits = _add_archived(sources, request, hits)
     if request.count_use and not request.explain:
-        note_recall(sources.context, hits)
+        count_recall(sources.context, hits)
     return hits
 
 

@@ -162,7 +162,9 @@ def _ids_by_date(
     newest_first: bool,
 ) -> list[str]:
     indexes = context.engine.indexes
-    sizes = {space: indexes[space].count(one) if offset else 0 for space, one in filters.items()}
+    sizes = {
+        space: indexes[space].count(filter) if offset else 0 for space, filter in filters.items()
+    }
     selections, start, total = [], offset, sum(sizes.values())
     if offset > total:
         return []

@@ -394,7 +394,7 @@ def _named(spelling: str, guard: bool) -> Trigger:
     pattern = " ".join(pattern.split())
     if not pattern.strip("*/ ") or len(pattern) > limits.LABEL_CHARACTERS:
         raise InvalidInput(
-            f"Each of `triggers` needs a pattern of 1 to {limits.LABEL_CHARACTERS} characters, as in "
+            f"`triggers` need patterns of 1 to {limits.LABEL_CHARACTERS} characters, as in "
             "`command:make seed`, `file:*.sql` or `error:ECONNRESET`."
         )
     return Trigger.model_validate({"on": on, "pattern": pattern, "guard": guard and on != "error"})

@@ -106,6 +106,8 @@ LASTING_USES, LASTING_HALF_LIFE_DAYS = 10, 300
 
 
 class Link(Body):
+    """A tie between two memories that were recalled together. It fades unless it is reused."""
+
     formed_at: datetime
     touched_at: datetime
     peak: float = FIRST_STRENGTH
@@ -172,14 +174,14 @@ def batches(items: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
 
 
 def read(engine: Engine, model: type[Attached], ids: Collection[str]) -> dict[str, Attached]:
-    """One for each id, blank where there is none."""
+    """The usage or links of each id, blank where there is none."""
     keys = {id: attached_id(_KINDS[model], id) for id in ids}
     records, blank = engine.store.get(keys.values()), model()
     return {id: records[key].read(model) if key in records else blank for id, key in keys.items()}
 
 
 def read_all(engine: Engine, model: type[Attached], spaces: Sequence[str]) -> dict[str, Attached]:
-    """By the memory's id, for only those that have one."""
+    """The usage or links of every memory that has any, by its id."""
     kind: str = _KINDS[model]
     return {
         record.id.removeprefix(attached_id(kind, "")): record.read(model)
@@ -237,27 +239,27 @@ _Event = tuple[datetime, list[tuple[str, str]], bool]
 def note_use(context: Context, used: Sequence[StoredMemory], *, link: bool = False) -> None:
     """Count a use of each. With `link`, the first few of one space become linked."""
     if used and context.caller.may_write:
-        places = [(one.record.id, one.record.space) for one in used]
+        places = [(note.record.id, note.record.space) for note in used]
         if context.policy == "confined":
             places = [(id, space) for id, space in places if project_of(space)]
         context.services.usage.add((context.now, places, link))
 
 
-def note_recall(context: Context, found: Sequence[SearchHit]) -> None:
-    """A hit that only fills the answer was not used, and says nothing about the others."""
-    sure = [(one.stored, one.match.confidence) for one in found if one.match]
+def count_recall(context: Context, found: Sequence[SearchHit]) -> None:
+    """Count a use of the hits that fit. One that only fills the answer was not used."""
+    sure = [(hit.stored, hit.match.confidence) for hit in found if hit.match]
     if any(confidence >= NOTHING_FITS for _, confidence in sure):
         note_use(context, [note for note, confidence in sure if confidence >= ALSO_FITS], link=True)
 
 
 def usage_of(context: Context, ids: Collection[str]) -> dict[str, Usage]:
-    """One for each id, with the uses that are not written yet."""
+    """The usage of each id, with the uses that are not written yet."""
     stored, waiting = read(context.engine, Usage, ids), _Batch(context.services.usage.waiting())
     return {id: waiting.usage(id, usage) for id, usage in stored.items()}
 
 
 def links_of(context: Context, ids: Collection[str]) -> dict[str, Links]:
-    """One for each id. A link may lead to a memory since archived, superseded or erased."""
+    """The links of each id. One may lead to a memory since archived, superseded or erased."""
     stored, waiting = read(context.engine, Links, ids), _Batch(context.services.usage.waiting())
     return {id: waiting.links(id, links) for id, links in stored.items()}
 
@@ -311,9 +313,9 @@ class _Batch:
             for id, _ in places:
                 self.uses[id].append(when)
             linked = places[:LINKED_TOGETHER] if link else []
-            for (one, space), (other, other_space) in permutations(linked, 2):
+            for (place, space), (other, other_space) in permutations(linked, 2):
                 if space == other_space:  # or a user's note would lead from project to project
-                    self.met[one].append((other, when))
+                    self.met[place].append((other, when))
 
     def usage(self, id: str, usage: Usage) -> Usage:
         return reduce(Usage.used, self.uses.get(id, ()), usage)

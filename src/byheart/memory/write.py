@@ -21,7 +21,7 @@ from byheart.domain.records import (
 from byheart.errors import ModelUnavailable
 from byheart.memory.anchors.notes import add_anchors, renew_anchors
 from byheart.memory.context import Context
-from byheart.memory.drafts import Draft, merged_tags
+from byheart.memory.drafts import Draft, join_tags
 from byheart.memory.search import Sources, explain_missing_model
 from byheart.memory.similarity import SimilarNote, find_similar
 from byheart.memory.stored import StoredMemory, atomically
@@ -69,7 +69,7 @@ def remember(context: Context, draft: Draft) -> SaveResult:
 def remember_silently(
     context: Context, drafts: Sequence[Draft], *, dry_run: bool = False
 ) -> list[SaveResult]:
-    """Save memories in one commit. They are found by keyword at once, and embedded behind."""
+    """Save memories in one commit. They are found by keyword at once, and embedded later."""
     if dry_run:
         return _place_all(context, [_new(context, draft) for draft in drafts], None)
     anchoring = add_anchors(context, drafts)
@@ -210,7 +210,7 @@ def _reinforce(context: Context, old: StoredMemory, repeat: Memory, confirms: bo
     fields = {name: getattr(repeat, name) for name in repeat.model_fields_set - kept}
     if old.memory.is_captured_rule and confirms:
         fields["chosen"] = True
-    fields["tags"] = merged_tags(old.memory.tags, repeat.tags)
+    fields["tags"] = join_tags(old.memory.tags, repeat.tags)
     for name in ("supersedes", "cites", "triggers"):
         fields[name] = tuple(dict.fromkeys(getattr(old.memory, name) + getattr(repeat, name)))
     fields["anchors"] = old.memory.anchors or repeat.anchors

@@ -9,7 +9,6 @@ from pydantic import Field
 from byheart.domain import facets
 from byheart.domain.records import Memory, MemoryType, project_of
 from byheart.errors import InvalidInput
-from byheart.memory import edit as archiving
 from byheart.memory import edit as editing
 from byheart.memory import review
 from byheart.memory.anchors.notes import given_anchors
@@ -124,7 +123,9 @@ def edit(
     if not given:
         raise InvalidInput("Nothing to change. Give content, title, tags or another field.")
     fields = changed_fields(given, seen)
-    anchors, triggers, guards = (fields.pop(one, None) for one in ("anchors", "triggers", "guards"))
+    anchors, triggers, guards = (
+        fields.pop(name, None) for name in ("anchors", "triggers", "guards")
+    )
     if fields.get("title") == "":
         fields["title"] = None
     if "subtree" in fields:
@@ -134,7 +135,9 @@ def edit(
     def derive(memory: Memory) -> dict[str, Any]:
         derived: dict[str, Any] = {}
         if cited is not None:
-            derived["anchors"] = cited + tuple(one for one in memory.anchors if not one.given)
+            derived["anchors"] = cited + tuple(
+                anchor for anchor in memory.anchors if not anchor.given
+            )
         if triggers is not None or guards is not None:
             derived["triggers"] = mask_value(
                 context, replace_triggers(memory.triggers, triggers, guards)
@@ -221,13 +224,13 @@ def history(context: Context, id: str) -> History:
 )
 def archive(context: Context, ids: Ids) -> Moved:
     """Put notes aside. Recall finds them only when nothing else fits, and restore undoes it."""
-    return Moved.of(context, "archived", ids, archiving.archive(context, ids))
+    return Moved.of(context, "archived", ids, editing.archive(context, ids))
 
 
 @operation("manage", idempotent=True, aliases={"id": "ids"}, commands=[Command("restore", "ids")])
 def restore(context: Context, ids: Ids) -> Moved:
     """Take notes out of the archive."""
-    restored = archiving.restore(context, ids)
+    restored = editing.restore(context, ids)
     if retired := superseded_among(context, context.load(ids).values()):
         context.notice(f"Still superseded, until an undo: {', '.join(sorted(retired))}")
     return Moved.of(context, "restored", ids, restored)
@@ -292,18 +295,20 @@ def review_queue(
 ) -> ReviewQueue:
     """List notes that are proposed for the team, stale, disagreeing, alike or long unused.
 
-    Settle each with confirm, edit, merge, supersede, archive or forget.
+    Deal with each by confirm, edit, merge, supersede, archive or forget.
     """
     wanted, concerns, spaces, compared = kinds or KINDS, list[Concern](), context.spaces(), 0
     for space in spaces:
         if "proposed" in wanted and project_of(space):
             proposed = newest(context, [space], _PROPOSED, None)
-            concerns += (Concern("proposed", (one,), _proposal(one)) for one in proposed)
+            concerns += (Concern("proposed", (note,), _proposal(note)) for note in proposed)
         if "stale" in wanted and context.checkout:
             concerns += review.stale(context, _anchored(context, space, window))
         if "conflict" in wanted or "duplicate" in wanted:
             compared += len(notes := newest(context, [space], CURRENT_NOTES, window))
-            concerns += (one for one in review.alike(context, space, notes) if one.kind in wanted)
+            concerns += (
+                concern for concern in review.alike(context, space, notes) if concern.kind in wanted
+            )
     concerns.sort(key=lambda concern: KINDS.index(concern.kind))
     # Of these there may be very many, so only the page's are read.
     idle = _idle_days(context, spaces, unused_days) if "unused" in wanted else {}
@@ -312,7 +317,9 @@ def review_queue(
         Concern("unused", (note,), f"not used for {int(idle[id]):,} days")
         for id, note in context.load(list(idle)[first:end]).items()
     ]
-    stale = stale_marks(context, [n for one in page if one.kind != "stale" for n in one.notes])
+    stale = stale_marks(
+        context, [n for concern in page if concern.kind != "stale" for n in concern.notes]
+    )
     items = [
         ReviewItem(
             kind=concern.kind,
@@ -348,8 +355,8 @@ def _anchored(context: Context, space: str, window: int | None) -> list[StoredMe
 def _proposal(note: StoredMemory) -> str:
     """All that the user agrees to, beside its text."""
     memory = note.memory
-    named = [one for one in memory.triggers if not one.derived]
-    effects = [f"{'guards' if one.guard else 'on'} {one.spelling}" for one in named]
+    named = [trigger for trigger in memory.triggers if not trigger.derived]
+    effects = [f"{'guards' if trigger.guard else 'on'} {trigger.spelling}" for trigger in named]
     effects += ["pinned"] * memory.pinned + [f"titled {memory.title}"] * bool(memory.title)
     return "; ".join(["to share with the team", *effects])
 

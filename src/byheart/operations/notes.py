@@ -23,7 +23,7 @@ from byheart.operations.earlier_work import WorkView, read_work, recall_work
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.reports import briefing
 from byheart.operations.selection import Selection, period_of
-from byheart.operations.views import Hit, MemoryView, Rivalry
+from byheart.operations.views import ConflictView, Hit, MemoryView
 from byheart.search import NOTHING_FITS
 from byheart.search.index import catching_up_once
 from byheart.team.access import open_sources, open_sources_for_ids
@@ -221,7 +221,7 @@ class Shown(MemoryView, Result):
     quoted: list[str]
     """The triggers that follow from its text."""
     subtree: str | None
-    conflict: Rivalry | None
+    conflict: ConflictView | None
     work: WorkView | None = None
     """The commit, or the turn that this episode began."""
 
@@ -383,7 +383,7 @@ def show(context: Context, id: str) -> Shown:
         guards=[trigger.spelling for trigger in named if trigger.guard],
         quoted=[trigger.spelling for trigger in memory.triggers if trigger.derived],
         subtree=memory.subtree,
-        conflict=Rivalry.of(record) if conflicts_of(record) else None,
+        conflict=ConflictView.of(record) if conflicts_of(record) else None,
         work=work,
     )
 

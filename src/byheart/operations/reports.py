@@ -70,8 +70,12 @@ class MemoryNetwork(Result):
     """The current memories that the nodes were chosen from."""
 
     def text(self) -> str:
-        edges = (f"{one.source} {one.kind} {one.target} {one.weight:.2f}" for one in self.edges)
-        return "\n".join([*(f"{one.id} {one.label}" for one in self.nodes), *edges]) or "No nodes."
+        edges = (
+            f"{edge.source} {edge.kind} {edge.target} {edge.weight:.2f}" for edge in self.edges
+        )
+        return (
+            "\n".join([*(f"{node.id} {node.label}" for node in self.nodes), *edges]) or "No nodes."
+        )
 
 
 @operation(None, read_only=True)
@@ -116,7 +120,7 @@ def memory_network(
 
     spaces = context.spaces()
     if around and query.strip():
-        raise InvalidInput("around and query: give one of them, or neither for a sample.")
+        raise InvalidInput("Give either `around` or `query`, or neither for a sample.")
     if around:
         found = network.around(context, context.require(around), limit)
     elif query.strip():
@@ -137,8 +141,10 @@ def memory_network(
         for note, point in zip(found.notes, found.points.round(4).tolist(), strict=True)
     ]
     edges = [
-        EdgeView(source=one.source, target=one.target, kind=one.kind, weight=round(one.weight, 3))
-        for one in found.edges
+        EdgeView(
+            source=edge.source, target=edge.target, kind=edge.kind, weight=round(edge.weight, 3)
+        )
+        for edge in found.edges
     ]
     return MemoryNetwork(nodes=nodes, edges=edges, total=count_of(context, spaces, CURRENT))
 
@@ -228,7 +234,7 @@ def deliveries(
         context.notice("Deliveries stay on the machine whose hooks made them. Look there.")
         return Deliveries(deliveries=[], total=0, offset=offset)
     page, total = context.services.journal.recent(key, id, limit, offset)
-    ids = {one.id for one in page}
+    ids = {delivery.id for delivery in page}
     notes = open_sources_for_ids(context, ids).load(ids)
     listed = list(map(Delivered.model_validate, page))
     stale = stale_marks(context, list(notes.values()))
@@ -237,12 +243,12 @@ def deliveries(
         for work in read_work(context, [*ids], wait=False)
         if work.kind == "commit"
     }
-    for one in listed:
-        one.text = commits.get(one.id)
-        one.at = one.at.astimezone(context.caller.zone)
-        if note := notes.get(one.id):
-            one.text = clip(note.memory.text, OPENING_CHARACTERS)
-            one.stale = one.id in stale
+    for delivery in listed:
+        delivery.text = commits.get(delivery.id)
+        delivery.at = delivery.at.astimezone(context.caller.zone)
+        if note := notes.get(delivery.id):
+            delivery.text = clip(note.memory.text, OPENING_CHARACTERS)
+            delivery.stale = delivery.id in stale
     return Deliveries(deliveries=listed, total=total, offset=offset)
 
 

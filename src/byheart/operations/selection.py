@@ -73,4 +73,4 @@ def period_of(context: Context, field: str, value: str | datetime) -> tuple[date
     try:
         return parse_period(value if isinstance(value, str) else value.isoformat(), context.now)
     except InvalidInput as error:
-        raise InvalidInput(f"`{field}` is not a date that can be used. {error}") from None
+        raise InvalidInput(f"`{field}` is invalid. {error}") from None

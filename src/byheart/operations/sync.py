@@ -9,7 +9,7 @@ from pydantic import Field
 
 from byheart.memory.context import Context, Scope
 from byheart.operations.registry import Command, Result, operation
-from byheart.operations.views import ResultPart, Rivalry
+from byheart.operations.views import ConflictView, ResultPart
 from byheart.runtime.files import expand_home
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class Synced(Merged):
 
 
 class Conflicts(Result):
-    conflicts: list[Rivalry]
+    conflicts: list[ConflictView]
 
     def text(self) -> str:
         lines = []
@@ -168,7 +168,7 @@ def conflicts(context: Context) -> Conflicts:
     """List what was edited in different ways on two machines, with each version."""
     from byheart.sync.conflicts import in_conflict
 
-    return Conflicts(conflicts=list(map(Rivalry.of, in_conflict(context))))
+    return Conflicts(conflicts=list(map(ConflictView.of, in_conflict(context))))
 
 
 @operation("manage", commands=[Command("resolve", "id", omit="project")])

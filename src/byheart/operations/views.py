@@ -112,7 +112,7 @@ class Hit(MemoryView):
     ) -> Self:
         text, match = drop_outdated_lines(context, found.stored).memory.text, found.match
         if not whole:
-            text = _shortened(text, match, query, place)
+            text = _shorten(text, match, query, place)
         figures = ("score", "similarity", "confidence", "shares") if match else ()
         ranking = {name: getattr(match, name) for name in figures}
         if match and match.shares:
@@ -129,22 +129,23 @@ class Hit(MemoryView):
         return f"{line}\n    score {self.score:.2f}: {parts}"
 
 
-class Rivalry(ResultPart):
+class ConflictView(ResultPart):
     id: str
     kind: str
     label: str
     current: dict[str, Any]
     rivals: dict[str, list[Any]]
+    """By field, the conflicting values."""
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        fields, rivals = json.loads(record.body), conflicts_of(record)
+        fields, others = json.loads(record.body), conflicts_of(record)
         label = str(fields.get("title") or fields.get("content") or fields.get("name", ""))[:60]
-        current = {name: fields.get(name) for name in rivals}
-        return cls(id=record.id, kind=record.kind, label=label, current=current, rivals=rivals)
+        current = {name: fields.get(name) for name in others}
+        return cls(id=record.id, kind=record.kind, label=label, current=current, rivals=others)
 
 
-def _shortened(text: str, match: Match | None, query: str, place: int) -> str:
+def _shorten(text: str, match: Match | None, query: str, place: int) -> str:
     """Few unsure hits after the first are relevant, so they show only enough to tell."""
     is_unsure = place > 0 and match is not None and match.confidence < NOTHING_FITS
     size = UNSURE_CHARACTERS if is_unsure else EXCERPT_CHARACTERS

@@ -15,7 +15,7 @@ from pathlib import Path
 from byheart.domain.kinds import kind_named
 from byheart.domain.records import REGISTRY, Memory, Record, project_of
 from byheart.errors import InvalidInput, StoreError
-from byheart.memory.copies import note_copy
+from byheart.memory.copies import record_copy
 from byheart.projects import Project
 from byheart.relay import daemons
 from byheart.runtime.files import expand_home, explained, replacing
@@ -45,7 +45,7 @@ def back_up(settings: Settings, name: str | None) -> Path:
         replacing(target) as draft,
     ):
         store.copy_to(draft)
-    note_copy(settings.home, target)
+    record_copy(settings.home, target)
     return target
 
 
@@ -152,7 +152,7 @@ def salvage(settings: Settings) -> SalvageReport:
             if loose:
                 with replacing(file := kept.with_suffix(".jsonl")) as written:
                     written.write_text("".join(loose), encoding="utf-8")
-                note_copy(settings.home, file)
+                record_copy(settings.home, file)
                 report.loose_notes, report.loose_file = len(loose), str(file)
             set_aside(path, kept)
             draft.replace(path)

@@ -7,7 +7,7 @@ from datetime import UTC
 from pydantic import ValidationError
 
 from byheart.domain.kinds import kind_named
-from byheart.domain.lineage import RIVALS
+from byheart.domain.lineage import CONFLICTS
 from byheart.domain.merge import conflicts_of
 from byheart.domain.records import Record
 from byheart.errors import InvalidInput, NotFound
@@ -38,7 +38,7 @@ def resolve(context: Context, id: str, take: int) -> None:
         taken = {
             name: values[take - 1] for name, values in versions.items() if 0 < take <= len(values)
         }
-        fields = {**json.loads(record.body), **taken, RIVALS: {}}
+        fields = {**json.loads(record.body), **taken, CONFLICTS: {}}
         try:
             body = (
                 kind_named(record.kind)
@@ -53,7 +53,7 @@ def resolve(context: Context, id: str, take: int) -> None:
             ) from None
         if record.kind == "memory":
             check_limits(vars(body))
-            changes = {name: getattr(body, name) for name in (*taken, RIVALS)}
+            changes = {name: getattr(body, name) for name in (*taken, CONFLICTS)}
             now = context.now.astimezone(UTC)
             resolved = StoredMemory.read(record).changed("edited", now, **changes).record
         else:

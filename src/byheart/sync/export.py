@@ -11,7 +11,7 @@ from byheart.domain.kinds import kind_named
 from byheart.domain.records import REGISTRY, Record, episode_space, project_of, user_space
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
-from byheart.memory.copies import note_copy
+from byheart.memory.copies import record_copy
 from byheart.runtime.files import explained, slug
 from byheart.stores.merge import every_record
 from byheart.sync.format import read_header, write_export
@@ -119,7 +119,7 @@ def export(context: Context, path: Path, *, everything: bool, markdown: bool) ->
     else:
         _refuse_other_file(path)
         write_export(path, context.caller.owner, records())
-    note_copy(context.engine.settings.home, path)
+    record_copy(context.engine.settings.home, path)
     return +counts
 
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from byheart.domain.records import derived_id, new_id
 from byheart.errors import CursorLost, InvalidInput
 from byheart.memory.context import Context
-from byheart.memory.copies import note_copy
+from byheart.memory.copies import record_copy
 from byheart.projects import stamps
 from byheart.runtime.files import explained, replacing, slug
 from byheart.stores import Store
@@ -104,7 +104,7 @@ def _sync(
         write_export(own, context.caller.owner, scope.records())
         state.read[state.name] = _stamp(own)
         synced.written = state.read[state.name] != files.get(own)
-        note_copy(context.engine.settings.home, folder)
+        record_copy(context.engine.settings.home, folder)
     if synced.others and (has_erasures or withheld - state.withheld):
         context.notice(
             "What was erased or confined here may remain in the other files, each until its "

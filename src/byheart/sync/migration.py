@@ -16,7 +16,7 @@ from byheart.domain.records import ACCESS, REGISTRY, Record, new_id, owner_of_sp
 from byheart.domain.work import Status
 from byheart.errors import InvalidInput, StoreUnreachable
 from byheart.memory.context import Caller, Context
-from byheart.memory.copies import note_copy
+from byheart.memory.copies import record_copy
 from byheart.memory.engine import Engine
 from byheart.mirror.owners import former_owners
 from byheart.projects.privacy import Privacy
@@ -93,7 +93,7 @@ def migrate(
         except StoreUnreachable as error:
             raise StoreUnreachable(f"{error} What was copied stays: run this again.") from None
     for copy in filter(None, [old.mirror.file.path if old.mirror else path, sqlite_path(target)]):
-        note_copy(settings.home, copy)
+        record_copy(settings.home, copy)
     return migrator.report
 
 
@@ -112,7 +112,7 @@ def adopt(settings: Settings, former: str) -> Migration:
     if old.mirror and not migrator.report.unverified:
         folder = old.mirror.file.path.parent
         kept = folder.rename(folder.with_name(new_id("adopted")))
-        note_copy(settings.home, kept)
+        record_copy(settings.home, kept)
         migrator.report.notices.append(f"{kept} is no longer used, and can be deleted.")
     return migrator.report
 

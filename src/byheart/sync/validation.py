@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from byheart import limits
 from byheart.consolidation.state import SchedulerState
 from byheart.domain.kinds import kind_named
-from byheart.domain.lineage import EVERY_FIELD, RIVALS
+from byheart.domain.lineage import CONFLICTS, EVERY_FIELD
 from byheart.domain.records import (
     REGISTRY,
     Body,
@@ -87,7 +87,7 @@ def _validate_body(line: Line, text: str) -> Body:
     model = kind_named(line.kind).model(erased=line.erased)
     try:
         body = model.model_validate_json(text)
-        _CONFLICTS.validate_python(line.body.get(RIVALS, {}))
+        _CONFLICTS.validate_python(line.body.get(CONFLICTS, {}))
     except ValidationError as error:
         raise InvalidInput(f"The body is not valid. {describe_problems(error)}") from None
     if isinstance(body, Memory):

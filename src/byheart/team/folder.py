@@ -28,7 +28,7 @@ mount reports none that another machine made."""
 log = logging.getLogger(__name__)
 
 
-class Edits:
+class EditWatcher:
     """Callers hold a lock."""
 
     def __init__(self, folder: Path) -> None:
@@ -36,7 +36,7 @@ class Edits:
         self._reports: Any = None
         self._names: list[str] = []
         self._stamps: list[int | None] = []
-        self._is_settled = False
+        self._has_all_stamps = False
         self._next = 0
 
     def watch(self, count: int) -> None:
@@ -56,11 +56,11 @@ class Edits:
     def expect(self, stamps: dict[str, int | None]) -> None:
         """A file with no stamp counts as edited."""
         self._names, self._stamps = list(stamps), list(stamps.values())
-        self._is_settled = None not in self._stamps
+        self._has_all_stamps = None not in self._stamps
 
     def any(self) -> bool:
         asked = slice(None)
-        if not self._is_settled:
+        if not self._has_all_stamps:
             return True
         if self._reports:
             if self._reports.read(timeout=0):
@@ -155,7 +155,7 @@ class NotesFolder:
         self.path = Path(self.tree.root, FOLDER)
         self._files: list[NoteFile] = []
         self._kept: dict[str, tuple[int | None, NoteFile]] = {}
-        self.edits = Edits(self.path)
+        self.edits = EditWatcher(self.path)
         self._stamp: tuple[int, int | None] | None = None
 
     def files(self) -> list[NoteFile]:

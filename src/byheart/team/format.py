@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from byheart.domain.records import Anchor, Memory, MemoryType, Trigger, derived_id
 from byheart.errors import InvalidInput
 from byheart.memory.anchors.citations import MOST_ANCHORS, given_citations
-from byheart.memory.drafts import check_limits, merged_tags
+from byheart.memory.drafts import check_limits, join_tags
 from byheart.memory.stored import ID_PREFIX, PROPOSAL_TAG
 from byheart.memory.triggers import current_triggers, named_triggers
 from byheart.text.front_matter import MarkdownFile, read_page
@@ -92,7 +92,7 @@ def read_note(text: str, modified: datetime) -> TeamNote:
     if not content:
         raise InvalidInput("has no text. Write the note below its front matter.")
     labels = {"title": _text(page, "title"), "subtree": _inside(_text(page, "subtree"), "subtree")}
-    tags = merged_tags(_texts(page, "tags"))
+    tags = join_tags(_texts(page, "tags"))
     check_limits({**labels, "tags": tags})
     supersedes = tuple(map(stem_of, _texts(page, "supersedes")))
     created_at = _moment(_text(page, "date")) or modified

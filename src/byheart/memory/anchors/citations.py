@@ -176,7 +176,7 @@ def given_anchor(tree: WorkingTree, text: str, near: str = "") -> Anchor:
     )
     if anchor is None:
         raise InvalidInput(
-            f"The anchor {text!r:.100} is not at one place in this working tree, or its file is "
+            f"In `anchors`, {text!r:.100} is not at one place in this working tree, or its file is "
             "ignored, binary or meant for secrets. Give `path`, `path#symbol` or `path#snippet`."
         )
     source = None if anchor.symbol or anchor.snippet else tree.read(anchor.path)
