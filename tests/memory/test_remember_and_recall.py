@@ -48,7 +48,7 @@ def test_a_batch_returns_in_order_and_collapses_its_own_repeats(memory):
 
 
 def test_one_bad_item_saves_none_of_a_batch(memory):
-    with pytest.raises(InvalidInput, match=r"items\.1\.content"):
+    with pytest.raises(InvalidInput, match=r"items\.1`: `content`"):
         memory.remember_many([{"content": "fine"}, {"content": " "}])
     assert memory.recall("fine") == []
 
@@ -83,7 +83,7 @@ def test_a_bare_date_is_the_users_day_for_search_and_deletion(monkeypatch):
         assert len(memory.recall("deploy window", until="2026-03-01")) == 5
         doomed = memory.call("preview_forget", date="yesterday").ids
         assert len(doomed) == 500 and note.id not in doomed
-        with pytest.raises(InvalidInput, match=r"^date: .*someday"):
+        with pytest.raises(InvalidInput, match=r"^`date` .*someday"):
             memory.recall("deploy", date="someday")
 
 
@@ -183,7 +183,7 @@ def test_user_scope_belongs_to_its_owner(memory):
 def test_the_home_folder_is_no_project(home, monkeypatch):
     monkeypatch.chdir(home.parent)
     with byheart.open() as memory:
-        with pytest.raises(InvalidInput, match="Pass `project`"):
+        with pytest.raises(InvalidInput, match="Give `project`"):
             memory.remember("Where does this go?")
         memory.remember("Answer briefly", scope="user")
         assert contents(memory.recall("briefly")) == ["Answer briefly"]
@@ -243,14 +243,14 @@ def test_forget_erases_and_names_what_it_did_not_find(memory, home):
         ("remember", {"content": "a", "tags": [{}]}, "`tags.0` must be text"),
         ("remember", {"content": "a", "tags": "[" * 9999}, "`tags` is not valid JSON"),
         ("remember", {"content": "a", "scope": "team"}, "`scope` must be 'project' or 'user'"),
-        ("remember", {"content": "a", "created_at": "01/02/2024"}, "created_at: "),
+        ("remember", {"content": "a", "created_at": "01/02/2024"}, "`created_at` "),
         ("remember", {"content": "a", "created_at": []}, "`created_at` must be"),
         ("remember", {"content": "a", "colour": "red"}, "There is no argument 'colour'"),
         ("recall", {"query": ""}, "`query` is empty"),
         ("recall", {"query": "a" * 64_001}, "`query` is past the limit of 64 KB"),
         ("recall", {"query": "a", "top_k": True}, "`top_k` must be a number"),
         ("recall", {"query": "a", "top_k": 2, "limit": 3}, "`top_k` and `limit` disagree"),
-        ("recall", {"query": "a", "since": "2025", "until": "2024"}, "since and until leave no"),
+        ("recall", {"query": "a", "since": "2025", "until": "2024"}, "`since` and `until` leave"),
         ("forget", {}, "No note is named"),
         ("preview_forget", {"tags": [" "]}, "The filter is empty"),
     ],
@@ -328,14 +328,14 @@ def test_changing_the_model_embeds_again_and_resumes(memory, tmp_path, monkeypat
 
 def test_a_secret_is_refused_as_the_name_of_a_project(memory, home):
     token = "ghp_" + "a1B2c3D4e5f6" * 3
-    with pytest.raises(InvalidInput, match="project: looks like a secret"):
+    with pytest.raises(InvalidInput, match="`project` looks like a secret"):
         memory.remember("Use tabs", project=token)
     assert not files_holding(home, token)
 
 
 @pytest.mark.parametrize("date", ["9999-12-31T23:59:59", "0001-01-01", "in 3 days"])
 def test_a_note_cannot_be_dated_so_that_it_stays_the_newest_or_breaks_lists(memory, date):
-    with pytest.raises(InvalidInput, match="created_at: "):
+    with pytest.raises(InvalidInput, match="`created_at` "):
         memory.remember("Use tabs", created_at=date)
 
 

@@ -132,7 +132,7 @@ def test_team_notes_supersede_only_each_other(author, mate):
     assert mate.listed() == ["Jobs queue in Postgres", "Lunch is at noon", "Tea is at four"]
     hit = mate.memory.recall("redis jobs queue")[0]
     assert hit.content == "Jobs queue in Postgres"
-    with pytest.raises(ByheartError, match=r"supersedes: .* Edit that file"):
+    with pytest.raises(ByheartError, match=r"`supersedes` .* Edit that file"):
         mate.memory.remember("Jobs queue in SQS", supersedes=[hit.id])
 
     mate.cli("share", mate.memory.remember("Jobs queue in SQS").id, "--supersedes", hit.id)
@@ -178,7 +178,7 @@ def test_changing_a_team_note_says_what_to_do_instead(author):
 @pytest.mark.parametrize("watched", [True, False])
 def test_an_edit_in_place_among_many_shows_at_once(mate, monkeypatch, watched):
     if not watched:
-        monkeypatch.setattr("byheart.team.folder.Edits.watch", lambda *_: None)
+        monkeypatch.setattr("byheart.team.folder.EditWatcher.watch", lambda *_: None)
     files = [mate.write(f"{number}.md", f"Rack {number} is full") for number in range(200)]
     for file in files[::67]:
         time.sleep(0.1)  # or the files would be read again just for being new

@@ -50,7 +50,7 @@ def test_approval_is_of_the_exact_content(author, mate, tmp_path):
     assert "upload" not in unasked(mate)
     [shown] = mate.memory.call("unapproved").notes
     file.write_text(file.read_text() + "And more.")
-    with pytest.raises(ByheartError, match="changed since it was shown"):
+    with pytest.raises(ByheartError, match="changed since `digests` were shown"):
         mate.memory.call("approve", digests=[shown.digest])
 
 
@@ -89,7 +89,7 @@ def test_a_tag_cannot_stand_in_for_the_trusted_branch(mate):
     mate.git("update-ref", "-d", "refs/remotes/origin/main")
     assert "upload" not in unasked(mate)
     assert "Run `byheart trust` again" in mate.cli("doctor")
-    assert "Fetch, or name the branch" in mate.cli("trust", status=1)
+    assert "Fetch it, or give `--branch`" in mate.cli("trust", status=1)
 
 
 def test_trust_and_approvals_can_be_withdrawn(mate):
