@@ -90,7 +90,9 @@ def _deliver(context: Context, space: str, ids: list[str], chance: random.Random
     journal = context.services.journal
     for number, days in enumerate(sorted(60 * chance.random() for _ in ids[:2000])[::-1]):
         when = start - timedelta(days=days)
-        with journal.page(f"chat-{number // 5}", chance.choice(["claude-code", "codex"])) as page:
+        with journal.record_for(
+            f"chat-{number // 5}", chance.choice(["claude-code", "codex"])
+        ) as page:
             reason = chance.choice(["briefing", "briefing", "prompt", "command"])
             for id in chance.sample(ids, 5):
                 page.record(space, id, "", reason, chance.random() if reason == "prompt" else None)

@@ -40,7 +40,9 @@ def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
         names = {note.id: one["id"] for note, one in zip(saved, documents, strict=True)}
         for row in rows:
             context = Context(memory._app.services, memory._caller)
-            row["found"] = prompts.candidates(open_deliverable(context), row["text"], lambda: True)
+            row["found"] = prompts.find_candidates(
+                open_deliverable(context), row["text"], lambda: True
+            )
             row["answers"] = {id for id, name in names.items() if name in row["notes"]}
 
 
@@ -53,7 +55,7 @@ def line(label: str, rows: list[dict], threshold: float) -> str:
         chosen = [row for row in rows if row["kind"] in kinds]
         given = 0
         for row in chosen:
-            ids = {one.stored.id for one in prompts.likely(row["found"], threshold)}
+            ids = {one.stored.id for one in prompts.keep_likely(row["found"], threshold)}
             given += bool(ids & row["answers"] if row["kind"] == "answered" else ids)
         return f"{share(given, len(chosen)):>16}"
 

@@ -149,10 +149,10 @@ def _deliveries(shop, ids: list[str]) -> None:
         Journal(shop._app.engine),
     )
     deploys, rule = ids
-    with journal.page("7f3a91c2", "claude-code") as page:
+    with journal.record_for("7f3a91c2", "claude-code") as page:
         page.record(project, rule, "", "briefing")
         page.record(project, deploys, "", "prompt", 0.91)
-    with journal.page("b20e55d8", "codex") as page:
+    with journal.record_for("b20e55d8", "codex") as page:
         page.record(project, rule, "", "guard")
 
 

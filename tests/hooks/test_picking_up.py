@@ -13,7 +13,7 @@ from byheart.hooks.core import NOTHING_TO_TELL
 REQUEST = "Digest auth crashes on an empty realm, please fix it"
 ANSWER = "Fixed: the parser indexed an empty string. Still to do: a regression test."
 RUNNING = "may still be running"
-WRONG, ERROR, RIGHT = "gh pr diff 7 --stat", "unknown flag: --stat", "gh pr diff 7 --name-only"
+WRONG, ERROR, RIGHT = "gh pr diff 7 --stat", "unknown flag: --stat", "gh pr diff 7 --exclude 'a b'"
 
 
 def edit(agent, path):
@@ -157,6 +157,17 @@ def test_conversations_are_sessions_without_a_record_that_a_team_would_see(
     assert '"kind":"turn"' in file.read_text() and '"kind":"session"' not in file.read_text()
 
 
+def test_a_setting_turns_off_all_that_comes_from_earlier_work(agents, monkeypatch):
+    work(agent := agents())
+    agent.fails(WRONG, ERROR)
+    agent.works(RIGHT)
+    monkeypatch.setenv("BYHEART_EARLIER_WORK", "false")
+    agents.restart()
+    later = agents("two")
+    assert later.start() == NOTHING_TO_TELL
+    assert later.prompt("where were we?") == later.fails(WRONG, ERROR) == ""
+
+
 def test_a_slip_is_told_beforehand_until_its_form_works(agents):
     waiting, agent = agents("waiting"), agents()
     waiting.start()
@@ -210,3 +221,15 @@ def test_an_edit_or_an_override_is_not_offered_as_a_fix(agents):
     agent.works("git commit --no-verify")
     agents.restart()
     assert agents("two").fails("ruff check", lint) == agents("two").fails("git commit", hook) == ""
+
+
+@pytest.mark.parametrize(
+    "between", [["npm run lint:fix"], ["sed -i s/2/3/ queue.js", "npm install"]]
+)
+def test_a_step_that_only_came_before_the_cure_is_no_fix(agents, between):
+    error, agent = "Error: the job queue is at capacity", agents()
+    agent.fails("npm test", error)
+    for command in (*between, "npm test"):
+        agent.works(command)
+    agents.restart()
+    assert agents("two").fails("npm test", error) == ""

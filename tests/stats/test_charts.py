@@ -37,7 +37,7 @@ def topical(memory, each=12):
 
 def deliver(memory, id, reason):
     project = memory.call("list_projects").projects[0].id
-    with memory._app.services.journal.page("chat", "codex") as page:
+    with memory._app.services.journal.record_for("chat", "codex") as page:
         page.record(project, id, "", reason)
 
 

@@ -1,6 +1,7 @@
 """A shell command that an agent ran, with what it printed, read once and without secrets."""
 
 import re
+import shlex
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -69,7 +70,12 @@ class CommandRun:
 
 
 def show_command(words: shell.Words) -> str:
-    line = " ".join(_drop_redirection(words)).partition("$(")[0]
+    """On one line, up to the first substitution, which may hold a whole commit message."""
+    quoted = (
+        shlex.quote(word) if word.split() != [word] else word for word in _drop_redirection(words)
+    )
+    line, substitution, _ = " ".join(quoted).partition("$(")
+    line = line.rstrip("'") + "…" if substitution else line
     return shorten(" ".join(line.split()), _LONGEST_SHOWN)
 
 

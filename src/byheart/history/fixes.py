@@ -46,8 +46,11 @@ _IMPORTER = re.compile(r" (?:imported )?from ['\"]?/\S+")
 _CONFIGURATION = re.compile(r"(?:^|/)(?:\.env[\w.]*|\.[\w-]+rc|go\.mod|requirements[\w-]*\.txt)$")
 _REPAIRS = frozenset(
     """install i ci add sync tidy download update upgrade generate codegen build rebuild migrate
-    fmt format fix --fix --write -w lint:fix up start restart login clean prune init""".split()  # noqa: SIM905
+    up start restart login clean prune init""".split()  # noqa: SIM905
 )
+_REFORMATS = frozenset(["fmt", "format", "fix", "--fix", "--write", "-w", "lint:fix"])
+_ABOUT_STYLE = re.compile(r"(?i)lint|format|fmt|check|style|commit|prettier|ruff|biome|clippy")
+_EDITING_GIT = frozenset(["apply", "checkout", "merge", "reset", "restore", "revert", "stash"])
 # These get past a check and cure nothing, and whether to use one is for the user to say.
 _OVERRIDES = frozenset(["--no-verify", "--force", "-f", "--force-with-lease", "--admin", "sudo"])
 _REPAIR_PROGRAMS = frozenset(
@@ -110,6 +113,8 @@ class FixWatcher:
         command, output, runs, failed = ran.command, ran.output, ran.work, ran.shows_failure
         if not runs or not (failed or self._open):
             return []
+        if any(map(_edits_code, runs)):
+            self._open.clear()
         cause = find_cause(output)
         fixes: list[Fix] = []
         waiting = []
@@ -118,7 +123,9 @@ class FixWatcher:
             retry = next((run for run in runs if _find_job(run) == _find_job(failure.run)), None)
             if not failed:
                 before = runs[: runs.index(retry)] if retry else runs
-                failure.steps += [f"ran `{show_command(run)}`" for run in before if _is_repair(run)]
+                failure.steps += [
+                    f"ran `{show_command(run)}`" for run in before if _repairs(run, failure)
+                ]
             # A pipe hides the status, so the output must not show a failure either.
             is_still_wrong = cause and (cause.key == failure.cause.key or "|" in command)
             if retry and not failed and not is_still_wrong:
@@ -168,8 +175,15 @@ def _find_options(run: shell.Words) -> set[str]:
     return {*runner, *filter(_is_option, run)} - {"-v", "--verbose", "-q", "--help"}
 
 
-def _is_repair(run: shell.Words) -> bool:
+def _edits_code(run: shell.Words) -> bool:
     name, *arguments = shell.strip_wrappers(run)
+    return name in ("sed", "patch") or (name == "git" and bool(_EDITING_GIT & {*arguments[:1]}))
+
+
+def _repairs(run: shell.Words, failure: _Failure) -> bool:
+    name, *arguments = shell.strip_wrappers(run)
+    if _REFORMATS & {*arguments[:3]}:  # which mends no test
+        return bool(_ABOUT_STYLE.search(" ".join([*failure.run, failure.cause.line])))
     if name == "git":
         return bool({"pull", "fetch", "submodule"} & {*arguments[:1]})
     return name in _REPAIR_PROGRAMS or bool(_REPAIRS & {*arguments[:3]})

@@ -78,8 +78,12 @@ def has_begun(context: Context, session: str) -> bool:
 
 
 def find_conversations(context: Context, own_session: str) -> list[Conversation]:
-    """The one to pick up, and then a few others, newest first."""
-    if context.working_tree is None or (log := open_turn_log(context)) is None:
+    """The one to pick up, and then a few others, newest first.
+
+    There are none for a session that has work of its own to go on with.
+    """
+    is_wanted = context.engine.settings.earlier_work and not has_begun(context, own_session)
+    if not (is_wanted and context.working_tree and (log := open_turn_log(context))):
         return []
     worktree = readable(context.working_tree)
     sessions = (
@@ -89,11 +93,14 @@ def find_conversations(context: Context, own_session: str) -> list[Conversation]
         if (here := [turn for turn in turns if turn.worktree == worktree])
     )
     read = (_read_conversation(context, turns) for turns in islice(sessions, _SESSIONS_READ))
-    found = list(islice(filter(None, read), _CONVERSATIONS))
-    ended = next((known for known in found if not known.is_running), None)
-    if ended and context.now - ended.last.active_at < _PREFERRED_FOR:
-        found.sort(key=lambda known: known is not ended)
-    return found
+    found: list[Conversation] = []
+    for conversation in filter(None, read):
+        is_recent = context.now - conversation.last.active_at < _PREFERRED_FOR
+        is_first_ended = not conversation.is_running and all(other.is_running for other in found)
+        found.insert(0 if is_recent and is_first_ended else len(found), conversation)
+        if len(found) >= _CONVERSATIONS and not found[0].is_running:
+            break
+    return found[:_CONVERSATIONS]
 
 
 def describe_stop(context: Context, conversation: Conversation) -> str:
@@ -158,7 +165,7 @@ def _read_conversation(context: Context, activities: list[Activity]) -> Conversa
 
 def _find_outcome(task: Sequence[Turn]) -> str:
     """That of the last turn that changed something, since a later one only commits or checks."""
-    ranked = [*(turn for turn in reversed(task) if turn.activity.edited), *task]
+    ranked = [*(turn for turn in reversed(task) if turn.activity.edited), *task[:1]]
     return next((turn.outcome for turn in ranked if turn.outcome), "")
 
 

@@ -104,11 +104,11 @@ def summarise_request(prompt: str, earlier: str = "") -> str:
         is_introduced = index == 0 or lines[0][1].endswith(":")
         if kind == "heading" and is_introduced and count_topic_words(text) >= 2:
             return shorten(_PLAN_LABEL.sub("", text), REQUEST_LENGTH)
-    sentences = [one for _, text in lines for one in _SENTENCE_END.split(text) if one]
+    sentences = [part for _, text in lines for part in _SENTENCE_END.split(text) if part]
     whole = " ".join(sentences)
     if count_topic_words(whole) < _FEWEST_TOPIC_WORDS:
         return earlier or shorten(whole, REQUEST_LENGTH)
-    start = next((at for at, one in enumerate(sentences) if count_topic_words(one) >= 2), 0)
+    start = next((at for at, part in enumerate(sentences) if count_topic_words(part) >= 2), 0)
     sentences[start] = _OPENER.sub("", sentences[start])
     return _join(sentences[start:], REQUEST_LENGTH, enough=70)
 
@@ -136,7 +136,7 @@ def find_what_is_left(answer: str) -> str:
         if label := _LEFT_HEADING.match(lines[index][1]):
             items = [label["rest"]] if label["rest"] else _items_after(lines[index + 1 :])
             if items and not _NOTHING_LEFT.match(items[0]):
-                return shorten("; ".join(one.rstrip(".:") for one in items), LEFT_LENGTH)
+                return shorten("; ".join(item.rstrip(".:") for item in items), LEFT_LENGTH)
     closing = [
         (index, sentence)
         for index, (kind, text) in enumerate(lines)
@@ -166,7 +166,7 @@ def shorten(text: str, length: int) -> str:
 def _read_lines(text: str) -> Iterator[tuple[str, str]]:
     """Each line of prose without its Markdown, as a "heading", an "item" or plain "text"."""
     for raw in _CODE_BLOCK.sub("", text).splitlines():
-        line = raw.strip()[:1000]
+        line = raw.strip().removesuffix("\\")[:1000]  # a terminal's way to type a new line
         if line.startswith(("|", "[code]")) or not _WORD.search(line):
             continue
         kind = "heading" if _HEADING.match(line) else "text"

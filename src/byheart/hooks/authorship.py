@@ -143,13 +143,13 @@ def is_generated(row: Mapping[str, Any]) -> bool:
 
 def text_in(content: object) -> str:
     """The text of a transcript's message, which is a string or a list of blocks."""
-    texts = (str(one.get("text", "")) for one in blocks_in(content, "text", "Text"))
+    texts = (str(block.get("text", "")) for block in blocks_in(content, "text", "Text"))
     return content if isinstance(content, str) else "\n".join(texts)
 
 
 def blocks_in(content: object, *types: str) -> list[dict[str, Any]]:
     blocks = content if isinstance(content, list) else []
-    return [one for one in blocks if isinstance(one, dict) and one.get("type") in types]
+    return [block for block in blocks if isinstance(block, dict) and block.get("type") in types]
 
 
 def is_from_the_model(prompt: str, transcript: str, folder: Path | None) -> bool:
@@ -190,7 +190,7 @@ def _prompts_in(row: dict[str, Any]) -> Iterator[tuple[str, bool]]:
 def _lines_holding(path: str | Path, text: str, *, whole: bool) -> Iterator[bytes]:
     """The lines of a JSON file that have this text in a string, or as a `whole` string."""
     written = {json.dumps(text, ensure_ascii=escaped).encode() for escaped in (False, True)}
-    needles = written if whole else {one[1:-1] for one in written}
+    needles = written if whole else {text[1:-1] for text in written}
     if os.path.isfile(path):  # noqa: PTH113 (Path raises for a long name)
         with Path(path).open("rb") as file:
             yield from (line for line in file if any(needle in line for needle in needles))

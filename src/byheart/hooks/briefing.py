@@ -52,6 +52,8 @@ def stop_items(context: Context, session: str) -> list[DeliveryItem]:
 
 
 def slip_items(context: Context, unless_made_in: str | None = None) -> list[DeliveryItem]:
+    if not context.engine.settings.earlier_work:
+        return []
     return [
         notes.episode_item(context, known.stored)
         for known in Lessons(context).find_slips()
@@ -122,14 +124,15 @@ def brief(
     sources = notes.open_deliverable(context)
     waiting: dict[str, list[DeliveryItem]] = {}
     ids: set[str] = set()
-    stop = [] if resuming.has_begun(context, session) else stop_items(context, session)
+    stop = stop_items(context, session)
     from_history = [
         Section(STOP_HEADING, lambda _: stop[:1]),
         Section(SLIP_HEADING, lambda _: slip_items(context)),
         Section("Other recent conversations here", lambda _: stop[1:]),
     ]
     for section in (*SECTIONS, *from_history):
-        if fresh := [one for one in section.items(sources) if one.id not in ids and is_news(one)]:
+        unseen = (item for item in section.items(sources) if item.id not in ids)
+        if fresh := list(filter(is_news, unseen)):
             waiting[section.heading] = fresh
             ids.update(item.id for item in fresh)
     room = (tokens or context.engine.settings.briefing_tokens) - _FRAME_TOKENS

@@ -1,4 +1,4 @@
-"""The one core behind every client's hooks: from an event to what is delivered and captured."""
+"""Answers a hook of any client: decides what its event delivers, and what is captured."""
 
 import time
 from collections.abc import Callable
@@ -68,7 +68,7 @@ class BackgroundWriter:
     """Writes that a hook does not wait for. They are finished before the engine closes."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+        self._model = engine.model
         self._writer = Worker("capture", must_finish=True)
         self._loader = Worker("model")
         self.recorder = ActivityRecorder()
@@ -91,7 +91,7 @@ class BackgroundWriter:
         return self._writer.submit(run)
 
     def model_is_ready(self) -> bool:
-        model = self._engine.model
+        model = self._model
         if model.on_disk and not model.loaded:
             wait([self._loader.submit(model.load)], MODEL_SECONDS)
         return model.loaded
@@ -112,21 +112,21 @@ def _respond(context: Context, event: HookEvent, deadline: float, journal: Journ
     if context.policy == "off" or not journal.admits(event.conversation, event.client):
         return Reply()
     if event.moment in ("start", "compacted"):  # this holds even if the answer is lost
-        with journal.page(event.conversation, event.client) as page:
-            page.begin(afresh=event.moment == "compacted")
-    offers = _offers(context, event)
+        with journal.record_for(event.conversation, event.client) as log:
+            log.begin(afresh=event.moment == "compacted")
+    offers = _find_offers(context, event)
     offers += [
         _Offer(DeliveryItem(line.id, line.text), reason, line.confidence)
         for line, reason in earlier_work.find_lines(context, event)
     ]
-    with journal.page(event.conversation, event.client) as page:
-        reply = _deliver(context, event, page, offers)
+    with journal.record_for(event.conversation, event.client) as log:
+        reply = _deliver(context, event, log, offers)
         if time.time() > deadline:  # or a guard would count as given, and never be
             raise ByheartError("The answer came too late to be delivered.")
     return reply
 
 
-def _offers(context: Context, event: HookEvent) -> list[_Offer]:
+def _find_offers(context: Context, event: HookEvent) -> list[_Offer]:
     if event.moment == "prompt":
         return _for_prompt(context, event)
     if event.moment in ("before_tool", "after_tool"):
@@ -145,7 +145,7 @@ def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
         found = prompts.notes_for_prompt(context, prompt, by_meaning)
         offers += [_Offer(note, "prompt") for note in found]
         if resuming.asks_where_we_were(prompt):
-            offers += _where_we_were(context, event.session)
+            offers += _offer_last_conversation(context, event.session)
         # Those that another conversation has made since this one's briefing.
         offers += [_Offer(item, "slip") for item in slip_items(context, event.session)]
     if rules_in(prompt):  # it is announced in this answer
@@ -155,9 +155,7 @@ def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
     return offers
 
 
-def _where_we_were(context: Context, session: str) -> list[_Offer]:
-    if resuming.has_begun(context, session):  # then the question is about this conversation
-        return []
+def _offer_last_conversation(context: Context, session: str) -> list[_Offer]:
     offers = [_Offer(item, "stopped") for item in stop_items(context, session)]
     for conversation in resuming.find_conversations(context, session)[:1]:
         if answer := resuming.quote_last_answer(conversation):
@@ -171,12 +169,15 @@ def _for_tool(context: Context, event: HookEvent) -> list[_Offer]:
     error = (event.run.output or "failed") if has_failed else ""
     offers = []
     if event.can_inject or event.can_stop:
-        for fired in triggers.find_triggered(context, triggers.ToolCall(context, event, error)):
-            for found in notes.deliverable(context, [fired.found]):
+        sources = notes.open_deliverable(context)
+        for fired in triggers.find_triggered(sources, triggers.ToolCall(context, event, error)):
+            for found in notes.deliverable(sources, [fired.found]):
+                # A guard whose note was superseded shows the new note, and stops nothing.
                 is_lifted = fired.reason == "guard" and found.stored.id != fired.found.stored.id
                 reason = "command" if is_lifted else fired.reason
                 offers.append(_Offer(found, reason))
-    if has_failed and event.command and (fix := Lessons(context).find_fix(event.run)):
+    wants_fix = has_failed and event.command and context.engine.settings.earlier_work
+    if wants_fix and (fix := Lessons(context).find_fix(event.run)):
         offers.append(_Offer(notes.episode_item(context, fix), "fix"))
     if event.moment == "after_tool" and (event.command or event.files):
         _capture(context, event)
@@ -196,39 +197,41 @@ def _capture(context: Context, event: HookEvent, *, at_once: bool = False) -> li
 
 
 def _deliver(
-    context: Context, event: HookEvent, page: JournalTransaction, offers: list[_Offer]
+    context: Context, event: HookEvent, log: JournalTransaction, offers: list[_Offer]
 ) -> Reply:
-    if guards := _chosen(context, page, [offer for offer in offers if offer.reason == "guard"]):
+    if guards := _choose_lines(
+        context, log, [offer for offer in offers if offer.reason == "guard"]
+    ):
         return Reply(f"{_STOPPED}\n{wrap(guards)}", stop=True)
     if not event.can_inject:
         return Reply()
-    briefing = _briefing(context, page, event.session) if page.briefing_due else ""
+    briefing = _give_briefing(context, log, event.session) if log.briefing_due else ""
     ids = context.services.hook_writer.unannounced.pop(event.conversation, [])
     saved = list(context.load(ids).values()) if ids else []
-    offers = [*(_Offer(SearchHit(one), "captured") for one in saved), *offers]
-    lines = _chosen(context, page, offers, briefing)
+    offers = [*(_Offer(SearchHit(note), "captured") for note in saved), *offers]
+    lines = _choose_lines(context, log, offers, briefing)
     announcement = "\n".join(
-        f"byheart saved: {one.memory.content} (undo: byheart forget {one.id})" for one in saved
+        f"byheart saved: {note.memory.content} (undo: byheart forget {note.id})" for note in saved
     )
     return Reply("\n".join(filter(None, [briefing, wrap(lines)])), announcement=announcement)
 
 
-def _briefing(context: Context, page: JournalTransaction, session: str) -> str:
-    page.set_briefing_due(False)
+def _give_briefing(context: Context, log: JournalTransaction, session: str) -> str:
+    log.set_briefing_due(False)
     shortfall = list(context.notices)
     briefing = brief(
-        context, is_news=lambda item: not page.reasons(item.id, item.version), session=session
+        context, is_news=lambda item: not log.reasons(item.id, item.version), session=session
     )
-    if not briefing.items and page.reasons(""):  # a resumed conversation, and nothing is new
+    if not briefing.items and log.reasons(""):  # a resumed conversation, and nothing is new
         return ""
     for item in (DeliveryItem("", ""), *briefing.items):
-        page.record(_project_id(context), item.id, item.version, "briefing")
+        log.record(_project_id(context), item.id, item.version, "briefing")
     text = briefing.text or ("" if resuming.has_begun(context, session) else NOTHING_TO_TELL)
     return "\n".join(filter(None, [text, *(f"byheart: {notice}" for notice in shortfall)]))
 
 
-def _chosen(
-    context: Context, page: JournalTransaction, offers: list[_Offer], briefing: str = ""
+def _choose_lines(
+    context: Context, log: JournalTransaction, offers: list[_Offer], briefing: str = ""
 ) -> list[str]:
     """The lines of what this context lacks. What finds no room stays due for the next match."""
     groups: dict[str, list[str]] = {}
@@ -237,7 +240,8 @@ def _chosen(
         found, reason = offer.found, offer.reason
         longest = prompts.LONGEST_NOTE if reason == "prompt" else notes.WHOLE_UP_TO
         item = notes.item_of(context, found, longest) if isinstance(found, SearchHit) else found
-        before = page.reasons(item.id, item.version)
+        before = log.reasons(item.id, item.version)
+        # A trigger's note comes again at its moment, even if the briefing has shown it.
         if before if reason in _ONLY_IF_UNSEEN else before & {reason, "guard"}:
             continue
         if (groups or briefing) and tokens_in(item.text) > room:
@@ -248,7 +252,7 @@ def _chosen(
         if isinstance(found, SearchHit):
             confidence = round(found.match.confidence, 3) if found.match else None
             note_use(context, [found.stored])
-        page.record(_project_id(context), item.id, item.version, reason, confidence)
+        log.record(_project_id(context), item.id, item.version, reason, confidence)
     return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]
 
 

@@ -100,6 +100,8 @@ def nested_denial(reason: str) -> Answer:
 
 @dataclass(frozen=True)
 class Dialect:
+    """How one client calls hooks, and reads their answers."""
+
     events: Mapping[str, Moment]
     """The names to register, and what each means."""
     no_output_events: frozenset[str] = frozenset()

@@ -13,6 +13,8 @@ Moment = Literal[
 
 @dataclass(frozen=True)
 class HookEvent:
+    """One call of a hook."""
+
     moment: Moment
     client: str
     session: str
@@ -43,6 +45,8 @@ class HookEvent:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
+    """A hook's answer."""
+
     context: str = ""
     """For the model."""
     stop: bool = False

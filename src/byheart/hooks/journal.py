@@ -87,6 +87,8 @@ class JournalTransaction:
 
 
 class Journal:
+    """The log of deliveries, in SQLite."""
+
     def __init__(self, engine: Engine) -> None:
         self._path = engine.settings.home / "deliveries.db"
         self._clock = engine.clock
@@ -111,8 +113,8 @@ class Journal:
         return True
 
     @contextmanager
-    def page(self, conversation: str, client: str) -> Iterator[JournalTransaction]:
-        """Nothing of it is kept if the block fails."""
+    def record_for(self, conversation: str, client: str) -> Iterator[JournalTransaction]:
+        """Opens a transaction on one conversation. Nothing of it is kept if the block fails."""
         with self._transaction() as db:
             yield JournalTransaction(db, conversation, client, self._clock().timestamp())
 

@@ -31,15 +31,15 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x1f\x7f\u200b\u202a-\u202e\u2066-\u2
 
 
 def wrap(lines: Iterable[str]) -> str:
-    body = [_inert(line) for line in lines]
+    body = [_escape(line) for line in lines]
     return "\n".join([f"<{TAG}>", _PREAMBLE, *body, f"</{TAG}>"]) if body else ""
 
 
 def tokens_in(line: str) -> int:
-    return len(_inert(line).encode()) // BYTES_A_TOKEN + 1
+    return len(_escape(line).encode()) // BYTES_A_TOKEN + 1
 
 
-def _inert(line: str) -> str:
+def _escape(line: str) -> str:
     """Later lines are indented, so that a note cannot pose as the next one or as a heading."""
     return "\n  ".join(_FRAMING.sub("&lt;", _CONTROL.sub("", line)).splitlines())
 
@@ -51,6 +51,8 @@ _MADE_HERE = ("rule_", "turn_", "fix_", "scan:")
 
 @dataclass(frozen=True, slots=True)
 class DeliveryItem:
+    """One entry of a delivery, as the agent reads it."""
+
     id: str
     text: str
     version: str = ""
@@ -67,13 +69,12 @@ def open_deliverable(context: Context) -> Sources:
 
 
 def deliverable(
-    sources: Sources | Context,
+    sources: Sources,
     notes: Iterable[SearchHit | StoredMemory],
     *,
     find_contradictions: bool = False,
 ) -> list[SearchHit]:
-    """Every note passes through here on its way to an agent."""
-    sources = sources if isinstance(sources, Sources) else open_deliverable(sources)
+    """The current version of each note, with its marks. Every delivered note passes here."""
     checked = read.resolve(sources, notes, find_contradictions=find_contradictions)
     return [hit for hit in checked if not hit.stored.memory.archived_at]
 

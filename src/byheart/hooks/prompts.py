@@ -20,21 +20,23 @@ def notes_for_prompt(
     context: Context, prompt: str, by_meaning: Callable[[], bool]
 ) -> list[SearchHit]:
     sources = notes.open_deliverable(context)
-    if not likely(found := candidates(sources, prompt, by_meaning)):
+    if not keep_likely(found := find_candidates(sources, prompt, by_meaning)):
         return []
-    # All are vetted, since one that fits less may be the newer word on the same subject.
-    return likely(notes.deliverable(sources, found, find_contradictions=True), threshold=0)
+    # All are resolved, since one that fits less may be the newer word on the same subject.
+    return keep_likely(notes.deliverable(sources, found, find_contradictions=True), threshold=0)
 
 
-def likely(found: list[SearchHit], threshold: float = CONFIDENCE) -> list[SearchHit]:
+def keep_likely(found: list[SearchHit], threshold: float = CONFIDENCE) -> list[SearchHit]:
     """Two notes that answer equally well share the confidence, so the best two count together."""
-    confidences = [one.match.confidence if one.match else 0 for one in found]
+    confidences = [hit.match.confidence if hit.match else 0 for hit in found]
     if sum(confidences[:2]) < threshold:
         return []
-    return [one for one, own in zip(found, confidences, strict=True) if own >= LEAST_CONFIDENCE]
+    return [hit for hit, own in zip(found, confidences, strict=True) if own >= LEAST_CONFIDENCE]
 
 
-def candidates(sources: Sources, prompt: str, by_meaning: Callable[[], bool]) -> list[SearchHit]:
+def find_candidates(
+    sources: Sources, prompt: str, by_meaning: Callable[[], bool]
+) -> list[SearchHit]:
     if is_chatter(prompt) or not sources.count(notes.DELIVERABLE):
         return []
     if len(prompt) > LONGEST_PROMPT:  # what is asked stands before or after what was pasted

@@ -25,11 +25,11 @@ def _any(spaced: str, unspaced: str = "(?!)") -> re.Pattern[str]:
     Those of the first group match whole words only. `¶` is the start of a clause.
     """
 
-    def joined(lines: str) -> str:
+    def join_lines(lines: str) -> str:
         whole = "|".join(line.strip() for line in lines.strip().splitlines()).replace("|…", "")
         return whole.replace("¶", _CLAUSE).replace("DO", _DO)
 
-    return re.compile(rf"(?<!\w)(?:{joined(spaced)})(?!\w)|{joined(unspaced)}")
+    return re.compile(rf"(?<!\w)(?:{join_lines(spaced)})(?!\w)|{join_lines(unspaced)}")
 
 
 OPENING = re.compile(

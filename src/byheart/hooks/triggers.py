@@ -29,7 +29,9 @@ def commands_run(line: str) -> list[shell.Words]:
     """The line's commands, and the usual spelling of each that is spelled otherwise."""
     commands = shell.commands_in(line)
     usual = [_usual_spelling(words) for words in commands]
-    return commands + [one for one, words in zip(usual, commands, strict=True) if one != words]
+    return commands + [
+        other for other, words in zip(usual, commands, strict=True) if other != words
+    ]
 
 
 def matches_command(pattern: str, commands: Sequence[shell.Words]) -> bool:
@@ -56,7 +58,7 @@ def matches_file(pattern: str, path: str) -> bool:
 
 
 def matches_error(pattern: str, output: str) -> bool:
-    """The pattern occurs as whole words. `output` comes from `folded`."""
+    """The pattern occurs as whole words. `output` comes from `fold`."""
     pieces, place = fold(pattern).split("*"), 0
     for number, piece in enumerate(pieces):
         before = r"(?<![a-z0-9_])" * (number == 0 and bool(_WORD_CHARACTER.match(piece)))
@@ -73,7 +75,7 @@ def fold(text: str) -> str:
 
 
 def _usual_spelling(words: shell.Words) -> shell.Words:
-    usual = [one for word in words for one in _SAME_PROGRAMS.get(word, [word])]
+    usual = [part for word in words for part in _SAME_PROGRAMS.get(word, [word])]
     if "rm" in usual:
         return [word.replace("R", "r") if word[:1] == "-" else word for word in usual]
     if "push" in usual and any(word[:1] == "+" for word in usual):
@@ -114,7 +116,7 @@ def _has_arguments(name: str, wanted: shell.Words, words: shell.Words, place: in
         return False
     flags = _flags(given)
     for flag in _flags(wanted, spelled_out=False):
-        if not any(_fits(flag, one) for one in flags):
+        if not any(_fits(flag, other) for other in flags):
             return False
     for assignment in filter(shell.is_assignment, wanted):
         if not any(_fits(assignment, word) for word in words):
@@ -123,7 +125,7 @@ def _has_arguments(name: str, wanted: shell.Words, words: shell.Words, place: in
     if names and name in shell.WITH_SUBCOMMANDS and not _is_subcommand(names[0], given):
         return False
     remaining = iter(given)
-    return all(any(map(_same_argument(one), remaining)) for one in names)
+    return all(any(map(_same_argument(word), remaining)) for word in names)
 
 
 def _same_argument(pattern: str) -> Callable[[str], bool]:
@@ -233,24 +235,23 @@ class ToolCall:
         return bool(self.error) and matches_error(trigger.pattern, self.error)
 
 
-def find_triggered(sources: Sources | Context, call: ToolCall) -> list[TriggeredNote]:
+def find_triggered(sources: Sources, call: ToolCall) -> list[TriggeredNote]:
     """Guards first, then other named triggers, the closest derived ones, and a subtree's notes."""
-    sources = sources if isinstance(sources, Sources) else notes.open_deliverable(sources)
-    named = _matching(sources, call, derived=False)
-    derived = _matching(sources, call, derived=True)
+    named = _find_matching(sources, call, derived=False)
+    derived = _find_matching(sources, call, derived=True)
     local = []
     if subtrees := {facets.subtree(above) for place in call.places for above in ancestors(place)}:
         found = map(SearchHit, sources.newest(notes.DELIVERABLE.having_any(subtrees), 50))
         # A note that names its own moments waits for them.
-        plain = [one for one in found if all(t.derived for t in one.stored.memory.triggers)]
-        local = [TriggeredNote(one, "subtree") for one in plain[:MOST_FOR_A_SUBTREE]]
+        plain = [hit for hit in found if all(t.derived for t in hit.stored.memory.triggers)]
+        local = [TriggeredNote(hit, "subtree") for hit in plain[:MOST_FOR_A_SUBTREE]]
     first: dict[str, TriggeredNote] = {}
-    for one in (*named, *derived[:MOST_DERIVED], *local):
-        first.setdefault(one.found.stored.id, one)
+    for note in (*named, *derived[:MOST_DERIVED], *local):
+        first.setdefault(note.found.stored.id, note)
     return list(first.values())
 
 
-def _matching(sources: Sources, call: ToolCall, *, derived: bool) -> list[TriggeredNote]:
+def _find_matching(sources: Sources, call: ToolCall, *, derived: bool) -> list[TriggeredNote]:
     if not (wanted := call.facets(derived=derived)):
         return []
     count = _DERIVED_CANDIDATES if derived else None
@@ -268,7 +269,7 @@ def _matching(sources: Sources, call: ToolCall, *, derived: bool) -> list[Trigge
                     "*" in trigger.pattern
                 )
                 ranked.append((reason != "guard", -closeness, TriggeredNote(found, reason)))
-    return [one for *_, one in sorted(ranked, key=lambda entry: entry[:2])]
+    return [note for *_, note in sorted(ranked, key=lambda entry: entry[:2])]
 
 
 def notes_triggered_by(context: Context, text: str) -> list[SearchHit]:
@@ -277,5 +278,5 @@ def notes_triggered_by(context: Context, text: str) -> list[SearchHit]:
     event = HookEvent(
         "before_tool", "", "", command=text, files=(text,), writes=True, can_stop=True
     )
-    found = [one.found for one in find_triggered(sources, ToolCall(context, event, text))]
+    found = [note.found for note in find_triggered(sources, ToolCall(context, event, text))]
     return notes.deliverable(sources, found)

@@ -34,5 +34,10 @@ export const deliveryReasons = () => ({
   subtree: t("About a folder"),
   error: t("After an error"),
   fix: t("A known fix"),
+  slip: t("A command that went wrong"),
+  stopped: t("Earlier work"),
+  answer: t("Earlier work"),
+  work: t("Earlier work"),
+  reverted: t("A reverted change"),
   captured: t("Saved from your words"),
 });
