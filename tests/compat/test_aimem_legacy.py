@@ -38,7 +38,7 @@ def test_an_old_file_comes_into_the_main_session_once(memory, main, home, time_c
 
 def test_a_bad_row_is_named_and_a_second_try_revives_nothing(memory, main, home):
     path = write_legacy(home.parent, "old", [*ROWS, ("c4", "late", "low", "some day")])
-    assert "context_chunks c4, created_at" in " ".join(resolve(memory).notices)
+    assert "`created_at` of context_chunks c4" in " ".join(resolve(memory).notices)
     memory.forget(memory.call("continue_session", sessionId=main).tapes[0].id)
     with closing(sqlite3.connect(path)) as writer:  # left in the log, as by a running AIMem
         writer.execute("PRAGMA journal_mode = WAL")

@@ -87,7 +87,7 @@ def test_every_request_gets_an_answer_and_stdout_holds_nothing_else(connect, pro
 
 def test_the_project_comes_from_the_option_the_roots_or_the_argument(connect, home, project):
     lost = connect(cwd=home.parent)
-    assert "Pass `project`" in lost.refusal("remember", content="nowhere")
+    assert "Give `project`" in lost.refusal("remember", content="nowhere")
     lost.call("remember", content="by argument", project=str(project))
     connect(cwd=home.parent, roots=[project]).call("remember", content="by root")
     connect("--project-dir", project, cwd=home.parent).call("remember", content="by option")

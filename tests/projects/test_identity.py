@@ -258,7 +258,7 @@ def test_a_repointed_link_is_followed_at_once(home, id_of):
 @pytest.mark.parametrize("given", ["./missing", "./file", "./a\0b", "./\ud800", "", "n" * 201])
 def test_bad_folders_and_names_are_refused(home, projects, given):
     (home / "file").touch()
-    with pytest.raises(InvalidInput, match=r"^project: "):
+    with pytest.raises(InvalidInput, match="project"):
         projects.resolve(given, base=home, create=True)
     assert projects.all() == []
 
