@@ -40,6 +40,15 @@ POLICIES = ("confined", "confined", "no-capture", "on", "on", "off")
 
 OPENING = [*(("remember", name) for name in "abc"), *(("sync", name) for name in "bab")]
 KNOWN = {
+    "a restriction replaces the `on` from before a rename": (
+        "mixed",
+        [
+            ("set_policy", "a", "shop", "on"),
+            ("set_policy", "a", "code", "confined"),
+            ("rename_folder", "a", "code"),
+            ("set_policy", "a", "shop", "no-capture"),
+        ],
+    ),
     "one part of a merge is forgotten": (
         "sync",
         [("merge", "b", 1, 4), ("sync", "b"), ("forget", "b", 5)],

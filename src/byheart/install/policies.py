@@ -8,7 +8,7 @@ import tomlkit
 from byheart.app import App
 from byheart.install.files import ConfigFile
 from byheart.install.plan import explain_config_errors
-from byheart.projects.policies import path_key
+from byheart.projects.policies import Policies, path_key
 from byheart.relay import daemons
 from byheart.relay.home import config_file
 from byheart.runtime.files import expand_home
@@ -23,7 +23,8 @@ def policy_of(folder: Path) -> tuple[Policy, list[Policy]]:
 
 def set_policy(folder: Path, policy: str) -> None:
     """A restriction is added to those that the folder has. `on` replaces them."""
-    load_settings()  # a file that does not parse is reported, and left alone
+    settings = load_settings()  # a file that does not parse is reported, and left alone
+    former = set(map(path_key, Policies(settings).former_paths(folder)))
     path = Path(config_file())
     with explain_config_errors(path):
         file = ConfigFile(path)
@@ -36,6 +37,9 @@ def set_policy(folder: Path, policy: str) -> None:
         policies = sorted({policy} if policy == "on" else {policy} | (held - {"on"}))
         for name in same or [str(folder)]:
             folders[name] = policies if len(policies) > 1 else policy
+        for name, key in keys.items():  # an `on` that it had before a rename is replaced too
+            if key in former and name not in same and folders[name] == "on":
+                del folders[name]
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         file.text = tomlkit.dumps(config)
         file.save(0o600)

@@ -126,6 +126,10 @@ class Policies:
         self._history.catch_up()
         self._history.add(project.id, "used at", {folder})
 
+    def former_paths(self, folder: Path) -> set[Path]:
+        """The restricted paths that it had before it or a parent moved, and that are now empty."""
+        return {path for path in self._spellings(folder) if not path.exists()}
+
     def closed_folders(self) -> list[Path]:
         """The folders that the setting names, that exist, and that are confined or off."""
         return [path for path in self._restricted if self._by_path(path) & CLOSED and path.is_dir()]
