@@ -3,6 +3,7 @@
 import gc
 import os
 import random
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -230,3 +231,11 @@ def test_a_damaged_log_that_names_a_far_page_does_not_hold_up_a_salvage(path):
     path.with_name("memory.db-wal").write_bytes(bytes(32) + frame)
     with CorruptDatabaseReader(path) as wreck:
         assert [one.id for one in wreck.records()] == ["m_1"]
+
+
+def test_a_write_does_not_make_a_deleted_folder_again(tmp_path):
+    with closing(sqlite.SqliteStore(tmp_path / "home" / "memory.db")) as store:
+        shutil.rmtree(tmp_path / "home")
+        with pytest.raises(StoreError, match="deleted or replaced"):
+            store.write([record("a")])
+    assert not (tmp_path / "home").exists()
