@@ -48,7 +48,7 @@ class Engine:
         self._closing = ExitStack()
         self.mirror: MirroredStore | None = None
         """The store, where it is a database behind a local copy."""
-        if sqlite_path(settings.store) is None and settings.index == "local":
+        if sqlite_path(settings.store) is None and settings.has_local_copy:
             from byheart.mirror import store as mirrored
 
             self.mirror = mirrored.MirroredStore(settings, self.clean_index, everyone=everyone)

@@ -133,7 +133,7 @@ def _names(settings: Settings) -> set[str]:
 def _has_left_something(name: str, settings: Settings, store: RecordSource) -> bool:
     if sqlite_path(settings.store):
         return _holds_private(store, name)
-    if settings.index != "local":  # which has no mirror, and must start without the database
+    if not settings.has_local_copy:  # and byheart must start without the database
         return False
     if not (
         path := mirror_path(settings.model_copy(update={"owner": name}), everyone=False)

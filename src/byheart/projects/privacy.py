@@ -101,22 +101,17 @@ class Privacy:
                     self._projects.mark_chosen(project.id)
 
     def may_write(self, restrictions: Restrictions) -> bool:
-        return self._has_local_copy or not restrictions & CLOSED
+        return self._settings.has_local_copy or not restrictions & CLOSED
 
     def may_capture(self, restrictions: Restrictions, project: Project | None) -> bool:
         if restrictions & {"no-capture", "off"}:
             return False
         is_shared = self._settings.share_episodes and project and not project.captured_only
-        return self._has_local_copy or bool(is_shared and not restrictions)
+        return self._settings.has_local_copy or bool(is_shared and not restrictions)
 
     @property
     def may_capture_rules(self) -> bool:
-        return self._has_local_copy
-
-    @property
-    def _has_local_copy(self) -> bool:
-        """With the index in PostgreSQL, whatever is written leaves this machine."""
-        return self._settings.index == "local"
+        return self._settings.has_local_copy
 
     def _is_private_episode(self, record: Record) -> bool:
         space = record.space

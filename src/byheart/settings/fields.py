@@ -305,6 +305,14 @@ class Settings(DetectionSettings, SessionSettings, ConsolidationSettings, MainSe
     """Every setting. A key of `config.toml` is also `BYHEART_` and its name in capitals."""
 
     @property
+    def has_local_copy(self) -> bool:
+        """Whether records are written on this machine first, to SQLite or to a database's mirror.
+
+        With the index in PostgreSQL there is no mirror: whatever is written leaves the machine.
+        """
+        return self.index == "local"
+
+    @property
     def store_with_token(self) -> str:
         """What to open, and never to show. A token in the URL itself wins."""
         if self.store_token and (served := re.fullmatch(r"(?i)(https?://)([^@]*)", self.store)):

@@ -191,7 +191,7 @@ class _Migrator:
 
     def _drop_private(self, records: list[Record]) -> list[Record]:
         """With the index in the database there is no mirror, for what must stay on this machine."""
-        if self._new.settings.index == "local":
+        if self._new.settings.has_local_copy:
             return records
         # The source knows the projects' folders, and which notes the attached records describe.
         withheld = Privacy(self._new.settings, self._old.store, self._old.projects).withheld(
