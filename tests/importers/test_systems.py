@@ -63,7 +63,7 @@ def test_aivectormemory_keeps_dates_tags_projects_and_links(memory, aivm, home):
     before = state(aivm.parent)
     done = bring(memory, "aivectormemory")
     assert counts(done) == (10, 0, 0, 1) and state(aivm.parent) == before
-    assert "memories row 4: content: is empty" in done.text()
+    assert "memories row 4: `content` is empty" in done.text()
     pool = notes(memory)["The pool holds ten connections."]
     assert (pool.created_at, pool.tags, pool.importance) == (THEN, ("db",), 0.8)
     assert records(memory)["I like tabs."].space == "user:me"
