@@ -29,7 +29,7 @@ from byheart.memory.edit import archive
 from byheart.memory.read import ReadRequest
 from byheart.memory.search import SearchHit, Sources
 from byheart.memory.stored import StoredMemory
-from byheart.memory.usage import note_recall, note_use
+from byheart.memory.usage import count_recall, note_use
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart
 from byheart.search import Match
@@ -310,7 +310,7 @@ def retrieve_context(
     sources = open_sources(context, "project", team="all", episodes=opened.is_conversation)
     found = search(sources, "query", ReadRequest(query, opened.visible(), count, count_use=False))
     views = Chunk.each(context, found)
-    note_recall(context, found)  # afterwards, or each chunk's relevance would include this use
+    count_recall(context, found)  # afterwards, or each chunk's relevance would include this use
     total = round(sum(chunk.score or 0 for chunk in views), 3)
     return Retrieved(chunks=views, total_score=total, query_time_ms=milliseconds_since(started))
 
