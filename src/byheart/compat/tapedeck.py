@@ -45,7 +45,7 @@ def recent(context: Context) -> Filters:
     spaces = context.spaces("project")
     if not context.caller.project:
         spaces += [project.id for project in context.engine.projects.all() if not project.checkouts]
-    return dict.fromkeys(filter(context.may_see, spaces), CURRENT)
+    return dict.fromkeys(filter(context.access.may_see, spaces), CURRENT)
 
 
 def count_tapes(context: Context, filters: Filters) -> int:

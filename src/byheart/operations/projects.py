@@ -114,7 +114,7 @@ class ProjectList(Result):
 @operation("manage", read_only=True, commands=[Command("project list", omit="project")])
 def list_projects(context: Context) -> ProjectList:
     """List the projects, oldest first."""
-    known = [project for project in context.engine.projects.all() if context.may_see(project.id)]
+    known = [project for project in context.engine.projects.all() if context.access.may_see(project.id)]
     return ProjectList(projects=[ProjectInfo.counted(context, project) for project in known])
 
 

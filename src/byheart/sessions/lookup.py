@@ -242,7 +242,7 @@ def find_all(context: Context, id: str) -> list[SessionHandle]:
     keys = {
         record_id(project.id, id): project
         for project in engine.projects.all()
-        if context.may_see(project.id)
+        if context.access.may_see(project.id)
     }
     projects = [keys[key] for key in engine.store.get(keys)]
     projects.sort(key=lambda project: project != here)
