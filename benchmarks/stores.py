@@ -23,8 +23,8 @@ from filling import fill
 from prompts import read
 
 import byheart
+from byheart.migration import migrate
 from byheart.settings import load_settings
-from byheart.sync.migration import migrate
 
 sys.path.append(str(Path(__file__).parents[1] / "scripts"))
 from databases import SERVERS

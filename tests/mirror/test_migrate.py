@@ -4,11 +4,11 @@ from support.mirror import in_database
 from support.stores import with_option
 
 import byheart
+from byheart import migration
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.write import remember_silently
 from byheart.stores.sqlite import SqliteStore
-from byheart.sync import migration
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from support.mirror import in_database, level
 
 import byheart
 from byheart.errors import NotAllowed, StoreUnreachable
+from byheart.migration import migrate
 from byheart.settings import load_settings
-from byheart.sync.migration import migrate
 
 
 def test_a_reader_is_refused_writes_and_keeps_its_own_episodes(served, machine):

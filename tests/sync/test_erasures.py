@@ -7,9 +7,9 @@ from support.front_doors import cli, cli_json, files_holding
 from support.machines import settle
 
 from byheart.hooks.capture import capture_turn
+from byheart.migration import migrate
 from byheart.stores import merge
 from byheart.sync import loader
-from byheart.sync.migration import migrate
 
 SECRET, OTHER, THIRD = "The courier lives in Zanzibar", "Refunds take five days", "Tea is free"
 

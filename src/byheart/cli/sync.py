@@ -12,7 +12,7 @@ from byheart.relay import daemons, link
 
 if TYPE_CHECKING:
     from byheart.daemon.host import Host
-    from byheart.sync.migration import Migration
+    from byheart.migration import Migration
 
 
 @click.command()
@@ -129,8 +129,8 @@ def migrate(source: str, target: str, everyone: bool, from_mirror: bool, as_json
     """
     from dataclasses import fields
 
+    from byheart import migration
     from byheart.settings import load_settings
-    from byheart.sync import migration
 
     def progress(count: int) -> None:
         if sys.stderr.isatty():
@@ -151,8 +151,8 @@ def migrate(source: str, target: str, everyone: bool, from_mirror: bool, as_json
 @click.argument("name")
 def adopt(name: str) -> None:
     """Take over what you saved here while `owner` was NAME."""
+    from byheart import migration
     from byheart.settings import load_settings
-    from byheart.sync import migration
 
     daemons.stop_all()  # one may still be saving under that name
     done = migration.adopt(load_settings(), name)

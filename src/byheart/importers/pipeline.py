@@ -23,7 +23,6 @@ from byheart.memory.context import Caller, Context, Scope
 from byheart.memory.drafts import Draft, draft, made_safe
 from byheart.memory.usage import Links
 from byheart.memory.write import id_for_source, remember_silently
-from byheart.projects import Project
 from byheart.projects.names import is_path
 from byheart.runtime.files import expand_home
 from byheart.search import Filter
@@ -56,24 +55,13 @@ class _ImportContext(Context):
         return self.found_spaces[key]
 
 
-class _DryRunContext(_ImportContext):
-    """A context that makes up a project where a real run would register one."""
-
-    def require_project(self, *, captured: bool = False) -> Project:
-        if self.project is None and (self.caller.project or self.workspace):
-            id = derived_id("p", "dry run", str(self.caller.project or self.working_tree))
-            return Project(id=id, name="new", created_at=self.now)
-        return self.project or super().require_project(captured=captured)
-
-
 class Destinations:
     """Finds the context for each project that a source names."""
 
     def __init__(self, context: Context, *, dry_run: bool) -> None:
-        self._context = context
-        self._kind = _DryRunContext if dry_run else _ImportContext
+        self._context = context.as_caller(dry_run=dry_run)
         self._contexts: list[_ImportContext] = []
-        self.default = self._for(context.caller)
+        self.default = self._for(self._context.caller)
         self._known: dict[str, Context | None] = {}
 
     def named(self, project: str) -> Context | None:
@@ -123,7 +111,7 @@ class Destinations:
         return max(above)[1] if above else None
 
     def _for(self, caller: Caller) -> Context:
-        context = self._kind(self._context.services, caller)
+        context = _ImportContext(self._context.services, caller)
         context.notices = self._context.notices
         self._contexts.append(context)
         return context

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from byheart.domain.records import Record, episode_space, project_of, user_space
+from byheart.domain.records import derived_id, episode_space, project_of, user_space
 from byheart.errors import InvalidInput, NotAllowed, NotFound
 from byheart.memory.stored import (
     CHECK_SECONDS,
@@ -55,10 +55,12 @@ class Caller:
     """Whether answers may name this machine's files and folders."""
     reads_checkouts: bool = False
     """Whether a caller without a folder may read the one in which the owner uses the project."""
+    dry_run: bool = False
+    """Whether a new project is only made up, and not registered."""
 
 
 class Context:
-    """One call: the engine as one caller may see it."""
+    """One call: its caller, time, project, access and notices."""
 
     def __init__(
         self,
@@ -66,7 +68,7 @@ class Context:
         caller: Caller,
         progress: Callable[[float], object] | None = None,
     ) -> None:
-        """Only `App.call` makes one."""
+        """Get one from `App.call`, or for a sub-call from `as_caller`."""
         self.services = services
         self.engine = services.engine
         self.caller = caller
@@ -149,6 +151,7 @@ class Context:
             self.notices.append(text)
 
     def authorise(self, *, writes: bool) -> None:
+        """Refuse a call that the caller's rights or the folder's policy forbid."""
         if self.policy == "off":
             raise NotAllowed("byheart is off for this folder. See `folders` in config.toml.")
         if writes and not self.caller.may_write:
@@ -168,18 +171,18 @@ class Context:
             raise NotAllowed(f"{what} cover every project, and this caller is limited to some.")
 
     def told(self, problems: Iterable[str]) -> list[str]:
-        """Problems, which may name this machine's files or its database, as the caller may hear."""
+        """A remote caller gets a general text, since these may name files or the database."""
         texts = list(problems)
         if texts and not self.caller.sees_paths:
             return ["The server has a problem, which `byheart doctor` shows its operator."]
         return texts
 
     def redact_locations(self, places: Iterable[str]) -> list[str]:
-        """Where erased text may remain, as the caller may hear."""
+        """The places where erased text may remain. A remote caller gets a general text."""
         named = list(dict.fromkeys(places))
         return ["the server's backups and logs"] if named and not self.caller.sees_paths else named
 
-    def shown(self, project: Project) -> Project:
+    def redact_project(self, project: Project) -> Project:
         if self.caller.sees_paths:
             return project
         places = ("canonical_path", "git_root", "git_remote")  # a remote may be a folder
@@ -190,6 +193,12 @@ class Context:
 
         `captured` is for a write that the user did not ask for, which shares nothing.
         """
+        if self.caller.dry_run and self.project:
+            return self.project
+        if self.caller.dry_run and (place := self.caller.project or self.working_tree):
+            return Project(
+                id=derived_id("p", "dry run", str(place)), name="new", created_at=self.now
+            )
         if self.project is None or self.policy == "confined":  # so that sync knows the folder
             self.project = self._resolve(create=True, captured=captured)
         elif self.caller.folder and not (captured and self._would_share(self.project)):
@@ -250,16 +259,7 @@ class Context:
         spaces = [user_space(owner)]
         for project in self.engine.projects.all():
             spaces += [project.id, episode_space(owner, project.id)]
-        return list(filter(self.may_see, spaces))
-
-    def may_see(self, space: str) -> bool:
-        return self.access.may_see(space)
-
-    def may_read(self, record: Record) -> bool:
-        return self.access.may_read(record)
-
-    def may_join(self, space: str) -> bool:
-        return self.access.may_join(space)
+        return list(filter(self.access.may_see, spaces))
 
     def load(self, ids: Collection[str]) -> dict[str, StoredMemory]:
         """The memories among these ids that exist and that the caller may see, in order."""
@@ -270,8 +270,8 @@ class Context:
             if (record := records.get(id))
             and record.kind == "memory"
             and not record.erased
-            and self.may_see(record.space)
-            and self.may_read(record)
+            and self.access.may_see(record.space)
+            and self.access.may_read(record)
         }
 
     @cached_property
@@ -307,8 +307,10 @@ class Context:
         elif caller.folder or is_id(str(wanted)):
             project = projects.resolve(wanted, base=caller.folder, create=create, captured=captured)
         else:  # among those that it may see, so that a remote caller never learns of a namesake
-            own = {known.id: known for known in projects.all() if self.may_see(known.id)}
-            if found := project_called(check_name(str(wanted)), list(own.values()), self.shown):
+            own = {known.id: known for known in projects.all() if self.access.may_see(known.id)}
+            if found := project_called(
+                check_name(str(wanted)), list(own.values()), self.redact_project
+            ):
                 return own[found.id]
             project = None
             if limited is None:
@@ -316,12 +318,12 @@ class Context:
         if (
             project
             and project.id in (hidden := self.access.hidden_projects)
-            and self.may_join(project.id)
+            and self.access.may_join(project.id)
         ):
             if not create:
                 return None
             self.access = replace(self.access, hidden_projects=hidden - {project.id})
-        if not (self.may_see(project.id) if project else limited is None):
+        if not (self.access.may_see(project.id) if project else limited is None):
             raise NotAllowed("This caller has no access to that project. Give another `project`.")
         return project
 

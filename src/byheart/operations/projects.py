@@ -82,7 +82,7 @@ class ProjectView(ResultPart):
             "last_active": last_active.astimezone(zone),
             "status": "active" if is_active else "inactive",
         }
-        return cls.model_validate(vars(context.shown(project)) | derived | more)
+        return cls.model_validate(vars(context.redact_project(project)) | derived | more)
 
 
 class ProjectInfo(ProjectView, Result):
@@ -114,7 +114,9 @@ class ProjectList(Result):
 @operation("manage", read_only=True, commands=[Command("project list", omit="project")])
 def list_projects(context: Context) -> ProjectList:
     """List the projects, oldest first."""
-    known = [project for project in context.engine.projects.all() if context.access.may_see(project.id)]
+    known = [
+        project for project in context.engine.projects.all() if context.access.may_see(project.id)
+    ]
     return ProjectList(projects=[ProjectInfo.counted(context, project) for project in known])
 
 

@@ -69,7 +69,9 @@ def start(context: Context, id: str, **fields: Any) -> SessionHandle:
         defaults: dict[str, Any] = {
             "name": id,
             "type": context.engine.settings.default_session_type,
-            "working_dir": readable(tree) if tree else context.shown(project).canonical_path,
+            "working_dir": readable(tree)
+            if tree
+            else context.redact_project(project).canonical_path,
         }
         session = Session(id=id, created_at=now, last_active=now, **defaults | fields)
         project_sessions.save([session], context.caller.owner)

@@ -6,10 +6,10 @@ short is resumed by running it again.
 
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 
-from byheart.app import Services
+from byheart.app import App
 from byheart.domain.kinds import kind_named
 from byheart.domain.merge import conflicts_of
 from byheart.domain.records import ACCESS, REGISTRY, Record, new_id, owner_of_space
@@ -76,7 +76,11 @@ def migrate(
         raise InvalidInput(f"There is no store at {path}. `byheart settings` names yours.")
     if everyone and from_mirror:
         raise InvalidInput("A mirror holds only your own records. Leave out `--everyone`.")
-    with closing(_engine(settings, source)) as old, closing(_engine(settings, target)) as new:
+    with (
+        closing(Engine(_at(settings, source))) as old,
+        _open_target(_at(settings, target)) as context,
+    ):
+        new = context.engine
         if old.store.identity == new.store.identity:
             raise InvalidInput("FROM and TO are the same store. Give two different ones.")
         if not from_mirror:
@@ -86,7 +90,7 @@ def migrate(
                 f"{describe_location(source)} holds nothing of yours. Check its name."
             )
         _require_synced(new)
-        migrator = _Migrator(old, new, everyone)
+        migrator = _Migrator(old, context, everyone)
         try:
             for count in migrator.run():
                 progress(count)
@@ -99,13 +103,14 @@ def migrate(
 
 def adopt(settings: Settings, former: str) -> Migration:
     """Make the present owner's what was saved from this home folder under an earlier name."""
-    with closing(Engine(settings)) as new:
+    with _open_target(settings) as context:
+        new = context.engine
         if former not in (names := former_owners(new.settings, new.store)):
             choice = f"Give one of: {', '.join(names)}." if names else "There is nothing to do."
             raise InvalidInput(f"Nothing was saved here under {former!r:.80}. {choice}")
         with closing(Engine(settings.model_copy(update={"owner": former}))) as old:
             _require_synced(old)
-            migrator = _Migrator(old, new, everyone=False)
+            migrator = _Migrator(old, context, everyone=False)
             migrator.hand_over()
             _require_synced(new)
             deque(migrator.run(), 0)
@@ -118,9 +123,10 @@ def adopt(settings: Settings, former: str) -> Migration:
 
 
 class _Migrator:
-    def __init__(self, old: Engine, new: Engine, everyone: bool) -> None:
-        self._old, self._new, self._everyone = old, new, everyone
-        self._context = Context(Services(new), Caller(new.settings.owner))
+    def __init__(self, old: Engine, context: Context, everyone: bool) -> None:
+        self._old, self._everyone = old, everyone
+        self._context = context
+        self._new = new = context.engine
         self._database: Store = new.mirror.link if new.mirror else new.store
         self._counted: set[str] = set()
         self.report = Migration(
@@ -306,9 +312,16 @@ def _pages_of(source: RecordSource, space: str | None = None) -> Iterator[list[R
         cursor, more = page.cursor, page.more
 
 
-def _engine(settings: Settings, store: str) -> Engine:
+def _at(settings: Settings, store: str) -> Settings:
     index = settings.index if is_postgres(store) else "local"
-    return Engine(settings.model_copy(update={"store": store, "index": index}))
+    return settings.model_copy(update={"store": store, "index": index})
+
+
+@contextmanager
+def _open_target(settings: Settings) -> Iterator[Context]:
+    """A source is only read, so it gets a bare engine, which repairs and records nothing."""
+    with closing(App(settings)) as app, app.call(Caller(app.settings.owner), slow=True) as context:
+        yield context
 
 
 def _require_synced(engine: Engine, alternative: str = "") -> None:
