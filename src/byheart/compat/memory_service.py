@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -24,10 +24,6 @@ from byheart.operations.consolidation import (
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultFigures, ResultPart
 from byheart.stats.counts import by_type
-
-if TYPE_CHECKING:
-    pass
-
 
 Recommendation = Literal["no_action", "optional", "consolidation_beneficial"]
 

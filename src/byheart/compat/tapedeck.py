@@ -8,9 +8,7 @@ from pydantic import Field
 
 from byheart.compat.aimem import chunks
 from byheart.compat.aimem.sessions import Limit, Offset
-from byheart.compat.aimem.views import (
-    key_sentence,
-)
+from byheart.compat.aimem.views import key_sentence
 from byheart.domain import facets
 from byheart.errors import InvalidInput
 from byheart.memory import erase

@@ -32,7 +32,7 @@ def home_of(context: Context, id: str | None, folder: str | None = None) -> Cont
         elif found.session.name == id:  # which may be the same by chance, unlike a derived id
             context.notice(
                 f"Stored in the project {found.project.name}, which has this session. "
-                "To start one of that name in another, pass `project`."
+                "To start one of that name in another, give `project`."
             )
     return found.context if found else at_folder(context, "project", folder)
 
