@@ -34,8 +34,8 @@ def assert_same_reads(twins, ids, filter):
         lambda index: sorted(index.passing(ids[::2], filter)),
         lambda index: (index.superseded(ids), [index.successors(id) for id in ids[:6]]),
         lambda index: (index.unembedded(5), index.unembedded_count()),
-        lambda index: index.held(["tag:red", "pinned", "archived", "tag:none"]),
-        lambda index: sorted(zip(*figures(index.figures(filter)), strict=True)),
+        lambda index: index.existing_facets(["tag:red", "pinned", "archived", "tag:none"]),
+        lambda index: sorted(zip(*figures(index.stats(filter)), strict=True)),
     ):
         assert read(ours) == read(theirs)
     for among in (None, ids[::3]):

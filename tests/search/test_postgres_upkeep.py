@@ -250,7 +250,11 @@ def test_merging_projects_leaves_no_words_in_the_tables_of_another_model(new_sto
 
 def test_a_space_gets_tables_only_with_its_first_record(twins):
     index = twins.index
-    assert (index.held(["pinned"]), index.superseded(["m_1"]), listed(index)) == (set(), [], [])
+    assert (index.existing_facets(["pinned"]), index.superseded(["m_1"]), listed(index)) == (
+        set(),
+        [],
+        [],
+    )
     assert (index.successors("m_1"), twins.found("deploy"), index.build(80)) == ([], [], True)
     version = index.version
     assert index_tables(twins.location) == []

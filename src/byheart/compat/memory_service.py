@@ -50,7 +50,7 @@ def advise(context: Context, spaces: Sequence[str], horizon: Horizon) -> Advice:
     filter, old = PLANS[horizon].filter(context.now), 0
     advice = Advice(types=by_type(context, spaces, filter))
     for space in spaces:
-        figures = context.engine.indexes[space].figures(filter)
+        figures = context.engine.indexes[space].stats(filter)
         advice.size_bytes += int(figures.size.sum())
         old += int((context.now.timestamp() - figures.created > OLD.total_seconds()).sum())
     if not (count := advice.types.total()):

@@ -149,7 +149,7 @@ def _place_all(
     notes = [new for new in news if new.memory.form == "note" and new.id not in known]
     wordings = {new.id: wording_facet(new.memory.text) for new in reversed(notes)}
     wanted, indexes = list(wordings.values()), context.engine.indexes
-    held = {space: indexes[space].held(wanted) for space in {new.space for new in notes}}
+    held = {space: indexes[space].existing_facets(wanted) for space in {new.space for new in notes}}
     batch: dict[_Key, StoredMemory] = {}
 
     def place(new: StoredMemory) -> SaveResult:

@@ -42,7 +42,7 @@ from byheart.stores.merge import (
     memories_in,
     merge_into,
     quoting_erased,
-    revived,
+    revive,
     survivors,
 )
 
@@ -160,7 +160,7 @@ class Transfers:
                 and not theirs.erased
                 and survivors(self._file, ours.id)
             ):
-                entry = revived([ours, theirs], theirs.read(Project))
+                entry = revive([ours, theirs], theirs.read(Project))
                 with suppress(Conflict):  # the next replay starts from the newer version
                     self._file.revive(replace(entry, parent=ours.revision))
                 return True
@@ -277,7 +277,7 @@ class Transfers:
         unwritten, kept = [change.new for change in changes], {}
         for old, new in ((change.old, change.new) for change in changes if change.erases):
             if old and is_deletion(new) and (left := survivors(self._file, old.id, unwritten)):
-                entry = revived([old, new], as_kept(old.read(Project), left, self._owner))
+                entry = revive([old, new], as_kept(old.read(Project), left, self._owner))
                 kept[old.id] = Change(old, replace(entry, parent=old.revision))
         return kept
 

@@ -54,7 +54,7 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def settled_stamp(status: os.stat_result) -> int | None:
+def stable_stamp(status: os.stat_result) -> int | None:
     """The file's change time. None while it is so recent that a next change could share it."""
     changed: int = changed_at(status)
     tick = _SECOND // 20 if changed % _SECOND else 2 * _SECOND
@@ -64,6 +64,6 @@ def settled_stamp(status: os.stat_result) -> int | None:
 def stamp_of(path: Path) -> object:
     """A value that equals an earlier one only if the file has not changed."""
     try:
-        return settled_stamp(path.stat()) or object()
+        return stable_stamp(path.stat()) or object()
     except (FileNotFoundError, NotADirectoryError):
         return None

@@ -56,7 +56,7 @@ class Index(Protocol):
     def passing(self, ids: Sequence[str], filter: Filter) -> list[str]:
         """Those of the ids that are in this space and pass the filter."""
 
-    def held(self, facets: Sequence[str]) -> set[str]:
+    def existing_facets(self, facets: Sequence[str]) -> set[str]:
         """Those of the facets that some memory has."""
 
     def superseded(self, ids: list[str]) -> list[str]:
@@ -68,7 +68,7 @@ class Index(Protocol):
     def characters(self, filter: Filter) -> int:
         """The total length of the memories that pass."""
 
-    def figures(self, filter: Filter) -> IndexStats: ...
+    def stats(self, filter: Filter) -> IndexStats: ...
 
     def tags(self, filter: Filter) -> dict[str, int]:
         """How many of the memories that pass have each tag."""

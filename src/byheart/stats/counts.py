@@ -73,7 +73,7 @@ def memory_columns(
     engine = context.engine
     context.services.usage.write()
     groups = [
-        (engine.indexes[space].figures(filter.having(facet)), days)
+        (engine.indexes[space].stats(filter.having(facet)), days)
         for space in spaces
         for facet, days in (
             (facets.memory_type(name), usage.half_life_days(name)) for name in TYPES
@@ -186,7 +186,7 @@ def by_state(context: Context, spaces: Sequence[str]) -> dict[str, int]:
 def saved_in(context: Context, spaces: Sequence[str], calendar: Calendar) -> list[int]:
     """How many memories were saved in each period, including those since archived."""
     filter = replace(UNARCHIVED.allowing(facets.ARCHIVED), since=calendar.starts[0])
-    dates = (context.engine.indexes[space].figures(filter).created for space in spaces)
+    dates = (context.engine.indexes[space].stats(filter).created for space in spaces)
     return calendar.count(np.concatenate([np.zeros(0), *dates]))
 
 

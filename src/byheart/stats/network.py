@@ -85,7 +85,7 @@ class MemoryGraph:
 
 def of_sample(context: Context, spaces: Sequence[str], limit: int) -> MemoryGraph:
     """The newest few, and the rest spread evenly over the order in which they were saved."""
-    found = [context.engine.indexes[space].figures(CURRENT) for space in spaces]
+    found = [context.engine.indexes[space].stats(CURRENT) for space in spaces]
     ids = np.concatenate([np.zeros(0, np.bytes_), *(figures.ids for figures in found)])
     order = np.concatenate([np.zeros(0), *(figures.created for figures in found)]).argsort()[::-1]
     if len(order) > limit:

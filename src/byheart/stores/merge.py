@@ -202,7 +202,7 @@ def survivors(
     return [record for id, record in records.items() if id not in gone]
 
 
-def revived(versions: Sequence[Record], body: Body) -> Record:
+def revive(versions: Sequence[Record], body: Body) -> Record:
     """A live version that descends from all of these, including the tombstone among them."""
     last = versions[0]
     for version in versions[1:]:

@@ -39,7 +39,7 @@ from byheart.stores.merge import (
     memories_in,
     merge_into,
     quoting_erased,
-    revived,
+    revive,
     survivors,
 )
 from byheart.work.board import renumber
@@ -81,7 +81,7 @@ def follow_merges(
         chain = _merge_chain(id, entries)
         if chain[-1] in chain[:-1] and id in before:
             # Each machine merged its project into the other's, so one must stay.
-            entries[id] = revived([entries[id]], before[id])
+            entries[id] = revive([entries[id]], before[id])
             store.write([entries[id]])
     for id in sorted(entries):
         if not _merged_into(entries[id]) or not context.access.may_see(id):
@@ -332,7 +332,7 @@ class Arrival:
             if entry.id in privacy.confined_projects([entry.id], [project]):
                 planned, _ = merge_into(store, records, dry_run=True)
                 if left := survivors(store, entry.id, [change.new for change in planned]):
-                    merge_into(store, [revived([entry], project)])
+                    merge_into(store, [revive([entry], project)])
                     tell_of_survivors(self._context, project, left)
 
     def _delete_or_keep(self, id: str) -> None:
@@ -346,7 +346,7 @@ class Arrival:
         if left := survivors(store, id, unwritten):
             project = self._projects.get(id) or placeholder_project(self._context, id)
             if not self._dry_run:
-                merge_into(store, [revived(versions, project)])
+                merge_into(store, [revive(versions, project)])
             tell_of_survivors(self._context, project, left)
         elif not self._dry_run:
             erase_contents(self._context, id)

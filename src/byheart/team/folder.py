@@ -16,7 +16,7 @@ from typing import Any
 from byheart.errors import InvalidInput
 from byheart.memory.anchors.tree import WorkingTree
 from byheart.memory.stored import FOLDER
-from byheart.runtime.files import changed_at, explained, replacing, settled_stamp
+from byheart.runtime.files import changed_at, explained, replacing, stable_stamp
 from byheart.team.format import TeamNote, id_of, read_note, stem_of
 from byheart.text.secrets import mask_secrets
 
@@ -169,7 +169,7 @@ class NotesFolder:
             ):
                 return self._files
             self._stamp = None
-            stamp = status and (status.st_ino, settled_stamp(status))
+            stamp = status and (status.st_ino, stable_stamp(status))
             files = self._read(sorted(os.listdir(self.path)) if status else [])  # noqa: PTH208
             self._stamp = stamp
         if files != self._files:
@@ -215,7 +215,7 @@ class NotesFolder:
                 continue
             stamp, file = self._kept.get(name, (None, None))
             if file is None or stamp != changed_at(status):
-                stamp, fresh = settled_stamp(status), self._file(name, status)
+                stamp, fresh = stable_stamp(status), self._file(name, status)
                 is_same = file and (file.data, file.refusal) == (fresh.data, fresh.refusal)
                 file = file if file and is_same else fresh
             kept[name] = stamp, file

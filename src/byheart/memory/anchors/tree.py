@@ -11,7 +11,7 @@ from pathlib import Path
 from byheart.memory.anchors.source import SourceFile
 from byheart.projects.git import exclude_files
 from byheart.projects.ignoring import IgnoreRules, is_ignored
-from byheart.runtime.files import settled_stamp
+from byheart.runtime.files import stable_stamp
 
 LARGEST_FILE_BYTES = 1_000_000
 _PRIVATE = re.compile(
@@ -47,7 +47,7 @@ class WorkingTree:
             status = os.stat(self._prefix + path)  # noqa: PTH116
         except (OSError, ValueError):
             return (0, 0, 0)
-        changed = settled_stamp(status)
+        changed = stable_stamp(status)
         return None if changed is None else (status.st_ino, status.st_size, changed)
 
     def read(self, path: str) -> SourceFile | None:

@@ -72,7 +72,7 @@ class LocalIndex(Index):
         with self.reading() as table:
             return count_allowed(table, filter)
 
-    def held(self, facets: Sequence[str]) -> set[str]:
+    def existing_facets(self, facets: Sequence[str]) -> set[str]:
         with self.reading() as table:
             return {facets[place] for place in table.labelled(list(map(facet_hash, facets)))}
 
@@ -85,7 +85,7 @@ class LocalIndex(Index):
             is_last = np.append(table.column("is_head")[1:], True)[: len(table)]
             return int(table.column("end")[allowed_rows(table, filter) & is_last].sum())
 
-    def figures(self, filter: Filter) -> IndexStats:
+    def stats(self, filter: Filter) -> IndexStats:
         with self.reading() as table:
             return _stats(table, filter)
 

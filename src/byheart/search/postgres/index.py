@@ -127,7 +127,7 @@ class PostgresIndex(Index):
 
         return self._read(step, 0, long=True)
 
-    def held(self, facets: Sequence[str]) -> set[str]:
+    def existing_facets(self, facets: Sequence[str]) -> set[str]:
         by_hash = {signed(facet_hash(facet)): facet for facet in facets}
         wanted = hash_array(map(facet_hash, facets))
         statement = f"""SELECT facet FROM unnest({wanted}) AS facet,
@@ -153,7 +153,7 @@ class PostgresIndex(Index):
 
         return self._read(step, 0, long=True)
 
-    def figures(self, filter: Filter) -> IndexStats:
+    def stats(self, filter: Filter) -> IndexStats:
         def step(tables: Tables) -> list[list[Array]]:
             pages = _pages(tables, f"part = 0 AND {Condition.of(filter)}")
             return [
