@@ -130,6 +130,15 @@ def test_forgetting_reaches_the_briefing_and_the_turn(agents, home):
     assert files_holding(home, "shop/auth.py") == []
 
 
+def test_a_file_in_a_folder_that_forbids_capture_is_not_recorded(agents, project, home):
+    (project / "payroll").mkdir()
+    cli("policy", "no-capture", "--folder", "payroll")
+    work(agent := agents())
+    edit(agent, "payroll/marmalade.csv")
+    agents.restart()
+    assert "shop/auth.py" in agents("two").start() and files_holding(home, "marmalade") == []
+
+
 def test_a_turn_travels_in_an_export(agents, tmp_path, monkeypatch):
     work(agents())
     cli("export", file := tmp_path / "all.jsonl")

@@ -52,8 +52,7 @@ class ActivityRecorder:
             mended = Lessons(context).learn(ran, watchers, event.session, now)
             _update(context, event, lambda turns: turns.add_command(ran, mended, now))
         elif not event.failed and (event.writes or not event.agent):  # a subagent reads widely
-            inside = filter(None, (in_tree(context, file) for file in event.files))
-            paths = [mask_secrets(readable(path))[0] for path in inside]
+            paths = capture.filter_paths(context, (in_tree(context, file) for file in event.files))
             for path in paths if event.writes else ():
                 watchers.fixes.observe_edit(path)
             _update(context, event, lambda turns: turns.add_files(paths, now, edited=event.writes))

@@ -1,6 +1,6 @@
 """Keeps prompts and answers as episodes, and the user's lasting rules as notes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal
@@ -24,7 +24,9 @@ from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft, mask_value
 from byheart.memory.stored import StoredMemory
 from byheart.memory.triggers import guards_in
+from byheart.projects.git import readable
 from byheart.search import Filter
+from byheart.text.secrets import mask_secrets
 
 Role = Literal["user", "assistant", "summary"]
 
@@ -55,6 +57,23 @@ def may_capture(context: Context) -> bool:
     privacy = context.engine.privacy
     has_project = context.project or context.working_tree or context.caller.project
     return bool(has_project) and privacy.may_capture(context.restrictions, context.project)
+
+
+def filter_paths(context: Context, paths: Iterable[str | None]) -> list[str]:
+    """Of paths from the root of the working tree, those that a turn may keep, masked.
+
+    An agent that works at the root can reach into a folder whose policy forbids capture.
+    """
+    root, privacy = context.working_tree, context.engine.privacy
+
+    def is_allowed(path: str) -> bool:
+        if root is None or not privacy.policies.restricts_anything:
+            return True
+        folder, owner = (root / path).parent, context.caller.owner
+        held = privacy.policies.of_call(folder, context.workspace, context.project, owner)
+        return privacy.may_capture(held, context.project)
+
+    return [mask_secrets(readable(path))[0] for path in paths if path and is_allowed(path)]
 
 
 def capture_turn(

@@ -90,8 +90,8 @@ class _Transcript:
 
     def add_files(self, files: list[str], place: _Place, *, edited: bool) -> None:
         if (context := self._find_context(place)) and (session := self._find_session(place)):
-            inside = filter(None, (_find_path(context, place.folder, file) for file in files))
-            paths = [mask_secrets(readable(path))[0] for path in inside]
+            inside = (_find_path(context, place.folder, file) for file in files)
+            paths = capture.filter_paths(context, inside)
             for path in paths if edited else ():
                 session.watchers.fixes.observe_edit(path)
             session.turns.add_files(paths, place.time, edited=edited)

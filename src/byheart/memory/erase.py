@@ -320,6 +320,7 @@ def _attached_tombstones(context: Context, memories: Collection[Record]) -> list
         attached_id(kind, memory.id): (kind, memory)
         for memory in memories
         for kind in ATTACHED_KINDS
+        if kind != "turn" or is_episode(memory)
     }
     existing, tombstones = context.engine.store.get(attached), []
     for id, (kind, memory) in attached.items():
