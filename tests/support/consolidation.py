@@ -2,7 +2,7 @@
 
 import byheart
 from byheart.memory.context import Context
-from byheart.memory.usage import links_of, note_use
+from byheart.memory.usage import count_use, links_of
 from support.front_doors import Clock
 
 SUBJECTS = {
@@ -30,7 +30,7 @@ def context_of(memory):
 def use(memory, *ids):
     """As a recall that found just these."""
     context = context_of(memory)
-    note_use(context, list(context.load(ids).values()), link=True)
+    count_use(context, list(context.load(ids).values()), link=True)
 
 
 def linked_to(memory, id):

@@ -13,7 +13,7 @@ import byheart
 from byheart.domain.kinds import kind_named
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
-from byheart.memory.usage import note_use
+from byheart.memory.usage import count_use
 from byheart.memory.write import remember_silently
 from byheart.stores.merge import every_record
 from support.front_doors import Clock
@@ -55,7 +55,7 @@ class Machine:
         remember_silently(self.context, [draft(self.context, content, **fields)])
 
     def use_together(self, ids):
-        note_use(self.context, list(self.context.load(ids).values()), link=True)
+        count_use(self.context, list(self.context.load(ids).values()), link=True)
         self.app.services.usage.write()
 
     def sync(self):

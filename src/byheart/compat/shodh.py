@@ -19,8 +19,8 @@ from byheart.memory.read import ReadRequest
 from byheart.memory.search import SearchHit, Sources
 from byheart.memory.usage import (
     Links,
+    count_use,
     freshness,
-    note_use,
     read_all,
     usage_of,
 )
@@ -199,7 +199,7 @@ def proactive_context(
         )
         for entry in weigh(call, context, shown, *weights)  # again: some may have been replaced
     ]
-    note_use(call, [found.stored for found in shown], link=True)
+    count_use(call, [found.stored for found in shown], link=True)
     return Proactive(memories=memories, ingested=_ingest(call, context) if auto_ingest else None)
 
 

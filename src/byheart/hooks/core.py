@@ -20,7 +20,7 @@ from byheart.hooks.rules import rules_in
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit
-from byheart.memory.usage import note_use
+from byheart.memory.usage import count_use
 from byheart.relay.failures import record_failure
 from byheart.runtime.background import Worker
 
@@ -251,7 +251,7 @@ def _choose_lines(
         confidence = offer.confidence
         if isinstance(found, SearchHit):
             confidence = round(found.match.confidence, 3) if found.match else None
-            note_use(context, [found.stored])
+            count_use(context, [found.stored])
         log.record(_project_id(context), item.id, item.version, reason, confidence)
     return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]
 

@@ -20,7 +20,7 @@ from byheart.importers.fields import ImportedNote, note_from
 from byheart.importers.input import REFUSALS, InputProgress, Row, Where
 from byheart.memory import edit, usage
 from byheart.memory.context import Caller, Context, Scope
-from byheart.memory.drafts import Draft, draft, made_safe
+from byheart.memory.drafts import Draft, draft, sanitize
 from byheart.memory.usage import Links
 from byheart.memory.write import id_for_source, remember_silently
 from byheart.projects.names import is_path
@@ -358,7 +358,7 @@ def add_status(run: ImportRun, project: str, fields: dict[str, Any]) -> None:
 
 def add_session(run: ImportRun, project: str | None, session: Session) -> None:
     context, scope = run.place(project)
-    safe = made_safe(context, {"session": session.id, "title": session.name})
+    safe = sanitize(context, {"session": session.id, "title": session.name})
     if scope == "project" and not run.dry_run:
         roster = sessions_of(context, context.require_project().id)
         if not roster.get(safe["session"]):

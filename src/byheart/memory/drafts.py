@@ -27,7 +27,7 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
     """Make a draft. `fields` are those of Memory, and one that is None takes its default."""
     now = context.now.astimezone(UTC)
     given = {name: value for name, value in fields.items() if value is not None}
-    safe = made_safe(context, {"content": content, **given})
+    safe = sanitize(context, {"content": content, **given})
     if safe.get("form", "note") == "note":
         text = f"{safe.get('title', '')}\n\n{safe['content']}"
         if triggers := current_triggers(text, safe.get("triggers", ())):
@@ -37,7 +37,7 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
     return Draft(context.space_for_writing(scope, episode=is_episode, captured=is_unasked), memory)
 
 
-def made_safe(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
+def sanitize(context: Context, fields: dict[str, Any]) -> dict[str, Any]:
     """Check these fields of a memory against the limits, then mask their secrets."""
     check_limits(fields)
     safe = {name: mask_value(context, value) for name, value in fields.items()}

@@ -12,7 +12,7 @@ from byheart.domain.records import SUMMARY_TAG, Memory, Record, Tombstone, Versi
 from byheart.errors import IndexBehind, InvalidInput
 from byheart.memory.anchors.notes import Anchoring, renew_anchors
 from byheart.memory.context import Context
-from byheart.memory.drafts import draft, join_tags, made_safe, mask_value
+from byheart.memory.drafts import draft, join_tags, mask_value, sanitize
 from byheart.memory.history import (
     as_successor,
     check_replaceable,
@@ -106,7 +106,7 @@ def edit(
 
     `derive` gives the fields that depend on the note as it is when it is written, made safe.
     """
-    given = made_safe(context, fields)
+    given = sanitize(context, fields)
 
     def write() -> tuple[StoredMemory, Anchoring | None]:
         old, renewal = _require_writable(context, id), None
@@ -272,7 +272,7 @@ def retag(context: Context, spaces: Sequence[str], tags: Sequence[str], into: st
 
     Each keeps its earlier tags in its history. If it is interrupted, doing it again finishes it.
     """
-    new = () if into is None else made_safe(context, {"tags": [into]})["tags"]
+    new = () if into is None else sanitize(context, {"tags": [into]})["tags"]
     named = {tag for tag in map(str.strip, tags) if tag}
     if not named or (into is not None and not new):
         raise InvalidInput("A tag is empty. Give its name.")

@@ -236,7 +236,7 @@ _Event = tuple[datetime, list[tuple[str, str]], bool]
 """When, the id and space of each memory, and whether to link them."""
 
 
-def note_use(context: Context, used: Sequence[StoredMemory], *, link: bool = False) -> None:
+def count_use(context: Context, used: Sequence[StoredMemory], *, link: bool = False) -> None:
     """Count a use of each. With `link`, the first few of one space become linked."""
     if used and context.caller.may_write:
         places = [(note.record.id, note.record.space) for note in used]
@@ -249,7 +249,9 @@ def count_recall(context: Context, found: Sequence[SearchHit]) -> None:
     """Count a use of the hits that fit. One that only fills the answer was not used."""
     sure = [(hit.stored, hit.match.confidence) for hit in found if hit.match]
     if any(confidence >= NOTHING_FITS for _, confidence in sure):
-        note_use(context, [note for note, confidence in sure if confidence >= ALSO_FITS], link=True)
+        count_use(
+            context, [note for note, confidence in sure if confidence >= ALSO_FITS], link=True
+        )
 
 
 def usage_of(context: Context, ids: Collection[str]) -> dict[str, Usage]:

@@ -17,7 +17,7 @@ from byheart.memory.read import ReadRequest
 from byheart.memory.search import SearchHit, Sources, explain_missing_model
 from byheart.memory.stored import PROPOSAL_TAG
 from byheart.memory.triggers import named_triggers
-from byheart.memory.usage import note_use
+from byheart.memory.usage import count_use
 from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
 from byheart.operations.earlier_work import WorkView, read_work, recall_work
 from byheart.operations.registry import Command, Result, operation
@@ -145,7 +145,7 @@ def remember(context: Context, note: NoteArguments) -> Remembered:
     """
     saved = write.remember(context, note.to_draft(context))
     if saved.action == "updated":
-        note_use(context, [saved.stored])
+        count_use(context, [saved.stored])
     if note.supersedes:
         report_carried_over(context, note.supersedes, saved.stored)
     if PROPOSAL_TAG in note.tags:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from byheart.domain.sessions import ChildType, Session, child_id, main_id
 from byheart.errors import InvalidInput, NotAllowed, StoreError
 from byheart.memory.context import Context
-from byheart.memory.drafts import made_safe
+from byheart.memory.drafts import sanitize
 from byheart.memory.stored import atomically
 from byheart.projects.git import readable
 from byheart.sessions.lookup import ProjectSessions, SessionHandle, at_folder, find, sessions_of
@@ -48,7 +48,7 @@ def child_of(parent: SessionHandle, type: ChildType, name: str) -> SessionHandle
     """A child session. Asking twice gives the same one."""
     if not name.strip():
         raise InvalidInput("`feature_name` is empty. Name the work, such as `login`.")
-    name = made_safe(parent.context, {"title": f"{type}-{name.strip()}"})["title"]
+    name = sanitize(parent.context, {"title": f"{type}-{name.strip()}"})["title"]
     id = child_id(parent.project.id, parent.session.id, type, name)
     return start(parent.context, id, name=name, type=type, parent=parent.session.id)
 
@@ -61,7 +61,7 @@ def start(context: Context, id: str, **fields: Any) -> SessionHandle:
     def create() -> Session:
         if known := project_sessions.get(id):
             return known
-        if made_safe(context, {"session": id})["session"] != id:
+        if sanitize(context, {"session": id})["session"] != id:
             raise InvalidInput(
                 "`session_id` looks like a secret, so it is not stored. Use another."
             )

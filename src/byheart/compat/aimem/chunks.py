@@ -29,7 +29,7 @@ from byheart.memory.edit import archive
 from byheart.memory.read import ReadRequest
 from byheart.memory.search import SearchHit, Sources
 from byheart.memory.stored import StoredMemory
-from byheart.memory.usage import count_recall, note_use
+from byheart.memory.usage import count_recall, count_use
 from byheart.operations.registry import Result, operation
 from byheart.operations.views import ResultPart
 from byheart.search import Match
@@ -419,7 +419,7 @@ def context_aware_retrieve(
     if page > len(pages):
         raise InvalidInput(f"There are only {len(pages)} pages. Give an earlier `page`.")
     shown, links = pages[page - 1], {link.id: link for link in plan.related}
-    note_use(context, [found[chunk.id].stored for chunk in shown])
+    count_use(context, [found[chunk.id].stored for chunk in shown])
     left_out = len(pages) > 1 and not enable_pagination
     total_pages = len(pages) if enable_pagination else 1
     result = TaskContext(
