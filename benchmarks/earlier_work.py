@@ -64,12 +64,12 @@ def load_cases(data: Path, folder: Path, *, again: bool) -> Cases:
     return cases
 
 
-def regress(examples: Iterable[Example], penalty: float, without: str = "") -> dict[str, float]:
-    """Logistic regression by Newton's method, leaving out the signal `without`."""
+def regress(examples: Iterable[Example], penalty: float, without: str = "-") -> dict[str, float]:
+    """Logistic regression by Newton's method, without the signals whose name holds `without`."""
     tables, labels, weights = zip(
         *(example for example in examples if example[0].keys), strict=True
     )
-    names = sorted(tables[0].columns.keys() - {without})
+    names = sorted(name for name in tables[0].columns if without not in name)
     y = np.concatenate(labels).astype(float)
     weight = np.repeat(weights, list(map(len, labels)))
     # Most rows of files are negative, and a third of them says the same.
@@ -96,7 +96,7 @@ def label_file(case: Case, path: str) -> float:
 
 
 def fit_models(cases: Cases) -> Weights:
-    """With no thresholds yet. Each project weighs as the root of its size."""
+    """With no threshold yet. Each project weighs as the root of its size."""
     files = regress(
         (
             (table, [label_file(case, path) for path in table.keys], (300 / len(project)) ** 0.5)
@@ -117,7 +117,7 @@ def fit_models(cases: Cases) -> Weights:
                 ids = [table.keys[row] for row in rows]
                 chosen = Signals(ids, {key: column[rows] for key, column in table.columns.items()})
                 examples.append((chosen, [judged[id] for id in ids], 1))
-    return Weights(files, regress(examples, 0.4, "meaning"), regress(examples, 0.4), 0, 0, 0)
+    return Weights(files, regress(examples, 0.4, "meaning"), regress(examples, 0.4), 0)
 
 
 def rate(cases: list[Case], weights: Weights) -> Ratings:
@@ -160,14 +160,17 @@ def measure(played: Played) -> dict[str, float]:
 def fit_threshold(
     cases: Cases, weights: Weights, ratings: Mapping[str, Ratings], target: float
 ) -> Weights:
-    """The lowest `least_chance` at which named files are used often enough."""
-    low, high = 0.1, 0.6
+    """The lowest `least_worth` at which named files are used often enough.
+
+    Below 0.5, deliveries read badly whatever their files. Above 0.7, few are left.
+    """
+    low, high = 0.5, 0.7
     for _ in range(6):
-        tried = replace(weights, least_chance=round((low + high) / 2, 3))
+        tried = replace(weights, least_worth=round((low + high) / 2, 3))
         played = [entry for name in cases for entry in play(cases[name], tried, ratings[name])]
         is_enough = measure(played)["used"] >= target
-        low, high = (low, tried.least_chance) if is_enough else (tried.least_chance, high)
-    return replace(weights, least_chance=high)
+        low, high = (low, tried.least_worth) if is_enough else (tried.least_worth, high)
+    return replace(weights, least_worth=high)
 
 
 def save(weights: Weights, path: Path) -> None:
@@ -186,19 +189,16 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, required=True, help="a folder for what is derived")
     parser.add_argument("--again", action="store_true", help="replay again, after a change")
-    parser.add_argument("--target", type=float, default=0.565, help="`used`, in training")
-    parser.add_argument("--least-relevance", type=float, default=0.5)
-    parser.add_argument("--sure-relevance", type=float, default=0.65)
+    parser.add_argument("--target", type=float, default=0.555, help="`used`, in training")
     parser.add_argument("--write", action="store_true", help="ship the weights fitted on all")
     parser.add_argument("--held-out", type=Path, help="write HELD_OUT/PROJECT, for PYTHONPATH")
     parser.add_argument("--log", type=Path, help="write the held-out deliveries")
     given = parser.parse_args()
     cases = load_cases(given.data, given.cache, again=given.again)
-    limits = {"least_relevance": given.least_relevance, "sure_relevance": given.sure_relevance}
 
     @cache
     def fit_without(names: frozenset[str]) -> Weights:
-        return replace(fit_models({n: c for n, c in cases.items() if n not in names}), **limits)
+        return fit_models({n: c for n, c in cases.items() if n not in names})
 
     def fit(*left_out: str) -> Weights:
         """The threshold is set on each project as a model that has not seen it rates it."""
@@ -210,7 +210,7 @@ def main() -> None:
     for name, project in cases.items():
         weights = fit(name)
         played[name] = play(project, weights, rate(project, weights))
-        print(name, measure(played[name]), "least_chance", weights.least_chance)
+        print(name, measure(played[name]), "least_worth", weights.least_worth)
         if given.held_out:
             copy_product(weights, given.held_out / name)
     print("pooled", measure([entry for entries in played.values() for entry in entries]))

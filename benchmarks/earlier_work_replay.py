@@ -23,9 +23,10 @@ from byheart.history.evidence import (
     has_subject,
 )
 from byheart.history.index import WorkIndex, build_postings
-from byheart.history.summaries import count_topic_words
+from byheart.history.summaries import is_follow_up, summarise_request
 from byheart.history.turns import Activity, Turn
 from byheart.history.works import Work, build_embedded_text, build_search_text, name_of
+from byheart.hooks.messages import own_words
 from byheart.search.arrays import Floats
 
 Event = dict[str, Any]
@@ -42,6 +43,8 @@ class Case:
     session: str
     compactions: int
     prompt: str
+    context: str
+    """The request and the answer before it, for whoever judges a delivery."""
     evidence: Evidence
     has_subject: bool
     met: set[str]
@@ -97,10 +100,10 @@ class Replay:
         match event["kind"]:
             case "prompt":
                 self._index_turn(session)
-                self._ask(session, place, event["text"])
+                self._ask(session, place, own_words(event["text"]), now)
                 activity = Activity(id=f"t{place}", session=state.id, started_at=now, active_at=now)
                 session.turn = Turn(activity, event["text"], (), session.subject)
-                if count_topic_words(event["text"]) >= 3:
+                if not is_follow_up(event["text"]):
                     session.subject = event["text"]
             case "command":
                 state.note_command(history, event["command"], event["output"])
@@ -115,7 +118,7 @@ class Replay:
             case "read" | "edit":
                 self._open_file(session, event["path"], event["kind"] == "edit")
 
-    def _ask(self, session: _Session, place: int, prompt: str) -> None:
+    def _ask(self, session: _Session, place: int, prompt: str, now: datetime) -> None:
         state = session.state
         cosines = self._index.compare(self._embed(build_meaning_query(state, prompt), True))
         session.met |= {path for path in self._files if name_of(path) in prompt}
@@ -124,7 +127,8 @@ class Replay:
             state.id,
             session.compactions,
             prompt,
-            gather_evidence(self._index, state, prompt, cosines),
+            f"{summarise_request(session.subject)} → {state.last_answer[:400]}",
+            gather_evidence(self._index, state, prompt, now.timestamp(), cosines),
             has_subject(state, prompt),
             set(session.met),
             self._files - session.met,

@@ -12,7 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from byheart.history.index import WorkIndex, content_terms
-from byheart.history.summaries import count_topic_words, strip_client_text, summarise_request
+from byheart.history.summaries import (
+    count_topic_words,
+    strip_client_text,
+    summarise_outcome,
+    summarise_request,
+)
 from byheart.history.works import FileHistory, Kind, Scores, Work, name_of
 from byheart.search.terms import terms
 
@@ -31,7 +36,16 @@ _EMBEDDED_CHARACTERS = 400
 _FEWEST_VECTORS = 20
 _NEAREST = 10
 _FEWEST_TOPIC_WORDS = 2
-_ABOUT_THE_PROMPT = ("topics", "turns", "has_topic", "is_first", "says_git", "says_yes")
+_ABOUT_THE_PROMPT = (
+    "topics",
+    "turns",
+    "has_topic",
+    "is_first",
+    "says_git",
+    "says_yes",
+    "is_plan",
+    "says_review",
+)
 
 _TEST_PATH = re.compile(r"(?:^|[/_.-])(?:tests?|specs?)[/_.-]|[a-z]Tests?\.")
 _PROSE_PATH = re.compile(r"\.(?:mdx?|rst|txt|adoc)$")
@@ -118,14 +132,23 @@ class Evidence:
 
 
 def has_subject(session: SessionState, prompt: str) -> bool:
-    """False for "yes" and "commit and push", which earlier work seldom helps: do not search."""
-    return count_topic_words(strip_client_text(prompt)) >= _FEWEST_TOPIC_WORDS
+    """False for "commit and push", which earlier work seldom helps: do not search.
+
+    The subject of "yes, do that" is in the answer that it agrees to.
+    """
+    own = strip_client_text(prompt)
+    if count_topic_words(own) >= _FEWEST_TOPIC_WORDS:
+        return True
+    if _INTENTS["git"].search(own):
+        return count_topic_words(own) > 0
+    return bool(own and (session.last_answer or count_topic_words(own)))
 
 
 def gather_evidence(
     index: WorkIndex,
     session: SessionState,
     prompt: str,
+    now: float,
     cosines: Mapping[str, float] | None = None,
 ) -> Evidence:
     """`cosines` are those of all embedded work to `build_meaning_query`, if there are vectors."""
@@ -151,6 +174,11 @@ def gather_evidence(
     votes["namesake"] = history.find_namesakes(latest[:12])
     votes["lately"] = history.find_lately_edited()
     votes["usual"], votes["alike"] = history.compare_sessions(session.id, met)
+    meaning = _standardise(cosines or {})
+    subject = _standardise(index.compare_to([t.id for t in history.list_turns(session.id)[:2]]))
+    for name, closeness in (("meaning", meaning), ("subject", subject)):
+        nearest = (id for id in _find_best(closeness, _MATCHES) if id in history.works)
+        votes[f"by_{name}"] = _vote(history, {id: max(closeness[id], 0.01) for id in nearest})
     overall = _describe_prompt(session, prompt, named)
     files = _tabulate_files(history, votes, met, overall, prompt)
 
@@ -160,10 +188,17 @@ def gather_evidence(
         new = {path: vote for path, vote in votes[name].items() if path not in met}
         for path in _find_best(new, 5):
             found |= dict.fromkeys(work.id for work in history.edits.get(path, [])[-3:])
-    meaning = _standardise(cosines or {})
-    found |= dict.fromkeys(id for id in _find_best(meaning, _NEAREST) if id in history.works)
+    for closeness in (meaning, subject):
+        found |= dict.fromkeys(id for id in _find_best(closeness, _NEAREST) if id in history.works)
     works = [history.works[id] for id in found if _is_news(history.works[id], session, met)]
     table = _tabulate_works(index, works, matches, queries, met, overall)
+    table.columns["raw_meaning"] = 3 * np.array([(cosines or {}).get(w.id, 0.0) for w in works])
+    table.columns["subject_meaning"] = np.array([subject.get(work.id, 0.0) for work in works])
+    table.columns["age"] = np.log1p([max(now - work.time, 0) / 86400 for work in works])
+    # The less a prompt says, the more its subject is the session's.
+    follows = 1 / (1 + count_topic_words(prompt) / 4) * (1 - overall["says_git"])
+    for name in ("subject_meaning", "by_answer", "line_by_answer", "shared_files"):
+        table.columns[f"{name}_at_follow_up"] = follows * table.columns[name]
     return Evidence(
         files, table, works, {id: meaning[id] for id in table.keys if id in meaning}, met
     )
@@ -194,6 +229,8 @@ def _build_queries(index: WorkIndex, session: SessionState, prompt: str) -> dict
     names = map(name_of, list(session.met)[-8:])
     before = terms(" ".join([*session.requests[-6:], *names, session.last_answer[:600]]))
     counted = {"title": Counter(title), "prompt": Counter(own), "session": Counter(own + before)}
+    answer = f"{summarise_outcome(session.last_answer)} {session.last_answer[:_READ_CHARACTERS]}"
+    counted["answer"] = Counter(title + terms(answer))
     queries = {}
     for name, counts in counted.items():
         words = content_terms(counts)
@@ -310,11 +347,33 @@ def _tabulate_works(
             ]
         )
     main = [work.edited or work.files for work in works]
-    sizes = np.array([len(paths) for paths in main])
+    sizes = np.array([len(paths) or 1 for paths in main])
     shared = np.array([sum(met.get(path, 0.0) for path in paths) for paths in main])
     columns["shared_files"] = np.sqrt(shared / np.sqrt(sizes * (sum(met.values()) or 1)))
+    # A request from the middle of a session often makes sense only there.
+    columns["place"] = np.log1p([index.history.places.get(work.id, 0) for work in works])
+    columns["is_follow_up"] = np.array([float(work.is_follow_up) for work in works])
+    columns["no_files"] = np.array([float(not work.files) for work in works])
+    columns["size"] = np.log(sizes)
+    columns["is_commit"] = np.array([float(work.kind == "commit") for work in works])
+    columns["has_outcome"] = np.array([float(bool(work.outcome)) for work in works])
     columns["only_read"] = np.array([float(not work.edited) for work in works])
     columns |= {name: np.full(len(works), overall[name]) for name in _ABOUT_THE_PROMPT}
+    # One rare word in common says more than several usual ones.
+    for name in ("title", "prompt"):
+        columns[f"rarest_by_{name}"] = np.array(
+            [
+                max((rarity[term] for term in queries[name].keys() & title), default=0)
+                for title in titles
+            ]
+        ) / math.log(len(index.works) + 21)
+    columns["title_said"] = np.array(
+        [
+            sum(rarity[term] for term in queries["session"].keys() & title)
+            / (sum(map(rarity.__getitem__, title)) + 5)
+            for title in titles
+        ]
+    )
     columns["title_topics"] = np.log1p([min(count_topic_words(work.title), 5) for work in works])
     return Signals([work.id for work in works], columns)
 

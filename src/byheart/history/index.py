@@ -96,6 +96,11 @@ class WorkIndex:
         products = (self._vectors @ vector).tolist() if self._vector_rows else []
         return dict(zip(self._vector_rows, products, strict=True))
 
+    def compare_to(self, ids: Sequence[str]) -> Scores:
+        """As `compare`, with the mean vector of this work. Empty if none of it has one."""
+        rows = [self._vector_rows[id] for id in ids if id in self._vector_rows]
+        return self.compare(self._vectors[rows].mean(axis=0)) if rows else {}
+
     def weigh(self, terms: Sequence[str], unknown: float = 0) -> list[float]:
         """How rare each term is. One that no work holds gets the share `unknown` of the most."""
         starts, ends = self._locate(terms)

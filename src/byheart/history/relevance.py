@@ -21,11 +21,14 @@ WEIGHTS_FILE = Path(__file__).parent / "data" / "weights.json"
 """Written by benchmarks/earlier_work.py."""
 MOST_PIECES = 3
 _MOST_NEW_FILES = 5
-_NEW_FILES_IN_PIECE = 4
 _FEWEST_FILES_IN_PIECE = 2
-_LIKELY_FILES = 10
+_LIKELY_FILES = 30
+_MOST_RATED = 25
 _SAME_WORK_SECONDS = 6 * 3600
-_LEAST_RELEVANCE_OF_PIECE = 0.03
+_LEAST_RELEVANCE_OF_PIECE = 0.15
+_LEAST_RELEVANCE_OF_BEST = 0.25
+_SURE_RELEVANCE = 0.8
+_LEAST_CHANCE = 0.15
 _WORTH_WITHOUT_FILES = 0.02
 
 Rated = tuple[float, Work]
@@ -45,12 +48,8 @@ class Weights:
     works: Mapping[str, float]
     embedded_works: Mapping[str, float]
     """In place of `works` for work that has a vector."""
-    least_chance: float
-    """Of the files that a delivery names and the session has not met, summed."""
-    least_relevance: float
-    """Of the best piece in a delivery."""
-    sure_relevance: float
-    """From here on, work is delivered even if it leads to no new file."""
+    least_worth: float
+    """Of a delivery: its new files' chances, summed, and half the relevance of its best piece."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,22 +83,24 @@ def rate_works(evidence: Evidence, weights: Weights) -> tuple[Scores, list[Rated
         is_embedded, table.predict(weights.embedded_works), table.predict(weights.works)
     )
     rated = zip(scores.tolist(), evidence.candidates, strict=True)
-    return chances, sorted(
-        (one for one in rated if one[0] >= _LEAST_RELEVANCE_OF_PIECE), key=lambda one: -one[0]
-    )
+    relevant = (entry for entry in rated if entry[0] >= _LEAST_RELEVANCE_OF_PIECE)
+    return chances, heapq.nlargest(_MOST_RATED, relevant, key=lambda entry: entry[0])
 
 
 def complete_table(evidence: Evidence, chances: Scores) -> Signals:
     """The table of work, with its meaning and the chance of its likeliest file."""
     works = evidence.candidates
-    best = [max(chances.get(path, 0.0) for path in one.edited or one.files) for one in works]
-    meaning = [evidence.meaning.get(one.id, 0.0) for one in works]
+    best = [
+        max((chances.get(path, 0.0) for path in work.edited or work.files), default=0)
+        for work in works
+    ]
+    meaning = [evidence.meaning.get(work.id, 0.0) for work in works]
     added = {"best_file": np.sqrt(best), "meaning": np.array(meaning)}
     return Signals(evidence.works.keys, evidence.works.columns | added)
 
 
 def drop_repeats(rated: Sequence[Rated], delivered: Sequence[Work]) -> list[Rated]:
-    return [one for one in rated if not any(is_same_work(one[1], work) for work in delivered)]
+    return [entry for entry in rated if not any(is_same_work(entry[1], work) for work in delivered)]
 
 
 def select_pieces(
@@ -110,26 +111,28 @@ def select_pieces(
     delivered: Sequence[Work],
 ) -> list[Piece]:
     rated = drop_repeats(rated, delivered)
-    proposal = propose_pieces(evidence, weights, chances, rated)
-    if proposal.chance >= weights.least_chance and proposal.relevance >= weights.least_relevance:
+    proposal = propose_pieces(evidence, chances, rated)
+    if (
+        proposal.chance >= _LEAST_CHANCE
+        and proposal.relevance >= _LEAST_RELEVANCE_OF_BEST
+        and proposal.chance + proposal.relevance / 2 >= weights.least_worth
+    ):
         return proposal.pieces
-    # No other file is likely to be needed, but the past of the files at hand may still help.
+    # No other file is likely to be needed, but work that is surely on the subject still helps.
     pieces: list[Piece] = []
     for score, work in rated:
-        files = _find_main_files(work, evidence.met)[:_FEWEST_FILES_IN_PIECE]
-        is_new = not any(is_same_work(work, one.work) for one in pieces)
-        if score >= weights.sure_relevance and files and is_new:
-            pieces.append(Piece(work, tuple(files), score))
+        if score >= _SURE_RELEVANCE and not any(is_same_work(work, p.work) for p in pieces):
+            known = _find_main_files(work.files, evidence.met)
+            files = known or _find_main_files(work.edited, chances) or work.edited
+            pieces.append(Piece(work, tuple(files[:_FEWEST_FILES_IN_PIECE]), score))
     return pieces[:MOST_PIECES]
 
 
-def propose_pieces(
-    evidence: Evidence, weights: Weights, chances: Scores, rated: Sequence[Rated]
-) -> Proposal:
+def propose_pieces(evidence: Evidence, chances: Scores, rated: Sequence[Rated]) -> Proposal:
     """The most relevant work that, together, holds the likeliest files."""
     likely = heapq.nlargest(_LIKELY_FILES, chances, key=chances.__getitem__)
     offers = {
-        work.id: [path for path in likely if path in work.files][:_NEW_FILES_IN_PIECE]
+        work.id: [path for path in likely if path in work.files][:_MOST_NEW_FILES]
         for _, work in rated
     }
     chosen: list[Rated] = []
@@ -146,32 +149,34 @@ def propose_pieces(
 
     while rated and len(chosen) < MOST_PIECES:
         score, work = max(rated, key=value)
-        if chosen and cover(work) == covered and score < weights.sure_relevance:
+        if chosen and cover(work) == covered and score < _SURE_RELEVANCE:
             break
         chosen.append((score, work))
         covered = cover(work)
         rated = drop_repeats(rated, [work])
 
-    chosen.sort(key=lambda one: -one[0])
+    chosen.sort(key=lambda entry: -entry[0])
     pieces, left = [], covered
     known = evidence.met | {path: chances[path] for path in covered}
     for score, work in chosen:
         new = [path for path in left if path in offers[work.id]]
         left = [path for path in left if path not in new]
-        main = list(dict.fromkeys(new + _find_main_files(work, known))) or list(work.files[:1])
+        main = list(dict.fromkeys(new + _find_main_files(work.files, known))) or list(
+            work.files[:1]
+        )
         pieces.append(Piece(work, tuple(main[: max(_FEWEST_FILES_IN_PIECE, len(new))]), score))
     return Proposal(pieces, sum(map(chances.__getitem__, covered)), chosen[0][0] if chosen else 0)
 
 
-def _find_main_files(work: Work, weights: Scores) -> list[str]:
-    return sorted((one for one in work.files if one in weights), key=lambda one: -weights[one])
+def _find_main_files(paths: Sequence[str], weights: Scores) -> list[str]:
+    return sorted((path for path in paths if path in weights), key=lambda path: -weights[path])
 
 
-def is_same_work(one: Work, other: Work) -> bool:
+def is_same_work(work: Work, other: Work) -> bool:
     """Also true of a turn and the commit that followed it."""
-    if one.title == other.title:
+    if work.title == other.title:
         return True
-    if one.kind == other.kind or abs(one.time - other.time) > _SAME_WORK_SECONDS:
+    if work.kind == other.kind or abs(work.time - other.time) > _SAME_WORK_SECONDS:
         return False
-    shared = len(set(one.edited) & set(other.edited))
-    return 2 * shared > max(len(one.edited), len(other.edited))
+    shared = len(set(work.edited) & set(other.edited))
+    return 2 * shared > max(len(work.edited), len(other.edited))

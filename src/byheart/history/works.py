@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Literal
 
 from byheart.history.commits import Commit, commit_id
-from byheart.history.summaries import strip_client_text
+from byheart.history.summaries import is_follow_up, strip_client_text
 from byheart.history.turns import Turn
 from byheart.search.terms import terms
 
@@ -52,6 +52,8 @@ class Work:
     reverts: tuple[str, ...] = ()
     """For a revert: the id and the subject of the commit that it undoes, as far as it says."""
     is_by_bot: bool = False
+    is_follow_up: bool = False
+    """For a turn: its request named no subject, so its title is that of an earlier one."""
 
     @classmethod
     def from_turn(cls, turn: Turn) -> "Work":
@@ -66,6 +68,7 @@ class Work:
             done.read,
             done.session,
             commit=done.commit and commit_id(done.commit),
+            is_follow_up=is_follow_up(turn.request),
         )
 
     @classmethod
@@ -95,7 +98,7 @@ class Work:
     @property
     def is_telling(self) -> bool:
         """Whether it may be delivered unasked."""
-        return bool(self.files) and not self.is_routine
+        return bool(self.files or self.outcome) and not self.is_routine
 
 
 def build_search_text(work: Work, request: str, answer: str = "") -> str:
@@ -123,6 +126,9 @@ class FileHistory:
         self.works: dict[str, Work] = {}
         """Only what is telling."""
         self._added = 0
+        self.places: dict[str, int] = {}
+        """For each turn, how many its session had before it."""
+        self._turn_counts: Counter[str] = Counter()
         self.edits: dict[str, list[Work]] = {}
         """For every file that exists, the work that edited it."""
         self.reads: Counter[str] = Counter()
@@ -146,6 +152,9 @@ class FileHistory:
         for path in work.edited if work.is_telling else ():
             self.edits[path].append(work)
         if work.kind == "turn":
+            if work.id not in self.places:
+                self.places[work.id] = self._turn_counts[work.session]
+                self._turn_counts[work.session] += 1
             earlier = self._sessions.pop(work.session, {})
             read, edited = dict.fromkeys(work.read, 0.5), dict.fromkeys(work.edited, 1.0)
             self._sessions[work.session] = read | earlier | edited
@@ -158,6 +167,11 @@ class FileHistory:
             self.reads.subtract(work.read)
             for path in self.edits.keys() & work.edited:
                 self.edits[path] = [other for other in self.edits[path] if other.id != id]
+
+    def list_turns(self, session: str) -> list[Work]:
+        """Among the latest work, newest first."""
+        latest = islice(reversed(self.works.values()), _LATEST_SESSIONS)
+        return [work for work in latest if work.session == session]
 
     def age_of(self, path: str) -> int:
         """Counted in turns and commits and not in days, since projects pause."""
