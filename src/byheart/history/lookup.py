@@ -120,10 +120,12 @@ def find_work(
         return []
     past.wait_for_newest(_WAIT_SECONDS)
     _explain_gaps(context, past)
+    model, turn_log = context.engine.model, open_turn_log(context)
+    if not (past.index.works or (turn_log and turn_log.bodies)):
+        return []
     query = query[:_QUERY_CHARACTERS]
     words = list(dict.fromkeys(content_terms(terms(query))))
     words = [word for word in words if word not in _QUESTION_TERMS] or words
-    model, turn_log = context.engine.model, open_turn_log(context)
     has_vectors = past.index.has_vectors and model.loaded
     vector = embed_text(model, query, query=True) if has_vectors else None
     names = find_file_names(query)

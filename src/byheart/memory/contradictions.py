@@ -86,7 +86,8 @@ class Claim:
         content = self.memory.content.strip()
         if self.is_turn:
             return []
-        whole, opening = _Statement.of(content), _Statement.of(_REASON.split(content, 1)[0])
+        whole, before_reason = _Statement.of(content), _REASON.split(content, 1)[0]
+        opening = whole if before_reason == content else _Statement.of(before_reason)
         return [whole, opening] if 3 <= len(opening.words) < len(whole.words) else [whole]
 
 
