@@ -21,7 +21,7 @@ from byheart.errors import NotAllowed, NotFound
 from byheart.memory.context import Caller, Context
 from byheart.memory.engine import Engine, system_clock
 from byheart.mirror import CALL_SECONDS
-from byheart.mirror.owners import left_behind, note_owner, with_owner
+from byheart.mirror.owners import describe_former_owners, record_owner, with_owner
 from byheart.runtime.background import Worker
 from byheart.settings.loading import read_settings
 from byheart.stats.counters import Counters
@@ -98,8 +98,10 @@ class App:
                 stale.close()
             if self.opened is None:
                 self.opened = opened = Services(self._open_engine(self.settings))
-                note_owner(self.settings)
-                opened.startup_notices = lost + left_behind(self.settings, opened.engine.store)
+                record_owner(self.settings)
+                opened.startup_notices = lost + describe_former_owners(
+                    self.settings, opened.engine.store
+                )
                 if self._schedules:
                     opened.scheduler.start()
             return self.opened

@@ -17,7 +17,7 @@ from byheart.memory import search, write
 from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.search import try_model
-from byheart.mirror.owners import left_behind
+from byheart.mirror.owners import describe_former_owners
 from byheart.relay import daemons
 from byheart.relay.failures import failures_file, recent_failures
 from byheart.search import Filter
@@ -75,7 +75,7 @@ def _store(app: App) -> Findings:
     if not health.problems:
         size = f"{health.size_bytes / 1e6:.1f} MB, " if health.size_bytes else ""  # not all tell
         yield "ok", f"{health.location}, {size}intact and writable"
-    for warning in (*health.warnings, *left_behind(app.settings, app.engine.store)):
+    for warning in (*health.warnings, *describe_former_owners(app.settings, app.engine.store)):
         yield "warning", warning
     mirror = app.engine.mirror
     file = mirror.file.path if mirror else sqlite_path(app.settings.store)
@@ -179,7 +179,7 @@ def _team(context: Context) -> Findings:
         yield "warning", f"{faults[0].text()} `byheart check` lists all {len(faults):,}."
     if checkout.consent.failure:
         yield "warning", checkout.consent.failure
-    if waiting := sum(bool(one.note) and one not in checkout.approved for one in checkout.files):
+    if waiting := sum(bool(file.note) and file not in checkout.approved for file in checkout.files):
         yield (
             "warning",
             f"{waiting:,} are not approved. See `byheart approve` and `trust`.",

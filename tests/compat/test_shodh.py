@@ -1,6 +1,7 @@
 import pytest
-from support.consolidation import consolidate, context_of, opened, use
+from support.consolidation import consolidate, opened, use
 from support.front_doors import contents
+from support.inside import context_of, engine_of
 
 from byheart.errors import InvalidInput
 
@@ -114,7 +115,7 @@ def test_the_report_covers_only_its_period(memory, clock):
 def test_verify_finds_and_repair_mends_a_lost_vector_and_a_lost_row(memory):
     no_vector, no_row, _ = (memory.remember(text).id for text in UNLIKE[:3])
     assert memory.call("verify_index").is_healthy
-    engine = memory._app.engine
+    engine = engine_of(memory)
     encoding = engine.store.get([f"encoding:{no_vector}"])[f"encoding:{no_vector}"]
     engine.store.write([encoding.tombstone()])
     with engine.indexes[context_of(memory).project.id].reading() as table:

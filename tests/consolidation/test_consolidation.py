@@ -1,13 +1,11 @@
 import json
 import threading
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from support.consolidation import (
     SUBJECTS,
     consolidate,
-    context_of,
     head,
     linked_to,
     opened,
@@ -16,6 +14,7 @@ from support.consolidation import (
     use,
 )
 from support.front_doors import Clock, cli, cli_json, files_holding
+from support.inside import app_of, caller_of, context_of, engine_of
 
 from byheart.consolidation import clusters
 from byheart.consolidation import summaries as compression
@@ -93,8 +92,9 @@ def test_a_summary_stops_quoting_a_note_that_changed(memory, change):
     for answer in answers:
         assert summary.content.splitlines()[2] in answer.text()
         assert quote not in answer.text() + answer.model_dump_json()
+    memory.call("embed")  # a summary is rewritten only once every note has its vector
     consolidate(memory, "weekly")
-    assert quote not in memory._app.engine.store.get([summary.id])[summary.id].body
+    assert quote not in engine_of(memory).store.get([summary.id])[summary.id].body
 
 
 def test_forgetting_a_note_erases_its_summary_but_not_the_other_way_round(memory, home):
@@ -232,7 +232,7 @@ def test_a_run_that_was_stopped_is_finished_by_the_next(monkeypatch):
     monkeypatch.setattr(compression, "_CLUSTERS_A_COMMIT", 1)
     with opened() as memory:
         subjects = seed_subjects(memory)
-        runner, engine = memory._app.services.consolidation, memory._app.engine
+        runner, engine = app_of(memory).services.consolidation, engine_of(memory)
         engine.gate.wait_until_idle = lambda: setattr(runner, "_closed", bool(summaries(memory)))
         with pytest.raises(ByheartError, match="Run it again"):
             consolidate(memory, "weekly")
@@ -255,7 +255,7 @@ def test_callers_are_served_at_every_step_of_a_run_and_a_second_run_is_refused(m
             (thread := threading.Thread(target=call)).start()
             thread.join()
 
-    memory._app.engine.gate.wait_until_idle = from_another_thread
+    engine_of(memory).gate.wait_until_idle = from_another_thread
     consolidate(memory, "monthly")
     assert len(answers) > 5
     assert set(answers) == {"Lunch is at noon on Fridays"}
@@ -270,7 +270,7 @@ def test_a_run_keeps_to_its_project_and_to_folder_policies(memory, project):
     assert consolidate(memory, "weekly", everywhere=True).memories_processed == 3
     with opened(folders={private: "off"}) as guarded:
         assert consolidate(guarded, "weekly", everywhere=True).memories_processed == 2
-    memory._caller = replace(memory._caller, may_write=False)
+    memory._caller = caller_of(memory, may_write=False)
     with pytest.raises(ByheartError, match="only read"):
         consolidate(memory, "weekly")
 

@@ -1,10 +1,10 @@
-from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
 from support.consolidation import consolidate, opened, past_runs, run_due
 from support.front_doors import Clock, cli, cli_json, eventually
+from support.inside import app_of, caller_of, engine_of
 
 import byheart
 from byheart.consolidation import phases, scheduler
@@ -94,7 +94,7 @@ def test_a_pause_outlives_the_process_and_its_runs_are_not_made_up():
 
 
 def test_a_caller_limited_to_some_projects_cannot_pause(memory):
-    memory._caller = replace(memory._caller, allowed_projects=frozenset())
+    memory._caller = caller_of(memory, allowed_projects=frozenset())
     with pytest.raises(NotAllowed):
         memory.call("pause_consolidation")
 
@@ -128,7 +128,7 @@ def test_of_two_processes_one_runs(memory, clock):
 
     with opened(clock) as other:
         steps = iter([lambda: None])  # the first step comes before the lease
-        memory._app.engine.gate.wait_until_idle = lambda: next(steps, meanwhile)()
+        engine_of(memory).gate.wait_until_idle = lambda: next(steps, meanwhile)()
         run_due(memory)
         run_due(other)
         assert past_runs(other) == ["daily"]
@@ -144,7 +144,7 @@ def test_the_run_of_a_killed_process_is_taken_up_where_it_ended(memory, clock, m
 
     def dying(self, step):
         if self._space.startswith("p_"):
-            memory._app.services.consolidation._lease = None  # it will never be released
+            app_of(memory).services.consolidation._lease = None  # it will never be released
             raise SystemExit
         decay(self, step)
 
@@ -185,7 +185,7 @@ def test_a_slow_run_is_judged(memory, seconds, status):
     consolidate(memory, "daily")
     slow = {"duration_seconds": seconds}
     change_state(
-        memory._app.engine, lambda old: old.with_fields(jobs=(old.jobs[0].model_copy(update=slow),))
+        engine_of(memory), lambda old: old.with_fields(jobs=(old.jobs[0].model_copy(update=slow),))
     )
     assert memory.call("consolidation_status").status == status
 
@@ -194,11 +194,11 @@ def test_the_scheduler_waits_after_a_start_and_ends_with_its_engine():
     with opened(clock := Clock()) as memory:
         run_due(memory)
         clock.advance(days=1)
-        memory._app.services.scheduler.start()
+        app_of(memory).services.scheduler.start()
         assert memory.call("scheduler_status").running
     with opened(clock, schedule_delay_seconds=0) as memory:
         assert past_runs(memory) == []
-        memory._app.services.scheduler.start()
+        app_of(memory).services.scheduler.start()
         eventually(lambda: past_runs(memory) == ["daily"])
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from support.front_doors import cli, cli_json, contents, eventually, files_holding, git
 from support.hooks import bash
+from support.inside import context_of
 
 from byheart.hooks.capture import capture_turn
 from byheart.hooks.rules import rules_in
-from byheart.memory.context import Context
 
 CORRECTION = "No, use pnpm in this repo"
 MISSING = "Traceback (most recent call last):\nModuleNotFoundError: No module named 'yaml'"
@@ -37,7 +37,7 @@ def test_a_transcript_captured_twice_gives_one_note_and_no_echo(memory, agents):
         (f"{injected}\n{CORRECTION}", "user"),
         ("From now on I always use pnpm. Never run npm.", "assistant"),
     ]
-    context, then = Context(memory._app.services, memory._caller), datetime(2026, 1, 5, tzinfo=UTC)
+    context, then = context_of(memory), datetime(2026, 1, 5, tzinfo=UTC)
     first = [capture_turn(context, text, role, "past", then) for text, role in turns]
     before = everything(agents)
     second = [capture_turn(context, text, role, "past", then) for text, role in turns]

@@ -21,6 +21,7 @@ from support.importers import (
     state,
     write,
 )
+from support.inside import engine_of
 
 from byheart.errors import InvalidInput
 
@@ -55,7 +56,7 @@ def aivm(project):
 
 
 def work(memory, kind):
-    found = memory._app.engine.store.changes(None, [kind], None).records
+    found = engine_of(memory).store.changes(None, [kind], None).records
     return {body.get("title"): body for one in found for body in [json.loads(one.body)]}
 
 
@@ -93,7 +94,7 @@ def test_a_second_run_adds_nothing_and_brings_nothing_back(memory, aivm):
 
 def test_a_dry_run_counts_alike_and_writes_nothing(memory, aivm):
     tried = bring(memory, "aivectormemory", dry_run=True)
-    assert not memory._app.engine.store.changes(None, None, None).records
+    assert not engine_of(memory).store.changes(None, None, None).records
     assert counts(tried) == counts(bring(memory, "aivectormemory"))
 
 
@@ -237,7 +238,7 @@ def test_claude_mem_s_worktree_notes_go_to_their_repository(memory, project):
     bring(memory, "claude-mem")
     main, worktree, other = (records(memory)[f"Of {name}."].space for name in names)
     assert main == worktree != other
-    assert sorted(one.name for one in memory._app.engine.projects.all()) == ["blog", "shop"]
+    assert sorted(one.name for one in engine_of(memory).projects.all()) == ["blog", "shop"]
 
 
 def test_byheart_s_own_export(memory, tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 from support.front_doors import cli, contents, eventually
 from support.importers import bring, counts, json_lines, live, notes, write
+from support.inside import app_of, caller_of, engine_of
 
 from byheart import catalog
 from byheart.errors import InvalidInput
@@ -104,7 +105,7 @@ def test_progress_rises_to_the_end(memory, tmp_path):
     shares = []
     rows = ({"content": f"Note {number} " + "x " * 20} for number in range(4500))
     arguments = {"source": "jsonl", "path": json_lines(tmp_path / "n", *rows), "dry_run": True}
-    catalog.find("import_from").run(memory._app, memory._caller, arguments, shares.append)
+    catalog.find("import_from").run(app_of(memory), caller_of(memory), arguments, shares.append)
     assert 0.3 < shares[0] < 0.6 < shares[1] < 1 and shares == sorted(shares)
 
 
@@ -120,7 +121,7 @@ def test_repeats_are_found_across_batches(memory, tmp_path, monkeypatch):
 def test_embedding_goes_on_after_the_command_has_ended(memory, tmp_path):
     rows = ({"content": f"Note number {number}."} for number in range(300))
     assert "in the background" in cli("import", "jsonl", json_lines(tmp_path / "n", *rows)).stderr
-    store = memory._app.engine.store
+    store = engine_of(memory).store
     eventually(lambda: len(store.changes(None, ["encoding"], None).records) == 300)
 
 

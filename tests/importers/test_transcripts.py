@@ -6,6 +6,7 @@ import pytest
 import zstandard
 from support.front_doors import cli, files_holding, git, shell
 from support.importers import TOKEN, bring, counts, json_lines, notes, write
+from support.inside import engine_of
 
 from byheart.errors import InvalidInput
 
@@ -71,7 +72,7 @@ def test_a_folder_that_is_gone_belongs_to_the_project_around_it(memory, project)
     git(project, "init")
     memory.remember("So that the project is known.")
     bring(memory, "claude-code", claude(project / "removed"))
-    assert [one.name for one in memory._app.engine.projects.all()] == ["shop"] and RULE in notes(
+    assert [one.name for one in engine_of(memory).projects.all()] == ["shop"] and RULE in notes(
         memory
     )
 
@@ -146,7 +147,7 @@ def test_a_transcript_gives_the_turns_that_hooks_would(memory, project):
         row("assistant", "The column is renamed behind a view. Still to do: the backfill."),
     )
     bring(memory, "claude-code", file, dry_run=True)
-    assert not memory._app.engine.projects.all()
+    assert not engine_of(memory).projects.all()
     bring(memory, "claude-code", file)
     assert {
         text for text, found in notes(memory).items() if {"user", "summary"} & {*found.tags}

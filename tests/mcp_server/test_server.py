@@ -8,9 +8,9 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters
 from support.front_doors import BYHEART, PATIENCE_SECONDS, cli_json, shell
+from support.inside import context_of
 
 import byheart
-from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.write import remember_silently
 
@@ -100,7 +100,7 @@ def test_the_project_comes_from_the_option_the_roots_or_the_argument(connect, ho
 @pytest.mark.filterwarnings("ignore:The model is not on this machine")
 def test_with_no_model_and_a_large_backlog_it_serves_by_keyword_and_says_so(no_model, connect):
     with byheart.open() as memory:
-        context = Context(memory._app.services, memory._caller)
+        context = context_of(memory)
         remember_silently(context, [draft(context, f"ticket{n} is open") for n in range(20_000)])
     client = connect()
     assert client.tools()

@@ -1,5 +1,7 @@
 """Embedding behind the callers."""
 
+from support.inside import engine_of
+
 from byheart.embedding import Encoder
 
 
@@ -7,7 +9,7 @@ def test_it_goes_on_after_a_failure_that_nobody_foresaw(memory, monkeypatch, cap
     def failing(*given, **more):
         raise MemoryError
 
-    embed_queue = memory._app.engine.embed_queue
+    embed_queue = engine_of(memory).embed_queue
     with monkeypatch.context() as patch:
         patch.setattr(Encoder, "encode", failing)
         memory.remember("A long note is embedded behind. " * 200)

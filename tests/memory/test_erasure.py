@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 from support.front_doors import cli, cli_json, contents, eventually, files_holding, shell
+from support.inside import context_of
 
 from byheart.errors import InvalidInput
 from byheart.hooks.capture import capture_turn
 from byheart.memory import write
-from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 
 PHRASE = "marmalade-otter"
@@ -18,7 +18,7 @@ PHRASE = "marmalade-otter"
 
 @pytest.fixture
 def context(memory):
-    return Context(memory._app.services, memory._caller)
+    return context_of(memory)
 
 
 def save(context, content, **fields):

@@ -1,12 +1,10 @@
 """Tags across memories."""
 
-from dataclasses import replace
-
 import pytest
 from support.front_doors import cli, cli_json
+from support.inside import as_caller
 
 import byheart
-from byheart.client import Client
 from byheart.errors import InvalidInput, NotAllowed
 
 
@@ -81,7 +79,7 @@ def test_an_unfit_name_changes_nothing(memory, name):
 def test_a_secret_is_masked_and_a_reader_changes_nothing(memory):
     memory.remember("one", ["db"])
     token = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
-    reader = Client(memory._app, replace(memory._caller, may_write=False))
+    reader = as_caller(memory, may_write=False)
 
     with pytest.raises(NotAllowed):
         reader.call("remove_tags", tags=["db"])

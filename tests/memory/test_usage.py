@@ -1,10 +1,9 @@
 """Expected values are worked out by hand from docs/reference/consolidation.md."""
 
-from dataclasses import replace
-
 import pytest
 from support.consolidation import consolidate, head, linked_to, opened, stored_links, use
 from support.front_doors import eventually
+from support.inside import app_of, caller_of, engine_of
 
 from byheart.domain.importance import entities
 from byheart.errors import StoreError
@@ -79,7 +78,7 @@ def test_a_recall_writes_nothing_until_its_batch_is_due(memory, monkeypatch):
     before = head(memory)
     memory.recall(QUESTION)
     assert head(memory) == before
-    memory._app.services.usage.write()
+    app_of(memory).services.usage.write()
     monkeypatch.setattr(usage, "WRITE_AFTER_SECONDS", 0.01)
     memory.recall(QUESTION)
     with opened() as other:
@@ -100,10 +99,10 @@ def test_a_store_that_refuses_writes_and_a_reading_caller_still_recall(memory, m
 
     id = memory.remember(QUESTION).id
     with opened() as reader:
-        reader._caller = replace(reader._caller, may_write=False)
+        reader._caller = caller_of(reader, may_write=False)
         assert reader.recall(QUESTION)[0].id == id
     with opened() as locked_out:
-        monkeypatch.setattr(locked_out._app.engine.store, "write", refuse)
+        monkeypatch.setattr(engine_of(locked_out).store, "write", refuse)
         assert locked_out.recall(QUESTION, mode="associative")[0].id == id
     assert state(memory, id).uses == 0
     assert "Uses were not counted: It is read-only." in caplog.text
@@ -114,7 +113,7 @@ def test_a_use_that_waited_does_not_bring_back_a_forgotten_note(memory):
     use(memory, gone, kept)
     memory.forget(gone)
     assert consolidate(memory, "daily").links_pruned == 1
-    left = memory._app.engine.store.get([f"usage:{gone}", f"links:{gone}"])
+    left = engine_of(memory).store.get([f"usage:{gone}", f"links:{gone}"])
     assert [record.erased for record in left.values()] == [True, True]
     assert stored_links(memory, kept) == {}
 

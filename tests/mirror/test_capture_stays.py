@@ -4,12 +4,12 @@ from contextlib import closing
 
 import pytest
 from support.front_doors import cli, eventually
+from support.inside import context_of
 from support.machines import Machine, repository
 from support.mirror import episodes, in_database, level
 
 import byheart
 from byheart.hooks.capture import capture_turn
-from byheart.memory.context import Context
 from byheart.stores import open_store
 from byheart.stores.merge import every_record
 
@@ -83,7 +83,7 @@ def test_migrate_leaves_what_hooks_made_in_the_mirror(served, machine, monkeypat
 
 def test_a_server_shows_no_teammate_what_its_own_hooks_made(served, machine, home, tmp_path):
     with byheart.open(project=repository(tmp_path / "shop"), home=home) as memory:
-        capture_turn(Context(memory._app.services, memory._caller), RULE, "user", "one")
+        capture_turn(context_of(memory), RULE, "user", "one")
     url = served("bob")
     assert revisions(url) == {}
     bob = machine("bob", store=url)

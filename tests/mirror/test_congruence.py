@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 from support.databases import DATABASES
 from support.front_doors import Clock
+from support.inside import context_of, engine_of
 from support.machines import repository
 
 import byheart
 from byheart.errors import ByheartError
-from byheart.memory.context import Context
 
 STORES = [*DATABASES, "http"]
 SEED = 1
@@ -68,10 +68,8 @@ class Walk:
             answer["notices"] = [one for one in answer["notices"] if "may remain" not in one]
         except ByheartError as error:
             answer = {"error": type(error).__name__, "text": str(error)}
-        engine = self.memory._app.engine
-        engine.embed_queue.drain(
-            Context(self.memory._app.services, self.memory._caller).every_space()
-        )
+        engine = engine_of(self.memory)
+        engine.embed_queue.drain(context_of(self.memory).every_space())
         text = json.dumps([operation, answer], ensure_ascii=False)
         text = _ID.sub(lambda id: self.ids.setdefault(id[0], f"note-{len(self.ids)}"), text)
         self.answers.append(json.loads(text, parse_float=lambda number: round(float(number), 3)))

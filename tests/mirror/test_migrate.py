@@ -1,11 +1,11 @@
 import pytest
 from support.front_doors import cli, cli_json, contents
+from support.inside import context_of, engine_of
 from support.mirror import in_database
 from support.stores import with_option
 
 import byheart
 from byheart import migration
-from byheart.memory.context import Context
 from byheart.memory.drafts import draft
 from byheart.memory.write import remember_silently
 from byheart.stores.sqlite import SqliteStore
@@ -25,9 +25,9 @@ def lived_in(home):
         memory.call("task", action="batch_create", feature_id="pay", tasks=["Plan", "Build"])
         memory.call("status", state={"current_task": "Refunds"})
         memory.call("get_or_create_project_session")
-        context = Context(memory._app.services, memory._caller)
+        context = context_of(memory)
         remember_silently(context, [draft(context, "user: try kilimanjaro", form="episode")])
-        memory._app.engine.embed_queue.drain(context.every_space())
+        engine_of(memory).embed_queue.drain(context.every_space())
     return home / "memory.db"
 
 
@@ -120,7 +120,7 @@ def test_confined_notes_stay_here_though_their_project_changed_after_them(
 ):
     monkeypatch.setattr(migration, "PAGE", 1)
     memory.remember("The merger closes in May")
-    memory._app.engine.projects.rename(memory.call("list_projects").projects[0].id, "secret")
+    engine_of(memory).projects.rename(memory.call("list_projects").projects[0].id, "secret")
     cli("policy", "confined")
     done = cli_json("migrate", home / "memory.db", url := database.new_database())
     assert done["verified"] and done["kept_local"] == 1 and in_database(url) == []
@@ -133,10 +133,10 @@ def test_a_new_owner_is_told_what_the_old_one_left_and_can_adopt_it(
     monkeypatch.setenv("BYHEART_STORE", new_store(kind))
     with byheart.open() as memory:
         former, note = (
-            memory._app.engine.settings.owner,
+            engine_of(memory).settings.owner,
             memory.remember("Be brief", scope="user").id,
         )
-        context = Context(memory._app.services, memory._caller)
+        context = context_of(memory)
         remember_silently(context, [draft(context, "user: try kilimanjaro", form="episode")])
     monkeypatch.setenv("BYHEART_OWNER", "ada")
     said = cli("recall", "brief").output

@@ -64,12 +64,12 @@ def test_processes_that_are_killed_while_they_replay_send_each_note_once(databas
         "from byheart.memory.engine import Engine\n"
         "from byheart.mirror import link, transfers\n"
         "from byheart.settings import load_settings\n"
-        "transfers.PAGE, write, left = 16, link.Link.write, [int(sys.argv[3])]\n"
+        "transfers.PAGE, write, left = 16, link.DatabaseLink.write, [int(sys.argv[3])]\n"
         "def write_then_die(self, records):\n"
         "    write(self, records)\n"
         "    left[0] -= 1\n"
         "    left[0] or os._exit(9)\n"
-        "link.Link.write = write_then_die\n"
+        "link.DatabaseLink.write = write_then_die\n"
         "Engine(load_settings(store=sys.argv[1], home=sys.argv[2])).mirror.catch_up(patient=True)"
     )
     command = [sys.executable, "-c", script, url, ada.home]
@@ -198,7 +198,7 @@ def test_tasks_made_apart_are_all_kept_and_a_changed_number_is_told(database, ma
     plan = [{"title": "Plan", "children": ["Ask"]}]
     with down(database):
         made = ada.call("task", action="batch_create", feature_id="pay", tasks=plan)
-        assert made.tasks[0].task_id == 1 and "will change" in made.notices[0]
+        assert made.tasks[0].task_id == 1 and "may be renumbered" in made.notices[0]
         ada.engine.mirror.link.write, write = refuse_connection, ada.engine.mirror.link.write
     level(bob)
     bob.call("task", action="batch_create", feature_id="ship", tasks=["Pack"])

@@ -185,7 +185,9 @@ def test_one_owners_machines_share_one_lease(database, machine, monkeypatch):
     assert len(refusals) == 1
 
 
-@pytest.mark.parametrize("moment", ["_rivals", "_summary"], ids=["just before", "at once"])
+@pytest.mark.parametrize(
+    "moment", ["_concurrent_summaries", "_summary"], ids=["just before", "at once"]
+)
 def test_two_runs_on_one_project_leave_one_summary_of_a_subject(
     database, machine, monkeypatch, moment
 ):

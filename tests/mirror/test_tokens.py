@@ -2,6 +2,7 @@
 
 import pytest
 from support.front_doors import eventually
+from support.inside import engine_of
 from support.mirror import in_database, level
 
 import byheart
@@ -42,10 +43,10 @@ def test_a_limited_token_may_set_two_tasks_of_one_number_apart(served, tmp_path,
     with ada, bob:
         bob.call("status")
         with monkeypatch.context() as patch:
-            patch.setattr(bob._app.engine.mirror.link._store, "_ask", unreachable)
+            patch.setattr(engine_of(bob).mirror.link._store, "_ask", unreachable)
             for person, title in ((bob, "Plan"), (ada, "Pack")):
                 person.call("task", action="batch_create", feature_id="pay", tasks=[title])
-        eventually(bob._app.engine.mirror.catch_up)
+        eventually(engine_of(bob).mirror.catch_up)
         for person in (bob, ada):
             listed = person.call("task", action="list")
             assert [one.title for one in listed.tasks] == ["Pack", "Plan"] and not listed.notices

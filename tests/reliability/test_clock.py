@@ -9,6 +9,7 @@ import pytest
 from support.consolidation import consolidate, opened, past_runs, run_due
 from support.front_doors import Clock, cli, contents, eventually
 from support.hooks import Conversation, bash
+from support.inside import engine_of
 
 from byheart.consolidation.state import Lease, change_state
 from byheart.errors import ByheartError
@@ -51,7 +52,7 @@ def test_neither_a_dead_runs_lease_nor_a_deferral_outlasts_a_jump(jump):
         memory.remember("A note")
         memory.call("trigger_consolidation", time_horizon="yearly", immediate=False)
         lease = Lease(job="killed", horizon="weekly", until=clock.now + timedelta(minutes=2))
-        change_state(memory._app.engine, lambda state: state.with_fields(lease=lease))
+        change_state(engine_of(memory), lambda state: state.with_fields(lease=lease))
         with pytest.raises(ByheartError, match="Another process"):
             consolidate(memory, "weekly")
         clock.advance(days=jump)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from support.front_doors import cli, cli_json, files_holding
 from support.hooks import Conversation, bash
+from support.inside import engine_of
 
 import byheart
 from byheart.relay.failures import recent_failures
@@ -42,7 +43,7 @@ def page_holding(store, data):
 
 def notes():
     with byheart.open() as memory:
-        assert memory._app.engine.store.health(thorough=True).problems == []
+        assert engine_of(memory).store.health(thorough=True).problems == []
         pages = [memory.call("list_memories", limit=100, offset=at) for at in (0, 100, 200)]
         ids = [one.id for page in pages for one in page.memories]
         return {memory.call("show", id=id).content: id for id in ids}

@@ -19,6 +19,7 @@ from support.front_doors import (
     shell,
 )
 from support.hooks import Agents, bash
+from support.inside import app_of
 
 from byheart.hooks.dialects import DIALECTS
 from byheart.relay import daemons
@@ -146,7 +147,7 @@ def test_a_note_that_was_edited_and_linked_is_erased_from_its_neighbour_too(memo
     doomed, other = memory.remember("codename marmalade-otter"), memory.remember("Launch in March")
     memory.call("edit", id=doomed.id, content="The codename is marmalade-otter")
     use(memory, doomed.id, other.id)
-    memory._app.services.usage.write()
+    app_of(memory).services.usage.write()
     assert list(linked_to(memory, other.id)) == [doomed.id]
     memory.forget(doomed.id)
     assert linked_to(memory, other.id) == {}

@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 from support.front_doors import cli, cli_json, contents, files_holding
+from support.inside import engine_of
 from support.sessions import SHOP, found, put, write_tree
 
 import byheart
@@ -75,7 +76,7 @@ def test_a_merge_that_was_cut_short_is_finished_by_another(memory, monkeypatch):
     memory.remember("kept")
     memory.call("get_or_create_project_session")
     monkeypatch.setattr("byheart.sessions.project_merge.BATCH", 2)
-    store, writes = memory._app.engine.store, iter([memory._app.engine.store.write])
+    store, writes = engine_of(memory).store, iter([engine_of(memory).store.write])
 
     def write_once(records):
         if (write := next(writes, None)) is None:

@@ -1,9 +1,9 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
 from support.front_doors import cli, cli_json, git
+from support.inside import app_of, caller_of, engine_of
 from support.sessions import found, put, write_tree
 
 import byheart
@@ -82,7 +82,7 @@ def test_a_session_is_searched_although_the_store_cannot_be_written(memory, cloc
 
     put(memory, "s", "tea", silent=False)
     clock.advance(hours=1)
-    monkeypatch.setattr(memory._app.engine.store, "write", refuse)
+    monkeypatch.setattr(engine_of(memory).store, "write", refuse)
     answer = memory.call("retrieve_context", session_id="s", query="tea")
     assert [chunk.content for chunk in answer.chunks] == ["tea"]
     assert "The disk is full." in " ".join(answer.notices)
@@ -168,8 +168,8 @@ def test_rivals_that_start_one_session_share_it(memory, main):
 def test_a_limited_caller_reaches_no_other_project_and_no_folder(memory, main):
     put(memory, "private", "the plan", project="blog")
     shop = memory.call("get_session_info", session_id=main).project_id
-    caller = replace(memory._caller, folder=None, project=None, allowed_projects=frozenset([shop]))
-    guest = Client(memory._app, caller)
+    caller = caller_of(memory, folder=None, project=None, allowed_projects=frozenset([shop]))
+    guest = Client(app_of(memory), caller)
     assert guest.call("get_session_info", session_id=main).project.language is None
     assert guest.call("unwind").tapes == []
     assert [project.name for project in guest.call("list_projects").projects] == ["shop"]

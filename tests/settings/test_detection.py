@@ -4,6 +4,7 @@ import time
 
 import pytest
 from support.front_doors import git
+from support.inside import engine_of
 
 import byheart
 
@@ -31,7 +32,7 @@ def inner(project):
 
 
 def root_of(memory, folder):
-    return memory._app.engine.projects.workspace(folder).root.name
+    return engine_of(memory).projects.workspace(folder).root.name
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,7 @@ def test_git_and_markers_can_be_switched_off(configured, project, inner, keys, r
     (project / "api/go.mod").touch()
     memory = configured(keys)
     memory.call("track", action="create", title="Bug", project=inner)
-    assert [one.name for one in memory._app.engine.projects.all()] == [root]
+    assert [one.name for one in engine_of(memory).projects.all()] == [root]
 
 
 def test_a_marker_of_ones_own(configured, project, inner):

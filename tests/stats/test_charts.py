@@ -1,13 +1,13 @@
 """Counts for charts, the memory network and the health check."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import timedelta
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pytest
 from support.front_doors import cli, cli_json
+from support.inside import app_of, as_caller, caller_of
 
 import byheart
 from byheart.client import Client
@@ -24,8 +24,8 @@ def guest(memory, **limits):
     """The holder of a token for this project alone."""
     id = memory.call("list_projects").projects[0].id
     fields = {"folder": None, "project": id, "operator": False, "sees_paths": False} | limits
-    caller = replace(memory._caller, allowed_projects=frozenset([id]), **fields)
-    return Client(memory._app, caller)
+    caller = caller_of(memory, allowed_projects=frozenset([id]), **fields)
+    return Client(app_of(memory), caller)
 
 
 def topical(memory, each=12):
@@ -37,7 +37,7 @@ def topical(memory, each=12):
 
 def deliver(memory, id, reason):
     project = memory.call("list_projects").projects[0].id
-    with memory._app.services.journal.record_for("chat", "codex") as page:
+    with app_of(memory).services.journal.record_for("chat", "codex") as page:
         page.record(project, id, "", reason)
 
 
@@ -62,7 +62,7 @@ def test_the_overview_counts_each_memory_once(memory, clock):
 
 def test_periods_follow_the_callers_calendar(memory, clock):
     memory.remember("Saved on Sunday evening in UTC", created_at="2026-03-01T20:00:00Z")
-    tokyo = Client(memory._app, replace(memory._caller, zone=ZoneInfo("Asia/Tokyo")))
+    tokyo = as_caller(memory, zone=ZoneInfo("Asia/Tokyo"))
 
     assert memory.call("memory_overview", unit="week", periods=2).saved == [1, 0]
     assert tokyo.call("memory_overview", unit="week", periods=2).saved == [0, 1]

@@ -5,7 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from byheart.domain.records import Memory
-from byheart.memory.context import Context
+from support.inside import context_of, engine_of
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 
@@ -47,7 +47,7 @@ def counts(result):
 
 def records(memory):
     """Each memory's record, by its content."""
-    found = memory._app.engine.store.changes(None, ["memory"], None, 10_000).records
+    found = engine_of(memory).store.changes(None, ["memory"], None, 10_000).records
     return {one.read(Memory).content: one for one in found if not one.erased}
 
 
@@ -63,7 +63,7 @@ def linked(memory, content):
     from byheart.memory.usage import links_of
 
     found = records(memory)
-    to = links_of(Context(memory._app.services, memory._caller), [id := found[content].id])[id].to
+    to = links_of(context_of(memory), [id := found[content].id])[id].to
     return {text for text, one in found.items() if one.id in to}
 
 

@@ -1,10 +1,10 @@
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from support.front_doors import cli, files_holding
+from support.inside import caller_of
 from support.machines import REMOTE, repository, settle
 
 from byheart import Client
@@ -261,7 +261,7 @@ def test_a_status_in_conflict_is_shown_only_to_its_owner(machine):
     settle(a, b)
 
     def remote(machine, **more):
-        caller = replace(machine.memory._caller, folder=None, project=project, **more)
+        caller = caller_of(machine.memory, folder=None, project=project, **more)
         return Client(machine.app, caller)
 
     remote(a).call("status", state={"current_task": "the review"})

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import pytest
 from support.front_doors import Clock, contents, eventually, files_holding
+from support.inside import engine_of
 
 from byheart.errors import ByheartError
 from byheart.team.format import id_of
@@ -34,7 +35,7 @@ def test_edits_and_deletions_travel_and_private_notes_stay(author, mate):
     author.cli("unshare", two)
     author.memory.forget(two)
     author.push()
-    slow = mate.memory._app.engine.clock = Clock()
+    slow = engine_of(mate.memory).clock = Clock()
     slow.now = datetime(2020, 1, 1, tzinfo=UTC)
     three, _ = mate.share("Invoices round half-even")
     mate.memory.remember("My sandbox is called wombat")

@@ -1,8 +1,8 @@
 import os
 import stat
-from dataclasses import replace
 
 import pytest
+from support.inside import as_caller
 
 import byheart
 from byheart.errors import InvalidInput
@@ -130,7 +130,7 @@ def test_a_file_that_cannot_be_edited_is_named_and_the_task_is_saved(memory, pro
 def test_a_remote_caller_touches_no_file(memory, project):
     file = write(project, b"- [ ] Step")
     memory.call("task", action="batch_create", feature_id="f", tasks=["Step"])
-    remote = byheart.Client(memory._app, replace(memory._caller, folder=None, project="shop"))
+    remote = as_caller(memory, folder=None, project="shop")
     assert remote.call("task", action="update", task_id=1, status="completed").status == "completed"
     assert file.read_bytes() == b"- [ ] Step"
     with pytest.raises(byheart.ByheartError, match="your own machine"):

@@ -1,7 +1,6 @@
-from dataclasses import replace
-
 import pytest
 from support.front_doors import cli, cli_json, files_holding, git
+from support.inside import as_caller, engine_of
 
 import byheart
 from byheart.errors import InvalidInput, NotAllowed, NotFound
@@ -23,10 +22,6 @@ def set_task(memory, number, status):
 
 def issue(memory, number):
     return memory.call("track", action="list", issue_id=number).issues[0]
-
-
-def as_caller(memory, **changes):
-    return byheart.Client(memory._app, replace(memory._caller, **changes))
 
 
 def test_numbers_count_per_project_and_never_come_back(memory):
@@ -142,7 +137,7 @@ def test_secrets_are_masked_and_deleted_text_is_gone(memory, home):
 def test_bad_input_is_refused_and_nothing_is_written(memory, tool, arguments, message):
     with pytest.raises(InvalidInput, match=message):
         memory.call(tool, **arguments)
-    assert memory._app.engine.projects.all() == []
+    assert engine_of(memory).projects.all() == []
 
 
 def test_a_reader_may_list_but_not_change(memory):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from support.front_doors import PATIENCE_SECONDS
+from support.inside import engine_of
 
 import byheart
 
@@ -62,7 +63,7 @@ def test_two_processes_lose_nothing_and_share_no_number(memory):
 @pytest.fixture
 def interrupt(memory):
     """Has another agent act just before the nth record that `memory` writes."""
-    store = memory._app.engine.store
+    store = engine_of(memory).store
     write = store.write
 
     def arrange(nth, action):

@@ -26,6 +26,8 @@ def system_clock() -> datetime:
 
 
 class Engine:
+    """The open store, its indexes and the model. `App` opens it."""
+
     def __init__(
         self,
         settings: Settings,
@@ -70,8 +72,8 @@ class Engine:
     def close(self) -> None:
         self._closing.close()
 
-    def clean_index(self, chore: str, space: str) -> None:
+    def clean_index(self, task: str, space: str) -> None:
         """After memories were erased, or with `rebuild` after they left the space."""
-        if chore == "rebuild":
+        if task == "rebuild":
             self.indexes[space].rebuild()
         self.indexes[space].purge()

@@ -21,6 +21,7 @@ PendingTask = Literal[
 """Work that follows a merge. It is stored with the merged records, so no kill loses it.
 
 Each is about a space, except that quotations and rings are those of the memory with that id.
+"settle" finishes a merge, as by renumbering items. These names are stored.
 """
 
 # The outbox holds no text: what is sent is the record as it is by then, or its tombstone.

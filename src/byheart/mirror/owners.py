@@ -43,9 +43,9 @@ def with_owner(settings: Settings) -> Settings:
     if is_served(settings):
         url = settings.store_with_token
         remembered = settings.home / "mirrors" / derived_id("owner", url.partition("#timeout=")[0])
-        owner = _kept(remembered, lambda: _owner_of_token(url))
+        owner = _read_or_create(remembered, lambda: _owner_of_token(url))
     elif settings.owner == SOLE_OWNER and sqlite_path(settings.store) is None:
-        owner = _kept(settings.home / "owner", _new_owner)
+        owner = _read_or_create(settings.home / "owner", _new_owner)
     else:
         return settings
     return settings.model_copy(update={"owner": owner})
@@ -79,7 +79,7 @@ def _owner_of_token(url: str) -> str:
         ) from None
 
 
-def _kept(file: Path, make: Callable[[], str]) -> str:
+def _read_or_create(file: Path, make: Callable[[], str]) -> str:
     """The file's text. Of several processes that make it at once, one wins for all."""
     try:
         if not file.exists():
@@ -100,7 +100,7 @@ def _kept(file: Path, make: Callable[[], str]) -> str:
     raise StoreError(f"Cannot keep your name in {file}: {cause}. Correct it, or set `owner`.")
 
 
-def note_owner(settings: Settings) -> None:
+def record_owner(settings: Settings) -> None:
     if not is_served(settings) and settings.owner not in _names(settings):
         with suppress(OSError):  # the store's own error says more of a home that is not writable
             settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -115,7 +115,7 @@ def former_owners(settings: Settings, store: RecordSource) -> list[str]:
     return [name for name in sorted(names) if _has_left_something(name, settings, store)]
 
 
-def left_behind(settings: Settings, store: RecordSource) -> list[str]:
+def describe_former_owners(settings: Settings, store: RecordSource) -> list[str]:
     return [
         f"`owner` was {name} here, and what only that name can see is hidden from "
         f"{settings.owner}. Take it over with `byheart adopt {quote(name)}`, "
