@@ -64,7 +64,7 @@ def test_by_date_includes_both_ends(memory):
         memory.remember(f"Day {day}", created_at=f"2025-05-0{day}T10:00:00Z")
     found = memory.call("recall_by_date", start="2025-05-02T10:00:00Z", end="2025-05-03")
     assert contents(found.memories) == ["Day 3", "Day 2"]
-    for start, end, problem in [("2025-06", "2025-04", "Swap"), ("soonish", "2025-04", "start:")]:
+    for start, end, problem in [("2025-06", "2025-04", "Swap"), ("soonish", "2025-04", "`start`")]:
         with pytest.raises(InvalidInput, match=problem):
             memory.call("recall_by_date", start=start, end=end)
 

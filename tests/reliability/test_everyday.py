@@ -115,7 +115,7 @@ def test_related_notes_keep_to_the_project(memory):
 
 def test_an_empty_query_is_told_what_to_give(memory):
     memory.remember(RULE)
-    assert cli("recall", "", status=1).output.startswith("Error: query:")
+    assert cli("recall", "", status=1).output.startswith("Error: `QUERY` is empty.")
 
 
 def test_a_secret_reaches_no_log_and_no_export(home, connect, tmp_path):

@@ -173,7 +173,7 @@ def test_the_network_of_a_search_starts_with_its_best_hit(memory):
     topical(memory, each=4)
 
     assert "cache2" in memory.call("memory_network", query="cache2").nodes[0].label
-    with pytest.raises(InvalidInput, match="one of them"):
+    with pytest.raises(InvalidInput, match="either `around` or `query`"):
         memory.call("memory_network", query="cache", around="m_1")
 
 

@@ -1,9 +1,9 @@
 """Notes on a few subjects, and the ways in which time passes over them."""
 
 import byheart
-from byheart.memory.context import Context
 from byheart.memory.usage import count_use, links_of
 from support.front_doors import Clock
+from support.inside import app_of, context_of, engine_of
 
 SUBJECTS = {
     "kafka": "Kafka consumer lag grows during a partition rebalance of {}",
@@ -23,10 +23,6 @@ def seed_subjects(memory, **more):
     }
 
 
-def context_of(memory):
-    return Context(memory._app.services, memory._caller)
-
-
 def use(memory, *ids):
     """As a recall that found just these."""
     context = context_of(memory)
@@ -38,7 +34,7 @@ def linked_to(memory, id):
 
 
 def stored_links(memory, id):
-    return links_of(Context(memory._app.services, memory._caller), [id])[id].to
+    return links_of(context_of(memory), [id])[id].to
 
 
 def consolidate(memory, horizon, **more):
@@ -52,7 +48,7 @@ def summaries(memory):
 
 
 def run_due(memory):
-    return memory._app.services.timetable.run_due()
+    return app_of(memory).services.timetable.run_due()
 
 
 def past_runs(memory):
@@ -61,7 +57,7 @@ def past_runs(memory):
 
 def head(memory):
     """Changes with every write to the store."""
-    return memory._app.engine.store.changes("nowhere", ["memory"], None).cursor
+    return engine_of(memory).store.changes("nowhere", ["memory"], None).cursor
 
 
 def opened(clock=None, **settings):

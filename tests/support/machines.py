@@ -17,6 +17,7 @@ from byheart.memory.usage import count_use
 from byheart.memory.write import remember_silently
 from byheart.stores.merge import every_record
 from support.front_doors import Clock
+from support.inside import app_of, caller_of
 
 REMOTE = "https://example.invalid/team/shop.git"
 
@@ -38,8 +39,8 @@ class Machine:
         self.memory = byheart.open(
             project=self.folder, home=self.home, clock=self.clock, **settings
         )
-        self.app = self.memory._app
-        self.engine, self.call = self.memory._app.engine, self.memory.call
+        self.app = app_of(self.memory)
+        self.engine, self.call = self.app.engine, self.memory.call
         self.clock.now -= timedelta(days=slow_days)
 
     def remember(self, content, **more):
@@ -48,7 +49,7 @@ class Machine:
 
     @property
     def context(self):
-        return Context(self.app.services, self.memory._caller)
+        return Context(self.app.services, caller_of(self.memory))
 
     def save(self, content, **fields):
         """For the forms that only hooks and consolidation write."""
