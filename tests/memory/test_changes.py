@@ -74,7 +74,7 @@ def test_a_near_match_is_superseded_by_saving_again(memory):
 def test_what_cannot_be_superseded_is_refused(memory):
     old = memory.remember("Jobs run on Celery")
     new = memory.remember("Jobs run on Dramatiq", supersedes=[old.id])
-    with pytest.raises(NotFound, match="supersedes"):
+    with pytest.raises(NotFound, match="no memory 'm_none' to supersede"):
         memory.remember("Jobs run on RQ", supersedes=["m_none"])
     with pytest.raises(InvalidInput, match=f"already replaced by {new.id}"):
         memory.remember("Jobs run on RQ", supersedes=[old.id])

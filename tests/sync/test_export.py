@@ -166,7 +166,7 @@ def test_bytes_that_are_not_utf8_cost_only_their_line(machine, lines, file):
         (b"id,content\n", "not a byheart export"),
         ('{"byheart_export":1,"owner":"me"}\n'.encode("utf-16"), "saved as UTF-8"),
         (b'{"byheart_export":2}\n', "Upgrade byheart"),
-        (None, "there is no"),
+        (None, "There is no"),
     ],
 )
 def test_what_is_no_export_is_refused_whole(memory, file, content, cause):

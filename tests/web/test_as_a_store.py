@@ -187,7 +187,7 @@ def test_a_malformed_record_is_refused(site, store, shop):
         with pytest.raises(InvalidInput):
             store.write([record])
     living = {"records": [to_wire(good)]}
-    assert "only tombstones" in site.sign_in().post("/store/v1/erase", json=living).text
+    assert "Only tombstones" in site.sign_in().post("/store/v1/erase", json=living).text
     assert [one.kind for one in read_on(store)[0]] == ["project"]
 
 

@@ -28,7 +28,7 @@ def remember(content: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @extend("recall")
 def recall(query: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """A QUERY of - is read from standard input. Put -- before one that starts with a dash."""
-    filters = ("tags", "type", "session", "date", "since", "until", "pinned", "as_of")
+    filters = ("tags", "type", "session", "date", "since", "until", "pinned", "as_of", "ids")
     needs_no_query = options["mode"] == "briefing" or any(options[name] for name in filters)
     run(
         "recall",

@@ -52,7 +52,7 @@ def scan(folder: str, focus: tuple[str, ...], show: bool, as_json: bool) -> None
     """Store notes on a project's languages, commands, layout, endpoints and schema."""
     from byheart.scan.facts import AREAS
 
-    spell_arguments(project_path="FOLDER", focus_areas="--focus")
+    spell_arguments(project_path="FOLDER", project="FOLDER", focus_areas="--focus")
     areas = ",".join(focus or AREAS)
     run("auto_store_project", as_json, project_path=folder, focus_areas=areas, silent=not show)
 

@@ -175,16 +175,18 @@ def check_replaceable(
         old = context.load([id]).get(id)
         if old is None:
             refuse_team_notes([id], "supersedes")
-            raise NotFound(f"`supersedes` names {id!r:.80}, which is no memory. Use `recall`.")
+            raise NotFound(
+                f"There is no memory {id!r:.80} to supersede. Find its id with `recall`."
+            )
         if old.space != new.space:
             raise InvalidInput(
-                f"`supersedes` names {id}, which is in another scope or project, or is an episode. "
+                f"{id} cannot be superseded: it is in another scope or project, or is an episode. "
                 "Save the replacement where that note is, or archive that note."
             )
         latest = current_version(context, old) if successors(context, old.record) else None
         if latest and latest.memory.text != new.memory.text:
             raise InvalidInput(
-                f"`supersedes` names {id}, which was already replaced by {latest.id}. "
+                f"{id} was already replaced by {latest.id}. "
                 "Read that note, and supersede it if it is wrong too."
             )
         notes.append(old)

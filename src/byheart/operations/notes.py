@@ -279,7 +279,6 @@ class Shown(MemoryView, Result):
             "recall",
             "query...",
             "Find notes by meaning and keyword.",
-            omit="ids",
             spell={"top_k": "-k -n --top-k --limit", "as_of": "--as-of DATE"},
             help={
                 "top_k": "How many hits",

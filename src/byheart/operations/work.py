@@ -262,7 +262,9 @@ def track(context: Context, call: IssueCall) -> IssueChanged | Issues:
     if call.action == "delete":
         return IssueChanged.of(context, issues.delete(context, number), action="deleted")
     if not given:
-        raise InvalidInput("There is nothing to update. Give title, status, content or feature_id.")
+        raise InvalidInput(
+            "There is nothing to update. Give `title`, `status`, `content` or `feature_id`."
+        )
     issue = issues.update(context, number, call.seen, **given)
     return IssueChanged.of(context, issue, action="updated")
 
