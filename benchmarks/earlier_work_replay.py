@@ -120,7 +120,7 @@ class Replay:
 
     def _ask(self, session: _Session, place: int, prompt: str, now: datetime) -> None:
         state = session.state
-        cosines = self._index.compare(self._embed(build_meaning_query(state, prompt), True))
+        vector = self._embed(build_meaning_query(state, prompt), True)
         session.met |= {path for path in self._files if name_of(path) in prompt}
         session.case = Case(
             place,
@@ -128,7 +128,7 @@ class Replay:
             session.compactions,
             prompt,
             f"{summarise_request(session.subject)} → {state.last_answer[:400]}",
-            gather_evidence(self._index, state, prompt, now.timestamp(), cosines),
+            gather_evidence(self._index, state, prompt, now.timestamp(), vector),
             has_subject(state, prompt),
             set(session.met),
             self._files - session.met,

@@ -240,6 +240,29 @@ def test_a_long_log_is_read_in_the_background_and_embed_waits(memory, project, m
     assert "Mend widget49x" not in titles("widget49x")
 
 
+def test_a_question_about_a_removed_file_finds_its_removal(retries, memory, project):
+    (project / "shop/cache.py").unlink()
+    removal = commit(project, "Rely on the proxy instead")
+    assert removal in found(memory, "what happened to cache.py?")
+
+
+@pytest.mark.databases
+@pytest.mark.parametrize(
+    ("kind", "index"), [("postgres", "local"), ("postgres", "postgres"), ("redis", "local")]
+)
+def test_work_is_found_with_a_database(retries, new_store, monkeypatch, kind, index, agents, begin):
+    monkeypatch.setenv("BYHEART_STORE", new_store(kind))
+    monkeypatch.setenv("BYHEART_INDEX", index)
+    monkeypatch.setenv("BYHEART_SHARE_EPISODES", "true")
+    cli("remember", "The shop closes on Sundays.")
+    work_on(
+        begin("one"), "Lock stock ledger rows", "shop/ledger.py", "Two checkouts sold a kettle."
+    )
+    agents.restart()
+    assert retries in begin("two").prompt(ASKED)
+    assert "kettle" in cli("recall", "why is ledger.py so?").output
+
+
 def test_a_commit_is_found_by_meaning(real_model, retries, memory):
     memory.call("embed")
     assert found(memory, "resend failed callbacks after a growing delay") == [retries]

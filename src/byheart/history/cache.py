@@ -22,7 +22,7 @@ from byheart.runtime.files import explained, stamp_of
 from byheart.search.arrays import Floats
 from byheart.search.terms import TERMS_VERSION
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise it when commits are read, masked or indexed in another way."""
 _VERSION = zlib.crc32(f"{_FORMAT} {TERMS_VERSION}".encode()) >> 1
 _SCHEMA = f"""

@@ -33,7 +33,6 @@ _FILES_PER_SIGNAL = 15
 _MOST_REMEMBERED = 200
 _SHORT_PROMPT = 150
 _EMBEDDED_CHARACTERS = 400
-_FEWEST_VECTORS = 20
 _NEAREST = 10
 _FEWEST_TOPIC_WORDS = 2
 _ABOUT_THE_PROMPT = (
@@ -125,8 +124,6 @@ class Evidence:
     works: Signals
     candidates: list[Work]
     """The work in each row of `works`."""
-    meaning: Scores
-    """How close in meaning each candidate is, for those that have a vector."""
     met: Scores
     """The session's files, with more weight for those named in the prompt or met lately."""
 
@@ -149,9 +146,9 @@ def gather_evidence(
     session: SessionState,
     prompt: str,
     now: float,
-    cosines: Mapping[str, float] | None = None,
+    vector: NDArray[np.float32] | None,
 ) -> Evidence:
-    """`cosines` are those of all embedded work to `build_meaning_query`, if there are vectors."""
+    """`vector` is that of `build_meaning_query`, if there is a model. `now` is in Unix seconds."""
     history, prompt = index.history, strip_client_text(prompt)
     queries = _build_queries(index, session, prompt)
     matches = {
@@ -174,11 +171,14 @@ def gather_evidence(
     votes["namesake"] = history.find_namesakes(latest[:12])
     votes["lately"] = history.find_lately_edited()
     votes["usual"], votes["alike"] = history.compare_sessions(session.id, met)
-    meaning = _standardise(cosines or {})
-    subject = _standardise(index.compare_to([t.id for t in history.list_turns(session.id)[:2]]))
+    meaning = index.compare(vector)
+    subject = index.compare_to([turn.id for turn in history.list_turns(session.id)[:2]])
+    nearest: list[str] = []
     for name, closeness in (("meaning", meaning), ("subject", subject)):
-        nearest = (id for id in _find_best(closeness, _MATCHES) if id in history.works)
-        votes[f"by_{name}"] = _vote(history, {id: max(closeness[id], 0.01) for id in nearest})
+        ids = closeness.find_nearest(_MATCHES, history.works) if closeness.is_spread else []
+        scores = {id: max(closeness.standardise(id), 0.01) for id in ids}
+        votes[f"by_{name}"] = _vote(history, scores)
+        nearest += ids[:_NEAREST]
     overall = _describe_prompt(session, prompt, named)
     files = _tabulate_files(history, votes, met, overall, prompt)
 
@@ -188,20 +188,18 @@ def gather_evidence(
         new = {path: vote for path, vote in votes[name].items() if path not in met}
         for path in _find_best(new, 5):
             found |= dict.fromkeys(work.id for work in history.edits.get(path, [])[-3:])
-    for closeness in (meaning, subject):
-        found |= dict.fromkeys(id for id in _find_best(closeness, _NEAREST) if id in history.works)
+    found |= dict.fromkeys(nearest)
     works = [history.works[id] for id in found if _is_news(history.works[id], session, met)]
     table = _tabulate_works(index, works, matches, queries, met, overall)
-    table.columns["raw_meaning"] = 3 * np.array([(cosines or {}).get(w.id, 0.0) for w in works])
-    table.columns["subject_meaning"] = np.array([subject.get(work.id, 0.0) for work in works])
+    table.columns["meaning"] = np.array(list(map(meaning.standardise, table.keys)))
+    table.columns["raw_meaning"] = 3 * np.array(list(map(meaning.get, table.keys)))
+    table.columns["subject_meaning"] = np.array(list(map(subject.standardise, table.keys)))
     table.columns["age"] = np.log1p([max(now - work.time, 0) / 86400 for work in works])
     # The less a prompt says, the more its subject is the session's.
     follows = 1 / (1 + count_topic_words(prompt) / 4) * (1 - overall["says_git"])
     for name in ("subject_meaning", "by_answer", "line_by_answer", "shared_files"):
         table.columns[f"{name}_at_follow_up"] = follows * table.columns[name]
-    return Evidence(
-        files, table, works, {id: meaning[id] for id in table.keys if id in meaning}, met
-    )
+    return Evidence(files, table, works, met)
 
 
 def build_meaning_query(session: SessionState, prompt: str) -> str:
@@ -211,15 +209,6 @@ def build_meaning_query(session: SessionState, prompt: str) -> str:
         return own[:_EMBEDDED_CHARACTERS]
     topical = (title for title in reversed(session.requests) if count_topic_words(title) >= 3)
     return f"{own}\n{next(topical, '')}"
-
-
-def _standardise(cosines: Mapping[str, float]) -> Scores:
-    """In standard deviations, since each model has its own range of cosines."""
-    if len(cosines) < _FEWEST_VECTORS:
-        return {}
-    values = np.fromiter(cosines.values(), np.float64)
-    scores = (values - values.mean()) / (3 * values.std() + 1e-6)
-    return dict(zip(cosines, scores.tolist(), strict=True))
 
 
 def _build_queries(index: WorkIndex, session: SessionState, prompt: str) -> dict[str, Scores]:

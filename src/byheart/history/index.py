@@ -4,6 +4,7 @@ It is apart from the index of memories, since commits must never reach a store.
 """
 
 from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,7 @@ Postings = NDArray[np.uint64]
 _COUNT_BITS, _ROW_BITS = 4, 22
 _LOW_BITS = np.uint64((1 << (_COUNT_BITS + _ROW_BITS)) - 1)
 _MOST_COUNT = (1 << _COUNT_BITS) - 1
+_FEWEST_VECTORS = 20
 _K1, _B = 1.2, 0.6
 
 
@@ -33,6 +35,30 @@ def build_postings(text: str) -> Postings:
     distinct, counts = np.unique(hashes, return_counts=True)
     postings: Postings = distinct | counts.clip(max=_MOST_COUNT).astype(np.uint64)
     return postings
+
+
+class Closeness:
+    """The cosine of one vector to each piece of work that has a vector."""
+
+    def __init__(self, rows: Mapping[str, int], cosines: Floats) -> None:
+        self._rows, self._cosines = rows, cosines
+        self.is_spread = len(cosines) >= _FEWEST_VECTORS
+        """Whether there are enough for `mean` and `deviation` to be known."""
+        self.mean = float(cosines.mean()) if self.is_spread else 0.0
+        self.deviation = float(cosines.std()) if self.is_spread else 0.0
+
+    def get(self, id: str) -> float:
+        return float(self._cosines[self._rows[id]]) if id in self._rows else 0.0
+
+    def standardise(self, id: str) -> float:
+        """1 at three deviations above the mean, and 0 where that is not known."""
+        is_known = self.is_spread and id in self._rows
+        return (self.get(id) - self.mean) / (3 * self.deviation + 1e-6) if is_known else 0.0
+
+    def find_nearest(self, count: int, among: Container[str]) -> list[str]:
+        ids = list(self._rows)
+        nearest = (ids[row] for row in np.argsort(-self._cosines))
+        return list(islice((id for id in nearest if id in among), count))
 
 
 class WorkIndex:
@@ -85,21 +111,22 @@ class WorkIndex:
         if new := [id for id in vectors if id in self.works and id not in self._vector_rows]:
             start, added = len(self._vector_rows), np.array([vectors[id] for id in new], np.float32)
             self._vectors = np.vstack([self._vectors, added]) if start else added
-            self._vector_rows |= {id: start + row for row, id in enumerate(new)}
+            # A new table, since a `Closeness` may still hold the old one.
+            self._vector_rows = self._vector_rows | {id: start + at for at, id in enumerate(new)}
 
     @property
     def has_vectors(self) -> bool:
         return bool(self._vector_rows)
 
-    def compare(self, vector: Floats) -> Scores:
-        """The dot product with all work that has a vector."""
-        products = (self._vectors @ vector).tolist() if self._vector_rows else []
-        return dict(zip(self._vector_rows, products, strict=True))
+    def compare(self, vector: Floats | None) -> Closeness:
+        if vector is None or not self._vector_rows:
+            return Closeness({}, np.zeros(0, np.float32))
+        return Closeness(self._vector_rows, self._vectors @ vector)
 
-    def compare_to(self, ids: Sequence[str]) -> Scores:
-        """As `compare`, with the mean vector of this work. Empty if none of it has one."""
+    def compare_to(self, ids: Sequence[str]) -> Closeness:
+        """With the mean vector of this work, as far as it has any."""
         rows = [self._vector_rows[id] for id in ids if id in self._vector_rows]
-        return self.compare(self._vectors[rows].mean(axis=0)) if rows else {}
+        return self.compare(self._vectors[rows].mean(axis=0) if rows else None)
 
     def weigh(self, terms: Sequence[str], unknown: float = 0) -> list[float]:
         """How rare each term is. One that no work holds gets the share `unknown` of the most."""
@@ -146,9 +173,9 @@ class WorkIndex:
         """By the id of what they undo, and by its subject, which outlasts a rebase."""
         if self._reverts is None:
             self._reverts = {}
-            reverts = [work for work in self.works.values() if work.reverts]
+            reverts = [work for work in reversed(self.works.values()) if work.reverts]
             undone: set[str] = set()
-            for work in sorted(reverts, key=lambda work: (-work.time, -len(work.title))):
+            for work in sorted(reverts, key=lambda work: -work.time):
                 if undone.isdisjoint((work.id, work.title)):
                     undone.update(work.reverts)
                     # The revert of a revert brings the change back, and warns of nothing.

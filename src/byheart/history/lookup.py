@@ -6,13 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
-
 from byheart.domain.records import episode_space
 from byheart.errors import InvalidInput
 from byheart.history.cache import HistoryCache
 from byheart.history.commits import Commit, is_commit_id
-from byheart.history.index import WorkIndex, content_terms
+from byheart.history.index import Closeness, WorkIndex, content_terms
 from byheart.history.past import Past, embed_text
 from byheart.history.relevance import is_same_work
 from byheart.history.turns import Activity, Turn, load_turns, open_turn_log
@@ -27,10 +25,9 @@ _QUERY_CHARACTERS = 2000
 _READ_CHARACTERS = 4000
 _WAIT_SECONDS = 3
 _WAIT_BY_ID_SECONDS = 20
-_LEAST_SCORE = 0.5
+_LEAST_SCORE = 0.55
 _LEAST_SHARE_OF_BEST = 0.6
 _UNRELATED_COSINE = 0.25
-_FEWEST_COSINES = 50
 _QUESTION_TERMS = frozenset(
     terms("why reason decide decision change happen history earlier explain way like")
 )
@@ -53,7 +50,7 @@ class PastWork:
     def text(self) -> str:
         request = self.source.request if isinstance(self.source, Turn) else ""
         parts = (request[:_READ_CHARACTERS], self.details[:_READ_CHARACTERS])
-        return "\n".join([self.work.title, *parts, *map(name_of, self.work.edited[:20])])
+        return "\n".join([self.work.title, *parts, *map(name_of, self.work.changed[:20])])
 
     def describe(self) -> str:
         """All that is known of it, besides its date and the files that it changed."""
@@ -134,13 +131,14 @@ def find_work(
         index = past.index
         within = {id: work for id, work in index.works.items() if start <= work.time < end}
         weights = dict(zip(words, index.weigh(words, unknown=0.6), strict=True))
-        cosines = {} if vector is None else index.compare(vector)
+        cosines = index.compare(vector)
         ids = _list_candidates(index, within, weights, cosines, names)
     if turn_log and turn_log.bodies:
         ids += _search_turns(context, turn_log.space, turn_log.all(), query, names)
-    unrelated = _find_unrelated_cosine(cosines)
+    # In a long log, some work is close to any question by chance.
+    unrelated = max(_UNRELATED_COSINE, cosines.mean + 2.5 * cosines.deviation)
     scored = [
-        (_score(found, weights, cosines.get(id, 0.0) - unrelated, names), found)
+        (_score(found, weights, cosines.get(id) - unrelated, names), found)
         for id, found in load_work(context, past, dict.fromkeys(ids)).items()
         # A turn with no answer and no edit is only a question, often the one being asked.
         if start <= found.work.time < end
@@ -216,12 +214,12 @@ def _explain_gaps(context: Context, past: Past) -> None:
 
 
 def _list_candidates(
-    index: WorkIndex, within: dict[str, Work], weights: Scores, cosines: Scores, names: list[str]
+    index: WorkIndex, within: dict[str, Work], weights: Scores, cosines: Closeness, names: list[str]
 ) -> list[str]:
     ids = [id for found in index.match(weights, _CANDIDATES, within).values() for id in found]
-    ids += sorted(cosines.keys() & within.keys(), key=cosines.__getitem__)[-_CANDIDATES:]
+    ids += cosines.find_nearest(_CANDIDATES, within)
     if names:
-        touching = {id: work for id, work in within.items() if _touches(work.edited, names)}
+        touching = {id: work for id, work in within.items() if _touches(work.changed, names)}
         ids += [
             id for found in index.match(weights, _CANDIDATES, touching).values() for id in found
         ]
@@ -241,14 +239,6 @@ def _search_turns(
     return matched + touching[-_CANDIDATES:]
 
 
-def _find_unrelated_cosine(cosines: Scores) -> float:
-    """In a long log, some work is close to any question by chance."""
-    if len(cosines) < _FEWEST_COSINES:
-        return _UNRELATED_COSINE
-    values = np.fromiter(cosines.values(), float)
-    return max(_UNRELATED_COSINE, float(values.mean() + 2 * values.std()))
-
-
 def _score(found: PastWork, weights: Scores, closeness: float, names: list[str]) -> float:
     """About 1 for work that holds all of the question's words, or says the same in others."""
     work, whole = found.work, sum(weights.values()) or 1
@@ -258,8 +248,8 @@ def _score(found: PastWork, weights: Scores, closeness: float, names: list[str])
 
     score = 0.7 * cover(found.text) + 0.2 * cover(f"{work.title} {work.outcome}")
     score += 3.3 * max(closeness, 0)
-    if names and _touches(work.edited, names):
-        score += 0.5 + 0.3 / len(work.edited)
+    if names and _touches(work.changed, names):
+        score += 0.5 + 0.3 / len(work.changed)
     if found.details:  # it explains
         score *= 1.1
     return score * (0.6 if work.is_routine else 1)
@@ -267,9 +257,11 @@ def _score(found: PastWork, weights: Scores, closeness: float, names: list[str])
 
 def _touches(paths: Iterable[str], names: list[str]) -> bool:
     """A name may be the end of a path, or an absolute path that ends in it."""
+    endings = tuple(map(name_of, names))
     return any(
         f"/{path}".endswith(f"/{name.removeprefix('./')}") or name.endswith(f"/{path}")
         for path in paths
+        if path.endswith(endings)
         for name in names
     )
 

@@ -38,6 +38,8 @@ _RETRY_SECONDS = 10
 _OUT_OF_ORDER_SECONDS = 86400
 _NO_READING = frozenset({"off", "no-capture"})
 
+IndexedCommit = tuple[Commit, Postings]
+
 
 def embed_text(model: Model, text: str, *, query: bool = False) -> Floats:
     """A unit vector from the model's centre, so that unrelated texts have a cosine near 0."""
@@ -201,43 +203,58 @@ class Past:
     def _follow_log(self, repository: Repository) -> None:
         hashes = {commit_id(hash): hash for hash in list_commits(repository)}
         forgotten = self._forgotten.read()
-
-        def is_wanted(commit: Commit) -> bool:
-            is_forgotten = commit.id in forgotten or commit.fingerprint in forgotten
-            return commit.id in hashes and not (is_forgotten or self._is_restricted(commit))
-
-        def add(entries: Sequence[tuple[Commit, Postings]], *, save: bool) -> None:
-            with self.lock:  # so that a commit which is forgotten just now does not come back
-                self._left_out.update(commit.id for commit, _ in entries if not is_wanted(commit))
-                self._left_out &= hashes.keys()
-                kept = [e for e in entries if e[0].id in hashes and e[0].id not in self._left_out]
-                self.commits |= {commit.id: commit for commit, _ in kept}
-                self._add([(Work.from_commit(c), postings, c.body) for c, postings in kept])
-            if save:  # one without files may be the cut-off end of a shallow clone
-                self._cache.save_commits(self._scope, (e for e in kept if e[0].changed))
-
         with self.lock:
-            self.discard([id for id, commit in self.commits.items() if not is_wanted(commit)])
+            self._left_out &= hashes.keys()
+            self._left_out |= self._list_unwanted(self.commits.values(), forgotten)
+            self.discard([id for id in self.commits if id not in hashes or id in self._left_out])
         if hashes and not self.commits:
-            add(list(self._cache.load_commits(self._scope).values()), save=False)
+            cached = self._cache.load_commits(self._scope)
+            entries = [cached[id] for id in hashes if id in cached]
+            for start in range(0, len(entries), _COMMITS_AT_ONCE):
+                self._add_commits(entries[start : start + _COMMITS_AT_ONCE], forgotten)
             self._cache.drop_removed_repositories()
         missing = [hashes[id] for id in hashes if not (id in self.commits or id in self._left_out)]
-        for start in range(0, len(missing), _COMMITS_AT_ONCE):
-            entries = []
-            for commit in read_commits(repository, missing[start : start + _COMMITS_AT_ONCE]):
-                self._pause()
-                text = build_search_text(
-                    Work.from_commit(commit), f"{commit.subject}\n{commit.body}"
-                )
-                entries.append((commit, build_postings(text)))
-            add(entries, save=True)
-            self._unread = max(len(missing) - start - _COMMITS_AT_ONCE, 0)
-            if not start:
+        for start in range(0, len(missing) or 1, _COMMITS_AT_ONCE):
+            if batch := missing[start : start + _COMMITS_AT_ONCE]:
+                kept = self._add_commits(self._read_commits(repository, batch), forgotten)
+                # One without files may be the cut-off end of a shallow clone, which can deepen.
+                self._cache.save_commits(self._scope, (entry for entry in kept if entry[0].changed))
+            self._unread = len(missing) - start - len(batch)
+            if start == 0:  # the newest are of use before the rest is read
                 self._load_vectors()
                 self._release_waiters()
-        self._load_vectors()
-        self._release_waiters()
+                self._sort_history()
         self._cache.keep_only(self._scope, list(self.commits))
+
+    def _read_commits(self, repository: Repository, hashes: list[str]) -> list[IndexedCommit]:
+        entries = []
+        for commit in read_commits(repository, hashes):
+            self._pause()
+            text = build_search_text(Work.from_commit(commit), f"{commit.subject}\n{commit.body}")
+            entries.append((commit, build_postings(text)))
+        return entries
+
+    def _add_commits(
+        self, entries: list[IndexedCommit], forgotten: set[str]
+    ) -> list[IndexedCommit]:
+        """Returns those that were wanted."""
+        unwanted = self._list_unwanted((commit for commit, _ in entries), forgotten)
+        with self.lock:  # so that a commit which is forgotten just now does not come back
+            self._left_out |= unwanted
+            kept = [entry for entry in entries if entry[0].id not in self._left_out]
+            self.commits |= {commit.id: commit for commit, _ in kept}
+            # Oldest first, since commits of the same second keep this order.
+            self._add([(Work.from_commit(c), postings, c.body) for c, postings in reversed(kept)])
+        return kept
+
+    def _list_unwanted(self, commits: Iterable[Commit], forgotten: set[str]) -> set[str]:
+        return {
+            commit.id
+            for commit in commits
+            if commit.id in forgotten
+            or commit.fingerprint in forgotten
+            or self._is_restricted(commit)
+        }
 
     def _is_restricted(self, commit: Commit) -> bool:
         return any(
@@ -308,6 +325,9 @@ class Past:
                     history.add(work)
             self.index.history = history
 
+    def _scope_of(self, id: str) -> str:
+        return self._turn_log.space if self._turn_log and id in self._turns else self._scope
+
     def _digest(self, text: str) -> str:
         return xxh3_64_hexdigest(f"{self._engine.model.fingerprint}\n{text}".encode())
 
@@ -331,7 +351,7 @@ class Past:
         self._load_vectors()
         with self.lock:
             waiting = sorted(self._texts.items(), key=lambda item: -self.index.works[item[0]].time)
-        model, space = self._engine.model, self._turn_log.space if self._turn_log else ""
+        model = self._engine.model
         for start in range(0, len(waiting) if model.on_disk else 0, _VECTORS_AT_ONCE):
             texts, vectors = dict(waiting[start : start + _VECTORS_AT_ONCE]), {}
             for id, text in texts.items():
@@ -341,9 +361,8 @@ class Past:
                 vectors[id] = embed_text(model, text or id)
             with self.lock:
                 self._cache.save_vectors(
-                    (space if id in self._turns else self._scope, id, self._digest(texts[id]), v)
+                    (self._scope_of(id), id, self._digest(texts[id]), vectors[id])
                     for id in self._add_vectors(vectors, texts)
-                    for v in [vectors[id]]
                 )
             if self.is_reading:
                 return

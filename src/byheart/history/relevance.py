@@ -78,7 +78,7 @@ def rate_works(evidence: Evidence, weights: Weights) -> tuple[Scores, list[Rated
     """Each file's chance of being needed, and the work that may help, best first."""
     chances = rate_files(evidence, weights.files)
     table = complete_table(evidence, chances)
-    is_embedded = [id in evidence.meaning for id in table.keys]
+    is_embedded = table.columns["meaning"] != 0
     scores = np.where(
         is_embedded, table.predict(weights.embedded_works), table.predict(weights.works)
     )
@@ -88,15 +88,13 @@ def rate_works(evidence: Evidence, weights: Weights) -> tuple[Scores, list[Rated
 
 
 def complete_table(evidence: Evidence, chances: Scores) -> Signals:
-    """The table of work, with its meaning and the chance of its likeliest file."""
+    """The table of work, with the chance of its likeliest file."""
     works = evidence.candidates
     best = [
         max((chances.get(path, 0.0) for path in work.edited or work.files), default=0)
         for work in works
     ]
-    meaning = [evidence.meaning.get(work.id, 0.0) for work in works]
-    added = {"best_file": np.sqrt(best), "meaning": np.array(meaning)}
-    return Signals(evidence.works.keys, evidence.works.columns | added)
+    return Signals(evidence.works.keys, evidence.works.columns | {"best_file": np.sqrt(best)})
 
 
 def drop_repeats(rated: Sequence[Rated], delivered: Sequence[Work]) -> list[Rated]:

@@ -92,6 +92,10 @@ class Work:
         return self.edited + self.read[:MOST_FILES_IN_WORK]
 
     @property
+    def changed(self) -> tuple[str, ...]:
+        return self.edited + self.deleted
+
+    @property
     def is_routine(self) -> bool:
         return self.is_by_bot or len(self.edited) > MOST_FILES_IN_WORK
 
@@ -103,7 +107,7 @@ class Work:
 
 def build_search_text(work: Work, request: str, answer: str = "") -> str:
     """What the work is found by, in one passage. For a commit, `request` is its message."""
-    names = " ".join(map(name_of, work.edited[:8]))
+    names = " ".join(map(name_of, work.changed[:8]))
     own = strip_client_text(request)[: 400 if answer else 800]
     return f"{work.title}\n{names}\n{own}\n{answer}"[:_PASSAGE_CHARACTERS]
 
