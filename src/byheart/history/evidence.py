@@ -126,6 +126,8 @@ class Evidence:
     """The work in each row of `works`."""
     met: Scores
     """The session's files, with more weight for those named in the prompt or met lately."""
+    turns: int
+    """How many prompts the session had before this one."""
 
 
 def has_subject(session: SessionState, prompt: str) -> bool:
@@ -199,7 +201,7 @@ def gather_evidence(
     follows = 1 / (1 + count_topic_words(prompt) / 4) * (1 - overall["says_git"])
     for name in ("subject_meaning", "by_answer", "line_by_answer", "shared_files"):
         table.columns[f"{name}_at_follow_up"] = follows * table.columns[name]
-    return Evidence(files, table, works, met)
+    return Evidence(files, table, works, met, turn)
 
 
 def build_meaning_query(session: SessionState, prompt: str) -> str:

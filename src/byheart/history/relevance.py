@@ -26,9 +26,11 @@ _LIKELY_FILES = 30
 _MOST_RATED = 25
 _SAME_WORK_SECONDS = 6 * 3600
 _LEAST_RELEVANCE_OF_PIECE = 0.15
-_LEAST_RELEVANCE_OF_BEST = 0.25
+_LEAST_RELEVANCE_OF_BEST = 0.4
 _SURE_RELEVANCE = 0.8
-_LEAST_CHANCE = 0.15
+_EARLY_TURNS = 4
+_LATE_RELEVANCE = 0.95
+_LEAST_CHANCE = 0.1
 _WORTH_WITHOUT_FILES = 0.02
 
 Rated = tuple[float, Work]
@@ -109,6 +111,9 @@ def select_pieces(
     delivered: Sequence[Work],
 ) -> list[Piece]:
     rated = drop_repeats(rated, delivered)
+    if evidence.turns >= _EARLY_TURNS:
+        # By now the agent knows the subject, and work that only resembles it seldom helps.
+        rated = [entry for entry in rated if entry[0] >= _LATE_RELEVANCE]
     proposal = propose_pieces(evidence, chances, rated)
     if (
         proposal.chance >= _LEAST_CHANCE
