@@ -123,7 +123,7 @@ def test_an_open_window_leaves_a_frozen_daemon(connect, tmp_path, can_kill):
         "    daemons.ANSWER_SECONDS = 0.2\n"
         "    return os.path.exists('frozen') and ask(*given)\n"
         "daemons.is_stuck = asking\n"
-        + ("" if can_kill else "daemons._process_behind = lambda connection: None")
+        + ("" if can_kill else "daemons._peer_process = lambda connection: None")
     )
     client = connect(env={"PYTHONPATH": str(tmp_path)})
     client.call("remember", content="before the frost")
