@@ -21,6 +21,7 @@ from byheart.history.index import Postings
 from byheart.runtime.files import explained, stamp_of
 from byheart.search.arrays import Floats
 from byheart.search.terms import TERMS_VERSION
+from byheart.stores.sqlite import is_damage
 
 _FORMAT = 2
 """Raise it when commits are read, masked or indexed in another way."""
@@ -106,14 +107,14 @@ class HistoryCache:
             try:
                 db = self._connect()
             except sqlite3.DatabaseError as error:
-                if not _is_damage(error):
+                if not is_damage(error):
                     raise
                 self._path.unlink(missing_ok=True)
                 db = self._connect()
             with closing(db), db:
                 yield db
         except (sqlite3.Error, OSError) as error:
-            if _is_damage(error):
+            if is_damage(error):
                 self._path.unlink(missing_ok=True)
             raise StoreError(
                 f"Cannot use {self._path}: {error}. Check that its disk has room, and that its "
@@ -152,7 +153,3 @@ class ForgottenCommits:
     def add(self, commits: Iterable[Commit]) -> None:
         with explained("write", self._path), self._path.open("a", encoding="ascii") as file:
             file.writelines(f"\n{commit.id} {commit.fingerprint}" for commit in commits)
-
-
-def _is_damage(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")

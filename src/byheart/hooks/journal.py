@@ -15,6 +15,7 @@ from pathlib import Path
 from byheart.errors import StoreError
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
+from byheart.stores.sqlite import is_damage
 
 KEPT_DELIVERIES = 20_000
 KEPT_CONVERSATIONS = 5_000
@@ -148,7 +149,7 @@ class Journal:
                     yield db
             except (sqlite3.Error, OSError) as error:
                 self._db = None
-                if _is_damage(error):
+                if is_damage(error):
                     _remove(self._path)
                 step = "Check that its disk has room, and that its folder can be written."
                 raise JournalUnavailable(f"Cannot use {self._path}: {error}. {step}") from None
@@ -157,7 +158,7 @@ class Journal:
         try:
             return _connect(self._path)
         except sqlite3.DatabaseError as error:
-            if not _is_damage(error):
+            if not is_damage(error):
                 raise
         log.warning("%s was damaged and starts again, so notes may arrive twice.", self._path)
         _remove(self._path)
@@ -197,10 +198,6 @@ def _connect(path: Path) -> sqlite3.Connection:
 def _append(db: sqlite3.Connection, table: str, row: list[object], kept: int) -> None:
     last = db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row).lastrowid
     db.execute(f"DELETE FROM {table} WHERE rowid <= ?", [(last or 0) - kept])
-
-
-def _is_damage(error: Exception) -> bool:
-    return getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
 
 
 def _remove(path: Path) -> None:

@@ -470,3 +470,8 @@ def record_of(row: tuple[Any, ...]) -> Record:
     lineage = content[split + (blob_bytes or 0) :].rstrip(b"\0").decode(errors="replace")
     names = (id, kind, space, owner, origin)
     return Record(*names, revision, parent, body, blob, bool(erased), lineage)
+
+
+def is_damage(error: Exception) -> bool:
+    """Whether SQLite says that the file is damaged, or is no database at all."""
+    return getattr(error, "sqlite_errorname", "") in ("SQLITE_CORRUPT", "SQLITE_NOTADB")
