@@ -7,8 +7,8 @@ import argparse
 import json
 from pathlib import Path
 
-from byheart.hooks.messages import own_words
-from byheart.hooks.rules import rules_in
+from byheart.hooks.messages import extract_own_words
+from byheart.hooks.rules import find_rules
 
 MESSAGES = Path(__file__).parents[1] / "tests/hooks/data/messages.jsonl"
 
@@ -21,7 +21,7 @@ def main() -> None:
     rows = [json.loads(line) for line in MESSAGES.read_text("utf-8").splitlines()]
     rows = [row for row in rows if options.split in (None, row["split"])]
     for row in rows:
-        row["captured"] = bool(rules_in(own_words(row["text"])))
+        row["captured"] = bool(find_rules(extract_own_words(row["text"])))
         if options.mistakes and row["captured"] != row["lasting"]:
             print("missed:" if row["lasting"] else "wrongly captured:", row["text"])
     print(f"{'':10}{'messages':>9}{'precision':>16}{'recall':>16}")

@@ -26,7 +26,7 @@ from byheart.history.index import WorkIndex, build_postings
 from byheart.history.summaries import is_follow_up, summarise_request
 from byheart.history.turns import Activity, Turn
 from byheart.history.works import Work, build_embedded_text, build_search_text, name_of
-from byheart.hooks.messages import own_words
+from byheart.hooks.messages import extract_own_words
 from byheart.search.arrays import Floats
 
 Event = dict[str, Any]
@@ -100,7 +100,7 @@ class Replay:
         match event["kind"]:
             case "prompt":
                 self._index_turn(session)
-                self._ask(session, place, own_words(event["text"]), now)
+                self._ask(session, place, extract_own_words(event["text"]), now)
                 activity = Activity(id=f"t{place}", session=state.id, started_at=now, active_at=now)
                 session.turn = Turn(activity, event["text"], (), session.subject)
                 if not is_follow_up(event["text"]):

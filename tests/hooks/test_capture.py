@@ -9,8 +9,8 @@ from support.front_doors import cli, cli_json, contents, eventually, files_holdi
 from support.hooks import bash
 from support.inside import context_of
 
-from byheart.hooks.capture import capture_turn
-from byheart.hooks.rules import rules_in
+from byheart.hooks.capture import capture_message
+from byheart.hooks.rules import find_rules
 
 CORRECTION = "No, use pnpm in this repo"
 MISSING = "Traceback (most recent call last):\nModuleNotFoundError: No module named 'yaml'"
@@ -38,9 +38,9 @@ def test_a_transcript_captured_twice_gives_one_note_and_no_echo(memory, agents):
         ("From now on I always use pnpm. Never run npm.", "assistant"),
     ]
     context, then = context_of(memory), datetime(2026, 1, 5, tzinfo=UTC)
-    first = [capture_turn(context, text, role, "past", then) for text, role in turns]
+    first = [capture_message(context, text, role, "past", then) for text, role in turns]
     before = everything(agents)
-    second = [capture_turn(context, text, role, "past", then) for text, role in turns]
+    second = [capture_message(context, text, role, "past", then) for text, role in turns]
 
     assert not any(one.episodes or one.notes for one in second)
     assert everything(agents) == before
@@ -102,7 +102,7 @@ def test_an_order_for_the_moment_stays_an_episode(memory, agents):
     ],
 )
 def test_the_bounds_of_one_task_are_no_rules(message):
-    assert rules_in(message) == []
+    assert find_rules(message) == []
 
 
 def test_a_secret_is_masked_before_a_long_error_is_cut(agents, home):
@@ -207,6 +207,6 @@ def test_nothing_is_captured_outside_a_project(agents, home):
 def test_what_is_captured_as_a_rule_is_one(split):
     lines = (Path(__file__).parent / "data/messages.jsonl").read_text("utf-8").splitlines()
     messages = [one for one in map(json.loads, lines) if one["split"] == split]
-    captured = [one["lasting"] for one in messages if rules_in(one["text"])]
+    captured = [one["lasting"] for one in messages if find_rules(one["text"])]
     assert sum(captured) / len(captured) >= 0.95
     assert sum(captured) / sum(one["lasting"] for one in messages) >= 0.75

@@ -9,7 +9,7 @@ from support.front_doors import cli, cli_json, contents, eventually, files_holdi
 from support.inside import context_of
 
 from byheart.errors import InvalidInput
-from byheart.hooks.capture import capture_turn
+from byheart.hooks.capture import capture_message
 from byheart.memory import write
 from byheart.memory.drafts import draft
 
@@ -51,10 +51,10 @@ def test_nothing_is_left_while_the_daemon_runs(home, project, connect):
 
 def test_a_captured_rule_goes_with_its_episode_and_stays_gone(home, memory, context):
     said = f"Never deploy to {PHRASE}. Always use pnpm in this repo."
-    rule, other = capture_turn(context, said, "user", "s").notes
+    rule, other = capture_message(context, said, "user", "s").notes
     summary = save(context, f"On deploys: {PHRASE}", form="summary", cites=(rule.id, other.id))
     assert set(memory.forget(rule.id).quoting) == {*rule.memory.cites, summary.stored.id}
-    capture_turn(context, said, "user", "s")
+    capture_message(context, said, "user", "s")
     assert contents(memory.call("list_memories", episodes=True).memories) == [other.memory.content]
     assert files_holding(home, PHRASE) == []
 
@@ -96,7 +96,7 @@ def test_a_bulk_delete_is_previewed_and_takes_retired_notes_too(home, memory):
 def test_deleting_a_project(home, memory, context):
     memory.remember(f"codename {PHRASE}")
     memory.call("track", action="create", title=f"Announce {PHRASE}")
-    capture_turn(context, f"We talked about {PHRASE} with the vendor", "user", "s")
+    capture_message(context, f"We talked about {PHRASE} with the vendor", "user", "s")
     memory.remember("Answer briefly", scope="user")
     memory.remember("Indent with tabs", project="blog")
 

@@ -9,7 +9,7 @@ from support.machines import Machine, repository
 from support.mirror import episodes, in_database, level
 
 import byheart
-from byheart.hooks.capture import capture_turn
+from byheart.hooks.capture import capture_message
 from byheart.stores import open_store
 from byheart.stores.merge import every_record
 
@@ -17,7 +17,7 @@ RULE = "Never mention the recruiter in commit messages"
 
 
 def say(machine: Machine, text=RULE):
-    return capture_turn(machine.context, text, "user", "one").notes
+    return capture_message(machine.context, text, "user", "one").notes
 
 
 def revisions(url):
@@ -83,7 +83,7 @@ def test_migrate_leaves_what_hooks_made_in_the_mirror(served, machine, monkeypat
 
 def test_a_server_shows_no_teammate_what_its_own_hooks_made(served, machine, home, tmp_path):
     with byheart.open(project=repository(tmp_path / "shop"), home=home) as memory:
-        capture_turn(context_of(memory), RULE, "user", "one")
+        capture_message(context_of(memory), RULE, "user", "one")
     url = served("bob")
     assert revisions(url) == {}
     bob = machine("bob", store=url)

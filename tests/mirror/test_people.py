@@ -12,7 +12,7 @@ from byheart.catalog import all_operations
 from byheart.consolidation.phases import Request
 from byheart.consolidation.summaries import Compression
 from byheart.errors import ByheartError
-from byheart.hooks.capture import capture_turn
+from byheart.hooks.capture import capture_message
 
 pytestmark = pytest.mark.databases
 
@@ -125,7 +125,7 @@ def test_the_erasure_of_a_captured_note_takes_its_episode_on_any_machine(databas
     ada, bob = machine("ada", store=url), machine("bob", store=url)
     for eraser in (ada, bob):
         turn = f"No, never deploy to zanzibar from {eraser.home.parent.name}."
-        [note] = capture_turn(bob.context, turn, "user", "talk").notes
+        [note] = capture_message(bob.context, turn, "user", "talk").notes
         assert bob.remember(note.memory.content) == note.id  # which shares it
         assert len(episodes(bob)) == 1
         assert eraser.memory.forget(note.id).not_found == []

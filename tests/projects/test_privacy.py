@@ -9,7 +9,7 @@ from support.hooks import Agents
 from support.machines import REMOTE, machines_in, repository
 
 import byheart
-from byheart.hooks.capture import capture_turn
+from byheart.hooks.capture import capture_message
 
 SECRET = "The client's code name is Falcon"
 
@@ -213,7 +213,7 @@ def test_capture_joins_no_folders(home, tmp_path):
 
 def test_a_project_saved_in_on_either_machine_counts_as_chosen(machine):
     a, b = machine("a"), machine("b")
-    capture_turn(a.context, "Never force push to main", "user", "one")
+    capture_message(a.context, "Never force push to main", "user", "one")
     b.remember("Staging listens on 8443")
     for one in (a, b, a):
         one.sync()

@@ -202,9 +202,9 @@ def payload(text, host):
 
 
 def turn(text, host):
-    said = messages.keep_ends(messages.own_words(text), 1000)
+    said = messages.keep_ends(messages.extract_own_words(text), 1000)
     messages.is_chatter(said)
-    rules.rules_in(said)
+    rules.find_rules(said)
 
 
 def front_matter(text, host):

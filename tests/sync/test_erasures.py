@@ -6,7 +6,7 @@ import pytest
 from support.front_doors import cli, cli_json, files_holding
 from support.machines import settle
 
-from byheart.hooks.capture import capture_turn
+from byheart.hooks.capture import capture_message
 from byheart.migration import migrate
 from byheart.stores import merge
 from byheart.sync import loader
@@ -88,7 +88,7 @@ def test_merges_that_the_eraser_never_saw_go_and_free_their_other_parts(machine,
 def test_a_second_rule_from_an_erased_turn_stays(machine, carry):
     a, b = machine("a"), machine("b")
     turn = "Never deploy to Zanzibar. Always run the linter before a commit."
-    first, second = capture_turn(a.context, turn, "user", "talk").notes
+    first, second = capture_message(a.context, turn, "user", "talk").notes
     carry(a, b)
     a.memory.forget(first.id)
     carry(a, b)
@@ -172,9 +172,9 @@ def test_a_part_stays_history_if_its_merge_was_corrected(machine):
 def test_erasing_a_chat_takes_the_rules_it_gave_and_not_those_it_repeated(machine):
     a = machine("a")
     a.remember("Never force push to main")
-    capture_turn(a.context, "Always run the linter", "user", "earlier")
+    capture_message(a.context, "Always run the linter", "user", "earlier")
     for turn in ("Never force push to main", "Always run the linter", "Never deploy on Fridays"):
-        capture_turn(a.context, turn, "user", "later")
+        capture_message(a.context, turn, "user", "later")
     preview = a.call("preview_forget", session="later", episodes=True)
     assert a.memory.forget(preview.ids).quoting == preview.quoting != []
     assert a.notes() == ["Always run the linter", "Never force push to main"]

@@ -260,10 +260,10 @@ def context_summary(
 
 
 def _ingest(context: Context, message: str) -> str | None:
-    from byheart.hooks.capture import capture_turn
+    from byheart.hooks.capture import capture_message
 
     session = context.caller.conversation or f"messages-{context.now.date()}"
-    captured = capture_turn(context, message, "user", session)
+    captured = capture_message(context, message, "user", session)
     for note in captured.notes:
         context.notice(f"Saved a rule from the message as {note.id}. `forget` undoes that.")
     return next((episode.id for episode in captured.episodes), None)

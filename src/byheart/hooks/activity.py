@@ -36,7 +36,7 @@ class ActivityRecorder:
         elif event.moment == "answered":
             _record_answer(context, event, now)
         elif event.moment == "summarised":
-            if id := capture.capture_turn(context, event.text, "summary", event.session).id:
+            if id := capture.capture_message(context, event.text, "summary", event.session).id:
                 _update(context, event, lambda turns: turns.add_summary(id, now))
         elif event.moment == "ended":
             _update(context, event, TurnRecorder.end_session)
@@ -78,7 +78,7 @@ def _record_prompt(context: Context, event: HookEvent, now: datetime) -> list[St
 
 
 def _record_answer(context: Context, event: HookEvent, now: datetime) -> None:
-    captured = capture.capture_turn(context, event.text, "assistant", event.session)
+    captured = capture.capture_message(context, event.text, "assistant", event.session)
     branch = _find_branch(context)
     _update(context, event, lambda turns: turns.add_answer(captured.id, now, branch))
     if captured.episodes:

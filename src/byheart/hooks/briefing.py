@@ -8,7 +8,7 @@ from byheart.domain.records import derived_id
 from byheart.history import resuming
 from byheart.history.lessons import Lessons
 from byheart.hooks import notes
-from byheart.hooks.notes import DELIVERABLE, DeliveryItem, tokens_in, wrap
+from byheart.hooks.notes import DELIVERABLE, DeliveryItem, count_tokens, wrap
 from byheart.memory.context import Context, in_tree, within
 from byheart.memory.search import Sources
 from byheart.memory.stored import StoredMemory
@@ -141,7 +141,8 @@ def brief(
         for heading, items in waiting.items():
             allowance = min(share, room)
             for item in list(items):
-                cost = tokens_in(item.text) + (0 if shown[heading] else tokens_in(f"{heading}:"))
+                heading_cost = 0 if shown[heading] else count_tokens(f"{heading}:")
+                cost = count_tokens(item.text) + heading_cost
                 if cost <= allowance or (cost <= room and not shown[heading]):
                     allowance, room = allowance - cost, room - cost
                     shown[heading].append(item)

@@ -11,14 +11,14 @@ from byheart.domain.records import CAPTURED_RULE, derived_id
 from byheart.hooks.messages import (
     LONGEST_MESSAGE,
     LONGEST_SUMMARY,
+    extract_own_words,
     is_chatter,
     is_client_notice,
     keep_ends,
-    own_words,
     read_summary,
     starts_work,
 )
-from byheart.hooks.rules import StatedRule, rules_in
+from byheart.hooks.rules import StatedRule, find_rules
 from byheart.memory import erase, write
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, draft, mask_value
@@ -76,7 +76,7 @@ def filter_paths(context: Context, paths: Iterable[str | None]) -> list[str]:
     return [mask_secrets(readable(path))[0] for path in paths if path and is_allowed(path)]
 
 
-def capture_turn(
+def capture_message(
     context: Context, text: str, role: Role, session: str, time: datetime | None = None
 ) -> Captured:
     return capture_messages(context, [Message(text, role, session, time)])
@@ -92,7 +92,7 @@ def capture_messages(context: Context, messages: Sequence[Message]) -> Captured:
         if episode := _draft_episode(context, message, said):
             # Not from the episode, whose cut middle may have held the start of something pasted.
             has_rules = message.role == "user" and context.engine.privacy.may_capture_rules
-            rules = rules_in(said) if has_rules else []
+            rules = find_rules(said) if has_rules else []
             made = [episode, *(_draft_note(context, rule, episode) for rule in rules)]
             drafts.setdefault(id_of(episode), made)
     known = context.engine.store.get(drafts)
@@ -147,7 +147,7 @@ def draft_episode(context: Context, message: Message) -> Draft | None:
 
 
 def _read_words(context: Context, message: Message) -> str:
-    read = read_summary if message.role == "summary" else own_words
+    read = read_summary if message.role == "summary" else extract_own_words
     return str(mask_value(context, read(message.text)))
 
 

@@ -14,9 +14,9 @@ from byheart.hooks.activity import ActivityRecorder
 from byheart.hooks.briefing import SLIP_HEADING, STOP_HEADING, brief, slip_items, stop_items
 from byheart.hooks.events import HookEvent, Reply
 from byheart.hooks.journal import Journal, JournalTransaction, JournalUnavailable
-from byheart.hooks.messages import own_words
-from byheart.hooks.notes import DeliveryItem, tokens_in, wrap
-from byheart.hooks.rules import rules_in
+from byheart.hooks.messages import extract_own_words
+from byheart.hooks.notes import DeliveryItem, count_tokens, wrap
+from byheart.hooks.rules import find_rules
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit
@@ -138,7 +138,7 @@ def _find_offers(context: Context, event: HookEvent) -> list[_Offer]:
 
 
 def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
-    prompt = own_words(event.text)
+    prompt = extract_own_words(event.text)
     offers: list[_Offer] = []
     if event.can_inject:
         by_meaning = context.services.hook_writer.model_is_ready
@@ -148,7 +148,7 @@ def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
             offers += _offer_last_conversation(context, event.session)
         # Those that another conversation has made since this one's briefing.
         offers += [_Offer(item, "slip") for item in slip_items(context, event.session)]
-    if rules_in(prompt):  # it is announced in this answer
+    if find_rules(prompt):  # it is announced in this answer
         wait(_capture(context, event, at_once=True), CAPTURE_SECONDS)
     else:
         _capture(context, event)
@@ -235,7 +235,7 @@ def _choose_lines(
 ) -> list[str]:
     """The lines of what this context lacks. What finds no room stays due for the next match."""
     groups: dict[str, list[str]] = {}
-    room = min(DELIVERY_TOKENS, WITH_A_BRIEFING_TOKENS - tokens_in(briefing))
+    room = min(DELIVERY_TOKENS, WITH_A_BRIEFING_TOKENS - count_tokens(briefing))
     for offer in offers:
         found, reason = offer.found, offer.reason
         longest = prompts.LONGEST_NOTE if reason == "prompt" else notes.WHOLE_UP_TO
@@ -244,9 +244,9 @@ def _choose_lines(
         # A trigger's note comes again at its moment, even if the briefing has shown it.
         if before if reason in _ONLY_IF_UNSEEN else before & {reason, "guard"}:
             continue
-        if (groups or briefing) and tokens_in(item.text) > room:
+        if (groups or briefing) and count_tokens(item.text) > room:
             continue
-        room -= tokens_in(item.text)
+        room -= count_tokens(item.text)
         groups.setdefault(reason, []).append(item.text)
         confidence = offer.confidence
         if isinstance(found, SearchHit):

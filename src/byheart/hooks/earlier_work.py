@@ -5,7 +5,7 @@ from byheart.history.delivery import WorkLine
 from byheart.history.resuming import asks_where_we_were
 from byheart.hooks.capture import may_capture
 from byheart.hooks.events import HookEvent
-from byheart.hooks.messages import own_words
+from byheart.hooks.messages import extract_own_words
 from byheart.memory.context import Context, in_tree
 
 HEADINGS = {"work": delivery.HEADING, "reverted": delivery.REVERT_HEADING}
@@ -32,7 +32,7 @@ def _find_lines(context: Context, event: HookEvent) -> list[tuple[WorkLine, str]
     if event.agent:  # a subagent's prompt and answer are not the session's
         return []
     if event.moment == "prompt" and event.can_inject:
-        prompt = own_words(event.text)
+        prompt = extract_own_words(event.text)
         if asks_where_we_were(prompt):  # the last session answers that
             return []
         return [(line, "work") for line in delivery.find_for_prompt(context, session, prompt)]

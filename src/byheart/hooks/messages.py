@@ -48,7 +48,7 @@ _PLEASANTRIES = frozenset(
 )
 
 
-def own_words(text: str) -> str:
+def extract_own_words(text: str) -> str:
     """Word for word, less what a client or a hook put there, and the middle of anything long."""
     text = drop_private(text)  # first, since a cut could take the opening tag
     parts = split_prompt(keep_ends(text, _READ_CHARACTERS).replace("\r\n", "\n"))
@@ -67,7 +67,7 @@ def read_summary(text: str) -> str:
         text = tagged[1]
     elif introduction := _SUMMARY_INTRODUCTION.match(text):
         text = text[introduction.end() :]
-    return re.sub(r"\n{3,}", "\n\n", own_words(_SUMMARY_CLOSE.split(text)[0]))
+    return re.sub(r"\n{3,}", "\n\n", extract_own_words(_SUMMARY_CLOSE.split(text)[0]))
 
 
 def starts_work(text: str) -> bool:

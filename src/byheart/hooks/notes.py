@@ -35,7 +35,7 @@ def wrap(lines: Iterable[str]) -> str:
     return "\n".join([f"<{TAG}>", _PREAMBLE, *body, f"</{TAG}>"]) if body else ""
 
 
-def tokens_in(line: str) -> int:
+def count_tokens(line: str) -> int:
     return len(_escape(line).encode()) // BYTES_A_TOKEN + 1
 
 

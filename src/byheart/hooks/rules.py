@@ -217,7 +217,7 @@ class StatedRule:
     everywhere: bool
 
 
-def rules_in(message: str) -> list[StatedRule]:
+def find_rules(message: str) -> list[StatedRule]:
     rules = []
     lines = _typed_lines(message)
     is_errand = any(FOR_NOW.search(line) or TASK.search(line) for line in map(_plain, lines))
