@@ -33,15 +33,10 @@ FILES = {
         "examples/jsm/controls/OrbitControls.js",
     ],
 }
-ICONS = """
-    archive archive-arrow-up arrow-down-up arrow-left arrow-right book-open-text calendar
-    chart-column check chevron-down chevron-left chevron-right circle circle-check circle-dot
-    circle-minus circle-x clock copy database download eye file-text flag folder git-merge
-    heart-pulse inbox info key-round languages layers layout-dashboard link list-checks list-filter
-    lock log-out maximize menu messages-square monitor moon pause pencil pin pin-off play plug plus
-    refresh-cw replace search send shield sparkles sun tags trash triangle-exclamation-point undo-2
-    upload user waypoints wrench x zoom-in zoom-out
-"""
+ICON_EXPRESSION = re.compile(
+    r"""(?:\bicon=|\{Icon\}\s+name=|\bICONS = )("[^"]*"|\$?\{[^}]*\})|\bicon: ([^,}]*)"""
+)
+"""An `icon` attribute or property, the `name` of an Icon, or a table called ICONS."""
 BUNDLING = """
     --bundle --splitting --minify --format=esm --entry-names=[name] --legal-comments=eof
     --loader:.woff2=file --loader:.svg=copy --log-level=warning
@@ -52,6 +47,18 @@ LINKS = {
     "chunk-*.js": 'rel="modulepreload"',
     "*.woff2": 'rel="preload" as="font" crossorigin',
 }
+
+
+def icons_used(static: Path) -> list[str]:
+    """The icons that the dashboard's source names. Only these are copied."""
+    sources = set(static.rglob("*.js")) - set((static / "vendor").rglob("*.js"))
+    expressions = (
+        "".join(groups)
+        for path in sources
+        for groups in ICON_EXPRESSION.findall(path.read_text("utf-8"))
+    )
+    # A string that is compared only chooses between names.
+    return sorted(set(re.findall(r'(?<!== )"([a-z0-9-]+)"', " ".join(expressions))))
 
 
 class BrowserLibraries(BuildHookInterface):
@@ -103,7 +110,8 @@ def _copy(modules: Path, vendor: Path) -> None:
             target = vendor / package.rpartition("/")[2] / name
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(modules / package / name, target)
-    (vendor / "lucide/icons.js").write_text(_icons(modules / "lucide/dist/esm/icons"), "utf-8")
+    icons = icon_module(modules / "lucide/dist/esm/icons", icons_used(vendor.parent))
+    (vendor / "lucide/icons.js").write_text(icons, "utf-8")
 
 
 def _bundle(modules: Path, folder: Path) -> None:
@@ -133,11 +141,13 @@ def _bundle(modules: Path, folder: Path) -> None:
     shutil.move(made, folder)
 
 
-def _icons(folder: Path) -> str:
+def icon_module(folder: Path, names: list[str]) -> str:
     """One module for all, since a request for each would slow the first page."""
     entries = []
-    for name in ICONS.split():
-        source = (folder / f"{name}.mjs").read_text("utf-8")
+    for name in names:
+        if not (path := folder / f"{name}.mjs").exists():
+            raise LookupError(f"The dashboard uses the icon {name}, which Lucide does not have.")
+        source = path.read_text("utf-8")
         [shapes] = re.findall(r"= (\[.*\]);", source, re.DOTALL)
         entries.append(f'"{name}": {shapes},\n')
     return (

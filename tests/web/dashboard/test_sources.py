@@ -31,6 +31,21 @@ def test_no_message_is_both_plain_and_plural():
     assert plurals & found == set()
 
 
+def test_an_icon_that_does_not_exist_fails_the_build(tmp_path):
+    build = runpy.run_path(str(ROOT / "scripts/browser_libraries.py"))
+    (tmp_path / "page.js").write_text(
+        '<${Button} icon="one" label="no" /> <${Icon} name=${kind === "no" ? "two" : "x-3"} />\n'
+        'const look = { icon: isOn ? "four" : "five", tone: "no" }, ICONS = { bad: "six" };'
+    )
+    names = build["icons_used"](tmp_path)
+    assert names == ["five", "four", "one", "six", "two", "x-3"]
+    with pytest.raises(LookupError, match="icon five"):
+        build["icon_module"](tmp_path, names)
+    copied = (STATIC / "vendor/lucide/icons.js").read_text("utf-8")
+    missing = [name for name in build["icons_used"](STATIC) if f'"{name}":' not in copied]
+    assert missing == [], "Build again: `pip install --no-deps --editable .`"
+
+
 def test_no_source_turns_text_into_markup_or_code():
     sinks = re.compile(
         r"innerHTML|outerHTML|insertAdjacentHTML|document\.write|srcdoc|\beval\(", re.IGNORECASE

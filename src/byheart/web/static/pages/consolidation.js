@@ -202,11 +202,11 @@ function timetable({ name, trigger }) {
 
 function Schedules({ status }) {
   function toggle(job) {
-    const [operation, icon, text, done] = job.next_run_time
-      ? ["pause_consolidation", "pause", t("Pause"), t("Paused")]
-      : ["resume_consolidation", "play", t("Resume"), t("Resumed")];
+    const [operation, text, done] = job.next_run_time
+      ? ["pause_consolidation", t("Pause"), t("Paused")]
+      : ["resume_consolidation", t("Resume"), t("Resumed")];
     const onClick = () => act(operation, { time_horizon: job.name }, { done });
-    return html`<${Button} small icon=${icon} onClick=${onClick}>
+    return html`<${Button} small icon=${job.next_run_time ? "pause" : "play"} onClick=${onClick}>
       ${text}<span class="unseen"> ${horizons()[job.name]}</span>
     <//>`;
   }

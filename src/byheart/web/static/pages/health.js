@@ -9,7 +9,7 @@ import { act, Badge, Button, Card, Command, Loaded, Note, Page, toast } from "..
 
 const states = () => ({
   ok: { tone: "good", icon: "circle-check", name: t("In order") },
-  warning: { tone: "warn", icon: "triangle-alert", name: t("Needs attention") },
+  warning: { tone: "warn", icon: "triangle-exclamation-point", name: t("Needs attention") },
   problem: { tone: "bad", icon: "circle-x", name: t("Problem") },
 });
 

@@ -4,7 +4,7 @@ import { useStore } from "../lib/store.js";
 import { themeChoice } from "../lib/theme.js";
 import { Icon, Segmented, Select, toastError } from "../ui/index.js";
 
-const pictured = (icon, name) =>
+const Pictured = ({ icon, name }) =>
   html`<span title=${name}><${Icon} name=${icon} /><span class="unseen">${name}</span></span>`;
 
 async function chooseLanguage(code) {
@@ -34,9 +34,9 @@ export const Preferences = () => html`
     <${Segmented}
       label=${t("Theme")}
       options=${{
-        system: pictured("monitor", t("System theme")),
-        light: pictured("sun", t("Light")),
-        dark: pictured("moon", t("Dark")),
+        system: html`<${Pictured} icon="monitor" name=${t("System theme")} />`,
+        light: html`<${Pictured} icon="sun" name=${t("Light")} />`,
+        dark: html`<${Pictured} icon="moon" name=${t("Dark")} />`,
       }}
       value=${useStore(themeChoice)}
       onChange=${themeChoice.set}

@@ -23,7 +23,7 @@ import { editTriggers } from "./triggers.js";
 import { Why } from "./why.js";
 
 function Actions({ memory }) {
-  const button = (icon, text, action) =>
+  const button = (action, text, { icon }) =>
     html`<${Button} key=${action.name} small icon=${icon} onClick=${() => action(memory)}
       >${text}<//
     >`;
@@ -31,15 +31,15 @@ function Actions({ memory }) {
   const isCurrent = !hasMark(memory, "superseded");
   return html`
     <div class="row">
-      ${hasMark(memory, "stale") && button("check", t("Still true"), actions.confirm)}
-      ${button("pencil", t("Edit"), actions.edit)}
-      ${isCurrent && button(memory.pinned ? "pin-off" : "pin", memory.pinned ? t("Unpin") : t("Pin"), actions.pin)}
-      ${isCurrent && button("replace", t("Supersede"), actions.supersede)}
-      ${isCurrent && memory.form === "note" && button("send", t("Triggers"), editTriggers)}
+      ${hasMark(memory, "stale") && button(actions.confirm, t("Still true"), { icon: "check" })}
+      ${button(actions.edit, t("Edit"), { icon: "pencil" })}
+      ${isCurrent && button(actions.pin, memory.pinned ? t("Unpin") : t("Pin"), { icon: memory.pinned ? "pin-off" : "pin" })}
+      ${isCurrent && button(actions.supersede, t("Supersede"), { icon: "replace" })}
+      ${isCurrent && memory.form === "note" && button(editTriggers, t("Triggers"), { icon: "send" })}
       ${
         hasMark(memory, "archived")
-          ? button("archive-arrow-up", t("Restore"), actions.restore)
-          : button("archive", t("Move to archive"), actions.archive)
+          ? button(actions.restore, t("Restore"), { icon: "archive-arrow-up" })
+          : button(actions.archive, t("Move to archive"), { icon: "archive" })
       }
       <${Button}
         small

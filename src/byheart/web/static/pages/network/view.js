@@ -108,7 +108,6 @@ export function View({ graph, base, selected, pointed, closeUp, onPoint, onSelec
   }
   const labelled = graph.nodes.find((node) => node.id === (pointed ?? selected));
   const place = labelled && scene?.place(labelled);
-  const tool = (icon, label, onClick) => html`<${Button} small ...${{ icon, label, onClick }} />`;
 
   return html`
     <div class="stage" data-frames=${frames} aria-busy=${!frames}>
@@ -137,9 +136,24 @@ export function View({ graph, base, selected, pointed, closeUp, onPoint, onSelec
         </div>`
       }
       <div class="row stage-tools">
-        ${tool("zoom-in", t("Zoom in"), () => scene?.move(KEYS["+"]))}
-        ${tool("zoom-out", t("Zoom out"), () => scene?.move(KEYS["-"]))}
-        ${tool("maximize", t("Show everything"), () => scene?.reset())}
+        <${Button}
+          small
+          icon="zoom-in"
+          label=${t("Zoom in")}
+          onClick=${() => scene?.move(KEYS["+"])}
+        />
+        <${Button}
+          small
+          icon="zoom-out"
+          label=${t("Zoom out")}
+          onClick=${() => scene?.move(KEYS["-"])}
+        />
+        <${Button}
+          small
+          icon="maximize"
+          label=${t("Show everything")}
+          onClick=${() => scene?.reset()}
+        />
       </div>
     </div>
     <${Legend} graph=${graph} />
