@@ -192,6 +192,11 @@ def _await_status(processes: list[psutil.Process], status: str) -> None:
                 time.sleep(0.002)
 
 
+def _listens(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def _serves(place: str) -> bool:
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     with suppress(OSError), direct.open(f"http://127.0.0.1:{place}"):
@@ -253,6 +258,68 @@ class Postgres(Server):
         return self.url(name)
 
 
+class Standby(Postgres):
+    """A streaming replica of another server."""
+
+    def __init__(self, primary: Postgres) -> None:
+        self._primary = primary
+        super().__init__()
+
+    def _initialise(self) -> None:
+        self.password = self._primary.password
+        options = "--write-recovery-conf --checkpoint=fast --no-sync"
+        source = self._primary.url()
+        subprocess.run(
+            [PROGRAMS / "bin/pg_basebackup", "-d", source, "-D", self.data, *options.split()],
+            check=True,
+        )
+        self._hand_over()
+        self.start()
+
+
+class PgBouncer(Server):
+    """A pooler in transaction mode, with two sessions for each database of a server."""
+
+    program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
+    user = Postgres.user
+    MOST_CLIENTS = 30
+
+    def __init__(self, server: Postgres) -> None:
+        self._server = server
+        super().__init__()
+
+    @classmethod
+    def install(cls) -> None:
+        if not Path(cls.program).exists():  # conda-forge does not have it
+            sys.exit("Install PgBouncer, as with `apt-get install pgbouncer`.")
+
+    def url(self, database: str = "postgres") -> str:
+        return f"postgresql://byheart:{self._server.password}@127.0.0.1:{self.port}/{database}"
+
+    def _initialise(self) -> None:
+        (self.folder / "users").write_text(f'"byheart" "{self._server.password}"\n')
+        lines = [
+            *("[databases]", f"* = host=127.0.0.1 port={self._server.port}", "[pgbouncer]"),
+            *("listen_addr = 127.0.0.1", f"listen_port = {self.port}", "unix_socket_dir ="),
+            *("auth_type = scram-sha-256", "auth_file = users", "pool_mode = transaction"),
+            *("default_pool_size = 2", f"max_client_conn = {self.MOST_CLIENTS}"),
+            "server_round_robin = 1",  # so that a client's next statement meets another session
+        ]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines))
+        self._hand_over()
+        self.start()
+
+    def _arguments(self) -> list[str]:
+        return ["pgbouncer.ini"]
+
+    def _answers(self) -> bool:
+        return _listens(self.port)
+
+    def _create(self, name: str) -> str:
+        self._server._create(name)
+        return self.url(name)
+
+
 class Redis(Server):
     program = "bin/redis-server"
     packages = ("redis-server",)
@@ -308,8 +375,7 @@ class Mongo(Server):
         ]
 
     def _answers(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        return _listens(self.port)
 
     def _create(self, name: str) -> str:
         return f"{self.url()}#database={name}"

@@ -50,9 +50,10 @@ class Address:
         path, fragment = self.path and f"/{self.path}", f"#{urlencode(names)}" if names else ""
         return f"{self.scheme}://{self.hosts}{path}{fragment}"
 
-    def for_driver(self) -> str:
-        """With the driver's parameters, but without the login."""
-        query = self.query and f"?{urlencode(self.query, quote_via=quote)}"
+    def for_driver(self, *left_out: str) -> str:
+        """With the driver's parameters, but without the login. `left_out` is in lower case."""
+        kept = {key: value for key, value in self.query.items() if key.lower() not in left_out}
+        query = kept and f"?{urlencode(kept, quote_via=quote)}"
         return f"{self.scheme}://{self.hosts}/{self.path}{query or ''}"
 
     def seconds(self, default: float) -> float:

@@ -34,6 +34,7 @@ from byheart.stores.database import (
 )
 
 Labels = dict[str, Any]
+CLOUD_DOMAIN = "trychroma.com"
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,6 +63,11 @@ class ChromaCollection:
             raise InvalidInput(
                 "`store` is not a valid Chroma URL. Write it as chroma://HOST:PORT, then if needed "
                 "`?ssl=true` and `#tenant=NAME&database=NAME&collection=NAME`."
+            )
+        if f".{address.hosts.partition(':')[0]}".lower().endswith(f".{CLOUD_DOMAIN}"):
+            raise InvalidInput(
+                "Chroma Cloud cannot hold the store: it limits the field that keeps a record to "
+                "256 bytes. Set `store` to a Chroma server of your own, or to another database."
             )
         has_port = address.hosts.rpartition(":")[2].isdecimal()
         host = address.hosts if has_port or ssl == "true" else f"{address.hosts}:8000"

@@ -11,6 +11,7 @@ taken without its record, and changes have no gaps for a reader to skip.
 import hashlib
 import json
 import random
+import re
 import secrets
 import threading
 import time
@@ -124,9 +125,19 @@ def unpack(data: bytes) -> Record:
 
 FORMAT = 1
 TIMEOUT_SECONDS = 5
+AWAIT_PRIMARY = "Wait until its failover has ended, or name the primary in the URL."
 PAGE_BYTES = 16_000_000
 RECHECK_SECONDS = 30
 """How long a server's configuration is taken to stay as it was."""
+
+_COMMON_ADVICE = {
+    "certificate": "Name the server's certificate authority in the URL, or use the certified host.",
+    "password|auth|permission|denied|not allowed|HTTP 40[13]": (
+        "Check the URL, its password, and that user's rights on the server."
+    ),
+    "parameter|option|argument": "Correct or remove that parameter of the URL.",
+    "does not exist|out of range|not found": "Check the names in the URL.",
+}
 
 T = TypeVar("T")
 
@@ -163,6 +174,11 @@ def new_epoch() -> str:
     return secrets.token_hex(8)
 
 
+def _advise(cause: str, advice: Mapping[str, str]) -> str | None:
+    steps = (step for words, step in advice.items() if re.search(words, cause, re.IGNORECASE))
+    return next(steps, None)
+
+
 class DatabaseStore(ABC):
     """A store on a server. Opening makes no connection, so it works while the server is down."""
 
@@ -170,6 +186,8 @@ class DatabaseStore(ABC):
     DRIVER_ERRORS: ClassVar[tuple[type[Exception], ...]]
     COPIES: ClassVar[str]
     """Where the server keeps what was overwritten."""
+    ADVICE: ClassVar[Mapping[str, str]] = {}
+    """The next step, by a pattern in the server's or the driver's message."""
 
     def __init__(self, address: Address, *names: str) -> None:
         """`names` tell this store from any other, however the URL is spelled."""
@@ -249,10 +267,11 @@ class DatabaseStore(ABC):
             self._safe_until = 0.0  # it may come back configured otherwise
             cause = " ".join(self.address.redact(self._cause(error)).split()).rstrip(".")
             if self._is_outage(error) and "certificate verify failed" not in cause:
+                self._disconnect()
                 failure = self._outage(action, cause)
             else:
-                advice = "Check the URL, its password, and that user's rights on the server."
-                failure = self._failure(action, cause, advice)
+                advice = _advise(cause, self.ADVICE) or _advise(cause, _COMMON_ADVICE)
+                failure = self._failure(action, cause, advice or "Check the URL and the server.")
         raise failure  # outside the handler, so that the driver's error is not chained to it
 
     def _changes(
@@ -307,7 +326,7 @@ class DatabaseStore(ABC):
         return StoreError(f"Cannot {action} the store {self.address}: {cause}. {next_step}")
 
     def _outage(self, action: str, cause: str) -> StoreUnreachable:
-        step = "Check that its server is running and can be reached."
+        step = _advise(cause, self.ADVICE) or "Check that its server is running and can be reached."
         return StoreUnreachable(str(self._failure(action, cause, step)))
 
     def _cause(self, error: Exception) -> str:
@@ -315,6 +334,9 @@ class DatabaseStore(ABC):
 
     def _warnings(self) -> list[str]:
         return []
+
+    def _disconnect(self) -> None:  # noqa: B027 - for drivers that do not follow a failover
+        """Close the idle connections, which may lead to a server that has become a replica."""
 
     @abstractmethod
     def close(self) -> None: ...

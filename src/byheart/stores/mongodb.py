@@ -5,9 +5,9 @@ One collection holds the head (`_id` -1), the epochs (`_id` is the first number)
 them out, or whoever reads the head first, so a writer may die at any point.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 from pymongo import MongoClient, ReplaceOne, UpdateOne
 from pymongo.collection import Collection
@@ -31,7 +31,9 @@ from byheart.stores.database import (
 Document = dict[str, Any]
 
 HEAD = -1
-_UNAUTHORIZED = 13
+_UNAUTHORIZED = (13, 8000)  # the second is Atlas's
+_OTHER_SET = "available for replica set name"
+_READ_PREFERENCES = ("readpreference", "readpreferencetags", "maxstalenessseconds")
 _LOGIN_REFUSED = "Authentication failed"
 _GOING_DOWN = (91, 189, 10107, 11600, 11602, 13435, 13436)
 
@@ -40,6 +42,9 @@ class MongoStore(OptimisticStore[Head]):
     OPTIONS = ("database", "collection")
     DRIVER_ERRORS = (PyMongoError, OSError, ValueError)  # the last two for a bad parameter
     COPIES = "freed blocks of its data files, the journal, the oplog, the log of slow operations"
+    ADVICE: ClassVar[Mapping[str, str]] = {
+        _OTHER_SET: "The server is not of that set. Correct or remove `replicaSet` in the URL."
+    }
 
     def __init__(self, location: str) -> None:
         address = Address.parse(location)
@@ -53,7 +58,7 @@ class MongoStore(OptimisticStore[Head]):
         login: dict[str, Any] = {"username": self.address.user, "password": self.address.password}
         milliseconds = int(self.timeout * 1000)
         client: MongoClient[Document] = MongoClient(
-            self.address.for_driver(),
+            self.address.for_driver(*_READ_PREFERENCES),
             connectTimeoutMS=milliseconds,
             socketTimeoutMS=milliseconds,
             serverSelectionTimeoutMS=milliseconds // 2,  # a refused connection takes this long too
@@ -201,7 +206,7 @@ class MongoStore(OptimisticStore[Head]):
         try:
             status = self._documents.database.command("serverStatus", metrics=0, wiredTiger=0)
         except OperationFailure as error:
-            if error.code == _UNAUTHORIZED:
+            if error.code in _UNAUTHORIZED:
                 return None
             raise
         persistent: bool | None = status.get("storageEngine", {}).get("persistent")
@@ -212,7 +217,7 @@ class MongoStore(OptimisticStore[Head]):
         return sum(int(part["storageStats"]["size"]) for part in parts)
 
     def _is_outage(self, error: Exception) -> bool:
-        if _LOGIN_REFUSED in str(error):
+        if _LOGIN_REFUSED in str(error) or _OTHER_SET in str(error):
             return False
         if isinstance(error, BulkWriteError):
             failures = (*error.details["writeErrors"], *error.details["writeConcernErrors"])

@@ -6,9 +6,9 @@ psycopg's own pool connects in the background, where a wrong password looks like
 import math
 import re
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import psycopg
 from psycopg.abc import PQGen
@@ -16,6 +16,7 @@ from psycopg.abc import PQGen
 from byheart.domain.kinds import ATTACHED_KINDS
 from byheart.stores.addresses import Address
 from byheart.stores.database import (
+    AWAIT_PRIMARY,
     FORMAT,
     PAGE_BYTES,
     DatabaseStore,
@@ -110,8 +111,13 @@ _OUTAGE_WORDS = re.compile(
     "Is the server running|closed the connection|connection is (closed|lost|bad)|timeout expired"
     "|the database system is|too many|connection slots|terminating connection|SYSCALL|unexpected"
     "|(resolve|translate) host|could not (send|receive)|consuming input|(sending|flushing).* failed"
+    "|session is read-only|in hot standby mode"  # no host is the primary yet
+    # The words of poolers, which are full or have lost their server:
+    "|no more connections|[Mm]ax client conn|cannot connect to server|login has been failing"
+    "|_timeout|server conn crashed|shutting down"
 )
-_OUTAGE_CODES = ("08", "53300", "55P03", "57014", "57P")
+# A standby answers 25006 to a write, and 40001 to a read that holds up its replay.
+_OUTAGE_CODES = ("08", "25006", "40001", "53300", "55P03", "57014", "57P")
 
 
 class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
@@ -120,6 +126,20 @@ class TimedConnection(psycopg.Connection[tuple[Any, ...]]):
     seconds: float | None = None
     """The longest wait for an answer. The server's own time-outs die with it when it freezes."""
     timed_out = False
+    is_pooled = False
+    """Whether a pooler is in between, whose other clients share the server's session."""
+
+    def transact(self, statement: str, values: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        """Run a statement that takes locks, and commit it in the same round trip."""
+        if not self.is_pooled:
+            cursor = self.execute(statement, values or None, binary=bool(values))
+        else:  # several statements are one transaction only as text, with their values inside
+            cursor = psycopg.ClientCursor(self).execute(
+                "SET TRANSACTION ISOLATION LEVEL READ COMMITTED;"
+                f"SET LOCAL lock_timeout = {int((self.seconds or 0) * 1000)}; {statement}",
+                values or None,
+            )
+        return cursor.fetchall() if cursor.set_result(-1).description else []
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         try:
@@ -151,24 +171,35 @@ class Pool:
         return self._lend(self.connect(), step, seconds)
 
     def connect(self) -> TimedConnection:
-        login: dict[str, Any] = {"user": self._address.user, "password": self._address.password}
+        address = self._address
+        given: dict[str, Any] = {"user": address.user, "password": address.password}
+        if "," in address.hosts and "target_session_attrs" not in address.query:
+            given["target_session_attrs"] = "read-write"  # or libpq takes the first that answers
         connection = TimedConnection.connect(
-            self._address.for_driver(),
+            address.for_driver("pgbouncer"),  # Supabase's URLs carry it for another driver
             autocommit=True,
             connect_timeout=math.ceil(self._seconds),
             fallback_application_name="byheart",
             client_encoding="utf8",
-            **{name: value for name, value in login.items() if value},
+            **{name: value for name, value in given.items() if value},
         )
         connection.seconds = self._seconds
-        connection.execute(
-            "SET default_transaction_isolation = 'read committed';"
-            f"SET lock_timeout = {int(self._seconds * 1000)}"
+        connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+        # A pooler makes up the process id that it tells a client. Its sessions get no settings.
+        configured = connection.execute(
+            f"""SELECT set_config('default_transaction_isolation', 'read committed', false),
+                set_config('lock_timeout', '{int(self._seconds * 1000)}', false)
+            WHERE pg_backend_pid() = {connection.info.backend_pid}"""
         )
+        if not configured.rowcount:
+            connection.is_pooled, connection.prepare_threshold = True, None
         return connection
 
     def close(self) -> None:
         self._closed = True
+        self.close_idle()
+
+    def close_idle(self) -> None:
         with suppress(IndexError):
             while True:
                 self._idle.pop().close()
@@ -191,10 +222,10 @@ class Pool:
 
 
 def is_outage(error: Exception) -> bool:
+    if isinstance(error, psycopg.Error) and error.sqlstate:
+        return error.sqlstate.startswith(_OUTAGE_CODES)
     if not isinstance(error, psycopg.OperationalError):
         return False
-    if error.sqlstate:
-        return error.sqlstate.startswith(_OUTAGE_CODES)
     # Of several addresses of one host, one may refuse the connection and another the password.
     return all(map(_OUTAGE_WORDS.search, str(error).split("\n- ")))
 
@@ -212,6 +243,16 @@ SELECT seq, data, found FROM (
 class PostgresStore(DatabaseStore):
     DRIVER_ERRORS = (psycopg.Error,)
     COPIES = "old rows until their room is reused, the write-ahead log, and logs of statements"
+    ADVICE: ClassVar[Mapping[str, str]] = {
+        "read-only|hot standby": AWAIT_PRIMARY,
+        "unsupported startup parameter": (
+            "The pooler does not pass it on. Remove it from the URL, and set it for the user, "
+            "as in `ALTER ROLE byheart SET search_path = NAME`."
+        ),
+        "no more connections|max client conn|too many|connection slots": (
+            "Raise the limit of connections, on the server or its pooler."
+        ),
+    }
 
     def __init__(self, location: str) -> None:
         address = Address.parse(location)
@@ -229,14 +270,17 @@ class PostgresStore(DatabaseStore):
     def close(self) -> None:
         self.pool.close()
 
-    def _rows(
-        self, query: str, values: Sequence[object] = (), seconds: float | None = None
-    ) -> list[tuple[Any, ...]]:
+    def _disconnect(self) -> None:
+        self.pool.close_idle()
+
+    def _rows(self, query: str, values: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        return self._on_tables(
+            lambda connection: connection.execute(query, values, binary=True).fetchall()
+        )
+
+    def _on_tables(self, step: Callable[[TimedConnection], T], seconds: float | None = None) -> T:
         try:
-            return self.pool.run(
-                lambda connection: connection.execute(query, values, binary=True).fetchall(),
-                seconds,
-            )
+            return self.pool.run(step, seconds)
         except psycopg.errors.UndefinedTable:
             raise NotSetUp from None
         except psycopg.Error as error:
@@ -245,7 +289,7 @@ class PostgresStore(DatabaseStore):
             raise
 
     def _set_up(self) -> None:
-        self.pool.run(lambda connection: connection.execute(SET_UP))
+        self.pool.run(lambda connection: connection.transact(SET_UP))
 
     def _head(self) -> Head:
         if not (rows := self._rows("SELECT seq, epoch, format FROM byheart_head")):
@@ -271,11 +315,11 @@ class PostgresStore(DatabaseStore):
         return [row[1] for row in rows], span.until if is_all else rows[-1][0]
 
     def _commit(self, puts: list[Put], written: str) -> Head | None:
-        columns = map(list, zip(*puts, strict=True))
+        values = [FORMAT, written, new_epoch(), *map(list, zip(*puts, strict=True))]
         bulk = len(puts) // 2000 + sum(len(put.data) for put in puts) // PAGE_BYTES
         try:  # one statement, so a large batch gets more time
-            rows = self._rows(
-                _WRITE, [FORMAT, written, new_epoch(), *columns], self.timeout * (1 + bulk)
+            rows = self._on_tables(
+                lambda connection: connection.transact(_WRITE, values), self.timeout * (1 + bulk)
             )
         except psycopg.errors.UndefinedFunction:
             raise NotSetUp from None

@@ -7,7 +7,10 @@ labels    hash: id to "revision TAB kind TAB space"
 records   hash: id to the packed record
 """
 
-from typing import Any
+import socket
+import ssl
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import redis
 from redis.backoff import NoBackoff
@@ -16,6 +19,7 @@ from redis.retry import Retry
 from byheart.errors import InvalidInput
 from byheart.stores.addresses import Address
 from byheart.stores.database import (
+    AWAIT_PRIMARY,
     FORMAT,
     PAGE_BYTES,
     DatabaseStore,
@@ -97,12 +101,35 @@ return {{found, #listed == 2 * step and listed[#listed] or till}}
 """
 
 _FLUSH = "Set `appendonly yes` and `appendfsync always`."
+_NO_FILE = (
+    f"Redis keeps no append-only file, so a crash would lose writes. {_FLUSH} "
+    "A service without these settings, such as Amazon ElastiCache, cannot hold the store."
+)
+_PASSING_ERRORS = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.ReadOnlyError,
+    redis.exceptions.ClusterDownError,
+    redis.exceptions.TryAgainError,
+)
+_PASSING_WORDS = ("BUSY ", "NOREPLICAS ", "UNBLOCKED ", "WAITAOF cannot be used with replica")
+_ONLY_TLS = "it takes only TLS"
 
 
 class RedisStore(DatabaseStore):
     OPTIONS = ("prefix",)
     DRIVER_ERRORS = (redis.RedisError, OSError, TypeError)  # the last for an unknown parameter
     COPIES = "the append-only file until it is rewritten (BGREWRITEAOF), snapshots, the slow log"
+    ADVICE: ClassVar[Mapping[str, str]] = {
+        "NOREPLICAS": "Start its replicas, or lower `min-replicas-to-write`.",
+        "replica": AWAIT_PRIMARY,
+        r"same slot|cluster mode|^\d+ \S+:\d+$": (  # the last is a redirection to another node
+            "The store cannot be spread over a Redis Cluster. Use a server without cluster mode."
+        ),
+        "maxmemory": "Raise `maxmemory`, or free some of the server's memory.",
+        "MISCONF": "Redis cannot write to its disk. Read its log.",
+        _ONLY_TLS: "Start the URL with `rediss://`.",
+    }
 
     def __init__(self, location: str) -> None:
         address = Address.parse(location)
@@ -130,6 +157,9 @@ class RedisStore(DatabaseStore):
     def close(self) -> None:
         self._client.close()
 
+    def _disconnect(self) -> None:
+        self._client.connection_pool.disconnect(inuse_connections=False)
+
     def _call(self, script: str, *arguments: object) -> tuple[object, ...]:
         return "EVAL", script, len(self._keys), *self._keys.values(), *arguments
 
@@ -137,7 +167,28 @@ class RedisStore(DatabaseStore):
         self._client.execute_command(*self._call(SET_UP, new_epoch(), FORMAT))
 
     def _head(self) -> Head:
-        return _head_from(*self._client.hmget(self._keys["head"], "seq", "epoch", "format"))
+        try:
+            return _head_from(*self._client.hmget(self._keys["head"], "seq", "epoch", "format"))
+        except redis.ConnectionError as error:
+            # A TLS port hangs up on plain text, just as a proxy does whose server is down.
+            hung_up = any(words in str(error) for words in ("reset by peer", "closed by server"))
+            if hung_up and not self._format_known and self._takes_only_tls():
+                raise redis.RedisError(_ONLY_TLS) from None
+            raise
+
+    def _takes_only_tls(self) -> bool:
+        """Tries a handshake, and sends nothing else."""
+        if self.address.scheme != "redis":
+            return False
+        given = self._client.connection_pool.connection_kwargs
+        place = given.get("host", "localhost"), given.get("port", 6379)
+        context = ssl.create_default_context()
+        try:
+            with socket.create_connection(place, self.timeout) as plain:
+                context.wrap_socket(plain, server_hostname=place[0]).close()
+        except OSError as error:
+            return isinstance(error, ssl.SSLCertVerificationError)
+        return True
 
     def _epoch_of(self, seq: int) -> str | None:
         found = self._client.zrevrangebyscore(self._keys["epochs"], seq, 0, start=0, num=1)
@@ -175,14 +226,14 @@ class RedisStore(DatabaseStore):
 
     def _problems(self) -> list[str]:
         info = self._client.info()
+        if info.get("role") == "slave":  # whose settings say nothing of the primary's
+            raise redis.ReadOnlyError("it is a read-only replica")
         version = tuple(map(int, str(info["redis_version"]).split(".")[:2]))
         policy = info.get("maxmemory_policy", "")
         findings = {
             "Redis before 7.2 cannot confirm that a write is on disk. Upgrade it.": version
             < (7, 2),
-            f"Redis keeps no append-only file, so a crash would lose writes. {_FLUSH}": (
-                not info.get("aof_enabled")
-            ),
+            _NO_FILE: not info.get("aof_enabled"),
             f"Redis never flushes its append-only file (`appendfsync no`). {_FLUSH}": (
                 self._flushing() == "no"
             ),
@@ -216,8 +267,7 @@ class RedisStore(DatabaseStore):
     def _is_outage(self, error: Exception) -> bool:
         if isinstance(error, redis.AuthenticationError | redis.exceptions.AuthorizationError):
             return False  # the driver counts these among connection errors
-        is_busy = str(error).startswith("BUSY ")
-        return is_busy or isinstance(error, redis.ConnectionError | redis.TimeoutError)
+        return isinstance(error, _PASSING_ERRORS) or str(error).startswith(_PASSING_WORDS)
 
 
 def _head_from(seq: bytes | None, epoch: bytes, format: bytes) -> Head:

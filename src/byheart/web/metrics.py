@@ -23,17 +23,22 @@ from byheart.web.requests import in_context, site_of
 
 
 async def health(request: Request) -> Response:
-    """Whether the server can read its store. It needs no token, and tells nothing else."""
+    """Whether the server can use its store. It needs no token, and tells nothing else.
 
-    def read(services: Services) -> None:
+    `degraded` means that calls are served from the local copy of a database.
+    """
+
+    def is_in_sync(services: Services) -> bool:
         services.engine.store.get(["none"])
         services.logins.tokens.with_digest("none")
+        mirror = services.engine.mirror
+        return mirror is None or mirror.catch_up()
 
     try:
-        await site_of(request).work("identify", read)
+        in_sync = await site_of(request).work("identify", is_in_sync)
     except StoreError:
         return JSONResponse({"status": "unavailable"}, 503)
-    return JSONResponse({"status": "ok"})
+    return JSONResponse({"status": "ok" if in_sync else "degraded"})
 
 
 async def metrics(request: Request) -> Response:

@@ -93,6 +93,11 @@ class GraphBuilder:
         connection = self._building = self._database.store.pool.connect()
         tables = Tables(connection, state)
         try:
+            if connection.is_pooled:  # the lock and the settings would stay with its other clients
+                raise StoreError(
+                    "The graph cannot be built through a pooler. Run `byheart index` once with "
+                    "the server's direct URL in `BYHEART_STORE`."
+                )
             [(is_ours, has_graph)] = tables.rows(
                 f"""SELECT pg_try_advisory_lock({LOCK}, '@passages'::regclass::oid::integer),
                 (SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass('@graph'))"""
@@ -464,7 +469,9 @@ class IndexFollower:
         added = state.passages - self._run_start + len(entries)
         if state.has_graph and added > max(tables.SCANNED, state.passages / _GRAPH_INSERT_COST):
             database.run(
-                lambda connection: Tables(connection, state).run("DROP INDEX IF EXISTS @graph")
+                lambda connection: connection.transact(
+                    Tables(connection, state).sql("DROP INDEX IF EXISTS @graph")
+                )
             )
         if erased := [key_of(memory.id) for memory, _ in due if memory.erased]:
             self._erase_from_others(erased)
