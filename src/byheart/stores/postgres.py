@@ -171,10 +171,18 @@ class Pool:
         return self._lend(self.connect(), step, seconds)
 
     def connect(self) -> TimedConnection:
+        """Of several hosts the primary, or while there is none, a standby that can be read."""
+        if "," in self._address.hosts and "target_session_attrs" not in self._address.query:
+            try:
+                return self._connect(target_session_attrs="read-write")
+            except psycopg.OperationalError as error:
+                if "read-only" not in str(error):
+                    raise
+        return self._connect()
+
+    def _connect(self, **wanted: str) -> TimedConnection:
         address = self._address
-        given: dict[str, Any] = {"user": address.user, "password": address.password}
-        if "," in address.hosts and "target_session_attrs" not in address.query:
-            given["target_session_attrs"] = "read-write"  # or libpq takes the first that answers
+        given: dict[str, Any] = {"user": address.user, "password": address.password, **wanted}
         connection = TimedConnection.connect(
             address.for_driver("pgbouncer"),  # Supabase's URLs carry it for another driver
             autocommit=True,

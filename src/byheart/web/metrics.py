@@ -25,7 +25,7 @@ from byheart.web.requests import in_context, site_of
 async def health(request: Request) -> Response:
     """Whether the server can use its store. It needs no token, and tells nothing else.
 
-    `degraded` means that calls are served from the local copy of a database.
+    `degraded` means that the local copy is not in sync with the database, as in a failover.
     """
 
     def is_in_sync(services: Services) -> bool:
