@@ -1,5 +1,6 @@
 """Rule files and Markdown folders."""
 
+import json
 import re
 
 import pytest
@@ -202,3 +203,22 @@ def test_a_link_that_an_edit_adds_is_made(memory, project):
     write(file, "Goes with [[tea]].")
     bring(memory, "markdown", "wiki")
     assert linked(memory, "At 80 degrees.") == {"Goes with [[tea]]."}
+
+
+@pytest.mark.parametrize("variable", ["BASIC_MEMORY_CONFIG_DIR", "XDG_CONFIG_HOME"])
+def test_basic_memory_s_own_settings_say_what_is_a_note(memory, tmp_path, monkeypatch, variable):
+    config, vault = tmp_path / "settings/basic-memory", tmp_path / "vault"
+    monkeypatch.setenv(variable, str(config.parent if variable.startswith("XDG") else config))
+    write(config / "config.json", json.dumps({"projects": {"main": {"path": str(vault)}}}))
+    write(config / ".bmignore", "\ufeff# mine\r\nsecret*.md\r\n")
+    write(vault / ".gitignore", "drafts/\n")
+    for name in ("vendor/Acme", "api/Overview", "web/Overview", "api/secrets", "drafts/Plan"):
+        write(vault / f"{name}.md", f"On {name}.")
+    body = "- [a] [[api/overview]] #edge#infra\n* [idea] b #star\n- [[no/Acme]] #plain `x #code`"
+    write(vault / "web/Start.md", body)
+    write(vault / "web/Next.md", near := "See [[Overview]] and [this](../vendor/Acme.md).")
+    assert "ignored files and folders" in str(bring(memory, "basic-memory"))
+    assert live(memory) == {body, near, "On vendor/Acme.", "On api/Overview.", "On web/Overview."}
+    assert notes(memory)[body].tags == ("edge", "infra", "star", "plain")
+    assert linked(memory, body) == {"On api/Overview."}
+    assert linked(memory, near) == {"On web/Overview.", "On vendor/Acme."}

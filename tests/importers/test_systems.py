@@ -211,7 +211,7 @@ def test_mem0_s_change_log_gives_the_last_text(memory, project):
         for id, text, event in [*changes, ("b", None, "DELETE")]
     ]
     database(project.parent / ".mem0/history.db", history=history)
-    bring(memory, "mem0")
+    assert "no user, agent or expiry" in str(bring(memory, "mem0").notices)
     assert live(memory) == {"New."}
 
 
@@ -280,3 +280,21 @@ def test_a_damaged_schema_is_refused(memory, aivm):
     aivm.write_bytes(aivm.read_bytes().replace(b"CREATE TABLE", b"CREATE \xffABLE"))
     with pytest.raises(InvalidInput, match="its schema is damaged"):
         bring(memory, "aivectormemory", aivm)
+
+
+def test_mem0_keeps_labels_and_expiry_and_tells_of_a_partial_answer(memory, tmp_path):
+    def notices(rows, **more):
+        file = write(tmp_path / "all.json", json.dumps({"results": rows, **more}))
+        return str(bring(memory, "mem0", file).notices)
+
+    rows = [
+        {"id": "a", "memory": "Expired.", "expiration_date": "2020-01-01"},
+        {"id": "b", "memory": "Valid.", "expiration_date": "2099-01-01", "run_id": "r1"},
+        {"id": "c", "memory": "Sorted.", "user_id": "ana", "metadata": {"category": "food"}},
+    ]
+    assert "page" not in notices(rows, next=None)
+    assert live(memory) == {"Valid.", "Sorted."}
+    assert notes(memory)["Valid."].tags == ("run:r1",)
+    assert notes(memory)["Sorted."].tags == ("food", "user:ana")
+    assert "one page of several" in notices(rows, next="?page=2")
+    assert "top_k" in notices([{"id": str(id), "memory": f"Fact {id}."} for id in range(20)])

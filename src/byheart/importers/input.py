@@ -7,7 +7,7 @@ import sqlite3
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeVar
@@ -251,6 +251,14 @@ def members(progress: InputProgress, path: Path, prefix: str) -> Iterator[tuple[
     if _prefix(progress, path):
         with _open_for_parsing(progress, path) as file:
             yield from ijson.kvitems(file, prefix, use_float=True)
+
+
+def top_value(progress: InputProgress, path: Path, name: str) -> object:
+    """A member of the file's outermost object. Reading the records reports faults in the file."""
+    with _open_after_bom(progress, path) as file, suppress(ijson.JSONError, UnicodeDecodeError):
+        if _prefix(progress, path):
+            return next(ijson.items(file, name, use_float=True), None)
+    return None
 
 
 def _items(progress: InputProgress, path: Path, prefix: str) -> Iterator[Row]:

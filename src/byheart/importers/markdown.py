@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from byheart.errors import InvalidInput
 from byheart.importers.fields import ImportedNote, field_called, note_from
 from byheart.importers.input import Row
 from byheart.importers.pipeline import ImportRun
+from byheart.projects.ignoring import IgnoreRules, is_ignored
 from byheart.text.front_matter import MarkdownFile, read_page
 from byheart.text.secrets import PRIVATE_PART, drop_private
 
@@ -152,7 +154,9 @@ _GENERATED = re.compile(
 _PRIVATE_LINE = re.compile(rf"(?m)^[-* ]*+{re.escape(PRIVATE_PART)}$")
 _HEADING = re.compile(r"\s*+# ++(.+)\n*")
 _LINK = re.compile(r"\[\[([^\[\]|#\n]++)[^\[\]\n]*+\]\]|\]\(([^():\s#]+)\.md[)#]")
-_OBSERVATION_TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
+_HASHTAGS = re.compile(r"(?<!\S)(?:#[^\W\d][\w/-]*+)++(?!:\w)")
+_CODE = re.compile(r"(?s)```.*?(?:```|\Z)|`[^`\n]*+`")
+_BASIC_MEMORY_IGNORES = "node_modules/ venv/ env/ build/ dist/ __pycache__/ .*"
 _DATE = re.compile(r"(?im)^[-*# ]*+date\b[* ]*+[:\n][*\s]*+(.+)")
 _RETIRED_FOLDER = re.compile(r"(?i)_?(?:superseded|deprecated|rejected|withdrawn|obsolete)")
 _NOT_DECISIONS = re.compile(
@@ -171,7 +175,10 @@ def files_under(folder: Path, *endings: str, run: ImportRun | None = None) -> It
 
 
 def folders_under(
-    folder: Path, run: ImportRun | None, is_left_out: Callable[[Path], bool] = lambda _: False
+    folder: Path,
+    run: ImportRun | None,
+    is_left_out: Callable[[Path], bool] = lambda _: False,
+    packages: Collection[str] = _NOT_ENTERED,
 ) -> Iterator[tuple[Path, list[str]]]:
     """Each folder with its sorted entries. Skips hidden folders, packages and links."""
 
@@ -181,7 +188,7 @@ def folders_under(
 
     for here, folders, names in os.walk(folder, onerror=refuse):
         yield Path(here), sorted([*folders, *names])
-        visible = (name for name in folders if name[0] != "." and name not in _NOT_ENTERED)
+        visible = (name for name in folders if name[0] != "." and name not in packages)
         folders[:] = sorted(name for name in visible if not is_left_out(Path(here, name)))
 
 
@@ -217,13 +224,33 @@ def read_folder(run: ImportRun, path: Path) -> None:
 
 def read_basic_memory(run: ImportRun, path: Path) -> None:
     def adjust(_: Path, page: MarkdownFile, row: Row) -> bool:
-        observations = (line for line in page.body.splitlines() if line.startswith("- ["))
-        row["tags"] += [tag for line in observations for tag in _OBSERVATION_TAG.findall(line)]
+        for joined in _HASHTAGS.findall(_CODE.sub("", page.body)):
+            row["tags"] += joined.split("#")[1:]
         if row.get("type") == "note":
             del row["type"]
         return True
 
-    read_files(run, path, adjust)
+    def lines_of(file: Path) -> list[str]:
+        return run.text(file).splitlines() if file.is_file() else []
+
+    own = lines_of(basic_memory_config() / ".bmignore") or _BASIC_MEMORY_IGNORES.split()
+    rules = [IgnoreRules("", [*own, *lines_of(path / ".gitignore")])]
+
+    def is_left_out(entry: Path) -> bool:
+        end = "/" * entry.is_dir()
+        return is_ignored(rules, entry.relative_to(path).as_posix() + end, entry.name + end)
+
+    read_files(run, path, adjust, is_left_out)
+
+
+def basic_memory_config() -> Path:
+    """The folder of basic-memory's settings."""
+    if folder := os.environ.get("BASIC_MEMORY_CONFIG_DIR"):
+        return Path(folder)
+    base = os.environ.get("XDG_CONFIG_HOME")
+    if base and (moved := Path(base, "basic-memory")).is_dir():
+        return moved
+    return Path.home() / ".basic-memory"
 
 
 def read_decisions(run: ImportRun, path: Path) -> None:
@@ -238,9 +265,29 @@ def read_decisions(run: ImportRun, path: Path) -> None:
     read_files(run, path, adjust)
 
 
-def read_files(run: ImportRun, path: Path, adjust: Adjust) -> None:
-    keys: dict[str, str] = {}
-    links: list[tuple[str, str]] = []
+def _is_package(entry: Path) -> bool:
+    return entry.name in _NOT_ENTERED
+
+
+def _pages_under(
+    run: ImportRun, folder: Path, is_left_out: Callable[[Path], bool]
+) -> Iterator[Path]:
+    def leave_out(entry: Path) -> bool:
+        if verdict := is_left_out(entry):
+            run.left_out["ignored files and folders"] += 1
+        return verdict
+
+    for here, names in folders_under(folder, run, leave_out, packages=()):
+        pages = (here / name for name in names if name.lower().endswith((".md", ".markdown")))
+        yield from (page for page in pages if page.is_file() and not leave_out(page))
+
+
+def read_files(
+    run: ImportRun, path: Path, adjust: Adjust, is_left_out: Callable[[Path], bool] = _is_package
+) -> None:
+    named: dict[str, list[Path]] = defaultdict(list)
+    """Files by their title, and by each ending of their path and their permalink."""
+    links: list[tuple[Path, str]] = []
     tree = run.places.default.working_tree if run.scope == "project" else None
 
     def take(file: Path) -> None:
@@ -254,19 +301,22 @@ def read_files(run: ImportRun, path: Path, adjust: Adjust) -> None:
         note: ImportedNote = note_from(row, run.now)
         note.fields.setdefault("created_at", changed_at(file))
         run.add(note, key)
-        for name in filter(None, (file.stem, row["title"], page.text("permalink"))):
-            keys[_link_key(name)] = key
-        links.extend((key, wiki or plain) for wiki, plain in _LINK.findall(page.body))
+        names = {_link_key(row["title"])}
+        for whole in filter(None, (file.as_posix(), page.text("permalink"))):
+            parts = _link_key(whole).split("/")
+            names.update("/".join(parts[start:]) for start in range(len(parts)))
+        for name in names:
+            named[name].append(file)
+        links.extend((file, wiki or plain) for wiki, plain in _LINK.findall(page.body))
 
     run.each(
-        run.files(
-            list(files_under(path, ".md", ".markdown", run=run)) if path.is_dir() else [path]
-        ),
-        take,
+        run.files(list(_pages_under(run, path, is_left_out)) if path.is_dir() else [path]), take
     )
-    for key, target in links:
-        if other := keys.get(_link_key(target)):
-            run.relate(key, other)
+    for file, target in links:
+        beside = Path(os.path.normpath(file.parent / target)).as_posix()
+        if found := named.get(_link_key(beside)) or named.get(_link_key(target)):
+            topmost = min(found, key=lambda other: len(other.parts))
+            run.relate(name_of(file, tree), name_of(topmost, tree))
 
 
 def _row(file: Path, page: MarkdownFile) -> Row:
@@ -280,4 +330,6 @@ def _row(file: Path, page: MarkdownFile) -> Row:
 
 
 def _link_key(name: str) -> str:
-    return name.rpartition("/")[2].strip().casefold()
+    """The same for a path, a title and the permalink that is made of them."""
+    bare = re.sub(r"\.(?:md|markdown)$", "", name.strip().casefold())
+    return re.sub(r"[\s_-]+", "-", bare).lstrip("./")

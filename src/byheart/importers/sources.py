@@ -175,7 +175,7 @@ def _matches(context: Context, glob: str) -> Iterator[Path]:
 
 
 def _basic_memory_projects() -> list[Path]:
-    config = Path.home() / ".basic-memory/config.json"
+    config = markdown.basic_memory_config() / "config.json"
     if not config.is_file():
         return []
     with explained("read", config):

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
@@ -29,7 +29,7 @@ from byheart.importers.fields import (
     text_of,
     texts_of,
 )
-from byheart.importers.input import Row, documents, encode_utf8, is_database, members
+from byheart.importers.input import Row, documents, encode_utf8, is_database, members, top_value
 from byheart.importers.pipeline import ImportRun
 
 _ISSUE_PARTS = (
@@ -138,15 +138,26 @@ def read_mcp_memory_service(run: ImportRun, path: Path) -> None:
         run.each(rows("memory_graph"), relate)
 
 
+_MEM0_DEFAULT_COUNT = 20
+
+
 def read_mem0(run: ImportRun, path: Path) -> None:
+    count = 0
+
     def take(row: Row) -> None:
-        whose = [
-            f"{name}:{row[f'{name}_id']}" for name in ("user", "agent") if row.get(f"{name}_id")
+        nonlocal count
+        count += 1
+        metadata = json_object(row.get("metadata"))
+        labels = row.get("categories"), metadata.get("tags"), metadata.get("category")
+        tags = [tag for label in labels for tag in parse_list(label)]
+        tags += [
+            f"{name}:{id}" for name in ("user", "agent", "run") if (id := row.get(f"{name}_id"))
         ]
-        tags = parse_list(row.get("categories")) + parse_list(
-            json_object(row.get("metadata")).get("tags")
-        )
-        run.add_row({**row, "tags": tags + whose}, row.get("id"))
+        if last_day := row.get("expiration_date") or metadata.get("expiration_date"):
+            expiry = moment(last_day, "expiration_date", run.now)
+            if expiry < run.now - timedelta(days=1):
+                row["archived_at"] = expiry.timestamp()
+        run.add_row({**row, "tags": tags}, row.get("id"))
 
     def take_last_change(row: Row) -> None:
         if row["is_deleted"] or row["event"] == "DELETE":
@@ -155,9 +166,21 @@ def read_mem0(run: ImportRun, path: Path) -> None:
             take({**row, "id": row["memory_id"], "memory": row["new_memory"]})
 
     if not is_database(path):
+        has_next_page = top_value(run, path, "next")
         run.each(documents(run, path), take)
+        if has_next_page:
+            run.context.notice(f"{path} is one page of several. Save and import the others too.")
+        elif count == _MEM0_DEFAULT_COUNT:
+            run.context.notice(
+                f"{path} holds {count} memories, which is where mem0's get_all stops by default. "
+                "If there are more, call it with a larger top_k and import that."
+            )
         return
     with run.database(path, "history") as rows:
+        run.context.notice(
+            "mem0's log names no user, agent or expiry, so it gives everyone's memories, expired "
+            "ones too. To keep those apart, import a saved answer of its get_all instead."
+        )
         last = "WHERE rowid IN (SELECT max(rowid) FROM history GROUP BY memory_id)"
         run.each(rows("history", last), take_last_change)
 
