@@ -49,7 +49,8 @@ def test_arguments_arrive_in_other_shapes_and_schemas_are_plain(connect):
     assert tags == [["dbt"], [], ["db", "ci"], ["db", "ci"], ["db", "ci"]]
     assert client.call("recall", tags="db", limit="5").count("shape") == 3
     assert client.refusal("recall", query="shape", limit=-1).startswith("`top_k` is too small")
-    assert "no operation" in client.refusal("no_such_tool")
+    unknown = client.request("tools/call", {"name": "no_such_tool"})["error"]
+    assert unknown["code"] == -32602 and "recall" in unknown["message"]
 
     def check(schema):
         assert isinstance(schema["type"], str) and not {"anyOf", "$ref", "$defs"} & set(schema)
@@ -140,3 +141,13 @@ def test_calls_that_come_together_share_one_question_for_the_roots(connect, home
     assert all(not client.receive()["result"].get("isError") for _ in range(2))
     client.call("remember", content="a later call")
     assert cli_json("list")["total"] == 3
+
+
+def test_a_batch_is_answered_as_one(connect):
+    client = connect()
+    save = {"name": "remember", "arguments": {"content": "Use pnpm"}}
+    batch = [{"id": "a", "method": "tools/call", "params": save}, {"id": "b", "method": "ping"}]
+    client.send_line(json.dumps([{"jsonrpc": "2.0", **message} for message in batch]).encode())
+    answers = json.loads(client._lines.get(timeout=PATIENCE_SECONDS))
+    assert sorted(answer["id"] for answer in answers) == ["a", "b"]
+    assert "Use pnpm" in client.call("recall", query="pnpm")

@@ -61,11 +61,28 @@ def test_tools_that_the_caller_cannot_use_are_neither_listed_nor_run(site):
         async with connected(f"{site.url}/mcp", writer, **{"X-Tools": "all"}) as client:
             listed = await names(client)
             assert "unwind" in listed and not listed & {"readme", "auto_store_project", "share"}
-            for name, arguments in [("readme", {}), ("trust", {}), ("export", {"path": "x"})]:
-                assert (await client.call_tool(name, arguments)).is_error
+            assert (await client.call_tool("readme", {})).is_error
+            for name, arguments in [("trust", {}), ("export", {"path": "x"})]:
+                with pytest.raises(MCPError, match="not a tool"):
+                    await client.call_tool(name, arguments)
         async with connected(f"{site.url}/mcp", reader) as client:
             assert await names(client) == {"recall", "status", "track", "task"}
             assert (await client.call_tool("remember", {"content": "x"})).is_error
 
     anyio.run(converse)
     assert "no toolset" in site.client(writer).post("/mcp?tools=tape", json={}).text
+
+
+def test_a_batch_is_answered_as_one_where_the_protocol_has_batches(site):
+    client = site.client(site.token("ana", "shop"))
+    client.headers["Accept"] = "application/json, text/event-stream"
+    notification = {"jsonrpc": "2.0", "method": "notifications/initialized"}
+    batch = [notification, *({"jsonrpc": "2.0", "id": id, "method": "ping"} for id in (1, 2))]
+
+    def post(messages, version="2025-03-26"):
+        return client.post("/mcp/", json=messages, headers={"MCP-Protocol-Version": version})
+
+    assert post(batch).json() == [{"jsonrpc": "2.0", "id": id, "result": {}} for id in (1, 2)]
+    assert post([notification]).status_code == 202
+    for refused in (post(batch, "2025-06-18"), post([]), post(batch * 40)):
+        assert refused.status_code == 400 and "batch of up to 100" in refused.text

@@ -229,8 +229,14 @@ def server_at(backend: ToolBackend, language: Language | None) -> Server[Any]:
     ) -> types.CallToolResult:
         try:
             operation = catalog.find(params.name)
-            if operation.toolset is None:
-                raise NotFound(f"{operation.name} is not a tool. Use `byheart call`.")
+        except NotFound:
+            tools = ", ".join(tool.name for tool in backend.tools(request))
+            text = f"There is no tool {params.name!r:.80}. Use one of {tools}."
+            raise MCPError(types.INVALID_PARAMS, text) from None
+        if operation.toolset is None:
+            text = f"{operation.name} is not a tool. Use `byheart call`."
+            raise MCPError(types.INVALID_PARAMS, text)
+        try:
             result = await backend.run(request, operation, params.arguments or {})
         except Exception as error:  # noqa: BLE001 - reported to the caller
             text = failure_text(error, params.name, discreet=backend.redacts_errors(request))

@@ -248,7 +248,7 @@ class Context:
         elif reach != "user" and self.caller.project:
             self.notice(f"Nothing has been saved in the project {self.caller.project} yet.")
         elif reach != "user" and self.caller.folder is None and len(self.every_space()) > 1:
-            self.notice(f"No project is open, so none was read. {_NAME_ONE}")
+            self.notice(f"No project is open, so no project's notes were read. {_NAME_ONE}")
         if reach != "project":
             spaces.append(user_space(self.caller.owner))
         return spaces

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 LONGEST_LINE = REQUEST_BYTES
+LONGEST_BATCH = 100
 _ID = rb'"id"\s*:\s*(-?\d{1,18}|"[\w.:-]{0,200}")'
 
 
@@ -29,7 +30,8 @@ def screen_line(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
     except ValueError:
         return None, _refusal(line, "The request is not JSON in UTF-8.", code=-32700)
     if not isinstance(message, dict):
-        return None, _refusal(line, "Send one JSON-RPC object a line.")
+        step = f"Send one, or under protocol 2025-03-26 a batch of up to {LONGEST_BATCH}."
+        return None, _refusal(line, f"The request is not a JSON-RPC object. {step}")
     if is_too_deep(line, message):
         return None, error_line(message, too_deep)
     if b"\\ud" in line or b"\\uD" in line:
@@ -38,6 +40,23 @@ def screen_line(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
         except UnicodeEncodeError:
             return None, error_line(message, "The text holds a lone surrogate. Send valid Unicode.")
     return message, None
+
+
+def split_batch(line: bytes) -> list[bytes]:
+    """The messages of a JSON-RPC batch, each as a line. Nothing if it is no sound batch."""
+    if len(line) > LONGEST_LINE or not line.lstrip().startswith(b"["):
+        return []
+    try:
+        messages = json.loads(line.decode())
+        if len(messages) <= LONGEST_BATCH and all(isinstance(part, dict) for part in messages):
+            return [json.dumps(message).encode() + b"\n" for message in messages]
+    except (RecursionError, ValueError):
+        pass  # `screen_line` says what is wrong
+    return []
+
+
+def join_batch(answers: list[bytes]) -> bytes:
+    return b"[" + b",".join(answer.strip() for answer in answers) + b"]\n"
 
 
 def is_too_deep(text: bytes, parsed: object) -> bool:

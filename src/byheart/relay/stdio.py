@@ -14,7 +14,7 @@ from contextlib import suppress
 
 from byheart.relay import link
 from byheart.relay.handshake_cache import HandshakeCache
-from byheart.relay.screening import LONGEST_LINE, error_line, screen_line
+from byheart.relay.screening import LONGEST_LINE, error_line, join_batch, screen_line, split_batch
 from byheart.relay.variables import TOOLS_VARIABLE
 
 TYPE_CHECKING = False
@@ -83,21 +83,46 @@ class Relay:
         self._unanswered: dict[str | int, dict[str, Any]] = {}
         self._retried: set[str | int] = set()
         self._safe_to_retry: list[str] = []
+        self._batched: dict[str | int, list[bytes]] = {}
+        """For each open request of a batch, the answers that its batch has so far."""
 
     def run(self, client: BinaryIO) -> None:
         if not (self._cache.results and os.path.isdir(self._greeting["project_dir"] or ".")):
             with self._sending:  # so that a wrong option is refused before any answer
                 self._connect()
         for line in _lines(client):
-            message, refusal = screen_line(line)
-            if refusal:
-                self._write(refusal)
-            elif message is not None:
-                self._forward(message, line)
+            if batch := split_batch(line):
+                self._take_batch(batch)
+            else:
+                self._take(line)
         with self._answered:
             self._answered.wait_for(lambda: not self._unanswered, FINISH_SECONDS)
         if self._host:
             self._host.close()
+
+    def _take(self, line: bytes) -> None:
+        message, refusal = screen_line(line)
+        if refusal:
+            self._write(refusal)
+        elif message is not None:
+            self._forward(message, line)
+
+    def _take_batch(self, lines: list[bytes]) -> None:
+        answers: list[bytes] = []
+        with self._output_lock:
+            for message in map(json.loads, lines):
+                if "method" in message and isinstance(message.get("id"), str | int):
+                    self._batched[message["id"]] = answers
+        for line in lines:
+            self._take(line)
+
+    def _leave_batch(self, id: object, answer: bytes) -> bytes:
+        """What to send in the answer's place: in a batch nothing, until its last request ends."""
+        if not isinstance(id, str | int) or (answers := self._batched.pop(id, None)) is None:
+            return answer
+        answers += [answer] if answer else []
+        is_open = any(other is answers for other in self._batched.values())
+        return join_batch(answers) if answers and not is_open else b""
 
     def _forward(self, message: dict[str, Any], line: bytes) -> None:
         method = message.get("method")
@@ -108,7 +133,8 @@ class Relay:
             if method in ("initialize", "notifications/initialized"):
                 self._handshake.append(message)
             if method == "notifications/cancelled":
-                self._mark_answered(_parameter(message, "requestId"))
+                self._write(b"", cancelled := _parameter(message, "requestId"))
+                self._mark_answered(cancelled)
             elif method and isinstance(message.get("id"), str | int):
                 self._unanswered[message["id"]] = message
             with suppress(OSError):  # the listener sees the loss too, and recovers
@@ -229,9 +255,13 @@ class Relay:
                 self._retried.discard(id)
                 self._answered.notify_all()
 
-    def _write(self, line: bytes) -> None:
+    def _write(self, line: bytes, cancelled: object = None) -> None:
         try:
             with self._output_lock:
+                if self._batched:
+                    message = json.loads(line) if line else {"id": cancelled}
+                    if "method" not in message:
+                        line = self._leave_batch(message.get("id"), line)
                 self._output.write(line)
                 self._output.flush()
         except OSError:  # the client is gone

@@ -30,7 +30,9 @@ def build_app(app: App, hosts: Collection[str] = (), language: Language | None =
     """`hosts` are the host names that it accepts, besides those of loopback."""
     mcp = McpEndpoint(language)
     router = Router(
-        [mcp.route, *all_routes()], redirect_slashes=False, lifespan=lambda _: mcp.manager.run()
+        [mcp.route, mcp.route_with_slash, *all_routes()],
+        redirect_slashes=False,
+        lifespan=lambda _: mcp.manager.run(),
     )
 
     async def route(scope: Scope, receive: Receive, send: Send) -> None:

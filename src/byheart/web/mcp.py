@@ -13,8 +13,10 @@ from byheart import catalog
 from byheart.locales import Language
 from byheart.mcp import server as mcp
 from byheart.operations.registry import Operation, Result
-from byheart.relay.screening import screen_line
+from byheart.relay.screening import join_batch, screen_line, split_batch
 from byheart.web.requests import caller_of, identity_of, option, read_bytes, site_of
+
+_BATCHING_VERSION = "2025-03-26"  # the only one with batches, and meant where none is named
 
 
 class _HttpBackend:
@@ -38,12 +40,33 @@ class McpEndpoint:
             mcp.server_at(_HttpBackend(), language), json_response=True, stateless=True
         )
         self.route = Route("/mcp", self, methods=["POST"])
+        self.route_with_slash = Route("/mcp/", self, methods=["POST"])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         caller_of(request), _tools(request)  # a wrong URL fails at the handshake, not later
-        unread = [await read_bytes(request)]
-        if refused := screen_line(unread[0])[1]:
+        body = await read_bytes(request)
+        version = request.headers.get("mcp-protocol-version", _BATCHING_VERSION)
+        if version != _BATCHING_VERSION or not (batch := split_batch(body)):
+            return await self._answer(body, scope, receive, send)
+        answers: list[bytes] = []
+
+        async def collect(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                answers.append(b"")
+            else:
+                answers[-1] += message.get("body", b"")
+
+        for line in batch:
+            await self._answer(line, scope, receive, collect)
+        response = Response(status_code=202)  # notifications get no answer
+        if answers := list(filter(None, answers)):
+            response = Response(join_batch(answers), media_type="application/json")
+        return await response(scope, receive, send)
+
+    async def _answer(self, body: bytes, scope: Scope, receive: Receive, send: Send) -> None:
+        unread = [body]
+        if refused := screen_line(body)[1]:
             return await Response(refused, 400, media_type="application/json")(scope, receive, send)
 
         async def receive_again() -> Message:
