@@ -162,7 +162,7 @@ def test_a_mistyped_address_is_not_taken_for_a_file(typed, home, monkeypatch):
     monkeypatch.delenv("BYHEART_STORE")
     cli("remember", "Deploys run on Tuesdays")
     said += cli("migrate", home / "memory.db", typed, status=1).output
-    assert said.count("is no URL") == 2 and "s3cret" not in said
+    assert said.count("is not a URL") == 2 and "s3cret" not in said
     assert [path for path in home.parent.rglob("*") if "s3cret" in path.name] == []
 
 

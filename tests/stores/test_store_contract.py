@@ -12,7 +12,7 @@ from support.web import serving
 
 from byheart.domain.records import Body
 from byheart.errors import Conflict, CursorLost
-from byheart.memory.context import Context
+from byheart.projects.access import Access
 from byheart.stores import open_store
 from byheart.sync.scoped_store import ScopedStore
 
@@ -24,10 +24,10 @@ def store_location(request, new_store, monkeypatch):
         yield patient(location) if "://" in location else location
         return
     # These records are no real ones, so the server's checks are lifted. tests/web covers those.
-    monkeypatch.setattr(Context, "may_see", lambda *_: True)
+    monkeypatch.setattr(Access, "may_see", lambda *_: True)
     monkeypatch.setattr(ScopedStore, "_reaches", lambda *_: True)
     monkeypatch.setattr(ScopedStore, "admit", lambda *_: {})
-    monkeypatch.setattr(ScopedStore, "_follow", lambda *_: None)
+    monkeypatch.setattr(ScopedStore, "_after_write", lambda *_: None)
     with serving() as site:
         yield site.store_url(site.token("me"))
 

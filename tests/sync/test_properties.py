@@ -6,15 +6,29 @@ from pathlib import Path
 
 from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
+from support.front_doors import eventually
+from support.hooks import Conversation
 from support.machines import machines_in, seeded_revisions, settle
 
+from byheart.daemon.host import Host
 from byheart.domain.kinds import KINDS
 
 ACTIONS = (
-    *("note", "user_note", "episode", "issue", "tasks", "session", "status", "use", "rename"),
+    *(
+        "note",
+        "user_note",
+        "episode",
+        "turn",
+        "issue",
+        "tasks",
+        "session",
+        "status",
+        "use",
+        "rename",
+    ),
     *("edit", "tag", "pin", "archive", "edit_issue", "finish_task", "forget", "delete_issue"),
 )
-EVERY_KIND = [(0, name, 0) for name in ("note", "note", "note", *ACTIONS, "issue")]
+EVERY_KIND = [(0, name, 0) for name in ("note", "note", "note", *ACTIONS, "issue", "turn")]
 
 odd_text = st.text(st.characters(codec="utf-8"), max_size=12)
 
@@ -49,6 +63,10 @@ class Story:
 
     def episode(self, machine, word, _):
         machine.save(f"turn {word}", form="episode", source=word)
+
+    def turn(self, machine, word, _):
+        Conversation(Host(machine.app), word, cwd=machine.folder).prompt(f"Add {word} to the cart")
+        eventually(lambda: any(id.startswith("turn:") for id in machine.records(episodes=True)))
 
     def issue(self, machine, word, _):
         machine.call("track", action="create", title=word)

@@ -9,8 +9,7 @@ from typing import Literal
 
 from byheart.domain.records import Record
 from byheart.errors import Conflict
-from byheart.stores import sqlite as slots
-from byheart.stores.sqlite import Also, SqliteStore
+from byheart.stores.sqlite import Also, SqliteStore, release
 
 State = Literal["waiting", "refused", "withheld", "own"]
 """Why the database lacks a version: not sent yet, sent in vain, private, or of use only here."""
@@ -151,7 +150,7 @@ class MirrorFile(SqliteStore):
             listed = (_as_json(ids),)
             query = f"SELECT slot FROM records WHERE {among}"
             for (slot,) in connection.execute(query, listed).fetchall():
-                slots.release(connection, slot)
+                release(connection, slot)
             for table in ("records", "outbox"):
                 connection.execute(f"DELETE FROM {table} WHERE {among}", listed)
             connection.execute("REPLACE INTO chores (chore, space) VALUES ('rebuild', ?)", (space,))
