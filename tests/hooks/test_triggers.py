@@ -266,3 +266,110 @@ def test_the_index_finds_every_trigger_that_matches(pattern, rest):
     for on in filter(fired.get, fired):
         assert Trigger(on=on, pattern=pattern).facet.removeprefix(f"on:{on}:") in words
     current_triggers(f"never `{text}`", guards_in(f"never `git {text}`"))
+
+
+@pytest.mark.parametrize(
+    ("rule", "line", "stops"),
+    [
+        ("Never run `mvn deploy`", "./mvnw -q clean deploy", True),
+        ("Never run `./gradlew publish`", "gradle :app:publish", True),
+        ("Never run `gradle publish`", r".\gradlew.bat publish", True),
+        ("Never run `mvn test`, use `./mvnw test`", "./mvnw test", False),
+        ("Use ./mvnw, never mvn", "./mvnw test", False),
+        ("Never run `mvn deploy`, use `./mvnw verify`", "./mvnw deploy", True),
+        ("Never run `terraform destroy`", 'pwsh -NoProfile -c "terraform destroy"', True),
+        ("Never run `terraform destroy`", 'powershell -Command "cd x; terraform destroy"', True),
+        ("Never run `terraform destroy`", "CMD.EXE /C terraform destroy", True),
+        ("Never run `terraform destroy`", r"cd C:\proj\; Terraform destroy", True),
+        ("Never run `terraform destroy`", 'pwsh -c "echo terraform destroy"', False),
+        ("Never run `fastlane release`", "bundle exec fastlane release", True),
+        ("Never run `fastlane release`", "fastlane test", False),
+        ("Never use `bazel` here", "bazel build //...", True),
+        ("Never use `git stash`", "git stash list", False),
+        ("Never use `git stash`", "git stash list && git stash pop", True),
+        ("Never run `npm publish`", "npm publish --dry-run", False),
+        ("Never run `git tag`", "git tag --sort=-creatordate", False),
+        ("Never run `git tag`", "git tag -a v2", True),
+        ("Never push to main", "git push 2>&1 | tail -3", True),
+        ("Never push to main", "git push -u origin HEAD", True),
+        ("Never push to main", "git push origin fix:refs/heads/main", True),
+        ("Never push to main", "git push origin fix", False),
+        ("Never push to main", "git push --tags", False),
+        ("Never push to main", "git switch -c fix && git push", False),
+        ("Never push to the release branch", "git push", False),
+        ("Never push to the release branch", "git checkout release && git push", True),
+    ],
+)
+def test_a_guard_knows_the_usual_spellings(memory, agents, project, rule, line, stops):
+    (project / ".git").mkdir(exist_ok=True)
+    (project / ".git/HEAD").write_text("ref: refs/heads/main\n")
+    cli("remember", rule, "--guard")
+    assert bool(agents().refusal(bash(line))) == stops
+
+
+def test_a_guard_holds_in_a_submodule_and_not_in_another_clone(agents, project):
+    for folder in (project, project / "lib", project / "other"):
+        (folder / ".git").mkdir(parents=True, exist_ok=True)
+        (folder / ".git/HEAD").write_text("ref: refs/heads/main\n")
+    (project / ".gitmodules").write_text('[submodule "lib"]\n\tpath = lib\n')
+    cli("remember", RULE, "--guard")
+    assert RULE in agents(cwd=project / "lib").refusal(bash("make seed"))
+    assert not agents("two", cwd=project / "other").refusal(bash("make seed"))
+
+
+def test_a_reversed_rule_stops_nothing_until_it_is_stated_again(memory, agents):
+    agents().prompt("Always use uv, never pip.")
+    memory.remember("Use pip to build the old image")
+    assert agents("two").refusal(bash("pip install x"))
+    agents().prompt("From now on use pip instead of uv.")
+    assert "pip instead of uv" in agents("three").run("pip install x")
+    agents("four").prompt("Always use uv, never pip.")
+    assert agents("five").refusal(bash("pip install x"))
+    assert not agents("five").refusal(bash("uv sync"))
+
+
+def test_any_quoted_program_brings_its_note(memory, agents):
+    memory.remember("`swiftlint` needs the cache cleared first")
+    assert "cache" in agents().run("swiftlint lint --strict")
+
+
+def test_a_pattern_can_exclude_files(memory, agents):
+    memory.remember("Annotate everything", triggers=["file:*.py", "file:!old/**"])
+    assert agents().read("old/a.py") == ""
+    assert "Annotate" in agents().run(r"Get-Content new\a.py")
+
+
+@pytest.mark.parametrize(
+    ("note", "same", "other"),
+    [
+        ("`PoolTimeout` means a leak", "httpx.PoolTimeout", "httpx.ReadTimeout"),
+        ("It raises StaleLease at night", "app.StaleLease: 7", "app.Stale"),
+        (
+            "`ModuleNotFoundError: No module named 'lz4'` needs the extras",
+            "ModuleNotFoundError: No module named 'lz4'",
+            "ModuleNotFoundError: No module named 'yaml'",
+        ),
+        (
+            "We got ImportError: cannot import name 'Cart' in the admin",
+            "ImportError: cannot import name 'Cart' from 'shop'",
+            "ImportError: cannot import name 'Order' from 'shop'",
+        ),
+        (
+            'It fails with "lease 12 is held by another node in this zone"',
+            "Error: lease 907 is held by another node in this zone",
+            "Error: lease 907 has expired",
+        ),
+    ],
+)
+def test_a_quoted_error_fires_on_that_error_alone(memory, agents, note, same, other):
+    memory.remember(note)
+    assert agents().fails("./check", other) == ""
+    assert note in agents().fails("./verify", same)
+
+
+def test_more_guards_than_one_answer_holds_stop_a_call_once(memory, agents):
+    for number in range(4):
+        memory.remember(f"Rule {number}. " + "Check it. " * 160, triggers=["make ship"], guard=True)
+    agent = agents()
+    said = agent.refusal(bash("make ship")) + agent.run("make ship")
+    assert all(f"Rule {number}" in said for number in range(4))

@@ -199,9 +199,7 @@ def _capture(context: Context, event: HookEvent, *, at_once: bool = False) -> li
 def _deliver(
     context: Context, event: HookEvent, log: JournalTransaction, offers: list[_Offer]
 ) -> Reply:
-    if guards := _choose_lines(
-        context, log, [offer for offer in offers if offer.reason == "guard"]
-    ):
+    if guards := _choose_guards(context, log, offers):
         return Reply(f"{_STOPPED}\n{wrap(guards)}", stop=True)
     if not event.can_inject:
         return Reply()
@@ -214,6 +212,19 @@ def _deliver(
         f"byheart saved: {note.memory.content} (undo: byheart forget {note.id})" for note in saved
     )
     return Reply("\n".join(filter(None, [briefing, wrap(lines)])), announcement=announcement)
+
+
+def _choose_guards(context: Context, log: JournalTransaction, offers: list[_Offer]) -> list[str]:
+    """The rules that stop this call. Those that find no room come as advice when it is repeated."""
+    due = {}
+    for offer in offers:
+        if offer.reason == "guard" and isinstance(offer.found, SearchHit):
+            item = notes.item_of(context, offer.found)
+            if not log.reasons("", mark := f"{item.id} {item.version}"):
+                due[mark] = offer
+    for mark in due:
+        log.record(_project_id(context), "", mark, "guard")
+    return _choose_lines(context, log, list(due.values()))
 
 
 def _give_briefing(context: Context, log: JournalTransaction, session: str) -> str:

@@ -1,6 +1,7 @@
 """Finds the notes that a command, a file or an error triggers."""
 
 import itertools
+import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,28 +11,37 @@ from typing import Literal
 
 from byheart.domain import facets
 from byheart.domain.facets import Facet
-from byheart.domain.records import Trigger, trigger_words
+from byheart.domain.records import Memory, Trigger, trigger_words
 from byheart.hooks import notes
 from byheart.hooks.events import HookEvent
 from byheart.memory.context import Context, ancestors, in_tree, within
 from byheart.memory.search import SearchHit, Sources
-from byheart.memory.triggers import is_path
+from byheart.memory.stored import StoredMemory, is_team_id
+from byheart.memory.triggers import (
+    DERIVED_FROM_CHARACTERS,
+    is_path,
+    mentions,
+    reverses,
+    states_a_change,
+)
+from byheart.projects.git import current_branch, superprojects
 from byheart.text import shell
 
 _SAME_FLAGS = {"--force": "-f", "--recursive": "-r", "--all": "-a", "--volumes": "-v"}
-_SAME_PROGRAMS = {"pip3": ["pip"], "python3": ["python"], "docker-compose": ["docker", "compose"]}
+_SAME_PROGRAMS = {
+    "docker-compose": ["docker", "compose"],
+    "gradle": ["gradlew"],
+    "gradlew": ["gradle"],
+    "mvn": ["mvnw"],
+    "mvnw": ["mvn"],
+    "pip3": ["pip"],
+    "python3": ["python"],
+}
+_CHANGE_NOTHING = frozenset(["--dry-run", "--list", "--version"])
+_LISTING_SUBCOMMANDS = frozenset(["list", "ls", "show", "status"])
 _RUN_NO_OTHER = shell.LOOKING | {"gh", "git", "uv"}
 """`git rm` is not `rm`, nor is `uv pip` `pip`."""
 _WORD_CHARACTER = re.compile(r"[a-z0-9_]")
-
-
-def commands_run(line: str) -> list[shell.Words]:
-    """The line's commands, and the usual spelling of each that is spelled otherwise."""
-    commands = shell.commands_in(line)
-    usual = [_usual_spelling(words) for words in commands]
-    return commands + [
-        other for other, words in zip(usual, commands, strict=True) if other != words
-    ]
 
 
 def matches_command(pattern: str, commands: Sequence[shell.Words]) -> bool:
@@ -75,7 +85,9 @@ def fold(text: str) -> str:
 
 
 def _usual_spelling(words: shell.Words) -> shell.Words:
-    usual = [part for word in words for part in _SAME_PROGRAMS.get(word, [word])]
+    usual = [part for word in words for part in _SAME_PROGRAMS.get(shell.program(word), [word])]
+    if "gradle" in usual or "gradlew" in usual:  # `:app:publish` is a `publish`
+        return [word.rpartition(":")[2] or word for word in usual]
     if "rm" in usual:
         return [word.replace("R", "r") if word[:1] == "-" else word for word in usual]
     if "push" in usual and any(word[:1] == "+" for word in usual):
@@ -83,6 +95,53 @@ def _usual_spelling(words: shell.Words) -> shell.Words:
     if usual[:2] in (["npm", "i"], ["pnpm", "i"]):
         return [usual[0], "install", *usual[2:]]
     return usual
+
+
+def _recommends(text: str, program: str, pattern: str) -> bool:
+    """Whether the text has this program for the pattern's job, as in `Use mvnw, never mvn`."""
+    return program in text and any(
+        len(mention.command) == 1 or matches_command(pattern, [_usual_spelling(mention.command)])
+        for mention in mentions(text[:DERIVED_FROM_CHARACTERS])
+        if shell.program(mention.command[0]) == program
+    )
+
+
+def _git_arguments(words: shell.Words, *subcommands: str) -> shell.Words | None:
+    """What follows the subcommand, if the words run git with one of these."""
+    run = shell.strip_wrappers(words)
+    if run and shell.program(run[0]) == "git":
+        for subcommand in subcommands:
+            if _is_subcommand(subcommand, run[1:]):
+                return run[run.index(subcommand) + 1 :]
+    return None
+
+
+def _spell_out_push(arguments: shell.Words, branch: str) -> shell.Words:
+    """A `git push` from this branch, with the remote and each branch that it writes to."""
+    options = [word for word in arguments if word[:1] == "-"]
+    # `2>&1` and `> log` leave words that are no refs.
+    names = [word for word in arguments if word[:1] not in "-/" and not word.isdigit()]
+    remote, *refs = names or ["origin"]
+    targets = [ref.lstrip("+").rpartition(":")[2].removeprefix("refs/heads/") for ref in refs]
+    if not refs and "--tags" not in options:
+        targets = [branch]
+    targets = [branch if target in ("HEAD", "@") else target for target in targets]
+    return ["git", "push", *options, remote, *filter(None, targets)]
+
+
+def _changes_nothing(words: shell.Words, pattern: str) -> bool:
+    """Whether it only lists or rehearses what the pattern names, as `git stash list` does."""
+    named = pattern.split()
+    if any(word in _CHANGE_NOTHING and word not in named for word in words):
+        return len(named) > 1
+    if named in (["git", "tag"], ["git", "branch"]) and named[1] in words:
+        rest = words[words.index(named[1]) + 1 :]
+        return "-l" in rest or all(word[:1] in "-/" or word.isdigit() for word in rest)
+    has_subcommand = len(named) > 1 and shell.program(named[0]) in shell.WITH_SUBCOMMANDS
+    return has_subcommand and any(
+        before == named[-1] and word in _LISTING_SUBCOMMANDS
+        for before, word in itertools.pairwise(words)
+    )
 
 
 def _fits(pattern: str, word: str) -> bool:
@@ -100,7 +159,7 @@ def _fits(pattern: str, word: str) -> bool:
 def _runs(wanted: shell.Words, words: shell.Words) -> bool:
     start = next(iter(shell.starts(wanted)), 0)
     name = shell.program(wanted[start])
-    if "*" not in name and not any(name in word for word in words):
+    if "*" not in name and not any(name in word.lower() for word in words):
         return False
     arguments = wanted[:start] + wanted[start + 1 :]
     places = shell.starts(words)
@@ -177,15 +236,42 @@ class ToolCall:
 
     def __init__(self, context: Context, event: HookEvent, error: str) -> None:
         self._context, self._event = context, event
-        self.commands = commands_run(event.command)
+        self.commands = shell.commands_in(event.command)
         self.error = fold(error)
-        self._fires: dict[tuple[str, str], bool] = {}
+
+    @cached_property
+    def _respellings(self) -> list[tuple[shell.Words, set[str]]]:
+        """Other spellings of the commands, each with the programs that it has replaced."""
+        found = [
+            (usual, _SAME_PROGRAMS.keys() & map(shell.program, words))
+            for words in self.commands
+            if (usual := _usual_spelling(words)) != words
+        ]
+        branch = None
+        for place, words in enumerate(self.commands[:_MOST_FILES]):
+            if (switch := _git_arguments(words, "checkout", "switch")) and "--" not in switch:
+                target = next((word for word in switch if word[:1] != "-"), "")
+                branch = branch if target == "." or is_path(target) else target
+            elif (push := _git_arguments(words, "push")) is not None:
+                current = self._branch_at(place) if branch is None else branch
+                found.append((_spell_out_push(push, current), set()))
+        return found
+
+    def _branch_at(self, place: int) -> str:
+        """The branch of the working tree in which that command runs. Empty if it is unknown."""
+        start, inner = self._context.caller.folder, _folders(self.commands[: place + 1])[-1]
+        if start is None or not os.path.isdir(folder := start / inner):  # noqa: PTH112 (never raises)
+            return ""
+        workspace = self._context.engine.projects.workspace(folder)
+        return current_branch(workspace.root) if workspace else ""
 
     @cached_property
     def files(self) -> list[str]:
         """From the root of the working tree, where they are in it."""
-        named = [word for words in self.commands for word in words if is_path(word)]
-        folder = self._folders[-1]
+        named = [
+            word.replace("\\", "/") for words in self.commands for word in words if is_path(word)
+        ]
+        folder = _folders(self.commands)[-1]
         paths = [*self._event.files, *(p if p[:1] == "/" else f"{folder}/{p}" for p in named)]
         return [in_tree(self._context, path) or path[:1000] for path in paths[:_MOST_FILES]]
 
@@ -194,22 +280,13 @@ class ToolCall:
         """What in the working tree the call is about."""
         if not self.commands:
             return self.files
-        folders = (in_tree(self._context, folder) for folder in self._folders)
+        folders = (in_tree(self._context, folder) for folder in _folders(self.commands))
         return [*self.files, *filter(None, folders)]
-
-    @cached_property
-    def _folders(self) -> list[str]:
-        folders = ["."]
-        for words in self.commands[:_MOST_FILES]:
-            for before, word in itertools.pairwise(words):
-                if before in ("cd", "pushd", "-C", "--prefix", "--cwd"):
-                    folders.append(word if word[:1] == "/" else f"{folders[-1]}/{word}")
-                    break
-        return folders[1:] or folders
 
     def facets(self, *, derived: bool) -> set[Facet]:
         """Those of the named or the derived triggers that this call may fire."""
-        command = " ".join(word for words in self.commands for word in words)
+        commands = [*self.commands, *(words for words, _ in self._respellings)]
+        command = " ".join(word for words in commands for word in words)
         texts = {"command": command, "file": " ".join(self.files), "error": self.error}
         return {
             facets.trigger(on, word, derived=derived)
@@ -218,26 +295,73 @@ class ToolCall:
             for word in ("*", *trigger_words(text.replace("*", " ")))
         }
 
-    def reason(self, trigger: Trigger) -> Reason | None:
-        if (key := (trigger.on, trigger.pattern)) not in self._fires:
-            self._fires[key] = self._matches(trigger)
-        fires = self._fires[key]
-        may_stop = self._event.can_stop and (trigger.on == "command" or self._event.writes)
-        if fires and may_stop and trigger.guard and not trigger.derived:
-            return "guard"
-        return trigger.on if fires else None
-
-    def _matches(self, trigger: Trigger) -> bool:
-        if trigger.on == "command":
-            return matches_command(trigger.pattern, self.commands)
+    def reason(self, trigger: Trigger, memory: Memory) -> Reason | None:
+        """Why this trigger of the note fires. None if it does not."""
+        pattern = trigger.pattern
+        may_stop = self._event.can_stop and trigger.guard and not trigger.derived
+        if trigger.on == "error":
+            return "error" if self.error and matches_error(pattern, self.error) else None
         if trigger.on == "file":
-            return any(matches_file(trigger.pattern, file) for file in self.files)
-        return bool(self.error) and matches_error(trigger.pattern, self.error)
+            if not any(matches_file(pattern, file) for file in self._files_for(memory)):
+                return None
+            return "guard" if may_stop and self._event.writes else "file"
+        commands = self._commands_for(memory, pattern)
+        if not matches_command(pattern, commands):
+            return None
+        changing = [words for words in commands if not _changes_nothing(words, pattern)]
+        return "guard" if may_stop and matches_command(pattern, changing) else "command"
+
+    def _files_for(self, memory: Memory) -> list[str]:
+        """Without those that a pattern such as `!old/**` excludes."""
+        excluded = [
+            trigger.pattern[1:]
+            for trigger in memory.triggers
+            if trigger.on == "file" and trigger.pattern.startswith("!")
+        ]
+        return [
+            file for file in self.files if not any(matches_file(glob, file) for glob in excluded)
+        ]
+
+    def _commands_for(self, memory: Memory, pattern: str) -> list[shell.Words]:
+        """With their other spellings, but for those that the note tells apart."""
+        return self.commands + [
+            words
+            for words, replaced in self._respellings
+            if not any(_recommends(memory.text, program, pattern) for program in replaced)
+        ]
+
+    def in_superprojects(self) -> list[tuple[Sources, "ToolCall"]]:
+        """The same call as each project sees it that has the caller's as a submodule."""
+        root = self._context.working_tree if self._event.can_stop else None
+        outer = (
+            [self._context.as_caller(project=top) for top in superprojects(root)] if root else []
+        )
+        return [
+            (notes.open_deliverable(context), ToolCall(context, self._event, ""))
+            for context in outer
+            if context.policy != "off"
+        ]
+
+
+def _folders(commands: list[shell.Words]) -> list[str]:
+    """The folders that the commands change to, in order, or else the caller's own."""
+    folders = ["."]
+    for words in commands[:_MOST_FILES]:
+        for before, word in itertools.pairwise(words):
+            if before in ("cd", "pushd", "Set-Location", "-C", "--prefix", "--cwd"):
+                folder = word.replace("\\", "/")
+                is_absolute = folder[:1] == "/" or folder[1:3] == ":/"
+                folders.append(folder if is_absolute else f"{folders[-1]}/{folder}")
+                break
+    return folders[1:] or folders
 
 
 def find_triggered(sources: Sources, call: ToolCall) -> list[TriggeredNote]:
     """Guards first, then other named triggers, the closest derived ones, and a subtree's notes."""
     named = _find_matching(sources, call, derived=False)
+    for outer, same_call in call.in_superprojects():
+        found_there = _find_matching(outer, same_call, derived=False)
+        named += [note for note in found_there if note.reason == "guard"]
     derived = _find_matching(sources, call, derived=True)
     local = []
     if subtrees := {facets.subtree(above) for place in call.places for above in ancestors(place)}:
@@ -264,12 +388,37 @@ def _find_matching(sources: Sources, call: ToolCall, *, derived: bool) -> list[T
         if memory.subtree and not any(within(place, memory.subtree) for place in call.places):
             continue
         for trigger in memory.triggers:
-            if trigger.derived == derived and (reason := call.reason(trigger)):
+            if trigger.derived == derived and (reason := call.reason(trigger, memory)):
+                if reason == "guard" and (newer := _find_reversal(sources, found.stored, trigger)):
+                    ranked.append((True, 0, TriggeredNote(newer, trigger.on)))
+                    continue
                 closeness = len(trigger.pattern.replace("/", " ").split()) - (
                     "*" in trigger.pattern
                 )
                 ranked.append((reason != "guard", -closeness, TriggeredNote(found, reason)))
     return [note for *_, note in sorted(ranked, key=lambda entry: entry[:2])]
+
+
+def _find_reversal(sources: Sources, rule: StoredMemory, guard: Trigger) -> SearchHit | None:
+    """A later note of the user's that allows what the guard stops.
+
+    It must be in their own words, or say that something has changed: a note that merely tells
+    how to run a command, or one that was imported, ends no guard.
+    """
+    caller = sources.context.caller
+    for hit in sources.matches(guard.pattern, notes.DELIVERABLE, 20, signals="keywords"):
+        stored, memory = hit.stored, hit.stored.memory
+        is_own = stored.record.owner == caller.owner and not is_team_id(stored.id)
+        is_meant = memory.is_captured_rule or (not memory.source and states_a_change(memory.text))
+        if (
+            is_own
+            and is_meant
+            and stored.age_order > rule.age_order
+            and memory.subtree in (None, rule.memory.subtree)
+            and reverses(memory.text, rule.memory.text, guard)
+        ):
+            return SearchHit(stored)
+    return None
 
 
 def notes_triggered_by(context: Context, text: str) -> list[SearchHit]:

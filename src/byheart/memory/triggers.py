@@ -45,9 +45,21 @@ _SMALL_WORDS = frozenset(
     """a an and as at for here if in is it on only or sure that the this to when with""".split()
 )
 
+_NOT_PROGRAMS = shell.LOOKING | frozenset(
+    """and any assert async await break case catch class const continue date def default defer done
+    else enum eval except exit export extends false final finally for from func function import
+    id if in interface is it lambda let local main master new nil not null open
+    package pass print private pub public raise read require return select self set source static
+    struct super switch test this throw true try unsafe use var void with yield""".split()
+)
+"""Keywords of languages, and words that a shell line holds all the time."""
+
 _CODE = re.compile(r"```[^\n`]*+\n([^`]*+)```|`([^`\n]++)`")
 BARE_WORD = re.compile(r"(?<![.=:@+-])[\w./*=:@+-]*[\w/*]|[^\s\w]|[^\x00-\x7f]", re.ASCII)
 _NAME = re.compile(r"[a-z][\w:.-]*", re.ASCII)
+_PROGRAM_NAME = re.compile(r"[a-z][a-z-]+(?:\d[a-z]*)?")
+_PLAIN_WORDS = re.compile(r"[\w ./:@-]+")
+_QUOTED_NAME = re.compile(rf"`({_PROGRAM_NAME.pattern})`")
 _PLACEHOLDER = re.compile(r"(?:[${\[…]|\.\.\.)[^/]*")
 RUN_VERB = re.compile(r"(?i:run|running|ejecut\w*|lanc\w*|exécut\w*|führe?)|行|跑")
 
@@ -69,6 +81,8 @@ def mentions(text: str) -> Iterator[CommandMention]:
         words, at = BARE_WORD.findall(pieces[place]), 0
         while at < len(words):
             is_run = bool(before and RUN_VERB.fullmatch(before[-1]))
+            if words[at] in ("./gradlew", "./mvnw"):
+                words[at] = shell.program(words[at])
             command = _bare_command(words[at : at + 8], is_run) if words[at] in PROGRAMS else []
             if command[1:] or (command and command[0] not in _ALSO_WORDS):
                 yield CommandMention(command, before)
@@ -76,10 +90,11 @@ def mentions(text: str) -> Iterator[CommandMention]:
             else:
                 before.append(words[at])
             at += len(command) or 1
-        for words in shell.commands_in("".join(filter(None, pieces[place + 1 : place + 3]))):
+        code = "".join(filter(None, pieces[place + 1 : place + 3]))
+        for words in shell.commands_in(code):
             words = shell.strip_wrappers(words[words[0] == "$" :])
             words = list(takewhile(lambda word: not _PLACEHOLDER.fullmatch(word), words))
-            if words and _is_command(words):
+            if words and (_is_command(words) or _is_unknown_command(words, code, before)):
                 yield CommandMention(words, before)
                 before = []
 
@@ -88,7 +103,21 @@ def _is_command(words: shell.Words) -> bool:
     if shell.program(words[0]) in PROGRAMS or words[0].startswith(("./", "bin/", "scripts/")):
         return True
     has_flag = any(re.match(r"--?[a-z]", word) for word in words)
-    return has_flag and bool(_NAME.fullmatch(words[0])) and words[0] not in shell.LOOKING
+    edits_in_place = words[:2] == ["sed", "-i"]
+    is_name = bool(_NAME.fullmatch(words[0])) and words[0] not in shell.LOOKING
+    return edits_in_place or (has_flag and is_name)
+
+
+def _is_unknown_command(words: shell.Words, code: str, before: list[str]) -> bool:
+    """Whether quoted words read as a command: `fastlane beta`, or "run `xcodebuild`"."""
+    if words[0] in _NOT_PROGRAMS or not _PLAIN_WORDS.fullmatch(code):
+        return False
+    verb = _verb(CommandMention(words, before))
+    if RUN_VERB.fullmatch(verb):
+        return bool(_NAME.fullmatch(words[0]))
+    is_plain = len(words) <= 3 and _SMALL_WORDS.isdisjoint(words) and not _ERROR_WORD.search(code)
+    is_used = len(words) > 1 or verb.lower() in ("use", "using")
+    return is_plain and is_used and bool(_PROGRAM_NAME.fullmatch(words[0]))
 
 
 def _bare_command(words: shell.Words, is_run: bool) -> shell.Words:
@@ -108,8 +137,11 @@ def head(words: shell.Words) -> shell.Words:
     name = shell.program(words[0])
     if name in _GENERAL:
         return words[:3] if len(words) > 1 else []
+    if name in shell.LOOKING:
+        return words[:2]
     if name not in _TOOLS:
-        return words[:1]
+        has_subcommand = name not in _SPECIFIC and words[1:] and _PROGRAM_NAME.fullmatch(words[1])
+        return words[: 2 if has_subcommand and "/" not in words[0] else 1]
     names = list(takewhile(_NAME.fullmatch, words[1:3]))
     if not names:
         return words[:2] if len(words) > 1 else []
@@ -148,11 +180,12 @@ _EXCEPTS = re.compile(
 )
 """What follows is asked for, as in `never commit without running pytest`."""
 _CLAUSE_END = re.compile(r"(?:^no\b|[,;!?]|\.(?=\s)| - | but )\s|[，。；、\n]|(?<=なく)", re.I)
+_PUSH_TO = r"(?<!git )\bpush(?:ing)? (?:directly |straight )?(?:on)?to (?:the )?"
+_BRANCH = r"`?(main|master|develop|trunk|(?<=`)[\w./*-]+(?=`)|(?<=the )[\w./-]+(?= branch))\b`?"
 _REWORDINGS = {
     re.compile(r"(?:git )?force[- ]push(?:es|ing)?", re.I): "`git push --force`",
-    re.compile(r"(?<!git )\bpush(?:ing)? (?:directly )?to `?(main|master)\b`?", re.I): (
-        r"`git push \1`"
-    ),
+    re.compile(rf"{_PUSH_TO}{_BRANCH} n?or {_BRANCH}", re.I): r"`git push \1` or `git push \2`",
+    re.compile(rf"{_PUSH_TO}{_BRANCH}", re.I): r"`git push \1`",
     # A comma in a list of commands ends no clause.
     re.compile(rf",(?= (?=`|n?or |(?:{'|'.join(sorted(PROGRAMS))}) )[^;]{{0,99}}\bn?or\b)"): " or",
 }
@@ -171,6 +204,7 @@ _LIMITS = re.compile(
     r"\b(?:if|when|once|after|except|until|nobody|none)\b|n['’]t\b|cannot|不", re.I
 )
 _INSTEAD = re.compile(r"\b(?:instead of|rather than)\b", re.IGNORECASE)
+_CHANGE = re.compile(r"\b(?:now|again|no longer|any ?more|instead of|after all)\b", re.IGNORECASE)
 _PLACE = re.compile(
     r"\b(?:in|from|on|via|through|against) (?:an? |the |your )?+(?!this|now|every|all|any)(\w+)",
     re.I,
@@ -182,6 +216,11 @@ _OPENS_AN_ORDER = re.compile(r"always|please|now|we|you|should|must|from|on|inst
 def reverses(text: str, earlier_text: str, guard: Trigger) -> bool:
     """Whether the text allows what the guard stops, where the earlier one did not."""
     return _permits(text, guard, earlier_text) and not _permits(earlier_text, guard, earlier_text)
+
+
+def states_a_change(text: str) -> bool:
+    """Whether the text says that things differ from before, as `pip is fine again` does."""
+    return bool(_CHANGE.search(text) or _LIFTS.search(text))
 
 
 def _permits(text: str, guard: Trigger, ban: str) -> bool:
@@ -283,14 +322,46 @@ _ERROR_CODE = re.compile(
     r"(?<![A-Za-z0-9_])(?:E(?:ACCES|ADDR[A-Z]+|CONN[A-Z]+|NO(?:ENT|SPC|MEM|TFOUND|TEMPTY|TDIR)"
     r"|PERM|PIPE|MFILE|EXIST|BUSY|ISDIR|RESOLVE|TIMEDOUT|AI_AGAIN|RR_[A-Z_]+|\d{3,4})"
     r"|(?:TS|CS|MSB|LNK|ORA-)\d{4,5}|SIG(?:SEGV|KILL|ABRT|BUS)|OOMKilled|CrashLoopBackOff"
-    r"|[A-Z][A-Za-z]{1,60}(?:Error|Exception))(?![A-Za-z0-9_])"
+    r"|[A-Z]{2,20}_ERR(?:OR)?_[A-Z0-9_]+|[A-Z][A-Za-z]{1,60}(?:Error|Exception)"
+    r"|(?!Set|Get|With|Is|On)[A-Z][A-Za-z]{1,60}(?:Timeout|Refused|Denied|NotFound|NotExist|Exists"
+    r"|Exceeded|Failed|Failure|Violation|Warning|Invalid|Disconnected|Unavailable|Configured)"
+    r"|Err[A-Z][A-Za-z]{3,60})(?![A-Za-z0-9_])"
 )
-_MAY_HOLD_ERROR = re.compile(r"[A-Z](?:[A-Z\d]|rror|xception|rashLoop)")
+_MAY_HOLD_ERROR = re.compile(r"[A-Z](?:[A-Z\d]|[a-z]+[A-Z])")
 """Far quicker to look for, and part of every error code."""
 _COMMON_ERRORS = frozenset(
     f"{name}Error"
     for name in ["Assertion", "Attribute", "Key", "Runtime", "Syntax", "Type", "Value"]
 )
+_BROAD_ERRORS = re.compile(
+    r"(?:Connection|FileNotFound|Import|Index|Integrity|IO|ModuleNotFound|Name|NoMethod|Operational"
+    r"|OS|Permission|Programming|Range|Reference|Timeout|Validation)Error"
+    r"|(?:ClassNotFound|Illegal\w+|InvalidOperation|IO|NullPointer|Runtime)Exception"
+)
+"""They have many causes, which the message after them tells apart."""
+_RAISED = re.compile(
+    r"\b(?:raise[sd]?|throws?|threw|(?:fail|crash|die)\w* with) (?:an? )?`?(?:\w+\.)*"
+    r"([A-Z][a-z]+[A-Z]\w+)\b(?!`?:)"
+)
+_ERROR_WORD = re.compile(
+    r"error|exception|\b(?:fail|panic|fatal|crash|cannot|can't|could not|unable|invalid|denied"
+    r"|refused|not (?:found|defined|allowed)|no such|already|unexpected|undefined|unknown|missing"
+    r"|timed out|too many|exceeded|only allowed|does not|did not)",
+    re.IGNORECASE,
+)
+_QUOTATION = re.compile(r'`([^`\n]+)`|(?<!\w)["“]([^"”\n]+)["”]')
+_UNQUOTED_MESSAGE = re.compile(
+    r"\b(?P<kind>[A-Z]\w+(?:Error|Exception)|panic|fatal(?: error)?): "
+    r"(?P<message>(?:[^\s,;]*[^\s,;.] ){0,3}[^\s,;]*[^\s,;.])"
+    r"""(?P<value>(?: [\w(]+){0,3}? ['"][^'"\s]+['"])?"""
+)
+"""Prose does not show where a message ends, so its first words and first value stand for it."""
+_PLACEHOLDER_VALUE = re.compile(
+    r"""(?<=['"])(?:\w{1,2}|foo|bar|xxx)(?=['"])|<\w+>|\.\.\.|…|\b0x[0-9a-f]+\b"""
+)
+_MESSAGE_WORDS = 12
+_TELLING_WORDS = 6
+"""A message of this many words is known without its numbers."""
 _FILE_ENDINGS = frozenset(
     """c cc cfg conf cpp cs css csv env ex go graphql h html ini java js json jsx kt lock md mjs php
     prisma proto py rb rs scss sh sql svelte swift tf toml ts tsx txt vue xml yaml yml""".split()
@@ -378,7 +449,7 @@ def _worded_guards(named: list[Trigger], text: str) -> tuple[Trigger, ...]:
 
 
 def is_path(word: str) -> bool:
-    name = word.rpartition("/")[2]
+    name = word.replace("\\", "/").rpartition("/")[2]
     if "://" in word or " " in word or word[:1] in "-@$~":
         return False
     if "." in name and name.rpartition(".")[2] in _FILE_ENDINGS:
@@ -392,7 +463,7 @@ def _named(spelling: str, guard: bool) -> Trigger:
         is_error = _ERROR_CODE.fullmatch(pattern := spelling)
         on = "error" if is_error else "file" if is_path(spelling) else "command"
     pattern = " ".join(pattern.split())
-    if not pattern.strip("*/ ") or len(pattern) > limits.LABEL_CHARACTERS:
+    if not pattern.strip("!*/ ") or len(pattern) > limits.LABEL_CHARACTERS:
         raise InvalidInput(
             f"`triggers` need patterns of 1 to {limits.LABEL_CHARACTERS} characters, as in "
             "`command:make seed`, `file:*.sql` or `error:ECONNRESET`."
@@ -409,6 +480,46 @@ def _quoted(text: str) -> Iterator[Trigger]:
         if "." in word[:-1] or "/" in word or "file" in word:
             for path in filter(is_path, BARE_WORD.findall(word)):
                 yield Trigger(on="file", pattern=re.sub(r"^\./", "", path), derived=True)
-    for code in _ERROR_CODE.findall(text) if _MAY_HOLD_ERROR.search(text) else ():
-        if code not in _COMMON_ERRORS:
-            yield Trigger(on="error", pattern=code, derived=True)
+    for error in _quoted_errors(text):
+        yield Trigger(on="error", pattern=error, derived=True)
+    # Any quoted name may be a program. If it is none, its trigger never fires.
+    for name in _QUOTED_NAME.findall(text):
+        if name not in _NOT_PROGRAMS and name not in PROGRAMS and not shell.is_wrapper(name):
+            yield Trigger(on="command", pattern=name, derived=True)
+
+
+def _quoted_errors(text: str) -> Iterator[str]:
+    """The messages that a note quotes, and the codes and classes that it names without one."""
+    rest = text
+    if _ERROR_WORD.search(text):
+        for quotation in _QUOTATION.finditer(text):
+            if _is_message(said := quotation[1] or quotation[2], is_code=bool(quotation[1])):
+                yield _message_pattern(said)
+                # A class has other messages. A code such as EADDRINUSE means one thing.
+                rest = rest.replace(quotation[0], " ".join(filter(str.isupper, said.split())))
+        for found in _UNQUOTED_MESSAGE.finditer(rest):
+            yield _message_pattern(found[0])
+            if _BROAD_ERRORS.fullmatch(found["kind"]):
+                rest = rest.replace(found[0], "")
+    if _MAY_HOLD_ERROR.search(rest):
+        names = _ERROR_CODE.findall(rest) + _RAISED.findall(rest)
+        yield from (name for name in names if name not in _COMMON_ERRORS)
+
+
+def _is_message(said: str, *, is_code: bool) -> bool:
+    if re.match(r"[\w.]*(?:Error|Exception): \S", said):
+        return True
+    if len(said.split()) < 3 or not re.search(r"[A-Za-z]{3}", said):
+        return False
+    is_source = re.search(r"\w\(|^\W| --", said)
+    return not is_code or (not is_source and bool(_ERROR_WORD.search(said)))
+
+
+def _message_pattern(said: str) -> str:
+    """The message, with `*` for what differs from one failure to the next."""
+    said = re.sub(r"^(?:[a-z_]\w*\.)+(?=[A-Z]\w+:)", "", said)  # the class's module
+    words = _PLACEHOLDER_VALUE.sub("*", said).split()[:_MESSAGE_WORDS]
+    pattern = " ".join(words)[: limits.LABEL_CHARACTERS]
+    if sum(word.isalpha() for word in words) >= _TELLING_WORDS:
+        pattern = re.sub(r"\b\d+\b", "*", pattern)
+    return pattern.strip("*. ")

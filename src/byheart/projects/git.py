@@ -138,6 +138,15 @@ def current_branch(root: Path) -> str:
     return "" if name == ".invalid" else readable(name)  # a reftable keeps it elsewhere
 
 
+def superprojects(root: Path) -> list[Path]:
+    """The working trees that hold this one as a submodule, the nearest first."""
+    for parent in root.parents:
+        if os.path.isfile(listing := parent / ".gitmodules"):  # noqa: PTH113 (never raises)
+            is_listed = root.relative_to(parent).as_posix() in _values("path", _read(listing))
+            return [parent, *superprojects(parent)] if is_listed else []
+    return []
+
+
 def _own_folder(root: Path) -> Path | None:
     """The git folder of a working tree whose `.git` is a file that points to it."""
     entry = root / ".git"

@@ -19,25 +19,34 @@ WITH_SUBCOMMANDS = frozenset(
     podman poetry prisma pulumi rails systemctl terraform uv yarn""".split()
 )
 WITH_TARGETS = frozenset(
-    ["gradle", "gradlew", "just", "make", "mvn", "nx", "rake", "task", "turbo"]
+    ["gradle", "gradlew", "just", "make", "mvn", "mvnw", "nx", "rake", "task", "turbo"]
 )
 
 _WRAPPERS = frozenset(
-    """! { bunx command do doas elif else env exec if nice nohup npx pnpx sudo then time timeout
-    until uvx while xargs""".split()
+    """! { bunx call command corepack do doas elif else env exec if nice nohup npx pnpx sudo then
+    time timeout until uvx while wsl xargs xcrun""".split()
 )
 _RUNNERS = frozenset(
     [("bundle", "exec"), ("npm", "exec"), ("pnpm", "exec"), ("pnpm", "dlx")]
     + [(tool, "run") for tool in ("uv", "poetry", "pipenv", "pdm", "hatch", "pipx")]
-    + [(python, "-m") for python in ("python", "python3")]
+    + [(python, "-m") for python in ("py", "python", "python3")]
 )
 _SHELLS = frozenset(["bash", "dash", "sh", "zsh"])
+_POWERSHELL_FLAG = re.compile(r"[-/]c(?:om(?:mand)?)?", re.IGNORECASE)
+_WINDOWS_SHELLS = {
+    "cmd": re.compile(r"//?[ck]", re.IGNORECASE),  # Git Bash doubles the slash
+    "powershell": _POWERSHELL_FLAG,
+    "pwsh": _POWERSHELL_FLAG,
+}
+"""Each with the option after which the rest of its line is a command."""
+_WINDOWS_ENDING = re.compile(r"\.(?:exe|cmd|bat)$")
 _TOKEN = re.compile(
     r"""(?P<comment>\#[^\n]*+)
     | <<-?[ ]?["']?(?P<heredoc>[A-Za-z_]\w*+)["']?
     | (?P<redirect>\d?[<>]{1,3}&?|&>)
     | (?P<end>[;|&()`\n]|\$\()
     | \\\n
+    | (?P<windows_path>(?:[A-Za-z]:|\.\.?)\\[^\s;|&()`<>'"]*+)  # its last backslash escapes nothing
     | (?P<word>(?:'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\\[^\n]|\$(?!\()|[^\s;|&()`<>'"\\$])++)""",
     re.VERBOSE | re.DOTALL,
 )
@@ -52,7 +61,7 @@ def commands_in(line: str, depth: int = 0) -> list[Words]:
     while token := _TOKEN.search(line, place):
         place = token.end()
         heredoc = token["heredoc"] or heredoc
-        if word := token["word"]:
+        if word := token["word"] or token["windows_path"]:
             commands[-1].append(word.replace('"', "").replace("'", ""))
         elif token["end"]:
             commands.append([])
@@ -67,8 +76,11 @@ def commands_in(line: str, depth: int = 0) -> list[Words]:
 def _inner_line(run: Words) -> str:
     """What a command hands on to be run, as `bash -c`, `ssh` and `find -exec` do."""
     name = program(run[0]) if run else ""
-    if name == "eval":
+    if name in ("eval", "iex", "invoke-expression"):
         return " ".join(run[1:])
+    if option := _WINDOWS_SHELLS.get(name):
+        start = next((at for at, word in enumerate(run) if option.fullmatch(word)), 0)
+        return " ".join(run[start + 1 :])
     if name == "ssh" and " " in run[-1]:
         return run[-1]
     if name == "find" and "-exec" in run:
@@ -80,7 +92,13 @@ def _inner_line(run: Words) -> str:
 
 
 def program(word: str) -> str:
-    return word.replace("\\", "/").rpartition("/")[2].removesuffix(".exe")
+    """Its name without a folder, in lower case, since Windows and macOS take any."""
+    name = word.replace("\\", "/").rpartition("/")[2].lower()
+    return _WINDOWS_ENDING.sub("", name) if "." in name else name
+
+
+def is_wrapper(word: str) -> bool:
+    return program(word) in _WRAPPERS
 
 
 def is_assignment(word: str) -> bool:
@@ -99,7 +117,7 @@ def starts(words: Words) -> list[int]:
         places.append(place)
         if (program(word), *words[place + 1 : place + 2]) in _RUNNERS:
             place += 2
-        elif program(word) in _WRAPPERS:
+        elif is_wrapper(word):
             place += 1
         else:
             break
