@@ -66,7 +66,12 @@ class Story:
 
     def turn(self, machine, word, _):
         Conversation(Host(machine.app), word, cwd=machine.folder).prompt(f"Add {word} to the cart")
-        eventually(lambda: any(id.startswith("turn:") for id in machine.records(episodes=True)))
+
+        def is_written():
+            records = machine.records(episodes=True).values()
+            return any(kind == "turn" and not erased for kind, _, _, erased, _ in records)
+
+        eventually(is_written)
 
     def issue(self, machine, word, _):
         machine.call("track", action="create", title=word)
