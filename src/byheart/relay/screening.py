@@ -31,7 +31,7 @@ def screen_line(line: bytes) -> tuple[dict[str, Any] | None, bytes | None]:
         return None, _refusal(line, "The request is not JSON in UTF-8.", code=-32700)
     if not isinstance(message, dict):
         step = f"Send one, or under protocol 2025-03-26 a batch of up to {LONGEST_BATCH}."
-        return None, _refusal(line, f"The request is not a JSON-RPC object. {step}")
+        return None, _refusal(line, f"The request is not one JSON object. {step}")
     if is_too_deep(line, message):
         return None, error_line(message, too_deep)
     if b"\\ud" in line or b"\\uD" in line:
