@@ -86,3 +86,11 @@ def test_a_batch_is_answered_as_one_where_the_protocol_has_batches(site):
     assert post([notification]).status_code == 202
     for refused in (post(batch, "2025-06-18"), post([]), post(batch * 40)):
         assert refused.status_code == 400 and "batch of up to 100" in refused.text
+
+
+def test_tapes_that_were_read_without_a_project_come_with_no_notice_against_it(site):
+    client = site.sign_in()
+    client.post("/memory/store", json={"text": "Use pnpm", "sessionId": "s", "project": "shop"})
+    for route, given in (("unwind", {}), ("session-summary", {"sessionId": "s"})):
+        answer = client.post(f"/memory/{route}", json=given).text
+        assert "Use pnpm" in answer and "No project is open" not in answer

@@ -31,7 +31,9 @@ def of_session(context: Context, id: str) -> Filters:
     """The filters for a session, whose id may be used in several projects, or only on notes."""
     found = find_all(context, id)
     context.session_key = found[0].key if found else None
-    filters = {space: CURRENT.having(facets.session(id)) for space in context.spaces("project")}
+    # With no project open, `spaces` would say that none was read.
+    here = context.spaces("project") if context.project or not found else []
+    filters = {space: CURRENT.having(facets.session(id)) for space in here}
     filters |= {handle.project.id: handle.own() for handle in found}
     if not found and not count_tapes(context, filters):
         raise unknown_session(id)
@@ -40,10 +42,11 @@ def of_session(context: Context, id: str) -> Filters:
 
 def recent(context: Context) -> Filters:
     """The filters for the named project, or else the current one and those with no folder."""
-    spaces = context.spaces("project")
-    if not context.caller.project:
-        spaces += [project.id for project in context.engine.projects.all() if not project.checkouts]
-    return dict.fromkeys(filter(context.access.may_see, spaces), CURRENT)
+    others = [] if context.caller.project else context.engine.projects.all()
+    folderless = (project.id for project in others if not project.checkouts)
+    named = list(filter(context.access.may_see, folderless))
+    here = context.spaces("project") if context.project or not named else []
+    return dict.fromkeys([*filter(context.access.may_see, here), *named], CURRENT)
 
 
 def count_tapes(context: Context, filters: Filters) -> int:
