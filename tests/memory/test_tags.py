@@ -94,4 +94,6 @@ def test_the_commands():
     cli("tags", "merge", "data", "sql", "--into", "storage")
     cli("tags", "remove", "old")
 
-    assert cli_json("tags", "list")["tags"] == [{"name": "storage", "count": 1, "total": 1}]
+    assert cli_json("tags", "list")["tags"] == [
+        {"name": "storage", "count": 1, "total": 1, "archived": 0, "superseded": 0}
+    ]

@@ -90,6 +90,7 @@ class Dashboard:
         expect(self.page.locator("[aria-busy=true]")).to_have_count(0)
 
     def click(self, name, within=None):
+        self.page.mouse.move(0, 0)  # or two quick clicks in one place would be a double click
         (within or self.main).get_by_role("button", name=name, exact=True).click()
 
     def submit(self, name, fields=None):

@@ -10,7 +10,16 @@ from datetime import timedelta
 from functools import partial
 
 from byheart.consolidation.phases import Consolidation, Outcome, Request
-from byheart.consolidation.state import PLANS, Cause, Job, Lease, SchedulerState, change_state
+from byheart.consolidation.state import (
+    LISTED,
+    PLANS,
+    Cause,
+    Changes,
+    Job,
+    Lease,
+    SchedulerState,
+    change_state,
+)
 from byheart.domain.records import new_id, project_of
 from byheart.errors import ByheartError
 from byheart.memory.context import Context
@@ -104,6 +113,7 @@ class Runner:
                 errors += self._run_space(inside, space, request, outcome, *span)
                 if self._lease:
                     change_state(engine, partial(pending.after_space, space))
+        projects = set(map(project_of, spaces)) - {None}
         job = Job(
             id=id,
             time_horizon=request.horizon,
@@ -117,6 +127,8 @@ class Runner:
             memories_compressed=len(outcome.summaries),
             memories_archived=len(outcome.archived),
             errors=tuple(dict.fromkeys(errors)),
+            project=projects.pop() if len(projects) == 1 else None,
+            changes=_changes(outcome),
         )
         self._release(lambda state: pending.after_run(state.with_job(job)))
         if not request.dry_run:
@@ -183,6 +195,16 @@ class Runner:
                 self._engine,
                 lambda old: change(old).with_fields(lease=None) if _holds(lease, old) else old,
             )
+
+
+def _changes(outcome: Outcome) -> Changes | None:
+    if not (outcome.archived or outcome.summaries or outcome.associations):
+        return None
+    return Changes(
+        archived=dict(list(outcome.archived.items())[:LISTED]),
+        summaries=tuple(summary.id for summary in outcome.summaries[:LISTED]),
+        links=tuple(link.ids for link in outcome.associations[:LISTED]),
+    )
 
 
 def _holds(lease: Lease, state: SchedulerState) -> bool:

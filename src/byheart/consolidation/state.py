@@ -85,10 +85,22 @@ def next_time(horizon: Horizon, schedule: str, after: datetime) -> datetime:
 
 
 KEPT_JOBS = 100
+DETAILED_JOBS = 12
+"""How many runs keep the ids of what they changed. The whole state is written at every run."""
+LISTED = 100
 FARTHEST_AHEAD = timedelta(minutes=15)
 """A lease or a deferral that ends later than this from now was made by a clock that was ahead."""
 
 Cause = Literal["manual", "schedule", "deferred"]
+
+
+class Changes(Body):
+    """The ids of what a run changed: the first hundred of each kind."""
+
+    archived: dict[str, str]
+    """The reason for each."""
+    summaries: tuple[str, ...]
+    links: tuple[tuple[str, str], ...]
 
 
 class Job(Body):
@@ -107,6 +119,10 @@ class Job(Body):
     memories_archived: int
     errors: tuple[str, ...] = ()
     """Each starts with the name of its phase."""
+    project: str | None = None
+    """The id of the project that it covered, if that was only one."""
+    changes: Changes | None = None
+    """None if it changed nothing, and for older runs."""
 
 
 class Deferred(Body):
@@ -149,8 +165,11 @@ class SchedulerState(Body):
         return self.lease if self.lease and now < self.lease.until < now + FARTHEST_AHEAD else None
 
     def with_job(self, job: Job) -> Self:
+        jobs = [job, *self.jobs][:KEPT_JOBS]
+        for place in [place for place, kept in enumerate(jobs) if kept.changes][DETAILED_JOBS:]:
+            jobs[place] = jobs[place].model_copy(update={"changes": None})
         return self.with_fields(
-            jobs=(job, *self.jobs)[:KEPT_JOBS],
+            jobs=tuple(jobs),
             last_runs={**self.last_runs, job.time_horizon: job.end_time},
             total_runs=self.total_runs + 1,
             successful_runs=self.successful_runs + (not job.errors),

@@ -1,7 +1,7 @@
 """An import run: finds each record's project, writes notes in batches, and links them."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any, NamedTuple
 
-from byheart.domain.records import Record, derived_id
+from byheart.domain.records import Record, derived_id, project_of
 from byheart.domain.sessions import Session
 from byheart.domain.work import Issue, Task
 from byheart.errors import ByheartError, InvalidInput, NotAllowed
@@ -187,6 +187,7 @@ class ImportRun(InputProgress):
         self._count = self._characters = 0
         self._spaces: dict[str, Context] = {}
         self._relations: list[Relation] = []
+        self.destinations = Counter[str]()
 
     @cached_property
     def now(self) -> datetime:
@@ -292,6 +293,7 @@ class ImportRun(InputProgress):
             old = here.get(saved.stored.id) if saved.action == "known" else None
             if saved.action == "created":
                 report.added += 1
+                self.destinations[_project_name(context) if project_of(made.space) else ""] += 1
             elif saved.action == "updated":
                 report.updated += 1
             elif old:
@@ -364,6 +366,13 @@ def add_session(run: ImportRun, project: str | None, session: Session) -> None:
         if not roster.get(safe["session"]):
             named = session.model_copy(update={"id": safe["session"], "name": safe["title"]})
             roster.save([named], context.caller.owner)
+
+
+def _project_name(context: Context) -> str:
+    """Also of a project that a dry run has not registered."""
+    if context.project:
+        return context.project.name
+    return context.workspace.root.name if context.workspace else str(context.caller.project)
 
 
 def _context(run: ImportRun, project: str) -> Context:

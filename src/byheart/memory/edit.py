@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, NamedTuple
 
 from byheart.domain import facets
 from byheart.domain.records import SUMMARY_TAG, Memory, Record, Tombstone, Version
@@ -188,14 +188,22 @@ def merge(
     return remember(context, new)
 
 
-def undo(context: Context, id: str) -> tuple[StoredMemory, str]:
-    """Reverse the latest change to a note. Returns the note, and what was undone."""
+def undo(context: Context, id: str, at: datetime | None = None) -> tuple[StoredMemory, str]:
+    """Reverse the latest change to a note. Returns the note, and what was undone.
+
+    With `at`, only if that change was made then.
+    """
 
     def write() -> tuple[StoredMemory, str]:
         note = _require_writable(context, id)
         last = next(reversed(note.standing_changes()), None)
         later = successors(context, note.record)
-        if later and (last is None or replaced_on(later[-1], id) >= last.until):
+        changed_at = last.until if last else note.memory.created_at
+        replaced_at = replaced_on(later[-1], id) if later else None
+        is_replaced = replaced_at is not None and (last is None or replaced_at >= changed_at)
+        if at and at != (replaced_at if is_replaced else changed_at):
+            raise InvalidInput(f"{id} has changed since, so nothing was undone. See `history`.")
+        if is_replaced:
             context.engine.store.write([_without(context, successor, id) for successor in later])
             return note, "superseded"
         if last:
@@ -253,9 +261,17 @@ _NO_SUMMARIES = UNARCHIVED.allowing(facets.ARCHIVED)
 """Consolidation writes their tags."""
 
 
-def tag_counts(context: Context, spaces: Sequence[str]) -> tuple[Counter[str], Counter[str]]:
-    """How many memories have each tag: among the current ones, and among all."""
+class TagCounts(NamedTuple):
+    """How many memories have each tag."""
 
+    current: Counter[str]
+    archived: Counter[str]
+    superseded: Counter[str]
+    """Without the archived ones."""
+    total: Counter[str]
+
+
+def tag_counts(context: Context, spaces: Sequence[str]) -> TagCounts:
     def among(filter: Filter) -> Counter[str]:
         indexes = (context.engine.indexes[space] for space in spaces)
         return sum((Counter(index.tags(filter)) for index in indexes), Counter())
@@ -264,7 +280,7 @@ def tag_counts(context: Context, spaces: Sequence[str]) -> tuple[Counter[str], C
     totals = among(_NO_SUMMARIES)
     archived = among(UNARCHIVED.having(facets.ARCHIVED))
     superseded = among(replace(UNARCHIVED, superseded=True))
-    return totals - archived - superseded, totals
+    return TagCounts(totals - archived - superseded, archived, superseded, totals)
 
 
 def retag(context: Context, spaces: Sequence[str], tags: Sequence[str], into: str | None) -> int:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -202,6 +202,10 @@ class HistoryEntry:
     change: str
     content: str | None = None
     """The note's text from then on, if this event gave it a new one."""
+    values: dict[str, tuple[Any, Any]] = field(default_factory=dict)
+    """The other fields that it changed, each as it was before and after."""
+    is_next_undo: bool = False
+    """Whether this is the latest change that still stands. `undo` with its `id` reverses it."""
 
 
 def timeline(context: Context, note: StoredMemory) -> list[HistoryEntry]:
@@ -224,29 +228,57 @@ def timeline(context: Context, note: StoredMemory) -> list[HistoryEntry]:
         waiting += found.values()
     in_order = sorted(related.values(), key=lambda note: note.memory.sequence)
     own = [event for note in in_order for event in _changes(note)]
-    return sorted([*own, *events], key=lambda event: event.at)
+    entries = sorted([*own, *events], key=lambda event: event.at)
+    undoable = {(_undoable_at(context, note), note.id) for note in in_order}
+    for place in reversed(range(len(entries))):
+        if (entries[place].at, entries[place].id) in undoable:
+            entries[place] = replace(entries[place], is_next_undo=True)
+            break
+    return entries
+
+
+def _undoable_at(context: Context, note: StoredMemory) -> datetime | None:
+    """The time of the note's own entry that `undo` would reverse."""
+    last = next(reversed(note.standing_changes()), None)
+    if later := successors(context, note.record):
+        replaced = replaced_on(later[-1], note.id)
+        if last is None or replaced >= last.until:
+            # The entry for a supersession is the successor's, unless that was forgotten.
+            return replaced if later[-1].erased else None
+    if last:
+        return last.until
+    return note.memory.created_at if note.memory.supersedes else None
 
 
 def _changes(note: StoredMemory) -> Iterator[HistoryEntry]:
     """Walks back from the present, since each version keeps what a change replaced."""
     memory, events = note.memory, []
     content, supersedes = memory.content, list(memory.supersedes)
+    after = memory
     for version in reversed(memory.history):
         fields = version.fields
+        before = Memory.model_validate(dict(after, history=()) | fields)
+        values, after = _changed_values(before, after), before
         detail = [name for name in fields if name not in ("content", "archived_at", "triggers")]
         if "supersedes" in fields:
             detail = sorted(set(supersedes) ^ set(_named(fields)))
             supersedes = _named(fields)
         is_plain = not detail or version.change in ("confirmed", "pinned", "unpinned")
         change = version.change if is_plain else f"{version.change} ({', '.join(detail)})"
-        events.append(
-            HistoryEntry(version.until, note.id, change, content if "content" in fields else None)
-        )
+        text = content if "content" in fields else None
+        events.append(HistoryEntry(version.until, note.id, change, text, values))
         content = str(fields.get("content", content))
     origin = "merged from" if supersedes and set(supersedes) <= set(memory.cites) else "supersedes"
     created = f"{origin} {', '.join(supersedes)}" if supersedes else "created"
     yield HistoryEntry(memory.created_at, note.id, created, content)
     yield from reversed(events)
+
+
+def _changed_values(before: Memory, after: Memory) -> dict[str, tuple[Any, Any]]:
+    old, new = (editable_fields(note) | {"pinned": note.pinned} for note in (before, after))
+    return {
+        name: (old[name], new[name]) for name in old if name != "content" and old[name] != new[name]
+    }
 
 
 def _named(fields: dict[str, object]) -> list[str]:

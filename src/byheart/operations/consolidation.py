@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field
 
-from byheart.consolidation.state import PLANS, Horizon, read_state, schedules
+from byheart.consolidation.state import LISTED, PLANS, Changes, Horizon, Job, read_state, schedules
+from byheart.errors import NotFound
 from byheart.memory.context import Context
 from byheart.operations.arguments import Unlisted
 from byheart.operations.registry import Command, Result, operation
@@ -13,9 +14,7 @@ from byheart.operations.views import ResultPart
 
 if TYPE_CHECKING:
     from byheart.consolidation.phases import Outcome
-    from byheart.consolidation.state import Job
 
-LISTED = 100
 SHOWN = 5
 RECENT_JOBS = 10
 Everywhere = Annotated[bool, Field(description="Every project, not only this one")]
@@ -62,7 +61,7 @@ class Consolidated(Result):
     """The reason for each."""
 
     @classmethod
-    def of(cls, context: Context, job: "Job", outcome: "Outcome", *, dry_run: bool = False) -> Self:
+    def of(cls, context: Context, job: Job, outcome: "Outcome", *, dry_run: bool = False) -> Self:
         if outcome.spared:
             context.notice(
                 f"{outcome.spared:,} idle notes were kept. Only full forgetting archives those."
@@ -74,7 +73,7 @@ class Consolidated(Result):
             )
         rate = round(job.memories_processed / (job.duration_seconds or 0.001), 1)
         return cls(
-            **job.model_dump(exclude={"start_time", "end_time", "errors"}),
+            **job.model_dump(exclude={"start_time", "end_time", "errors", "changes"}),
             dry_run=dry_run,
             start_time=job.start_time.astimezone(context.caller.zone),
             end_time=job.end_time.astimezone(context.caller.zone),
@@ -95,7 +94,7 @@ class Consolidated(Result):
                 Summary(id=summary.id, content=summary.memory.content)
                 for summary in outcome.summaries[:LISTED]
             ],
-            archived=dict(list(outcome.archived.items())[:LISTED]),
+            archived=job.changes.archived if job.changes else {},
         )
 
     def text(self) -> str:
@@ -183,6 +182,23 @@ class PastJob(ResultPart):
     memories_processed: int
     memories_archived: int
     errors: list[str]
+    project: str | None
+    """The id of the project that it covered, if that was only one."""
+
+    @classmethod
+    def of(cls, context: Context, job: Job) -> Self:
+        start_time = job.start_time.astimezone(context.caller.zone)
+        return cls.model_validate(dict(job, start_time=start_time, errors=context.told(job.errors)))
+
+
+class PastRun(PastJob, Result):
+    associations_discovered: int
+    clusters_created: int
+    memories_compressed: int
+    changes: Changes | None
+
+    def text(self) -> str:
+        return self.model_dump_json(indent=2, exclude={"notices"})
 
 
 class SchedulerStatus(Result):
@@ -249,18 +265,19 @@ def scheduler_status(
             failed_jobs=state.total_runs - state.successful_runs,
         ),
         last_execution_times={name: at.astimezone(zone) for name, at in state.last_runs.items()},
-        recent_jobs=[
-            PastJob.model_validate(
-                dict(job)
-                | {
-                    "start_time": job.start_time.astimezone(zone),
-                    "errors": context.told(job.errors),
-                }
-            )
-            for job in state.jobs[offset : offset + RECENT_JOBS]
-        ],
+        recent_jobs=[PastJob.of(context, job) for job in state.jobs[offset : offset + RECENT_JOBS]],
         kept_jobs=len(state.jobs),
     )
+
+
+@operation(None, read_only=True)
+def consolidation_run(context: Context, id: str) -> PastRun:
+    """Show a past run, with the ids of what it archived, summarised and linked."""
+    context.require_every_project("Schedules and past runs")
+    for job in read_state(context.engine).jobs:
+        if job.id == id:
+            return PastRun.of(context, job)
+    raise NotFound("That run is not on record. `scheduler_status` lists those that are.")
 
 
 @operation("consolidation", idempotent=True)

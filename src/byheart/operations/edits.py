@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import replace
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field
 
+from byheart.consolidation.summaries import drop_outdated_lines
 from byheart.domain import facets
 from byheart.domain.records import Memory, MemoryType, project_of
 from byheart.errors import InvalidInput
@@ -19,12 +21,13 @@ from byheart.memory.history import HistoryEntry, report_carried_over, superseded
 from byheart.memory.read import stale_marks
 from byheart.memory.review import Concern, Kind
 from byheart.memory.search import SearchHit, count_of, newest
-from byheart.memory.stored import PROPOSAL_TAG, StoredMemory, changed_fields
+from byheart.memory.stored import PROPOSAL_TAG, StoredMemory, changed_fields, editable_fields
 from byheart.memory.triggers import replace_triggers
-from byheart.operations.arguments import Seen, Unsplit
+from byheart.operations.arguments import Seen, Unlisted, Unsplit
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import Hit, MemoryView, ResultPart
 from byheart.search import CURRENT_NOTES
+from byheart.text.strings import clip
 
 Ids = Annotated[list[str], Field(min_length=1)]
 Spellings = Annotated[list[str] | None, Unsplit]
@@ -129,7 +132,9 @@ def edit(
     if fields.get("title") == "":
         fields["title"] = None
     if "subtree" in fields:
-        fields["subtree"] = subtree_named(context, fields["subtree"])
+        folder = fields["subtree"] = subtree_named(context, fields["subtree"])
+        if folder and context.checkout and not (context.checkout.root / folder).is_dir():
+            context.notice(f"The project has no folder {folder}. Check its spelling.")
     cited = None if anchors is None else given_anchors(context, anchors, context.require(id).space)
 
     def derive(memory: Memory) -> dict[str, Any]:
@@ -201,10 +206,16 @@ def merge(
     return Changed.of(context, merged, change="merged into")
 
 
-@operation("manage", commands=[Command("undo", "id")])
-def undo(context: Context, id: str) -> Undone:
+@operation("manage", commands=[Command("undo", "id", omit="at")])
+def undo(
+    context: Context,
+    id: str,
+    at: Annotated[
+        datetime | None, Unlisted, Field(description="Only if the change was made then")
+    ] = None,
+) -> Undone:
     """Reverse the latest change to a note: an edit, a supersession, a merge or archiving."""
-    note, undone = editing.undo(context, id)
+    note, undone = editing.undo(context, id, at)
     return Undone.of(context, note, undone=undone)
 
 
@@ -236,6 +247,38 @@ def restore(context: Context, ids: Ids) -> Moved:
     return Moved.of(context, "restored", ids, restored)
 
 
+EXCERPT_CHARACTERS = 200
+
+
+class Excerpt(ResultPart):
+    text: str
+    is_archived: bool
+
+
+class Excerpts(Result):
+    memories: dict[str, Excerpt]
+    """By id, without those that were forgotten."""
+
+    def text(self) -> str:
+        return "\n".join(f"{id} {excerpt.text}" for id, excerpt in self.memories.items())
+
+
+@operation(None, read_only=True)
+def excerpts(context: Context, ids: Annotated[list[str], Field(max_length=1000)]) -> Excerpts:
+    """Show how each of these memories begins. It does not count as using them."""
+    found = {
+        id: drop_outdated_lines(context, note).memory for id, note in context.load(ids).items()
+    }
+    return Excerpts(
+        memories={
+            id: Excerpt(
+                text=clip(memory.text, EXCERPT_CHARACTERS), is_archived=bool(memory.archived_at)
+            )
+            for id, memory in found.items()
+        }
+    )
+
+
 KINDS: tuple[Kind, ...] = get_args(Kind)
 CHECKED_FOR_EACH_PAIRED = 5
 """Checking a note against the code costs less than pairing it."""
@@ -246,6 +289,8 @@ class ReviewItem(ResultPart):
     reason: str
     memories: list[Hit]
     """Of two, the newer comes first."""
+    guards: dict[str, list[str]]
+    """Those of each memory, by its id."""
 
     def text(self) -> str:
         return "\n".join([f"{self.kind}: {self.reason}", *(f"  {h.text()}" for h in self.memories)])
@@ -328,6 +373,7 @@ def review_queue(
                 Hit.found(context, SearchHit(note, None, stale.get(note.id, [])))
                 for note in concern.notes
             ],
+            guards={note.id: editable_fields(note.memory)["guards"] for note in concern.notes},
         )
         for concern in page
     ]
@@ -378,6 +424,8 @@ class Tag(ResultPart):
     """Of current memories."""
     total: int
     """With the archived and superseded ones."""
+    archived: int
+    superseded: int
 
 
 class TagList(Result):
@@ -420,13 +468,22 @@ def list_tags(
 ) -> TagList:
     """List the tags, with how many memories have each."""
     spaces, wanted = context.spaces(scope), search.strip().casefold()
-    counts, totals = tag_counts(context, spaces)
-    names = sorted(name for name in totals if wanted in name.casefold())
+    counts = tag_counts(context, spaces)
+    names = sorted(name for name in counts.total if wanted in name.casefold())
     names.sort(key=str.casefold)
     if order == "count":
-        names.sort(key=lambda name: -counts[name])
+        names.sort(key=lambda name: -counts.current[name])
     page = names[offset : offset + limit]
-    tags = [Tag(name=name, count=counts[name], total=totals[name]) for name in page]
+    tags = [
+        Tag(
+            name=name,
+            count=counts.current[name],
+            total=counts.total[name],
+            archived=counts.archived[name],
+            superseded=counts.superseded[name],
+        )
+        for name in page
+    ]
     return TagList(tags=tags, total=len(names), offset=offset)
 
 

@@ -31,7 +31,7 @@ class Checked(ResultFigures):
     model: str
     model_problem: str | None
     memories: int
-    """In this project and the user's scope, with episodes and the archive."""
+    """In this project and the user's scope, with episodes and the archive. If thorough, in all."""
     unembedded: int
     """Those that only keywords find so far."""
 
@@ -44,7 +44,8 @@ def check_health(
     """Say whether the store can be written, the model is there, and every memory has a vector."""
     if thorough:
         context.require_operator("A thorough check")
-    engine, caller, spaces = context.engine, context.caller, context.spaces(episodes=True)
+    engine, caller = context.engine, context.caller
+    spaces = context.every_space() if thorough else context.spaces(episodes=True)
     health = engine.store.health(thorough=thorough)
     model_problem = _model_problem(context, thorough)
     unembedded = sum(engine.indexes[space].unembedded_count() for space in spaces)

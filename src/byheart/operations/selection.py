@@ -29,6 +29,7 @@ class Selection(Arguments):
     pinned: Annotated[bool, Unlisted, Field(description="Only pinned notes")] = False
     episodes: bool = Field(False, description="Also search past conversations")
     archived: Annotated[bool, Unlisted, Field(description="The archive instead")] = False
+    superseded: Annotated[bool, Unlisted, Field(description="Superseded notes instead")] = False
 
     @property
     def narrows(self) -> bool:
@@ -59,6 +60,8 @@ class Selection(Arguments):
             filter = filter.having(facets.PINNED)
         if self.archived:
             filter = replace(filter.having(facets.ARCHIVED), superseded=None)
+        if self.superseded:
+            filter = replace(filter, superseded=True)
         if facets.tag(SUMMARY_TAG) in (tags := self._tag_facets):
             filter = filter.allowing(facets.form("summary"))
         return filter.having_any(tags) if any_tag else filter.having(*tags)

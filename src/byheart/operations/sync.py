@@ -44,6 +44,8 @@ class Merged(Result):
     erased_ids: list[str] = []
     """The first thousand."""
     unchanged: int
+    erased_here: int = 0
+    """Those of the unchanged that this store has erased, and that stay erased."""
     conflicts: list[str]
     skipped: list[SkippedLineView]
     skipped_count: int
@@ -216,6 +218,8 @@ class Importable(Result):
 class Imported(Merged):
     archived: int
     """Notes that are no longer in their rule file."""
+    destinations: dict[str, int] = {}
+    """How many new notes go to each project, by its name. An empty name is the user's scope."""
 
     def text(self) -> str:
         counts = {
@@ -223,7 +227,8 @@ class Imported(Merged):
             "updated": self.updated,
             "archived": self.archived,
             "erased": self.erased,
-            "known already": self.unchanged,
+            "known already": self.unchanged - self.erased_here,
+            "erased here before": self.erased_here,
             "skipped": self.skipped_count,
         }
         told = ", ".join(f"{name} {n:,}" for name, n in counts.items() if n or name == "added")
@@ -260,4 +265,6 @@ def import_file(
     from byheart.importers.sources import run_import
 
     run = run_import(context, source, path, scope=scope, dry_run=dry_run, progress=context.progress)
-    return Imported.of(run.report, dry_run=dry_run, archived=run.archived)
+    return Imported.of(
+        run.report, dry_run=dry_run, archived=run.archived, destinations=run.destinations
+    )

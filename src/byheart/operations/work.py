@@ -211,7 +211,7 @@ class IssueView(ResultPart):
 
 class IssueChanged(IssueView, Result):
     success: bool = True
-    action: Literal["created", "reused", "updated", "archived", "deleted"]
+    action: Literal["created", "reused", "updated", "archived", "restored", "deleted"]
     tasks_archived: int = 0
 
     def text(self) -> str:
@@ -269,6 +269,12 @@ def track(context: Context, call: IssueCall) -> IssueChanged | Issues:
     return IssueChanged.of(context, issue, action="updated")
 
 
+@operation(None, idempotent=True)
+def restore_issue(context: Context, issue_id: int) -> IssueChanged:
+    """Take an issue out of the archive, with the tasks that were archived with it."""
+    return IssueChanged.of(context, issues.restore(context, issue_id), action="restored")
+
+
 def _list_issues(context: Context, call: IssueCall) -> Issues:
     if call.issue_id is not None:
         issue = for_reading(context).issues.require(call.issue_id)
@@ -284,7 +290,7 @@ _OrItsTitle = BeforeValidator(lambda given: {"title": given} if isinstance(given
 
 class NewSubtask(Arguments):
     title: str
-    sort_order: Annotated[int, Unlisted] = 0
+    sort_order: Annotated[int | None, Unlisted] = None
 
 
 class NewTask(NewSubtask):
@@ -363,9 +369,9 @@ class TaskUpdated(SubtaskView, Result):
         return ", also in ".join([f"updated [{self.task_id}] ({self.status})", *self.files])
 
 
-class TasksRemoved(Result):
+class TaskCount(Result):
     success: bool = True
-    action: Literal["deleted", "archived"]
+    action: Literal["deleted", "archived", "restored"]
     count: int
 
     def text(self) -> str:
@@ -386,7 +392,7 @@ class TasksRemoved(Result):
         )
     ],
 )
-def task(context: Context, call: TaskCall) -> TasksCreated | Tasks | TaskUpdated | TasksRemoved:
+def task(context: Context, call: TaskCall) -> TasksCreated | Tasks | TaskUpdated | TaskCount:
     """Plan a feature as steps, and update each as you go. Ticks its tasks.md."""
     if call.action == "list":
         found = tasks.listing(context, call.feature_id or None, archived=call.archived)
@@ -396,17 +402,30 @@ def task(context: Context, call: TaskCall) -> TasksCreated | Tasks | TaskUpdated
     if call.action in ("update", "delete"):
         number = _require(call.task_id, "task_id", call.action)
         if call.action == "delete":
-            return TasksRemoved(action="deleted", count=tasks.delete(context, number))
+            return TaskCount(action="deleted", count=tasks.delete(context, number))
         _require(call.status or call.title, "status or title", call.action)
         updated, files = tasks.update(context, number, call.status, call.title, call.seen)
         return TaskUpdated.of(updated, feature_id=updated.feature_id, files=files)
     feature = _require((call.feature_id or "").strip() or None, "feature_id", call.action)
     if call.action == "archive":
-        return TasksRemoved(action="archived", count=tasks.archive(context, feature))
+        return TaskCount(action="archived", count=tasks.archive(context, feature))
     plan = [new.planned() for new in _require(call.tasks or None, "tasks", call.action)]
     wanted, created, skipped = tasks.create(context, feature, plan)
     views = _views(tasks.families(wanted))
     return TasksCreated(tasks=views, total=len(views), created=created, skipped=skipped)
+
+
+@operation(None)
+def restore_tasks(context: Context, feature_id: str) -> TaskCount:
+    """Bring back the tasks of a feature that were archived last."""
+    return TaskCount(action="restored", count=tasks.restore(context, feature_id))
+
+
+@operation(None)
+def move_task_down(context: Context, task_id: int) -> TaskUpdated:
+    """Swap a task with the one after it."""
+    moved = tasks.move_down(context, task_id)
+    return TaskUpdated.of(moved, feature_id=moved.feature_id, files=[])
 
 
 def _views(families: list[tuple[Task, list[Task]]]) -> list[TaskView]:

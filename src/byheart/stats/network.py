@@ -13,8 +13,9 @@ from byheart.memory.history import successors
 from byheart.memory.search import Sources
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import links_of
-from byheart.search import CURRENT, Filter
+from byheart.search import CURRENT, NOTHING_FITS, Filter
 from byheart.search.arrays import Array, Floats, Rows
+from byheart.search.passages import matching_words
 
 ROUNDS = 100
 _REPELLERS = 6
@@ -97,9 +98,14 @@ def of_sample(context: Context, spaces: Sequence[str], limit: int) -> MemoryGrap
 
 
 def of_search(context: Context, spaces: Sequence[str], query: str, limit: int) -> MemoryGraph:
-    """Best first."""
+    """Best first, without those that neither fit well nor share a word with the query."""
     hits = Sources(context, spaces).matches(query, CURRENT, min(limit, MOST_HITS))
-    notes = {hit.stored.id: hit.stored for hit in hits}
+    notes = {
+        hit.stored.id: hit.stored
+        for hit in hits
+        if (hit.match and hit.match.confidence >= NOTHING_FITS)
+        or matching_words(hit.stored.memory.text, query)
+    }
     return _build_graph(context, _with_related(context, notes, limit))
 
 

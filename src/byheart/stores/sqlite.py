@@ -340,7 +340,9 @@ class SqliteStore:
                     problems.append(f"{self.path} is damaged ({findings[0][0]}). {_RESTORE}")
         except StoreError as error:
             problems.append(str(error))
-        return Health(str(self.path), self.path.stat().st_size, problems)
+        files = (self.path, self.path.with_name(f"{self.path.name}-wal"))
+        size = sum(file.stat().st_size for file in files if file.exists())
+        return Health(str(self.path), size, problems)
 
     def copy_to(self, target: Path) -> None:
         """Checks the copy, because SQLite copies damaged pages as they are."""

@@ -353,9 +353,12 @@ class Arrival:
             if changes:
                 self._report_copies(merge_into(store, versions)[1])
         if changes and not left and id in self._projects:
-            done = "would be" if self._dry_run else "was"
             name = self._projects[id].name
-            self._context.notice(f"The project {name} {done} erased, as it was deleted elsewhere.")
+            self._context.notice(
+                f"The project {name} would be erased, as it was deleted elsewhere."
+                if self._dry_run
+                else f"The project {name} was erased, as it was deleted elsewhere."
+            )
 
     def _report_copies(self, copies: Sequence[str]) -> None:
         known = known_copies(self._engine.settings.home)

@@ -122,7 +122,11 @@ class Loader:
         report, changes = self.report, self._arrival.apply(records)
         report.count(changes)
         changed = {change.new.id for change in changes}
-        report.unchanged += sum(
-            is_counted(record.kind) and not record.erased and record.id not in changed
+        unchanged = [
+            record.id
             for record in records
-        )
+            if is_counted(record.kind) and not record.erased and record.id not in changed
+        ]
+        report.unchanged += len(unchanged)
+        stored = self._context.engine.store.get(unchanged)
+        report.erased_here += sum(record.erased for record in stored.values())

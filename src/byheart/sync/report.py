@@ -29,6 +29,8 @@ class MergeReport:
     erased_ids: list[str] = field(default_factory=list)
     """The first thousand."""
     unchanged: int = 0
+    erased_here: int = 0
+    """Those of the unchanged that this store has erased, and that stay erased."""
     conflicts: list[str] = field(default_factory=list)
     """The ids of the records that gained a conflicting edit."""
     skipped: list[SkippedLine] = field(default_factory=list)

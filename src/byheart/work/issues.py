@@ -40,7 +40,7 @@ def create(context: Context, **given: Any) -> tuple[Issue, bool]:
 
 
 def update(context: Context, number: int, seen: Fields | None = None, **given: Any) -> Issue:
-    """Opening an archived issue again takes it out of the archive."""
+    """Opening an archived issue again takes it out of the archive, with its tasks."""
     fields = _safe(context, changed_fields(given, seen))
     if fields.get("status") in ("pending", "in_progress"):
         fields["archived_at"] = None
@@ -56,6 +56,11 @@ def archive(
     if not issue.feature_id or for_reading(context).issues.current(issue.feature_id):
         return issue, 0
     return issue, tasks.archive(context, issue.feature_id)
+
+
+def restore(context: Context, number: int) -> Issue:
+    """Take an issue out of the archive, with its tasks, and leave its status as it is."""
+    return _change(context, number, {"archived_at": None}, None)
 
 
 def delete(context: Context, number: int) -> Issue:
@@ -86,13 +91,16 @@ def listing(
 def _change(context: Context, number: int, fields: Fields, seen: Fields | None) -> Issue:
     board = for_reading(context)
 
-    def step() -> Issue:
+    def step() -> tuple[Issue, Issue]:
         issue = with_changes(context, old := board.issues.require(number), **fields)
         refuse_lost_update(seen, dict(old), dict(issue))
         board.issues.revise([issue])
-        return issue
+        return old, issue
 
-    return board.atomically(step)
+    old, issue = board.atomically(step)
+    if old.feature_id and old.archived_at and not issue.archived_at:
+        tasks.restore(context, old.feature_id, old.archived_at)
+    return issue
 
 
 def _merge(context: Context, old: Issue, fields: dict[str, Any]) -> Issue:

@@ -130,5 +130,5 @@ def mark(
                     changed.append(name)
         except (OSError, LookupError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
-            context.notice(f"{name} was not changed: {cause}. CheckboxEdit it yourself.")
+            context.notice(f"{name} was not changed: {cause}. Edit it yourself.")
     return changed

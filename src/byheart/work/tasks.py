@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC
+from datetime import UTC, datetime
 from operator import attrgetter
 from typing import get_args
 
@@ -27,7 +27,8 @@ from byheart.work.board import (
 @dataclass(frozen=True, slots=True)
 class PlannedTask:
     title: str
-    sort_order: int = 0
+    sort_order: int | None = None
+    """Without one, it comes after the tasks that the feature has."""
     children: Sequence["PlannedTask"] = ()
 
 
@@ -113,6 +114,55 @@ def archive(context: Context, feature_id: str) -> int:
     return board.atomically(step)
 
 
+def restore(context: Context, feature_id: str, archived_at: datetime | None = None) -> int:
+    """Bring back the feature's tasks that were archived then, or else last. Returns how many.
+
+    A task that was created again meanwhile stays in the archive, with its steps.
+    """
+    board, feature = for_reading(context), safe_feature(context, feature_id)
+
+    def step() -> int:
+        tasks = board.tasks.all(feature)
+        taken = {(task.parent, task.title.casefold()) for task in tasks if not task.archived_at}
+        repeated = {
+            task.number
+            for task in tasks
+            if task.archived_at and (task.parent, task.title.casefold()) in taken
+        }
+        free = [task for task in tasks if repeated.isdisjoint((task.number, task.parent))]
+        when = archived_at or max(filter(None, (task.archived_at for task in free)), default=None)
+        due = [task for task in free if when and task.archived_at == when]
+        board.tasks.revise([with_changes(context, task, archived_at=None) for task in due])
+        return len(due)
+
+    return board.atomically(step)
+
+
+def move_down(context: Context, number: int) -> Task:
+    """Swap a task with the next one that has the same parent."""
+    board = for_reading(context)
+
+    def step() -> Task:
+        board.tasks.refuse_renumbered(number)
+        task = board.tasks.require(number)
+        current = in_order(board.tasks.current(task.feature_id))
+        siblings = [other for other in current if other.parent == task.parent]
+        if task not in siblings[:-1]:
+            raise InvalidInput(f"Task {number} is last or archived, so it cannot move down.")
+        place = siblings.index(task)
+        siblings.insert(place + 1, siblings.pop(place))
+        board.tasks.revise(
+            [
+                with_changes(context, other, sort_order=order)
+                for order, other in enumerate(siblings, 1)
+                if other.sort_order != order
+            ]
+        )
+        return board.tasks.require(number)
+
+    return board.atomically(step)
+
+
 def listing(context: Context, feature_id: str | None, *, archived: bool) -> list[Task]:
     """Those of one feature, or of all."""
     tasks = for_reading(context).tasks.all(feature_id and safe_feature(context, feature_id))
@@ -173,13 +223,14 @@ def _add(
         known = {(task.parent, task.title.casefold()): task for task in current}
         kept = sum(board.tasks.record(task).revision in sent for task in current) if sent else 0
         numbers, records, tasks = board.tasks.free_numbers(), [], []
+        last = max((task.sort_order for task in current), default=0)
         for parent, planned in wanted:
             if (key := (parent, planned.title.casefold())) not in known:
                 known[key] = Task(
                     number=next(numbers),
                     title=planned.title,
                     feature_id=feature,
-                    sort_order=planned.sort_order,
+                    sort_order=last if planned.sort_order is None else planned.sort_order,
                     parent=parent,
                     parent_root=board.tasks.root_of(parent) if parent else "",
                     **new_timestamps(context),

@@ -123,7 +123,7 @@ def test_an_export_downloads_and_an_import_is_previewed_first(memory, notes, das
     assert memory.call("list_memories").memories[0].content == "A walrus"
 
     choose("future.jsonl", b'{"byheart_export": 99}\n')
-    expect(main.get_by_role("alert")).to_contain_text("Upgrade byheart")
+    expect(main.get_by_role("alert")).to_contain_text("a newer byheart")
     dashboard.refused(400)
 
 

@@ -32,7 +32,7 @@ def test_a_memory_from_adding_to_forgetting(dashboard, memory):
     expect(panel.locator("del")).to_have_text("100")
     expect(panel.locator("ins")).to_have_text("500")
     dashboard.check()
-    dashboard.click("Undo the last change")
+    dashboard.click("Undo this change")
     expect(panel.locator(".reading")).to_contain_text("limit is 100")
 
     dashboard.click("Pin")

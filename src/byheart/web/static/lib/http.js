@@ -1,9 +1,14 @@
 import { t } from "./i18n.js";
+import { reword, rewordError } from "./server_messages.js";
+import { createStore } from "./store.js";
 
 /** Where the session's secret is kept. A cookie would also go to every other port of the host. */
 export const SESSION_KEY = "byheart.session";
 
 const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+
+/** Counts the requests that were refused because the session had ended. */
+export const endedSessions = createStore(0);
 
 export class ApiError extends Error {
   constructor(message, code, status, conflicts) {
@@ -29,13 +34,24 @@ export async function send(path, { headers, ...options } = {}) {
   }
   if (response.ok) return response;
   const { status } = response;
+  if (status === 401 && secret && !path.startsWith("auth/login"))
+    endedSessions.set(endedSessions.get() + 1);
   const isJson = response.headers.get("Content-Type")?.includes("json");
   const { code, message, conflicts } = (isJson && (await response.json()).error) || {};
   if (conflicts) {
     const refusal = t("This was changed after you opened it, so nothing was saved.");
     throw new ApiError(refusal, code, status, conflicts);
   }
-  throw new ApiError(message ?? t("The server answered {status}.", { status }), code, status);
+  const text = message
+    ? rewordError(message, status)
+    : t("The server answered {status}.", { status });
+  throw new ApiError(text, code, status);
+}
+
+/** The JSON of a response, with its notices worded for people. */
+export async function readResult(response) {
+  const result = await response.json();
+  return result.notices ? { ...result, notices: [...new Set(result.notices.map(reword))] } : result;
 }
 
 export async function post(path, body = {}, signal = undefined) {
@@ -46,5 +62,5 @@ export async function post(path, body = {}, signal = undefined) {
     body: JSON.stringify(body),
     signal,
   });
-  return response.status === 204 ? {} : response.json();
+  return response.status === 204 ? {} : readResult(response);
 }

@@ -17,6 +17,30 @@ export const memoryTypes = () => ({
   Command: t("Command"),
 });
 
+export const fieldNames = () => ({
+  content: t("Text"),
+  query: t("Search"),
+  title: t("Title"),
+  tags: t("Tags"),
+  type: t("Type"),
+  pinned: t("Pinned"),
+  importance: t("Importance"),
+  archived_at: t("Archived"),
+  session: t("Session"),
+  subtree: t("Only in the folder"),
+  anchors: t("Tied to code"),
+  triggers: t("Triggers"),
+  guards: t("Guards"),
+  feature_id: t("Feature"),
+  tasks: t("Tasks"),
+  current_task: t("Current task"),
+  next_step: t("Next step"),
+  progress: t("Progress"),
+  recent_changes: t("Recent changes"),
+  pending: t("Still to do"),
+  block_reason: t("Why it is blocked"),
+});
+
 export const issueStatuses = () => ({
   pending: t("Pending"),
   in_progress: t("In progress"),

@@ -1,4 +1,4 @@
-import { SESSION_KEY, post, send } from "./http.js";
+import { SESSION_KEY, endedSessions, post, send } from "./http.js";
 import { createStore } from "./store.js";
 
 /** What the server says of this browser. Null until it has been asked. */
@@ -20,7 +20,9 @@ export async function signIn(credentials) {
 }
 
 export async function signOut() {
-  await post("auth/logout");
+  await post("auth/logout").catch((error) => {
+    if (error.status !== 401) throw error; // a session that has ended elsewhere is signed out
+  });
   localStorage.removeItem(SESSION_KEY);
   await checkSession();
 }
@@ -28,6 +30,11 @@ export async function signOut() {
 export async function changePassword(passwords) {
   session.set(await post("auth/password", passwords));
 }
+
+endedSessions.subscribe(() => {
+  localStorage.removeItem(SESSION_KEY);
+  checkSession();
+});
 
 // Another tab signed in or out.
 addEventListener("storage", ({ key }) => key === SESSION_KEY && checkSession());

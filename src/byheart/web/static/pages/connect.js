@@ -1,8 +1,8 @@
-import { useEffect } from "preact/hooks";
+import { useEffect, useRef } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { language, t, tn } from "../lib/i18n.js";
 import { href, setParams } from "../lib/router.js";
-import { isOperator } from "../lib/session.js";
+import { isOperator, session } from "../lib/session.js";
 import { useProjects } from "../shell/projects.js";
 import { Button, Card, Command, Facts, Field, Note, Page } from "../ui/index.js";
 
@@ -31,16 +31,20 @@ const Step = ({ title, children }) => html`
 
 function Arrival() {
   const { query, projects } = useProjects();
-  const count = projects.reduce((sum, { memories }) => sum + memories, 0);
+  // Only what arrives while the page is open shows that an agent is connected.
+  const before = useRef(null);
+  if (query.data) before.current ??= new Map(projects.map(({ id, memories }) => [id, memories]));
+  const arrived = ({ id, memories }) => Math.max(memories - (before.current.get(id) ?? 0), 0);
+  const count = projects.reduce((sum, project) => sum + arrived(project), 0);
   useEffect(() => {
-    if (count || query.loading) return;
+    if (query.loading) return;
     const timer = setTimeout(query.reload, WATCH_MS);
     return () => clearTimeout(timer);
-  }, [count, query.loading]);
+  }, [query.loading]);
 
   if (query.error) return html`<${Note} tone="bad">${query.error.message}<//>`;
-  if (!count) return html`<${Note}>${t("Waiting for a project's first memory…")}<//>`;
-  const fullest = projects.toSorted((a, b) => b.memories - a.memories)[0];
+  if (!count) return html`<${Note}>${t("Waiting for a new memory…")}<//>`;
+  const fullest = projects.toSorted((a, b) => arrived(b) - arrived(a))[0];
   const open = html`<${Button} small href=${href("memories", { project: fullest.id })}
     >${t("Show all memories")}<//
   >`;
@@ -52,6 +56,12 @@ function Arrival() {
 function installCommand(client) {
   const lang = language.get() !== "en" && `--lang ${language.get()}`;
   return ["byheart install", client, lang].filter(Boolean).join(" ");
+}
+
+/** With the user as its owner, the token reaches the notes that hold in all their projects. */
+function tokenCommand({ owner }) {
+  const word = /^\w[\w.@-]*$/.test(owner) ? owner : `'${owner.replaceAll("'", `'\\''`)}'`;
+  return `byheart token create NAME --owner ${word}`;
 }
 
 export default function Connect({ params }) {
@@ -99,8 +109,9 @@ export default function Connect({ params }) {
                 [t("MCP address"), html`<${Command} text=${address} />`],
                 [
                   t("Make a token"),
-                  isOperator() && html`<${Command} text="byheart token create NAME" />`,
+                  isOperator() && html`<${Command} text=${tokenCommand(session.get())} />`,
                 ],
+                [t("Send it as a header"), html`<${Command} text="Authorization: Bearer TOKEN" />`],
               ]}
             />
           </div>

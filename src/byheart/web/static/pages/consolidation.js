@@ -1,11 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
-import { call, refresh, useCall } from "../lib/api.js";
-import { date, number, percent, seconds } from "../lib/format.js";
+import { refresh, useCall } from "../lib/api.js";
+import { date, dateTime, number, percent, seconds } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
-import { href, offsetOf, setParams } from "../lib/router.js";
+import { hrefWith, offsetOf, setParams } from "../lib/router.js";
 import { canWrite, isOperator, session } from "../lib/session.js";
-import { Tallies } from "../ui/charts.js";
+import { createStore, useStore } from "../lib/store.js";
+import { useProjects } from "../shell/projects.js";
 import {
   act,
   Badge,
@@ -16,17 +17,16 @@ import {
   Loaded,
   Meter,
   Note,
-  Notices,
   Page,
   Pager,
   Select,
   Table,
   Time,
 } from "../ui/index.js";
+import { Outcome, changesOf } from "./consolidation/outcome.js";
 
 const POLL_MS = 600;
 const RUNS_A_PAGE = 10;
-const EXAMPLES = 5;
 const WEEKDAYS = ["MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN"];
 
 const horizons = () => ({
@@ -98,48 +98,21 @@ function Advice({ advice }) {
   `;
 }
 
-function Outcome({ run }) {
-  const counts = [
-    [t("Memories"), run.memories_processed],
-    [t("New links"), run.associations_discovered],
-    [t("Clusters"), run.clusters_created],
-    [t("Summaries"), run.memories_compressed],
-    [t("Archived"), run.memories_archived],
-  ];
-  const archived = Object.entries(run.archived).slice(0, EXAMPLES);
-  const example = ([id, reason]) => html`
-    <li>
-      <a href=${href("memories", { id })}><code>${id}</code></a> <span lang="en">${reason}</span>
-    </li>
-  `;
-  return html`
-    <div class="stack outcome" role="status">
-      <h3>${run.dry_run ? t("Preview: nothing was changed") : t("The run has finished")}</h3>
-      <${Tallies} counts=${counts} />
-      ${
-        archived.length > 0 &&
-        html`<ul class="hint" aria-label=${t("Archived")}>
-          ${archived.map(example)}
-        </ul>`
-      }
-      ${run.errors.map((error) => html`<${Note} tone="bad">${error}<//>`)}
-      <${Notices} notices=${run.notices} />
-    </div>
-  `;
-}
+/** The run that was started here, kept so that it is still there after a look at a memory. */
+const ownRun = createStore({});
 
-function RunNow({ horizon }) {
-  const [own, setOwn] = useState({});
+function RunNow({ horizon, project }) {
+  const own = useStore(ownRun);
   const progress = useProgress(own.isRunning);
   const advice = useCall("consolidation_recommendations", { time_horizon: horizon });
 
   async function start(dry_run) {
-    setOwn({ isRunning: true });
+    ownRun.set({ isRunning: true });
     let run;
     try {
-      run = await call("consolidate_memories", { time_horizon: horizon, dry_run });
+      run = await act("consolidate_memories", { time_horizon: horizon, dry_run });
     } finally {
-      setOwn({ run });
+      ownRun.set({ run, project });
     }
   }
 
@@ -181,7 +154,7 @@ function RunNow({ horizon }) {
             <${Meter} value=${progress.share} label=${t("Progress")} />
           </div>`
         }
-        ${own.run?.time_horizon === horizon && html`<${Outcome} run=${own.run} />`}
+        ${own.run?.time_horizon === horizon && own.project === project && html`<${Outcome} run=${own.run} changes=${changesOf(own.run)} />`}
       </div>
     <//>
   `;
@@ -254,7 +227,22 @@ function Schedules({ status }) {
   `;
 }
 
+function PastRun({ id }) {
+  const query = useCall("consolidation_run", { id });
+  useEffect(() => void scrollTo(0, 0), []);
+  const run = query.data;
+  return html`
+    <${Card}
+      title=${run ? `${horizons()[run.time_horizon]} · ${dateTime(run.start_time)}` : t("Past runs")}
+      actions=${html`<${Button} kind="quiet" small icon="x" label=${t("Close")} href=${hrefWith({ run: "" })} />`}
+    >
+      <${Loaded} query=${query}>${() => html`<${Outcome} run=${run} changes=${run.changes} />`}<//>
+    <//>
+  `;
+}
+
 function Runs({ status, offset }) {
+  const { projects } = useProjects();
   const causes = { manual: t("By hand"), schedule: t("Scheduled"), deferred: t("Deferred") };
   const result = (job) =>
     job.errors.length
@@ -266,7 +254,15 @@ function Runs({ status, offset }) {
       title: t("Horizon"),
       kind: "main",
       cell: (job) =>
-        html`<div class="row"><strong>${horizons()[job.time_horizon]}</strong>${result(job)}</div>`,
+        html`<div class="row">
+          <a href=${hrefWith({ run: job.id })}><strong>${horizons()[job.time_horizon]}</strong></a
+          >${result(job)}
+        </div>`,
+    },
+    {
+      title: t("Project"),
+      cell: (job) =>
+        job.project ? projects.find(({ id }) => id === job.project)?.name : t("All projects"),
     },
     { title: t("Started"), cell: (job) => html`<${Time} at=${job.start_time} />` },
     { title: t("Cause"), cell: (job) => causes[job.cause] },
@@ -309,7 +305,8 @@ export default function Consolidation({ params }) {
       lead=${t("Links, summarises and archives memories. It never erases one.")}
     >
       ${health?.alerts.map((alert) => html`<${Note} tone="warn">${alert}<//>`)}
-      <${RunNow} horizon=${horizon} />
+      ${params.run && seesAll && html`<${PastRun} key=${params.run} id=${params.run} />`}
+      <${RunNow} horizon=${horizon} project=${params.project} />
       ${
         seesAll
           ? html`<${Loaded} query=${schedules}>

@@ -4,6 +4,7 @@ import { download } from "../lib/files.js";
 import { bytes } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
+import { reword } from "../lib/server_messages.js";
 import { canWrite, isOperator } from "../lib/session.js";
 import { act, Badge, Button, Card, Command, Loaded, Note, Page, toast } from "../ui/index.js";
 
@@ -33,7 +34,7 @@ function Checks({ health }) {
         title=${t("Store")}
         state=${problems.length ? "problem" : remarks.length ? "warning" : "ok"}
       >
-        ${remarks.map((problem) => html`<p lang="en">${problem}</p>`)}
+        ${remarks.map((problem) => html`<p>${reword(problem)}</p>`)}
         ${!remarks.length && html`<p>${t("It can be read and written.")}</p>`}
         ${
           health.size_bytes !== null &&
@@ -43,7 +44,7 @@ function Checks({ health }) {
         }
       <//>
       <${Check} title=${t("Model")} state=${modelProblem ? "warning" : "ok"}>
-        ${modelProblem ? html`<p lang="en">${modelProblem}</p>` : html`<p>${t("It is on this machine.")}</p>`}
+        ${modelProblem ? html`<p>${reword(modelProblem)}</p>` : html`<p>${t("It is on this machine.")}</p>`}
         <p><code>${health.model}</code></p>
       <//>
       <${Check} title=${t("Search by meaning")} state=${unembedded ? "warning" : "ok"}>
@@ -130,7 +131,7 @@ export default function Health({ params }) {
           <${Card}
             flush
             title=${health.state === "ok" ? t("Everything is in order") : t("Something needs attention")}
-            lead=${isThorough ? t("The whole store was read, and the model was run.") : t("From a quick check.")}
+            lead=${isThorough ? t("The whole store was read, and the model was run.") : t("From a quick check of this project.")}
             actions=${
               isOperator() &&
               html`<${Button} icon="shield" busy=${query.loading} onClick=${checkThoroughly}

@@ -1,7 +1,7 @@
 import { useCall } from "../lib/api.js";
 import { date, dateTime } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { t } from "../lib/i18n.js";
+import { t, tn } from "../lib/i18n.js";
 import { issueStatuses } from "../lib/labels.js";
 import { href, setParams } from "../lib/router.js";
 import { canWrite } from "../lib/session.js";
@@ -17,12 +17,19 @@ import {
   showEdit,
   showForm,
 } from "../ui/index.js";
-import { Prose } from "../ui/memory.js";
+import { Prose, nameOf } from "../ui/memory.js";
 import { Panel, Row, Rows, Split, closePanel } from "../ui/split.js";
 import { StatusBadge, WorkFilters, WorkList } from "../ui/work.js";
 
-const Fields = ({ title, content, status, feature_id: feature }) => html`
-  <${Field} label=${t("Title")} name="title" defaultValue=${title} autocomplete="off" required />
+const Fields = ({ title, content, status, feature_id: feature, hint }) => html`
+  <${Field}
+    label=${t("Title")}
+    name="title"
+    defaultValue=${title}
+    hint=${hint}
+    autocomplete="off"
+    required
+  />
   <${Field} label=${t("Description")} name="content" rows="6" defaultValue=${content} />
   <div class="grid small">
     <${Field}
@@ -40,25 +47,64 @@ const Fields = ({ title, content, status, feature_id: feature }) => html`
   </div>
 `;
 
+const saved = (issue) => t("Saved “{name}”", { name: nameOf(issue) });
+
 function add() {
-  const done = ({ action }) =>
-    action === "created" ? t("Issue saved") : t("An issue with this title is already open");
+  const done = (issue) =>
+    issue.action === "created"
+      ? saved(issue)
+      : t("Added to the open issue “{name}”", { name: nameOf(issue) });
   showForm({
     title: t("Add an issue"),
     submit: t("Save"),
     wide: true,
-    body: html`<${Fields} />`,
-    async run(values) {
+    body: html`<${Fields}
+      hint=${t("If an open issue has this title, what you enter is added to it.")}
+    />`,
+    async run(values, initial) {
+      // An issue that is open keeps its status, unless another was chosen.
+      if (values.status === initial.status) delete values.status;
       const issue = await act("track", { action: "create", ...values }, { done });
       setParams({ id: issue.issue_id });
     },
   });
 }
 
+function archive({ issue_id, title }) {
+  const name = nameOf({ title });
+  const done = ({ tasks_archived: count }) =>
+    count
+      ? tn(
+          "Archived “{name}” and its {count} task",
+          "Archived “{name}” and its {count} tasks",
+          count,
+          { name },
+        )
+      : t("Archived “{name}”", { name });
+  return act(
+    "track",
+    { action: "archive", issue_id },
+    { done, undo: () => ["restore_issue", { issue_id }] },
+  );
+}
+
+function askToArchive(issue) {
+  if (!issue.feature_id) return archive(issue);
+  showForm({
+    title: t("Archive this issue?"),
+    body: t(
+      "If it is the last issue of “{feature}”, that feature's tasks go with it. They return when you reopen it.",
+      { feature: issue.feature_id },
+    ),
+    submit: t("Move to archive"),
+    run: () => archive(issue),
+  });
+}
+
 function Actions({ issue }) {
   const change = (action, done, values) =>
     act("track", { action, issue_id: issue.issue_id, ...values }, { done });
-  const save = (changes, seen) => change("update", t("Issue saved"), { ...changes, seen });
+  const save = (changes, seen) => change("update", saved, { ...changes, seen });
   const setStatus = (status) => () =>
     save({ status }, issue.archived ? undefined : { status: issue.status });
   const { title, content, status, feature_id } = issue;
@@ -76,7 +122,7 @@ function Actions({ issue }) {
       body: t("“{title}” is erased for good.", { title: issue.title }),
       submit: t("Delete"),
       danger: true,
-      run: () => change("delete", t("Issue deleted")).then(closePanel),
+      run: () => change("delete", t("Deleted “{name}”", { name: nameOf(issue) })).then(closePanel),
     });
   const isClosed = issue.archived || issue.status === "completed";
   return html`
@@ -89,7 +135,7 @@ function Actions({ issue }) {
         ${isClosed ? t("Reopen") : t("Mark as completed")}
       <//>
       <${Button} small icon="pencil" onClick=${edit}>${t("Edit")}<//>
-      ${!issue.archived && html`<${Button} small icon="archive" onClick=${() => change("archive", t("Archived"))}>${t("Move to archive")}<//>`}
+      ${!issue.archived && html`<${Button} small icon="archive" onClick=${() => askToArchive(issue)}>${t("Move to archive")}<//>`}
       <${Button} small kind="quiet warns" icon="trash" label=${t("Delete")} onClick=${remove} />
     </div>
   `;

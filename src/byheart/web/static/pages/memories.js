@@ -3,7 +3,7 @@ import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
 import { go, href, offsetOf, setParams } from "../lib/router.js";
 import { AddButton, Button, Empty, Loaded, Page, Pager } from "../ui/index.js";
-import { Byline, Prose } from "../ui/memory.js";
+import { Byline, Passage } from "../ui/memory.js";
 import { Row, Rows, Split } from "../ui/split.js";
 import { add } from "./memories/actions.js";
 import { Detail } from "./memories/detail.js";
@@ -32,7 +32,7 @@ function Nothing({ params }) {
 
 const memoryRow = (memory) => html`
   <${Row} key=${memory.id} id=${memory.id}>
-    <${Prose} clamp text=${memory.passage} words=${memory.matched_words} />
+    <${Passage} clamp memory=${memory} />
     <div class="row apart">
       <${Byline} memory=${memory} />
       ${memory.confidence !== null && html`<${WhyBriefly} hit=${memory} />`}

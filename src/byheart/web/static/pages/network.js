@@ -3,6 +3,7 @@ import { call, useCall } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { setParams } from "../lib/router.js";
+import { createStore, useStore } from "../lib/store.js";
 import { Card, Empty, Loaded, Page, SearchBox, Select, toast, toastError } from "../ui/index.js";
 import { expanded, MOST_NODES } from "./network/graph.js";
 import { Panel } from "./network/panel.js";
@@ -12,16 +13,24 @@ const SIZES = ["400", "1000", "2000"];
 const NEIGHBOURS = 24;
 const TYPING_MS = 200;
 
+/** The last expansion, which outlasts a visit to another page. */
+const expansion = createStore({});
+const idsOf = ({ nodes }) => nodes.map(({ id }) => id).join();
+
 function Explorer({ base, selected }) {
-  const [grown, setGrown] = useState({});
+  const grown = useStore(expansion);
   const [pointed, onPoint] = useState(undefined);
-  const { graph, closeUp } = grown.base === base ? grown : { graph: base };
+  const { graph, closeUp } = grown.from === idsOf(base) ? grown : { graph: base };
 
   async function expand(id) {
     if (graph.nodes.length >= MOST_NODES) return;
     const next = expanded(graph, await call("memory_network", { around: id, limit: NEIGHBOURS }));
     if (next.nodes.length === graph.nodes.length) toast(t("Its nearest memories are all shown"));
-    setGrown({ base, graph: next, closeUp: { ...next.nodes.find((node) => node.id === id) } });
+    expansion.set({
+      from: idsOf(base),
+      graph: next,
+      closeUp: { ...next.nodes.find((node) => node.id === id) },
+    });
   }
 
   const shared = { graph, base, selected, onPoint, onExpand: (id) => expand(id).catch(toastError) };

@@ -36,7 +36,8 @@ const NameField = ({ name, hint }) =>
   />`;
 
 function add() {
-  const done = ({ created }) => (created ? t("Project added") : t("That project exists already"));
+  const done = ({ created, name }) =>
+    created ? t("Project added") : t("That name belongs to the project “{name}”", { name });
   showForm({
     title: t("Add a project"),
     submit: t("Add"),
@@ -63,7 +64,7 @@ function rename(project) {
   });
 }
 
-async function remove({ id, name }) {
+async function remove({ id, name, git_remote: remote, canonical_path: folder }) {
   const { contents } = await call("delete_project", { project: id });
   const kinds = {
     note: t("Memories"),
@@ -85,6 +86,7 @@ async function remove({ id, name }) {
     danger: true,
     typed: name,
     body: html`
+      <p class="inset"><strong>${name}</strong> <span class="hint">${folder ?? remote}</span></p>
       <p>
         ${t("Everything that byheart holds for it is erased for good. Its folder is not touched.")}
       </p>
@@ -96,8 +98,9 @@ async function remove({ id, name }) {
       );
       if ([id, name].includes(route.get().params.project))
         go(href("projects", { project: "" }), { replace: true });
+      return true;
     },
-  });
+  }).then((isDeleted) => isDeleted && document.querySelector("main").focus());
 }
 
 const columns = (open) => [
@@ -111,7 +114,7 @@ const columns = (open) => [
         >
         ${id === open?.id && html`<${Badge} tone="accent">${t("Current")}<//>`}
       </div>
-      <p class="hint">${remote ?? folder}</p>
+      <p class="hint">${[remote, folder].filter(Boolean).join(" · ")}</p>
     `,
   },
   { title: t("Memories"), kind: "number", cell: ({ memories }) => number(memories) },

@@ -19,8 +19,8 @@ import {
   act,
   showEdit,
 } from "../ui/index.js";
-import { Byline, Prose } from "../ui/memory.js";
-import { archive, confirm, edit, forget } from "./memories/actions.js";
+import { Byline, Passage, Prose, nameOf } from "../ui/memory.js";
+import { archive, confirm, edit, forget, undoing } from "./memories/actions.js";
 
 const PAGE = 15;
 const COMPARED = 200;
@@ -45,7 +45,7 @@ const keep = (kept, other) =>
   act(
     "supersede",
     { ids: [other.id], by: kept.id },
-    { done: t("The other memory is now history") },
+    { done: t("Superseded “{name}”", { name: nameOf(other) }), undo: undoing },
   );
 
 const decline = ({ id }) => act("decline_proposal", { id }, { done: t("Kept to yourself") });
@@ -67,7 +67,11 @@ function merge(memories) {
     always: true,
     seen: Object.fromEntries(memories.map(({ id, content }) => [id, content])),
     save: (_, seen, { content }) =>
-      act("merge", { ids: Object.keys(seen), content, seen }, { done: t("Merged") }),
+      act(
+        "merge",
+        { ids: Object.keys(seen), content, seen },
+        { done: t("Merged into “{name}”", { name: nameOf({ content }) }), undo: undoing },
+      ),
   });
 }
 
@@ -98,13 +102,14 @@ function Choices({ kind, memories }) {
   ];
 }
 
-function Concern({ kind, reason, memories }) {
+function Concern({ kind, reason, memories, guards }) {
   const { tone, name, why } = kinds()[kind];
   const ages = memories.length > 1 ? [t("Newer"), t("Older")] : [];
   const quoted = (memory, place) => html`
     <a class="inset quote stack tight" data-item href=${href("memories", { id: memory.id })}>
       ${ages[place] && html`<span class="eyebrow">${ages[place]}</span>`}
-      <${Prose} text=${memory.passage} />
+      <${Passage} memory=${memory} />
+      ${guards[memory.id].map((guard) => html`<p class="hint">${t("Guards")}: <code>${guard}</code></p>`)}
       <${Byline} memory=${memory} />
     </a>
   `;
@@ -121,7 +126,7 @@ function Concern({ kind, reason, memories }) {
 function Queue({ params, items, total, offset, counts, compared, notes, has_checkout }) {
   const counted = (name, count) => html`${name}<span class="count">${number(count)}</span>`;
   const choices = Object.entries(kinds())
-    .filter(([kind]) => kind !== "stale" || counts.stale)
+    .filter(([kind]) => kind !== "stale" || counts.stale || params.kind === kind)
     .map(([kind, { name }]) => [kind, counts[kind] ? counted(name, counts[kind]) : name]);
   const compareAll = html`<${Button} small onClick=${() => setParams({ all: 1 })}
     >${t("Compare all")}<//
@@ -148,7 +153,9 @@ function Queue({ params, items, total, offset, counts, compared, notes, has_chec
         ? html`<ul class="stack" onKeyDown=${arrowKeys}>
             ${items.map((item) => html`<${Concern} key=${keyOf(item)} ...${item} />`)}
           </ul>`
-        : html`<${Empty} icon="check" title=${t("Nothing to review")}
+        : html`<${Empty}
+            icon="check"
+            title=${params.kind ? t("Nothing of this kind") : t("Nothing to review")}
             >${t("Memories come here when they disagree, repeat each other or go unused.")}<//
           >`
     }
@@ -162,18 +169,23 @@ function Queue({ params, items, total, offset, counts, compared, notes, has_chec
 }
 
 export default function Review({ params }) {
+  const window = params.all ? undefined : COMPARED;
   const query = useCall("review_queue", {
     kinds: params.kind && [params.kind],
-    window: params.all ? undefined : COMPARED,
+    window,
     limit: PAGE,
     offset: offsetOf(params),
   });
+  // An answer counts only the kinds that were asked for.
+  const others = useCall("review_queue", params.kind ? { window, limit: 1 } : null).data?.counts;
   return html`
     <${Page}
       title=${t("Review")}
       lead=${t("Memories that may no longer hold. Nothing changes until you decide.")}
     >
-      <${Loaded} query=${query}>${(data) => html`<${Queue} params=${params} ...${data} />`}<//>
+      <${Loaded} query=${query}
+        >${(data) => html`<${Queue} params=${params} ...${data} counts=${{ ...others, ...data.counts }} />`}<//
+      >
     <//>
   `;
 }

@@ -104,6 +104,15 @@ function Selection({ tags, clear }) {
   `;
 }
 
+/** A count that leads to the memories. `state` is a field of a tag, and a filter of Memories. */
+const retiredColumn = (state, title) => ({
+  title,
+  kind: "number",
+  cell: (tag) =>
+    tag[state] > 0 &&
+    html`<a href=${href("memories", { tag: tag.name, [state]: 1 })}>${number(tag[state])}</a>`,
+});
+
 function TagTable({ tags, selected, setSelected }) {
   const most = Math.max(1, ...tags.map(({ count }) => count));
   const toggle = (name) =>
@@ -144,11 +153,8 @@ function TagTable({ tags, selected, setSelected }) {
           ><${Meter} value=${count / most} /><span>${number(count)}</span></span
         >`,
     },
-    {
-      title: t("Archived or superseded"),
-      kind: "number",
-      cell: ({ count, total }) => total > count && number(total - count),
-    },
+    retiredColumn("archived", t("Archived")),
+    retiredColumn("superseded", t("Superseded")),
     canWrite() && {
       title: t("Actions"),
       kind: "actions",

@@ -14,14 +14,21 @@ import {
   showForm,
   toastError,
 } from "../ui/index.js";
+import { nameOf } from "../ui/memory.js";
 import { StatusBadge, WorkFilters, WorkList } from "../ui/work.js";
 
-/** One task a line. An indented line is a step of the one above. */
+/** One task a line. A line that is indented further than the task above is a step of it. */
 function planIn(text) {
   const tasks = [];
-  for (const line of text.split("\n").filter((one) => one.trim())) {
-    if (/^\s/.test(line) && tasks.length) tasks.at(-1).children.push(line.trim());
-    else tasks.push({ title: line.trim(), children: [] });
+  let taskIndent = Infinity;
+  for (const line of text.split("\n").filter((line) => line.trim())) {
+    const indent = line.search(/\S/);
+    if (indent > taskIndent) {
+      tasks.at(-1).children.push(line.trim());
+    } else {
+      tasks.push({ title: line.trim(), children: [] });
+      taskIndent = indent;
+    }
   }
   return tasks;
 }
@@ -58,7 +65,11 @@ function add(feature) {
 }
 
 const update = (task, changes, seen) =>
-  act("task", { action: "update", task_id: task.task_id, ...changes, seen });
+  act(
+    "task",
+    { action: "update", task_id: task.task_id, ...changes, seen },
+    { done: (saved) => t("Saved “{name}”", { name: nameOf(saved) }) },
+  );
 
 function edit(task) {
   showEdit({
@@ -100,11 +111,23 @@ function archive(feature) {
     title: t("Archive this feature?"),
     body: t("All the tasks of “{feature}” leave the list that agents see.", { feature }),
     submit: t("Move to archive"),
-    run: () => act("task", { action: "archive", feature_id: feature }, { done }),
+    run: () =>
+      act(
+        "task",
+        { action: "archive", feature_id: feature },
+        { done, undo: () => ["restore_tasks", { feature_id: feature }] },
+      ),
   });
 }
 
-function Task({ task, isStep, editable }) {
+function restore(feature) {
+  const done = ({ count }) => tn("{count} task restored", "{count} tasks restored", count);
+  return act("restore_tasks", { feature_id: feature }, { done });
+}
+
+const moveDown = ({ task_id }) => act("move_task_down", { task_id });
+
+function Task({ task, isStep, isLast, editable }) {
   const { title, status } = task;
   function tick(event) {
     event.preventDefault(); // the box changes once the server has the change
@@ -125,15 +148,19 @@ function Task({ task, isStep, editable }) {
       </label>
       ${["in_progress", "skipped"].includes(status) && html`<${StatusBadge} status=${status} />`}
       ${
-        editable &&
+        canWrite() &&
         html`<span class="task-actions">
-          <${Button}
-            kind="quiet"
-            small
-            icon="pencil"
-            label=${t("Edit “{title}”", { title })}
-            onClick=${() => edit(task)}
-          />
+          ${editable && !isLast && html`<${Button} kind="quiet" small icon="chevron-down" label=${t("Move “{title}” down", { title })} onClick=${() => moveDown(task)} />`}
+          ${
+            editable &&
+            html`<${Button}
+              kind="quiet"
+              small
+              icon="pencil"
+              label=${t("Edit “{title}”", { title })}
+              onClick=${() => edit(task)}
+            />`
+          }
           <${Button}
             kind="quiet warns"
             small
@@ -148,16 +175,25 @@ function Task({ task, isStep, editable }) {
 }
 
 function Feature({ name, tasks, editable }) {
-  const line = (task, isStep) =>
-    html`<${Task} key=${task.task_id} task=${task} isStep=${isStep} editable=${editable} />`;
+  const line = (task, siblings) =>
+    html`<${Task}
+      key=${task.task_id}
+      task=${task}
+      isStep=${siblings !== tasks}
+      isLast=${task === siblings.at(-1)}
+      editable=${editable}
+    />`;
   const actions = html`
     <${Button} small icon="plus" onClick=${() => add(name)}>${t("Add")}<//>
     <${Button} small icon="archive" onClick=${() => archive(name)}>${t("Move to archive")}<//>
   `;
+  const restoreButton = html`<${Button} small icon="archive-arrow-up" onClick=${() => restore(name)}
+    >${t("Restore")}<//
+  >`;
   return html`
-    <${Card} flush title=${name} actions=${editable && actions}>
+    <${Card} flush title=${name} actions=${canWrite() && (editable ? actions : restoreButton)}>
       <ul onKeyDown=${arrowKeys}>
-        ${tasks.flatMap((task) => [line(task, false), ...task.children.map((step) => line(step, true))])}
+        ${tasks.flatMap((task) => [line(task, tasks), ...task.children.map((step) => line(step, task.children))])}
       </ul>
     <//>
   `;

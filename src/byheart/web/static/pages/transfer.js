@@ -1,9 +1,10 @@
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { refresh } from "../lib/api.js";
 import { download, upload } from "../lib/files.js";
 import { bytes, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
+import { reword } from "../lib/server_messages.js";
 import { canWrite } from "../lib/session.js";
 import { Tallies } from "../ui/charts.js";
 import {
@@ -11,6 +12,7 @@ import {
   Card,
   Command,
   ErrorNote,
+  Facts,
   Icon,
   Note,
   Notices,
@@ -53,9 +55,17 @@ function Export({ project }) {
 }
 
 async function sourceOf(file) {
+  const opening = await file
+    .slice(0, OPENING_BYTES)
+    .text()
+    .catch(() => {
+      throw new Error(t("The file has changed since you chose it. Choose it again."));
+    });
+  if (/\.(xlsx?|ods|numbers)$/i.test(file.name))
+    throw new Error(t("Save the spreadsheet as CSV in UTF-8, and choose that file."));
   if (/\.[ct]sv$/i.test(file.name)) return "csv";
-  const opening = await file.slice(0, OPENING_BYTES).text();
-  return opening.includes('"byheart_export"') ? "byheart" : "jsonl";
+  if (opening.includes('"byheart_export"')) return "byheart";
+  return /\.txt$/i.test(file.name) && !/^\s*[[{]/.test(opening) ? "csv" : "jsonl";
 }
 
 function Skipped({ report }) {
@@ -65,7 +75,7 @@ function Skipped({ report }) {
     {
       title: t("Why it was skipped"),
       kind: "main",
-      cell: (one) => html`<span lang="en">${one.reason}</span>`,
+      cell: (one) => reword(one.reason),
     },
   ];
   const rows = report.skipped.slice(offset, offset + LINES_A_PAGE);
@@ -84,16 +94,31 @@ function Report({ report }) {
   const counts = [
     [t("New"), report.added],
     [t("Updated"), report.updated],
-    [t("Known already"), report.unchanged],
+    [t("Known already"), report.unchanged - report.erased_here],
     [t("Erased"), report.erased],
     [t("Skipped"), report.skipped_count],
   ];
-  const { erased, conflicts } = report;
+  const { erased, erased_here: erasedHere, conflicts } = report;
+  const destinations = Object.entries(report.destinations).map(([name, count]) => [
+    name || t("All projects"),
+    tn("{count} memory", "{count} memories", count),
+  ]);
+  // The button that had the focus is gone.
+  const heading = useRef(null);
+  useEffect(() => void (report.dry_run || heading.current.focus()), [report]);
   return html`
-    <h3 role="status">
+    <h3 role="status" ref=${heading} tabindex="-1">
       ${report.dry_run ? t("Preview: nothing was changed") : t("The import has finished")}
     </h3>
     <${Tallies} counts=${counts} />
+    ${
+      destinations.length > 0 &&
+      html`<div class="inset stack tight">
+        <h3 class="eyebrow">${t("New memories, by project")}</h3>
+        <${Facts} items=${destinations} />
+      </div>`
+    }
+    ${erasedHere > 0 && html`<${Note} tone="warn">${tn("{count} item was erased here, and stays erased. Only restoring a backup brings it back.", "{count} items were erased here, and stay erased. Only restoring a backup brings them back.", erasedHere)}<//>`}
     ${
       report.dry_run &&
       erased > 0 &&
@@ -120,8 +145,12 @@ function Report({ report }) {
   `;
 }
 
+/** A first import may make a project, for which the page is drawn anew. Its report is kept for that. */
+let firstImport = {};
+
 function Import({ project }) {
-  const [{ file, report, error }, setState] = useState({});
+  const [{ file, report, error }, setState] = useState(firstImport);
+  useEffect(() => void (firstImport = {}), []);
   const latest = useRef(null);
 
   async function submit(chosen, dry_run) {
@@ -134,7 +163,9 @@ function Import({ project }) {
         scope: project ? "project" : "user",
         dry_run,
       };
-      settle({ report: await upload("import", chosen, options) });
+      const outcome = { file: chosen, report: await upload("import", chosen, options) };
+      if (!project && !dry_run) firstImport = outcome;
+      settle(outcome);
     } catch (thrown) {
       settle({ error: thrown });
     }

@@ -38,6 +38,15 @@ export function Frame() {
     before.current = page;
   }, [page]);
 
+  // The page is drawn anew for another project, and what had the focus in it is gone.
+  useEffect(
+    () => () =>
+      setTimeout(
+        () => document.activeElement === document.body && params.project && main.current?.focus(),
+      ),
+    [params.project],
+  );
+
   function skip(event) {
     event.preventDefault();
     main.current.focus();

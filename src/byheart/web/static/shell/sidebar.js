@@ -13,7 +13,11 @@ import { sections } from "./routes.js";
 
 function ProjectSwitch({ page }) {
   const { projects, project } = useProjects();
-  const choices = projects.map(({ id, name }) => [id, name]);
+  const namesakes = Map.groupBy(projects, ({ name }) => name);
+  const choices = projects.map(({ id, name, canonical_path: folder, git_remote: remote }) => [
+    id,
+    namesakes.get(name).length > 1 ? `${name} (${folder ?? remote ?? id})` : name,
+  ]);
   return html`
     <div class="project-switch">
       <${Select}

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { go, href, route } from "../lib/router.js";
@@ -32,9 +32,11 @@ function Credentials({ linkError }) {
   const hasPassword = session.get().password_set;
   const [way, setWay] = useState(hasPassword ? "password" : "token");
   const { submit, busy, error = linkError } = useSubmit((values) => signIn({ [way]: values[way] }));
+  const form = useRef(null);
+  useEffect(() => form.current.elements[way].focus(), []);
   const ways = { password: t("Password"), token: t("Access token") };
   return html`
-    <form class="stack" onSubmit=${submit}>
+    <form ref=${form} class="stack" onSubmit=${submit}>
       ${error && html`<${ErrorNote} error=${error} />`}
       ${
         hasPassword &&

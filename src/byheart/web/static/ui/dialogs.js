@@ -4,7 +4,7 @@ import { t } from "../lib/i18n.js";
 import { createStore, useStore } from "../lib/store.js";
 import { Button } from "./button.js";
 import { Field } from "./fields.js";
-import { ErrorNote } from "./states.js";
+import { ErrorNote, Note } from "./states.js";
 
 const current = createStore(null);
 let opened = 0;
@@ -43,6 +43,7 @@ export function useSubmit(run) {
 function FormDialog({ title, body, submit: action, run, explain, danger, typed, wide, resolve }) {
   const [dialog, result, initial, id] = [useRef(null), useRef(undefined), useRef({}), useId()];
   const [word, setWord] = useState("");
+  const [isWarned, setWarned] = useState(false);
   const { submit, busy, error } = useSubmit(async (values) => {
     result.current = await run(values, initial.current);
     dialog.current?.close();
@@ -57,6 +58,12 @@ function FormDialog({ title, body, submit: action, run, explain, danger, typed, 
     if (current.get()?.resolve === resolve) current.set(null);
     resolve(result.current);
   }
+  function guardTypedText(event) {
+    const values = valuesOf(dialog.current.querySelector("form"));
+    const isChanged = JSON.stringify(values) !== JSON.stringify(initial.current);
+    if (busy || (isChanged && !isWarned)) event.preventDefault();
+    setWarned(!busy);
+  }
   function submitOnCtrlEnter(event) {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
       event.currentTarget.querySelector("[type=submit]").click();
@@ -69,9 +76,14 @@ function FormDialog({ title, body, submit: action, run, explain, danger, typed, 
       class=${classes(wide && "wide")}
       aria-labelledby=${id}
       onClose=${closed}
-      onCancel=${(event) => busy && event.preventDefault()}
+      onCancel=${guardTypedText}
     >
-      <form class="stack" onSubmit=${submit} onKeyDown=${submitOnCtrlEnter}>
+      <form
+        class="stack"
+        onSubmit=${submit}
+        onKeyDown=${submitOnCtrlEnter}
+        onInput=${() => setWarned(false)}
+      >
         <h2 id=${id}>${title}</h2>
         ${typeof body === "string" ? html`<p>${body}</p>` : body}
         ${
@@ -83,6 +95,9 @@ function FormDialog({ title, body, submit: action, run, explain, danger, typed, 
           />`
         }
         ${error && (explained?.body ?? html`<${ErrorNote} error=${error} />`)}
+        <div role="status" hidden=${!isWarned}>
+          ${isWarned && html`<${Note} tone="warn">${t("Press Escape again to discard what you typed.")}<//>`}
+        </div>
         <footer class="row end">
           <${Button} disabled=${busy} onClick=${closeForm}>${t("Cancel")}<//>
           <${Button}

@@ -1,4 +1,5 @@
 // The parts of a memory, wherever one is shown.
+import { useCall } from "../lib/api.js";
 import { classes, html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { memoryTypes } from "../lib/labels.js";
@@ -6,6 +7,7 @@ import { href } from "../lib/router.js";
 import { Badge, Time } from "./data.js";
 
 const TAGS_IN_A_LINE = 4;
+const NAMED_CHARACTERS = 60;
 const TEAM_NOTE = "team note ";
 const QUOTED_CODE = /(?<!`)`([^`\n]+)`(?!`)/;
 const MEMORY_ID = /\b([mt]_\w{12})\b/;
@@ -34,8 +36,31 @@ export function Prose({ text, words, clamp }) {
   </p>`;
 }
 
-export const MemoryLink = ({ id }) =>
-  html`<a href=${href("memories", { id })}><code>${id}</code></a>`;
+/** A hit's passage, with the title that it starts with set apart. */
+export function Passage({ memory: { title, passage, matched_words: words }, clamp }) {
+  const hasTitle = title && passage.startsWith(title);
+  const text = hasTitle ? passage.slice(title.length).trimStart() : passage;
+  return html`${hasTitle && html`<strong class="clamp">${highlighter(words)(title)}</strong>`}<${Prose}
+      clamp=${clamp}
+      text=${text}
+      words=${words}
+    />`;
+}
+
+/** The start of a memory, issue or task, by which a message names it. */
+export function nameOf({ title, content }) {
+  const characters = [...(title || content.slice(0, 1000)).replace(/\s+/g, " ").trim()];
+  const rest = characters.splice(NAMED_CHARACTERS);
+  return `${characters.join("")}${rest.length ? "…" : ""}`;
+}
+
+/** A link that shows the memory's text, or its id if it is not in the store. */
+export function MemoryLink({ id }) {
+  const content = useCall("excerpts", { ids: [id] }).data?.memories[id]?.text;
+  return html`<a href=${href("memories", { id })}
+    >${content ? nameOf({ content }) : html`<code>${id}</code>`}</a
+  >`;
+}
 
 export const withMemoryLinks = (text) =>
   wrapping(text, MEMORY_ID, (id) => html`<${MemoryLink} id=${id} />`);

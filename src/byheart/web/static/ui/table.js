@@ -1,3 +1,4 @@
+import { useEffect, useRef } from "preact/hooks";
 import { classes, html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { arrowKeys } from "../lib/keys.js";
@@ -35,18 +36,25 @@ export function Table({ label, columns, rows, rowKey }) {
   `;
 }
 
-function turnPage(offset) {
-  setParams({ offset });
+function turnPage(offset, options) {
+  setParams({ offset }, options);
   scrollTo(0, 0);
 }
 
 /** By default it keeps its place in the address, as `offset`. */
 export function Pager({ offset, size, total, onChange = turnPage }) {
+  const pager = useRef(null);
+  const lastPage = Math.max(Math.ceil(total / size) - 1, 0) * size;
+  // When the last page's rows are gone, it turns back. While loading, `total` is an earlier list's.
+  useEffect(() => {
+    const isPastTheEnd =
+      offset > 0 && offset >= total && !pager.current.closest("[aria-busy=true]");
+    if (isPastTheEnd) onChange(lastPage, { replace: true });
+  });
   if (total <= size && !offset) return null;
   const range = { first: Math.min(offset + 1, total), last: Math.min(offset + size, total), total };
-  const lastPage = Math.max(Math.ceil(total / size) - 1, 0) * size;
   return html`
-    <div class="pager">
+    <div class="pager" ref=${pager}>
       <span role="status">${t("{first}–{last} of {total}", range)}</span>
       <${Button}
         small

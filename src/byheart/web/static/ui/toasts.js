@@ -5,6 +5,7 @@ import { Icon } from "./icon.js";
 
 const ICONS = { good: "circle-check", info: "info", bad: "triangle-exclamation-point" };
 const SHOWN_MS = 8000;
+const UNDO_SHOWN_MS = 20000;
 const MOST = 3;
 
 const toasts = createStore([]);
@@ -15,12 +16,15 @@ const dismiss = (id) => toasts.set(toasts.get().filter((one) => one.id !== id));
 /** Good news leaves by itself; the rest waits to be read. `undo` is a function. */
 export function toast(message, { tone = "good", undo } = {}) {
   const id = ++made;
-  const kept = toasts.get().filter((one) => one.message !== message && one.tone !== "good");
+  // A notice follows the message of its action, whose Undo must stay.
+  const isOutdated = (old) => old.message === message || (old.tone === "good" && tone !== "info");
+  const kept = toasts.get().filter((old) => !isOutdated(old));
   toasts.set([...kept, { id, message, tone, undo }].slice(-MOST));
-  if (tone === "good") setTimeout(dismiss, SHOWN_MS, id);
+  if (tone === "good") setTimeout(dismiss, undo ? UNDO_SHOWN_MS : SHOWN_MS, id);
 }
 
-export const toastError = (error) => toast(error.message, { tone: "bad" });
+/** When the session has ended, the sign-in screen takes the page's place. */
+export const toastError = (error) => error.status === 401 || toast(error.message, { tone: "bad" });
 
 function Toast({ id, message, tone, undo }) {
   const takeBack = () => {

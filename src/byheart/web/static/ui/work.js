@@ -3,8 +3,8 @@ import { useCall } from "../lib/api.js";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { taskStatuses } from "../lib/labels.js";
-import { offsetOf, setParams } from "../lib/router.js";
-import { Badge, Checkbox, Empty, Loaded, Pager, Segmented } from "./index.js";
+import { hrefWith, offsetOf, setParams } from "../lib/router.js";
+import { Badge, Button, Checkbox, Empty, Loaded, Pager, Segmented } from "./index.js";
 
 const PAGE = 25;
 
@@ -33,12 +33,23 @@ export function WorkList({ operation, params, empty, children }) {
   const isNarrowed = params.status || params.feature || params.archived;
   const pager = (total) =>
     html`<${Pager} offset=${offsetOf(params)} size=${PAGE} total=${total} />`;
+  const query = useCall(operation, listing(params));
+  const isBare = !isNarrowed && query.data?.total === 0;
+  const archive = useCall(
+    operation,
+    isBare ? { ...listing(params), archived: true, limit: 1 } : null,
+  );
+  const isAllArchived = isBare && archive.data?.total > 0;
+  const showArchive = html`<${Button} icon="archive" href=${hrefWith({ archived: 1 })}
+    >${t("Show the archive")}<//
+  >`;
   const nothing = html`<${Empty}
     icon=${empty.icon}
-    title=${isNarrowed ? empty.narrowed : empty.title}
+    title=${isAllArchived ? t("Everything is archived") : isNarrowed ? empty.narrowed : empty.title}
+    action=${isAllArchived && showArchive}
     >${empty.why}<//
   >`;
-  return html`<${Loaded} query=${useCall(operation, listing(params))}>
+  return html`<${Loaded} query=${query}>
     ${(data) => (data.total ? [children(data), pager(data.total)] : nothing)}
   <//>`;
 }

@@ -5,14 +5,28 @@ import { t, tn } from "../../lib/i18n.js";
 import { memoryTypes } from "../../lib/labels.js";
 import { route, setParams } from "../../lib/router.js";
 import { Checkbox, Field, act, showEdit, showForm, toast } from "../../ui/index.js";
-import { Prose } from "../../ui/memory.js";
+import { Prose, nameOf } from "../../ui/memory.js";
 import { closePanel } from "../../ui/split.js";
 
-const tagsIn = (text) =>
-  text
-    .split(/[,，、]/)
-    .map((tag) => tag.trim())
-    .filter(Boolean);
+const COMMA = /[,，、]/;
+
+/** A tag that the memory has stays whole, even if it holds a comma. */
+function tagsIn(text, known = []) {
+  const whole = known.filter((tag) => COMMA.test(tag) && text.includes(tag));
+  const rest = whole.reduce((left, tag) => left.replace(tag, ""), text);
+  return [
+    ...whole,
+    ...rest
+      .split(COMMA)
+      .map((tag) => tag.trim())
+      .filter(Boolean),
+  ];
+}
+
+/** Reverses the change that gave this result, unless another has followed it. */
+export const undoing = ({ id, updated_at: at }) => ["undo", { id, at }];
+
+export const savedMessage = (memory) => t("Saved “{name}”", { name: nameOf(memory) });
 
 function Fields({ memory = {} }) {
   const { content, title, tags = [], memory_type: type = "" } = memory;
@@ -38,16 +52,21 @@ function Fields({ memory = {} }) {
   `;
 }
 
-async function remember({ content, title, tags, type }, more) {
-  const note = { content, title: title || undefined, tags: tagsIn(tags), type: type || undefined };
-  const saved = await act(
-    "remember",
-    { ...note, ...more },
-    {
-      done: ({ action }) =>
-        action === "created" ? t("Memory saved") : t("That was already known"),
-    },
-  );
+async function remember({ content, title, tags, type }, more, old) {
+  const note = {
+    content,
+    title: title || undefined,
+    tags: tagsIn(tags, old?.tags),
+    type: type || undefined,
+  };
+  const isNew = ({ action }) => action === "created";
+  function done(result) {
+    if (old) return t("Superseded “{name}”", { name: nameOf(old) });
+    return isNew(result) ? savedMessage(note) : t("That was already known");
+  }
+  const undo = (result) =>
+    old && isNew(result) && ["undo", { id: result.id, at: result.created_at }];
+  const saved = await act("remember", { ...note, ...more }, { done, undo });
   setParams({ id: saved.id, tab: "" });
 }
 
@@ -85,8 +104,8 @@ export function edit(memory) {
     body: html`<${Fields} memory=${memory} />`,
     seen: { content, title, tags, type },
     save(changes, seen) {
-      if ("tags" in changes) changes.tags = tagsIn(changes.tags);
-      return act("edit", { id, ...changes, seen }, { done: t("Memory saved") });
+      if ("tags" in changes) changes.tags = tagsIn(changes.tags, tags);
+      return act("edit", { id, ...changes, seen }, { done: savedMessage, undo: undoing });
     },
   });
 }
@@ -104,29 +123,39 @@ export function supersede(memory) {
     always: true,
     seen: { content, tags },
     save: ({ type }, seen, values) =>
-      remember({ ...values, type }, { supersedes: [id], scope, seen }),
+      remember({ ...values, type }, { supersedes: [id], scope, seen }, memory),
   });
 }
 
-export const pin = ({ id, pinned }) =>
-  act("pin", { id, pinned: !pinned }, { done: pinned ? t("Unpinned") : t("Pinned") });
-
-export const restore = ({ id }, project = route.get().params.project) =>
-  act("restore", { ids: [id], project }, { done: t("Restored") });
-
-export function archive({ id }) {
-  const { project } = route.get().params;
-  return act(
-    "archive",
-    { ids: [id] },
-    { done: t("Archived"), undo: () => restore({ id }, project) },
-  );
+export function pin(memory) {
+  const [{ id, pinned }, name] = [memory, nameOf(memory)];
+  const done = pinned ? t("Unpinned “{name}”", { name }) : t("Pinned “{name}”", { name });
+  return act("pin", { id, pinned: !pinned }, { done, undo: () => ["pin", { id, pinned }] });
 }
 
-export const undo = ({ id }) => act("undo", { id }, { done: t("The last change was undone") });
+export const restore = (memory) =>
+  act("restore", { ids: [memory.id] }, { done: t("Restored “{name}”", { name: nameOf(memory) }) });
 
-export const confirm = ({ id }, others = []) =>
-  act("confirm", { id, beside: others.map((other) => other.id) }, { done: t("Confirmed") });
+export function archive(memory) {
+  const [ids, done] = [[memory.id], t("Archived “{name}”", { name: nameOf(memory) })];
+  return act("archive", { ids }, { done, undo: () => ["restore", { ids }] });
+}
+
+export const undo = ({ id, at }) =>
+  act(
+    "undo",
+    { id, at },
+    { done: (memory) => t("Undid a change to “{name}”", { name: nameOf(memory) }) },
+  );
+
+export function confirm(memory, others = []) {
+  const done = t("Confirmed “{name}”", { name: nameOf(memory) });
+  return act(
+    "confirm",
+    { id: memory.id, beside: others.map(({ id }) => id) },
+    { done, undo: undoing },
+  );
+}
 
 /** Runs an operation that erases, and says what is beyond its reach. */
 export async function erase(operation, args) {

@@ -8,6 +8,7 @@ import { canWrite } from "../../lib/session.js";
 import { Badge, Button, Facts, Loaded, Note, Segmented, Time } from "../../ui/index.js";
 import {
   Marks,
+  Passage,
   Prose,
   TagLink,
   hasMark,
@@ -89,7 +90,7 @@ function Use({ id }) {
   const link = (other) => html`
     <li>
       <a class="plain" href=${href("memories", { id: other.id })}
-        ><${Prose} clamp text=${other.passage} /><${Marks} memory=${other}
+        ><${Passage} clamp memory=${other} /><${Marks} memory=${other}
       /></a>
     </li>
   `;

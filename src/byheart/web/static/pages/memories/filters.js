@@ -15,6 +15,7 @@ const FILTERS = [
   "session",
   "pinned",
   "archived",
+  "superseded",
   "episodes",
 ];
 const FROM_THE_TOP = { offset: "", more: "" };
@@ -24,8 +25,11 @@ export const isFiltered = (params) => inUse(params).length > 0;
 
 /** The address's filters as an operation's arguments. */
 export function selectionOf({ type, scope, tag, since, until, session, ...flags }) {
-  const [pinned, archived, episodes] = [flags.pinned, flags.archived, flags.episodes].map(Boolean);
-  return { type, scope, tags: tag && [tag], since, until, session, pinned, archived, episodes };
+  const ticked = ["pinned", "archived", "superseded", "episodes"].map((name) => [
+    name,
+    Boolean(flags[name]),
+  ]);
+  return { type, scope, tags: tag && [tag], since, until, session, ...Object.fromEntries(ticked) };
 }
 
 const setter = (name) => (value) =>
@@ -84,6 +88,7 @@ function Choices({ params }) {
       <div class="row apart">
         <div class="row wide">
           ${flag("pinned", t("Only pinned"))} ${flag("archived", t("Only archived"))}
+          ${flag("superseded", t("Only superseded"))}
           ${flag("episodes", t("Include past conversations"))}
           ${params.session && flag("session", t("Only session {id}", { id: params.session }))}
         </div>

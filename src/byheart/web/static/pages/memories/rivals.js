@@ -1,20 +1,10 @@
 // The edits that other machines made to the same fields, and the choice among them.
 import { html } from "../../lib/html.js";
 import { t } from "../../lib/i18n.js";
+import { fieldNames } from "../../lib/labels.js";
 import { canWrite } from "../../lib/session.js";
 import { Diff } from "../../ui/diff.js";
 import { Button, Note, act } from "../../ui/index.js";
-
-const fieldNames = () => ({
-  content: t("Text"),
-  title: t("Title"),
-  type: t("Type"),
-  pinned: t("Pinned"),
-  importance: t("Importance"),
-  archived_at: t("Archived"),
-  session: t("Session"),
-  subtree: t("Only in the folder"),
-});
 
 const spelled = (value) =>
   value === null ? "" : typeof value === "string" ? value : JSON.stringify(value);
