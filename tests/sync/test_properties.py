@@ -14,18 +14,7 @@ from byheart.daemon.host import Host
 from byheart.domain.kinds import KINDS
 
 ACTIONS = (
-    *(
-        "note",
-        "user_note",
-        "episode",
-        "turn",
-        "issue",
-        "tasks",
-        "session",
-        "status",
-        "use",
-        "rename",
-    ),
+    *("note", "user_note", "episode", "issue", "tasks", "session", "status", "use", "rename"),
     *("edit", "tag", "pin", "archive", "edit_issue", "finish_task", "forget", "delete_issue"),
 )
 EVERY_KIND = [(0, name, 0) for name in ("note", "note", "note", *ACTIONS, "issue", "turn")]
