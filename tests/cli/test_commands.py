@@ -99,7 +99,10 @@ def test_a_path_in_the_config_is_relative_to_the_file(home):
 def test_the_demo_answers_each_question_and_touches_no_real_store(real_model, home):
     home.mkdir(exist_ok=True)
     (home / "config.toml").write_text('store = "postgresql://db.invalid/x"\nindex = "postgres"\n')
-    answers = cli("demo").stdout.partition("Recalling")[2]
+    work, _, answers = cli("demo").stdout.partition("Recalling")
+    briefing, _, earlier = work.partition("starts with:")[2].partition("And a prompt")
+    assert "Left: Still to do" in briefing and "`gh pr diff --name-only` worked" in briefing
+    assert "shop/webhooks.py: asked" in earlier
     words = ["make seed", "Dramatiq", "half-even", "pnpm", "office proxy", "部署"]
     assert sorted(words, key=answers.index) == words
     assert not (home / "memory.db").exists()
