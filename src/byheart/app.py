@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from byheart.consolidation.runner import Runner
     from byheart.consolidation.scheduler import Scheduler, Timetable
     from byheart.embedding import Model
+    from byheart.history.erasure import WorkEraser
     from byheart.history.past import Pasts
     from byheart.history.turns import TurnLog
     from byheart.hooks.core import BackgroundWriter
@@ -188,6 +189,7 @@ class Services:
         self.turn_logs: dict[str, TurnLog] = {}
         self.retrieval_plans: OrderedDict[str, Any] = OrderedDict()
         self.folder_glances: dict[str, tuple[float, Any]] = {}
+        engine.on_episodes_erased = lambda space: self.work_eraser.erase_derived(space)
 
     @service
     def usage(self) -> UsageBuffer:
@@ -236,6 +238,12 @@ class Services:
         from byheart.history.past import Pasts
 
         return Pasts(self.engine)
+
+    @service
+    def work_eraser(self) -> WorkEraser:
+        from byheart.history.erasure import WorkEraser
+
+        return WorkEraser(self)
 
     @service
     def journal(self) -> Journal:

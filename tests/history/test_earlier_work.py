@@ -131,6 +131,23 @@ def test_a_turn_is_delivered_recalled_and_erased(retries, agents, begin, memory,
     assert not files_holding(home / "history", id)
 
 
+def test_the_bound_on_episodes_erases_a_turn_s_vector(agents, begin, home, project, monkeypatch):
+    monkeypatch.setenv("BYHEART_EPISODES_KEPT", "100")
+    git(project, "init")
+    work_on(begin("one"), "Make the stock ledger lock rows", "shop/ledger.py", "It locks each row.")
+    id = re.search(r"m_\w+", agents("two").start())[0]
+    begin("three")
+    assert files_holding(home / "history", id)
+    monkeypatch.setenv("BYHEART_EARLIER_WORK", "false")  # so that no background round tidies up
+    agents.restart()
+    for number in range(50):
+        work_on(
+            agents("long"), f"Add report {number} to the shop", "a.py", f"Report {number} is in."
+        )
+    agents.restart()
+    assert not files_holding(home / "history", id)
+
+
 def test_a_revert_marks_its_commit_and_warns_at_the_file(retries, begin, memory, project):
     git(project, "revert", "--no-edit", "HEAD~1")
     git(project, "revert", "--no-edit", "HEAD")

@@ -12,6 +12,7 @@ from byheart.hooks.core import NOTHING_TO_TELL
 
 REQUEST = "Digest auth crashes on an empty realm, please fix it"
 ANSWER = "Fixed: the parser indexed an empty string. Still to do: a regression test."
+MISSING = "ModuleNotFoundError: No module named 'yaml'"
 RUNNING = "may still be running"
 WRONG, ERROR, RIGHT = "gh pr diff 7 --stat", "unknown flag: --stat", "gh pr diff 7 --exclude 'a b'"
 
@@ -194,6 +195,36 @@ def test_a_slip_is_told_beforehand_until_its_form_works(agents):
     agent.works(WRONG, "auth.py | 2 +-")
     agents.restart()
     assert ERROR not in agents("four").start()
+
+
+def test_remedies_are_learnt_with_a_process_for_each_hook(agents):
+    agent = agents()
+    for step, *words in (
+        (agent.fails, WRONG, ERROR),
+        (agent.works, RIGHT),
+        (agent.fails, "pytest", MISSING),
+        (agent.works, "uv add pyyaml"),
+        (agent.works, "pytest"),
+    ):
+        step(*words)
+        agents.restart()
+    assert RIGHT in agents("two").start()
+    assert "uv add pyyaml" in agents("two").fails("pytest", MISSING)
+
+
+def test_forgetting_a_slip_or_a_fix_leaves_its_command_nowhere(agents, home):
+    agent = agents()
+    agent.prompt(REQUEST)
+    agent.fails("pytest tests/zebra", MISSING)
+    agent.works("uv add pyyaml")
+    agent.works("pytest tests/zebra")
+    agent.fails("make lint", "error: the quota is used up")
+    agent.fails("PAGER=cat gh pr diff okapi --stat", ERROR)
+    agent.works("gh pr diff okapi")
+    agents.restart()
+    cli("forget", episode("zebra"), episode("okapi"))
+    assert not files_holding(home, "zebra") and not files_holding(home, "okapi")
+    assert "the quota is used up" in briefing_after(days=1)
 
 
 def test_a_slip_that_an_installation_cured_expires(agents):

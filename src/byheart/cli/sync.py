@@ -72,31 +72,35 @@ def import_(source: str | None, as_json: bool, **arguments: Any) -> None:
 
     Without SOURCE, list what is on this machine, and the names of all sources.
     """
+    if source is None:
+        with closing(link.host_in_process()) as host:
+            request = call_request("importable", {"project": arguments["project"]})
+            tell(check_reply(host.answer(request)), as_json)
+        return
+    data = import_source(source, quiet=as_json, **arguments)
+    if as_json:
+        show(data)
+    if data["skipped_count"]:
+        raise SystemExit(1)
+
+
+def import_source(source: str, *, quiet: bool, **arguments: Any) -> dict[str, Any]:
+    """Import with a progress bar, and print the counts unless `quiet`. Returns them."""
     # Always in this process: so it can show progress, and never holds up the daemon.
     with closing(link.host_in_process()) as host:
-        if source is None:
-            tell(
-                check_reply(
-                    host.answer(call_request("importable", {"project": arguments["project"]}))
-                ),
-                as_json,
-            )
-            return
         with host.app.engine.embed_queue.held():
-            data = tell(_with_progress(host, source=source, **arguments), as_json)
+            reply = _with_progress(host, source=source, **arguments)
+            data: dict[str, Any] = reply["data"] if quiet else tell(reply, as_json=False)
             written = 0 if data["dry_run"] else data["added"] + data["updated"]
             is_handed_over = written and _hand_over(start=written > MAX_EMBEDDED_INLINE)
             if is_handed_over:
                 host.app.engine.embed_queue.close()
         if not is_handed_over:
             host.app.finish_embedding()
-        if written > MAX_EMBEDDED_INLINE and not as_json:
-            rest = (
-                "follows in the background" if is_handed_over else "needs `byheart embed` to finish"
-            )
-            show(f"Note: Keywords find them now. Search by meaning {rest}.", err=True)
-    if data["skipped_count"]:
-        raise SystemExit(1)
+    if written > MAX_EMBEDDED_INLINE and not quiet:
+        rest = "follows in the background" if is_handed_over else "needs `byheart embed` to finish"
+        show(f"Note: Keywords find them now. Search by meaning {rest}.", err=True)
+    return data
 
 
 def _with_progress(host: "Host", **arguments: Any) -> dict[str, Any]:

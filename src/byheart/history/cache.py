@@ -1,8 +1,8 @@
 """What is kept on disk so that a new process need not read the log or embed again.
 
 The cache stays on this machine, whatever the store, and may be deleted at any time. It holds
-commits, and the vectors of commits and turns, but no word of a turn. The list of forgotten commits
-is a file of its own, since nothing could rebuild it.
+commits, the vectors of commits and turns, and the failed commands that wait for their remedy. The
+list of forgotten commits is a file of its own, since nothing could rebuild it.
 """
 
 import json
@@ -23,15 +23,17 @@ from byheart.search.arrays import Floats
 from byheart.search.terms import TERMS_VERSION
 from byheart.stores.sqlite import is_damage
 
-_FORMAT = 2
+_FORMAT = 3
 """Raise it when commits are read, masked or indexed in another way."""
 _VERSION = zlib.crc32(f"{_FORMAT} {TERMS_VERSION}".encode()) >> 1
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 DROP TABLE IF EXISTS commits;
 DROP TABLE IF EXISTS vectors;
+DROP TABLE IF EXISTS watchers;
 CREATE TABLE commits (scope TEXT, id TEXT, fields TEXT, postings BLOB, PRIMARY KEY (id, scope));
 CREATE TABLE vectors (scope TEXT, id TEXT, digest TEXT, vector BLOB, PRIMARY KEY (id, scope));
+CREATE TABLE watchers (scope TEXT, id TEXT, at REAL, fields BLOB, PRIMARY KEY (id, scope));
 CREATE INDEX commits_by_scope ON commits (scope);
 CREATE INDEX vectors_by_scope ON vectors (scope, id);
 PRAGMA user_version = {_VERSION};
@@ -39,6 +41,7 @@ COMMIT;
 """
 _LISTED = "(SELECT value FROM json_each(?))"
 _TABLES = ("commits", "vectors")
+_WATCHED_SECONDS = 86400
 
 
 class HistoryCache:
@@ -81,6 +84,21 @@ class HistoryCache:
         with self._open() as db:
             db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?, ?)", rows)
 
+    def load_watchers(self, scope: str, conversation: str) -> bytes | None:
+        with self._open() as db:
+            query = "SELECT fields FROM watchers WHERE id = ? AND scope = ?"
+            row = db.execute(query, [conversation, scope]).fetchone()
+        return row[0] if row else None
+
+    def save_watchers(self, scope: str, conversation: str, fields: bytes, at: float) -> None:
+        with self._open() as db:
+            db.execute("DELETE FROM watchers WHERE at < ?", [at - _WATCHED_SECONDS])
+            row = [scope, conversation, at, fields]
+            db.execute("INSERT OR REPLACE INTO watchers VALUES (?, ?, ?, ?)", row)
+
+    def erase_watchers(self, scope: str) -> None:
+        self._delete("scope = ?", scope, tables=["watchers"])
+
     def keep_only(self, scope: str, ids: Iterable[str]) -> None:
         where = f"scope = ? AND id NOT IN {_LISTED}"
         self._delete(where, scope, json.dumps(list(ids)))
@@ -95,10 +113,10 @@ class HistoryCache:
             if not Path(scope).exists():
                 self.keep_only(scope, ())
 
-    def _delete(self, where: str, *values: str) -> None:
+    def _delete(self, where: str, *values: str, tables: Iterable[str] = _TABLES) -> None:
         if self._path.exists():
             with self._open() as db:
-                for table in _TABLES:
+                for table in tables:
                     db.execute(f"DELETE FROM {table} WHERE {where}", values)
 
     @contextmanager

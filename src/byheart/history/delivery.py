@@ -16,6 +16,7 @@ from byheart.memory.context import Context
 HEADING = "Earlier work that may bear on this (`recall` with `ids` opens each):"
 REVERT_HEADING = "A change to this file was reverted (`recall` with `ids` opens it):"
 
+_LOG_SECONDS = 1.5
 _LONGEST_PATH = 200
 _MOST_FILES_IN_REVERT = 20
 _CHANGES_SINCE_REVERT = 10
@@ -32,6 +33,12 @@ def start_session(context: Context, session: str) -> None:
     """Begins to read the log. After a compaction, earlier work may be given again."""
     if past := _open_past(context):
         past.get_session(session).delivered.clear()
+
+
+def wait_for_log(context: Context) -> None:
+    """For a process that answers one hook and ends, and so has read nothing beforehand."""
+    if past := _open_past(context):
+        past.wait_for_newest(_LOG_SECONDS)
 
 
 def find_for_prompt(context: Context, session: str, prompt: str) -> list[WorkLine]:

@@ -1,5 +1,7 @@
 """Keeps a project's slips and fixes as episodes, and finds those that are worth saying."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -9,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from byheart.domain import facets
 from byheart.domain.records import derived_id, episode_space
+from byheart.history.cache import HistoryCache
 from byheart.history.commands import CommandRun
 from byheart.history.fixes import Cause, Fix, FixWatcher, find_cause, format_fix
 from byheart.history.slips import Slip, SlipWatcher, find_slip, format_slip, is_disproved
@@ -42,6 +45,23 @@ class Watchers:
 
     slips: SlipWatcher = field(default_factory=SlipWatcher)
     fixes: FixWatcher = field(default_factory=FixWatcher)
+
+
+_WATCHERS = TypeAdapter(tuple[Watchers], config={"defer_build": True})
+
+
+@contextmanager
+def open_watchers(context: Context, conversation: str) -> Iterator[Watchers]:
+    """They are kept on disk, since another process may answer the conversation's next hook."""
+    cache = HistoryCache(context.engine.settings.home)
+    space = episode_space(context.caller.owner, context.project.id) if context.project else None
+    saved = cache.load_watchers(space, conversation) if space else None
+    watchers = _WATCHERS.validate_json(saved)[0] if saved else Watchers()
+    before = _WATCHERS.dump_json((watchers,))
+    yield watchers
+    if (after := _WATCHERS.dump_json((watchers,))) != before:
+        space = context.space_for_writing("project", episode=True)
+        cache.save_watchers(space, conversation, after, context.now.timestamp())
 
 
 class Lessons:

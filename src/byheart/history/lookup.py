@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from byheart.domain.records import episode_space
 from byheart.errors import InvalidInput
 from byheart.history.cache import HistoryCache
 from byheart.history.commits import Commit, is_commit_id
@@ -176,21 +175,10 @@ def forget_commits(context: Context, ids: Iterable[str]) -> list[str]:
     return [commit.id for commit in commits]
 
 
-def erase_derived(context: Context, episodes: Collection[str]) -> None:
-    """Erase the vectors of the turns to which these erased episodes belonged."""
-    turn_log, erased = open_turn_log(context), set(episodes)
-    turns = turn_log.all() if turn_log else []
-    erased |= {turn.id for turn in turns if not erased.isdisjoint((turn.follows, *turn.answers))}
-    for past in context.services.pasts.all():
-        past.discard(erased)
-    HistoryCache(context.engine.settings.home).erase(erased)
-
-
-def erase_project_cache(context: Context, project_id: str) -> None:
+def erase_cached_commits(context: Context) -> None:
     context.services.pasts.close()
-    cache = HistoryCache(context.engine.settings.home)
-    cache.keep_only(episode_space(context.caller.owner, project_id), ())
     if context.checkout and context.checkout.repository:
+        cache = HistoryCache(context.engine.settings.home)
         cache.keep_only(readable(context.checkout.repository.folder), ())
 
 

@@ -148,6 +148,11 @@ class Past:
             self.discard([commit.id for commit in commits])
             self._cache.erase(commit.id for commit in commits)
 
+    def keep_turns(self, space: str, ids: Collection[str]) -> None:
+        with self.lock:
+            if self._turn_log and self._turn_log.space == space:
+                self.discard(self._turns.keys() - ids)
+
     def discard(self, ids: Collection[str]) -> None:
         """A turn that still exists is read again at the next refresh."""
         with self.lock:

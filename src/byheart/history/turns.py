@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from byheart.domain.records import Body, Record, attached_id, episode_space
 from byheart.history.summaries import summarise_outcome, summarise_request
@@ -16,6 +17,9 @@ from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.memory.stored import atomically
 from byheart.stores import Follower
+
+if TYPE_CHECKING:
+    from byheart.app import Services
 
 KIND = "turn"
 
@@ -126,9 +130,12 @@ def open_turn_log(context: Context) -> TurnLog | None:
     """The caller's turns in their project, in sync with the store. None without a project."""
     if context.project is None:
         return None
-    engine, space = context.engine, episode_space(context.caller.owner, context.project.id)
-    logs = context.services.turn_logs
-    log = logs.get(space) or logs.setdefault(space, TurnLog(engine, space))
+    return find_turn_log(context.services, episode_space(context.caller.owner, context.project.id))
+
+
+def find_turn_log(services: "Services", space: str) -> TurnLog:
+    logs = services.turn_logs
+    log = logs.get(space) or logs.setdefault(space, TurnLog(services.engine, space))
     log.catch_up()
     return log
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime
 
-from byheart.history.lessons import Lessons, Watchers
+from byheart.history.lessons import Lessons, open_watchers
 from byheart.history.recording import TurnRecorder
 from byheart.history.turns import Activity, TurnLog, open_turn_log, save_activities
 from byheart.hooks import capture
@@ -14,48 +14,40 @@ from byheart.memory.stored import StoredMemory
 from byheart.projects.git import current_branch, readable
 from byheart.text.secrets import mask_secrets
 
-_WATCHED_CONVERSATIONS = 200
 
-
-class ActivityRecorder:
-    """For one thread. Turns are stored at each event, and only open failures live in memory."""
-
-    def __init__(self) -> None:
-        self._watchers: dict[str, Watchers] = {}
-
-    def record(self, context: Context, event: HookEvent, now: datetime) -> list[StoredMemory]:
-        """Returns the notes that were made of the user's rules."""
-        if context.project is None:  # an event that was ahead in the queue may have registered it
-            context = context.as_caller()
-        if event.moment == "after_tool":
-            self._record_tool(context, event, now)
-        elif event.agent:  # its prompt is the model's, and its answer is not the turn's
-            return []
-        elif event.moment == "prompt":
-            return _record_prompt(context, event, now)
-        elif event.moment == "answered":
-            _record_answer(context, event, now)
-        elif event.moment == "summarised":
-            if id := capture.capture_message(context, event.text, "summary", event.session).id:
-                _update(context, event, lambda turns: turns.add_summary(id, now))
-        elif event.moment == "ended":
-            _update(context, event, TurnRecorder.end_session)
+def record_event(context: Context, event: HookEvent, now: datetime) -> list[StoredMemory]:
+    """Returns the notes that were made of the user's rules."""
+    if context.project is None:  # an event that was ahead in the queue may have registered it
+        context = context.as_caller()
+    if event.moment == "after_tool":
+        _record_tool(context, event, now)
+    elif event.agent:  # its prompt is the model's, and its answer is not the turn's
         return []
+    elif event.moment == "prompt":
+        return _record_prompt(context, event, now)
+    elif event.moment == "answered":
+        _record_answer(context, event, now)
+    elif event.moment == "summarised":
+        if id := capture.capture_message(context, event.text, "summary", event.session).id:
+            _update(context, event, lambda turns: turns.add_summary(id, now))
+    elif event.moment == "ended":
+        _update(context, event, TurnRecorder.end_session)
+    return []
 
-    def _record_tool(self, context: Context, event: HookEvent, now: datetime) -> None:
-        watchers = self._watchers.pop(event.conversation, None) or Watchers()
-        self._watchers[event.conversation] = watchers
-        if len(self._watchers) > _WATCHED_CONVERSATIONS:
-            del self._watchers[next(iter(self._watchers))]
-        if event.command:
-            ran = event.run.mask()
+
+def _record_tool(context: Context, event: HookEvent, now: datetime) -> None:
+    if event.command:
+        ran = event.run.mask()
+        with open_watchers(context, event.conversation) as watchers:
             mended = Lessons(context).learn(ran, watchers, event.session, now)
-            _update(context, event, lambda turns: turns.add_command(ran, mended, now))
-        elif not event.failed and (event.writes or not event.agent):  # a subagent reads widely
-            paths = capture.filter_paths(context, (in_tree(context, file) for file in event.files))
-            for path in paths if event.writes else ():
-                watchers.fixes.observe_edit(path)
-            _update(context, event, lambda turns: turns.add_files(paths, now, edited=event.writes))
+        _update(context, event, lambda turns: turns.add_command(ran, mended, now))
+    elif not event.failed and (event.writes or not event.agent):  # a subagent reads widely
+        paths = capture.filter_paths(context, (in_tree(context, file) for file in event.files))
+        if event.writes:
+            with open_watchers(context, event.conversation) as watchers:
+                for path in paths:
+                    watchers.fixes.observe_edit(path)
+        _update(context, event, lambda turns: turns.add_files(paths, now, edited=event.writes))
 
 
 def _record_prompt(context: Context, event: HookEvent, now: datetime) -> list[StoredMemory]:

@@ -10,7 +10,7 @@ from byheart.errors import ByheartError
 from byheart.history import resuming
 from byheart.history.lessons import Lessons
 from byheart.hooks import capture, earlier_work, notes, prompts, triggers
-from byheart.hooks.activity import ActivityRecorder
+from byheart.hooks.activity import record_event
 from byheart.hooks.briefing import SLIP_HEADING, STOP_HEADING, brief, slip_items, stop_items
 from byheart.hooks.events import HookEvent, Reply
 from byheart.hooks.journal import Journal, JournalTransaction, JournalUnavailable
@@ -71,7 +71,6 @@ class BackgroundWriter:
         self._model = engine.model
         self._writer = Worker("capture", must_finish=True)
         self._loader = Worker("model")
-        self.recorder = ActivityRecorder()
         self.unannounced: dict[str, list[str]] = {}
         engine.on_close(self._writer.close)
 
@@ -190,7 +189,7 @@ def _capture(context: Context, event: HookEvent, *, at_once: bool = False) -> li
     writer, now = context.services.hook_writer, context.now
 
     def step() -> None:
-        if saved := writer.recorder.record(context, event, now):
+        if saved := record_event(context, event, now):
             writer.unannounced.setdefault(event.conversation, []).extend(note.id for note in saved)
 
     return [writer.write(event.client, step, at_once=at_once)]

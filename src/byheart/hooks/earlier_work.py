@@ -11,6 +11,12 @@ from byheart.memory.context import Context, in_tree
 HEADINGS = {"work": delivery.HEADING, "reverted": delivery.REVERT_HEADING}
 
 
+def wait_for_log(context: Context, event: HookEvent) -> None:
+    """Without a daemon, at an event that may be answered with a commit."""
+    if event.can_inject and (event.moment == "prompt" or event.files):
+        delivery.wait_for_log(context)
+
+
 def find_lines(context: Context, event: HookEvent) -> list[tuple[WorkLine, str]]:
     """Each line with the reason that the journal records."""
     lines = _find_lines(context, event)

@@ -48,6 +48,7 @@ class Engine:
         self.writing = threading.RLock()
         """Held from checking the store to writing it, so that this process never races itself."""
         self._closing = ExitStack()
+        self.on_episodes_erased: Callable[[str], object] | None = None
         self.mirror: MirroredStore | None = None
         """The store, where it is a database behind a local copy."""
         if sqlite_path(settings.store) is None and settings.has_local_copy:
@@ -76,4 +77,10 @@ class Engine:
         """After memories were erased, or with `rebuild` after they left the space."""
         if task == "rebuild":
             self.indexes[space].rebuild()
+        self.purge(space)
+
+    def purge(self, space: str) -> None:
+        """Remove what was derived from the memories that this space has lost."""
         self.indexes[space].purge()
+        if self.on_episodes_erased and space.startswith("episodes:"):
+            self.on_episodes_erased(space)

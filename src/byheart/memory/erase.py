@@ -182,9 +182,12 @@ def erase_memories(
         note.record.tombstone(_tombstone_body(context, note, everything))
         for note in doomed.values()
     ]
+    episodes = (note for note in doomed.values() if note.memory.form == "episode")
+    if lessons := [episode for episode in episodes if {"slip", "fix"} & {*episode.memory.tags}]:
+        context.services.work_eraser.remove_failures(lessons)
     copies = context.engine.store.erase(tombstones + _attached_tombstones(context, tombstones))
     for space in {stored.space for stored in doomed.values()}:
-        context.engine.indexes[space].purge()
+        context.engine.purge(space)
     return copies
 
 
@@ -235,7 +238,7 @@ def erase_contents(context: Context, project_id: str) -> None:
         if living := [record.tombstone() for record in page if not record.erased]:
             context.engine.store.erase(living)
     for space in spaces:
-        context.engine.indexes[space].purge()
+        context.engine.purge(space)
 
 
 def _records_of(context: Context, project_id: str) -> Iterator[Record]:

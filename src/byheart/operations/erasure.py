@@ -109,7 +109,6 @@ def forget(context: Context, id: str = "", memory_ids: list[str] | None = None) 
 
     commits = lookup.forget_commits(context, ids)
     erasure = erase.forget(context, [id for id in ids if id not in commits])
-    lookup.erase_derived(context, [*erasure.erased, *erasure.quoting])
     return Forgotten.of(context, replace(erasure, erased=[*commits, *erasure.erased]))
 
 
@@ -147,9 +146,9 @@ def delete_project(
     contents = dict(erase.project_contents(context, project).most_common())
     copies = erase.forget_project(context, project) if confirm else []
     if confirm:
-        from byheart.history.lookup import erase_project_cache
+        from byheart.history.lookup import erase_cached_commits
 
-        erase_project_cache(context, project.id)
+        erase_cached_commits(context)
     return ProjectDeletion(
         project_id=project.id,
         name=project.name,

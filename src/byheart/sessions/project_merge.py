@@ -43,7 +43,7 @@ def move_contents(context: Context, source: str, target: str) -> int:
         moved += _move_all(context, old, ("memory",), partial(_memories, context, new))
         _move_all(context, old, ATTACHED_KINDS, partial(_moved, new))
         engine.indexes[old].rebuild()
-        engine.indexes[old].purge()  # its files would keep words that are later erased
+        engine.purge(old)  # its files would keep words that are later erased
         engine.embed_queue.wake([new])
     _move_all(context, source, (KIND,), partial(_sessions, context, source, target))
     move_items(context, source, target)
