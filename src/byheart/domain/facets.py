@@ -32,6 +32,10 @@ def cites(id: str) -> Facet:
     return Facet(f"cites:{id}")
 
 
+def follows(id: str) -> Facet:
+    return Facet(f"follows:{id}")
+
+
 def session(id: str) -> Facet:
     return Facet(f"session:{id}")
 

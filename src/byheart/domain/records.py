@@ -37,6 +37,9 @@ ACCESS = "access"
 CAPTURED_RULE = "rule"
 """The prefix of the source of a note that a hook took from the user's words."""
 
+CAPTURED_TAG = "captured"
+"""The tag of such a note."""
+
 SOLE_OWNER = "me"
 """The owner in a store that only one person uses."""
 
@@ -298,6 +301,8 @@ class Memory(TombstoneFields):
     cites: tuple[str, ...] = ()
     """The memories that this one quotes or was taken from."""
     anchors: tuple[Anchor, ...] = ()
+    follows: tuple[str, ...] = ()
+    """Older notes on its subject when it was saved. It may have outdated them."""
     distinct_from: tuple[str, ...] = ()
     """Notes that resemble this one, and were confirmed to hold as well."""
     history: tuple[Version, ...] = ()
@@ -326,6 +331,7 @@ class Memory(TombstoneFields):
             wording_facet(self.text),
             *map(facets.tag, self.tags),
             *map(facets.cites, self.cites),
+            *map(facets.follows, self.follows),
             *{trigger.facet for trigger in self.triggers},
             *([facets.subtree(self.subtree)] if self.subtree else []),
             *([facets.session(self.session)] if self.session else []),
