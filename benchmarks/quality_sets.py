@@ -13,10 +13,13 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
+from quality_history import read_commits, read_turns
 
 Split = Literal["fit", "held-out", "all"]
 STAMPED = "locomo-stamped"
 """LoCoMo as `[date] speaker: text`, with no session and no time: the form given to the peers."""
+_HISTORIES = "agent-history"
+_FROM_HISTORIES = {"agent-turns": read_turns, "agent-commits": read_commits}
 
 
 class Document(BaseModel, frozen=True, coerce_numbers_to_str=True):
@@ -25,6 +28,7 @@ class Document(BaseModel, frozen=True, coerce_numbers_to_str=True):
     text: str
     session: str | None = None
     time: datetime | None = None
+    is_episode: bool = False
 
 
 class Question(BaseModel, frozen=True, coerce_numbers_to_str=True):
@@ -49,12 +53,15 @@ Line = TypeVar("Line", Document, Question)
 _FITTED: dict[str, Callable[[Question, int, int], bool]] = {
     "locomo": lambda question, place, store: store < 5,
     STAMPED: lambda question, place, store: store < 5,
+    "agent-turns": lambda question, place, store: store < 3,
+    "agent-commits": lambda question, place, store: store < 3,
     "askubuntu": lambda question, place, store: place < 250,
     "cosqa": lambda question, place, store: question.category == "dev",
     "xquad-mono": lambda question, place, store: place % 5 == 0,
     "xquad-cross": lambda question, place, store: place % 5 == 0,
 }
-FITTED_SETS = tuple(_FITTED)
+FITTED_SETS = tuple(name for name in _FITTED if name != STAMPED)
+CONVERSATIONS = ("locomo", "agent-turns")
 
 
 def family(name: str) -> str:
@@ -64,12 +71,15 @@ def family(name: str) -> str:
 
 def set_names(folder: Path) -> list[str]:
     names = [path.parent.name for path in folder.glob("*/queries.jsonl")]
+    names += list(_FROM_HISTORIES) * (folder / _HISTORIES).is_dir()
     return sorted(names + [STAMPED] * (folder / "locomo" / "locomo10.json").is_file())
 
 
 def read_set(folder: Path, name: str, split: Split = "all") -> list[Case]:
     if name == STAMPED:
         documents, questions = _read_stamped(folder / "locomo" / "locomo10.json")
+    elif name in _FROM_HISTORIES:
+        documents, questions = _read_histories(folder / _HISTORIES, name)
     else:
         documents = read_lines(folder / name / "corpus.jsonl", Document)
         questions = read_lines(folder / name / "queries.jsonl", Question)
@@ -103,6 +113,15 @@ def read_lines(path: Path, shape: type[Line]) -> list[Line]:
     except (OSError, UnicodeError) as error:
         raise SystemExit(f"Cannot read {path} as UTF-8: {error}") from None
     return read
+
+
+def _read_histories(folder: Path, name: str) -> tuple[list[Document], list[Question]]:
+    documents, questions = list[Document](), list[Question]()
+    for history in sorted(folder.glob("*.jsonl.xz")):
+        stored, asked = _FROM_HISTORIES[name](history, history.name.partition(".")[0])
+        documents += map(Document.model_validate, stored)
+        questions += map(Question.model_validate, asked)
+    return documents, questions
 
 
 def _read_stamped(path: Path) -> tuple[list[Document], list[Question]]:

@@ -50,6 +50,10 @@ def _record(document: Document) -> Record:
     time = document.time or NOW
     time = time if time.tzinfo else time.replace(tzinfo=UTC)
     memory = Memory(
-        content=document.text, created_at=time, updated_at=time, session=document.session
+        content=document.text,
+        created_at=time,
+        updated_at=time,
+        session=document.session,
+        form="episode" if document.is_episode else "note",
     )
     return Record.create(document.id, "memory", _SPACE, "me", memory)
