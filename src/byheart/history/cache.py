@@ -23,7 +23,7 @@ from byheart.search.arrays import Floats
 from byheart.search.terms import TERMS_VERSION
 from byheart.stores.sqlite import is_damage
 
-_FORMAT = 3
+_FORMAT = 4
 """Raise it when commits are read, masked or indexed in another way."""
 _VERSION = zlib.crc32(f"{_FORMAT} {TERMS_VERSION}".encode()) >> 1
 _SCHEMA = f"""

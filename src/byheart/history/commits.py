@@ -8,6 +8,7 @@ import re
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from byheart.errors import StoreError
 from byheart.history.summaries import shorten
@@ -111,8 +112,8 @@ def read_commits(repository: Repository, hashes: Sequence[str]) -> Iterator[Comm
             subject=shorten(" ".join(subject.split()), _SUBJECT_CHARACTERS),
             body=shorten(_TRAILER.sub("", body).strip(), _MESSAGE_CHARACTERS),
             # The oldest commit of a shallow clone seems to add every file.
-            changed=[] if hash in cut_off else changed[:_MOST_PATHS],
-            deleted=deleted[:_MOST_PATHS],
+            changed=[] if hash in cut_off else list(map(_mask_path, changed[:_MOST_PATHS])),
+            deleted=list(map(_mask_path, deleted[:_MOST_PATHS])),
             is_by_bot=bool(_BOT.search(author[:300])),
             fingerprint=hashlib.sha256(f"{author}\0{subject}".encode()).hexdigest()[:24],
         )
@@ -120,6 +121,11 @@ def read_commits(repository: Repository, hashes: Sequence[str]) -> Iterator[Comm
 
 def _mask(message: str) -> str:
     return mask_secrets(shorten(message.replace("\r\n", "\n"), _MASKED_CHARACTERS))[0]
+
+
+@lru_cache(maxsize=4096)
+def _mask_path(path: str) -> str:
+    return mask_secrets(path)[0]
 
 
 def _find_default_branch(branches: dict[str, str]) -> str | None:

@@ -314,7 +314,7 @@ class Arrival:
         erased = [change.new for change in changes if change.erases and change.new.kind == "memory"]
         atomically(self._engine, partial(erase_attached, self._context, erased))
         for space in left:  # an index reads new records by itself, but keeps the words of old ones
-            self._engine.indexes[space].purge()
+            self._engine.purge(space)
 
     def _bears_on_erasure(self, record: Record) -> bool:
         if record.kind == "project" or (is_episode(record) and self._outdated):
