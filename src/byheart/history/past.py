@@ -227,8 +227,8 @@ class Past:
             self._unread = len(missing) - start - len(batch)
             if start == 0:  # the newest are of use before the rest is read
                 self._load_vectors()
-                self._release_waiters()
                 self._sort_history()
+                self._release_waiters()
         self._cache.keep_only(self._scope, list(self.commits))
 
     def _read_commits(self, repository: Repository, hashes: list[str]) -> list[IndexedCommit]:

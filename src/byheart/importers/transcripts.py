@@ -106,6 +106,7 @@ class _Transcript:
         self.end_turn()
         for session in self._sessions.values():
             self._run.add_turns(session.context, list(session.turns.changed.values()))
+        self._run.report_progress(self._run.share_done)  # a batch may span hundreds of files
 
     def _add_message(self, role: Role, text: str, place: _Place) -> None:
         if (context := self._find_context(place)) is None:
