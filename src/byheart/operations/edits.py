@@ -272,7 +272,10 @@ def excerpts(context: Context, ids: Annotated[list[str], Field(max_length=1000)]
     return Excerpts(
         memories={
             id: Excerpt(
-                text=clip(memory.text, EXCERPT_CHARACTERS), is_archived=bool(memory.archived_at)
+                text=clip(
+                    ": ".join(filter(None, (memory.title, memory.content))), EXCERPT_CHARACTERS
+                ),
+                is_archived=bool(memory.archived_at),
             )
             for id, memory in found.items()
         }

@@ -130,3 +130,17 @@ def test_a_first_import_says_where_notes_go_and_what_it_did(dashboard):
     dashboard.page.wait_for_url("**project=*")
     dashboard.settle()
     expect(dashboard.main).to_contain_text("The import has finished")
+
+
+def test_an_import_counts_apart_what_was_erased_here(dashboard, memory, tmp_path):
+    gone = memory.remember("Port 80").id
+    memory.remember("Use pnpm")
+    memory.call("export", path=tmp_path / "all.jsonl")
+    dashboard.open("memories", id=gone)
+    dashboard.click("Triggers")
+    dashboard.submit("Save", {"Only in the folder": "pakages"})
+    expect(dashboard.toasts).to_contain_text("The project has no folder pakages")
+    memory.call("forget", id=gone)
+    dashboard.open("transfer")
+    dashboard.main.locator("input[type=file]").set_input_files(tmp_path / "all.jsonl")
+    expect(dashboard.main).to_contain_text("1 item was erased here, and stays erased")

@@ -70,6 +70,8 @@ def test_a_refused_text_stays_in_its_form(dashboard, memory):
     dashboard.refused(400)
     dashboard.check()
     dashboard.page.keyboard.press("Escape")
+    expect(dashboard.dialog).to_contain_text("Press Escape again")
+    dashboard.page.keyboard.press("Escape")
     expect(dashboard.main.get_by_role("button", name="Add a memory")).to_be_focused()
 
 

@@ -62,6 +62,7 @@ def test_an_issue_from_adding_to_deleting(dashboard, memory):
     [issue] = memory.call("track", action="list", issue_id=1).issues
     assert (issue.title, issue.status, issue.content) == ("Rounding", "completed", MARKUP)
     dashboard.click("Move to archive")
+    dashboard.submit("Move to archive")
     expect(dashboard.main.get_by_role("link", name="Rounding")).to_have_count(0)
     dashboard.main.get_by_label("Only archived").check()
     expect(dashboard.main.get_by_role("link", name="Rounding")).to_be_visible()

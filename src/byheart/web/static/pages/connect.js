@@ -1,4 +1,4 @@
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { language, t, tn } from "../lib/i18n.js";
 import { href, setParams } from "../lib/router.js";
@@ -29,12 +29,16 @@ const Step = ({ title, children }) => html`
   </li>
 `;
 
+/**
+ * Each project's count when this page was first opened: only what arrives later shows that an agent
+ * is connected. It is kept out here, since a first project has the page drawn anew.
+ */
+let before;
+
 function Arrival() {
   const { query, projects } = useProjects();
-  // Only what arrives while the page is open shows that an agent is connected.
-  const before = useRef(null);
-  if (query.data) before.current ??= new Map(projects.map(({ id, memories }) => [id, memories]));
-  const arrived = ({ id, memories }) => Math.max(memories - (before.current.get(id) ?? 0), 0);
+  if (query.data) before ??= new Map(projects.map(({ id, memories }) => [id, memories]));
+  const arrived = ({ id, memories }) => Math.max(memories - (before.get(id) ?? 0), 0);
   const count = projects.reduce((sum, project) => sum + arrived(project), 0);
   useEffect(() => {
     if (query.loading) return;

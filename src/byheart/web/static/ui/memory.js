@@ -1,5 +1,6 @@
 // The parts of a memory, wherever one is shown.
 import { useCall } from "../lib/api.js";
+import { date } from "../lib/format.js";
 import { classes, html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { memoryTypes } from "../lib/labels.js";
@@ -62,8 +63,20 @@ export function MemoryLink({ id }) {
   >`;
 }
 
-export const withMemoryLinks = (text) =>
-  wrapping(text, MEMORY_ID, (id) => html`<${MemoryLink} id=${id} />`);
+/** A mark for people, with the memory that it names as a link. One that is not known stays as it is. */
+export function Remark({ mark }) {
+  const [start, id, rest] = mark.split(MEMORY_ID);
+  const name = id && html`<${MemoryLink} id=${id} />`;
+  if (start === "superseded by a note since forgotten")
+    return t("Superseded by a memory that was forgotten");
+  if (start === "superseded by ")
+    return t("Superseded by {name} on {day}", { name, day: date(rest.slice(-10)) });
+  if (start === "disagrees with newer ")
+    return t("Disagrees with a newer memory: {name}", { name });
+  if (start === "disagrees with older ")
+    return t("Disagrees with an older memory: {name}", { name });
+  return wrapping(mark, MEMORY_ID, (named) => html`<${MemoryLink} id=${named} />`);
+}
 
 export const hasMark = (memory, start) => memory.marks.some((mark) => mark.startsWith(start));
 

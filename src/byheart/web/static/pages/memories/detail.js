@@ -10,11 +10,11 @@ import {
   Marks,
   Passage,
   Prose,
+  Remark,
   TagLink,
   hasMark,
   remarks,
   teamFile,
-  withMemoryLinks,
 } from "../../ui/memory.js";
 import { Panel } from "../../ui/split.js";
 import * as actions from "./actions.js";
@@ -151,7 +151,7 @@ function Memory({ memory, tab, hit }) {
       ${memory.title && html`<h3>${memory.title}</h3>`}
       <${Prose} text=${memory.content} words=${hit?.matched_words} />
     </div>
-    ${said.map((remark) => html`<${Note} tone="warn">${withMemoryLinks(remark)}<//>`)}
+    ${said.map((remark) => html`<${Note} tone="warn"><${Remark} mark=${remark} /><//>`)}
     ${memory.conflict && html`<${Rivals} ...${memory.conflict} />`}
     ${canWrite() && !isTeams && html`<${Actions} memory=${memory} />`}
     ${hit && html`<${Why} hit=${hit} />`}
