@@ -38,6 +38,20 @@ _SMALL_WORDS = (_BEFORE_A_VALUE - {"prefer"}) | frozenset(
     have been will should must can please always now longer anymore any currently still all per
     each every here there when if so then than into also just""")
 )
+_REJECTS_NEXT = _NEGATIONS | frozenset(terms("instead rather over without"))
+_RULE_WORDS = frozenset(
+    terms("use using run go going forward future ever again time next repo project rule only me my")
+)
+_RESTATED_SHARE = 0.75
+_CHANGE = re.compile(
+    r"\b(?:now(?:adays)?|no longer|any ?more|these days|from here on|going forward|henceforth"
+    r"|from this (?:release|version)|as of|used to|previously|formerly|after all|end of life"
+    r"|(?:is|are) (?:gone|back)|switch(?:e[ds])? (?:\w+ )?(?:to|from)"
+    r"|(?:mov|chang|replac|migrat|renam|rais|lower|relax|tighten|increas|reduc|upgrad|downgrad|bump"
+    r"|dropp|remov|delet|retir|revert|revers|lift|stopp|abandon|deprecat)ed"
+    r"|jetzt|nicht mehr|ahora|ya no|désormais|maintenant)\b|现在|改为|改用|不再|変更|移行",
+    re.IGNORECASE,
+)
 _GIVES_A_VALUE = re.compile(r"=|:\s")
 _REASON = re.compile(r"[;.:,]\s|\s(?:because|since|so|as of|[-–—]+)\s|\s\(|[。，\n]")
 DATED_TURN = re.compile(r"[\[(][^\])\n]{0,30}?\b\d{4}\b[^\])\n]{0,20}[\])] [^:\n]{1,30}: ")
@@ -70,6 +84,41 @@ class Claim:
     def overlap(self, other: "Claim") -> float:
         return _dice(self.words, other.words)
 
+    @cached_property
+    def tells_of_change(self) -> bool:
+        return bool(_CHANGE.search(self._text))
+
+    def is_sibling_of(self, other: "Claim") -> bool:
+        """Whether they have one form and two subjects: `Mail uses port 1`, `Web uses port 2`."""
+        (mine, my_verb), (theirs, their_verb) = self._subject, other._subject
+        if not my_verb & their_verb or self.tells_of_change or other.tells_of_change:
+            return False
+        return bool(mine - other.words and theirs - self.words)
+
+    @cached_property
+    def _subject(self) -> tuple[set[str], set[tuple[str, str]]]:
+        """The words before the first that leads to a value, and that one with each neighbour."""
+        sequence = terms(self._text[:LONGEST_CLAIM])
+        at = next((at for at, word in enumerate(sequence) if word in _BEFORE_A_VALUE), 0)
+        names = {word for word in sequence[:at] if word in self.words and word[0].isalpha()}
+        return names, set(pairwise(sequence[max(at - 1, 0) : at + 2]))
+
+    def restates(self, rule: "Claim") -> bool:
+        """Whether it has nearly all of a rule's words, with the same numbers and the same bans."""
+        wanted = rule.words - _REJECTS_NEXT - _RULE_WORDS
+        missing = wanted - self.words
+        if not wanted or len(missing) > (1 - _RESTATED_SHARE) * len(wanted):
+            return False
+        if any(word[0].isdigit() for word in missing) or self.disagrees_with(rule):
+            return False
+        return rule._rejected() == self._rejected() & rule.words
+
+    def _rejected(self) -> set[str]:
+        """The first telling word after each `not`, `never` or `instead of`."""
+        ignored = (_SMALL_WORDS | _RULE_WORDS) - _REJECTS_NEXT
+        sequence = [word for word in terms(self._text) if word not in ignored]
+        return {after for word, after in pairwise(sequence) if word in _REJECTS_NEXT}
+
     def disagrees_with(self, other: "Claim") -> bool:
         mine, theirs = self.opening, other.opening
         if len(mine & theirs) <= _SHARED_BEFORE_A_LOOK * min(len(mine), len(theirs)):
@@ -87,6 +136,9 @@ class Claim:
         if self.is_turn:
             return []
         whole, before_reason = _Statement.of(content), _REASON.split(content, 1)[0]
+        is_label = content.startswith(":", len(before_reason))
+        if is_label and _BEFORE_A_VALUE.isdisjoint(terms(before_reason)):  # `Setup step 2: ...`
+            return [whole]
         opening = whole if before_reason == content else _Statement.of(before_reason)
         return [whole, opening] if 3 <= len(opening.words) < len(whole.words) else [whole]
 

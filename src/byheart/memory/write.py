@@ -1,4 +1,4 @@
-"""Remembering. A repeat reinforces its note; likeness alone never overwrites or refuses."""
+"""Remembering. A repeat reinforces its note. Likeness alone never replaces or refuses one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -23,7 +23,7 @@ from byheart.memory.anchors.notes import add_anchors, renew_anchors
 from byheart.memory.context import Context
 from byheart.memory.drafts import Draft, join_tags
 from byheart.memory.search import Sources, explain_missing_model
-from byheart.memory.similarity import SimilarNote, find_similar
+from byheart.memory.similarity import SimilarNote, find_captured_twin, find_similar
 from byheart.memory.stored import StoredMemory, atomically
 from byheart.search import CURRENT_NOTES, encode_memory
 
@@ -51,10 +51,15 @@ def remember(context: Context, draft: Draft) -> SaveResult:
 
     def save() -> SaveResult:
         [saved] = _place_all(context, [new], vector, confirms=True)
+        if saved.action == "created" and new.memory.form == "note":
+            sources = Sources(context)
+            if twin := find_captured_twin(sources, new):
+                saved = SaveResult("updated", _reinforce(context, twin, new.memory, confirms=True))
+            else:
+                near = find_similar(sources, new, vector)
+                saved = SaveResult("created", _follow(new, near), near)
         if saved.action == "created":
-            if new.memory.form == "note":
-                saved.near.extend(find_similar(Sources(context), new, vector))
-            engine.store.write([new.record, *filter(None, [encoding])])
+            engine.store.write([saved.stored.record, *filter(None, [encoding])])
         elif saved.action == "updated":
             engine.store.write(_records(new, saved))
         return saved
@@ -108,6 +113,15 @@ def _new(context: Context, draft: Draft) -> StoredMemory:
     id = id_for_source(draft.space, source) if source else new_id("m")
     record = Record.create(id, "memory", draft.space, context.caller.owner, draft.memory)
     return StoredMemory(record, draft.memory)
+
+
+def _follow(new: StoredMemory, near: Sequence[SimilarNote]) -> StoredMemory:
+    """The unwritten note with its older neighbours recorded, so that no read has to search."""
+    older = tuple(similar.stored.id for similar in near if similar.stored.age_order < new.age_order)
+    if not older:
+        return new
+    memory = new.memory.model_copy(update={"follows": older})
+    return StoredMemory(replace(new.record, body=memory.to_json()), memory)
 
 
 def _records(new: StoredMemory, saved: SaveResult) -> list[Record]:
@@ -203,7 +217,7 @@ def _reinforce(context: Context, old: StoredMemory, repeat: Memory, confirms: bo
 
     Only a deliberate repeat `confirms` it against the code as it is now. An import does not.
     """
-    kept = {"created_at", "updated_at", "sequence", "source", "history"}
+    kept = {"created_at", "updated_at", "sequence", "source", "history", "follows"}
     kept.add("archived_at")  # an imported copy from an archive does not retire a live note
     if repeat.title != old.memory.title:  # the same words, as a recall shows them
         kept |= {"title", "content"}
