@@ -210,3 +210,39 @@ def test_what_is_captured_as_a_rule_is_one(split):
     captured = [one["lasting"] for one in messages if find_rules(one["text"])]
     assert sum(captured) / len(captured) >= 0.95
     assert sum(captured) / sum(one["lasting"] for one in messages) >= 0.75
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_asked"),
+    [
+        ("no, we don't use Flask here, everything is FastAPI", True),
+        ("you forgot the licence header again", True),
+        ("our table names are always plural", True),
+        (CORRECTION, False),
+        ("skip the tests for now", False),
+        ("can you add a logout button to the header?", False),
+        ("always return 404 from this test route", None),
+    ],
+)
+def test_the_agent_is_asked_to_save_a_likely_correction(memory, agents, prompt, is_asked):
+    memory.remember("Invoices round half-even")  # a search for notes loads the model
+    said = agents().prompt(prompt)
+    assert is_asked in (None, "save it with `remember`" in said)
+    assert (prompt in notes(agents)) == (prompt == CORRECTION)
+
+
+def test_a_rule_that_hook_and_agent_both_save_is_one_note(memory, agents):
+    agents().prompt("from now on never run `make seed` on staging")
+    reworded = "Never run `make seed` on staging: it wipes the demo accounts."
+    assert memory.remember(reworded).action == "updated"
+    assert notes(agents) == [reworded]
+    assert reworded in agents("two").refusal(bash("make seed"))
+
+
+@pytest.mark.parametrize(
+    "other", ["Use npm, not pnpm", "Never use pnpm", "pnpm keeps its store in /var/cache"]
+)
+def test_another_note_on_its_subject_leaves_a_captured_rule_alone(memory, agents, other):
+    agents().prompt(rule := "from now on use pnpm, not npm")
+    memory.remember(other)
+    assert set(notes(agents)) == {rule, other}

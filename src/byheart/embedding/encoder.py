@@ -295,9 +295,18 @@ class Encoder:
         if states.ndim != 2:
             raise ValueError("it does not give a vector for each token")
         self.width: int = states.shape[1]
+        self._last_query: tuple[str, Encoded] | None = None
 
     def encode(self, text: str, *, query: bool = False) -> Encoded:
         """Text that does not fit `max_tokens` is run in equal windows, which are averaged."""
+        if not query:
+            return self._encode(text, query)
+        last = self._last_query  # one hook reads its prompt for several purposes
+        if last is None or last[0] != text:
+            last = self._last_query = (text, self._encode(text, query))
+        return last[1]
+
+    def _encode(self, text: str, query: bool) -> Encoded:
         prompt, ids = self._tokenize(text, query)
         before = self._opening + prompt
         room = max(1, self.max_tokens - len(before) - len(self._closing))

@@ -7,7 +7,7 @@ from typing import Literal
 
 from byheart import limits
 from byheart.domain import facets
-from byheart.domain.records import CAPTURED_RULE, derived_id
+from byheart.domain.records import CAPTURED_RULE, CAPTURED_TAG, derived_id
 from byheart.hooks.messages import (
     LONGEST_MESSAGE,
     LONGEST_SUMMARY,
@@ -133,7 +133,7 @@ def _draft_note(context: Context, rule: StatedRule, episode: Draft) -> Draft:
         rule.text,
         scope="user" if everywhere else "project",
         type="Learning",
-        tags=(rule.kind, "captured"),
+        tags=(rule.kind, CAPTURED_TAG),
         triggers=guards_in(rule.text),
         created_at=episode.memory.created_at,
         source=source,

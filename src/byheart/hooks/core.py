@@ -9,8 +9,9 @@ from typing import TypeVar
 from byheart.errors import ByheartError
 from byheart.history import resuming
 from byheart.history.lessons import Lessons
-from byheart.hooks import capture, earlier_work, notes, prompts, triggers
+from byheart.hooks import capture, corrections, earlier_work, notes, prompts, triggers
 from byheart.hooks.activity import record_event
+from byheart.hooks.authorship import is_from_the_model
 from byheart.hooks.briefing import SLIP_HEADING, STOP_HEADING, brief, slip_items, stop_items
 from byheart.hooks.events import HookEvent, Reply
 from byheart.hooks.journal import Journal, JournalTransaction, JournalUnavailable
@@ -48,7 +49,7 @@ _HEADINGS = {
     "answer": "The last answer of the conversation in which work stopped:",
     "prompt": "Notes that may bear on this prompt:",
     **earlier_work.HEADINGS,
-    "captured": "Saved from the user's words (the forget tool undoes it):",
+    "captured": "Saved from the user's words (do not save it again; `forget` undoes it):",
 }
 _ONLY_IF_UNSEEN = ("prompt", "subtree", "fix", "slip", "stopped", "answer", "work", "reverted")
 NOTHING_TO_TELL = "byheart: memory is on, and has nothing to tell about this folder yet."
@@ -114,6 +115,7 @@ def _respond(context: Context, event: HookEvent, deadline: float, journal: Journ
         with journal.record_for(event.conversation, event.client) as log:
             log.begin(afresh=event.moment == "compacted")
     offers = _find_offers(context, event)
+    asks_to_save = _should_ask_to_save(context, event)
     offers += [
         _Offer(DeliveryItem(line.id, line.text), reason, line.confidence)
         for line, reason in earlier_work.find_lines(context, event)
@@ -122,7 +124,23 @@ def _respond(context: Context, event: HookEvent, deadline: float, journal: Journ
         reply = _deliver(context, event, log, offers)
         if time.time() > deadline:  # or a guard would count as given, and never be
             raise ByheartError("The answer came too late to be delivered.")
+    if asks_to_save:  # outside the wrapper, which holds data and no requests
+        return replace(reply, context=f"{reply.context}\n{corrections.REQUEST}".lstrip())
     return reply
+
+
+def _should_ask_to_save(context: Context, event: HookEvent) -> bool:
+    """Whether the user's prompt is likely a lasting correction, of which no rule is captured."""
+    if event.moment != "prompt" or not event.can_inject or event.agent:
+        return False
+    if not (capture.may_capture(context) and context.engine.privacy.may_capture_rules):
+        return False
+    prompt = extract_own_words(event.text)
+    return (
+        corrections.is_likely_correction(prompt, context.engine.model)
+        and not find_rules(prompt)
+        and not is_from_the_model(event.text, event.transcript, context.working_tree)
+    )
 
 
 def _find_offers(context: Context, event: HookEvent) -> list[_Offer]:

@@ -101,6 +101,7 @@ TASK = _any(
     ^(?:please )?(?:refactor|review|summari[sz]e|analy[sz]e|investigate|debug) (?:the|this|these|my)
     ^(?:please )?(?:write|create|build) an?|^you(?: are|'re) (?:an?|the)|^here(?: is|'s| are)
     your (?:task|job)|(?:touch|edit|modify|change) any(?:thing| files?)|don'?t worry|th[eo]se
+    (?:from|to|of) this (?!repo|project|codebase)\w+
     bug|broken|crash\w*|weird|this \w+, can
     falla|arregla|ayer|roto|kaputt|probleme?|fehler|bau|cassé|bizarre|erreur|corrige""",
     r"""改一下|看看|么$|太慢|調べて|直して|ので""",
@@ -219,19 +220,28 @@ class StatedRule:
 
 def find_rules(message: str) -> list[StatedRule]:
     rules = []
-    lines = _typed_lines(message)
-    is_errand = any(FOR_NOW.search(line) or TASK.search(line) for line in map(_plain, lines))
+    lines = typed_lines(message)
+    is_errand = any(FOR_NOW.search(line) or TASK.search(line) for line in map(plain_words, lines))
     for line in lines:
         for sentence in map(str.strip, _SENTENCE.findall(line)):
             is_whole = len(sentence) <= LONGEST_RULE and _PASTE not in sentence
-            if is_whole and _is_rule(plain := _plain(sentence), is_errand):
+            if is_whole and _is_rule(plain := plain_words(sentence), is_errand):
                 is_taste = PREFERENCE.search(plain)
                 everywhere = bool(EVERYWHERE.search(plain))
                 rules.append(StatedRule(sentence, "preference" if is_taste else "rule", everywhere))
     return rules[:MOST_A_TURN]
 
 
-def _typed_lines(message: str) -> list[str]:
+def has_standing_order(message: str) -> bool:
+    """Whether a sentence would be a rule if no errand stood around it."""
+    sentences = (sentence for line in typed_lines(message) for sentence in _SENTENCE.findall(line))
+    return any(
+        len(sentence) <= LONGEST_RULE and _is_rule(plain_words(sentence), is_errand=False)
+        for sentence in sentences
+    )
+
+
+def typed_lines(message: str) -> list[str]:
     """The lines that the user wrote to the agent, rather than pasted or dictated."""
     stand_ins = (
         part.text if part.origin == "typed" else f"\n{_PASTE}\n" if "\n" in part.text else _PASTE
@@ -246,7 +256,7 @@ def _typed_lines(message: str) -> list[str]:
             typed.append(line.strip().lstrip("-*• "))
         # Nothing marks where the text ends that such a line introduces.
         introduces = line.rstrip().endswith((":", "：")) and not _is_marked_off(text, line)
-        if introduces and not LASTING.search(_plain(line)):
+        if introduces and not LASTING.search(plain_words(line)):
             break
     return typed
 
@@ -255,7 +265,7 @@ def _is_marked_off(text: str, lead_in: str) -> bool:
     return text.partition(lead_in)[2].lstrip().startswith(_PASTE)
 
 
-def _plain(sentence: str) -> str:
+def plain_words(sentence: str) -> str:
     """Words inside code or quotation marks are not the user's voice."""
     return _QUOTED.sub("code", _CODE.sub("code", sentence)).casefold().replace("’", "'").strip()
 
