@@ -373,3 +373,19 @@ def test_more_guards_than_one_answer_holds_stop_a_call_once(memory, agents):
     agent = agents()
     said = agent.refusal(bash("make ship")) + agent.run("make ship")
     assert all(f"Rule {number}" in said for number in range(4))
+
+
+def test_a_note_arrives_with_the_code_that_it_is_about_also_after_a_rename(memory, agents, project):
+    (project / "wire.py").write_text("def encode_json(value):\n    return dumps(value)\n")
+    (project / "rates.ini").write_text("[euro]\nround = up\ndigits = 2\n")
+    (project / "other.py").write_text("def decode(value):\n    return value\n")
+    memory.remember("Payments signs what `encode_json` returns")
+    memory.remember("The wire format is frozen")
+    memory.remember("Finance owns these numbers", anchors=["rates.ini"])
+    said = agents().read("wire.py")
+    assert said.index("Payments") < said.index("frozen") and "Finance" not in said
+    assert agents("two").read("other.py") == ""
+    (project / "wire.py").rename(project / "codec.py")
+    (project / "rates.ini").rename(project / "money.ini")
+    assert "Payments" in agents("three").run("cat codec.py")
+    assert "Finance" in agents("three").read("money.ini")

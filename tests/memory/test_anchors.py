@@ -250,3 +250,13 @@ def test_git_s_other_ignore_files_count(
     write(rules, "limits.py\n")
     write("limits.py", LIMITS)
     assert memory.remember("`MAX_BATCH = 50` in `limits.py`").anchors == []
+
+
+def test_one_line_of_a_large_class_does_not_make_a_note_on_it_stale(write, memory):
+    code = "class Cart:\n" + "".join(f"    def a{n}(s):\n        return {n}\n" for n in range(20))
+    write("cart.py", code)
+    note = memory.remember("`Cart` is not thread-safe")
+    write("cart.py", code.replace("return 7", "return 70"))
+    assert not is_stale(memory, note)
+    write("cart.py", code.replace("return", "yield"))
+    assert is_stale(memory, note)

@@ -47,3 +47,16 @@ def subtree(folder: str) -> Facet:
 def trigger(on: str, word: str, *, derived: bool) -> Facet:
     """A trigger on a command, file or error, every match of which holds `word`."""
     return Facet(f"{'quotes' if derived else 'on'}:{on}:{word}")
+
+
+def anchor(path: str) -> Facet:
+    return Facet(f"anchor:{path}")
+
+
+def code_name(name: str) -> Facet:
+    return Facet(f"name:{name}")
+
+
+def sketch(line_hash: str) -> Facet:
+    """A line of an anchor's file, by which the file is found under another name."""
+    return Facet(f"sketch:{line_hash}")

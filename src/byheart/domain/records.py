@@ -14,11 +14,12 @@ from typing import Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from byheart import limits
 from byheart.domain import facets
 from byheart.domain.facets import Facet
 from byheart.domain.kinds import KINDS, kind_named
 from byheart.domain.lineage import MOVED, Lineage, changed_fields, lineage_after
-from byheart.text.strings import plain_wording
+from byheart.text.strings import code_names, plain_wording
 
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 _ID_LENGTH = 12
@@ -246,6 +247,10 @@ class Tombstone(TombstoneFields):
         return self.replaced.get(id, datetime.min.replace(tzinfo=UTC))
 
 
+SKETCH_DIGITS = 6
+_LINES_AS_FACETS = 4
+
+
 class Anchor(Body):
     """Code that a note cites, as it was then. With neither symbol nor snippet, the whole file."""
 
@@ -268,6 +273,11 @@ class Anchor(Body):
     def spelling(self) -> str:
         code = self.symbol or self.snippet
         return f"{self.path}#{code}" if code else self.path
+
+
+def split_sketch(sketch: str) -> list[str]:
+    """The hash of each line in a file's sketch."""
+    return [sketch[at : at + SKETCH_DIGITS] for at in range(0, len(sketch), SKETCH_DIGITS)]
 
 
 _last_sequence = 0
@@ -336,7 +346,18 @@ class Memory(TombstoneFields):
             *([facets.subtree(self.subtree)] if self.subtree else []),
             *([facets.session(self.session)] if self.session else []),
             *(flag for flag, raised in flags.items() if raised),
+            *(self._code_facets() if self.form == "note" else ()),
         ]
+
+    def _code_facets(self) -> set[Facet]:
+        """Those by which a file finds the notes about it."""
+        is_short = len(self.text) <= limits.SHORT_NOTE_CHARACTERS
+        found = set(map(facets.code_name, code_names(self.text) if is_short else ()))
+        for anchor in self.anchors:
+            found.add(facets.anchor(anchor.path))
+            found.update(map(facets.sketch, split_sketch(anchor.sketch)[:_LINES_AS_FACETS]))
+            found.update(map(facets.code_name, re.findall(r"\w+$", anchor.symbol or "")))
+        return found
 
 
 def wording_facet(text: str) -> Facet:

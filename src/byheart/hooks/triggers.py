@@ -9,16 +9,16 @@ from functools import cached_property
 from itertools import groupby
 from typing import Literal
 
+from byheart import limits
 from byheart.domain import facets
 from byheart.domain.facets import Facet
 from byheart.domain.records import Memory, Trigger, trigger_words
-from byheart.hooks import notes
+from byheart.hooks import code, notes
 from byheart.hooks.events import HookEvent
 from byheart.memory.context import Context, ancestors, in_tree, within
 from byheart.memory.search import SearchHit, Sources
 from byheart.memory.stored import StoredMemory, is_team_id
 from byheart.memory.triggers import (
-    DERIVED_FROM_CHARACTERS,
     is_path,
     mentions,
     reverses,
@@ -37,6 +37,7 @@ _SAME_PROGRAMS = {
     "pip3": ["pip"],
     "python3": ["python"],
 }
+_PRINTING = frozenset(["bat", "cat", "get-content", "head", "nl", "sed", "type"])
 _CHANGE_NOTHING = frozenset(["--dry-run", "--list", "--version"])
 _LISTING_SUBCOMMANDS = frozenset(["list", "ls", "show", "status"])
 _RUN_NO_OTHER = shell.LOOKING | {"gh", "git", "uv"}
@@ -101,7 +102,7 @@ def _recommends(text: str, program: str, pattern: str) -> bool:
     """Whether the text has this program for the pattern's job, as in `Use mvnw, never mvn`."""
     return program in text and any(
         len(mention.command) == 1 or matches_command(pattern, [_usual_spelling(mention.command)])
-        for mention in mentions(text[:DERIVED_FROM_CHARACTERS])
+        for mention in mentions(text[: limits.SHORT_NOTE_CHARACTERS])
         if shell.program(mention.command[0]) == program
     )
 
@@ -223,6 +224,7 @@ MOST_DERIVED = 3
 MOST_FOR_A_SUBTREE = 5
 _DERIVED_CANDIDATES = 100
 _MOST_FILES = 50
+_MOST_OPENED = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -274,6 +276,12 @@ class ToolCall:
         folder = _folders(self.commands)[-1]
         paths = [*self._event.files, *(p if p[:1] == "/" else f"{folder}/{p}" for p in named)]
         return [in_tree(self._context, path) or path[:1000] for path in paths[:_MOST_FILES]]
+
+    @property
+    def opened_files(self) -> list[str]:
+        """Those that a tool reads or edits, or that a command prints, as some clients read."""
+        prints = any(shell.program(words[0]) in _PRINTING for words in self.commands[:2])
+        return self.files if self._event.files or prints else []
 
     @cached_property
     def places(self) -> list[str]:
@@ -357,7 +365,7 @@ def _folders(commands: list[shell.Words]) -> list[str]:
 
 
 def find_triggered(sources: Sources, call: ToolCall) -> list[TriggeredNote]:
-    """Guards first, then other named triggers, the closest derived ones, and a subtree's notes."""
+    """In order: guards, named triggers, notes on the code, derived triggers, a subtree's notes."""
     named = _find_matching(sources, call, derived=False)
     for outer, same_call in call.in_superprojects():
         found_there = _find_matching(outer, same_call, derived=False)
@@ -369,8 +377,13 @@ def find_triggered(sources: Sources, call: ToolCall) -> list[TriggeredNote]:
         # A note that names its own moments waits for them.
         plain = [hit for hit in found if all(t.derived for t in hit.stored.memory.triggers)]
         local = [TriggeredNote(hit, "subtree") for hit in plain[:MOST_FOR_A_SUBTREE]]
+    on_code = [
+        TriggeredNote(SearchHit(note), "file")
+        for file in call.opened_files[:_MOST_OPENED]
+        for note in code.find_notes_on(sources, file)
+    ]
     first: dict[str, TriggeredNote] = {}
-    for note in (*named, *derived[:MOST_DERIVED], *local):
+    for note in (*named, *on_code, *derived[:MOST_DERIVED], *local):
         first.setdefault(note.found.stored.id, note)
     return list(first.values())
 

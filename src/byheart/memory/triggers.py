@@ -13,9 +13,6 @@ from byheart.text import shell
 # ruff: noqa: SIM905
 
 
-DERIVED_FROM_CHARACTERS = 1200
-"""A longer note quotes many things in passing, and is too long to arrive word for word."""
-
 _TOOLS = shell.WITH_SUBCOMMANDS | shell.WITH_TARGETS
 _SPECIFIC = frozenset(
     """ansible-playbook biome black cmake cypress eslint ffmpeg flake8 gofmt golangci-lint isort
@@ -261,7 +258,7 @@ def _orders(clause: str, name: re.Pattern[str]) -> bool:
 
 
 def _clauses(text: str) -> list[str]:
-    text = text[:DERIVED_FROM_CHARACTERS]
+    text = text[: limits.SHORT_NOTE_CHARACTERS]
     for wording, plainer in _REWORDINGS.items():
         text = wording.sub(plainer, text)
     return _CLAUSE_END.split(text)
@@ -376,7 +373,8 @@ def named_triggers(spellings: Iterable[str], text: str, *, guard: bool) -> tuple
     triggers = [_named(spelling.strip(), guard) for spelling in spellings if spelling.strip()]
     if guard and not triggers:
         quoted = (
-            " ".join(head(mention.command)) for mention in mentions(text[:DERIVED_FROM_CHARACTERS])
+            " ".join(head(mention.command))
+            for mention in mentions(text[: limits.SHORT_NOTE_CHARACTERS])
         )
         triggers = list(guards_in(text)) or [
             _named(f"command:{trigger}", True) for trigger in quoted if trigger
@@ -422,7 +420,7 @@ def current_triggers(
         named = [trigger for trigger in named if trigger not in worded]
         named += [trigger for trigger in guards if not reverses(text, earlier_text, trigger)]
     taken = {(trigger.on, trigger.pattern) for trigger in named}
-    quoted = _quoted(text) if len(text) <= DERIVED_FROM_CHARACTERS else ()
+    quoted = _quoted(text) if len(text) <= limits.SHORT_NOTE_CHARACTERS else ()
     fresh = [
         trigger for trigger in dict.fromkeys(quoted) if (trigger.on, trigger.pattern) not in taken
     ]

@@ -34,3 +34,17 @@ def plain_wording(text: str) -> list[str]:
         plain = plain[:-1]
     plain = _SENTENCE_START.sub(lambda letter: letter[0].lower(), plain)
     return [plain, *quotations]
+
+
+_CODE_NAME = re.compile(
+    r"(?<![\w$])(?:(?<=[`.@])\w+|\w+(?=[(`])|\w*(?:_|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2})\w*"
+    r"|(?<=[\w,] )[A-Z][a-z]+\b|[A-Z][a-z]{4,}\b)",
+    re.ASCII,
+)
+_MOST_CODE_NAMES = 16
+
+
+def code_names(text: str) -> list[str]:
+    """The words of a short text that are written as names in code are: `to_dict`, c.Copy()."""
+    names = dict.fromkeys(name for name in _CODE_NAME.findall(text) if len(name) > 2)
+    return list(names)[:_MOST_CODE_NAMES]

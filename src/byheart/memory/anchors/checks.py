@@ -137,6 +137,8 @@ def _judge_symbol(anchor: Anchor, symbol: str, source: SourceFile) -> Verdict | 
         groups = [definitions, *([definition] for definition in definitions if apart)]
         if anchor.digest in (None, *(source.block(group).digest for group in groups)):
             return Verdict(False, path=source.path)
+        if source.is_same_large_class(definitions[0], anchor.lines):
+            return Verdict(False, path=source.path)
         if not definitions[0].is_minor:
             return _changed_symbol(anchor, source, definitions)
     if source.path != anchor.path and source.share_of(anchor.sketch) < SAME_FILE:
@@ -210,7 +212,7 @@ def _is_telling(anchor: Anchor, source: SourceFile, file_is_gone: bool) -> bool:
     if file_is_gone and source.share_of(anchor.sketch) >= _NOT_REWRITTEN:
         return True
     name = assigned_name(anchor.snippet)
-    is_defined = name and any(not definition.is_minor for definition in source.definitions(name))
+    is_defined = name and source.defines(name)
     return bool(is_defined) or source.has_in_surroundings(anchor.snippet, anchor.lines)
 
 

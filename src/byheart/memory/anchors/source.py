@@ -11,6 +11,8 @@ from posixpath import splitext
 
 from xxhash import xxh3_64_hexdigest
 
+from byheart.domain.records import SKETCH_DIGITS
+
 _HASH_COMMENTS = """py pyi pyx rb rake gemspec sh bash zsh fish ps1 pl pm r jl ex exs nim cr
 yaml yml toml ini cfg conf properties mk cmake bzl nix graphql gd tcl coffee"""
 _COMMENTS = {
@@ -153,9 +155,12 @@ def _ends_one(token: str) -> bool:
 
 
 _SKETCH_LINES = 16
-_SKETCH_DIGITS = 6
 _LINE_DIGITS = 3
 _HASHED_LINES = 100
+_LARGE_CLASS_LINES = 20
+_SAME_CLASS = 0.75
+"""The share of its lines that a large class must keep."""
+_CLASS = re.compile(r"^[^(=]*\b(?:class|struct|interface|trait|module|object|namespace)\s")
 _HEADER_CHARACTERS = 2000
 _LONGEST_LINE = 1000
 _MOST_COMPARED = 500_000
@@ -215,6 +220,7 @@ class SourceFile:
         self.path = path
         self.text = text
         self._syntax = syntax_of(path)
+        self._defined: dict[str, bool] = {}
 
     @cached_property
     def code(self) -> str:
@@ -225,18 +231,29 @@ class SourceFile:
     def tokens(self) -> list[str]:
         return [plain(token) for token in self._syntax.token.findall(self.code)]
 
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The words in its code."""
+        return frozenset(re.findall(r"[A-Za-z_]\w{2,}", self.code))
+
+    def defines(self, name: str) -> bool:
+        """Whether it defines the name as more than a local variable or a key."""
+        if name not in self._defined:
+            self._defined[name] = any(not found.is_minor for found in self.definitions(name))
+        return self._defined[name]
+
     @property
     def digest(self) -> str:
         return CodeBlock(self.tokens, 0, 0).digest
 
-    @property
+    @cached_property
     def sketch(self) -> str:
         """A sample of the lines, which any copy of the file would draw alike."""
         return "".join(heapq.nsmallest(_SKETCH_LINES, self._line_hashes))
 
     def share_of(self, sketch: str) -> float:
         """How much of the sketched file is in this one."""
-        sample = _pieces(sketch, _SKETCH_DIGITS)
+        sample = _pieces(sketch, SKETCH_DIGITS)
         return len(sample & self._line_hashes) / len(sample) if sample else 0
 
     def definitions(self, symbol: str) -> list[Definition]:
@@ -270,6 +287,15 @@ class SourceFile:
         lines = islice(self._lines(block), _HASHED_LINES)
         return "".join(dict.fromkeys(_hash(line)[:_LINE_DIGITS] for _, line in lines))
 
+    def is_same_large_class(self, definition: Definition, line_hashes: str) -> bool:
+        """Whether it is a class or the like, too large for a few changed lines to matter."""
+        old = _pieces(line_hashes, _LINE_DIGITS)
+        if len(old) < _LARGE_CLASS_LINES or not _CLASS.search(self.line_at(definition.start)):
+            return False
+        lines = islice(self._lines(self.block([definition])), 2 * _HASHED_LINES)
+        kept = old.intersection(_hash(line)[:_LINE_DIGITS] for _, line in lines)
+        return len(kept) >= _SAME_CLASS * len(old)
+
     def first_new_line(self, block: CodeBlock, line_hashes: str) -> int | None:
         """Where the block's first line starts that is not among the hashed ones."""
         old = _pieces(line_hashes, _LINE_DIGITS)
@@ -282,11 +308,11 @@ class SourceFile:
         after = self.code[end : end + _HEADER_CHARACTERS].split("\n")[1:]
         sides = (reversed(before[: -snippet.count("\n") - 1]), after)
         telling = ((line.strip() for line in side if len(line.strip()) > 12) for side in sides)
-        return {_hash(line)[:_SKETCH_DIGITS] for side in telling for line in islice(side, 2)}
+        return {_hash(line)[:SKETCH_DIGITS] for side in telling for line in islice(side, 2)}
 
     def has_in_surroundings(self, snippet: str, hashes: str) -> bool:
         """Whether a copy of the snippet has most of these lines around it."""
-        old = _pieces(hashes, _SKETCH_DIGITS)
+        old = _pieces(hashes, SKETCH_DIGITS)
         around = (self.surroundings(snippet, end) for end in self.occurrences(snippet))
         return any(2 * len(old & lines) >= len(old) for lines in around)
 
@@ -336,7 +362,7 @@ class SourceFile:
     def _line_hashes(self) -> set[str]:
         lines = {line.strip() for line in self.text.split("\n")}
         telling = [line for line in lines if len(line) > 3] or lines
-        return {_hash(line)[:_SKETCH_DIGITS] for line in telling}
+        return {_hash(line)[:SKETCH_DIGITS] for line in telling}
 
     @cached_property
     def _string_edges(self) -> list[int]:

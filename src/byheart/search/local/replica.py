@@ -85,7 +85,7 @@ def _full_tier(segments: list[LiveSegment]) -> list[LiveSegment] | None:
     return None
 
 
-FORMAT = 2
+FORMAT = 3
 """Raise it when a row or a file comes to hold something else: snapshots are then rebuilt."""
 _READ_BYTES = 1 << 18
 

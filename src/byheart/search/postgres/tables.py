@@ -51,7 +51,7 @@ def _planes(width: int) -> Floats:
     return np.concatenate(blocks, axis=1, dtype=np.float32)
 
 
-FORMAT = 1
+FORMAT = 2
 SHAPE = xxh3_64_intdigest(f"{FORMAT} {ROW.descr}".encode()) >> 1
 POSTING: np.dtype[Any] = np.dtype([("number", "<i4"), ("count", "u1")])
 BLOCK_BITS = 12
