@@ -272,3 +272,21 @@ def test_a_busy_thread_does_not_pass_for_a_rule_that_never_ends():
         work = threads.submit(lambda: [len(json.loads(text)) for _ in range(3)])
         while not work.done():
             assert rules.ignores("app.py", "app.py") is None
+
+
+def test_a_scan_tells_the_product_from_what_lies_beside_it(project):
+    files = {
+        "README.md": "# Lab\n\n## Talks\n\nWe gave one in May.\n\n## About\n\nIt tracks our tubes.",
+        "src/main/java/acme/samples/Tubes.java": '@GetMapping("/tubes")',
+        "samples/src/main/java/Demo.java": '@GetMapping("/demo")',
+        "migrations/1.php": "<?php\nfunction up() {\n Schema::create('racks', $f);\n}",
+        "migrations/2.php": "<?php\nfunction down() {\n Schema::create('undo', $f);\n}\n"
+        "function up() {\n Schema::rename('racks', 'trays');\n}",
+        "scripts/test.sh": "",
+        "bin/setup": "#!/bin/sh\n",
+        "api_test.go": "",
+    }
+    facts = scan(write_tree(project, files))
+    assert facts.description == "It tracks our tubes."
+    assert (names(facts.endpoints), names(facts.tables)) == (["GET /tubes"], ["trays"])
+    assert [command.line for command in facts.commands] == ["./bin/setup", "./scripts/test.sh"]

@@ -155,7 +155,9 @@ _LIBRARIES = {
 }
 
 ASIDE = re.compile(
-    r"(?:^|/)(?:tests?|specs?|__tests__|e2e|testdata|fixtures|docs?|benchmarks?|third_party"
+    # Below `src/main`, a folder is a package of the product whatever its name.
+    r"^integration(?:[_-]tests?)?/|^(?:(?!src/main/)[^/]*/)*?"
+    r"(?:tests?|specs?|__tests__|e2e|testdata|fixtures|docs?|benchmarks?|third_party"
     r"|(?<!com/)(?<!org/)(?:example|sample)s?(?:[_-]\w+)?)/|(?:^|/)test_[^/]*$|[._](?:test|spec)\.\w+$|\.min\.js$"
 )
 """Files that are not the product's own code."""

@@ -56,6 +56,27 @@ def runner_commands(tree: ScanTree) -> list[ProjectCommand]:
     ]
 
 
+_SCRIPT = re.compile(
+    r"(?P<folder>(?:bin|scripts?|tools)/)?(?:run[_-])?(?P<name>[\w-]+)(?P<end>\.\w+)?"
+)
+_INTERPRETERS = {".py": "python ", ".js": "node ", ".mjs": "node ", ".ps1": "pwsh "}
+
+
+def script_commands(tree: ScanTree) -> list[ProjectCommand]:
+    """The project's own scripts whose name says what they are for, such as `scripts/test.sh`."""
+    commands = []
+    for file in tree.files:
+        if (script := _SCRIPT.fullmatch(file)) and (purpose := purpose_of(script["name"])):
+            # Other code at the top, such as `setup.py` or `api_test.go`, is no script to run.
+            is_shell = script["end"] in (".sh", ".ps1")
+            if is_shell or (script["folder"] and script["end"] in _INTERPRETERS):
+                runner = _INTERPRETERS.get(script["end"], "./")
+                commands.append(ProjectCommand(purpose, runner + file, file))
+            elif not script["end"] and tree.read(file).startswith("#!"):
+                commands.append(ProjectCommand(purpose, f"./{file}", file))
+    return commands
+
+
 MANIFESTS = 200
 _LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
 _REQUIREMENT = re.compile(r"\s*([A-Za-z0-9][\w.-]*)\s*(?:$|[\[<>=!~;@(#\\])")

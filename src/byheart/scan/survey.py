@@ -23,7 +23,7 @@ from byheart.scan.facts import (
     language_of,
     libraries_among,
 )
-from byheart.scan.manifests import read_manifests, runner_commands
+from byheart.scan.manifests import read_manifests, runner_commands, script_commands
 from byheart.scan.tree import ScanTree
 
 FILES_READ = 5_000
@@ -86,6 +86,7 @@ _TABLES = (
     ),
     _Syntax(r"\.(?:java|kt|ts)$", r"@Entity\b[^{]{0,300}?class (?P<name>\w+)"),
     _Syntax(r"\.php$", rf"Schema::create\({_NAME}"),
+    _Syntax(r"\.py$", rf"op\.create_table\(\s*{_NAME}"),
     _Syntax(r"\.exs$", r'create table\([:"](?P<name>\w+)'),
     _Syntax(r"\.cs$", r"DbSet<(?P<name>\w+)>"),
 )
@@ -94,6 +95,17 @@ _DROPPED = (
     _Syntax("", r"""ALTER TABLE ["`]?(?P<name>[\w.]+)["`]? RENAME TO ["`]?(?P<new>\w+)"""),
     _Syntax(r"\.rb$", r"""drop_table[ (][:"'](?P<name>\w+)"""),
     _Syntax(r"\.rb$", r"""rename_table[ (][:"'](?P<name>\w+)\W+(?P<new>\w+)"""),
+    _Syntax("", r"""RENAME TABLE ["`]?(?P<name>[\w.]+)["`]? TO ["`]?(?P<new>\w+)"""),
+    _Syntax(r"\.sql$", r"""drop table (?:if exists )?["`]?(?P<name>[\w.]+)"""),
+    _Syntax(r"\.sql$", r"""alter table ["`]?(?P<name>[\w.]+)["`]? rename to ["`]?(?P<new>\w+)"""),
+    _Syntax(r"\.php$", rf"Schema::drop(?:IfExists)?\({_NAME}"),
+    _Syntax(r"\.php$", rf"Schema::rename\({_NAME}\W+(?P<new>\w+)"),
+    _Syntax(_SCRIPT, rf"dropTable(?:IfExists)?\(\s*{_NAME}"),
+    _Syntax(_SCRIPT, rf"renameTable\(\s*{_NAME}\W+(?P<new>\w+)"),
+    _Syntax(r"\.py$", rf"op\.drop_table\(\s*{_NAME}"),
+    _Syntax(r"\.py$", rf"op\.rename_table\(\s*{_NAME}\W+(?P<new>\w+)"),
+    _Syntax(r"\.exs$", r'drop(?:_if_exists)?[ (]table\([:"](?P<name>\w+)'),
+    _Syntax(r"\.exs$", r'rename[ (]table\([:"](?P<name>\w+)"?\), to: table\([:"](?P<new>\w+)'),
 )
 _VARIABLES = (
     _Syntax(r"\.py$", rf"""os\.(?:environ(?:\.get\(|\[)|getenv\()["']{_VARIABLE}"""),
@@ -103,7 +115,12 @@ _VARIABLES = (
     _Syntax(r"\.rs$", rf'env::var(?:_os)?\("{_VARIABLE}'),
     _Syntax(r"\.(?:java|kt|php|c)$", rf"""env\(["']{_VARIABLE}"""),
 )
-_UNDO = re.compile(r"\n(?:-- *(?:\+goose |\+migrate |migrate:)[dD]own| *def (?:self\.)?down\b)")
+_STEP = (
+    r"\n[ \t]*(?:-- *(?:\+goose |\+migrate |migrate:)|def (?:self\.)?|(?:module\.)?exports\."
+    r"|(?:(?:public|export|async|const|function) )*(?=\w+ ?[(:=]))"
+)
+_UNDO = re.compile(rf"(?s){_STEP}[dD]own(?:grade)?\b.*?(?={_STEP}[uU]p(?:grade)?\b|\Z)")
+"""A migration's undo step."""
 _DOTENV_NAME = re.compile(r"^(?:export )?([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)*)[ \t]*=", re.M)
 _QUOTED = re.compile(r"""=[ \t]*(?:"(?:\\.|[^"\\])*"|'[^']*')""", re.S)
 _FILE_ROUTE = re.compile(r"(?:^|/)(?:pages(/api/.+?)(?:/index)?|app(/.+)/route)\.[jt]s$")
@@ -168,8 +185,9 @@ def _follow_tables(tables: dict[str, str], file: str, text: str) -> None:
     """Migrations come in order, so a table that a later one drops or renames is gone."""
     if re.search(r"[._/]down\.sql$", file):
         return
-    migrates = file.endswith((".sql", ".go", ".rb"))  # elsewhere a drop may be the undo step
-    forward = _UNDO.split(text)[0] if migrates else text
+    # Elsewhere a drop may be a part of what the program does.
+    migrates = file.endswith((".sql", ".go", ".rb")) or re.search(r"(?i)migrat|alembic", file)
+    forward = _UNDO.sub("", text) if migrates else text
     changes = [(match, True) for match in _matches(_TABLES, file, forward)]
     if migrates:
         changes += [(match, False) for match in _matches(_DROPPED, file, forward)]
@@ -287,6 +305,9 @@ _KEY_FILE = re.compile(
     r"|makefile|justfile|dockerfile|\.github/workflows/[^/]+"
 )
 
+_HEADING = re.compile(r"(?m)^([#=]+ [^\n]*|[^\n]+\n[=~-]{3,})$")
+_ABOUT = re.compile(r"(?i)\W*(?:about|overview|introduction|description|summary|what is)\b")
+
 T = TypeVar("T")
 
 
@@ -371,19 +392,23 @@ def _commands(tree: ScanTree, manifests: list[ManifestFacts]) -> list[ProjectCom
         if command.line not in commands:
             line = f"cd {folder} && {command.line}" if folder else command.line
             commands[line] = ProjectCommand(command.purpose, line, command.file)
-    return list(commands.values())
+    return [*script_commands(tree), *commands.values()]
 
 
 def _readme(tree: ScanTree) -> tuple[str | None, str | None]:
-    """Its title if that is a name, and its first paragraph of prose."""
+    """Its title if that is a name, and the first prose under it or a heading such as "About"."""
     file = _first(file for file in tree.files if re.fullmatch(r"(?i)readme(?:\.\w+)?", file))
     text = tree.read(file)[:10_000] if file else ""
     title = re.match(r"\s*(?:[#=] +([\w.-]+) *\n|([\w.-]+)\n[=-]{3})", text)
     name = title and (title[1] or title[2])
-    text = re.sub(r"(?ms)^```.*?^```|^[#=]+ [^\n]*|^[^\n]*\n[=~-]{3,}$", "", text)
-    for paragraph in re.split(r"\n\s*\n", text):
+    opening, *sections = _HEADING.split(re.sub(r"(?ms)^```.*?^```", "", text))
+    headed = list(zip(sections[::2], sections[1::2], strict=True))
+    own = [body for heading, body in headed[:1] if not heading.startswith("##")]
+    about = [body for heading, body in headed if _ABOUT.match(heading)]
+    for paragraph in re.split(r"\n\s*\n", "\n\n".join([opening, *own, *about])):
         prose = " ".join(re.sub(r"(?<!!)\[([^][]+)]\([^)]*\)", r"\1", paragraph).split())
-        if prose[:1].isalpha() and prose.count(" ") >= 3:
+        is_pointer = re.search(r":\s*(?:\[|<?http)|^(?:See|Please)\b", paragraph.strip())
+        if prose[:1].isalpha() and prose.count(" ") >= 3 and not is_pointer:
             return name, prose if len(prose) <= 400 else prose[:400].rpartition(" ")[0] + " …"
     return name, None
 

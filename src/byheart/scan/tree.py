@@ -13,7 +13,7 @@ from byheart.projects.ignoring import IgnoreRules, is_ignored
 
 FILES = 500_000
 FILE_BYTES = 1_000_000
-NEVER = (".git", ".hg/", ".svn/", "__pycache__/", ".DS_Store")
+NEVER = (".git", ".hg/", ".svn/", "__pycache__/", "*.dist-info/", "*.egg-info/", ".DS_Store")
 
 
 class ScanTree:

@@ -24,7 +24,8 @@ _PIECES = re.compile(
     rf"|{_BULLET}\[(?P<mark>[ xX~-])\]\*?[ \t]+(?P<label>[^\r\n]*))",
     re.S,
 )
-_NUMBER = re.compile(r"(\d+(?:\.\d+)++|\d+(?=[.)]))[.):]? *")
+_NUMBER = re.compile(r"(\d+(?:\.\d+)++|\d+(?=[.)])|t\d{3,}\b)[.):]? *(?:\[(?:p|us\d+)] *)*")
+"""`1.2`, or spec-kit's `T001` with its marks, such as `[P]`."""
 _EMPHASIS = re.compile("[*_`]")
 
 
@@ -93,7 +94,14 @@ def _find(
     raise LookupError(problem)
 
 
-SPEC_FOLDERS = (".kiro/specs", ".cursor/specs", ".windsurf/specs", ".trae/specs", "docs/specs")
+SPEC_FOLDERS = (
+    ".kiro/specs",
+    ".cursor/specs",
+    ".windsurf/specs",
+    ".trae/specs",
+    "docs/specs",
+    "specs",
+)
 
 
 def task_files(context: Context, feature_id: str) -> dict[Path, str]:
