@@ -1,9 +1,11 @@
 """Rewrites the table of commands and the generated pages of docs/reference from the code."""
 
 import json
+import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, get_args, get_type_hints
+from unittest import mock
 
 import click
 from pydantic import BaseModel
@@ -11,6 +13,7 @@ from pydantic import BaseModel
 from byheart.catalog import all_operations, tools_in
 from byheart.cli import all_sections, commands
 from byheart.cli.options import TABLE
+from byheart.clients import CLIENTS, AgentClient, ConfigPaths, folders
 from byheart.operations.arguments import plain_schema
 from byheart.operations.registry import TOOLSETS, Command, Operation
 from byheart.relay.variables import ALIASES, FILE_ONLY_ALIASES
@@ -66,6 +69,7 @@ def pages() -> dict[Path, str]:
         DOCS / "commands.md": _commands(),
         DOCS / "tools.md": _tools(),
         DOCS / "settings.md": _settings(),
+        DOCS / "clients.md": _clients(),
     }
     return {
         path: "\n\n".join([path.read_text("utf-8").partition(MARK)[0] + MARK, *blocks]) + "\n"
@@ -309,6 +313,66 @@ def _setting_rows(group: type[BaseModel], others: dict[str, list[str]]) -> list[
         shown = default and f"`{default}`"
         rows.append([f"`{name}`", shown, meaning or "", ", ".join(others.get(name, []))])
     return rows
+
+
+def _clients() -> Iterator[str]:
+    clients = CLIENTS.values()
+    yield "## What works"
+    yield (
+        "Every client gets the tools. **Run** means that the tests run that version on Linux "
+        "against a scripted model. **Read** means that byheart follows the client's documentation, "
+        "source and users' reports, and was tested only on payloads written from those."
+    )
+    features = ["Briefing", "Notes for a prompt", "Notes for a call", "Guards stop a call"]
+    yield _table(
+        ["Client", "Name", "Checked", *features, "Captured", "Rules for a subagent"],
+        (
+            [c.title, f"`{c.name}`", f"Run, {c.run_with}" if c.run_with else "Read", *_features(c)]
+            for c in clients
+        ),
+    )
+    yield _table(["Client", "Known limits"], ([c.title, c.limits] for c in clients if c.limits))
+    yield "## What is written where"
+    headings = ["Client", "MCP entry", "Hooks", "Rules", "Skill, in"]
+    yield "For the user:"
+    yield _table(headings, ([c.title, *_places(c.user)] for c in clients))
+    yield (
+        "`APPS` is `~/.config`, `~/Library/Application Support` or `%APPDATA%`. A client's own "
+        "variable for its folder, such as `CODEX_HOME`, is followed, and so is `XDG_CONFIG_HOME`."
+    )
+    yield "With `--project`, from the project's root:"
+    yield _table(headings, ([c.title, *_places(c.project)] for c in clients if c.project))
+
+
+def _features(client: AgentClient) -> list[str]:
+    if not (dialect := client.dialect):
+        return ["on request", "no", "on request", "no", "nothing", "no"]
+    heard = {moment for name, moment in dialect.moments.items() if dialect.reaches_model(name)}
+    starts = (name for name, moment in dialect.events.items() if moment == "start")
+    briefs = any(dialect.reaches_model(name) for name in starts if name != "SubagentStart")
+    subagent = "yes" if dialect.reaches_model("SubagentStart") else "after its first call"
+    return [
+        "yes" if briefs else "with the first prompt",
+        "yes" if "prompt" in heard else "no",
+        "yes" if {"before_tool", "after_tool"} & heard else "no",
+        "yes" if dialect.denial else "no",
+        "prompts, answers" if dialect.reports_answers else "prompts",
+        subagent if "SubagentStart" in dialect.events else "no",
+    ]
+
+
+def _places(places: ConfigPaths) -> list[str]:
+    """As on Linux with no variable set, whichever machine writes the page."""
+    home = Path.home()
+    variables = dict.fromkeys(("HOME", "USERPROFILE"), str(home))
+    with mock.patch.dict(os.environ, variables, clear=True), mock.patch("sys.platform", "linux"):
+        usual = {name: f"~/{path.relative_to(home).as_posix()}" for name, path in folders().items()}
+    usual |= {"apps": "APPS", "desktop": "APPS/Claude"}
+    cells = ([places.mcp], [places.hooks, places.sandbox], [places.rules], [places.skills])
+    return [
+        ", ".join(f"`{path.format_map(usual)}`" for path in cell if path) or "none"
+        for cell in cells
+    ]
 
 
 def _table(headings: list[str], rows: Iterable[Iterable[str]]) -> str:

@@ -13,7 +13,7 @@ from support.install import install, write
 from support.web import serving
 
 from byheart import catalog
-from byheart.hooks.dialects import DIALECTS
+from byheart.clients import DIALECTS
 from byheart.operations import guidance
 
 pytestmark = pytest.mark.clients

@@ -34,8 +34,11 @@ def test_a_guard_stops_the_call_once(agents, client, event, tool, decision):
     assert agent.answer(event, **call) == {}
 
 
-def test_kiro_is_told_in_plain_text(agents):
-    said = agents(client="kiro").output({"hook_event_name": "PreToolUse", **bash("make seed")})
+def test_kiro_is_told_in_plain_text_and_only_where_it_listens(agents):
+    agent, read = agents(client="kiro"), {"tool_name": "read", "tool_input": {"path": "schema.sql"}}
+    for event in ("PreToolUse", "PostToolUse"):
+        assert agent.answer(event, **read) == agent.answer(event, **bash("make seed")) == {}
+    said = agent.output({"hook_event_name": "SessionStart", "session_id": "one"})
     assert said.startswith("<byheart-memory>") and RULE in said
 
 
@@ -59,11 +62,9 @@ def test_what_gemini_cannot_hear_waits_for_the_next_event(agents):
     assert RULE in agent.context("BeforeAgent", prompt="go on")
 
 
-def test_vs_code_hears_of_a_captured_rule_after_the_next_tool(agents):
-    agent = agents(client="vscode")
+def test_vs_code_hears_of_a_captured_rule_at_once(agents):
     prompt = {"sessionId": "v", "hookEventName": "UserPromptSubmit", "prompt": "never push to main"}
-    assert agent.output(prompt) == ""
-    answer = json.loads(agent.output({**prompt, "hookEventName": "PostToolUse", **bash("ls")}))
+    answer = json.loads(agents(client="vscode").output(prompt))
     assert "never push to main" in answer["additionalContext"]
     assert "byheart forget m_" in answer["systemMessage"]
 

@@ -12,7 +12,7 @@ import pytest
 from support.front_doors import BYHEART, PATIENCE_SECONDS, cli, shell
 from support.hooks import Conversation, bash
 
-from byheart.hooks.dialects import DIALECTS
+from byheart.clients import DIALECTS
 from byheart.relay import daemons, link
 from byheart.relay.failures import recent_failures
 

@@ -1,10 +1,8 @@
 """Choosing clients, the command that they are given, and what `doctor` makes of it."""
 
 import json
-import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -12,7 +10,6 @@ from support.front_doors import cli, cli_json
 from support.install import as_an_app, hook_of, install, read, snapshot, uninstall, write
 
 from byheart.cli import commands, setup
-from byheart.install.clients import CLIENTS
 
 
 def program(path, says):
@@ -210,14 +207,6 @@ def test_doctor_accepts_commands_written_by_hand(user):
     write(user / ".cursor/mcp.json", {"mcpServers": {"byheart": entry}})
     write(user / ".cursor/hooks.json", {"hooks": {"sessionStart": [hook]}})
     assert [state for state, _ in client_findings()] == ["ok"]
-
-
-def test_the_manual_names_every_file():
-    manual = (Path(__file__).parents[2] / "docs/reference/clients.md").read_text("utf-8")
-    for client in CLIENTS.values():
-        for places in filter(None, (client.user, client.project)):
-            for place in filter(None, vars(places).values()):
-                assert re.sub(r"^\{\w+\}/?", "", place) in manual
 
 
 def test_doctor_sees_a_command_that_no_longer_exists(user):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from support.front_doors import cli, git
 from support.install import as_an_app, hook_of, install, read, snapshot, uninstall, write
 
-from byheart.install.clients import CLIENTS
+from byheart.clients import CLIENTS
 from byheart.install.jsonc import Jsonc
 
 WITH_PROJECTS = [name for name, client in CLIENTS.items() if client.project]

@@ -21,7 +21,7 @@ from support.front_doors import (
 from support.hooks import Agents, bash
 from support.inside import app_of
 
-from byheart.hooks.dialects import DIALECTS
+from byheart.clients import DIALECTS
 from byheart.relay import daemons
 from byheart.relay.failures import recent_failures
 

@@ -14,12 +14,12 @@ from pathlib import Path
 from zoneinfo import ZoneInfo
 
 from byheart import catalog
+from byheart.clients import DIALECTS
 from byheart.consolidation.state import PLANS, next_time
 from byheart.daemon import host as hooks
 from byheart.errors import ByheartError
 from byheart.hooks import dialects, messages, rules
 from byheart.hooks import triggers as patterns
-from byheart.hooks.dialects import DIALECTS
 from byheart.importers.sources import SOURCES
 from byheart.install.jsonc import Jsonc, comments_in
 from byheart.memory.triggers import current_triggers, guards_in, named_triggers
@@ -194,8 +194,8 @@ def payload(text, host):
         hook(host, "claude-code", {"session_id": "fuzz", **fields})
     for client, dialect in DIALECTS.items():
         for event in dialect.tool_events:
-            dialect.read(
-                client, {"hook_event_name": event, "tool_response": text, "toolArgs": text}
+            dialects.read_event(
+                dialect, client, {"hook_event_name": event, "tool_response": text, "toolArgs": text}
             )
     with suppress(ByheartError):
         dialects.parse(text.encode())

@@ -41,7 +41,7 @@ def stop(as_json: bool) -> None:
 def hook(client: str) -> None:
     """Answer one hook of an agent client, whose payload is on standard input.
 
-    CLIENT is claude-code, codex, gemini, cursor, vscode, windsurf, kiro, trae or opencode.
+    CLIENT is one that `byheart install` sets up with hooks, such as claude-code.
     """
     from byheart.relay import hook
 

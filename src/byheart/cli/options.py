@@ -42,7 +42,7 @@ def complete_paths(context: click.Context, parameter: click.Parameter, typed: st
 
 
 def complete_clients(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
-    from byheart.install.clients import CLIENTS
+    from byheart.clients import CLIENTS
 
     return [name for name in CLIENTS if name.startswith(typed)]
 

@@ -11,11 +11,11 @@ import click
 
 from byheart.cli.calls import json_option, show
 from byheart.cli.options import Callback, complete_clients
+from byheart.clients import CLIENTS, AgentClient, clients_named
 from byheart.errors import ByheartError, InvalidInput, ModelUnavailable
 from byheart.locales import LANGUAGES, Language, language_named
 
 if TYPE_CHECKING:
-    from byheart.install.clients import AgentClient
     from byheart.install.plan import InstallPlan
 
 CAPTURED = """\
@@ -25,10 +25,7 @@ The hooks keep on this machine, with secrets masked:
   your lasting corrections and preferences, as notes, each announced with its undo
 To stop that in a folder, run `byheart policy no-capture` there."""
 
-_NAMES = (
-    "CLIENTS are claude-code, codex, gemini, opencode, cursor, vscode, windsurf, kiro, trae and "
-    "claude-desktop."
-)
+_NAMES = f"CLIENTS are {', '.join(CLIENTS)}."
 
 
 def _shared_options(command: Callback) -> Callback:
@@ -119,7 +116,6 @@ def uninstall(
     names: tuple[str, ...], project: bool | None, dry_run: bool, as_json: bool, yes: bool
 ) -> None:
     """Take out what `install` wrote, for those named or for all. Memories are kept."""
-    from byheart.install.clients import CLIENTS, clients_named
     from byheart.install.plan import InstallPlan
 
     def make_plans() -> list[InstallPlan]:
@@ -149,7 +145,6 @@ def regenerate(
     lang: Language | None,
 ) -> None:
     """Bring the rules, skill and hooks up to date, for you and for this project."""
-    from byheart.install.clients import clients_named
     from byheart.install.plan import InstallPlan
     from byheart.projects import detect
     from byheart.settings import load_settings
@@ -190,8 +185,6 @@ def _parse_toolsets(tools: str | None) -> str | None:
 
 
 def _choose_clients(names: tuple[str, ...], project: bool, *, ask: bool) -> list[AgentClient]:
-    from byheart.install.clients import CLIENTS, clients_named
-
     found = [
         each for each in CLIENTS.values() if each.is_installed and (each.project or not project)
     ]

@@ -16,7 +16,7 @@ from byheart import catalog
 from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput
 from byheart.hooks.core import CATCH_UP_SECONDS, respond
-from byheart.hooks.dialects import dialect_of, parse
+from byheart.hooks.dialects import dialect_of, parse, read_event, write_reply
 from byheart.operations.registry import failure_text
 from byheart.relay import link
 from byheart.runtime.system import usable_cores
@@ -88,7 +88,7 @@ class Host:
     def _answer_hook(self, request: HookRequest) -> bytes:
         client, payload = request["client"], parse(request["payload"])
         dialect = dialect_of(client, payload)
-        if (event := dialect.read(client, payload)) is None:
+        if (event := read_event(dialect, client, payload)) is None:
             return b""
         folder = Path(request["folder"], event.folder)
         folder = next(filter(isdir, (folder, *folder.parents)))  # the agent may have removed it
@@ -101,7 +101,7 @@ class Host:
             and not request.get("alone")
         ):
             self.app.warm_up()
-        return dialect.write(payload, reply)
+        return write_reply(dialect, payload, reply)
 
     def _serve_mcp(self, connection: socket.socket, request: McpRequest) -> None:
         folder = request["project_dir"]

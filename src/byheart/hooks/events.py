@@ -2,13 +2,9 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
+from byheart.clients.dialects import Moment
 from byheart.history.commands import CommandRun
-
-Moment = Literal[
-    "start", "compacted", "prompt", "before_tool", "after_tool", "answered", "summarised", "ended"
-]
 
 
 @dataclass(frozen=True)
@@ -33,6 +29,8 @@ class HookEvent:
     can_stop: bool = False
     transcript: str = ""
     """The path of the client's own record of the conversation."""
+    may_be_first: bool = False
+    """Whether this stands for the conversation's start too, in a client that reports none."""
 
     @property
     def conversation(self) -> str:

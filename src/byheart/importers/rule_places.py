@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from byheart import limits
+from byheart.clients import CLIENTS
 from byheart.importers import markdown
 from byheart.importers.fields import json_object, texts_of
 from byheart.importers.pipeline import ImportRun
@@ -14,42 +15,16 @@ from byheart.text.front_matter import MarkdownFile
 
 NAMES = ("claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md")
 """In any folder, and in any letter case."""
-USER_FOLDERS = (
-    "~/.claude",
-    "$CLAUDE_CONFIG_DIR",
-    "~/.codex",
-    "$CODEX_HOME",
-    "~/.gemini",
-    "~/.cursor",
-    "~/.copilot",
-    "$COPILOT_HOME",
-    "~/.config/opencode",
-    "$XDG_CONFIG_HOME/opencode",
-    "~/.config/devin",
-    "$XDG_CONFIG_HOME/devin",
-    "$APPDATA/devin",
-    "~/.codeium/windsurf",
-    "~/.kiro",
-    "~/.trae",
-    "~/.cline",
-    "~/Documents/Cline",
+USER_FOLDERS = tuple(
+    dict.fromkeys(folder for client in CLIENTS.values() for folder in client.user_folders)
 )
 
-_IN_A_PROJECT = (
-    ".claude/CLAUDE.md",
-    ".claude/rules",
-    ".cursorrules",
-    ".cursor/rules",
-    ".gemini/GEMINI.md",
-    ".github/copilot-instructions.md",
-    ".github/instructions",
-    ".windsurfrules",
-    ".windsurf/rules",
-    ".devin/rules",
-    ".kiro/steering",
-    ".trae/rules",
-    ".clinerules",
-    ".cline/rules",
+_IN_A_PROJECT = tuple(
+    # The longest first, since `.qwen/QWEN.md` also ends in `QWEN.md`.
+    sorted(
+        dict.fromkeys(place for client in CLIENTS.values() for place in client.own_rules),
+        key=lambda place: -place.count("/"),
+    )
 )
 """Files, or folders of them. Each applies to the folder that holds it."""
 _IN_A_USER_FOLDER = (
@@ -57,6 +32,7 @@ _IN_A_USER_FOLDER = (
     "steering",
     "instructions",
     "copilot-instructions.md",
+    "qwen.md",
     "user_rules",
     "user_rules.md",
     "memories/global_rules.md",

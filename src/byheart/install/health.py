@@ -13,11 +13,10 @@ from typing import IO, Literal
 import anyio
 from mcp import ClientSession, MCPError, StdioServerParameters, stdio_client, types
 
+from byheart.clients import CLIENTS, AgentClient
 from byheart.embedding import Model
 from byheart.errors import ByheartError
-from byheart.hooks.dialects import DIALECTS
 from byheart.install import launcher
-from byheart.install.clients import CLIENTS, AgentClient
 from byheart.install.parts import HookEntries, ServerEntry
 from byheart.install.plan import InstallPlan, UnusableConfig, explain_config_errors, parts_of
 from byheart.projects import detect
@@ -63,13 +62,13 @@ def _examine(client: AgentClient, plans: list[InstallPlan]) -> Findings:
                     yield "problem", f"{client.title}: {error}"
                     return
     commands = [words for words, _ in servers[-1:]] + [_split(hook) for hook in sorted(hooks)]
-    if not commands:
+    if not commands or (not servers and any(plan.has_borrowed_hooks(client) for plan in plans)):
         return
     if missing := next(filter(None, map(_describe_missing_program, commands)), None):
         yield "problem", f"{client.title}: {missing}"
         return
 
-    wanted = DIALECTS[client.name].events if events else {}
+    wanted = client.dialect.events if client.dialect and events else {}
     lacking = [name for name in wanted if name not in events]
     if lacking and len(lacking) < len(events):  # just a few were chosen by hand
         yield (

@@ -57,8 +57,18 @@ def hook_command(client: str, *, portable: bool) -> str:
     """Silent and successful without byheart: some clients take a failure for a refusal."""
     if WINDOWS:  # no quoting suits cmd, PowerShell and bash alike
         program = command(portable=portable or " " in str(_installed()))[0]
-        return f"{program} hook {client}"
+        return f"{program} hook {client} ; exit 0 # & exit 0"  # see `hook_command_for_any_shell`
     return f"{_SEARCH} byheart hook {client} 2>/dev/null || true"
+
+
+def hook_command_for_any_shell(client: str) -> str:
+    """For a committed file of a client that takes any failure for a refusal.
+
+    It succeeds in sh, cmd and PowerShell, with or without byheart. To cmd, `;` and `#` are plain
+    words and `&` parts commands; to the others, `#` starts a comment.
+    """
+    call = f"byheart hook {client}"
+    return f"true; PATH=$HOME/.byheart/bin:$PATH {call}; exit 0 # & {call} & exit 0"
 
 
 def is_hook(line: object) -> bool:

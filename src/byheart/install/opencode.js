@@ -1,23 +1,4 @@
-import { execFile } from "node:child_process";
-
-const PATIENCE_MS = 10_000;
 const TOOLS = { bash: "Bash", read: "Read", edit: "Edit", write: "Write", apply_patch: "apply_patch" };
-
-/** Resolves to nothing on any failure: memory must never hold up the agent. */
-function ask(payload) {
-  return new Promise((resolve) => {
-    const options = { cwd: payload.cwd, timeout: PATIENCE_MS, windowsHide: true };
-    const child = execFile(COMMAND[0], COMMAND.slice(1), options, (_, answer) => {
-      try {
-        resolve(JSON.parse(answer).hookSpecificOutput ?? {});
-      } catch {
-        resolve({});
-      }
-    });
-    child.stdin.on("error", () => {});
-    child.stdin.end(JSON.stringify(payload));
-  });
-}
 
 export const Byheart = async ({ client, directory }) => {
   // Set up for both the user and the project, it is loaded twice.

@@ -242,19 +242,19 @@ class HookEntries(ConfigPart):
 
 @dataclass(frozen=True)
 class ListEntry(ConfigPart):
-    """One item of a list at the top of a JSON file."""
+    """One item of a list in a JSON file."""
 
-    key: str
+    keys: Keys
     item: str
 
     def put(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
-        with _adding(file, (self.key,), found_empty) as json:
-            if self.item not in json.items((self.key,)):
-                json.append((self.key,), self.item)
+        with _adding(file, self.keys, found_empty) as json:
+            if self.item not in json.items(self.keys):
+                json.append(self.keys, self.item)
 
     def remove(self, file: ConfigFile, found_empty: FoundEmpty) -> None:
-        if self.item in (items := _json(file).items((self.key,))):
-            _remove(file, (self.key, items.index(self.item)), found_empty)
+        if self.item in (items := _json(file).items(self.keys)):
+            _remove(file, (*self.keys, items.index(self.item)), found_empty)
 
 
 def _command_of(entry: Any) -> Any:

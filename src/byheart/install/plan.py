@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
@@ -10,12 +11,11 @@ from typing import Any, TypeVar
 
 from tomlkit.exceptions import TOMLKitError
 
+from byheart.clients import CLIENTS, AgentClient, ConfigPaths, locate
 from byheart.errors import InvalidInput
-from byheart.hooks.dialects import DIALECTS
 from byheart.install import launcher
-from byheart.install.clients import CLIENTS, AgentClient, locate
 from byheart.install.files import ConfigFile, InstallState, setup_folder
-from byheart.install.jsonc import Keys
+from byheart.install.jsonc import Jsonc, Keys
 from byheart.install.parts import (
     SIGNATURE,
     ConfigPart,
@@ -31,6 +31,7 @@ from byheart.operations import guidance
 from byheart.relay.variables import TOOLS_VARIABLE
 
 _TRANSLATED = "<!-- byheart: model-translated into {} -->"
+_RULE_FILE_NAME = re.compile(r"[\w. -]+\.(?:mdc?|txt)|\.\w*rules", re.IGNORECASE)
 
 
 def parts_of(
@@ -41,26 +42,61 @@ def parts_of(
     if places is None:
         return
     config = locate(places.mcp, project)
-    if client.hook_shape == "plugin" and config.with_suffix(".jsonc").exists():
+    if client.name == "opencode" and config.with_suffix(".jsonc").exists():
         # OpenCode reads both; an entry that is already in the plain one stays there.
         plain = config.read_bytes() if config.is_file() else b""
         config = config if b'"byheart"' in plain else config.with_suffix(".jsonc")
-    yield _server(client, config, project, tools)
+    yield _server(client, config, places, tools)
     if places.hooks:
         yield _hooks(client, locate(places.hooks, project), portable=bool(project))
+    if places.sandbox:
+        keys, folder = ("filesystem", "readWrite"), _portable(setup_folder(), None)
+        yield ListEntry(locate(places.sandbox, project), "sandbox rule", keys, folder)
     if places.rules:
-        path, rules = locate(places.rules, project), _translate(guidance.RULES, language)
+        path = _choose_rule_file(client, places, project)
+        rules = _translate(guidance.RULES, language)
         if path.name.startswith("byheart"):
             yield OwnFile(path, "rules", _sign(client.front_matter, rules))
         else:
             yield MarkdownBlock(path, "rules", rules)
-        if client.hook_shape == "plugin":  # a new AGENTS.md would hide the user's CLAUDE.md
-            yield ListEntry(config, "rules", "instructions", _portable(path, project))
+        if client.rules_list:
+            yield ListEntry(config, "rules", (client.rules_list,), _portable(path, project))
     if places.skills:
         path = locate(places.skills, project) / "byheart" / "SKILL.md"
         summary = guidance.translate(guidance.SKILL_SUMMARY, language)
         front_matter = f"name: byheart\ndescription: {summary}"
         yield OwnFile(path, "skill", _sign(front_matter, _translate(guidance.SKILL, language)))
+
+
+def _choose_rule_file(client: AgentClient, places: ConfigPaths, project: Path | None) -> Path:
+    """The file that the client really reads."""
+    assert places.rules
+    usual = locate(places.rules, project)
+    if names := _read_rule_names(client, places, project):
+        return usual if usual.name in names else usual.with_name(names[0])
+    candidates = (locate(name, project) for name in places.rules_first_of)
+    return next(filter(Path.is_file, candidates), usual)
+
+
+def _read_rule_names(client: AgentClient, places: ConfigPaths, project: Path | None) -> list[str]:
+    """The names that the project's settings give to the rule file, or else the user's."""
+    for path in (locate(places.mcp, project), locate(client.user.mcp)):
+        if not client.rules_setting:
+            break
+        with suppress(OSError, ValueError, RecursionError):  # the MCP entry reports such a file
+            value = Jsonc(ConfigFile(path).text or "{}", "\n").get(client.rules_setting)
+            listed = value if isinstance(value, list) else [value]
+            if names := [name for name in listed if _RULE_FILE_NAME.fullmatch(str(name))]:
+                return names
+    return []
+
+
+def _other_rule_blocks(client: AgentClient, project: Path | None) -> Iterator[ConfigPart]:
+    """Where the rules are if the client has come to read another file since they were written."""
+    places = client.project if project else client.user
+    if places and places.rules and (client.rules_setting or places.rules_first_of):
+        paths = (locate(name, project) for name in (places.rules, *places.rules_first_of))
+        yield from (MarkdownBlock(path, "rules", "") for path in paths if path.is_file())
 
 
 def language_of(text: str) -> Language:
@@ -74,34 +110,41 @@ def _translate(text: str, language: Language) -> str:
     return f"{guidance.translate(text, language)}\n{_TRANSLATED.format(language)}\n"
 
 
-def _server(client: AgentClient, path: Path, project: Path | None, tools: str) -> ServerEntry:
-    words = launcher.command("mcp", portable=bool(project))
-    if project and client.workspace:
-        words += ["--project-dir", client.workspace]
+def _server(client: AgentClient, path: Path, places: ConfigPaths, tools: str) -> ServerEntry:
+    words = launcher.command("mcp", portable=places is not client.user)
+    if places.workspace:
+        words += ["--project-dir", places.workspace]
     variables = {}
     if client.name == "claude-code":  # it leaves out the plugin's server if the commands are equal
         variables[TOOLS_VARIABLE] = tools
     elif tools:
         words += ["--tools", tools]
     command: dict[str, Any] = {"command": words[0], "args": words[1:]}
-    if client.hook_shape == "plugin":
+    if client.name == "opencode":
         command = {"command": words}
     kind = TomlServer if path.suffix == ".toml" else ServerEntry
     return kind(path, "MCP server", client.servers, {**command, **client.entry}, variables)
 
 
 def _hooks(client: AgentClient, path: Path, *, portable: bool) -> ConfigPart:
+    name, dialect = client.hook_name or client.name, client.dialect
+    assert dialect
     if client.hook_shape == "plugin":
-        words = launcher.command("hook", client.name, portable=portable)
-        source = files("byheart.install").joinpath("opencode.js").read_text("utf-8")
-        head = f"// {SIGNATURE}.\nconst COMMAND = {json.dumps(words)};\n\n"
-        return OwnFile(path, "hooks", head + source)
-    command = launcher.hook_command(client.name, portable=portable)
+        words = launcher.command("hook", name, portable=portable)
+        head = f"// {SIGNATURE}.\nconst COMMAND = {json.dumps(words)};\n"
+        scripts = (files("byheart.install") / f"{script}.js" for script in ("ask", name))
+        return OwnFile(path, "hooks", "\n".join([head, *(s.read_text("utf-8") for s in scripts)]))
+    command, by_shell = launcher.hook_command(name, portable=portable), {}
+    if portable and client.fails_closed:
+        command = launcher.hook_command_for_any_shell(name)
+        if client.hook_shape == "flat":
+            by_shell["powershell"] = f"byheart hook {name}; exit 0"
     within: Keys = () if path.name == "hooks.v1.json" else ("hooks",)
+    if client.hook_shape == "bundle":
+        within = ("byheart",)
     wanted: dict[Keys, list[dict[str, Any]]] = {}
-    dialect = DIALECTS[client.name]
     for event in dialect.events:
-        handler = {**client.handler, "command": command}
+        handler = {**client.handler, "command": command, **by_shell}
         if event in dialect.timeouts:
             handler["timeout"] = dialect.timeouts[event]
         matcher = (
@@ -112,7 +155,8 @@ def _hooks(client: AgentClient, path: Path, *, portable: bool) -> ConfigPart:
             entry = {"name": f"byheart {event}", "trigger": event, **matcher, "action": action}
             wanted.setdefault(within, []).append({**entry, "timeout": handler["timeout"]})
         else:
-            body = handler if client.hook_shape == "flat" else {"hooks": [handler]}
+            is_flat = client.hook_shape == "flat" or (client.hook_shape == "bundle" and not matcher)
+            body = handler if is_flat else {"hooks": [handler]}
             wanted[*within, event] = [{**matcher, **body}]
     return HookEntries(path, "hooks", within, wanted, dict(client.hooks_header))
 
@@ -177,6 +221,8 @@ class InstallPlan:
     def is_set_up(self, client: AgentClient) -> bool:
         """A file that cannot be read counts if it mentions byheart."""
         for part in parts_of(client, self.project):
+            if isinstance(part, HookEntries) and self.has_borrowed_hooks(client):
+                continue
             try:
                 if isinstance(part, ServerEntry) and launcher.is_ours(
                     self.read(part, part.command_line)
@@ -187,6 +233,16 @@ class InstallPlan:
             except UnusableConfig:
                 if _mentions_byheart(part.path):
                     return True
+        return False
+
+    def has_borrowed_hooks(self, client: AgentClient) -> bool:
+        """Whether its hooks' file is shared with a client that has an MCP entry of ours."""
+        for other in CLIENTS.values():
+            if other is not client and other.user.hooks == client.user.hooks:
+                server = next(parts_of(other, self.project), None)
+                with suppress(UnusableConfig):  # it is reported under that client
+                    if isinstance(server, ServerEntry) and self.read(server, server.command_line):
+                        return True
         return False
 
     def configured_clients(self) -> list[AgentClient]:
@@ -223,7 +279,8 @@ class InstallPlan:
         staying = [client for client in self.configured_clients() if client not in clients]
         shared = {part.slot for client in staying for part in parts_of(client, self.project)}
         for client in clients:
-            for part in parts_of(client, self.project):
+            earlier = _other_rule_blocks(client, self.project)
+            for part in (*parts_of(client, self.project), *earlier):
                 try:
                     if part.slot not in shared:
                         self._remove(part)
