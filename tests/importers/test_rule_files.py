@@ -121,7 +121,7 @@ def test_every_client_s_rules_are_found_and_no_ignored_folder_s(memory, project)
         ("trigger: always_on\nglobs: *.py", []),
         ("globs: *.[ch]", ["*.c", "*.h"]),
         ("globs: app/[id]/*.@(js|ts)", ["app/*/*.js", "app/*/*.ts"]),
-        ("paths:\n  - **/v[0-9]?.sql\n  - !old/**", ["**/v**.sql"]),
+        ("paths:\n  - **/v[0-9]?.sql\n  - !old/**", ["**/v**.sql", "!old/**"]),
     ],
 )
 def test_globs_hold_for_a_rule_and_for_what_it_includes(memory, project, front_matter, globs):

@@ -481,7 +481,8 @@ class _RuleFiles:
         file = self._files[path]
         if globs := globs_of(file.page):
             base = f"/{reach.folder}" if reach.folder else ""
-            reach = _Reach(reach.folder, tuple(base * (glob[0] == "/") + glob for glob in globs))
+            rooted = (re.sub(r"^!?(?=/)", lambda start: start[0] + base, glob) for glob in globs)
+            reach = _Reach(reach.folder, tuple(rooted))
         if reach in file.reaches:
             return
         file.reaches.append(reach)

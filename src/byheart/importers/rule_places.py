@@ -89,16 +89,17 @@ def governed_folder(file: Path) -> Path | None:
 
 
 def globs_of(page: MarkdownFile) -> list[str]:
-    """The files that its front matter limits a rule file to, as patterns with only `*`."""
+    """The files that its front matter limits a rule file to, as patterns with only `*` and `!`."""
     if any((page.text(key) or "").strip("\"'").lower() == on for key, on in _ALWAYS.items()):
         return []
-    globs = (glob for key in _GLOB_FIELDS for glob in page.names(key) if glob[0] != "!")
+    globs = (glob for key in _GLOB_FIELDS for glob in page.names(key))
     expanded = (
         choice.replace("?", "*")
         for glob in globs
         for choice in _expand_choices(glob, _MOST_CHOICES)
     )
-    return [glob for glob in dict.fromkeys(expanded) if glob.strip("*/.")]
+    kept = [glob for glob in dict.fromkeys(expanded) if glob.strip("!*/.")]
+    return kept if any(glob[0] != "!" for glob in kept) else []
 
 
 def _expand_choices(glob: str, choices: int) -> Iterator[str]:
