@@ -87,6 +87,11 @@ def test_a_prompt_gets_a_commit_once_without_its_body(retries, begin, memory):
     assert WHY in cli("show", retries).output
 
 
+def test_a_process_that_answers_one_prompt_has_the_log(retries, agents, monkeypatch):
+    monkeypatch.setattr("byheart.history.delivery._LOG_SECONDS", 60)
+    assert retries in agents().prompt(ASKED)
+
+
 def test_trust_adds_the_body(retries, begin, memory):
     assert "carrier" not in memory.call("recall", query="webhook backoff").text()
     memory.call("trust")

@@ -72,6 +72,12 @@ _lang_option = click.option(
 @_tools_option
 @_lang_option
 @click.option("--check/--no-check", default=True, help="Fetch the model and try the server.")
+@click.option(
+    "--import/--no-import",
+    "imports",
+    default=None,
+    help="Import the past conversations and other memories that are found. Default: ask.",
+)
 def install(
     names: tuple[str, ...],
     project: bool | None,
@@ -81,8 +87,10 @@ def install(
     tools: str | None,
     lang: Language | None,
     check: bool,
+    imports: bool | None,
 ) -> None:
     """Connect agent clients: those named, or those found on this machine."""
+    from byheart.cli.warm_start import warm_start
     from byheart.install import launcher
     from byheart.install.plan import InstallPlan
     from byheart.settings import load_settings
@@ -106,6 +114,9 @@ def install(
         for client in clients:
             if client.name in report["clients"] and not as_json:
                 show(f"{client.title} is set up. Next: {client.then}.")
+        if imports is None and (yes or not _in_a_terminal()):
+            imports = False
+        warm_start(report, imports=imports, as_json=as_json)
     _finish(report, as_json)
 
 

@@ -15,8 +15,6 @@ import byheart
 from byheart import catalog
 from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput
-from byheart.hooks.core import CATCH_UP_SECONDS, respond
-from byheart.hooks.dialects import dialect_of, parse, read_event, write_reply
 from byheart.operations.registry import failure_text
 from byheart.relay import link
 from byheart.runtime.system import usable_cores
@@ -86,6 +84,10 @@ class Host:
         raise InvalidInput(f"This process does not answer a request of kind {request['kind']}.")
 
     def _answer_hook(self, request: HookRequest) -> bytes:
+        from byheart.hooks.core import CATCH_UP_SECONDS, respond
+        from byheart.hooks.dialects import dialect_of, parse, read_event, write_reply
+        from byheart.hooks.earlier_work import wait_for_log
+
         client, payload = request["client"], parse(request["payload"])
         dialect = dialect_of(client, payload)
         if (event := read_event(dialect, client, payload)) is None:
@@ -94,6 +96,8 @@ class Host:
         folder = next(filter(isdir, (folder, *folder.parents)))  # the agent may have removed it
         caller = self.app.local_caller(folder, request["zone"])
         with self.app.call(caller, "hook", wait=CATCH_UP_SECONDS) as context:
+            if request.get("alone"):
+                wait_for_log(context, event)
             reply = respond(context, event, request["deadline"])
         if (
             event.moment in ("start", "prompt")
