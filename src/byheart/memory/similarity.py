@@ -68,7 +68,7 @@ def find_similar(
         related = relation(claim, other, close)
         pair = (claim, other) if new.age_order > old.age_order else (other, claim)
         if not related and _score_subject(*pair, close, background) >= SAME_SUBJECT:
-            related = "resembles"
+            related = None if other.is_turn or claim.is_sibling_of(other) else "resembles"
         if related and not are_distinct(new, old):
             near.append(SimilarNote(old, related))
     return sorted(near, key=lambda similar: similar.relation)[:CANDIDATES]
@@ -79,8 +79,6 @@ def _score_subject(newer: Claim, older: Claim, close: float | None, background: 
 
     Its lead over the `background` counts, since in a large store every note has close neighbours.
     """
-    if newer.is_turn or older.is_turn or newer.is_sibling_of(older):
-        return 0
     overlap = newer.overlap(older)
     meaning = overlap if close is None else close
     lead = meaning - background
@@ -112,13 +110,11 @@ def relation(one: Claim, other: Claim, close: float | None) -> Relation | None:
         return None
     if one.disagrees_with(other):
         return "disagrees"
-    if one.is_sibling_of(other):
-        return None
     overlap = one.overlap(other)
     is_near = (
         overlap >= SHARED_WORDS if close is None else overlap + close >= SHARED_WORDS_AND_MEANING
     )
-    return "resembles" if is_near else None
+    return "resembles" if is_near and not one.is_sibling_of(other) else None
 
 
 def are_distinct(one: StoredMemory, other: StoredMemory) -> bool:
