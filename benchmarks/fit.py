@@ -7,19 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from encoding_cache import CachedModel
-from fit_confidence import BY_MEANING, BY_WORDS, fit_confidence
-from fit_examples import Example, collect
-from fit_ranking import Line, Sets, fit_signals, lines_as_weights, set_share
-from quality_sets import (
-    FITTED_SETS,
-    Case,
-    family,
-    half_unanswerable,
-    off_topic,
-    read_set,
-    sampled,
-    shrunk,
-)
+from fit_examples import collect
+from fit_ranking import Line, Sets, fit_signals
+from quality_sets import FITTED_SETS, family, read_set, sampled
 
 from byheart.embedding import Model
 from byheart.embedding.calibration import DATA, built_in_centres, measure_centres
@@ -30,73 +20,40 @@ from byheart.settings import load_settings
 MODELS = ("default", "minilm")
 MOST_QUESTIONS = 800
 _MODES = ("all", "meaning", "keywords")
-_SIZES = (5, 50, 500)
-_SHARES = {"whole": 3.0, "halved": 2.0, "off topic": 2.0, **dict.fromkeys(_SIZES, 0.7)}
-"""How much each kind of store counts in the fit of confidence."""
 _HEDGE = 0.4
 """An unknown model may be a poor one, so its profile takes this much from that of keywords."""
-
-Gathered = dict[str, dict[str | int, list[Example]]]
-"""By set, and by kind of store."""
 
 
 def is_talk(name: str) -> bool:
     return family(name) == "locomo"
 
 
-def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Gathered]:
-    sets = {name: sampled(read_set(data, name, "fit"), MOST_QUESTIONS) for name in FITTED_SETS}
-    gathered: dict[str, Gathered] = {mode: {name: {} for name in sets} for mode in modes}
-    for name, cases in sets.items():
+def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Sets]:
+    gathered: dict[str, Sets] = {mode: {} for mode in modes}
+    for name in FITTED_SETS:
         print(f"Reading {name} with {model.name}", flush=True)
-        others = [c for key in sets if family(key) != family(name) for c in sampled(sets[key], 200)]
-        stores: dict[str | int, Iterable[Case]] = {
-            "whole": cases,
-            "halved": half_unanswerable(sampled(cases, 300)),
-            "off topic": off_topic(sampled(cases, 100), others),
-        }
-        for size in _SIZES:
-            stores[size] = half_unanswerable(list(shrunk(sampled(cases, 200), size)))
-        for kind, variant in stores.items():
-            for mode, examples in collect(variant, model, gathered).items():
-                gathered[mode][name][kind] = examples
+        cases = sampled(read_set(data, name, "fit"), MOST_QUESTIONS)
+        for mode, examples in collect(cases, model, gathered).items():
+            gathered[mode][name] = examples
     return gathered
 
 
-def fit_profile(
-    gathered: Gathered, mode: str, hedge: dict[str, Line] | None = None
-) -> dict[str, Any]:
+def fit_profile(whole: Sets, mode: str, hedge: dict[str, Line] | None = None) -> dict[str, Any]:
     """`hedge` is mixed into the weights of the signals."""
-    whole = {name: stores["whole"] for name, stores in gathered.items()}
     talk: Sets = {name: examples for name, examples in whole.items() if is_talk(name)}
     notes: Sets = {name: examples for name, examples in whole.items() if name not in talk}
     lines = fit_signals(notes, talk, mode)
     for kind, other in (hedge or {}).items():
         for name, weight in lines[kind].items():
             lines[kind][name] = (1 - _HEDGE) * weight + _HEDGE * other.get(name, 0)
-    profile: dict[str, Any] = {"signals": lines, "confidence": {}}
-    weights = lines_as_weights(lines)
-    for kind, sets in (
-        {"note": whole} if mode == "meaning" else {"note": notes, "turn": talk}
-    ).items():
-        groups = [
-            (name, examples, _SHARES[store] * set_share(name, sets))
-            for name in sets
-            for store, examples in gathered[name].items()
-        ]
-        slopes = BY_WORDS if kind == "turn" or mode == "keywords" else BY_MEANING
-        profile["confidence"][kind] = fit_confidence(groups, weights, slopes)
-    return profile
+    return {"signals": lines}
 
 
-def pooled(all_gathered: list[Gathered]) -> Gathered:
-    return {
-        name: {store: [e for one in all_gathered for e in one[name][store]] for store in stores}
-        for name, stores in all_gathered[0].items()
-    }
+def pooled(gathered: list[Sets]) -> Sets:
+    return {name: [example for sets in gathered for example in sets[name]] for name in gathered[0]}
 
 
-def fit_all(gathered: dict[str, dict[str, Gathered]]) -> dict[str, Any]:
+def fit_all(gathered: dict[str, dict[str, Sets]]) -> dict[str, Any]:
     fitted = {KEYWORDS: fit_profile(gathered[MODELS[0]]["keywords"], "keywords")}
     for mode, suffix in (("all", ""), ("meaning", " meaning")):
         by_model = {name: modes[mode] for name, modes in gathered.items()}

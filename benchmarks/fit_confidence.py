@@ -1,44 +1,174 @@
-"""Weights that turn the evidence for a hit into the chance that it is relevant."""
+"""Fit the confidence of hits to the ranking's present weights. Run it after `fit.py`."""
 
-from collections.abc import Sequence
+import argparse
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
-from fit_examples import Example
-from fit_ranking import Line
+from encoding_cache import CachedModel
+from fit import MODELS, write
+from fit_examples import Example, collect
 from fit_solvers import fit_logistic
+from quality_sets import (
+    Case,
+    Document,
+    Question,
+    half_unanswerable,
+    off_topic,
+    read_set,
+    sampled,
+    shrunk,
+)
+from task_sets import read_task_sets
 
-from byheart.search.ranking.rank import EVIDENCE, Weights, best_of_each, evidence
+from byheart.search.ranking.confidence import (
+    CONFIDENCE_FILE,
+    Evidence,
+    describe_hits,
+    describe_search,
+)
+from byheart.search.ranking.profiles import GENERIC, KEYWORDS
+from byheart.search.ranking.rank import best_of_each, load_weights
+from byheart.settings import load_settings
 
-_HITS = 3
-_LEVELS = ("baseline", "foreign")
-_OF_ANY = ("score", "share of the odds", "lead over others", "store size", "query size")
-BY_MEANING = (*_OF_ANY, "foreign score")
-BY_WORDS = (*_OF_ANY, "words", "words in number", "unknown words")
+_OWN_SETS = Path(__file__).parents[1] / "tests/search/ranking/data"
+_PUBLIC = {"askubuntu": 0.4, "cosqa": 0.3, "xquad-mono": 0.2, "xquad-cross": 0.3}
+"""How much each counts, where a set of coding notes counts 1."""
+_QUESTIONS = 100
+_LARGE = 500
+_FIRST_HITS = 5
+_BY_MEANING = ("best score", "second score", "store size", "query size", "foreign")
+_BY_WORDS = (*_BY_MEANING, "words", "words in number")
+_OF_A_HIT = ("score", "lead", "rank")
 
-Group = tuple[str, Sequence[Example], float]
-"""The name of a set, examples from it, and their share in the fit."""
+
+@dataclass(frozen=True)
+class Group:
+    """Stores of one kind and size, cut from one set."""
+
+    name: str
+    kind: str
+    share: float
+    cases: list[Case]
 
 
-def fit_confidence(groups: Sequence[Group], weights: Weights, slopes: Sequence[str]) -> Line:
+Sample = tuple[str, Evidence, bool, float]
+"""A set's name, evidence, the truth, and how much it counts."""
+
+
+def build_groups(data: Path, tasks: Path) -> Iterator[Group]:
+    coding = {"coding-notes": read_set(_OWN_SETS, "coding-notes")}
+    for name, (notes, prompts) in read_task_sets(tasks).items():
+        documents = [Document(id=note["id"], store=name, text=note["text"]) for note in notes]
+        questions = [
+            Question(id=prompt["id"], store=name, query=prompt["text"], relevant=prompt["notes"])
+            for prompt in prompts
+            if not prompt["before"]
+        ]
+        coding[name] = [Case(documents, questions)]
+    public = {name: sampled(read_set(data, name, "fit"), _QUESTIONS) for name in _PUBLIC}
+    filler = random.Random(0).sample(public["askubuntu"][0].documents, _LARGE)
+    asked = {name: sum(len(case.questions) for case in cases) for name, cases in coding.items()}
+    for name, cases in coding.items():
+        share = asked[name] * len(asked) / sum(asked.values())
+        others = [d for key in coding if key != name for c in coding[key] for d in c.documents]
+        large = [
+            replace(case, documents=[*case.documents, *others, *filler][:_LARGE]) for case in cases
+        ]
+        yield Group(name, "note", 1.5 * share, cases)
+        yield Group(name, "note", 0.7 * share, list(half_unanswerable(cases)))
+        yield Group(name, "note", 0.7 * share, large)
+        for size in (5, 15):
+            yield Group(
+                name, "note", 0.5 * share, list(half_unanswerable(list(shrunk(cases, size))))
+            )
+    unrelated = sampled(coding["coding-notes"], _QUESTIONS)
+    for name, cases in public.items():
+        for size in (5, 50, _LARGE):
+            stores = list(shrunk(cases, size)) or cases
+            yield Group(name, "note", _PUBLIC[name], list(half_unanswerable(stores)))
+    talk = {
+        "locomo": sampled(read_set(data, "locomo", "fit")[:3], 3 * _QUESTIONS),
+        "coding-chat": read_set(_OWN_SETS, "coding-chat"),
+    }
+    for name, cases in talk.items():
+        yield Group(name, "turn", 3, [*cases, *half_unanswerable(cases)])
+        yield Group(name, "turn", 1, list(half_unanswerable(list(shrunk(cases, 50)))))
+    yield Group("locomo", "turn", 1, list(off_topic(sampled(talk["locomo"], 60), unrelated)))
+
+
+def fit_line(samples: Sequence[Sample], slopes: Sequence[str]) -> dict[str, float]:
     """Slopes are fitted within each set, and only their level across the sets.
 
     Sets differ in how many good hits are left unlabelled. Fitted across them, a high score would
     seem to say nothing, and a hit would be trusted for its lead alone.
     """
-    names = list(dict.fromkeys(name for name, _, _ in groups))
-    parts = []
-    for name, examples, share in groups:
+    names, evidence, truths, counts = zip(*samples, strict=True)
+    values = np.array([[row[name] for name in slopes] for row in evidence])
+    sets = np.array(names)[:, None] == np.unique(names)
+    labels, weights = np.array(truths), np.array(counts)
+    within = fit_logistic(np.hstack([values, sets]), labels, weights)[: len(slopes)]
+    level, scale = fit_logistic(np.column_stack([sets.any(1), values @ within]), labels, weights)
+    return {"baseline": level, **dict(zip(slopes, (within * scale).tolist(), strict=True))}
+
+
+def fit_kind(
+    profile: str, gathered: Sequence[tuple[Group, list[Example]]], slopes: Sequence[str]
+) -> dict[str, dict[str, float]]:
+    searches, hits = list[Sample](), list[Sample]()
+    for group, examples in gathered:
         for example in examples:
-            if found := example.found:
-                scores = weights.shares(found).sum(axis=1)
-                ranked = best_of_each(scores, example.memories)
-                lines = evidence(found, scores, ranked, _HITS)
-                sets = np.tile([name == other for other in names], (len(lines), 1))
-                counts = np.full(len(lines), share / len(examples))
-                parts.append((lines, sets, example.is_relevant[ranked[:_HITS]], counts))
-    lines, sets, labels, counts = map(np.concatenate, zip(*parts, strict=True))
-    varying = lines[:, list(map(EVIDENCE.index, slopes))]
-    levels = lines[:, list(map(EVIDENCE.index, _LEVELS))]
-    within = fit_logistic(np.hstack([varying, sets]), labels, counts)[: len(slopes)]
-    *across, scale = fit_logistic(np.column_stack([levels, varying @ within]), labels, counts)
-    return dict(zip((*_LEVELS, *slopes), map(float, (*across, *within * scale)), strict=True))
+            if not (found := example.found):
+                continue
+            scores = load_weights(profile).shares(found).sum(axis=1)
+            ranked = best_of_each(scores, example.memories)
+            truths, count = example.is_relevant[ranked].tolist(), group.share / len(examples)
+            is_found = any(truths[:_FIRST_HITS])
+            searches.append((group.name, describe_search(found, scores, ranked), is_found, count))
+            described = describe_hits(scores, ranked, 2 * _FIRST_HITS) if is_found else []
+            hits += [(group.name, *hit, count) for hit in zip(described, truths, strict=False)]
+    return {"search": fit_line(searches, slopes), "hit": fit_line(hits, _OF_A_HIT)}
+
+
+def fit_profile(
+    profile: str, mode: str, gathered: Sequence[tuple[Group, list[Example]]]
+) -> dict[str, object]:
+    if mode == "meaning":  # which does not tell turns from notes
+        return {"note": fit_kind(profile, gathered, _BY_MEANING[:-1])}
+    return {
+        kind: fit_kind(
+            profile,
+            [(group, examples) for group, examples in gathered if group.kind == kind],
+            _BY_WORDS if mode == "keywords" else _BY_MEANING,
+        )
+        for kind in ("note", "turn")
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of the public sets")
+    parser.add_argument("tasks", type=Path, help="a folder of sets as `task_sets.py` reads them")
+    parser.add_argument("--cache", type=Path, required=True, help="a folder for embeddings")
+    arguments = parser.parse_args()
+    groups = list(build_groups(arguments.data, arguments.tasks))
+    gathered = {}
+    for name in MODELS:
+        model = CachedModel(load_settings(model=name), arguments.cache)
+        modes = ["all", "meaning", *["keywords"] * (name == MODELS[0])]
+        gathered[name] = [(group, collect(group.cases, model, modes)) for group in groups]
+    gathered[GENERIC] = [entry for name in MODELS for entry in gathered[name]]
+    profiles = {KEYWORDS: (MODELS[0], "keywords")}
+    for name in gathered:
+        profiles |= {name: (name, "all"), f"{name} meaning": (name, "meaning")}
+    fitted = {
+        profile: fit_profile(profile, mode, [(group, by[mode]) for group, by in gathered[name]])
+        for profile, (name, mode) in profiles.items()
+    }
+    write(CONFIDENCE_FILE, fitted)
+
+
+if __name__ == "__main__":
+    main()

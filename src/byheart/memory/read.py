@@ -26,7 +26,7 @@ from byheart.memory.search import SearchHit, Signals, Sources
 from byheart.memory.similarity import are_distinct, find_similar
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import count_recall
-from byheart.search import CURRENT, NOTHING_FITS, Filter, catching_up_once
+from byheart.search import CURRENT, Filter, catching_up_once
 from byheart.text.strings import clip
 
 COMPARED = 30
@@ -177,7 +177,7 @@ def _add_archived(sources: Sources, request: ReadRequest, hits: list[SearchHit])
 
 
 def _fits(hit: SearchHit) -> bool:
-    return hit.match is not None and hit.match.confidence >= NOTHING_FITS
+    return hit.match is not None and hit.match.fits
 
 
 def _annotate_hits(sources: Sources, hits: list[SearchHit]) -> list[SearchHit]:

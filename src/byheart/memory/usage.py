@@ -22,7 +22,6 @@ from byheart.memory.engine import Engine
 from byheart.memory.search import SearchHit
 from byheart.memory.stored import StoredMemory, atomically
 from byheart.runtime.background import Worker
-from byheart.search import NOTHING_FITS
 from byheart.stores.merge import every_record
 
 Tier = Literal["working", "session", "long_term"]
@@ -247,10 +246,10 @@ def count_use(context: Context, used: Sequence[StoredMemory], *, link: bool = Fa
 
 def count_recall(context: Context, found: Sequence[SearchHit]) -> None:
     """Count a use of the hits that fit. One that only fills the answer was not used."""
-    sure = [(hit.stored, hit.match.confidence) for hit in found if hit.match]
-    if any(confidence >= NOTHING_FITS for _, confidence in sure):
+    matches = [(hit.stored, hit.match) for hit in found if hit.match]
+    if any(match.fits for _, match in matches):
         count_use(
-            context, [note for note, confidence in sure if confidence >= ALSO_FITS], link=True
+            context, [note for note, match in matches if match.confidence >= ALSO_FITS], link=True
         )
 
 

@@ -24,7 +24,6 @@ from byheart.operations.registry import Command, Result, operation
 from byheart.operations.reports import briefing
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import ConflictView, Hit, MemoryView
-from byheart.search import NOTHING_FITS
 from byheart.search.index import catching_up_once
 from byheart.team.access import open_sources, open_sources_for_ids
 
@@ -333,7 +332,7 @@ def recall(
         found = read.newest(sources, filter, top_k)
     work = recall_work(context, query, selection, filter, top_k) if has_query and not when else []
     if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
-        if found and all(hit.match and hit.match.confidence < NOTHING_FITS for hit in found):
+        if found and all(hit.match and not hit.match.fits for hit in found):
             subject = "No note fits" if work else "Nothing fits"
             context.notice(f"{subject} well; these are only the closest.")
         _explain_stale(context, found)

@@ -14,7 +14,7 @@ from byheart.memory.context import Context
 from byheart.memory.search import SearchHit
 from byheart.memory.stored import StoredMemory, is_team_id
 from byheart.operations.registry import Result
-from byheart.search import NOTHING_FITS, Match, best_excerpt
+from byheart.search import UNSURE, Match, best_excerpt
 from byheart.search.passages import matching_words
 
 
@@ -147,7 +147,7 @@ class ConflictView(ResultPart):
 
 def _shorten(text: str, match: Match | None, query: str, place: int) -> str:
     """Few unsure hits after the first are relevant, so they show only enough to tell."""
-    is_unsure = place > 0 and match is not None and match.confidence < NOTHING_FITS
+    is_unsure = place > 0 and match is not None and match.confidence < UNSURE
     size = UNSURE_CHARACTERS if is_unsure else EXCERPT_CHARACTERS
     if len(text) > WHOLE_UP_TO:
         span = best_excerpt(text, match.span, query, size) if match else (0, size)

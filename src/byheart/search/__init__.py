@@ -13,17 +13,17 @@ from byheart.search.index import Index, catching_up_once
 from byheart.search.local.index import LocalIndex
 from byheart.search.local.table import Table
 from byheart.search.passages import best_excerpt
-from byheart.search.queries import CURRENT, CURRENT_NOTES, UNARCHIVED, Filter, Match, Query
+from byheart.search.queries import CURRENT, CURRENT_NOTES, UNARCHIVED, UNSURE, Filter, Match, Query
 from byheart.search.ranking.query import ParsedQuery, read_query
-from byheart.search.ranking.rank import DEPTH, NOTHING_FITS, can_help, rank, rerank, turns_to_read
+from byheart.search.ranking.rank import DEPTH, can_help, rank, rerank, turns_to_read
 from byheart.settings import Settings
 from byheart.stores import RecordSource, Store
 
 __all__ = [
     "CURRENT",
     "CURRENT_NOTES",
-    "NOTHING_FITS",
     "UNARCHIVED",
+    "UNSURE",
     "Filter",
     "Index",
     "Indexes",

@@ -151,6 +151,12 @@ class Query:
     explain: bool = False
 
 
+FITS = 0.35
+"""Below this fit, recall says that nothing fits well."""
+UNSURE = 0.1
+"""Below this confidence, a hit is seldom an answer."""
+
+
 @dataclass(frozen=True, slots=True)
 class Match:
     id: str
@@ -160,6 +166,12 @@ class Match:
     similarity: float | None
     """The cosine of that passage to the query, if both have a vector."""
     confidence: float
-    """From 0 to 1."""
+    """The chance that this memory answers the query."""
+    fit: float
+    """The chance that one of the search's first hits does."""
     shares: dict[str, float] = field(default_factory=dict)
     """Each signal's part of the score, if the query asks to explain."""
+
+    @property
+    def fits(self) -> bool:
+        return self.fit >= FITS and self.confidence >= UNSURE

@@ -8,7 +8,6 @@ import pytest
 from support.search import Shelf
 
 from byheart.embedding import Model, Reranker
-from byheart.search import NOTHING_FITS
 from byheart.settings import Settings
 
 DATA = Path(__file__).parent / "data"
@@ -111,9 +110,12 @@ def test_confidence_tells_answers_from_the_merely_closest(labelled):
     sure = [found[0].id in ids for found, ids in answered if found[0].confidence >= 0.7]
     assert len(sure) >= 0.25 * len(answered)
     assert mean(sure) >= 0.85
-    unanswered = [found[0].confidence for found, _ in labelled.ask("coding-notes", "unanswerable")]
-    assert mean(confidence < NOTHING_FITS for confidence in unanswered) >= 0.7
-    assert mean(confidence >= 0.5 for confidence in unanswered) <= 0.1
+    right = [found[0] for found, ids in answered if found[0].id in ids]
+    assert mean(match.fits for match in right) >= 0.85
+    assert mean(match.confidence >= 0.3 for match in right) >= 0.75
+    unanswered = [found[0] for found, _ in labelled.ask("coding-notes", "unanswerable")]
+    assert mean(match.fits for match in unanswered) <= 0.3
+    assert mean(match.confidence >= 0.5 for match in unanswered) <= 0.1
 
 
 def test_deep_effort_reads_conversation_and_leaves_notes_alone(labelled):
@@ -134,7 +136,7 @@ def test_a_tiny_store_is_sure_only_of_what_it_holds(labelled, size):
     indexes = [shelf.indexes[space]]
     best = shelf.search("which broker do the background jobs use", indexes=indexes)[0]
     assert (best.id, best.confidence > 0.5) == (jobs, True)
-    assert shelf.search("how do I bake bread", indexes=indexes)[0].confidence < NOTHING_FITS
+    assert not shelf.search("how do I bake bread", indexes=indexes)[0].fits
 
 
 def test_a_question_is_found_in_a_pasted_log(labelled):

@@ -6,7 +6,7 @@ import pytest
 from support.search import NOW, Shelf
 
 from byheart.embedding import Model
-from byheart.search import NOTHING_FITS, Filter
+from byheart.search import Filter
 from byheart.settings import load_settings
 
 TALK = [
@@ -116,7 +116,7 @@ def test_shares_add_up_and_confidence_falls_with_rank(shelf, signals):
 def test_a_word_in_many_notes_still_fits(shelf):
     for number in range(40):
         shelf.add(f"Redis holds queue {number}")
-    assert shelf.search("redis")[0].confidence >= NOTHING_FITS
+    assert shelf.search("redis")[0].fits
 
 
 def test_recall_says_when_nothing_fits(memory):

@@ -12,81 +12,27 @@ from byheart.embedding import Reranker
 from byheart.search.arrays import Array, Floats, Rows
 from byheart.search.corpus import Corpus
 from byheart.search.queries import Match
+from byheart.search.ranking.confidence import estimate_confidence
 from byheart.search.ranking.profiles import KEYWORDS, KINDS, profile_name, read_profiles
 from byheart.search.ranking.query import ENGLISH_TERMS, LONG_CHARACTERS, ParsedQuery, QueryPart
 from byheart.search.ranking.signals import AT, SIGNALS, Candidates, find_candidates
 from byheart.search.terms import term_hashes
 
-NOTHING_FITS = 0.1
-"""Where no hit reaches this confidence, recall says that nothing fits well."""
-
-EVIDENCE = (
-    "baseline",
-    "score",
-    "share of the odds",
-    "lead over others",
-    "words",
-    "words in number",
-    "store size",
-    "query size",
-    "unknown words",
-    "foreign",
-    "foreign score",
-)
-_POOR_SCORE = -2.0
-"""The score of a poor fit. It competes too, so that a store's only note does not win by default."""
-
-
-def evidence(found: Candidates, scores: Floats, ranked: Rows, count: int) -> Array:
-    """A line of `EVIDENCE` for each of the first `count` places in `ranked`."""
-    ordered = scores[ranked].astype(np.float64)
-    total = float(np.logaddexp.reduce(ordered, initial=_POOR_SCORE))
-    query_size = math.log1p(found.words)
-    # Across languages, the store knows few of the words, and a right answer scores less.
-    foreign = max(2 * found.unknown - 1, 0)
-    shared = (math.log(found.passages), query_size, found.unknown, foreign)
-    hits = zip(ordered.tolist(), found.values[AT["words"], ranked[:count]].tolist(), strict=False)
-    lines = []
-    for score, words in hits:
-        share = min(score - total, -1e-6)
-        lead = share - math.log(-math.expm1(share))
-        lines.append((1, score, share, lead, words, words * query_size, *shared, foreign * score))
-    return np.array(lines)
-
-
-_GOOD_SCORE = 5
-"""About what a labelled answer scores."""
-
 
 @dataclass(frozen=True, slots=True)
 class Weights:
-    """Fitted weights. Each array has rows for notes and turns, then for both without vectors."""
+    """Fitted weights. The array has rows for notes and turns, then for both without vectors."""
 
     signals: Floats
-    evidence: Floats
 
     @classmethod
     def of(cls, fitted: dict[str, Any], name: str) -> "Weights":
-        def table(section: str, names: tuple[str, ...]) -> Floats:
-            lines = [
-                fitted[key][section].get(kind, {}) for key in (name, KEYWORDS) for kind in KINDS
-            ]
-            return np.array([[line.get(name, 0) for name in names] for line in lines], np.float32)
-
-        return cls(table("signals", SIGNALS), table("confidence", EVIDENCE))
+        lines = [fitted[key]["signals"].get(kind, {}) for key in (name, KEYWORDS) for kind in KINDS]
+        return cls(np.array([[line.get(s, 0) for s in SIGNALS] for line in lines], np.float32))
 
     def shares(self, found: Candidates) -> Floats:
         """Each signal's part in the score of each candidate: a line for each candidate."""
         return self.signals.take(found.lines, axis=0) * found.values.T
-
-    def confidences(self, found: Candidates, scores: Floats, ranked: Rows, count: int) -> Array:
-        """For the first `count` places in `ranked`. None is above the one before it."""
-        weights = self.evidence.take(found.lines[ranked[:count]], axis=0)
-        logits = (evidence(found, scores, ranked, count) * weights).sum(axis=1)
-        chances: Array = 1 / (1 + np.exp(-np.minimum.accumulate(np.maximum(logits, -30))))
-        if scores[ranked[0]] >= _GOOD_SCORE:  # where many fit, none leads, and yet something fits
-            chances[0] = max(chances[0], NOTHING_FITS)
-        return chances
 
 
 @cache
@@ -157,13 +103,13 @@ def _rank_part(corpus: Corpus, parsed: ParsedQuery, part: QueryPart, k: int) -> 
     found = find_candidates(corpus, query, part, k)
     if found is None:
         return []
-    weights = load_weights(profile_name(query.model if part.meaning else None, query.signals))
-    shares = weights.shares(found)
+    profile = profile_name(query.model if part.meaning else None, query.signals)
+    shares = load_weights(profile).shares(found)
     if len(parsed.parts) > 1 and query.signals != "meaning":
         shares[:, AT["baseline"]] -= _penalty(parsed, part, found)
     scores = shares.sum(axis=1)
     ranked = best_of_each(scores, corpus.heads(found.rows))
-    confidences = weights.confidences(found, scores, ranked, k).tolist()
+    fit, confidences = estimate_confidence(profile, found, scores, ranked, k)
     places = ranked[:k]
     rows = found.rows[places]
 
@@ -176,7 +122,8 @@ def _rank_part(corpus: Corpus, parsed: ParsedQuery, part: QueryPart, k: int) -> 
     for id, span, row, place, confidence in zip(*columns, confidences, strict=True):
         parts = zip(SIGNALS, shares[place].tolist(), strict=True) if query.explain else ()
         explained = {name: share for name, share in parts if share}
-        match = Match(id, span, float(scores[place]), similarities.get(row), confidence, explained)
+        score = float(scores[place])
+        match = Match(id, span, score, similarities.get(row), confidence, fit, explained)
         hits.append(RankedHit(match, row, bool(found.is_turn[place])))
     return hits
 
