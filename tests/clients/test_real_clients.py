@@ -1,6 +1,10 @@
-"""What `install` writes, as the real clients take it."""
+"""What `install` writes, as the real clients take it.
+
+With `RECORD_PAYLOADS=1`, what each client sends to its hooks is written to tests/hooks/data/sent.
+"""
 
 import json
+import os
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -13,7 +17,8 @@ from support.install import install, write
 from support.web import serving
 
 from byheart import catalog
-from byheart.clients import DIALECTS
+from byheart.clients import CLIENTS, DIALECTS
+from byheart.install import launcher
 from byheart.operations import guidance
 
 pytestmark = pytest.mark.clients
@@ -221,7 +226,7 @@ def set_up_codex(environment, model, project, scope):
 def test_codex_runs_the_server_and_the_hooks(converse, environment, model, project, scope):
     set_up_codex(environment, model, project, scope)
     converse("codex", "exec", "-", calls=[("exec_command", {"cmd": "make seed"})])
-    assert "Search saved notes" in model.requests[-1]
+    assert "Search notes" in model.requests[-1]
 
 
 def test_work_begun_in_one_client_is_picked_up_in_the_other(
@@ -287,3 +292,151 @@ def test_the_inspector_lists_and_calls_the_tools(run, project):
     assert saved["content"][0]["text"].startswith("created m_")
     found = inspect("tools/call", "--tool-name", "recall", "--tool-arg", "query=seed")
     assert RULE in found["content"][0]["text"]
+
+
+PINNED = "Name tests after behaviour"
+NOTE = "The invoice exporter rounds half cents down"
+SUBAGENT = {"description": "Look", "prompt": "Count the tables"}
+GENERAL = {**SUBAGENT, "subagent_type": "general-purpose"}
+QUIET = {"privacy": {"usageStatisticsEnabled": False}, "general": {"enableAutoUpdate": False}}
+
+
+def prepare_claude_code(environment, model, project, file):
+    """Each gives its command, and the calls that run a command, write a file and delegate."""
+    install("claude-code")
+    return (
+        "claude --allowedTools Bash,Write,Agent --permission-mode default -p",
+        lambda command: ("Bash", {"command": command}),
+        ("Write", {"file_path": file, "content": "x"}),
+        [("Agent", {**GENERAL, "run_in_background": False})],
+    )
+
+
+def prepare_codex(environment, model, project, file):
+    set_up_codex(environment, model, project, "--user")
+    patch = f"*** Begin Patch\n*** Add File: {file}\n+x\n*** End Patch"
+    return (
+        "codex exec --sandbox workspace-write",
+        lambda command: ("exec_command", {"cmd": command}),
+        ("exec_command", {"cmd": f"apply_patch <<'END'\n{patch}\nEND"}),
+        [],
+    )
+
+
+def prepare_copilot(environment, model, project, file):
+    environment.update(
+        COPILOT_OFFLINE="true",
+        COPILOT_PROVIDER_BASE_URL=model.url,
+        COPILOT_PROVIDER_TYPE="anthropic",
+        COPILOT_PROVIDER_API_KEY="unused",
+        COPILOT_MODEL="claude-sonnet-4.5",
+    )
+    install("copilot", "vscode")
+    return (
+        "copilot --allow-all-tools -p",
+        lambda command: ("bash", {"command": command, "description": "Run"}),
+        ("create", {"path": file, "file_text": "x"}),
+        [("task", {**SUBAGENT, "agent_type": "general-purpose", "name": "n", "mode": "sync"})],
+    )
+
+
+def prepare_gemini(environment, model, project, file):
+    auth = {"security": {"auth": {"selectedType": "gemini-api-key"}}}
+    named = {"context": {"fileName": "AGENTS.md"}}
+    write(project.parent / ".gemini/settings.json", {**QUIET, **auth, **named})
+    write(project.parent / ".gemini/trustedFolders.json", {str(project): "TRUST_FOLDER"})
+    install("gemini")
+    return (
+        "gemini --model gemini-2.5-flash --yolo -p",
+        lambda command: ("run_shell_command", {"command": command}),
+        ("write_file", {"file_path": file, "content": "x"}),
+        [],
+    )
+
+
+def prepare_qwen(environment, model, project, file):
+    own_memory = {"memory": {"enableManagedAutoMemory": False}}
+    write(project.parent / ".qwen/settings.json", {**QUIET, **own_memory})
+    install("qwen")
+    return (
+        "qwen --auth-type anthropic --model claude-sonnet-4-5 --yolo",
+        lambda command: ("run_shell_command", {"command": command}),
+        ("write_file", {"file_path": file, "content": "x"}),
+        [
+            ("agent", {**GENERAL, "run_in_background": False}),
+            ("run_shell_command", {"command": "ls"}),
+        ],
+    )
+
+
+def prepare_opencode(environment, model, project, file):
+    provider = {"anthropic": {"options": {"baseURL": f"{model.url}/v1"}}}
+    settings = {"provider": provider, "model": "anthropic/claude-sonnet-4-5", "snapshot": False}
+    write(project.parent / ".config/opencode/opencode.json", settings)
+    install("opencode")
+    return (
+        "opencode run",
+        lambda command: ("bash", {"command": command, "description": "Run"}),
+        ("write", {"filePath": file, "content": "x"}),
+        [("task", {**SUBAGENT, "subagent_type": "general"})],
+    )
+
+
+def prepare_cline(environment, model, project, file):
+    environment.update(
+        CLINE_NO_AUTO_UPDATE="1", CLINE_TELEMETRY_DISABLED="1", CLINE_SESSION_BACKEND_MODE="local"
+    )
+    settings = {"provider": "anthropic", "apiKey": "unused", "model": "claude-sonnet-4-5"}
+    provider = {
+        "settings": {**settings, "baseUrl": f"{model.url}/v1"},
+        "updatedAt": "2026-01-01T00:00:00.000Z",
+        "tokenSource": "manual",
+    }
+    providers = {"version": 1, "providers": {"anthropic": provider}}
+    write(project.parent / ".cline/data/settings/providers.json", providers)
+    install("cline")
+    return (
+        "cline --provider anthropic --act --auto-approve true",
+        lambda command: ("run_commands", {"commands": [command]}),
+        ("editor", {"path": file, "new_text": "x"}),
+        [("spawn_agent", {"systemPrompt": "Look", "task": SUBAGENT["prompt"]})],
+    )
+
+
+@pytest.mark.parametrize("name", [name for name, client in CLIENTS.items() if client.run_with])
+def test_a_conversation(name, run, environment, model, memory, project):
+    assert f'"{CLIENTS[name].run_with}"' in Path(__file__).with_name("package.json").read_text()
+    memory.remember(PINNED, pinned=True)
+    memory.remember(NOTE)
+    memory.remember("Never stamp by hand", triggers=["command:touch stamp"], guard=True)
+    memory.remember("The schema is generated", triggers=["file:schema.sql"], guard=True)
+    memory.remember("A broken pipe means the pager quit", triggers=["error:EPIPE"])
+    set_up = globals()[f"prepare_{name.replace('-', '_')}"]
+    command, shell, edit, subagent = set_up(environment, model, project, f"{project}/schema.sql")
+    log = project.parent / "sent.jsonl"
+    record = f'{{ cat; echo; }} | tee -a {log} | "$0.real" "$@"'
+    launcher.path().rename(f"{launcher.path()}.real")
+    script = f'#!/bin/sh\n[ "$1" = hook ] || exec "$0.real" "$@"\n{record}\n'
+    write(launcher.path(), script).chmod(0o700)
+
+    failing = shell("echo 'Error: write EPIPE'; exit 3")
+    model.calls = [shell("touch stamp"), edit, failing, *subagent]
+    model.answer = "The exporter keeps half cents in a separate column."
+    run(*command.split(), "Why does the invoice exporter round half cents down?")
+
+    if os.environ.get("RECORD_PAYLOADS"):
+        sent = log.read_text().replace(str(project.parent), "/home/ana")
+        sent = sent.replace(str(project.parent).replace("/", "-").replace("_", "-"), "-home-ana")
+        lines = "".join(f"{line}\n" for line in sent.splitlines() if line)
+        write(Path(__file__).parents[1] / f"hooks/data/sent/{name}.jsonl", lines)
+    first, after_command, after_edit, after_failure, *rest = model.requests
+    assert PINNED in first and NOTE in first and "## Memory" in first
+    assert after_command.count(STOPPED) == 1 and not (project / "stamp").exists()
+    assert after_edit.count(STOPPED) == 2 and not (project / "schema.sql").exists()
+    assert "the pager quit" in after_failure and "the pager quit" not in after_edit
+    if subagent:
+        own = json.dumps(json.loads(rest[len(subagent) - 1]))
+        assert PINNED in own and "Why does the invoice" not in own
+    captured = " ".join(contents(memory.recall("exporter half cents", episodes=True, top_k=20)))
+    assert "Why does the invoice" in captured and "separate column" in captured
+    assert "Count the tables" not in " ".join(contents(memory.recall("tables", episodes=True)))

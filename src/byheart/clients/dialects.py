@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -26,6 +27,8 @@ WITH_FAILURES: dict[str, Moment] = {**COMMON_EVENTS, "PostToolUseFailure": "afte
 SUBAGENTS: dict[str, Moment] = {"SubagentStart": "start"}
 
 _TRANSCRIPT_TAIL_BYTES = 1 << 20
+_TRANSCRIPT_LAG_SECONDS = 1
+"""Copilot CLI writes an answer down only a moment after it reports the end of the turn."""
 _ANTIGRAVITY_REQUEST = re.compile(r"<USER_REQUEST>(.*)</USER_REQUEST>", re.DOTALL)
 
 
@@ -129,16 +132,24 @@ def translate_copilot(payload: Payload) -> Payload:
     if parent := text_of(payload, "parent_agent_id"):
         # The start of a subagent is the one payload that names no event.
         return {"hook_event_name": "SubagentStart", **payload, "session_id": parent}
-    if event_name(payload) == "Stop":
-        for row in _newest_rows(text_of(payload, "transcript_path")):
-            data = object_in(row.get("data"))
-            if row.get("agentId") or data.get("parentToolCallId"):
-                continue
-            if row.get("type") == "user.message" or data.get("toolRequests"):
-                break  # the turn ended without an answer
-            if row.get("type") == "assistant.message" and (answer := text_of(data, "content")):
-                return {**payload, "last_assistant_message": answer}
-    return payload
+    if event_name(payload) != "Stop" or not (transcript := text_of(payload, "transcript_path")):
+        return payload
+    give_up = time.monotonic() + _TRANSCRIPT_LAG_SECONDS
+    while not (answer := _find_copilot_answer(transcript)) and time.monotonic() < give_up:
+        time.sleep(0.05)
+    return {**payload, "last_assistant_message": answer}
+
+
+def _find_copilot_answer(transcript: str) -> str:
+    for row in _newest_rows(transcript):
+        data = object_in(row.get("data"))
+        if row.get("agentId") or data.get("parentToolCallId"):
+            continue
+        if row.get("type") == "user.message" or data.get("toolRequests"):
+            break  # the turn has no answer yet
+        if row.get("type") == "assistant.message" and (answer := text_of(data, "content")):
+            return answer
+    return ""
 
 
 def translate_qwen(payload: Payload) -> Payload | None:

@@ -103,11 +103,15 @@ def _items_of(sources: Sources, found: list[StoredMemory]) -> list[DeliveryItem]
     return [notes.item_of(sources.context, hit, LONGEST_NOTE) for hit in hits]
 
 
-SECTIONS = [
+_RULE_SECTIONS = [
     Section("Pinned", _notes(DELIVERABLE.having(facets.PINNED))),
     Section("Rules", _notes(DELIVERABLE.having_any(RULE_FACETS))),
     Section("Preferences", _notes(DELIVERABLE.having(facets.tag("preference")))),
     Section("About the user", _user_wide),
+]
+"""All that a subagent is told: the state of work would draw it away from its task."""
+SECTIONS = [
+    *_RULE_SECTIONS,
     Section("Status", lambda sources: status_items(sources.context)),
     Section("Open work", lambda sources: open_items(sources.context)),
     Section("Recent decisions", _notes(DELIVERABLE.having(facets.memory_type("Decision")), 5)),
@@ -119,18 +123,20 @@ def brief(
     tokens: int | None = None,
     is_news: Callable[[DeliveryItem], bool] = lambda _: True,
     session: str = "",
+    *,
+    for_subagent: bool = False,
 ) -> Briefing:
     """Each section gets a fair share of the budget first; what is left goes to them in order."""
     sources = notes.open_deliverable(context)
     waiting: dict[str, list[DeliveryItem]] = {}
     ids: set[str] = set()
-    stop = stop_items(context, session)
+    stop = [] if for_subagent else stop_items(context, session)
     from_history = [
         Section(STOP_HEADING, lambda _: stop[:1]),
         Section(SLIP_HEADING, lambda _: slip_items(context)),
         Section("Other recent conversations here", lambda _: stop[1:]),
     ]
-    for section in (*SECTIONS, *from_history):
+    for section in _RULE_SECTIONS if for_subagent else (*SECTIONS, *from_history):
         unseen = (item for item in section.items(sources) if item.id not in ids)
         if fresh := list(filter(is_news, unseen)):
             waiting[section.heading] = fresh

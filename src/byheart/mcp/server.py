@@ -55,6 +55,12 @@ class Roots:
         self._folders = None
 
 
+class _ListedRoots(types.Result):
+    """Cursor lists bare paths, which the SDK's own model refuses."""
+
+    roots: list[dict[str, Any]]
+
+
 async def _ask_for_roots(request: ServerRequestContext[Any]) -> list[Path]:
     session = request.session
     abilities = session.client_capabilities
@@ -62,12 +68,13 @@ async def _ask_for_roots(request: ServerRequestContext[Any]) -> list[Path]:
         return []
     try:
         with anyio.fail_after(ANSWER_SECONDS):
-            answer = await session.send_request(types.ListRootsRequest(), types.ListRootsResult)
+            answer = await session.send_request(types.ListRootsRequest(), _ListedRoots)
     except (MCPError, TimeoutError, ValueError) as error:
         log.warning("The client did not list its roots: %r", error)
         return []
-    folders = (Path(url2pathname(urlsplit(str(root.uri)).path)) for root in answer.roots)
-    return [folder.resolve() for folder in folders if folder.is_dir()]
+    uris = (str(root.get("uri", "")) for root in answer.roots)
+    folders = (Path(url2pathname(urlsplit(u).path) if u.startswith("file:") else u) for u in uris)
+    return [folder.resolve() for folder in folders if folder.is_absolute() and folder.is_dir()]
 
 
 Request = ServerRequestContext[Any]

@@ -249,6 +249,11 @@ class Context:
             self.notice(f"Nothing has been saved in the project {self.caller.project} yet.")
         elif reach != "user" and self.caller.folder is None and len(self.every_space()) > 1:
             self.notice(f"No project is open, so no project's notes were read. {_NAME_ONE}")
+        elif reach != "user" and not self.workspace and len(self.every_space()) > 1:
+            self.notice(
+                "No project is open, since the home folder and / are not projects. Give "
+                "`project` (a folder or a name), or start in the project's folder."
+            )
         if reach != "project":
             spaces.append(user_space(self.caller.owner))
         return spaces

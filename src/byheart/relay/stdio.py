@@ -47,6 +47,8 @@ def plain_options(words: list[str]) -> dict[str, str] | None:
 def serve(project_dir: str | None = None, tools: str = "") -> NoReturn:
     output = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must miss the protocol
+    if project_dir and project_dir.startswith("${"):  # an editor's variable, with no folder open
+        project_dir = None
     folder = project_dir and os.path.abspath(os.path.expanduser(project_dir))
     toolsets = os.environ.pop(TOOLS_VARIABLE, "")  # or this window would get a daemon of its own
     relay = Relay(

@@ -10,13 +10,19 @@ const WATCH_MS = 4000;
 const CLIENTS = {
   "claude-code": "Claude Code",
   codex: "Codex",
+  copilot: "Copilot CLI",
   gemini: "Gemini CLI",
+  antigravity: "Antigravity",
+  qwen: "Qwen Code",
   opencode: "OpenCode",
+  cline: "Cline",
   cursor: "Cursor",
   vscode: "VS Code",
   windsurf: "Windsurf",
   kiro: "Kiro",
   trae: "Trae",
+  "trae-cn": "Trae CN",
+  zed: "Zed",
   "claude-desktop": "Claude Desktop",
 };
 

@@ -1,0 +1,71 @@
+"""What single clients need of set-up."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from support.front_doors import PATIENCE_SECONDS, cli, git
+from support.install import as_an_app, install, read, snapshot, uninstall, write
+
+import byheart
+from byheart.clients import CLIENTS
+
+
+@pytest.mark.parametrize(
+    ("client", "files"),
+    [
+        ("gemini", {".gemini/settings.json": {"context": {"fileName": ["TEAM.md"]}}}),
+        ("zed", {"CLAUDE.md": "Be brief.\n"}),
+    ],
+)
+def test_the_rules_go_to_the_file_that_is_read(user, project, client, files):
+    git(project, "init")
+    for name, content in files.items():
+        write(project / name, content)
+    before = snapshot(user)
+    install(client, "--project")
+    [rules] = project.glob("*.md")
+    assert rules.name in ("TEAM.md", "CLAUDE.md") and "byheart:begin" in rules.read_text()
+    uninstall("--project")
+    assert snapshot(user) == before
+
+
+def test_copilot_and_vs_code_share_hooks_until_both_are_gone(user):
+    before = snapshot(user)
+    install("copilot", "vscode")
+    uninstall("vscode")
+    assert [file.name for file in (user / ".copilot/hooks").iterdir()] == ["byheart.json"]
+    uninstall("copilot")
+    assert snapshot(user) == before
+
+
+def test_a_committed_hook_does_not_block_a_teammate_without_byheart(project, tmp_path):
+    git(project, "init")
+    install("copilot", "antigravity", "--project")
+    [copilot] = read(project / ".github/hooks/byheart.json")["hooks"]["PreToolUse"]
+    [group] = read(project / ".agents/hooks.json")["byheart"]["PreToolUse"]
+    for command in (copilot["command"], group["hooks"][0]["command"]):
+        done = as_an_app(command, home=tmp_path / "teammate")
+        assert (done.returncode, done.stdout) == (0, "")
+
+
+def test_cursor_s_server_finds_the_open_folder_or_says_that_none_is(user, project, connect):
+    install("cursor")
+    options = read(user / ".cursor/mcp.json")["mcpServers"]["byheart"]["args"][-2:]
+    assert options == ["--project-dir", "${workspaceFolder}"]
+    cli("remember", "Invoices round half-even")
+    assert "No project is open" in connect(*options, cwd=user).call("recall", query="invoices")
+
+    client = connect(*options, cwd=user, roots=[project])
+    call = {"name": "recall", "arguments": {"query": "invoices"}}
+    client.send({"id": "one", "method": "tools/call", "params": call})
+    question = json.loads(client._lines.get(timeout=PATIENCE_SECONDS))
+    client.send({"id": question["id"], "result": {"roots": [{"uri": str(project)}]}})
+    assert "half-even" in json.dumps(client.receive())
+
+
+def test_the_dashboard_offers_every_client():
+    page = (Path(byheart.__file__).parent / "web/static/pages/connect.js").read_text("utf-8")
+    listed = re.findall(r'"?([\w-]+)"?: "(.+)"', page.partition("const CLIENTS")[2].split("}")[0])
+    assert dict(listed) == {name: client.title for name, client in CLIENTS.items()}
