@@ -9,7 +9,7 @@ from typing import Any
 from encoding_cache import CachedModel
 from fit_examples import collect
 from fit_ranking import Line, Sets, fit_signals
-from quality_sets import FITTED_SETS, family, read_set, sampled
+from quality_sets import FITTED_SETS, read_set, sampled
 
 from byheart.embedding import Model
 from byheart.embedding.calibration import DATA, built_in_centres, measure_centres
@@ -24,10 +24,6 @@ _HEDGE = 0.4
 """An unknown model may be a poor one, so its profile takes this much from that of keywords."""
 
 
-def is_talk(name: str) -> bool:
-    return family(name) == "locomo"
-
-
 def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Sets]:
     gathered: dict[str, Sets] = {mode: {} for mode in modes}
     for name in FITTED_SETS:
@@ -40,12 +36,13 @@ def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Sets]:
 
 def fit_profile(whole: Sets, mode: str, hedge: dict[str, Line] | None = None) -> dict[str, Any]:
     """`hedge` is mixed into the weights of the signals."""
-    talk: Sets = {name: examples for name, examples in whole.items() if is_talk(name)}
-    notes: Sets = {name: examples for name, examples in whole.items() if name not in talk}
-    lines = fit_signals(notes, talk, mode)
+    lines = fit_signals(whole, mode)
     for kind, other in (hedge or {}).items():
-        for name, weight in lines[kind].items():
-            lines[kind][name] = (1 - _HEDGE) * weight + _HEDGE * other.get(name, 0)
+        own = lines[kind]
+        lines[kind] = {
+            name: (1 - _HEDGE) * own.get(name, 0) + _HEDGE * other.get(name, 0)
+            for name in own | other
+        }
     return {"signals": lines}
 
 

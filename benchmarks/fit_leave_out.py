@@ -1,19 +1,25 @@
-"""Fit the ranking without each set in turn, and print what that costs the set. Writes nothing."""
+"""Fit the ranking without each set in turn, and print that set's R@10. Writes nothing."""
 
 import argparse
 from pathlib import Path
 
 from encoding_cache import CachedModel
-from fit import MOST_QUESTIONS, is_talk
+from fit import MOST_QUESTIONS
 from fit_examples import collect
 from fit_ranking import Sets, fit_signals, lines_as_weights, recall
 from quality_scores import print_header, print_row
-from quality_sets import FITTED_SETS, Split, family, read_set, sampled
+from quality_sets import FITTED_SETS, STAMPED, Split, family, read_set, sampled
 
+from byheart.search.ranking.rank import Weights
 from byheart.settings import load_settings
 
-_OWN_SETS = Path(__file__).parents[1] / "tests/search/ranking/data"
-_OWN_TALK = "coding-chat"
+_MODES = ("keywords", "meaning", "all")
+
+
+def fit_without(left_out: str, sets: Sets, mode: str) -> Weights:
+    """Sets that are made from the same texts are left out with it."""
+    kept = {name: sets[name] for name in sets if family(name) != family(left_out)}
+    return lines_as_weights(fit_signals(kept, mode))
 
 
 def main() -> None:
@@ -23,29 +29,21 @@ def main() -> None:
     arguments = parser.parse_args()
     model = CachedModel(load_settings(), arguments.cache)
 
-    def examples(folder: Path, names: tuple[str, ...], split: Split) -> Sets:
-        sets = {name: sampled(read_set(folder, name, split), MOST_QUESTIONS) for name in names}
-        return {name: collect(cases, model, ["all"])["all"] for name, cases in sets.items()}
+    def read_examples(name: str, split: Split) -> Sets:
+        """By mode."""
+        cases = sampled(read_set(arguments.data, name, split), MOST_QUESTIONS)
+        return collect(cases, model, _MODES)
 
-    fitting = examples(arguments.data, FITTED_SETS, "fit")
-    talk = {name: fitting[name] for name in fitting if is_talk(name)}
-    notes = {name: fitting[name] for name in fitting if name not in talk}
-    own_talk = examples(_OWN_SETS, (_OWN_TALK,), "all")
-    whole = fit_signals(notes, talk, "all")
-    print_header("Set", "Fitted on", "R@10", "With the set", "Cost")
-    for name, held_out in examples(arguments.data, FITTED_SETS, "held-out").items():
-        if is_talk(name):
-            fits = {
-                f"notes and {_OWN_TALK}": fit_signals(notes, own_talk, "all"),
-                "notes alone": {"note": whole["note"], "turn": whole["note"]},
-            }
-        else:
-            others = {key: notes[key] for key in notes if family(key) != family(name)}
-            fits = {"the other sets": fit_signals(others, talk, "all")}
-        before = recall(held_out, lines_as_weights(whole))
-        for source, lines in fits.items():
-            after = recall(held_out, lines_as_weights(lines))
-            print_row(name, source, f"{after:.3f}", f"{before:.3f}", f"{before - after:.3f}")
+    by_set = {name: read_examples(name, "fit") for name in FITTED_SETS}
+    fitting = {mode: {name: by_set[name][mode] for name in by_set} for mode in _MODES}
+    whole = fit_without("", fitting["all"], "all")
+    print_header("Set", "Questions", "keywords alone", "vectors alone", "byheart", "Gain", "In fit")
+    for name in sorted((*FITTED_SETS, STAMPED)):
+        asked = read_examples(name, "held-out")
+        *alone, ours = (recall(asked[m], fit_without(name, fitting[m], m)) for m in _MODES)
+        figures = (f"{figure:.3f}" for figure in (*alone, ours))
+        gain, fitted = ours - max(alone), recall(asked["all"], whole)
+        print_row(name, len(asked["all"]), *figures, f"{gain:+.3f}", f"{fitted:.3f}")
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from fit_examples import TOP, Example
 from fit_solvers import Lists, fit_logistic, fit_softmax
-from quality_sets import family
+from quality_sets import CONVERSATIONS, family
 
 from byheart.search.arrays import Array
 from byheart.search.ranking.profiles import KEYWORDS
@@ -16,9 +16,11 @@ from byheart.search.ranking.signals import AT, SHORTLIST, SIGNALS
 Sets = Mapping[str, Sequence[Example]]
 Line = dict[str, float]
 
-_MEANING = ("meaning", "word meanings", "word meanings before", "word meanings nearby")
+_MEANING = ("meaning", "word meanings", "word meanings nearby")
 _OF_NOTES = ("meaning", "word meanings", "words", "word counts", "length", "later passage")
 _OF_TURNS = tuple(name for name in SIGNALS if name not in ("baseline", "literal", "later passage"))
+_REDUNDANT_IN_TURNS = ("word counts", "words nearby")
+"""Beside the word meanings, these help the set that they are fitted on and harm the other."""
 _EITHER_SIGN = ("length", "later passage", "only asks")
 _PENALTY = 0.002
 _PADDING = -1e4
@@ -32,13 +34,15 @@ _TURN_HANDICAP = 2.0
 """No set mixes the two. A note was chosen to be kept, and a turn was only said."""
 
 
-def fit_signals(notes: Sets, talk: Sets, mode: str) -> dict[str, Line]:
+def fit_signals(sets: Sets, mode: str) -> dict[str, Line]:
     """Turns start from the weights of notes, and move away as far as the evidence takes them."""
     if mode == "meaning":
-        return {"note": _fit_line({**notes, **talk}, ("meaning",), {}, {})}
-    unused = _MEANING if mode == "keywords" else ()
-    names = [name for name in _OF_NOTES if name not in unused]
+        return {"note": _fit_line(sets, ("meaning",), {}, {})}
+    talk = {name: sets[name] for name in sets if name in CONVERSATIONS}
+    notes = {name: sets[name] for name in sets if name not in talk}
+    names = [name for name in _OF_NOTES if mode == "all" or name not in _MEANING]
     note = _fit_line(notes, names, {"literal": _LITERAL, "date": _NOTE_DATE}, {})
+    unused = _REDUNDANT_IN_TURNS if mode == "all" else _MEANING
     names = [name for name in _OF_TURNS if name not in unused]
     chosen = {name: note[name] for name in ("literal", "later passage")}
     if "meaning" in names:

@@ -114,7 +114,7 @@ def test_a_sample_ranks_as_the_whole_does(twins, monkeypatch, scanned):
         hits = assert_same_hits(twins, text, FILTERS[number % 3], 8, spaces, explain=True)
         explained.update(name for hit in hits for name in hit.shares)
         assert_same_hits(twins, text, FILTERS[number % 3], 8, spaces, meaning=False)
-    assert explained >= {"meaning", "word meanings", "words nearby", "date"}
+    assert explained >= {"meaning", "word meanings", "words just before", "date"}
     assert_same_hits(twins, ". ".join(twins.words(9) for _ in range(20)) + "?", spaces=spaces)
     assert assert_same_hits(twins, "unheard", meaning=False) == []
 

@@ -59,10 +59,17 @@ def test_turns_are_read_in_a_second_space(shelf):
     assert set(shelf.found(PORT, k=2, indexes=indexes)) == {ids[1], ids[2]}
 
 
-def test_the_speaker_who_is_named_comes_first(shelf):
-    ids = [shelf.add(f"{who}: {text}") for who, text in TALK]
-    assert shelf.found("what pet has Bo adopted")[0] == ids[3]
-    assert shelf.found("what pet has Ada adopted")[0] == ids[4]
+def test_an_answer_in_a_coding_session_is_found_by_its_prompt(shelf):
+    ids = [
+        shelf.add(text, form="episode", session=session)
+        for session, text in (
+            ("monday", "The nightly export times out on large accounts"),
+            ("monday", "Done. Rows are streamed in batches of 500."),
+            ("tuesday", "Rename the settings page"),
+            ("tuesday", "Done. The account menu links to Preferences."),
+        )
+    ]
+    assert set(shelf.found("fix the timeout of the nightly export", k=2)) == set(ids[:2])
 
 
 @pytest.mark.parametrize("session", [None, "monday"])

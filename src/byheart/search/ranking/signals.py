@@ -30,10 +30,8 @@ SIGNALS = (
     "length",
     "later passage",
     "date",
-    "speaker",
     "words just before",
     "words nearby",
-    "word meanings before",
     "word meanings nearby",
     "question before",
     "topic nearby",
@@ -57,7 +55,6 @@ _SHORTLIST_WEIGHTS = {
     "literal": (1, 1),
     "length": (0, 0.08),
     "date": (0.3, 0.5),
-    "speaker": (0, 0.25),
     "words just before": (0, 0.3),
     "words nearby": (0, 0.25),
     "question before": (0, 0.8),
@@ -203,13 +200,7 @@ def _read_context(values: Floats, keywords: Keywords, seeds: Seeds, around: Surr
 def _read_turns(
     values: Floats, corpus: Corpus, part: QueryPart, rows: Rows, around: Surroundings
 ) -> None:
-    speakers, marks = corpus.at("speaker", rows), around.marks[BEFORE]
-    present = set(speakers.tolist())
-    if named := [term for term in part.terms if term in present]:
-        values[AT["speaker"]] = -1
-        for speaker in named[1:]:
-            values[AT["speaker"], speakers == speaker] = -0.6
-        values[AT["speaker"], speakers == named[0]] = 0
+    marks = around.marks[BEFORE]
     if part.asks_when or part.period:
         values[AT["tells when"]] = (has(marks, Mark.TELLS_TIME) - 0.5) * (
             0.4 + 0.6 * part.asks_when
@@ -239,6 +230,4 @@ def _match_tokens(
         places_by_row[rows] = np.arange(len(rows))
         padded = np.concatenate([likeness, likeness[:1] * 0])
         beside = padded.take(places_by_row.take(windows.take(places, axis=1)), axis=0)
-        before = np.maximum(beside[BEFORE - 1], likeness) @ weights
-        found.values[AT["word meanings before"], places] = before - own
         found.values[AT["word meanings nearby"], places] = beside.max(axis=0) @ weights - own

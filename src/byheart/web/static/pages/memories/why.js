@@ -16,10 +16,8 @@ const families = () => [
   {
     name: t("The conversation around it"),
     signals: [
-      "speaker",
       "words just before",
       "words nearby",
-      "word meanings before",
       "word meanings nearby",
       "question before",
       "topic nearby",
