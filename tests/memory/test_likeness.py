@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support.front_doors import contents
+from support.hooks import Agents
 
 import byheart
 
@@ -71,22 +72,64 @@ def test_the_reply_names_near_matches_and_few_others(model, fetched_models, home
     assert by_label["apart"] <= sum(label == "apart" for label, _, _ in PAIRS) / 5
 
 
-def test_silent_writes_that_disagree_are_marked_with_the_newer_first(memory):
+def test_silent_writes_that_disagree_are_marked_and_keep_their_places(memory):
     texts = ["Staging listens on 8443", "Preview listens on 8443", "Staging listens on 9443"]
     old, other, new = memory.remember_many({"content": text} for text in texts)
     hits = {hit.id: hit.marks for hit in memory.recall(texts[0])}
-    assert next(iter(hits)) == new.id
+    assert next(iter(hits)) == old.id
     assert hits == {
         new.id: [f"disagrees with older {old.id}"],
         old.id: [f"disagrees with newer {new.id}"],
         other.id: [],
     }
-    assert memory.recall(texts[0], 1)[0].id == new.id
-    first, *others = memory.recall(texts[0])
-    assert all(first.confidence > other.confidence for other in others)
-    assert memory.call("show", id=old.id).marks == hits[old.id]
+    quoting = [f'disagrees with newer {new.id}, "{texts[2]}"']
+    assert memory.recall(texts[0], 1)[0].marks == memory.call("show", id=old.id).marks == quoting
     memory.call("confirm", id=new.id, beside=[old.id])
     assert not any(hit.marks for hit in memory.recall(texts[0]))
+
+
+OLD = "Thumbnails are rendered during the upload request, because the queue lost jobs in March."
+NEW = "A background worker now makes the thumbnails; the broker is durable."
+
+
+@pytest.mark.parametrize(
+    ("ends_by", "arguments"),
+    [
+        ("confirm", lambda old, new: {"id": new, "beside": [old]}),
+        ("archive", lambda _, new: {"ids": [new]}),
+        ("forget", lambda _, new: {"id": new}),
+    ],
+)
+def test_a_reversed_note_is_never_recalled_without_the_newer_one(memory, ends_by, arguments):
+    old, new = memory.remember(OLD), memory.remember(NEW)
+    assert contents(new.near) == [OLD]
+    [hit] = memory.recall(OLD, 1)
+    assert (hit.id, hit.marks) == (old.id, [f'same subject as newer {new.id}, "{NEW}"'])
+    memory.call(ends_by, **arguments(old.id, new.id))
+    assert memory.recall(OLD, 1)[0].marks == []
+
+
+def test_hooks_deliver_the_newer_note_with_the_older(memory):
+    memory.remember(OLD, pinned=True)
+    memory.remember(NEW)
+    agents = Agents()
+    try:
+        assert NEW in agents().start()
+    finally:
+        agents.host.close()
+
+
+def test_a_reversal_that_was_saved_in_bulk_is_found_too(memory):
+    old, _ = memory.remember_many({"content": text} for text in (OLD, NEW))
+    assert NEW in memory.call("show", id=old.id).marks[0]
+
+
+@pytest.mark.parametrize("form", ["Setup step {0}: {1} uses port 80{0}", "{1} listens on 80{0}"])
+def test_notes_of_one_form_on_different_things_stay_apart(memory, form):
+    for number, name in enumerate(("gateway", "search", "mailer", "reports"), 1):
+        assert not memory.remember(form.format(number, name)).near
+    hits = memory.recall("gateway")
+    assert "gateway" in hits[0].content and not any(hit.marks for hit in hits)
 
 
 def test_turns_of_a_conversation_are_not_rivals(memory):

@@ -13,7 +13,6 @@ Each returns notes with their marks: what a reader must know before trusting the
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from itertools import combinations
 
 from byheart.domain import facets
 from byheart.domain.merge import conflicts_of
@@ -22,24 +21,19 @@ from byheart.memory.associations import associate
 from byheart.memory.context import Context
 from byheart.memory.contradictions import Claim
 from byheart.memory.history import current_version, replaced_on, successors, superseded_among
+from byheart.memory.neighbours import Neighbours, find_neighbours
 from byheart.memory.search import SearchHit, Signals, Sources
-from byheart.memory.similarity import are_distinct, find_similar
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import count_recall
 from byheart.search import CURRENT, Filter, catching_up_once
 from byheart.text.strings import clip
 
-COMPARED = 30
-"""How many notes at the head of an answer are compared with each other."""
 SPARE = 2
 """Hits beyond those asked for, among which a note may contradict the last ones."""
 MOST_REMARKS = 2
 _QUOTED_CHARACTERS = 80
 _MOST_SEARCHED = 2000
 _EARLIER_WORDING_MATCHES = 0.5
-
-_Contradictions = dict[str, list[StoredMemory]]
-"""By a note's id, the notes that disagree with it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +64,9 @@ def search(sources: Sources, request: ReadRequest) -> list[SearchHit]:
     if facets.ARCHIVED in request.filter.all_of:  # the archive is shown as it is
         hits = _annotate_hits(sources, find_matches(sources, request))
     else:
-        hits = _widen(sources, request, lambda found: resolve(sources, found, request.count))
+        hits = _widen(
+            sources, request, lambda found: resolve(sources, found, request.count, as_a_whole=True)
+        )
         if request.archive_fallback and not any(map(_fits, hits)):
             hits = _add_archived(sources, request, hits)
     if request.count_use and not request.explain:
@@ -115,17 +111,20 @@ def resolve(
     count: int | None = None,
     *,
     find_contradictions: bool = False,
+    as_a_whole: bool = False,
 ) -> list[SearchHit]:
     """The second step of `search`: the first `count` notes as they may be shown.
 
-    A superseded note gives way to its replacement, and of two that disagree the newer comes
-    first. Notes beyond `count` are only compared; `find_contradictions` searches for more.
+    A superseded note gives way to its replacement. A note with a newer one on its subject keeps
+    its place, and a mark quotes that one, or only names it if the result has it and is shown
+    `as_a_whole`. Notes beyond `count` are only compared; `find_contradictions` searches for more.
     """
     hits = [SearchHit(note) if isinstance(note, StoredMemory) else note for note in notes]
     hits = _current_versions(sources, hits)
-    opposed = _contradictions(sources, [hit.stored for hit in hits], count, find_contradictions)
-    shown = _newer_first(hits, opposed) if opposed else hits
-    return _add_marks(sources, shown[:count], opposed)
+    stored = [hit.stored for hit in hits]
+    neighbours = find_neighbours(sources, stored, count, search=find_contradictions)
+    shown = {note.id for note in stored[:count]} if as_a_whole else ()
+    return _add_marks(sources, hits[:count], neighbours, shown)
 
 
 def annotate(
@@ -139,7 +138,8 @@ def annotate(
         for note in notes
     ]
     current = [note for note in notes if not (note.id in superseded or note.memory.archived_at)]
-    return _add_marks(sources, hits, _contradictions(sources, current, None, find_contradictions))
+    neighbours = find_neighbours(sources, current, None, search=find_contradictions)
+    return _add_marks(sources, hits, neighbours, {note.id for note in notes})
 
 
 def stale_marks(context: Context, notes: Sequence[StoredMemory]) -> dict[str, list[str]]:
@@ -260,59 +260,13 @@ def _join(first: SearchHit, other: SearchHit) -> SearchHit:
     return SearchHit(first.stored, match, marks)
 
 
-def _contradictions(
-    sources: Sources, notes: Sequence[StoredMemory], count: int | None, search_for_more: bool
-) -> _Contradictions:
-    """For the first `count` notes: among all of `notes`, and with `search_for_more` elsewhere."""
-    claims = [
-        (place, note, claim)
-        for place, note in enumerate(notes[:COMPARED])
-        if note.memory.form == "note" and (claim := Claim(note.memory)).opening
-    ]
-    opposed: _Contradictions = {}
-    for (place, note, claim), (_, other, other_claim) in combinations(claims, 2):
-        if count is not None and place >= count:
-            break
-        if claim.disagrees_with(other_claim) and not are_distinct(note, other):
-            opposed.setdefault(note.id, []).append(other)
-            opposed.setdefault(other.id, []).append(note)
-    for _, note, _ in claims[:count] if search_for_more else ():
-        near = find_similar(sources, note, None) if note.id not in opposed else ()
-        if unseen := [similar.stored for similar in near if similar.relation == "disagrees"]:
-            opposed[note.id] = unseen
-    return opposed
-
-
-def _newer_first(hits: list[SearchHit], opposed: _Contradictions) -> list[SearchHit]:
-    """Notes that disagree trade places among themselves, so that no other note moves.
-
-    Confidence stays with the place: it says that the subject fits, not which of the two is true.
-    """
-    ordered = list(hits)
-    for place, hit in enumerate(ordered):
-        others = {other.id for other in opposed.get(hit.stored.id, ())}
-        later = [at for at in range(place, len(ordered)) if ordered[at].stored.id in others]
-        latest = max([place, *later], key=lambda at: ordered[at].stored.age_order)
-        ordered[place], ordered[latest] = ordered[latest], hit
-    return [
-        replace(hit, match=replace(hit.match, confidence=was.match.confidence))
-        if hit is not was and hit.match and was.match
-        else hit
-        for hit, was in zip(ordered, hits, strict=True)
-    ]
-
-
 def _add_marks(
-    sources: Sources, hits: list[SearchHit], opposed: _Contradictions
+    sources: Sources, hits: list[SearchHit], neighbours: Neighbours, shown: Collection[str]
 ) -> list[SearchHit]:
     checked = verdicts(sources.context, [hit.stored for hit in hits])
     result = []
     for hit in _add_team_marks(sources, hits):
-        note, marks = hit.stored, []
-        if others := opposed.get(note.id):
-            latest = max(others, key=lambda other: other.age_order)
-            age = "newer" if latest.age_order > note.age_order else "older"
-            marks.append(f"disagrees with {age} {latest.id}")
+        note, marks = hit.stored, neighbours.marks(hit.stored, shown)
         if conflicts_of(note.record):
             marks.append(_conflict_mark(note))
         if note.id in checked:
