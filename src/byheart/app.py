@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from byheart.mirror.store import MirroredStore
     from byheart.sessions.lookup import ProjectSessions
     from byheart.settings import Settings
+    from byheart.stats.changes import LatestChanges
     from byheart.stats.counts import UsageTotals
     from byheart.team.checkout import TeamCheckouts
     from byheart.work.board import Board
@@ -189,7 +190,12 @@ class Services:
         self.turn_logs: dict[str, TurnLog] = {}
         self.retrieval_plans: OrderedDict[str, Any] = OrderedDict()
         self.folder_glances: dict[str, tuple[float, Any]] = {}
-        engine.on_episodes_erased = lambda space: self.work_eraser.erase_derived(space)
+        engine.on_erased = self._erase_derived
+
+    def _erase_derived(self, space: str) -> None:
+        if space.startswith("episodes:"):
+            self.work_eraser.erase_derived(space)
+        self.journal.erase_texts()
 
     @service
     def usage(self) -> UsageBuffer:
@@ -202,6 +208,12 @@ class Services:
         from byheart.stats.counts import UsageTotals
 
         return UsageTotals(self.engine)
+
+    @service
+    def latest_changes(self) -> LatestChanges:
+        from byheart.stats.changes import LatestChanges
+
+        return LatestChanges(self.engine.store)
 
     @service
     def anchors(self) -> AnchorCache:

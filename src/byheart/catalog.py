@@ -12,6 +12,8 @@ OWN = (
     "byheart.operations.work",
     "byheart.operations.edits",
     "byheart.operations.reports",
+    "byheart.operations.deliveries",
+    "byheart.operations.timeline",
     "byheart.operations.maintenance",
     "byheart.operations.projects",
     "byheart.operations.sync",

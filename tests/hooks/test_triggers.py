@@ -132,7 +132,7 @@ def test_a_subtree_s_notes_stay_in_it(memory, agents, project):
     assert "Handlers" in agents("two", cwd=project / "api").start()
 
 
-def test_the_log_says_what_and_why_without_the_text(memory, agents, home):
+def test_the_log_says_what_and_why_and_loses_the_text_with_the_note(memory, agents, home):
     note = memory.remember("Ask before `make marmalade`", guard=True, pinned=True)
     agent = agents()
     agent.start()
@@ -143,6 +143,7 @@ def test_the_log_says_what_and_why_without_the_text(memory, agents, home):
         (note.id, "guard"),
         (note.id, "briefing"),
     ]
+    cli_json("forget", note.id)
     assert b"marmalade" not in (home / "deliveries.db").read_bytes()
 
 

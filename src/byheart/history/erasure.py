@@ -37,6 +37,7 @@ class WorkEraser:
                 ]
             if records:
                 self._services.engine.store.write(records)
+                self._services.journal.erase_texts([record.read(Activity).id for record in records])
 
     def erase_derived(self, space: str) -> None:
         """After an erasure: the vectors of turns that lost words, and the watched failures."""

@@ -152,6 +152,16 @@ def find_work(
     return chosen[:count]
 
 
+def list_recent_commits(context: Context) -> dict[str, Commit]:
+    """Those that have been read, by id."""
+    if (past := context.services.pasts.open(context)) is None:
+        return {}
+    past.wait_for_newest(_WAIT_SECONDS)
+    _explain_gaps(context, past)
+    with past.lock:
+        return dict(past.commits)
+
+
 def trusts_commits(context: Context) -> bool:
     """Whether the user vouches for the default branch, by `byheart trust`."""
     if not (context.engine.settings.home / "team").exists():
@@ -172,6 +182,7 @@ def forget_commits(context: Context, ids: Iterable[str]) -> list[str]:
     commits = [entry.source for entry in found if isinstance(entry.source, Commit)]
     if commits and (past := context.services.pasts.open(context)):
         past.forget_commits(commits)
+        context.services.journal.erase_texts([commit.id for commit in commits])
     return [commit.id for commit in commits]
 
 

@@ -58,6 +58,11 @@ class Activity(Body):
     """False while the agent works, and if it was interrupted."""
     ends_session: bool = False
 
+    @property
+    def episodes(self) -> list[str]:
+        """The ids of those that hold its words."""
+        return list(filter(None, (self.id, *self.answers, self.summary)))
+
 
 @dataclass(frozen=True)
 class Turn:

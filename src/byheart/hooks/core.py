@@ -1,5 +1,6 @@
 """Answers a hook of any client: decides what its event delivers, and what is captured."""
 
+import re
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
@@ -9,12 +10,20 @@ from typing import TypeVar
 from byheart.errors import ByheartError
 from byheart.history import resuming
 from byheart.history.lessons import Lessons
+from byheart.history.turns import open_turn_log
 from byheart.hooks import capture, corrections, earlier_work, notes, prompts, triggers
 from byheart.hooks.activity import record_event
 from byheart.hooks.authorship import is_from_the_model
 from byheart.hooks.briefing import SLIP_HEADING, STOP_HEADING, brief, slip_items, stop_items
 from byheart.hooks.events import HookEvent, Reply
-from byheart.hooks.journal import Journal, JournalTransaction, JournalUnavailable
+from byheart.hooks.journal import (
+    Journal,
+    JournalTransaction,
+    JournalUnavailable,
+    Wording,
+    journal_keys,
+    work_source,
+)
 from byheart.hooks.messages import extract_own_words
 from byheart.hooks.notes import DeliveryItem, count_tokens, wrap
 from byheart.hooks.rules import find_rules
@@ -52,6 +61,7 @@ _HEADINGS = {
     "captured": "Saved from the user's words (do not save it again; `forget` undoes it):",
 }
 _ONLY_IF_UNSEEN = ("prompt", "subtree", "fix", "slip", "stopped", "answer", "work", "reverted")
+_QUOTED_ID = re.compile(r"\b[mc]_[0-9a-z]{12}\b")
 NOTHING_TO_TELL = "byheart: memory is on, and has nothing to tell about this folder yet."
 
 T = TypeVar("T")
@@ -63,6 +73,8 @@ class _Offer:
     """A note, or earlier work that is already worded."""
     reason: str
     confidence: float | None = None
+    triggers: str = ""
+    """Those of the note that matched, one on each line."""
 
 
 class BackgroundWriter:
@@ -122,10 +134,13 @@ def _respond(context: Context, event: HookEvent, deadline: float, journal: Journ
     ]
     with journal.record_for(event.conversation, event.client) as log:
         reply = _deliver(context, event, log, offers)
+        if asks_to_save:  # outside the wrapper, which holds data and no requests
+            reply = replace(reply, context=f"{reply.context}\n{corrections.REQUEST}".lstrip())
+        if reply.context:
+            tokens = count_tokens(reply.context)
+            log.record_answer(_project_id(context), reply.context, tokens, stopped=reply.stop)
         if time.time() > deadline:  # or a guard would count as given, and never be
             raise ByheartError("The answer came too late to be delivered.")
-    if asks_to_save:  # outside the wrapper, which holds data and no requests
-        return replace(reply, context=f"{reply.context}\n{corrections.REQUEST}".lstrip())
     return reply
 
 
@@ -187,12 +202,19 @@ def _for_tool(context: Context, event: HookEvent) -> list[_Offer]:
     offers = []
     if event.can_inject or event.can_stop:
         sources = notes.open_deliverable(context)
-        for fired in triggers.find_triggered(sources, triggers.ToolCall(context, event, error)):
+        call = triggers.ToolCall(context, event, error)
+        for fired in triggers.find_triggered(sources, call):
+            memory = fired.found.stored.memory
+            matched = "\n".join(
+                trigger.spelling
+                for trigger in memory.triggers
+                if call.reason(trigger, memory) == fired.reason
+            )
             for found in notes.deliverable(sources, [fired.found]):
                 # A guard whose note was superseded shows the new note, and stops nothing.
                 is_lifted = fired.reason == "guard" and found.stored.id != fired.found.stored.id
                 reason = "command" if is_lifted else fired.reason
-                offers.append(_Offer(found, reason))
+                offers.append(_Offer(found, reason, triggers=matched))
     wants_fix = has_failed and event.command and context.engine.settings.earlier_work
     if wants_fix and (fix := Lessons(context).find_fix(event.run)):
         offers.append(_Offer(notes.episode_item(context, fix), "fix"))
@@ -216,6 +238,7 @@ def _capture(context: Context, event: HookEvent, *, at_once: bool = False) -> li
 def _deliver(
     context: Context, event: HookEvent, log: JournalTransaction, offers: list[_Offer]
 ) -> Reply:
+    offers = [offer for offer in offers if not _is_dismissed(context, log, offer)]
     if guards := _choose_guards(context, log, offers):
         return Reply(f"{_STOPPED}\n{wrap(guards)}", stop=True)
     if not event.can_inject:
@@ -229,6 +252,13 @@ def _deliver(
         f"byheart saved: {note.memory.content} (undo: byheart forget {note.id})" for note in saved
     )
     return Reply("\n".join(filter(None, [briefing, wrap(lines)])), announcement=announcement)
+
+
+def _is_dismissed(context: Context, log: JournalTransaction, offer: _Offer) -> bool:
+    id = offer.found.stored.id if isinstance(offer.found, SearchHit) else offer.found.id
+    if offer.reason == "slip":
+        return id in log.dismissed_from_briefing(journal_keys(context))
+    return log.is_dismissed(journal_keys(context), id, offer.reason, offer.triggers)
 
 
 def _choose_guards(context: Context, log: JournalTransaction, offers: list[_Offer]) -> list[str]:
@@ -247,13 +277,17 @@ def _choose_guards(context: Context, log: JournalTransaction, offers: list[_Offe
 def _give_briefing(context: Context, log: JournalTransaction, session: str) -> str:
     log.set_briefing_due(False)
     shortfall = list(context.notices)
+    dismissed = log.dismissed_from_briefing(journal_keys(context))
     briefing = brief(
-        context, is_news=lambda item: not log.reasons(item.id, item.version), session=session
+        context,
+        is_news=lambda item: not (item.id in dismissed or log.reasons(item.id, item.version)),
+        session=session,
     )
     if not briefing.items and log.reasons(""):  # a resumed conversation, and nothing is new
         return ""
-    for item in (DeliveryItem("", ""), *briefing.items):
-        log.record(_project_id(context), item.id, item.version, "briefing")
+    log.record(_project_id(context), "", "", "briefing")
+    for item in briefing.items:
+        _record(context, log, item, "briefing")
     text = briefing.text or ("" if resuming.has_begun(context, session) else NOTHING_TO_TELL)
     return "\n".join(filter(None, [text, *(f"byheart: {notice}" for notice in shortfall)]))
 
@@ -280,8 +314,30 @@ def _choose_lines(
         if isinstance(found, SearchHit):
             confidence = round(found.match.confidence, 3) if found.match else None
             count_use(context, [found.stored])
-        log.record(_project_id(context), item.id, item.version, reason, confidence)
+        _record(context, log, item, reason, confidence, offer.triggers)
     return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]
+
+
+def _record(
+    context: Context,
+    log: JournalTransaction,
+    item: DeliveryItem,
+    reason: str,
+    confidence: float | None = None,
+    matched: str = "",
+) -> None:
+    project = _project_id(context)
+    sources = {project, item.id, *_QUOTED_ID.findall(item.text)}
+    if item.id.startswith("work_"):
+        sources.add(work_source(project))
+    # A line on a turn quotes other episodes without naming them.
+    is_on_turn = reason == "work" or item.version in ("stopped", "answer")
+    if is_on_turn and (turns := open_turn_log(context)) and (own := turns.get(item.id)):
+        for turn in [own] if reason == "work" else turns.in_session(own.session):
+            sources.update(turn.episodes, [turn.follows])
+    log.record(
+        project, item.id, item.version, reason, confidence, Wording(item.text, sources, matched)
+    )
 
 
 def _project_id(context: Context) -> str:

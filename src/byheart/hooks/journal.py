@@ -1,35 +1,65 @@
-"""What was delivered to which context, and why. It holds ids, never the text of a note.
+"""What was delivered to which context, in which words and why, and what the user dismissed.
 
-The journal is this machine's own file, whatever the store, so that it outlives the daemon.
+The journal is this machine's own file, whatever the store, so that it outlives the daemon. Each
+text is kept with the ids of what it quotes, and is erased when any of those is.
 """
 
+import json
 import logging
 import sqlite3
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
-from byheart.errors import StoreError
+from byheart.domain.records import derived_id
+from byheart.errors import NotFound, StoreError
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
 from byheart.stores.sqlite import is_damage
 
 KEPT_DELIVERIES = 20_000
+KEPT_ANSWERS = 5_000
 KEPT_CONVERSATIONS = 5_000
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS conversations (
     id TEXT UNIQUE, client TEXT, context INTEGER DEFAULT 0, briefing_due INTEGER DEFAULT 0);
 CREATE TABLE IF NOT EXISTS deliveries (
     at REAL, project TEXT, client TEXT, conversation TEXT, context INTEGER,
     id TEXT, version TEXT, reason TEXT, confidence REAL);
 CREATE INDEX IF NOT EXISTS by_context ON deliveries (conversation, context, id);
+CREATE TABLE IF NOT EXISTS answers (
+    at REAL, project TEXT, conversation TEXT, tokens INTEGER, stopped INTEGER,
+    sources TEXT, text TEXT);
+CREATE INDEX IF NOT EXISTS by_conversation ON answers (conversation);
+CREATE TABLE IF NOT EXISTS lines (
+    delivery INTEGER PRIMARY KEY, cause TEXT, sources TEXT, triggers TEXT, text TEXT);
+CREATE TABLE IF NOT EXISTS dismissals (
+    delivery INTEGER PRIMARY KEY, project TEXT, id TEXT, reason TEXT, cause TEXT);
+CREATE INDEX IF NOT EXISTS by_item ON dismissals (id);
 """
+# `cause` is a digest of the triggers that matched, so that a dismissal outlives their text.
+
+_IN_PROJECTS = "project IN (SELECT value FROM json_each(:projects))"
+_IN_SESSION = (
+    "(conversation = :session OR conversation BETWEEN :session || '/' AND :session || '/~')"
+)
+_DELIVERIES = "deliveries AS given LEFT JOIN lines ON lines.delivery = given.rowid"
+_SAME_DISMISSAL = (
+    f"dismissals.{_IN_PROJECTS} AND dismissals.id = given.id AND dismissals.reason = given.reason "
+    "AND dismissals.cause = coalesce(lines.cause, '')"
+)
+_IS_DISMISSED = f"EXISTS (SELECT 1 FROM dismissals WHERE {_SAME_DISMISSAL})"
+_QUOTES_ERASED = (
+    "EXISTS (SELECT 1 FROM json_each(sources) WHERE value IN (SELECT value FROM json_each(:ids)))"
+)
 
 log = logging.getLogger(__name__)
 
@@ -39,25 +69,66 @@ class JournalUnavailable(StoreError):
 
 
 @dataclass(frozen=True, slots=True)
+class Wording:
+    """How a delivery read."""
+
+    text: str
+    sources: Collection[str]
+    """The ids of all that it quotes."""
+    triggers: str = ""
+    """Those that matched, one on each line."""
+
+
+@dataclass(frozen=True, slots=True)
 class Delivery:
     at: datetime
+    number: int
     client: str
     conversation: str
     id: str
     reason: str
     confidence: float | None
+    told: str | None
+    triggers: str | None
+    dismissed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """All that one hook said."""
+
+    at: datetime
+    conversation: str
+    tokens: int
+    stopped: bool
+    text: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class DeliveryFilter:
+    projects: Sequence[str]
+    id: str | None = None
+    client: str | None = None
+    session: str | None = None
+    """With its subagents."""
+    reason: str | None = None
+    dismissed: bool = False
 
 
 class JournalTransaction:
     """The present context of one conversation, within one transaction."""
 
-    def __init__(self, db: sqlite3.Connection, conversation: str, client: str, at: float) -> None:
+    def __init__(
+        self, db: sqlite3.Connection, conversation: str, client: str, at: float, keeps_text: bool
+    ) -> None:
+        self._keeps_text = keeps_text
         self._db, self._conversation, self._client, self._at = db, conversation, client, at
         row = db.execute(
             "SELECT context, briefing_due FROM conversations WHERE id = ?", [conversation]
         ).fetchone()
         self._context: int = row[0] if row else 0
         self.briefing_due = bool(row and row[1])
+        self._sources: set[str] = set()
 
     def begin(self, *, afresh: bool) -> None:
         """A briefing is due. `afresh`: the agent has lost all that it was given."""
@@ -80,11 +151,42 @@ class JournalTransaction:
         )
         return {reason for (reason,) in rows}
 
+    def is_dismissed(
+        self, projects: Sequence[str], id: str, reason: str, triggers: str = ""
+    ) -> bool:
+        query = "SELECT project FROM dismissals WHERE id = ? AND reason = ? AND cause = ?"
+        rows = self._db.execute(query, [id, reason, _digest(triggers)]).fetchall()
+        return any(project in projects for (project,) in rows)
+
+    def dismissed_from_briefing(self, projects: Sequence[str]) -> set[str]:
+        return _dismissed_from_briefing(self._db, projects)
+
     def record(
-        self, project: str, id: str, version: str, reason: str, confidence: float | None = None
+        self,
+        project: str,
+        id: str,
+        version: str,
+        reason: str,
+        confidence: float | None = None,
+        wording: Wording | None = None,
     ) -> None:
-        where = [self._at, project, self._client, self._conversation, self._context]
-        _append(self._db, "deliveries", [*where, id, version, reason, confidence], KEPT_DELIVERIES)
+        db, where = self._db, [self._at, project, self._client, self._conversation, self._context]
+        number = _insert(db, "deliveries", [*where, id, version, reason, confidence])
+        if wording:
+            self._sources.update(wording.sources)
+            kept = [wording.triggers, wording.text] if self._keeps_text else [None, None]
+            sources = json.dumps([*wording.sources])
+            _insert(db, "lines", [number, _digest(wording.triggers), sources, *kept])
+        # A dismissed delivery stays, since that is where the dismissal is undone.
+        old = "WHERE rowid <= ? AND rowid NOT IN (SELECT delivery FROM dismissals)"
+        for table in ("deliveries", "lines") if number > KEPT_DELIVERIES else ():
+            db.execute(f"DELETE FROM {table} {old}", [number - KEPT_DELIVERIES])
+
+    def record_answer(self, project: str, text: str, tokens: int, *, stopped: bool) -> None:
+        """The whole answer, of which the deliveries of this transaction are parts."""
+        kept = [json.dumps([*self._sources]), text if self._keeps_text else None]
+        row = [self._at, project, self._conversation, tokens, stopped, *kept]
+        _append(self._db, "answers", row, KEPT_ANSWERS)
 
 
 class Journal:
@@ -92,7 +194,7 @@ class Journal:
 
     def __init__(self, engine: Engine) -> None:
         self._path = engine.settings.home / "deliveries.db"
-        self._clock = engine.clock
+        self._engine = engine
         self._lock = threading.Lock()
         self._db: sqlite3.Connection | None = None
         engine.on_close(self._close)
@@ -117,42 +219,139 @@ class Journal:
     def record_for(self, conversation: str, client: str) -> Iterator[JournalTransaction]:
         """Opens a transaction on one conversation. Nothing of it is kept if the block fails."""
         with self._transaction() as db:
-            yield JournalTransaction(db, conversation, client, self._clock().timestamp())
+            # Without a local copy, this machine never hears of an erasure on another.
+            keeps_text = self._engine.settings.has_local_copy
+            now = self._engine.clock().timestamp()
+            yield JournalTransaction(db, conversation, client, now, keeps_text)
 
-    def recent(
-        self, project: str, id: str | None, count: int, offset: int
-    ) -> tuple[list[Delivery], int]:
-        """A page, and how many there are in all."""
-        chosen = "FROM deliveries WHERE project = ? AND id = coalesce(?, id) AND id != ''"
-        with self._transaction("DEFERRED") as db:
-            (total,) = db.execute(f"SELECT count(*) {chosen}", [project, id]).fetchone()
-            rows = db.execute(
-                f"SELECT at, client, conversation, id, reason, confidence {chosen} "
-                "ORDER BY rowid DESC LIMIT ? OFFSET ?",
-                [project, id, count, min(offset, total)],
-            )
-            return [Delivery(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows], total
+    def recent(self, filter: DeliveryFilter, count: int, offset: int) -> tuple[list[Delivery], int]:
+        """A page, newest first, and how many there are in all."""
+        conditions = {
+            f"{_IN_PROJECTS} AND id != ''": True,
+            "id = :id": filter.id,
+            "client = :client": filter.client,
+            "reason = :reason": filter.reason,
+            _IN_SESSION: filter.session,
+            _IS_DISMISSED: filter.dismissed,
+        }
+        where = " AND ".join(condition for condition, given in conditions.items() if given)
+        values = {**asdict(filter), "projects": json.dumps(filter.projects)}
+        [(total,)] = self._read(f"SELECT count(*) FROM {_DELIVERIES} WHERE {where}", values)
+        rows = self._read(
+            "SELECT at, given.rowid, client, conversation, id, reason, confidence, text, "
+            f"triggers, {_IS_DISMISSED} FROM {_DELIVERIES} WHERE {where} "
+            f"ORDER BY given.rowid DESC LIMIT {count} OFFSET {min(offset, total)}",
+            values,
+        )
+        return [Delivery(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows], total
 
-    def times(self, project: str, since: datetime) -> list[tuple[float, str]]:
+    def clients(self, projects: Sequence[str]) -> list[str]:
+        query = f"SELECT DISTINCT client FROM deliveries WHERE {_IN_PROJECTS} ORDER BY client"
+        return [client for (client,) in self._read(query, {"projects": json.dumps(projects)})]
+
+    def times(self, projects: Sequence[str], since: datetime) -> list[tuple[float, str]]:
         """Each delivery's time in Unix seconds, and its reason."""
+        return self._read(
+            f"SELECT at, reason FROM deliveries WHERE {_IN_PROJECTS} AND id != '' AND at >= :since",
+            {"projects": json.dumps(projects), "since": since.timestamp()},
+        )
+
+    def answers(self, projects: Sequence[str], session: str) -> list[Answer]:
+        """Those to a session and its subagents, oldest first."""
+        rows = self._read(
+            "SELECT at, conversation, tokens, stopped, text FROM answers "
+            f"WHERE {_IN_PROJECTS} AND {_IN_SESSION} ORDER BY rowid",
+            {"projects": json.dumps(projects), "session": session},
+        )
+        return [Answer(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows]
+
+    def totals(self, projects: Sequence[str], since: datetime) -> tuple[int, int, int]:
+        """The tokens of all answers, the calls that they stopped, and the contexts they reached."""
+        [(tokens, stopped, contexts)] = self._read(
+            "SELECT total(tokens), total(stopped), count(DISTINCT conversation) FROM answers "
+            f"WHERE {_IN_PROJECTS} AND at >= :since",
+            {"projects": json.dumps(projects), "since": since.timestamp()},
+        )
+        return int(tokens), int(stopped), contexts
+
+    def dismissed_from_briefing(self, projects: Sequence[str]) -> set[str]:
         with self._transaction("DEFERRED") as db:
-            query = "SELECT at, reason FROM deliveries WHERE project = ? AND id != '' AND at >= ?"
-            return db.execute(query, [project, since.timestamp()]).fetchall()
+            return _dismissed_from_briefing(db, projects)
+
+    def stamp(self) -> object:
+        """Changes with every answer and dismissal."""
+        last_answer = "SELECT max(rowid) FROM answers"
+        return self._read(f"SELECT ({last_answer}), count(*), total(delivery) FROM dismissals", {})
+
+    def set_dismissed(self, projects: Sequence[str], number: int, dismissed: bool) -> None:
+        """For that delivery's item, reason and triggers, in the first of the projects."""
+        values = {"projects": json.dumps([*projects, ""]), "number": number, "own": projects[0]}
+        chosen = f"given.rowid = :number AND given.{_IN_PROJECTS} AND given.id != ''"
+        with self._transaction() as db:
+            if not db.execute(f"SELECT 1 FROM {_DELIVERIES} WHERE {chosen}", values).fetchone():
+                raise NotFound("There is no such delivery. Find its `number` with `deliveries`.")
+            db.execute(
+                "DELETE FROM dismissals WHERE EXISTS "
+                f"(SELECT 1 FROM {_DELIVERIES} WHERE {chosen} AND {_SAME_DISMISSAL})",
+                values,
+            )
+            if dismissed:
+                db.execute(
+                    "INSERT OR REPLACE INTO dismissals SELECT :number, :own, id, reason, "
+                    f"coalesce(cause, '') FROM {_DELIVERIES} WHERE {chosen}",
+                    values,
+                )
+
+    def erase_texts(self, ids: Collection[str] = ()) -> None:
+        """Erase each text that quotes one of these, or a memory that has been erased."""
+        if not self._path.exists():
+            return
+        # Not under the lock: a hook that holds it may be waiting for the store.
+        with self._explain_errors(), closing(self._open()) as db:
+            db.execute("BEGIN IMMEDIATE")
+            query = "SELECT DISTINCT value FROM lines, json_each(sources) WHERE value GLOB 'm_*'"
+            also = query.replace("lines", "answers")
+            quoted = {id for (id,) in db.execute(f"{query} UNION {also}")}
+            records = self._engine.store.get(quoted).values() if quoted else ()
+            lost = [record.id for record in records if record.erased]
+            values, erased = {"ids": json.dumps([*lost, *ids])}, 0
+            for table, more in (("answers", ""), ("lines", ", triggers = NULL")):
+                change = f"UPDATE {table} SET sources = '[]', text = NULL{more}"
+                erased += db.execute(f"{change} WHERE {_QUOTES_ERASED}", values).rowcount
+            db.execute("COMMIT")
+            if erased:
+                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def erase_work_texts(self, project_id: str) -> None:
+        """After an issue or a task was erased. A line does not say which of them it quotes."""
+        self.erase_texts([work_source(project_id)])
+
+    def _read(self, query: str, values: dict[str, Any]) -> list[Any]:
+        with self._transaction("DEFERRED") as db:
+            return db.execute(query, values).fetchall()
 
     @contextmanager
     def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
         with self._lock:
             try:
-                db = self._db = self._db or self._open()
-                with db:
-                    db.execute(f"BEGIN {kind}")
-                    yield db
-            except (sqlite3.Error, OSError) as error:
+                with self._explain_errors():
+                    db = self._db = self._db or self._open()
+                    with db:
+                        db.execute(f"BEGIN {kind}")
+                        yield db
+            except JournalUnavailable:
                 self._db = None
-                if is_damage(error):
-                    _remove(self._path)
-                step = "Check that its disk has room, and that its folder can be written."
-                raise JournalUnavailable(f"Cannot use {self._path}: {error}. {step}") from None
+                raise
+
+    @contextmanager
+    def _explain_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            if is_damage(error):
+                _remove(self._path)
+            step = "Check that its disk has room, and that its folder can be written."
+            raise JournalUnavailable(f"Cannot use {self._path}: {error}. {step}") from None
 
     def _open(self) -> sqlite3.Connection:
         try:
@@ -180,10 +379,29 @@ class InMemoryJournal(Journal):
         return db
 
 
-def journal_key(context: Context) -> str | None:
-    """The caller's project as the journal names it. None for all but this machine's user."""
-    project = context.project.id if context.project else ""
-    return project if context.caller.operator else None
+def journal_keys(context: Context) -> list[str]:
+    """The caller's project as the journal names it, then those that were merged into it.
+
+    There is none for any caller but this machine's user.
+    """
+    if not context.caller.operator:
+        return []
+    return [context.project.id, *context.project.former_ids] if context.project else [""]
+
+
+def _dismissed_from_briefing(db: sqlite3.Connection, projects: Sequence[str]) -> set[str]:
+    """A slip comes in the briefing or with a prompt, and either dismissal covers both."""
+    query = f"SELECT id FROM dismissals WHERE {_IN_PROJECTS} AND reason IN ('briefing', 'slip')"
+    return {id for (id,) in db.execute(query, {"projects": json.dumps(projects)})}
+
+
+def work_source(project_id: str) -> str:
+    """Stands for a project's status, issues and tasks among the sources of a text."""
+    return f"work:{project_id}"
+
+
+def _digest(triggers: str) -> str:
+    return triggers and derived_id("triggers", triggers)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -195,9 +413,14 @@ def _connect(path: Path) -> sqlite3.Connection:
     return db
 
 
-def _append(db: sqlite3.Connection, table: str, row: list[object], kept: int) -> None:
-    last = db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row).lastrowid
-    db.execute(f"DELETE FROM {table} WHERE rowid <= ?", [(last or 0) - kept])
+def _insert(db: sqlite3.Connection, table: str, row: Sequence[object]) -> int:
+    return (
+        db.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row).lastrowid or 0
+    )
+
+
+def _append(db: sqlite3.Connection, table: str, row: Sequence[object], kept: int) -> None:
+    db.execute(f"DELETE FROM {table} WHERE rowid <= ?", [_insert(db, table, row) - kept])
 
 
 def _remove(path: Path) -> None:

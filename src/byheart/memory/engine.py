@@ -48,7 +48,7 @@ class Engine:
         self.writing = threading.RLock()
         """Held from checking the store to writing it, so that this process never races itself."""
         self._closing = ExitStack()
-        self.on_episodes_erased: Callable[[str], object] | None = None
+        self.on_erased: Callable[[str], object] | None = None
         self.mirror: MirroredStore | None = None
         """The store, where it is a database behind a local copy."""
         if sqlite_path(settings.store) is None and settings.has_local_copy:
@@ -82,5 +82,5 @@ class Engine:
     def purge(self, space: str) -> None:
         """Remove what was derived from the memories that this space has lost."""
         self.indexes[space].purge()
-        if self.on_episodes_erased and space.startswith("episodes:"):
-            self.on_episodes_erased(space)
+        if self.on_erased:
+            self.on_erased(space)

@@ -239,6 +239,7 @@ def erase_contents(context: Context, project_id: str) -> None:
             context.engine.store.erase(living)
     for space in spaces:
         context.engine.purge(space)
+    context.services.journal.erase_texts([project_id])
 
 
 def _records_of(context: Context, project_id: str) -> Iterator[Record]:

@@ -1,13 +1,14 @@
-"""Operations that report: counts, the memory network, a memory's strength and deliveries."""
+"""Operations that report: counts, the memory network, the briefing and a memory's strength."""
 
 from collections import Counter
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Annotated, Literal
 
 from pydantic import Field
 
+from byheart.domain import facets
 from byheart.domain.importance import entities
-from byheart.domain.records import Memory, MemoryType
+from byheart.domain.records import Memory, MemoryType, derived_id
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context
 from byheart.memory.history import superseded_among
@@ -21,11 +22,9 @@ from byheart.memory.usage import (
     tier,
     usage_of,
 )
-from byheart.operations.earlier_work import read_work
 from byheart.operations.registry import Command, Result, operation
 from byheart.operations.views import Hit, ResultFigures, ResultPart
-from byheart.search import CURRENT, catching_up_once
-from byheart.team.access import open_sources_for_ids
+from byheart.search import CURRENT, Filter, catching_up_once
 from byheart.text.strings import clip
 
 LABEL_CHARACTERS = 90
@@ -86,12 +85,11 @@ def memory_overview(
     periods: Annotated[int, Field(ge=1, le=366, description="How many, up to now")] = 30,
 ) -> Overview:
     """Count the memories by state, type, scope and form, and what was saved and delivered when."""
-    from byheart.hooks.journal import journal_key
+    from byheart.hooks.journal import journal_keys
     from byheart.stats import counts
 
     spaces, calendar = context.spaces(), counts.Calendar.until(context.now, unit, periods)
-    key = journal_key(context)
-    delivered = [] if key is None else context.services.journal.times(key, calendar.starts[0])
+    delivered = context.services.journal.times(journal_keys(context), calendar.starts[0])
     return Overview(
         by_state=counts.by_state(context, spaces),
         by_type=dict(counts.by_type(context, spaces).most_common()),
@@ -155,9 +153,6 @@ def _label(memory: Memory) -> str:
     return clip(" ".join(opening.lstrip("# ").split()), LABEL_CHARACTERS)
 
 
-OPENING_CHARACTERS = 200
-
-
 class Briefed(Result):
     briefing: str
     ids: list[str]
@@ -165,27 +160,6 @@ class Briefed(Result):
 
     def text(self) -> str:
         return self.briefing or "Nothing has been saved here yet."
-
-
-class Delivered(ResultPart, from_attributes=True):
-    at: datetime
-    id: str
-    reason: str
-    confidence: float | None
-    client: str
-    conversation: str
-    text: str | None = None
-    """How the note begins today. None for one that is erased, and for what is not a note."""
-    stale: bool = False
-
-
-class Deliveries(Result):
-    deliveries: list[Delivered]
-    total: int
-    offset: int
-
-    def text(self) -> str:
-        return "\n".join(map(_line, self.deliveries)) or "Nothing has been delivered here yet."
 
 
 @operation(
@@ -204,57 +178,61 @@ def briefing(
 ) -> Briefed:
     """Show what to know before starting: pinned notes, rules, preferences, recent decisions."""
     from byheart.hooks.briefing import brief
+    from byheart.hooks.journal import journal_keys
 
-    made = brief(context, tokens)
+    dismissed = context.services.journal.dismissed_from_briefing(journal_keys(context))
+    made = brief(context, tokens, is_news=lambda item: item.id not in dismissed)
     ids = [item.id for item in made.items]
     return Briefed(briefing=made.text, ids=ids, other_notes=made.other_notes)
 
 
-@operation(
-    "manage",
-    read_only=True,
-    commands=[
-        Command(
-            "deliveries",
-            "id",
-            "List what hooks delivered and why, or when they delivered the note ID.",
-        )
-    ],
-)
-def deliveries(
-    context: Context,
-    id: str | None = None,
-    limit: Annotated[int, Field(ge=1, le=1000)] = 20,
-    offset: Annotated[int, Field(ge=0)] = 0,
-) -> Deliveries:
-    """List what hooks gave to agents in this project, and why, newest first."""
-    from byheart.hooks.journal import journal_key
-
-    if (key := journal_key(context)) is None:
-        context.notice("Deliveries stay on the machine whose hooks made them. Look there.")
-        return Deliveries(deliveries=[], total=0, offset=offset)
-    page, total = context.services.journal.recent(key, id, limit, offset)
-    ids = {delivery.id for delivery in page}
-    notes = open_sources_for_ids(context, ids).load(ids)
-    listed = list(map(Delivered.model_validate, page))
-    stale = stale_marks(context, list(notes.values()))
-    commits = {
-        work.id: work.title
-        for work in read_work(context, [*ids], wait=False)
-        if work.kind == "commit"
-    }
-    for delivery in listed:
-        delivery.text = commits.get(delivery.id)
-        delivery.at = delivery.at.astimezone(context.caller.zone)
-        if note := notes.get(delivery.id):
-            delivery.text = clip(note.memory.text, OPENING_CHARACTERS)
-            delivery.stale = delivery.id in stale
-    return Deliveries(deliveries=listed, total=total, offset=offset)
+class RecentActivity(ResultFigures):
+    delivered: int
+    conversations: int
+    """Those that hooks said anything to. A subagent counts as one."""
+    tokens: int
+    """Of all that hooks said, estimated at three bytes a token."""
+    stopped: int
+    slips: int
 
 
-def _line(one: Delivered) -> str:
-    why = one.reason if one.confidence is None else f"{one.reason} {one.confidence:.0%}"
-    return f"{one.at:%Y-%m-%d %H:%M:%S} {one.id} {why:11} {one.client} {one.conversation}"
+@operation(None, read_only=True)
+def recent_activity(
+    context: Context, days: Annotated[int, Field(ge=1, le=366)] = 7
+) -> RecentActivity:
+    """Count what hooks delivered, stopped and learnt in this project in the last days."""
+    from byheart.hooks.journal import journal_keys
+
+    journal, keys = context.services.journal, journal_keys(context)
+    since = context.now - timedelta(days)
+    tokens, stopped, conversations = journal.totals(keys, since)
+    slips = Filter(since=since).having(facets.form("episode"), facets.tag("slip"))
+    return RecentActivity(
+        delivered=len(journal.times(keys, since)),
+        conversations=conversations,
+        tokens=tokens,
+        stopped=stopped,
+        slips=count_of(context, context.spaces("project", episodes=True), slips),
+    )
+
+
+class Stamp(Result):
+    stamp: str
+
+
+@operation(None, read_only=True)
+def change_stamp(context: Context) -> Stamp:
+    """Give a value that changes with the store, the deliveries and the git log. It is cheap."""
+    from byheart.history.commits import stamp_log
+    from byheart.hooks.journal import journal_keys
+
+    services = context.services
+    state: list[object] = [*services.latest_changes.seen_by(context.access)]
+    if journal_keys(context):
+        repository = context.checkout and context.checkout.repository
+        commits = sum(len(past.commits) for past in services.pasts.all())
+        state += [services.journal.stamp(), repository and stamp_log(repository), commits]
+    return Stamp(stamp=derived_id("s", repr(state)))
 
 
 class Related(Hit):

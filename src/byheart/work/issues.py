@@ -70,6 +70,7 @@ def delete(context: Context, number: int) -> Issue:
         issue = board.issues.require(number)
         for copy in context.redact_locations(board.issues.erase([issue])):
             context.notice(f"A copy may remain in {copy}.")
+        context.services.journal.erase_work_texts(context.require_project().id)
         return issue
 
     return board.atomically(step)

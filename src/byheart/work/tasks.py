@@ -95,6 +95,7 @@ def delete(context: Context, number: int) -> int:
         children = [other for other in board.tasks.all(task.feature_id) if other.parent == number]
         for copy in context.redact_locations(board.tasks.erase([*children, task])):
             context.notice(f"A copy may remain in {copy}.")
+        context.services.journal.erase_work_texts(context.require_project().id)
         return [task, *children]
 
     erased = board.atomically(step)

@@ -122,6 +122,7 @@ function wordings(values) {
     "Nothing has been saved": t("Nothing is saved here yet"),
     "There is no project": noProject,
     "Nothing is saved for this project": noProject,
+    "There is no such session": gone,
     "Deliveries stay on the machine": t(
       "Deliveries can be seen only on the machine whose hooks made them.",
     ),

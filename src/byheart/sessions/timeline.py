@@ -1,0 +1,145 @@
+"""A project's timeline: its sessions from every client, and its commits, newest first."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal
+
+from byheart.domain import facets
+from byheart.history.commits import Commit, commit_id
+from byheart.history.lookup import list_recent_commits
+from byheart.history.turns import Activity, load_turns, open_turn_log
+from byheart.memory.context import Context
+from byheart.memory.search import Sources
+from byheart.memory.stored import StoredMemory
+from byheart.search import UNARCHIVED, Filter
+from byheart.sessions.lookup import sessions_of
+
+_NEWEST_MEMORIES = 300
+"""A session that only memories name is listed if one of them is among so many of the newest."""
+_MOST_MATCHES = 500
+_SHORTEST_HASH = len(commit_id("0" * 7))
+
+
+@dataclass(slots=True)
+class Entry:
+    """A session or a commit."""
+
+    id: str
+    kind: Literal["session", "commit"]
+    time: float
+    """Of the latest activity, in Unix seconds."""
+    name: str = ""
+    """A commit's subject, or the name that a session was given."""
+    turns: list[Activity] = field(default_factory=list)
+    """Oldest first. Of a commit, the turn that made it."""
+    commit: Commit | None = None
+
+    @property
+    def files(self) -> list[str]:
+        """Those that it changed."""
+        if self.commit:
+            return [*self.commit.changed, *self.commit.deleted]
+        return _distinct(path for turn in self.turns for path in turn.edited)
+
+    @property
+    def branches(self) -> list[str]:
+        return _distinct(turn.branch for turn in self.turns)
+
+    @property
+    def agents(self) -> list[str]:
+        return _distinct(turn.client for turn in self.turns)
+
+
+def list_entries(context: Context) -> list[Entry]:
+    """Newest first. A session that was merged into another is part of that one."""
+    if context.project is None:
+        return []
+    stored, sessions = sessions_of(context, context.project.id), dict[str, Entry]()
+
+    def add(id: str, active_at: datetime) -> Entry:
+        known = stored.get(id)
+        id, name = (known.id, known.name) if known else (id, "")
+        entry = sessions.setdefault(id, Entry(id, "session", 0, name))
+        entry.time = max(entry.time, active_at.timestamp())
+        return entry
+
+    for session in stored.all():
+        add(session.id, session.last_active)
+    for turns in log.sessions() if (log := open_turn_log(context)) else ():
+        entry = add(turns[0].session, turns[-1].active_at)
+        entry.turns = sorted([*entry.turns, *turns], key=lambda turn: turn.started_at)
+    for saved in _open_project(context).newest(UNARCHIVED, _NEWEST_MEMORIES):
+        if saved.memory.session:
+            add(saved.memory.session, saved.memory.created_at)
+    makers = {
+        commit_id(turn.commit)[:_SHORTEST_HASH]: [turn]
+        for entry in sessions.values()
+        for turn in entry.turns
+        if turn.commit
+    }
+    commits = [
+        Entry(id, "commit", made.time, made.subject, makers.get(id[:_SHORTEST_HASH], []), made)
+        for id, made in list_recent_commits(context).items()
+    ]
+    return sorted([*sessions.values(), *commits], key=lambda entry: -entry.time)
+
+
+def search_entries(context: Context, entries: list[Entry], query: str) -> list[Entry]:
+    """Those with every word of the query in their name, their message or one of their memories."""
+    if not (context.project and (words := query.casefold().split())):
+        return entries
+
+    def matches(text: str) -> bool:
+        return all(map(text.casefold().__contains__, words))
+
+    hits = _open_project(context).matches(query, UNARCHIVED, _MOST_MATCHES, signals="keywords")
+    found = [hit.stored.memory for hit in hits if matches(hit.stored.memory.text)]
+    if len(found) == _MOST_MATCHES:
+        context.notice("Very many memories match, so sessions may be missing. Add a word.")
+    stored = sessions_of(context, context.project.id)
+    named = {memory.session for memory in found if memory.session}
+    ids = {known.id if (known := stored.get(id)) else id for id in named}
+    return [
+        entry
+        for entry in entries
+        if entry.id in ids
+        or matches(f"{entry.id} {entry.name} {entry.commit.body if entry.commit else ''}")
+    ]
+
+
+def find_titles(context: Context, entries: Sequence[Entry]) -> dict[str, str]:
+    """By id. A conversation goes by its first request."""
+    unnamed = {e.turns[0].id: e for e in entries if e.turns and e.name in ("", e.id)}
+    first_turns = load_turns(context, (entry.turns[0] for entry in unnamed.values()))
+    asked = {unnamed[turn.id].id: turn.title or turn.request[:100] for turn in first_turns}
+    return {entry.id: asked.get(entry.id) or entry.name or entry.id for entry in entries}
+
+
+def find_saved(context: Context, ids: list[str], turns: Sequence[Activity]) -> list[StoredMemory]:
+    """What names these sessions or was taken from their turns, but for the turns' own words."""
+    own = [*map(facets.session, ids), *(facets.cites(turn.id) for turn in turns)]
+    words = tuple(id for turn in turns for id in turn.episodes)
+    sources = Sources(context, context.spaces(episodes=True))
+    return sources.newest(Filter(except_ids=words).having_any(own), None)
+
+
+def find_saved_meanwhile(context: Context, turn: Activity) -> list[StoredMemory]:
+    """Notes of no session from the time of a turn, since an agent's `remember` names none."""
+    during = Filter(since=turn.started_at, until=turn.active_at).having(facets.form("note"))
+    notes = Sources(context, context.spaces()).newest(during, 10)
+    return [note for note in notes if not (note.memory.session or note.memory.source)]
+
+
+def list_episodes(context: Context, ids: list[str]) -> list[StoredMemory]:
+    """All that hooks captured in these sessions."""
+    own = Filter().having(facets.form("episode")).having_any(map(facets.session, ids))
+    return _open_project(context).newest(own, None)
+
+
+def _open_project(context: Context) -> Sources:
+    return Sources(context, context.spaces("project", episodes=True))
+
+
+def _distinct(values: Iterable[str]) -> list[str]:
+    return list(filter(None, dict.fromkeys(values)))
