@@ -10,6 +10,7 @@ from support.hooks import bash
 from support.inside import context_of
 
 from byheart.hooks.capture import capture_message
+from byheart.hooks.dialects import Dialect
 from byheart.hooks.rules import find_rules
 
 CORRECTION = "No, use pnpm in this repo"
@@ -71,8 +72,9 @@ def test_a_forgotten_rule_does_not_come_back(agents, home):
     assert files_holding(home, "marmalade") == []
 
 
-def test_a_rule_forgotten_before_its_announcement_is_not_announced(memory, agents):
-    agent = agents(client="vscode")
+def test_a_rule_forgotten_before_its_announcement_is_not_announced(memory, agents, monkeypatch):
+    monkeypatch.setattr(Dialect, "reaches_model", lambda _, event: event != "UserPromptSubmit")
+    agent = agents()
     assert agent.prompt("never commit marmalade-otter") == ""
     (note,) = eventually(lambda: memory.recall("marmalade"))
     memory.forget(note.id)

@@ -39,7 +39,15 @@ FOLLOW_THE_RULE = {
     *("recall", "list_memories", "recall_by_tags", "recall_by_date"),
     *("search_context", "retrieve_context", "context_aware_retrieve"),
 }
-BY_ID = {"show", "history", "memory_strength", "excerpts", "consolidation_run"}
+BY_ID = {
+    "show",
+    "history",
+    "memory_strength",
+    "excerpts",
+    "consolidation_run",
+    "timeline_entry",
+    "preview_forget_session",
+}
 """They show what is named, whatever its state."""
 ALSO_WRITE = {"proactive_context"}
 ON_FILES = {"export", "readme"}

@@ -13,7 +13,7 @@ from byheart.memory.history import successors
 from byheart.memory.search import Sources
 from byheart.memory.stored import StoredMemory
 from byheart.memory.usage import links_of
-from byheart.search import CURRENT, NOTHING_FITS, Filter
+from byheart.search import CURRENT, Filter
 from byheart.search.arrays import Array, Floats, Rows
 from byheart.search.passages import matching_words
 
@@ -103,8 +103,7 @@ def of_search(context: Context, spaces: Sequence[str], query: str, limit: int) -
     notes = {
         hit.stored.id: hit.stored
         for hit in hits
-        if (hit.match and hit.match.confidence >= NOTHING_FITS)
-        or matching_words(hit.stored.memory.text, query)
+        if (hit.match and hit.match.fits) or matching_words(hit.stored.memory.text, query)
     }
     return _build_graph(context, _with_related(context, notes, limit))
 
