@@ -59,6 +59,16 @@ def test_a_guard_holds_in_the_second_open_folder(agents, project):
     assert json.loads(agents(client="cursor").output(payload))["permission"] == "deny"
 
 
+def test_a_subagent_starts_with_the_rules_and_not_the_state_of_work(agents):
+    earlier = agents("earlier")
+    earlier.prompt("Why does the invoice exporter round half cents down?")
+    earlier.answer("Stop", last_assistant_message="The exporter truncates them.")
+    agent = agents()
+    assert "invoice exporter" in agent.start()
+    said = agent.context("SubagentStart", agent_id="a1")
+    assert PINNED in said and "invoice exporter" not in said
+
+
 def test_copilot_s_answer_is_read_from_its_transcript(agents, memory, project):
     rows = [
         {"type": "assistant.message", "data": {"content": "The exporter truncates half cents."}},
@@ -67,3 +77,31 @@ def test_copilot_s_answer_is_read_from_its_transcript(agents, memory, project):
     file = write(project.parent / "events.jsonl", "\r\n".join(map(json.dumps, rows)) + '\n{"ty')
     agents(client="copilot").answer("Stop", transcript_path=str(file))
     assert "truncates" in (found := captured(agents, memory)) and "3 tables" not in found
+
+
+def test_antigravity_is_followed_through_its_transcript(agents, memory, project):
+    file = project.parent / "transcript.jsonl"
+    common = {"conversationId": "c", "workspacePaths": [str(project)], "transcriptPath": str(file)}
+
+    def step(kind, source="MODEL", **fields):
+        with file.open("a") as rows:
+            print(json.dumps({"type": kind, "source": source, **fields}), file=rows)
+
+    def send(**fields):
+        return agents(client="antigravity").output({**common, **fields})
+
+    request = (
+        "<USER_REQUEST>\nWhy does the exporter drop half cents?\n</USER_REQUEST><META/>"
+    )
+    step("USER_INPUT", "USER_EXPLICIT", content=request)
+    assert PINNED in json.loads(send(invocationNum=0))["injectSteps"][0]["userMessage"]
+    edit = {"name": "write_to_file", "args": {"TargetFile": str(project / "schema.sql")}}
+    assert json.loads(send(toolCall=edit))["decision"] == "deny"
+    assert send(toolCall=edit) == ""  # it takes even `{}` for a refusal
+    step("PLANNER_RESPONSE", tool_calls=[{"name": "run_command", "args": {"CommandLine": '"x"'}}])
+    step("RUN_COMMAND", content="Error: write EPIPE", exit_code=1)
+    assert "the pager quit" in send(invocationNum=1)
+    step("PLANNER_RESPONSE", content="The exporter truncates half cents.")
+    assert send(terminationReason="NO_TOOL_CALL") == ""
+    found = captured(agents, memory)
+    assert "drop half cents?" in found and "truncates" in found and "META" not in found

@@ -123,7 +123,8 @@ def respond(context: Context, event: HookEvent, deadline: float) -> Reply:
 def _respond(context: Context, event: HookEvent, deadline: float, journal: Journal) -> Reply:
     if context.policy == "off" or not journal.admits(event.conversation, event.client):
         return Reply()
-    if event.moment in ("start", "compacted"):  # this holds even if the answer is lost
+    # This holds even if the answer is lost.
+    if event.moment in ("start", "compacted") or event.may_be_first:
         with journal.record_for(event.conversation, event.client) as log:
             log.begin(afresh=event.moment == "compacted")
     offers = _find_offers(context, event)
@@ -243,7 +244,7 @@ def _deliver(
         return Reply(f"{_STOPPED}\n{wrap(guards)}", stop=True)
     if not event.can_inject:
         return Reply()
-    briefing = _give_briefing(context, log, event.session) if log.briefing_due else ""
+    briefing = _give_briefing(context, log, event) if log.briefing_due else ""
     ids = context.services.hook_writer.unannounced.pop(event.conversation, [])
     saved = list(context.load(ids).values()) if ids else []
     offers = [*(_Offer(SearchHit(note), "captured") for note in saved), *offers]
@@ -274,21 +275,23 @@ def _choose_guards(context: Context, log: JournalTransaction, offers: list[_Offe
     return _choose_lines(context, log, list(due.values()))
 
 
-def _give_briefing(context: Context, log: JournalTransaction, session: str) -> str:
+def _give_briefing(context: Context, log: JournalTransaction, event: HookEvent) -> str:
     log.set_briefing_due(False)
     shortfall = list(context.notices)
     dismissed = log.dismissed_from_briefing(journal_keys(context))
     briefing = brief(
         context,
         is_news=lambda item: not (item.id in dismissed or log.reasons(item.id, item.version)),
-        session=session,
+        session=event.session,
+        for_subagent=bool(event.agent),
     )
     if not briefing.items and log.reasons(""):  # a resumed conversation, and nothing is new
         return ""
     log.record(_project_id(context), "", "", "briefing")
     for item in briefing.items:
         _record(context, log, item, "briefing")
-    text = briefing.text or ("" if resuming.has_begun(context, session) else NOTHING_TO_TELL)
+    is_silent = event.agent or resuming.has_begun(context, event.session)
+    text = briefing.text or ("" if is_silent else NOTHING_TO_TELL)
     return "\n".join(filter(None, [text, *(f"byheart: {notice}" for notice in shortfall)]))
 
 
