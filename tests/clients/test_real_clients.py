@@ -5,6 +5,7 @@ With `RECORD_PAYLOADS=1`, what each client sends to its hooks is written to test
 
 import json
 import os
+import re
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 from support.front_doors import BYHEART, PATIENCE_SECONDS, contents
-from support.install import install, write
+from support.install import install, uninstall, write
 from support.web import serving
 
 from byheart import catalog
@@ -431,6 +432,7 @@ def test_a_conversation(name, run, environment, model, memory, project):
         write(Path(__file__).parents[1] / f"hooks/data/sent/{name}.jsonl", lines)
     first, after_command, after_edit, after_failure, *rest = model.requests
     assert PINNED in first and NOTE in first and "## Memory" in first
+    assert re.search(r"byheart[-_]+recall|Search notes", model.requests[-1])
     assert after_command.count(STOPPED) == 1 and not (project / "stamp").exists()
     assert after_edit.count(STOPPED) == 2 and not (project / "schema.sql").exists()
     assert "the pager quit" in after_failure and "the pager quit" not in after_edit
@@ -440,3 +442,25 @@ def test_a_conversation(name, run, environment, model, memory, project):
     captured = " ".join(contents(memory.recall("exporter half cents", episodes=True, top_k=20)))
     assert "Why does the invoice" in captured and "separate column" in captured
     assert "Count the tables" not in " ".join(contents(memory.recall("tables", episodes=True)))
+
+
+def test_a_codex_subagent_starts_with_the_rules(run, environment, model, memory, project):
+    memory.remember(PINNED, pinned=True)
+    set_up_codex(environment, model, project, "--user")
+    model.calls = [("multi_agent_v1.spawn_agent", {"message": SUBAGENT["prompt"]})]
+    model.calls += [("exec_command", {"cmd": "sleep 2"})] * 2  # the parent must outlast it
+    run("codex", "exec", "Look at the exporter")
+    own = [request for request in model.requests if "Look at the exporter" not in request]
+    assert own and PINNED in own[0]
+
+
+def test_copilot_reads_a_project_s_files(run, environment, model, memory, project):
+    memory.remember(PINNED, pinned=True)
+    command, *_ = prepare_copilot(environment, model, project, "")
+    uninstall()
+    install("copilot", "--project")
+    write(project.parent / ".copilot/config.json", {"trustedFolders": [str(project)]})
+    model.calls = [("byheart-recall", {"query": "tests"})]
+    run(*command.split(), "What do you know?")
+    assert PINNED in model.requests[0] and "## Memory" in model.requests[0]
+    assert PINNED in model.requests[-1].rpartition('"tool_result"')[2]

@@ -90,9 +90,7 @@ def test_antigravity_is_followed_through_its_transcript(agents, memory, project)
     def send(**fields):
         return agents(client="antigravity").output({**common, **fields})
 
-    request = (
-        "<USER_REQUEST>\nWhy does the exporter drop half cents?\n</USER_REQUEST><META/>"
-    )
+    request = "<USER_REQUEST>\nWhy does the exporter drop half cents?\n</USER_REQUEST><META/>"
     step("USER_INPUT", "USER_EXPLICIT", content=request)
     assert PINNED in json.loads(send(invocationNum=0))["injectSteps"][0]["userMessage"]
     edit = {"name": "write_to_file", "args": {"TargetFile": str(project / "schema.sql")}}

@@ -53,8 +53,9 @@ def _openai(tool, given, answer):
     content = [{"type": "output_text", "text": answer}]
     item = {"type": "message", "role": "assistant", "content": content}
     if tool:
-        call = {"call_id": uuid4().hex, "name": tool, "arguments": json.dumps(given)}
-        item = {"type": "function_call", **call}
+        namespace, _, name = tool.rpartition(".")
+        call = {"call_id": uuid4().hex, "name": name, "arguments": json.dumps(given)}
+        item = {"type": "function_call", **call, **({"namespace": namespace} if namespace else {})}
     return [
         {"type": "response.output_item.done", "item": item},
         {"type": "response.completed", "response": {"id": uuid4().hex}},
