@@ -41,7 +41,7 @@ def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
         for row in rows:
             context = Context(memory._app.services, memory._caller)
             row["found"] = prompts.find_candidates(
-                open_deliverable(context), row["text"], lambda: True
+                open_deliverable(context), prompts.build_query(row["text"]), lambda: True
             )
             row["answers"] = {id for id, name in names.items() if name in row["notes"]}
 
@@ -79,7 +79,7 @@ def main() -> None:
     print(" " * 10 + "".join(f"{heading:>16}" for heading in headings))
     for field in ("split", "language"):
         for value in dict.fromkeys(row[field] for row in rows):
-            print(line(value, [row for row in rows if row[field] == value], prompts.CONFIDENCE))
+            print(line(value, [row for row in rows if row[field] == value], prompts.LEAST_FIT))
     for percent in range(0, 100, 5) if options.sweep else ():
         print(line(f"from {percent}%", rows, percent / 100))
 

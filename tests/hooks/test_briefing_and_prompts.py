@@ -97,3 +97,36 @@ def test_a_late_briefing_and_the_notes_beside_it_fit_what_clients_take(memory, a
     agent.answer("PreCompact")
     assert 8000 < len(agent.context("PostToolUse", **read)) <= 10_000
     assert "generated" in agent.context("PostToolUse", **read)
+
+
+def test_a_less_likely_note_arrives_as_a_pointer_and_may_still_come_whole(
+    real_model, memory, agents
+):
+    reason = "because the ledger's export has always done so, and nobody may change it, " * 2
+    refunds = memory.remember(f"Refunds on invoices are rounded down, {reason}says Finance")
+    memory.remember(ANSWER)
+    agent = agents()
+    agents.host.app.engine.model.load()
+    said = agent.prompt(QUESTION)
+    assert ANSWER in said and f"- {refunds.id}" in said and "Finance" not in said
+    assert agent.prompt(QUESTION) == ""
+    assert "Finance" in agent.prompt("are refunds rounded down for the ledger's export?")
+
+
+@pytest.mark.parametrize(("reply", "arrives"), [("yes, do it", True), ("great, thanks", False)])
+def test_a_follow_up_takes_its_subject_from_the_turn_before(
+    real_model, memory, agents, reply, arrives
+):
+    memory.remember(ANSWER)
+    agent = agents()
+    agents.host.app.engine.model.load()
+    assert agent.prompt("make the logo bigger") == ""
+    agent.answer("Stop", last_assistant_message="Shall I also change how invoices are rounded?")
+    assert (ANSWER in agent.prompt(reply)) == arrives
+
+
+def test_recall_leaves_out_hits_near_zero_unless_more_are_asked_for(real_model, memory):
+    memory.remember(ANSWER)
+    memory.remember("The logo is blue")
+    assert [hit.content for hit in memory.recall(QUESTION)] == [ANSWER]
+    assert len(memory.recall(QUESTION, top_k=10)) == 2

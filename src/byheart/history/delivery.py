@@ -41,6 +41,15 @@ def wait_for_log(context: Context) -> None:
         past.wait_for_newest(_LOG_SECONDS)
 
 
+def get_last_turn(context: Context, session: str) -> tuple[str, str]:
+    """The session's last request in one line, and its answer. Both are empty if there is none."""
+    if (past := _open_past(context, refresh=False)) is None:
+        return "", ""
+    state = past.get_session(session)
+    with past.lock:
+        return "".join(state.requests[-1:]), state.last_answer
+
+
 def find_for_prompt(context: Context, session: str, prompt: str) -> list[WorkLine]:
     """Never waits for git or for the model: it uses what is there."""
     if (past := _open_past(context)) is None:

@@ -32,7 +32,7 @@ _LONG_PROMPT = 1200
 _FILES_PER_SIGNAL = 15
 _MOST_REMEMBERED = 200
 _SHORT_PROMPT = 150
-_EMBEDDED_CHARACTERS = 400
+EMBEDDED_CHARACTERS = 400
 _NEAREST = 10
 _FEWEST_TOPIC_WORDS = 2
 _ABOUT_THE_PROMPT = (
@@ -208,7 +208,7 @@ def build_meaning_query(session: SessionState, prompt: str) -> str:
     """What to embed, kept short for speed. A short prompt borrows the subject of the one before."""
     own = strip_client_text(prompt)
     if len(own) > _SHORT_PROMPT:
-        return own[:_EMBEDDED_CHARACTERS]
+        return own[:EMBEDDED_CHARACTERS]
     topical = (title for title in reversed(session.requests) if count_topic_words(title) >= 3)
     return f"{own}\n{next(topical, '')}"
 

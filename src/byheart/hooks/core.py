@@ -57,10 +57,21 @@ _HEADINGS = {
     "stopped": f"{STOP_HEADING}:",
     "answer": "The last answer of the conversation in which work stopped:",
     "prompt": "Notes that may bear on this prompt:",
+    "pointer": prompts.POINTER_HEADING,
     **earlier_work.HEADINGS,
     "captured": "Saved from the user's words (do not save it again; `forget` undoes it):",
 }
-_ONLY_IF_UNSEEN = ("prompt", "subtree", "fix", "slip", "stopped", "answer", "work", "reverted")
+_ONLY_IF_UNSEEN = (
+    "prompt",
+    "pointer",
+    "subtree",
+    "fix",
+    "slip",
+    "stopped",
+    "answer",
+    "work",
+    "reverted",
+)
 _QUOTED_ID = re.compile(r"\b[mc]_[0-9a-z]{12}\b")
 NOTHING_TO_TELL = "byheart: memory is on, and has nothing to tell about this folder yet."
 
@@ -175,8 +186,8 @@ def _for_prompt(context: Context, event: HookEvent) -> list[_Offer]:
     offers: list[_Offer] = []
     if event.can_inject:
         by_meaning = context.services.hook_writer.model_is_ready
-        found = prompts.notes_for_prompt(context, prompt, by_meaning)
-        offers += [_Offer(note, "prompt") for note in found]
+        found = prompts.notes_for_prompt(context, event.session, prompt, by_meaning)
+        offers += [_Offer(note, reason) for note, reason in found]
         if resuming.asks_where_we_were(prompt):
             offers += _offer_last_conversation(context, event.session)
         # Those that another conversation has made since this one's briefing.
@@ -306,6 +317,10 @@ def _choose_lines(
         longest = prompts.LONGEST_NOTE if reason == "prompt" else notes.WHOLE_UP_TO
         item = notes.item_of(context, found, longest) if isinstance(found, SearchHit) else found
         before = log.reasons(item.id, item.version)
+        if isinstance(found, SearchHit) and reason == "pointer":
+            item = prompts.point_to(context, found)
+        elif isinstance(found, SearchHit) and prompts.is_cut(found):
+            before -= {"pointer"}
         # A trigger's note comes again at its moment, even if the briefing has shown it.
         if before if reason in _ONLY_IF_UNSEEN else before & {reason, "guard"}:
             continue
@@ -316,7 +331,7 @@ def _choose_lines(
         confidence = offer.confidence
         if isinstance(found, SearchHit):
             confidence = round(found.match.confidence, 3) if found.match else None
-            count_use(context, [found.stored])
+            count_use(context, [] if reason == "pointer" else [found.stored])
         _record(context, log, item, reason, confidence, offer.triggers)
     return [line for reason, lines in groups.items() for line in (_HEADINGS[reason], *lines)]
 

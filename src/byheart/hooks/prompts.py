@@ -1,49 +1,113 @@
-"""The few notes that answer a prompt. Usually there are none."""
+"""The few notes that bear on a prompt: whole if they are likely, and else as pointers."""
 
+import re
 from collections.abc import Callable
+from dataclasses import replace
 
+from byheart.history.delivery import get_last_turn
+from byheart.history.evidence import EMBEDDED_CHARACTERS
+from byheart.history.summaries import (
+    count_topic_words,
+    find_what_is_left,
+    shorten,
+    strip_client_text,
+    summarise_outcome,
+)
 from byheart.hooks import notes
 from byheart.hooks.messages import is_chatter
 from byheart.memory import read
 from byheart.memory.context import Context, in_tree, within
 from byheart.memory.read import ReadRequest
 from byheart.memory.search import SearchHit, Signals, Sources
+from byheart.search.ranking.query import find_questions
 
-CONFIDENCE = 0.45
-LEAST_CONFIDENCE = 0.1
+LEAST_FIT = 0.5
+WHOLE_FROM = 0.45
+POINTER_FROM = 0.02
 MOST = 3
 LONGEST_NOTE = 800
-LONGEST_PROMPT = 2000
+POINTER_HEADING = "Notes that less surely bear on this prompt (`recall` with `ids` opens each):"
+
+_LONGEST_POINTER = 120
+_SHORT_ANSWER = 250
+_WORDS_IN_FOLLOW_UP = 6
+_LIKEWISE = re.compile(r"(?i)\b(?:same|likewise|as well)\b|\btoo\W*$")
+_CLOSES = re.compile(
+    r"(?i)\b(?:thanks?|thx|lgtm|looks|great|perfect|nice|cool|awesome|works|done|hi|hey|hello"
+    r"|danke|merci|gracias)\b|谢谢|ありがと"
+)
+_GIT_CHORE = re.compile(r"(?i)\b(?:commit|push|pr|merge|rebase|branch|stash)\b")
+_ERROR_LINE = re.compile(r"(?i)error|exception|fail|panic|fatal|warning")
 
 
 def notes_for_prompt(
-    context: Context, prompt: str, by_meaning: Callable[[], bool]
-) -> list[SearchHit]:
+    context: Context, session: str, prompt: str, by_meaning: Callable[[], bool]
+) -> list[tuple[SearchHit, str]]:
+    """Each note with its reason: "prompt" for a whole note, or "pointer"."""
     sources = notes.open_deliverable(context)
-    if not keep_likely(found := find_candidates(sources, prompt, by_meaning)):
+    query = build_query(prompt, *get_last_turn(context, session))
+    if not keep_likely(found := find_candidates(sources, query, by_meaning)):
         return []
     # All are resolved, since one that fits less may be the newer word on the same subject.
-    return keep_likely(notes.deliverable(sources, found, find_contradictions=True), threshold=0)
+    likely = keep_likely(notes.deliverable(sources, found, find_contradictions=True), least_fit=0)
+    return [
+        (hit, "prompt" if hit.match and hit.match.confidence >= WHOLE_FROM else "pointer")
+        for hit in likely
+    ]
 
 
-def keep_likely(found: list[SearchHit], threshold: float = CONFIDENCE) -> list[SearchHit]:
-    """Two notes that answer equally well share the confidence, so the best two count together."""
-    confidences = [hit.match.confidence if hit.match else 0 for hit in found]
-    if sum(confidences[:2]) < threshold:
-        return []
-    return [hit for hit, own in zip(found, confidences, strict=True) if own >= LEAST_CONFIDENCE]
+def build_query(prompt: str, last_request: str = "", last_answer: str = "") -> str:
+    """What to search for, in few enough words for one quick run of the model. Empty for a chore."""
+    own = strip_client_text(prompt)
+    topics = count_topic_words(own)
+    if is_chatter(prompt):
+        if not own or own.startswith("/") or _CLOSES.search(own):
+            return ""
+        own, topics = "", 0
+    elif _GIT_CHORE.search(own) and not topics:
+        return ""
+    is_short = len(own.split()) <= _WORDS_IN_FOLLOW_UP and not _GIT_CHORE.search(own)
+    if (is_short and topics < 2) or (topics <= 3 and _LIKEWISE.search(own)):
+        if len(last_answer) > _SHORT_ANSWER:  # what the user agrees to stands at its end
+            last_answer = f"{find_what_is_left(last_answer)} {summarise_outcome(last_answer)}"
+        own = "\n".join(filter(None, [own, last_request, last_answer]))
+    elif len(own) > EMBEDDED_CHARACTERS:
+        questions, is_pasted = find_questions(prompt)
+        errors = [line.strip() for line in prompt.splitlines() if _ERROR_LINE.search(line)]
+        if is_pasted and errors and not own.startswith("#") and "\n#" not in own:  # a log, no plan
+            own = "\n".join(dict.fromkeys([*questions, errors[-1], *errors, own]))
+    return own[:EMBEDDED_CHARACTERS]
+
+
+def keep_likely(found: list[SearchHit], least_fit: float = LEAST_FIT) -> list[SearchHit]:
+    return [
+        hit
+        for hit in found
+        if hit.match and hit.match.fit >= least_fit and hit.match.confidence >= POINTER_FROM
+    ]
 
 
 def find_candidates(
-    sources: Sources, prompt: str, by_meaning: Callable[[], bool]
+    sources: Sources, query: str, by_meaning: Callable[[], bool]
 ) -> list[SearchHit]:
-    if is_chatter(prompt) or not sources.count(notes.DELIVERABLE):
+    if not query or not sources.count(notes.DELIVERABLE):
         return []
-    if len(prompt) > LONGEST_PROMPT:  # what is asked stands before or after what was pasted
-        prompt = f"{prompt[: LONGEST_PROMPT // 2]}\n{prompt[-LONGEST_PROMPT // 2 :]}"
     signals: Signals = "all" if by_meaning() else "keywords"
-    found = read.find_matches(sources, ReadRequest(prompt, notes.DELIVERABLE, MOST, signals))
+    found = read.find_matches(sources, ReadRequest(query, notes.DELIVERABLE, MOST, signals))
     return [hit for hit in found if _applies_here(sources.context, hit.stored.memory.subtree)]
+
+
+def point_to(context: Context, hit: SearchHit) -> notes.DeliveryItem:
+    """One line, with the note's marks and its opening. The whole note may still come later."""
+    whole, text = notes.item_of(context, hit, len(hit.stored.memory.text)), hit.stored.memory.text
+    line = " ".join(text.split())
+    label = whole.text.removesuffix(text)
+    return replace(whole, text=label + shorten(line, _LONGEST_POINTER))
+
+
+def is_cut(hit: SearchHit) -> bool:
+    """Whether a pointer holds less than the note."""
+    return len(hit.stored.memory.text) > _LONGEST_POINTER
 
 
 def _applies_here(context: Context, subtree: str | None) -> bool:

@@ -27,6 +27,10 @@ from byheart.operations.views import ConflictView, Hit, MemoryView
 from byheart.search.index import catching_up_once
 from byheart.team.access import open_sources, open_sources_for_ids
 
+_USUAL_HITS = 5
+_NEAR_ZERO = 0.002
+"""Hits below this confidence are left out, unless another number of hits is asked for."""
+
 BATCH = 1000
 EARLIEST = datetime(1900, 1, 1, tzinfo=UTC)
 
@@ -291,7 +295,7 @@ def recall(
     context: Context,
     selection: Selection,
     query: str = "",
-    top_k: Annotated[int, Field(ge=1, le=100)] = 5,
+    top_k: Annotated[int, Field(ge=1, le=100)] = _USUAL_HITS,
     mode: Literal["hybrid", "semantic", "associative", "briefing", "rules"] = "hybrid",
     ids: Annotated[list[str] | None, Field(description="Read these in full")] = None,
     effort: Literal["normal", "deep"] = "normal",
@@ -300,7 +304,7 @@ def recall(
 ) -> Recalled:
     """Search notes, earlier work and commits by meaning and keyword.
 
-    Use before a task, on an error, or before asking the user what they may have said already.
+    Use before a task, on an error, or before asking the user. N% is the chance a hit answers.
     Without hooks, use mode briefing first, and mode rules on a risky command or path.
     """
     when = period_of(context, "as_of", as_of)[1] if as_of else None
@@ -328,6 +332,8 @@ def recall(
             archive_fallback=True,
         )
         found = read.search(sources, request)
+        if top_k == _USUAL_HITS and mode != "associative" and not explain:
+            found[1:] = [hit for hit in found[1:] if not _is_near_zero(hit)]
     else:
         found = read.newest(sources, filter, top_k)
     work = recall_work(context, query, selection, filter, top_k) if has_query and not when else []
@@ -340,6 +346,10 @@ def recall(
             _explain_folder(context)
     hits = [Hit.found(context, hit, query, place=place) for place, hit in enumerate(found)]
     return Recalled(memories=hits, earlier_work=work)
+
+
+def _is_near_zero(hit: SearchHit) -> bool:
+    return hit.match is not None and hit.match.confidence < _NEAR_ZERO
 
 
 @operation("manage", read_only=True, commands=[Command("list")])

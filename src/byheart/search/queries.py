@@ -151,7 +151,7 @@ class Query:
     explain: bool = False
 
 
-FITS = 0.35
+FITS = 0.37
 """Below this fit, recall says that nothing fits well."""
 UNSURE = 0.1
 """Below this confidence, a hit is seldom an answer."""

@@ -1,5 +1,6 @@
 """AIMem's tools that store in a session, search it and clean it up."""
 
+import math
 import re
 import time
 from collections import OrderedDict
@@ -202,7 +203,10 @@ def _plan(
     request = ReadRequest(task, visible, 3 * count, count_use=False)  # only a page is used
     for hit in search(sources, "current_task", request):
         if hit.match:
-            confidence = min(confidence, hit.match.confidence)  # keeps the search's own order
+            # By the odds of the scores: confidence falls with rank, even between equal hits.
+            best = weights[0][2] if weights else hit.match
+            odds = math.exp(min(hit.match.score - best.score, 0))
+            confidence = min(confidence, best.confidence * odds)  # keeps the search's own order
             suits = _suits_task(hit.stored.memory, hit.match, type)
             weights.append((confidence * (BIAS if suits else 1), suits, hit.match))
     chosen = sorted(weights, key=lambda entry: -entry[0])[:count]

@@ -22,6 +22,8 @@ CONFIDENCE_FILE = Path(__file__).parent / "data" / "confidence.json"
 """Written by benchmarks/fit_confidence.py."""
 _POOR_SCORE = -4.0
 """It competes too, so that a store's only note does not win by default."""
+_ENOUGH_WORDS = 5
+"""A few words can match by chance. Past that, a wordier query is no likelier to be answered."""
 
 Evidence = dict[str, float]
 
@@ -37,7 +39,7 @@ def describe_search(found: Candidates, scores: Floats, ranked: Rows) -> Evidence
         "best score": best,
         "second score": max([*others, _POOR_SCORE]),
         "store size": math.log(found.passages),
-        "query size": query_size,
+        "query size": min(query_size, math.log1p(_ENOUGH_WORDS)),
         "foreign": foreign,
         "words": words,
         "words in number": words * query_size,
@@ -48,7 +50,7 @@ def describe_hits(scores: Floats, ranked: Rows, count: int) -> list[Evidence]:
     """For each of the first `count` hits, the evidence that it is an answer, given that one is."""
     ordered = scores[ranked].astype(np.float64)
     total = float(np.logaddexp.reduce(ordered, initial=_POOR_SCORE))
-    described = []
+    described: list[Evidence] = []
     for score in ordered[:count].tolist():
         share = min(score - total, -1e-6)
         lead = share - math.log(-math.expm1(share))
