@@ -27,7 +27,7 @@ def remember(agent):
 def recall(agent):
     pool = saved(agent, "The pool of the database is small", tags=["db", "ops"])
     names = saved(agent, "Name each database in lower case", tags=["db"], scope="user")
-    assert hits(agent, query="database pool", scope="all", top_k=2) == [pool, names]
+    assert hits(agent, query="database pool", scope="all") == [pool, names]
     assert hits(agent, query="database pool", top_k=1) == [pool]
     assert hits(agent, query="database", scope="project") == [pool]
     assert hits(agent, query="database", scope="user") == [names]

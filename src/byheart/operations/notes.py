@@ -25,6 +25,8 @@ from byheart.operations.reports import briefing
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import ConflictView, Hit, MemoryView
 from byheart.search.index import catching_up_once
+from byheart.search.ranking.query import FUNCTION_TERMS
+from byheart.search.terms import term_hashes
 from byheart.team.access import open_sources, open_sources_for_ids
 
 _USUAL_HITS = 5
@@ -333,7 +335,7 @@ def recall(
         )
         found = read.search(sources, request)
         if top_k == _USUAL_HITS and mode != "associative" and not explain:
-            found[1:] = [hit for hit in found[1:] if not _is_near_zero(hit)]
+            found[1:] = [hit for hit in found[1:] if not _is_near_zero(hit, query)]
     else:
         found = read.newest(sources, filter, top_k)
     work = recall_work(context, query, selection, filter, top_k) if has_query and not when else []
@@ -348,8 +350,13 @@ def recall(
     return Recalled(memories=hits, earlier_work=work)
 
 
-def _is_near_zero(hit: SearchHit) -> bool:
-    return hit.match is not None and hit.match.confidence < _NEAR_ZERO
+def _is_near_zero(hit: SearchHit, query: str) -> bool:
+    """A note that has a word of the query stays: a far better one may have taken its confidence."""
+    if hit.match is None or hit.match.confidence >= _NEAR_ZERO:
+        return False
+    return (set(term_hashes(query)) - FUNCTION_TERMS).isdisjoint(
+        term_hashes(hit.stored.memory.text)
+    )
 
 
 @operation("manage", read_only=True, commands=[Command("list")])
