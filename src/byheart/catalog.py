@@ -31,7 +31,7 @@ COMPAT = (
     "byheart.compat.shodh",
     "byheart.compat.memory_service",
 )
-"""Those with other servers' tools, which are imported only when one is asked for."""
+"""The modules with other servers' tools, which are imported only when one is asked for."""
 
 
 def all_operations() -> dict[str, Operation]:

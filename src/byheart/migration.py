@@ -196,7 +196,7 @@ class _Migrator:
                 yield [record for record in page if not mirror.sharing.may_hold(record)]
 
     def _drop_private(self, records: list[Record]) -> list[Record]:
-        """With the index in the database there is no mirror, for what must stay on this machine."""
+        """Drop what must stay on this machine, if the new store has no mirror to keep it in."""
         if self._new.settings.has_local_copy:
             return records
         # The source knows the projects' folders, and which notes the attached records describe.
@@ -281,7 +281,7 @@ class _Migrator:
 
 
 def _find_missing(store: Store, records: Sequence[Record]) -> set[str]:
-    """Those of which the store holds neither an exact copy nor a version that contains them."""
+    """The ids of the records that the store holds neither exactly nor within a later version."""
     held = store.get([record.id for record in records]) if records else {}
     same = {
         record.id
@@ -300,7 +300,7 @@ def _find_missing(store: Store, records: Sequence[Record]) -> set[str]:
 
 
 def _comparable(record: Record) -> Record:
-    """Without the fields that may differ for one revision that reached two stores."""
+    """The record without the fields that may differ for one revision that reached two stores."""
     return replace(record, parent=None, owner="", origin="")
 
 

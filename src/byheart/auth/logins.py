@@ -125,7 +125,7 @@ class Logins:
         return secret
 
     def _prune(self) -> None:
-        """Not at each sign-in, since it reads every session."""
+        """Remove old sessions, but not at each sign-in, since that reads every session."""
         now = self._keyring.now
         if self._pruned_at and now - self._pruned_at < PRUNE_EVERY:
             return

@@ -141,7 +141,10 @@ def _run(server: "HttpServer", greet: Callable[[], None]) -> None:
 
 
 def _open_browser(link: str) -> None:
-    """Only from a terminal with a screen: else a text browser would take the link, and spend it."""
+    """Open the link, from a terminal with a screen only.
+
+    Otherwise a text browser would take the link, and spend it.
+    """
     import subprocess
 
     from byheart.runtime.system import has_screen

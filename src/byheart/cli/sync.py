@@ -32,9 +32,9 @@ def backup(target: str | None, as_json: bool) -> None:
 def salvage(as_json: bool) -> None:
     """Rebuild a damaged store from what can still be read. The old file is kept."""
     from byheart.settings import load_settings
-    from byheart.sync.backup import salvage as salvage_store
+    from byheart.sync import backup
 
-    saved = salvage_store(load_settings())
+    saved = backup.salvage(load_settings())
     show(vars(saved) if as_json else saved.text())
 
 

@@ -64,7 +64,10 @@ def _describe_sources(found: dict[str, list[str]]) -> str:
 
 
 def _choose_sources(sources: list[str], imports: bool | None) -> list[str]:
-    """All are asked about first, so that no question waits behind a long import."""
+    """The sources to import.
+
+    All are asked about first, so that no question waits for a long import.
+    """
     from byheart.settings import load_settings
     from byheart.stores import sqlite_path
 

@@ -15,7 +15,7 @@ from typing import Any, Literal
 from byheart.clients import dialects
 from byheart.clients.dialects import COMMON_EVENTS, SUBAGENTS, WITH_FAILURES, Dialect
 from byheart.errors import InvalidInput
-from byheart.relay.hook import CLIENT_TIMEOUT_SECONDS as PATIENCE
+from byheart.relay.hook import CLIENT_TIMEOUT_SECONDS
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class AgentClient:
     fails_closed: bool = False
     """Whether it refuses a tool call if a hook ends with any error."""
     handler: Mapping[str, Any] = field(
-        default_factory=lambda: {"type": "command", "timeout": PATIENCE}
+        default_factory=lambda: {"type": "command", "timeout": CLIENT_TIMEOUT_SECONDS}
     )
     hooks_header: Mapping[str, Any] = field(default_factory=dict)
     servers: str = "mcpServers"
@@ -226,7 +226,7 @@ _ALL = (
             ".gemini/settings.json", ".gemini/settings.json", "GEMINI.md", ".agents/skills"
         ),
         then="start it in a trusted folder",
-        handler={"type": "command", "timeout": PATIENCE * 1000},
+        handler={"type": "command", "timeout": CLIENT_TIMEOUT_SECONDS * 1000},
         dialect=Dialect(
             {
                 "SessionStart": "start",
@@ -379,7 +379,7 @@ _ALL = (
         ),
         then="restart it, and enable the server in its MCP settings",
         hook_shape="flat",
-        handler={"timeout": PATIENCE},
+        handler={"timeout": CLIENT_TIMEOUT_SECONDS},
         hooks_header={"version": 1},
         dialect=Dialect(
             {

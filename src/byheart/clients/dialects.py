@@ -128,7 +128,7 @@ def cursor_context(event: str, text: str) -> Answer:
 
 
 def translate_copilot(payload: Payload) -> Payload:
-    """Its subagents have session ids of their own, and its answers are only in the transcript."""
+    """Copilot gives subagents their own session ids, and answers only in the transcript."""
     if parent := text_of(payload, "parent_agent_id"):
         # The start of a subagent is the one payload that names no event.
         return {"hook_event_name": "SubagentStart", **payload, "session_id": parent}
@@ -153,7 +153,7 @@ def _find_copilot_answer(transcript: str) -> str:
 
 
 def translate_qwen(payload: Payload) -> Payload | None:
-    """It reports a prompt without text whenever a tool's result goes to the model."""
+    """Qwen reports a prompt without text whenever a tool's result goes to the model."""
     if event_name(payload) != "UserPromptSubmit":
         return payload
     prompt = text_of(payload, "submitted_prompt", "prompt")
@@ -161,7 +161,7 @@ def translate_qwen(payload: Payload) -> Payload | None:
 
 
 def translate_antigravity(payload: Payload) -> Payload | None:
-    """Its payloads name no event, and hold no prompt, tool result or answer.
+    """Antigravity's payloads name no event, and hold no prompt, tool result or answer.
 
     The model takes text only just before it is called. The transcript says whether that call
     follows a prompt or a tool.

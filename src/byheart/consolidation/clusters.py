@@ -129,9 +129,9 @@ def find_clusters(graph: NeighbourGraph, settings: Settings, step: Step) -> list
 def _dbscan(graph: NeighbourGraph, least: float, size: int, step: Step) -> Iterator[Rows]:
     """DBSCAN chains subject to subject, so a loose cluster is split again with a smaller eps."""
     undecided = np.ones(len(graph.vectors), bool)
-    for level in np.arange(least, 1, _TIGHTENING):
-        step((level - least) / (1 - least))
-        close = (graph.similarity >= level) & undecided[graph.first] & undecided[graph.second]
+    for threshold in np.arange(least, 1, _TIGHTENING):
+        step((threshold - least) / (1 - least))
+        close = (graph.similarity >= threshold) & undecided[graph.first] & undecided[graph.second]
         labels = _dense_regions(graph, close, max(size // 2, 2))
         undecided[:] = False
         for rows in _groups(labels, size):
@@ -169,8 +169,8 @@ def _hierarchical(graph: NeighbourGraph, least: float, size: int, step: Step) ->
     labels = np.arange(len(graph.vectors))
     members: dict[int, list[int]] = {}
     sums = graph.vectors.copy()
-    for one, other in _close_pairs(graph, least, step):
-        large, small = int(labels[one]), int(labels[other])
+    for first, second in _close_pairs(graph, least, step):
+        large, small = int(labels[first]), int(labels[second])
         if large == small:
             continue
         staying, moving = members.get(large, [large]), members.get(small, [small])
@@ -188,9 +188,9 @@ def _hierarchical(graph: NeighbourGraph, least: float, size: int, step: Step) ->
 def _simple(graph: NeighbourGraph, least: float, size: int, step: Step) -> Iterator[Rows]:
     """The memory with the most close neighbours takes them, and then the next takes its own."""
     around: dict[int, list[int]] = {}
-    for one, other in _close_pairs(graph, least, step):
-        around.setdefault(one, [one]).append(other)
-        around.setdefault(other, [other]).append(one)
+    for first, second in _close_pairs(graph, least, step):
+        around.setdefault(first, [first]).append(second)
+        around.setdefault(second, [second]).append(first)
     taken: set[int] = set()
     for rows in sorted(around.values(), key=len, reverse=True):
         if rows[0] not in taken and len(free := [row for row in rows if row not in taken]) >= size:

@@ -106,9 +106,9 @@ def discover(
 
 def link(context: Context, associations: Sequence[Association]) -> None:
     partners: dict[str, list[str]] = {}
-    for one, other in (association.ids for association in associations):
-        partners.setdefault(one, []).append(other)
-        partners.setdefault(other, []).append(one)
+    for first, second in (association.ids for association in associations):
+        partners.setdefault(first, []).append(second)
+        partners.setdefault(second, []).append(first)
 
     def add_links(id: str, links: Links) -> Links:
         for other in partners[id]:

@@ -254,5 +254,5 @@ class Compression:
 
 
 def _is_untouched(summary: StoredMemory) -> bool:
-    """One that its user has edited, pinned or archived is theirs, and is left as it is."""
+    """Whether the user has never edited, pinned or archived the summary."""
     return all(version.change.endswith(_RETIRED) for version in summary.memory.history)

@@ -8,7 +8,7 @@ from qtpy.QtWidgets import QApplication, QFileDialog
 
 
 def name_the_application() -> None:
-    """So that a dock matches the window with its menu entry."""
+    """Name the application, so that a dock matches the window with its menu entry."""
     QApplication.setApplicationName("byheart")
     QApplication.setDesktopFileName("byheart")
 

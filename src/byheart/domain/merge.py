@@ -45,7 +45,7 @@ def reconcile(one: Record, other: Record) -> Record:
 
 
 def conflicts_of(record: Record) -> dict[str, list[Any]]:
-    """By field, the values that wait beside the current one. None stands for the default."""
+    """The conflicting values of each field. None stands for the default."""
     return json.loads(record.body).get(CONFLICTS, {}) if f'"{CONFLICTS}"' in record.body else {}
 
 

@@ -33,7 +33,10 @@ class Centres:
 
 @cache
 def built_in_centres() -> dict[str, dict[str, list[float]]]:
-    """By fingerprint. They are shipped, so that no process has to encode the sample."""
+    """The built-in models' centres, by fingerprint.
+
+    They are shipped, so that no process has to encode the sample.
+    """
     return dict(json.loads((DATA / "centres.json").read_bytes()))
 
 

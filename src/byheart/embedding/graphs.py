@@ -112,7 +112,7 @@ class OnnxGraph:
         return self("DynamicQuantizeMatMul", rotated, rounded, sizes, "", *bias)
 
     def normalised_linear(self, value: str, weight: Array) -> str:
-        """For a value whose tokens differ a thousandfold in size, yet share one rounding step."""
+        """A layer for tokens that differ a thousandfold in size, yet share a rounding step."""
         width = weight.shape[1]
         normalised, gain = self.many(
             2, "SimplifiedLayerNormalization", value, np.ones(width), epsilon=1e-12

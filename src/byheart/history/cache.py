@@ -68,7 +68,7 @@ class HistoryCache:
             db.executemany("INSERT OR REPLACE INTO commits VALUES (?, ?, ?, ?)", rows)
 
     def load_vectors(self, digests: Mapping[str, str]) -> dict[str, Floats]:
-        """By id, those that were made of the same text by the same model."""
+        """By id, the cached vectors that were made of the same text by the same model."""
         query = f"SELECT id, digest, vector FROM vectors WHERE id IN {_LISTED}"
         with self._open() as db:
             rows = db.execute(query, [json.dumps(list(digests))]).fetchall()

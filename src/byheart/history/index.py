@@ -25,12 +25,12 @@ _K1, _B = 1.2, 0.6
 
 
 def content_terms(terms: Iterable[str]) -> list[str]:
-    """Without function words such as "the"."""
+    """The terms, without function words such as "the"."""
     return [term for term in terms if term_hash(term) not in FUNCTION_TERMS]
 
 
 def build_postings(text: str) -> Postings:
-    """Those of one text, with no row yet."""
+    """The postings of one text, with no row yet."""
     hashes = np.fromiter(term_hashes(text), np.uint64) & ~_LOW_BITS
     distinct, counts = np.unique(hashes, return_counts=True)
     postings: Postings = distinct | counts.clip(max=_MOST_COUNT).astype(np.uint64)
@@ -62,7 +62,7 @@ class Closeness:
 
 
 class WorkIndex:
-    """Its owner holds a lock around every use."""
+    """A searchable index of turns and commits. Its owner holds a lock around every use."""
 
     def __init__(self) -> None:
         self.works: dict[str, Work] = {}
@@ -124,7 +124,7 @@ class WorkIndex:
         return Closeness(self._vector_rows, self._vectors @ vector)
 
     def compare_to(self, ids: Sequence[str]) -> Closeness:
-        """With the mean vector of this work, as far as it has any."""
+        """Compare all work with the mean vector of these ids, as far as it has any."""
         rows = [self._vector_rows[id] for id in ids if id in self._vector_rows]
         return self.compare(self._vectors[rows].mean(axis=0) if rows else None)
 
@@ -170,7 +170,7 @@ class WorkIndex:
         return revert if revert and revert is not work and revert.time >= work.time else None
 
     def _tie_reverts(self) -> dict[str, Work]:
-        """By the id of what they undo, and by its subject, which outlasts a rebase."""
+        """The reverts, by the id of what they undo and by its subject, which outlasts a rebase."""
         if self._reverts is None:
             self._reverts = {}
             reverts = [work for work in reversed(self.works.values()) if work.reverts]

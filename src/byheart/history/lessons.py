@@ -52,7 +52,10 @@ _WATCHERS = TypeAdapter(tuple[Watchers], config={"defer_build": True})
 
 @contextmanager
 def open_watchers(context: Context, conversation: str) -> Iterator[Watchers]:
-    """They are kept on disk, since another process may answer the conversation's next hook."""
+    """The conversation's watchers.
+
+    They are kept on disk, since another process may answer the conversation's next hook.
+    """
     cache = HistoryCache(context.engine.settings.home)
     space = episode_space(context.caller.owner, context.project.id) if context.project else None
     saved = cache.load_watchers(space, conversation) if space else None
@@ -71,7 +74,7 @@ class Lessons:
         self._context = context
 
     def find_slips(self) -> list[KnownSlip]:
-        """Those with a remedy, or that were made twice. The most often made come first."""
+        """The slips with a remedy, or that were made twice. The most often made come first."""
         now = self._context.now
         useful = [
             known
@@ -161,7 +164,7 @@ class Lessons:
         )
 
     def _revise(self, known: KnownSlip, **fields: Any) -> None:
-        """Without a history, which a slip that is made daily would fill."""
+        """Update a slip without adding to its history, which a daily slip would fill."""
         context, id = self._context, known.stored.id
 
         def revise() -> None:

@@ -374,7 +374,7 @@ class Past:
 
 
 class Pasts:
-    """Those of the projects that were used last."""
+    """The `Past` of each project that was used lately."""
 
     def __init__(self, engine: Engine) -> None:
         self._lock = threading.Lock()
@@ -426,7 +426,7 @@ def _find_closed_folders(engine: Engine, workspace: Workspace) -> list[tuple[str
 
 
 def _list_finished(turns: Iterable[Activity]) -> dict[str, Activity]:
-    """Without the turn that a session is still working on, unless that has an answer."""
+    """The turns, without one that a session is still working on, unless that has an answer."""
     found = {turn.id: turn for turn in turns}
     latest = {turn.session: turn for turn in found.values()}
     for turn in latest.values():

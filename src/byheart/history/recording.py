@@ -47,7 +47,7 @@ class TurnRecorder:
         )
 
     def resume(self, when: datetime) -> None:
-        """For a prompt that asks nothing new, such as "yes"."""
+        """Reopen the latest turn, after a prompt that asks nothing new, such as "yes"."""
         self._change(when, is_answered=False, ends_session=False)
 
     def add_files(self, paths: Iterable[str], when: datetime, *, edited: bool) -> None:
@@ -89,7 +89,10 @@ class TurnRecorder:
         self._change(when, summary=id)
 
     def end_session(self) -> None:
-        """It keeps the time of the last work, since a window may be closed days later."""
+        """Mark the session as ended.
+
+        It keeps the time of the last work, since a window may be closed days later.
+        """
         if self.current:
             self._change(self.current.active_at, ends_session=True)
 

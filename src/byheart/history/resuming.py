@@ -164,7 +164,7 @@ def _read_conversation(context: Context, activities: list[Activity]) -> Conversa
 
 
 def _find_outcome(task: Sequence[Turn]) -> str:
-    """That of the last turn that changed something, since a later one only commits or checks."""
+    """The outcome of the last turn that edited a file. A later one only commits or checks."""
     ranked = [*(turn for turn in reversed(task) if turn.activity.edited), *task[:1]]
     return next((turn.outcome for turn in ranked if turn.outcome), "")
 

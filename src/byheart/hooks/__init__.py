@@ -1,1 +1,1 @@
-"""Agent hooks: what is delivered to an agent unasked, and what is captured from it."""
+"""Agent hooks: what is delivered to an agent, and what is captured from it."""

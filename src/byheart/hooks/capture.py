@@ -83,7 +83,10 @@ def capture_message(
 
 
 def capture_messages(context: Context, messages: Sequence[Message]) -> Captured:
-    """All in one commit. Secrets are masked; chatter, bulk and recalled text are left out."""
+    """Save the messages in one commit.
+
+    Secrets are masked; chatter, bulk and recalled text are left out.
+    """
     if not may_capture(context):
         return Captured()
     drafts: dict[str, list[Draft]] = {}

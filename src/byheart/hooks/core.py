@@ -85,7 +85,7 @@ class _Offer:
     reason: str
     confidence: float | None = None
     triggers: str = ""
-    """Those of the note that matched, one on each line."""
+    """The note's triggers that matched, one on each line."""
 
 
 class BackgroundWriter:
@@ -121,7 +121,10 @@ class BackgroundWriter:
 
 
 def respond(context: Context, event: HookEvent, deadline: float) -> Reply:
-    """`deadline` is the Unix time after which the hook no longer listens."""
+    """The reply to one event.
+
+    `deadline` is the Unix time after which the hook no longer listens.
+    """
     try:
         return _respond(context, event, deadline, context.services.journal)
     except JournalUnavailable as error:

@@ -70,7 +70,7 @@ def read_features(prompt: str, model: Model | None) -> NDArray[np.float32]:
 
 
 def is_likely_correction(prompt: str, model: Model) -> bool:
-    """It does not wait for a model that is not loaded."""
+    """Whether the prompt seems to correct the agent for good. It never waits for the model."""
     if not is_candidate(prompt):
         return rules.has_standing_order(prompt)
     weights = _load_weights()

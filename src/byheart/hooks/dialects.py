@@ -148,7 +148,7 @@ def write_reply(dialect: Dialect, payload: Payload, reply: Reply) -> bytes:
 
 
 def dialect_of(client: str, payload: Payload) -> Dialect:
-    """That of the client which sent the payload, since others run Claude Code's hooks too."""
+    """The dialect of the client that sent the payload. Others run Claude Code's hooks too."""
     if client not in DIALECTS:
         raise InvalidInput(f"There is no client {client!r:.40}. Use one of {', '.join(DIALECTS)}.")
     if client == "claude-code" and "cursor_version" in payload:

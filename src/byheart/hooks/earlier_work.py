@@ -12,7 +12,7 @@ HEADINGS = {"work": delivery.HEADING, "reverted": delivery.REVERT_HEADING}
 
 
 def wait_for_log(context: Context, event: HookEvent) -> None:
-    """Without a daemon, at an event that may be answered with a commit."""
+    """Wait for the git log if a commit may answer this event. A daemon has read it already."""
     if event.can_inject and (event.moment == "prompt" or event.files):
         delivery.wait_for_log(context)
 

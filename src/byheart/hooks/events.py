@@ -15,7 +15,7 @@ class HookEvent:
     client: str
     session: str
     agent: str = ""
-    """A subagent has a context of its own."""
+    """The subagent's id, if any. A subagent has a context of its own."""
     folder: str = ""
     text: str = ""
     """The prompt, the final answer, the summary at compaction, or what a tool printed."""

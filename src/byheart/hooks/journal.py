@@ -257,7 +257,7 @@ class Journal:
         )
 
     def answers(self, projects: Sequence[str], session: str) -> list[Answer]:
-        """Those to a session and its subagents, oldest first."""
+        """The answers to a session and its subagents, oldest first."""
         rows = self._read(
             "SELECT at, conversation, tokens, stopped, text FROM answers "
             f"WHERE {_IN_PROJECTS} AND {_IN_SESSION} ORDER BY rowid",
@@ -284,7 +284,7 @@ class Journal:
         return self._read(f"SELECT ({last_answer}), count(*), total(delivery) FROM dismissals", {})
 
     def set_dismissed(self, projects: Sequence[str], number: int, dismissed: bool) -> None:
-        """For that delivery's item, reason and triggers, in the first of the projects."""
+        """Dismiss or restore a delivery's item, reason and triggers, in the first project."""
         values = {"projects": json.dumps([*projects, ""]), "number": number, "own": projects[0]}
         chosen = f"given.rowid = :number AND given.{_IN_PROJECTS} AND given.id != ''"
         with self._transaction() as db:

@@ -279,7 +279,7 @@ class ToolCall:
 
     @property
     def opened_files(self) -> list[str]:
-        """Those that a tool reads or edits, or that a command prints, as some clients read."""
+        """The files that a tool reads or edits, or that a command prints, as some clients read."""
         prints = any(shell.program(words[0]) in _PRINTING for words in self.commands[:2])
         return self.files if self._event.files or prints else []
 
@@ -292,7 +292,7 @@ class ToolCall:
         return [*self.files, *filter(None, folders)]
 
     def facets(self, *, derived: bool) -> set[Facet]:
-        """Those of the named or the derived triggers that this call may fire."""
+        """The facets of the named or the derived triggers that this call may fire."""
         commands = [*self.commands, *(words for words, _ in self._respellings)]
         command = " ".join(word for words in commands for word in words)
         texts = {"command": command, "file": " ".join(self.files), "error": self.error}
@@ -320,7 +320,7 @@ class ToolCall:
         return "guard" if may_stop and matches_command(pattern, changing) else "command"
 
     def _files_for(self, memory: Memory) -> list[str]:
-        """Without those that a pattern such as `!old/**` excludes."""
+        """The call's files, without those that a pattern such as `!old/**` excludes."""
         excluded = [
             trigger.pattern[1:]
             for trigger in memory.triggers
@@ -331,7 +331,7 @@ class ToolCall:
         ]
 
     def _commands_for(self, memory: Memory, pattern: str) -> list[shell.Words]:
-        """With their other spellings, but for those that the note tells apart."""
+        """The call's commands and their other spellings, except those that the note tells apart."""
         return self.commands + [
             words
             for words, replaced in self._respellings
@@ -365,7 +365,10 @@ def _folders(commands: list[shell.Words]) -> list[str]:
 
 
 def find_triggered(sources: Sources, call: ToolCall) -> list[TriggeredNote]:
-    """In order: guards, named triggers, notes on the code, derived triggers, a subtree's notes."""
+    """The notes that the call triggers.
+
+    In order: guards, named triggers, notes on the code, derived triggers, a subtree's notes.
+    """
     named = _find_matching(sources, call, derived=False)
     for outer, same_call in call.in_superprojects():
         found_there = _find_matching(outer, same_call, derived=False)

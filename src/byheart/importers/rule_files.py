@@ -220,7 +220,10 @@ class _Splitter:
             ]
 
     def _drop_lead_in(self, style: str | None) -> None:
-        """With those that stand under it. A long chain of them is no outline, and is cut."""
+        """Drop this style's lead-in, and those under it.
+
+        A long chain of them is no outline, and is cut.
+        """
         same = [place for place, lead_in in enumerate(self._lead_ins) if lead_in.style == style]
         del self._lead_ins[max(same, default=_DEEPEST_LIST) :]
 

@@ -62,7 +62,7 @@ def _import_memory(run: ImportRun, row: Row) -> None:
 
 
 def _import_relation(run: ImportRun, row: Row) -> None:
-    """Its `supersedes` is a guess, so it only links."""
+    """Link two notes. The source's `supersedes` is a guess, so that is only a link too."""
     run.relate(row["memory_id"], row["related_id"])
 
 

@@ -127,7 +127,7 @@ class Jsonc:
         text, container = self.text, self._find(keys)
         close = container.end - 1
         tail = len(text[:close].rstrip(_SPACE))
-        last = max(self._members(container).values(), key=lambda one: one.end, default=None)
+        last = max(self._members(container).values(), key=lambda member: member.end, default=None)
         if last and not _LINE_END.search(text, container.value, close):
             piece = f" {label}{json.dumps(value, ensure_ascii=False)}"
         else:

@@ -62,7 +62,7 @@ def hook_command(client: str, *, portable: bool) -> str:
 
 
 def hook_command_for_any_shell(client: str) -> str:
-    """For a committed file of a client that takes any failure for a refusal.
+    """The hook command for a committed file, where the client takes any failure for a refusal.
 
     It succeeds in sh, cmd and PowerShell, with or without byheart. To cmd, `;` and `#` are plain
     words and `&` parts commands; to the others, `#` starts a comment.
@@ -147,7 +147,7 @@ def list_warnings() -> list[str]:
 
 
 def _in_a_cache() -> bool:
-    """As under `uvx` and `pipx run`."""
+    """Whether byheart runs from a cache, as under `uvx` and `pipx run`."""
     return any((folder / "CACHEDIR.TAG").exists() for folder in Path(sys.prefix).parents)
 
 
@@ -156,7 +156,10 @@ def _words() -> list[str]:
 
 
 def _installed() -> Path:
-    """Not resolved: a package manager's link outlives the versioned folder that it points to."""
+    """The path of the `byheart` program.
+
+    It is not resolved: a package manager's link outlives the versioned folder that it points to.
+    """
     started = Path(sys.argv[0]).absolute()
     if started.name == "byheart" and started.is_file():
         return started

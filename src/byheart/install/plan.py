@@ -298,7 +298,7 @@ class InstallPlan:
             self._launcher.text = None
 
     def projects(self) -> list[Path]:
-        """Those that were set up on this machine, and are still there."""
+        """The projects that were set up on this machine, and are still there."""
         return sorted(filter(Path.is_dir, self._state.projects))
 
     def changes(self) -> list[dict[str, str]]:

@@ -13,7 +13,7 @@ LANGUAGES: tuple[Language, ...] = get_args(Language)
 def language_named(name: str) -> Language | None:
     """Takes `zh_cn` for `zh-CN`."""
     spelled = name.strip().replace("_", "-").casefold()
-    return next((one for one in LANGUAGES if one.casefold() == spelled), None)
+    return next((code for code in LANGUAGES if code.casefold() == spelled), None)
 
 
 def catalogue_path(language: Language, domain: Domain) -> Path:

@@ -70,7 +70,7 @@ class Claim:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        """Its terms, without small words."""
+        """The text's terms, without small words."""
         return frozenset(terms(self._text)) - _SMALL_WORDS - _NEGATIONS
 
     @cached_property

@@ -22,7 +22,7 @@ def record_copy(home: Path, copy: Path) -> None:
 
 
 def known_copies(home: Path) -> list[str]:
-    """Those that are still where they were written."""
+    """The copies that are still where they were written."""
     lines = _list(home).read_text("ascii").splitlines() if _list(home).exists() else []
     paths = []
     for line in dict.fromkeys(lines):

@@ -100,7 +100,7 @@ class EmbedQueue:
 
     @contextmanager
     def held(self) -> Iterator[None]:
-        """Nothing starts until the block ends, so that a bulk write is durable sooner."""
+        """Start no embedding until the block ends, so that a bulk write is durable sooner."""
         with self._state:
             self._holds += 1
         try:
@@ -126,7 +126,7 @@ class EmbedQueue:
                 self._worker.wake(self._embed_one_space)
 
     def wake_debounced(self, spaces: Iterable[str]) -> None:
-        """For a writer, whose answer and next write would have to share Python with the worker."""
+        """Wake the worker once writes pause, so that it does not slow the writer."""
         self._quiet_at = time.monotonic() + DEBOUNCE_SECONDS
         self.wake(spaces)
 

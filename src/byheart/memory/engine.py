@@ -52,9 +52,9 @@ class Engine:
         self.mirror: MirroredStore | None = None
         """The store, where it is a database behind a local copy."""
         if sqlite_path(settings.store) is None and settings.has_local_copy:
-            from byheart.mirror import store as mirrored
+            from byheart.mirror import store
 
-            self.mirror = mirrored.MirroredStore(settings, self.clean_index, everyone=everyone)
+            self.mirror = store.MirroredStore(settings, self.clean_index, everyone=everyone)
         self.store: Store = self.mirror or open_store(settings.store)
         self.on_close(self.store.close)
         self.projects = Projects(self.store, settings.owner, DetectionRules.of(settings))

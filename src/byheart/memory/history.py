@@ -41,7 +41,7 @@ def successors(context: Context, record: Record, on: datetime | None = None) -> 
     index = context.engine.indexes[record.space]
     found = index.source.get(ids := index.successors(record.id))
     records = [found[id] for id in ids if id in found]
-    return [one for one in records if on is None or replaced_on(one, record.id) <= on]
+    return [newer for newer in records if on is None or replaced_on(newer, record.id) <= on]
 
 
 def replaced_on(successor: Record, id: str) -> datetime:

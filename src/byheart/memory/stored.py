@@ -221,7 +221,7 @@ def refuse_lost_update(seen: Fields | None, old: Fields, new: Fields) -> None:
 
 
 def _plain(value: object) -> object:
-    """Without the differences that a trip through JSON or a form makes."""
+    """The value without the differences that a trip through JSON or a form makes."""
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     return value.replace("\r\n", "\n") if isinstance(value, str) else value or ""

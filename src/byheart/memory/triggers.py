@@ -440,7 +440,7 @@ def inherited_triggers(text: str, triggers: Iterable[Trigger], earlier_text: str
 
 
 def _worded_guards(named: list[Trigger], text: str) -> tuple[Trigger, ...]:
-    """Those of the guards that the text itself gives."""
+    """The named guards that the text itself also gives."""
     if not any(trigger.guard for trigger in named):
         return ()
     return tuple(trigger for trigger in guards_in(text) if trigger in named)

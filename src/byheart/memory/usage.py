@@ -140,7 +140,7 @@ class Links(Body):
         return {id: strength for strength, id in held if strength >= FADED}
 
     def joined(self, other: str, when: datetime, *, used: bool) -> Self:
-        """With that link formed or strengthened. Past the cap, the weakest goes."""
+        """These links, with one formed or strengthened. Past the cap, the weakest goes."""
         if link := self.to.get(other):
             link = link.reused(when) if used else link
         else:

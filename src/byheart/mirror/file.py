@@ -137,7 +137,7 @@ class MirrorFile(SqliteStore):
         self._run((statement, (_as_json(ids),)), ("UPDATE position SET version = version + 1", ()))
 
     def made_here(self, ids: Collection[str]) -> set[str]:
-        """Those with changes that only this machine has, and that cannot be made again."""
+        """The ids with changes that only this machine has, and that cannot be made again."""
         return {id for (id,) in self.rows(f"{_MADE_HERE} AND id {_AMONG}", _as_json(ids))}
 
     def drop(self, ids: Collection[str], space: str, last: str) -> None:
@@ -158,7 +158,7 @@ class MirrorFile(SqliteStore):
         self.erase([], also=remove)
 
     def offer_everything(self, since: Position) -> None:
-        """And read the database again from its start."""
+        """Offer every record to the database, and read it again from its start."""
 
         def note(connection: sqlite3.Connection) -> None:
             _advance(connection, since, None)

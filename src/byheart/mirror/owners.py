@@ -110,7 +110,7 @@ def record_owner(settings: Settings) -> None:
 
 
 def former_owners(settings: Settings, store: RecordSource) -> list[str]:
-    """Those under which something was saved from here that the present owner cannot see."""
+    """The names under which something was saved from here that the present owner cannot see."""
     names = set() if is_served(settings) else _names(settings) - {settings.owner}
     return [name for name in sorted(names) if _has_left_something(name, settings, store)]
 

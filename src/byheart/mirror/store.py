@@ -259,7 +259,7 @@ class MirroredStore:
 
 
 def unsent_in(path: Path) -> int:
-    """For a mirror that the settings no longer lead to."""
+    """How many changes are unsent in a mirror that the settings do not lead to."""
     with closing(MirrorFile(path)) as file:
         return file.count(WRITTEN_BY_PEOPLE, "waiting", "refused")
 

@@ -251,7 +251,10 @@ class Transfers:
         return [entry.id for entry in entries if _is_merged(entry)]
 
     def _quoting_episodes(self, changes: Sequence[Change]) -> list[Change]:
-        """They are found by the erased text, which no task may keep, so they go in one commit."""
+        """The erasures of episodes that quote an erased note.
+
+        They are found by the erased text, which no task may keep, so they go in one commit.
+        """
         erased = [change.old for change in changes if change.erases and change.old]
         if not (notes := [old for old in erased if old.kind == "memory" and not is_episode(old)]):
             return []
@@ -273,7 +276,7 @@ class Transfers:
         ]
 
     def _kept_projects(self, changes: Sequence[Change]) -> dict[str, Change]:
-        """In place of each deletion of a project that holds what its deleter never saw."""
+        """A change to replace each deletion of a project that holds what its deleter never saw."""
         unwritten, kept = [change.new for change in changes], {}
         for old, new in ((change.old, change.new) for change in changes if change.erases):
             if old and is_deletion(new) and (left := survivors(self._file, old.id, unwritten)):
@@ -293,7 +296,7 @@ class Transfers:
         self._file.offer_everything(since)
 
     def _holds_nothing_else(self) -> bool:
-        """It was emptied, though a write of this machine may have been the first to find out."""
+        """Whether the database was emptied, even if this machine has written to it since."""
         return all(
             (ours := self._file.get([theirs.id]).get(theirs.id))
             and ours.ancestry.root == theirs.ancestry.root

@@ -110,7 +110,7 @@ def dismiss_delivery(
 
 
 def describe_deliveries(context: Context, page: "list[Delivery]") -> list[Delivered]:
-    """Each with what has become of its item since."""
+    """The deliveries, each with what has become of its item since."""
     ids = {delivery.id for delivery in page}
     notes = open_sources_for_ids(context, ids).load(ids)
     listed = list(map(Delivered.model_validate, page))

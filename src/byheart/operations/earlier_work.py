@@ -52,7 +52,10 @@ class WorkView(ResultPart):
 def recall_work(
     context: Context, query: str, selection: Selection, filter: Filter, count: int
 ) -> list[WorkView]:
-    """Nothing where the selection asks for labels that only notes have."""
+    """The turns and commits that match.
+
+    There are none if the selection asks for labels that only notes have.
+    """
     if selection.scope == "user" or filter.all_of or filter.any_of:
         return []
     from byheart.history import lookup

@@ -74,7 +74,7 @@ class Result(BaseModel):
     notices: list[str] = Field(default_factory=list)
 
     def text(self) -> str:
-        """The compact answer for an agent or a terminal, without the notices."""
+        """The answer for a terminal and for core MCP tools, without notices. Others get JSON."""
         return self.model_dump_json(exclude={"notices"})
 
     def answer(self) -> str:
@@ -205,7 +205,7 @@ class Operation:
 
 
 DECLARED: list[Operation] = []
-"""Those of the modules imported so far. `byheart.catalog` imports and lists them."""
+"""The operations of the modules imported so far. `byheart.catalog` imports and lists them."""
 
 Function = TypeVar("Function", bound=Callable[..., Result])
 

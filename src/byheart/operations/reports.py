@@ -148,7 +148,7 @@ def memory_network(
 
 
 def _label(memory: Memory) -> str:
-    """Its title, heading or first paragraph."""
+    """The memory's title, heading or first paragraph."""
     opening = memory.text[: 4 * LABEL_CHARACTERS].strip().partition("\n\n")[0]
     return clip(" ".join(opening.lstrip("# ").split()), LABEL_CHARACTERS)
 

@@ -133,10 +133,10 @@ def export(
     context: Context, path: Path, everything: bool = False, markdown: bool = False
 ) -> Exported:
     """Write this project and the user's scope, or everything, to a file or a Markdown folder."""
-    from byheart.sync import export as exporting
+    from byheart.sync.export import export_to
 
     path = resolve_path(context, path)
-    counts = exporting.export(context, path, everything=everything, markdown=markdown)
+    counts = export_to(context, path, everything=everything, markdown=markdown)
     return Exported(path=str(path), counts=counts)
 
 
@@ -158,9 +158,9 @@ def export(
 )
 def sync(context: Context, folder: Path) -> Synced:
     """Merge what other machines wrote to a folder, and write this machine's file there."""
-    from byheart.sync import folder as syncing
+    from byheart.sync.folder import sync_folder
 
-    done = syncing.sync(context, resolve_path(context, folder))
+    done = sync_folder(context, resolve_path(context, folder))
     others = list(map(str, done.others))
     return Synced.of(done.report, file=str(done.file), written=done.written, other_files=others)
 
@@ -261,7 +261,7 @@ def import_from(
 def import_file(
     context: Context, source: str, path: Path | None, scope: Scope, dry_run: bool
 ) -> Imported:
-    """For a path that is resolved already, or that of an upload."""
+    """Import from a path that is resolved already, such as an upload's."""
     from byheart.importers.sources import run_import
 
     run = run_import(context, source, path, scope=scope, dry_run=dry_run, progress=context.progress)

@@ -18,7 +18,7 @@ from byheart.operations.registry import Result, operation
 from byheart.operations.views import Hit, ResultPart
 
 if TYPE_CHECKING:
-    from byheart.sessions.timeline import Entry
+    from byheart.sessions.timeline import TimelineEntry
 
 _LISTED_FILES = 3
 _LISTED_MEMORIES = 10
@@ -40,7 +40,9 @@ class EntryView(ResultPart):
     agents: list[str]
 
     @classmethod
-    def of(cls, context: Context, entry: "Entry", title: str, files: int | None = None) -> Self:
+    def of(
+        cls, context: Context, entry: "TimelineEntry", title: str, files: int | None = None
+    ) -> Self:
         return cls(
             id=entry.id,
             kind=entry.kind,
@@ -218,11 +220,11 @@ def preview_forget_session(
     return EpisodesToForget(ids=list(episodes), notes=_show(context, notes))
 
 
-def _find_entry(context: Context, id: str) -> "tuple[Entry, list[str]]":
-    """With the ids of all sessions that it is made of. One that is not listed has no time."""
+def _find_entry(context: Context, id: str) -> "tuple[TimelineEntry, list[str]]":
+    """The entry, and the ids of the sessions that it is made of. An unlisted entry has no time."""
     from byheart.history.turns import open_turn_log
     from byheart.sessions.lookup import sessions_of
-    from byheart.sessions.timeline import Entry, list_entries
+    from byheart.sessions.timeline import TimelineEntry, list_entries
 
     if context.project is None:
         raise NotFound(_NO_ENTRY)
@@ -231,13 +233,13 @@ def _find_entry(context: Context, id: str) -> "tuple[Entry, list[str]]":
     stored = sessions_of(context, context.project.id)
     id = known.id if (known := stored.get(id)) else id
     entry = next((entry for entry in list_entries(context) if entry.id == id), None)
-    return entry or Entry(id, "session", 0), stored.own_ids(id)
+    return entry or TimelineEntry(id, "session", 0), stored.own_ids(id)
 
 
 def _find_told(
-    context: Context, entry: "Entry", ids: list[str], places: range
+    context: Context, entry: "TimelineEntry", ids: list[str], places: range
 ) -> dict[str, list[Told]]:
-    """By the id of the turn in which it was said, or "" before the first. Only for these turns."""
+    """What hooks said in these turns, by the turn's id, or under "" before the first."""
     from byheart.hooks.journal import DeliveryFilter, journal_keys
 
     journal, starts = context.services.journal, [turn.started_at for turn in entry.turns]

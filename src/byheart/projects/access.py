@@ -8,7 +8,7 @@ from byheart.projects.privacy import is_captured_rule
 
 @dataclass(frozen=True)
 class Access:
-    """It only compares: it reads no store and no file. Projects are given by id."""
+    """What one person may see, with projects given by id. It reads no store and no file."""
 
     owner: str
     allowed_projects: frozenset[str] | None = None

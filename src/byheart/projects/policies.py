@@ -158,7 +158,7 @@ class Policies:
         return UNRESTRICTED.union(*map(self._by_path, self._spellings(folder, former)))
 
     def _spellings(self, folder: Path, former: Iterable[Path] = ()) -> set[Path]:
-        """Its path, and the paths it had before it or a parent moved, unless `on` was set since."""
+        """A folder's path, and its paths before it or a parent moved, unless `on` was set since."""
         paths, earlier = {folder}, set(former)
         for parent in (folder, *folder.parents):
             if "on" in self._rules.get(path_key(parent), ()):

@@ -54,14 +54,10 @@ class Privacy:
         return {id for project in _with_twins(confined, known) for id in _ids(project)}
 
     def hidden_projects(self, owner: str) -> set[str]:
-        """Those that only hooks made here, which a server does not show to this person."""
+        """The projects that only hooks made here, which a server does not show to this person."""
         if owner == self._settings.owner:
             return set()
         return {project.id for project in self._projects.all() if project.captured_only}
-
-    def hides(self, record: Record, owner: str) -> bool:
-        """Whether it is a rule captured on this server, and the person asking is a teammate."""
-        return owner != self._settings.owner == record.owner and is_captured_rule(record)
 
     def withheld(
         self, records: Sequence[Record], sent: Callable[[set[str]], set[str]] = lambda _: set()

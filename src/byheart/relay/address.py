@@ -30,7 +30,7 @@ def address() -> str:
 
 
 def addresses() -> list[str]:
-    """Those of every daemon of this home folder, whatever its release and configuration."""
+    """The address of every daemon of this home folder, whatever its release and configuration."""
     folder, prefix = os.path.split(_prefix())
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
     return [os.path.join(folder, n) for n in names if n.startswith(prefix) and n.endswith(SUFFIX)]

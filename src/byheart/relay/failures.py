@@ -1,4 +1,4 @@
-"""A hook must stay silent when it fails, so it says why here, where `byheart doctor` looks."""
+"""The log of hooks' failures, which `byheart doctor` reads. A hook itself must stay silent."""
 
 import os
 import time

@@ -73,7 +73,10 @@ def error_line(request: dict[str, Any], text: str, code: int = -32600) -> bytes:
 
 
 def _refusal(line: bytes, text: str, code: int = -32600) -> bytes:
-    """For a line that cannot be parsed. Clients put the id before the parameters, or last."""
+    """The error for a line that cannot be parsed.
+
+    Clients put the id before the parameters, or last.
+    """
     head = line[:1000].partition(b'"params"')[0]
     found = re.search(_ID, head) or re.search(_ID + rb"[^{}]*}\s*$", line[-1000:])
     return error_line({"id": found and json.loads(found[1])}, text, code)

@@ -21,7 +21,10 @@ def tune_process() -> None:
 
 
 def _allow_more_files() -> None:
-    """Each segment of each project's index keeps two open, and macOS starts with 256."""
+    """Raise the limit on open files.
+
+    Each segment of each project's index keeps two open, and macOS starts with 256.
+    """
     if sys.platform != "win32":
         import resource
 
@@ -34,7 +37,10 @@ def _allow_more_files() -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """For one large import. Modules live for ever, so no collection need walk them."""
+    """Pause garbage collection for one large import.
+
+    Modules live for ever, so no collection need walk them.
+    """
     gc.disable()
     try:
         yield

@@ -96,7 +96,7 @@ class Worker:
         return future
 
     def pause(self) -> None:
-        """For a job to call between steps: lets calls go first, and ends the job on closing."""
+        """Let calls go first, and end the job on closing. A job calls this between steps."""
         if self._gate and not self.closed:
             self._gate.wait_until_idle()
         if self.closed:

@@ -240,7 +240,9 @@ class Layout:
                 if sum(self.languages(folder).values()) <= much or ASIDE.search(folder):
                     continue
             waiting += below
-        chosen.sort(key=lambda one: (-sum(self.languages(one).values()), -self._size(one), one))
+        chosen.sort(
+            key=lambda folder: (-sum(self.languages(folder).values()), -self._size(folder), folder)
+        )
         return [self._folder(folder) for folder in sorted(chosen[:FOLDERS])]
 
     def places(self) -> dict[str, list[FolderFacts]]:
@@ -396,7 +398,7 @@ def _commands(tree: ScanTree, manifests: list[ManifestFacts]) -> list[ProjectCom
 
 
 def _readme(tree: ScanTree) -> tuple[str | None, str | None]:
-    """Its title if that is a name, and the first prose under it or a heading such as "About"."""
+    """A README's title if it is a name, and the first prose under it or a heading like "About"."""
     file = _first(file for file in tree.files if re.fullmatch(r"(?i)readme(?:\.\w+)?", file))
     text = tree.read(file)[:10_000] if file else ""
     title = re.match(r"\s*(?:[#=] +([\w.-]+) *\n|([\w.-]+)\n[=-]{3})", text)

@@ -70,7 +70,7 @@ class Corpus(Protocol):
         """Read only: `dots` for a fixed vector, such as a model's mean, kept between searches."""
 
     def unit_vectors(self, rows: Rows) -> Floats:
-        """For one or more embedded rows."""
+        """The unit vectors of one or more embedded rows."""
 
     def token_distances(self, rows: Rows, probes: Array) -> Array:
         """For each token of the rows in turn and each probe, the bits in which they differ."""

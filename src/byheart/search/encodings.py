@@ -49,7 +49,10 @@ class Scheme:
 
     @classmethod
     def if_known(cls, model: Model) -> "Scheme | None":
-        """Only a built-in model has a fingerprint before it is on disk."""
+        """The model's scheme, or None.
+
+        Only a built-in model has a fingerprint before it is on disk.
+        """
         try:
             return cls.of(model)
         except ModelUnavailable:

@@ -54,13 +54,13 @@ class Index(Protocol):
     def count(self, filter: Filter) -> int: ...
 
     def passing(self, ids: Sequence[str], filter: Filter) -> list[str]:
-        """Those of the ids that are in this space and pass the filter."""
+        """The ids among these that are in this space and pass the filter."""
 
     def existing_facets(self, facets: Sequence[str]) -> set[str]:
-        """Those of the facets that some memory has."""
+        """The facets among these that some memory has."""
 
     def superseded(self, ids: list[str]) -> list[str]:
-        """Those of the ids that a memory or tombstone supersedes."""
+        """The ids among these that a memory or tombstone supersedes."""
 
     def successors(self, id: str) -> list[str]:
         """The memories and tombstones that supersede this one, oldest first."""

@@ -58,7 +58,7 @@ class ProjectSessions(Follower[Session]):
             return session
 
     def working_dir(self, session: Session, owner: str) -> str | None:
-        """For a session that a teammate started, this person's own folder of the project."""
+        """The session's folder, or if a teammate started it, this person's own checkout."""
         record = self.records.get(record_id(self.project_id, session.id))
         if record is None or record.owner == owner:
             return session.working_dir
@@ -80,7 +80,9 @@ class ProjectSessions(Follower[Session]):
     def resumable(self, now: datetime) -> list[Session]:
         """Neither merged nor archived. The archived ones are the longest idle."""
         unmerged = [session for session in self.all() if not session.merged_into]
-        return unmerged[: bisect_left(unmerged, True, key=lambda one: self._is_archived(one, now))]
+        return unmerged[
+            : bisect_left(unmerged, True, key=lambda session: self._is_archived(session, now))
+        ]
 
     def last_active(self) -> list[datetime]:
         """The latest of these is the latest of all."""
@@ -103,7 +105,7 @@ class ProjectSessions(Follower[Session]):
         return line[1:]
 
     def visible_ids(self, session: Session) -> list[str]:
-        """Its own ids, and those of its ancestors."""
+        """The session's own ids, and those of its ancestors."""
         above = self.ancestors(session) if self._engine.settings.session_hierarchy else []
         return [id for visible in (session, *above) for id in self.own_ids(visible.id)]
 
@@ -172,7 +174,10 @@ def list_conversations(context: Context, stored: ProjectSessions) -> list[Sessio
 
 
 def _as_session(turns: list[Activity]) -> Session:
-    """It holds none of their words, since a merge stores it in the project."""
+    """A session made of turns.
+
+    It holds none of their words, since a merge stores it in the project.
+    """
     first, last = turns[0], turns[-1]
     return Session(
         id=first.session,

@@ -22,7 +22,7 @@ _SHORTEST_HASH = len(commit_id("0" * 7))
 
 
 @dataclass(slots=True)
-class Entry:
+class TimelineEntry:
     """A session or a commit."""
 
     id: str
@@ -37,7 +37,7 @@ class Entry:
 
     @property
     def files(self) -> list[str]:
-        """Those that it changed."""
+        """The files that the session or commit changed."""
         if self.commit:
             return [*self.commit.changed, *self.commit.deleted]
         return _distinct(path for turn in self.turns for path in turn.edited)
@@ -51,16 +51,16 @@ class Entry:
         return _distinct(turn.client for turn in self.turns)
 
 
-def list_entries(context: Context) -> list[Entry]:
+def list_entries(context: Context) -> list[TimelineEntry]:
     """Newest first. A session that was merged into another is part of that one."""
     if context.project is None:
         return []
-    stored, sessions = sessions_of(context, context.project.id), dict[str, Entry]()
+    stored, sessions = sessions_of(context, context.project.id), dict[str, TimelineEntry]()
 
-    def add(id: str, active_at: datetime) -> Entry:
+    def add(id: str, active_at: datetime) -> TimelineEntry:
         known = stored.get(id)
         id, name = (known.id, known.name) if known else (id, "")
-        entry = sessions.setdefault(id, Entry(id, "session", 0, name))
+        entry = sessions.setdefault(id, TimelineEntry(id, "session", 0, name))
         entry.time = max(entry.time, active_at.timestamp())
         return entry
 
@@ -79,14 +79,18 @@ def list_entries(context: Context) -> list[Entry]:
         if turn.commit
     }
     commits = [
-        Entry(id, "commit", made.time, made.subject, makers.get(id[:_SHORTEST_HASH], []), made)
+        TimelineEntry(
+            id, "commit", made.time, made.subject, makers.get(id[:_SHORTEST_HASH], []), made
+        )
         for id, made in list_recent_commits(context).items()
     ]
     return sorted([*sessions.values(), *commits], key=lambda entry: -entry.time)
 
 
-def search_entries(context: Context, entries: list[Entry], query: str) -> list[Entry]:
-    """Those with every word of the query in their name, their message or one of their memories."""
+def search_entries(
+    context: Context, entries: list[TimelineEntry], query: str
+) -> list[TimelineEntry]:
+    """The entries with every word of the query in their name, message or one of their memories."""
     if not (context.project and (words := query.casefold().split())):
         return entries
 
@@ -108,8 +112,8 @@ def search_entries(context: Context, entries: list[Entry], query: str) -> list[E
     ]
 
 
-def find_titles(context: Context, entries: Sequence[Entry]) -> dict[str, str]:
-    """By id. A conversation goes by its first request."""
+def find_titles(context: Context, entries: Sequence[TimelineEntry]) -> dict[str, str]:
+    """Each entry's title, by id. A conversation goes by its first request."""
     unnamed = {e.turns[0].id: e for e in entries if e.turns and e.name in ("", e.id)}
     first_turns = load_turns(context, (entry.turns[0] for entry in unnamed.values()))
     asked = {unnamed[turn.id].id: turn.title or turn.request[:100] for turn in first_turns}

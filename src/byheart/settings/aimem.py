@@ -76,7 +76,10 @@ def from_yaml(path: Path, text: str) -> Layer:
 
 
 def _parse_yaml(path: Path, text: str) -> dict[str, Any]:
-    """By dotted key. Values stay text, so that a password such as 0123 or `no` is not converted."""
+    """The file's values, by dotted key.
+
+    Values stay text, so that a password such as 0123 or `no` is not converted.
+    """
     import yaml
 
     try:

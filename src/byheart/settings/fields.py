@@ -153,7 +153,7 @@ class MainSettings(_Group):
         1500, ge=200, le=3000, description="The budget of the briefing that starts a conversation."
     )
     earlier_work: bool = Field(
-        True, description="Whether hooks deliver [earlier work](earlier-work.md) unasked."
+        True, description="Whether hooks deliver [earlier work](earlier-work.md)."
     )
     episodes_kept: int = Field(
         20_000, ge=1, description="Past this many episodes in a project, the oldest are erased."

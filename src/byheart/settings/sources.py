@@ -23,7 +23,10 @@ _MISTYPED = re.compile(
 
 
 def refuse_mistyped_url(store: str, origin: str) -> None:
-    """As a path it would make a new, empty store, with the password in its name."""
+    """Refuse a mistyped URL.
+
+    As a path it would make a new, empty store, with the password in its name.
+    """
     if _MISTYPED.match(store):
         raise InvalidInput(
             f"The store in {origin} looks like the address of a database, but is not a URL. "

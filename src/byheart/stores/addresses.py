@@ -45,13 +45,16 @@ class Address:
         )
 
     def __str__(self) -> str:
-        """Without login and parameters: safe to show."""
+        """The URL without login and parameters: safe to show."""
         names = {key: self.options[key] for key in _NAMING if key in self.options}
         path, fragment = self.path and f"/{self.path}", f"#{urlencode(names)}" if names else ""
         return f"{self.scheme}://{self.hosts}{path}{fragment}"
 
     def for_driver(self, *left_out: str) -> str:
-        """With the driver's parameters, but without the login. `left_out` is in lower case."""
+        """The URL with the driver's parameters, but without the login.
+
+        `left_out` is in lower case.
+        """
         kept = {key: value for key, value in self.query.items() if key.lower() not in left_out}
         query = kept and f"?{urlencode(kept, quote_via=quote)}"
         return f"{self.scheme}://{self.hosts}/{self.path}{query or ''}"

@@ -144,4 +144,4 @@ class Follower(Generic[B]):
         self.on_change(id, old, new)
 
     def on_change(self, id: str, old: B | None, new: B | None) -> None:
-        """For a subclass that keeps its own look-ups in step."""
+        """Called for each change, so that a subclass can keep its own look-ups in sync."""

@@ -138,13 +138,13 @@ _LEAPS = (0, *(2**power for power in range(20)))
 
 
 @dataclass(frozen=True, slots=True)
-class Commit(Head):
+class ChromaHead(Head):
     number: int = 0
     replaced: str = ""
     """The ids of items, with spaces between them."""
 
 
-class ChromaStore(OptimisticStore[Commit]):
+class ChromaStore(OptimisticStore[ChromaHead]):
     STEP_RECORDS = 250  # the server is slow to add, and each step must end within the time-out
     OPTIONS = ("tenant", "database", "collection")
     DRIVER_ERRORS = (HTTPError, Refusal, OSError, ValueError)
@@ -159,7 +159,7 @@ class ChromaStore(OptimisticStore[Commit]):
         )
         super().__init__(address, address.hosts, *names)
         self._items = ChromaCollection(address, names, self.timeout)
-        self._latest = Commit(0, "")
+        self._latest = ChromaHead(0, "")
         self._seen: list[ChromaItem] = []
 
     def close(self) -> None:
@@ -168,12 +168,12 @@ class ChromaStore(OptimisticStore[Commit]):
     def _set_up(self) -> None:
         self._items.create()
         if not self._items.count():
-            self._items.add([_commit_item(Commit(0, new_epoch()), first=0, attempt="")])
+            self._items.add([_commit_item(ChromaHead(0, new_epoch()), first=0, attempt="")])
         elif not self._commits([0]):
             step = "Name a new one with `#collection=NAME`."
             raise self._failure("open", "the collection is another program's", step)
 
-    def _head(self) -> Commit:
+    def _head(self) -> ChromaHead:
         number = self._latest.number
         while True:
             found = self._commits([number + leap for leap in _LEAPS])
@@ -181,7 +181,9 @@ class ChromaStore(OptimisticStore[Commit]):
                 raise NotSetUp
             if list(found) == [number]:
                 last, labels = found[number]["last"], found[number]
-                head = Commit(last, labels["epoch"], labels["format"], number, labels["replaced"])
+                head = ChromaHead(
+                    last, labels["epoch"], labels["format"], number, labels["replaced"]
+                )
                 self._latest = head
                 return head
             number = max(found, default=0)
@@ -242,13 +244,15 @@ class ChromaStore(OptimisticStore[Commit]):
         return [b64decode(version.text or "") for version in found], reached
 
     def _advance(
-        self, head: Commit, epoch: str, puts: list[Put], stored: dict[str, StoredVersion]
+        self, head: ChromaHead, epoch: str, puts: list[Put], stored: dict[str, StoredVersion]
     ) -> Head | None:
         if epoch != head.epoch:  # the last commit was another's, who may have died since
             self._items.delete(head.replaced.split())
         attempt, ids = secrets.token_hex(8), {put.id for put in puts}
         replaced = [version.id for version in self._seen if version.labels["id"] in ids]
-        commit = Commit(head.seq + len(puts), epoch, FORMAT, head.number + 1, " ".join(replaced))
+        commit = ChromaHead(
+            head.seq + len(puts), epoch, FORMAT, head.number + 1, " ".join(replaced)
+        )
         versions = [
             _version_item(put, seq, commit.number, attempt)
             for seq, put in enumerate(puts, head.seq + 1)
@@ -263,7 +267,7 @@ class ChromaStore(OptimisticStore[Commit]):
         self._latest = commit
         return commit
 
-    def _finish_pending(self, head: Commit) -> None:
+    def _finish_pending(self, head: ChromaHead) -> None:
         self._items.delete(head.replaced.split() or ["nothing"])
 
     def _problems(self) -> list[str]:
@@ -288,7 +292,7 @@ class ChromaStore(OptimisticStore[Commit]):
         return isinstance(error, TimeoutError | ProtocolError | ConnectionError)
 
 
-def _commit_item(commit: Commit, first: int, attempt: str) -> ChromaItem:
+def _commit_item(commit: ChromaHead, first: int, attempt: str) -> ChromaItem:
     span = {"number": commit.number, "first": first, "last": commit.seq, "attempt": attempt}
     state = {"epoch": commit.epoch, "format": commit.format, "replaced": commit.replaced}
     return ChromaItem(f"commit:{commit.number}", {**span, **state})

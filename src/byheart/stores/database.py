@@ -347,7 +347,7 @@ class DatabaseStore(ABC):
 
     @abstractmethod
     def _head(self) -> Head:
-        """In one round trip. Raises NotSetUp."""
+        """Read the head in one round trip. Raises NotSetUp."""
 
     @abstractmethod
     def _epoch_of(self, seq: int) -> str | None: ...

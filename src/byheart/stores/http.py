@@ -161,7 +161,7 @@ def _json(value: object) -> bytes:
 
 
 def _bodies(records: Sequence[Record]) -> Iterator[bytes]:
-    """In order, each within the limit of a request unless one record alone is past it."""
+    """Request bodies, in order, each within the limit unless one record alone is past it."""
     room, batch = 0, list[bytes]()
     for record in records:
         spelled = _json(to_wire(record))

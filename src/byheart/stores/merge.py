@@ -89,7 +89,7 @@ def every_record(
     space: str | None = None,
     kinds: Sequence[str] | None = None,
 ) -> Iterator[Record]:
-    """All that changed after the cursor, tombstones too, in one space or in all."""
+    """The records that changed after the cursor, tombstones too, in one space or in all."""
     while True:
         changes = source.changes(space, kinds, cursor)
         yield from changes.records

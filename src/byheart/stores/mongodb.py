@@ -227,7 +227,7 @@ class MongoStore(OptimisticStore[Head]):
         return isinstance(error, ConnectionFailure) or getattr(error, "code", 0) in _GOING_DOWN
 
     def _cause(self, error: Exception) -> str:
-        """Without the details, which can quote a command with its records."""
+        """The error's text without the details, which can quote a command with its records."""
         text = str(error)
         for details in (", full error", " to execute command", ", Timeout:", " (configured time"):
             text = text.partition(details)[0]

@@ -360,6 +360,6 @@ class PostgresStore(DatabaseStore):
         return is_outage(error)
 
     def _cause(self, error: Exception) -> str:
-        """Without the details, which can quote a row."""
+        """The error's text without the details, which can quote a row."""
         assert isinstance(error, psycopg.Error)
         return error.diag.message_primary or str(error)

@@ -49,7 +49,7 @@ class CorruptDatabaseReader:
         self._files.close()
 
     def records(self) -> Iterator[Record | None]:
-        """In the order of their writing. None for one whose content is lost."""
+        """The records in the order written, with None for one whose content is lost."""
         for seq, *names, slot in sorted(self._rows.values()):
             content = self._content(slot)
             yield None if content is None else record_of((*names, content, seq))

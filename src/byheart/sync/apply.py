@@ -97,7 +97,7 @@ def follow_merges(
 
 
 def deleted_projects(store: RecordSource, deleting: Collection[str] = ()) -> set[str]:
-    """Those that were deleted or are being deleted, and those that were merged into them."""
+    """The projects that were or are being deleted, and those merged into them."""
     entries = {record.id: record for record in every_record(store, space=REGISTRY)}
     ended = {*deleting, *(id for id, entry in entries.items() if is_deletion(entry))}
     return ended | {id for id in entries if _merge_chain(id, entries)[-1] in ended}

@@ -164,7 +164,10 @@ def salvage(settings: Settings) -> SalvageReport:
 def _whole_records(
     reader: CorruptDatabaseReader, report: SalvageReport, owner: str
 ) -> Iterator[Record]:
-    """Without vectors, in which damage would not show. Each project gets a record."""
+    """The undamaged records, without vectors, in which damage would not show.
+
+    Each project gets a record.
+    """
     named, used = set(), set()
     for record in reader.records():
         if record is None or not _is_whole(record):

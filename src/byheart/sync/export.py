@@ -91,7 +91,7 @@ def _write_page(folder: Path, record: Record, fields: dict[str, Any]) -> None:
 
 
 def chosen_records(context: Context, *, everything: bool) -> Iterator[Record]:
-    """Those of the caller's project and own scope, or all that the caller may see."""
+    """The records of the caller's project and own scope, or all that the caller may see."""
     own = [context.project.id, *context.project.former_ids] if context.project else []
     projects = every_project(context) if everything else own
     if not (everything or own):
@@ -105,7 +105,7 @@ def chosen_records(context: Context, *, everything: bool) -> Iterator[Record]:
     )
 
 
-def export(context: Context, path: Path, *, everything: bool, markdown: bool) -> Counter[str]:
+def export_to(context: Context, path: Path, *, everything: bool, markdown: bool) -> Counter[str]:
     """Write the export. Returns how many of each kind it holds, without the tombstones."""
     counts: Counter[str] = Counter()
 

@@ -47,7 +47,7 @@ class SyncOutcome:
     others: list[Path] = field(default_factory=list)
 
 
-def sync(context: Context, folder: Path) -> SyncOutcome:
+def sync_folder(context: Context, folder: Path) -> SyncOutcome:
     engine = context.engine
     with explained("use the folder", folder):
         folder.mkdir(mode=0o700, exist_ok=True)  # not its parents: a drive may be unmounted
@@ -131,7 +131,7 @@ def _merge_files(context: Context, files: dict[Path, str], state: _FolderState) 
 
 
 def _head(store: Store, cursor: str | None = None) -> str:
-    """Nothing is in this space, so its cursor is that of the store's latest change."""
+    """The cursor of the store's latest change, found by asking for a space that holds nothing."""
     return store.changes("none", ("none",), cursor).cursor
 
 

@@ -72,7 +72,7 @@ def as_record(context: Context, line: Line, exporter: str) -> Record:
 
 
 def check_as_written(line: Line, text: str) -> None:
-    """For a record that is stored exactly as it comes."""
+    """Validate a record that is stored exactly as it comes."""
     list(_strings(line.body, 1))
     _to_utc(_validate_body(line, text).model_dump(exclude_unset=True), "body")
 
@@ -116,7 +116,10 @@ def _validate_body(line: Line, text: str) -> Body:
 
 
 def _normalise_body(body: Body) -> str:
-    """So that a number typed as text, or a time in another zone, merges like any other."""
+    """The body as normalised JSON.
+
+    Then a number typed as text, or a time in another zone, merges like any other.
+    """
     fields = _to_utc(body.model_dump(exclude_unset=True), "body")
     if isinstance(body, Memory):
         fields.setdefault("sequence", int(fields["created_at"].timestamp()) * 10**6)
@@ -229,7 +232,7 @@ def _leaves_others_alone(context: Context, record: Record, before: Record | None
 
 
 def _identifiers(project: Project) -> set[str]:
-    """All by which a name or a checkout could be taken for this project."""
+    """The identifiers by which a name or a checkout could be taken for this project."""
     identifiers = {names.fold_name(name) for name in (project.name, *project.former_names)}
     for seen in project.checkouts:
         place = f"{seen.origin}:{seen.path}"

@@ -28,13 +28,13 @@ def has_notes(context: Context) -> bool:
 def open_sources(
     context: Context, scope: Reach = "all", *, team: TeamAccess, episodes: bool = False
 ) -> Sources:
-    """The caller's project and user scope, and its team notes. Open them once for each call."""
+    """The spaces in `scope`, and the team notes that `team` admits. Open them once a call."""
     spaces = tuple(context.spaces(scope, episodes=episodes))
     return Sources(context, spaces, open_team_notes(context, "none" if scope == "user" else team))
 
 
 def open_sources_for_ids(context: Context, ids: Iterable[str]) -> Sources:
-    """For reading by id, which opens the team notes only if an id is that of one."""
+    """The sources for a read by id. Team notes are opened only if an id is a team note's."""
     team = open_team_notes(context, "all" if any(map(is_team_id, ids)) else "none")
     return Sources(context, team=team)
 

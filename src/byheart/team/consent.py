@@ -58,7 +58,7 @@ def has_hash(file: NoteFile, wanted: str) -> bool:
 
 
 def _commit(repository: Repository, branch: str) -> str | None:
-    """By the exact name, for which a stranger's tag or branch cannot stand in."""
+    """A branch's commit, by its exact name, so that no stranger's tag or branch stands in."""
     listed = _git(repository, "for-each-ref", "--format=%(refname) %(objectname)", branch).split()
     return dict(zip(listed[::2], listed[1::2], strict=True)).get(branch)
 

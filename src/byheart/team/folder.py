@@ -159,7 +159,7 @@ class NotesFolder:
         self._stamp: tuple[int, int | None] | None = None
 
     def files(self) -> list[NoteFile]:
-        """As they are now, by name. The very same list while nothing has changed."""
+        """The files, sorted by name. It is the same list while nothing has changed."""
         with explained("read", self.path):
             status = self._status()
             if (

@@ -66,7 +66,7 @@ def unshare(context: Context, names: Sequence[str]) -> list[NoteFile]:
 
 
 def find_team_note(checkout: TeamCheckout, names: Sequence[str]) -> list[NoteFile]:
-    """By a team note's id, its file's name or path, or the id of its local original."""
+    """The files that these name: by a team note's id, file name or path, or its original's id."""
     files = []
     for name in names:
         ids = (name, id_of(name))

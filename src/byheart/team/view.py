@@ -1,4 +1,4 @@
-"""Team notes as one kind of reader sees them: records in memory, with tlast index and vectors."""
+"""Team notes as one kind of reader sees them: records in memory, with their index and vectors."""
 
 import logging
 import os
@@ -66,7 +66,7 @@ class InMemorySource:
         cursor: str | None,
         limit: int = 1000,
     ) -> Changes:
-        """It holds one space, and only the kinds that an index reads."""
+        """A page of changes. A view holds one space, and only the kinds that an index reads."""
         with self._lock:
             start = int(cursor or 0)
             ids = self._changed[start : start + limit]

@@ -92,7 +92,7 @@ def _inner_line(run: Words) -> str:
 
 
 def program(word: str) -> str:
-    """Its name without a folder, in lower case, since Windows and macOS take any."""
+    """A program's name without a folder, in lower case, since Windows and macOS take any."""
     name = word.replace("\\", "/").rpartition("/")[2].lower()
     return _WINDOWS_ENDING.sub("", name) if "." in name else name
 

@@ -30,7 +30,7 @@ _HEADERS = {
 
 
 def host_name(authority: str) -> str | None:
-    """Without its port, which a forwarded port or a container changes."""
+    """The host without its port, which a forwarded port or a container changes."""
     found = _HOST.fullmatch(authority.lower())
     return found and found[1]
 

@@ -11,7 +11,7 @@ from starlette.types import Message, Receive, Scope, Send
 
 from byheart import catalog
 from byheart.locales import Language
-from byheart.mcp import server as mcp
+from byheart.mcp import server
 from byheart.operations.registry import Operation, Result
 from byheart.relay.screening import join_batch, screen_line, split_batch
 from byheart.web.requests import caller_of, identity_of, option, read_bytes, site_of
@@ -20,15 +20,15 @@ _BATCHING_VERSION = "2025-03-26"  # the only one with batches, and meant where n
 
 
 class _HttpBackend:
-    def tools(self, request: mcp.Request) -> Sequence[Operation]:
+    def tools(self, request: server.Request) -> Sequence[Operation]:
         return _tools(_http(request))
 
     async def run(
-        self, request: mcp.Request, operation: Operation, given: Mapping[str, Any]
+        self, request: server.Request, operation: Operation, given: Mapping[str, Any]
     ) -> Result:
         return await site_of(http := _http(request)).run(operation, caller_of(http), given)
 
-    def redacts_errors(self, request: mcp.Request) -> bool:
+    def redacts_errors(self, request: server.Request) -> bool:
         return not identity_of(_http(request)).caller.sees_paths
 
 
@@ -37,7 +37,7 @@ class McpEndpoint:
 
     def __init__(self, language: Language | None = None) -> None:
         self.manager = StreamableHTTPSessionManager(
-            mcp.server_at(_HttpBackend(), language), json_response=True, stateless=True
+            server.server_at(_HttpBackend(), language), json_response=True, stateless=True
         )
         self.route = Route("/mcp", self, methods=["POST"])
         self.route_with_slash = Route("/mcp/", self, methods=["POST"])
@@ -76,7 +76,7 @@ class McpEndpoint:
 
 
 def _tools(request: Request) -> list[Operation]:
-    """Without those that this caller could never use."""
+    """The tools to list, without those that this caller could never use."""
     may_write = identity_of(request).caller.may_write
     return [
         tool
@@ -85,6 +85,6 @@ def _tools(request: Request) -> list[Operation]:
     ]
 
 
-def _http(request: mcp.Request) -> Request:
+def _http(request: server.Request) -> Request:
     assert isinstance(request.request, Request)
     return request.request

@@ -28,7 +28,7 @@ class EncryptedFile(type(Path())):  # type: ignore[misc]  # Path itself can be s
             file.write(_apply_key(self.key, file.tell(), data))
 
     def open(self, mode: str = "r", **text_options: Any) -> IO[Any]:
-        """Only for reading."""
+        """Open the upload, for reading only."""
         plain = io.BufferedReader(_Decrypting(io.FileIO(self), self.key), 256_000)
         return plain if "b" in mode else io.TextIOWrapper(plain, **text_options)
 

@@ -41,7 +41,9 @@ def read(context: Context) -> tuple[Status | None, list[Status]]:
 def everywhere(context: Context) -> list[Status]:
     """The owner's status in each worktree, newest first."""
     own, others = read(context)
-    return sorted([own, *others] if own else others, key=lambda one: one.updated_at, reverse=True)
+    return sorted(
+        [own, *others] if own else others, key=lambda status: status.updated_at, reverse=True
+    )
 
 
 def update(

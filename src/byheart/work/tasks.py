@@ -165,7 +165,7 @@ def move_down(context: Context, number: int) -> Task:
 
 
 def listing(context: Context, feature_id: str | None, *, archived: bool) -> list[Task]:
-    """Those of one feature, or of all."""
+    """The tasks of one feature, or of all."""
     tasks = for_reading(context).tasks.all(feature_id and safe_feature(context, feature_id))
     return [task for task in tasks if (task.archived_at is not None) == archived]
 

@@ -69,7 +69,7 @@ class Metrics(Result):
     operations: dict[str, OperationMetrics] | None = None
 
 
-class SessionState(Result):
+class SessionReport(Result):
     session: SessionView
     sees: list[str]
     """The sessions whose memories it can find."""
@@ -103,10 +103,10 @@ def get_performance_metrics(
 @operation("sessions", read_only=True)
 def debug_session_state(
     context: Context, session_id: str, include_memory: bool = True, include_chunks: bool = False
-) -> SessionState:
+) -> SessionReport:
     """Show a session, whose memories it sees, and optionally its metrics and chunks."""
     opened = lookup.require(context, session_id)
-    state = SessionState(
+    state = SessionReport(
         session=SessionView.of(context, opened.project_sessions, opened.session),
         sees=opened.project_sessions.visible_ids(opened.session),
     )

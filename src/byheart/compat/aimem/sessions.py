@@ -125,7 +125,7 @@ class Sessions(Result):
         *,
         only_running: bool = False,
     ) -> Self:
-        """Those that `choose` takes of the stored sessions, and the caller's conversations."""
+        """The stored sessions that `choose` picks, and the caller's conversations."""
         if context.project is None:
             return cls(project_id=None, sessions=[], total=0)
         project_sessions = sessions_of(context, context.project.id)

@@ -136,8 +136,8 @@ def _refresh(tree: WorkingTree, anchor: Anchor, verdict: Verdict) -> list[Anchor
 
 def _takes_anchors(context: Context, draft: Draft, again: bool) -> bool:
     memory = draft.memory
-    is_settled = not again and any(not anchor.given for anchor in memory.anchors)
-    return memory.form == "note" and not is_settled and _is_here(context, draft.space)
+    has_derived = not again and any(not anchor.given for anchor in memory.anchors)
+    return memory.form == "note" and not has_derived and _is_here(context, draft.space)
 
 
 def _is_here(context: Context, space: str) -> bool:

@@ -89,7 +89,7 @@ _TYPES = r"(?:[\w$:.]++(?:<[^=(){}]*>)?(?:\[\w*\])*+\??[ \t*&]+){0,6}?"
 
 @cache
 def definition_patterns() -> tuple[re.Pattern[str], ...]:
-    """For the start of a line: a name after a keyword, before its parameters, or given a value."""
+    """Patterns for a definition: a name after a keyword, before parameters, or given a value."""
     by_keyword = rf"""\(?{_MODIFIERS}
         (?:def\w{{0,7}}|class|function\*?|fn|func(?:[ ]\([^()]*\))?|fun|struct|enum|union|interface
           |trait|type|module|object|record|protocol|macro_rules!|\#[ ]*define|sub|proc|message
@@ -121,7 +121,7 @@ def plain(token: str) -> str:
 
 
 def strip_formatting(tokens: list[str]) -> list[str]:
-    """Without brackets around a whole expression, and with strings that adjoin as one."""
+    """The tokens without brackets around a whole expression, and with adjacent strings joined."""
     needless = _needless_brackets(tokens)
     kept: list[str] = []
     for place, token in enumerate(tokens):
@@ -186,7 +186,7 @@ class Definition:
 
     @property
     def is_minor(self) -> bool:
-        """It may be a mere local variable, argument or key."""
+        """Whether this may be a mere local variable, argument or key."""
         return self.by_value and self.indent > 0
 
     @property
@@ -401,7 +401,7 @@ class SourceFile:
         return None
 
     def _body(self, definition: Definition) -> tuple[list[str], int]:
-        """Its tokens, and its end: the first line that is neither inside it nor closes it."""
+        """A definition's tokens, and the first line that is neither inside it nor closes it."""
         code, tokens, depth = self.code, list[str](), 0
         end, levels = self._first_decorator(definition), [definition.indent]
         for found in self._syntax.token.finditer(code, end):

@@ -222,7 +222,7 @@ def _count_unembedded(table: Table) -> int:
 
 
 def _by_date(table: Table, rows: Rows, newest_first: bool, end: int | None, start: int = 0) -> Rows:
-    """Only the dates that the page spans are sorted."""
+    """One page of the rows, by date. Only the dates that it spans are sorted."""
     end = len(rows) if end is None else min(end, len(rows))
     if len(rows) <= 1 or start >= end:
         return rows[start:end]

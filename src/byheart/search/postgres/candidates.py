@@ -161,7 +161,7 @@ class CandidateQuery:
             self.postings[unsigned(term)] = postings["number"].copy(), postings["count"]
 
     def fetch(self, parts: Collection[QueryTerms], count: int) -> None:
-        """For each part about `count` passages, and as many again in the period that it names."""
+        """Fetch about `count` passages for each part, and as many in the period that it names."""
         self.is_exhausted = True
         if self.tables.state.passages <= count:
             self._take(f"SELECT {self._columns} FROM @passages AS passage")
@@ -221,7 +221,7 @@ class CandidateQuery:
         return _Search(holders, shares, by_words, by_meaning_later)
 
     def _choose_best(self, search: _Search, count: int) -> list[int]:
-        """As the ranking's first pass would choose, with sketches in the place of vectors."""
+        """Choose as the ranking's first pass would, with sketches in the place of vectors."""
         found = [
             search.found,
             *([search.by_meaning_later.result()] if search.by_meaning_later else []),

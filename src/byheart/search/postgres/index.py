@@ -231,7 +231,7 @@ class PostgresIndex(Index):
         return self._read_tables(step, if_empty, state, long=long)
 
     def _column(self, statement: str) -> list[Any]:
-        """Also where there are no passages: tombstones may be left."""
+        """One column of a query. It runs even with no passages: tombstones may be left."""
         return self._read_tables(lambda tables: tables.column(statement), [], None)
 
     def _read_tables(

@@ -159,7 +159,7 @@ class Tables:
         self.connection.execute(self.sql(statement), prepare=False)
 
     def rows(self, statement: str, *values: object) -> list[tuple[Any, ...]]:
-        """In a statement, `@passages` is this index's table of that name."""
+        """Run a statement, in which `@passages` is this index's table of that name."""
         sql = self.sql(statement)
         cursor = self.connection.execute(sql, values or None, prepare=False, binary=True)
         return cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else []
@@ -282,7 +282,7 @@ class Database:
         return self.run(self._extension_schema)
 
     def set_up(self) -> None:
-        """Also after the database was emptied, or restored without the index."""
+        """Create the tables, also after the database was emptied, or restored without the index."""
 
         def make(connection: TimedConnection) -> None:
             with connection.transaction():

@@ -216,7 +216,7 @@ def find_seeds(
 
 
 def _rough_cosines(corpus: Corpus, meaning: QueryVectors) -> Floats:
-    """As if every vector lay at the usual distance from the centre."""
+    """Estimated cosines, as if every vector lay at the usual distance from the centre."""
     probe, centre = meaning.vector - meaning.centre, meaning.centre
     probe /= math.sqrt(max(float((probe @ probe) * (1 - centre @ centre)), 1e-8))
     cosines = corpus.dots(probe)

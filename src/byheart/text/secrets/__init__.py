@@ -103,7 +103,7 @@ def mask_secrets(text: str) -> tuple[str, list[str]]:
 
 
 def _find(text: str) -> list[Finding]:
-    """In order of position. At one position, a known format names the kind."""
+    """The secrets in a text, in order. At one position, a known format names the kind."""
     lowered = text.replace("İ", "i").lower()  # the one letter that lowering would lengthen
     found = [*formats.find_formats(text, lowered), *find_provider_tokens(text)]
     found += [*find_in_commands(text, lowered), *named.find_named(text, lowered)]

@@ -87,7 +87,10 @@ def _find_by_prefix(word: str, prefix: str, kind: str) -> Iterator[Finding]:
 
 @functools.cache
 def _load_rules() -> dict[str, list[Rule]]:
-    """By keyword. The package is not imported, since that would compile every rule."""
+    """The providers' rules, by keyword.
+
+    The package is not imported, since that would compile every rule.
+    """
     import importlib.util
     import tomllib
 
@@ -109,7 +112,10 @@ def _load_rules() -> dict[str, list[Rule]]:
 
 
 def _name_kind(name: str, description: str) -> str:
-    """As `PlanetScale token`: the description has the provider's own spelling."""
+    """A kind's name, such as `PlanetScale token`.
+
+    The description has the provider's own spelling.
+    """
     provider = name.partition("-")[0]
     at = description.lower().find(provider)
     spelt = description[at : at + len(provider)] if at >= 0 else provider.capitalize()

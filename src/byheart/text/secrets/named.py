@@ -393,7 +393,7 @@ def _is_secret(value: str, mention: Mention) -> bool:
 
 
 def _is_long_random(value: str, before: str) -> bool:
-    """For a name like MAILGUN_KEY, only the value tells."""
+    """Whether the value is long and random. For a name like MAILGUN_KEY, only the value tells."""
     harmless = pattern(_HARMLESS_KEY).search(before) or is_reference_number(value)
     is_encoded = value.isalnum() or (
         pattern(r"(?:base64:)?(?:[\w+/-]{22,}=+|[A-Za-z\d+/]{32,})").fullmatch(value)
@@ -410,7 +410,7 @@ def _is_wording(value: str) -> bool:
 
 
 def _is_numbered(value: str) -> bool:
-    """As people make passwords up: `blue-otter-42`, `481516`."""
+    """Whether it looks like a made-up password: `blue-otter-42`, `481516`."""
     return pattern(r"(?:[A-Za-z]+-)+\d{2,}|\d{6,}").fullmatch(value) is not None and is_literal(
         value
     )

@@ -38,7 +38,10 @@ _CALL = r"[&*!]?[A-Za-z_$][\w.:?!>-]*[(\[<](?:[\w.,:*=()\[\]<>-]*[)\]>(\[])?[,;]
 
 
 def is_scrambled(value: str) -> bool:
-    """As a generator makes them: letter cases, digits and signs switch too often for a name."""
+    """Whether a generator seems to have made it.
+
+    Letter cases, digits and signs switch too often for a name.
+    """
     if len(value) < 8 or " " in value or not value.isascii():
         return False
     if pattern(r"\\?\$[({][A-Za-z_{]|\{\{|~?/[a-z.]{3}|https?:|\$env:").match(value):
