@@ -120,6 +120,24 @@ def test_a_prompt_that_the_model_scheduled_is_no_request(agents, tmp_path):
     assert REQUEST in said and "pipeline" not in said
 
 
+@pytest.mark.parametrize("is_scheduled", [True, False])
+def test_a_request_is_taken_back_if_its_row_turns_out_scheduled(agents, tmp_path, is_scheduled):
+    prompt, transcript = "Check whether the deployment pipeline has finished", tmp_path / "t.jsonl"
+    agent = agents()
+    work(agent, ends=False)
+    agent.answer("UserPromptSubmit", prompt=prompt, transcript_path=str(transcript))
+    agents.restart()
+    rows = [
+        {"type": "user", "message": {"content": prompt}, "isMeta": is_scheduled},
+        {"message": {"content": [{"type": "tool_use", "input": {"prompt": prompt}}]}},
+    ]
+    transcript.write_text("\n".join(map(json.dumps, rows)))
+    agents().answer("Stop", last_assistant_message="It passed.", transcript_path=str(transcript))
+    agents.restart()
+    assert (prompt not in cli("list", "--episodes").stdout) == is_scheduled
+    assert (REQUEST if is_scheduled else prompt) in agents("two").start()
+
+
 def test_forgetting_reaches_the_briefing_and_the_turn(agents, home):
     work(agents())
     cli("forget", episode("empty string"))

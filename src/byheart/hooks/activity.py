@@ -7,8 +7,9 @@ from byheart.history.lessons import Lessons, open_watchers
 from byheart.history.recording import TurnRecorder
 from byheart.history.turns import Activity, TurnLog, open_turn_log, save_activities
 from byheart.hooks import capture
-from byheart.hooks.authorship import is_from_the_model
+from byheart.hooks.authorship import is_from_the_model, was_never_typed
 from byheart.hooks.events import HookEvent
+from byheart.memory import erase
 from byheart.memory.context import Context, in_tree
 from byheart.memory.stored import StoredMemory
 from byheart.projects.git import current_branch, readable
@@ -70,11 +71,24 @@ def _record_prompt(context: Context, event: HookEvent, now: datetime) -> list[St
 
 
 def _record_answer(context: Context, event: HookEvent, now: datetime) -> None:
+    _erase_generated_request(context, event)
     captured = capture.capture_message(context, event.text, "assistant", event.session)
     branch = _find_branch(context)
     _update(context, event, lambda turns: turns.add_answer(captured.id, now, branch))
     if captured.episodes:
         capture.bound_episodes(context)
+
+
+def _erase_generated_request(context: Context, event: HookEvent) -> None:
+    """Take back a request, and its rules, that the transcript has since marked as generated.
+
+    Nothing marks a prompt in time if it was scheduled in another transcript, or in other words.
+    """
+    if event.transcript and (log := open_turn_log(context)):
+        latest = [turn.id for turn in log.in_session(event.session)[-1:] if not turn.is_answered]
+        for request in context.load(latest).values():
+            if was_never_typed(request.memory.content, event.transcript):
+                erase.forget(context, [request.id])
 
 
 def _update(context: Context, event: HookEvent, change: Callable[[TurnRecorder], None]) -> None:

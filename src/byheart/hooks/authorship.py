@@ -161,15 +161,33 @@ def is_from_the_model(prompt: str, transcript: str, folder: Path | None) -> bool
     prompt = prompt.strip()
     tasks = folder / _SCHEDULED_TASKS if folder else ""
     verdict = any(b'"prompt"' in line for line in _lines_holding(tasks, prompt, whole=True))
+    for row in _rows_holding(transcript, prompt):
+        for text, is_models in _prompts_in(row):
+            if text.strip() == prompt:
+                verdict = is_models
+    return verdict
+
+
+def was_never_typed(prompt: str, transcript: str) -> bool:
+    """Whether the transcript has this prompt, and only in rows that are marked as generated."""
+    marks = {
+        is_models
+        for row in _rows_holding(transcript, prompt)
+        if row.get("type") in ("user", "attachment") and not row.get("isSidechain")
+        for text, is_models in _prompts_in(row)
+        if text.strip() == prompt
+    }
+    return marks == {True}
+
+
+def _rows_holding(transcript: str, prompt: str) -> Iterator[dict[str, Any]]:
     for line in _lines_holding(transcript, prompt[:_SEARCHED_CHARACTERS], whole=False):
         try:
             row = json.loads(line)
         except ValueError:  # the client is still writing this line
             continue
-        for text, is_models in _prompts_in(row) if isinstance(row, dict) else ():
-            if text.strip() == prompt:
-                verdict = is_models
-    return verdict
+        if isinstance(row, dict):
+            yield row
 
 
 def _prompts_in(row: dict[str, Any]) -> Iterator[tuple[str, bool]]:
