@@ -171,6 +171,13 @@ def test_a_status_in_front_matter_archives_a_decision_until_it_is_restored(memor
     assert not bring(memory, "decisions").updated and live(memory)
 
 
+def test_a_plain_page_keeps_the_status_that_retires_it(memory, project):
+    write(project / "wiki/couch.md", "---\nstatus: Rejected\n---\n# Couch\nWe use Couch.")
+    write(project / "wiki/redis.md", "---\nstatus: accepted\n---\n# Redis\nWe use Redis.")
+    cli("import", "markdown", project / "wiki")
+    assert set(notes(memory)) == {"Status: Rejected\n\nWe use Couch.", "We use Redis."}
+
+
 def test_a_worktree_in_an_agent_s_folder_is_a_project_like_any(project):
     tree = repository(project.parent / ".codex/worktrees/a1/shop")
     write(project.parent / "private.md", "Private.")

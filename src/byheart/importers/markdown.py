@@ -219,16 +219,24 @@ def changed_at(path: Path) -> datetime:
 
 
 def read_folder(run: ImportRun, path: Path) -> None:
-    read_files(run, path, lambda *_: True)
+    read_files(run, path, _keep_retiring_status)
+
+
+def _keep_retiring_status(_: Path, page: MarkdownFile, row: Row) -> bool:
+    """Front matter is left out, and without its status a rejected page would read as current."""
+    status = next((page.text(name) for name in page.fields if name.casefold() == "status"), None)
+    if status and row["content"] and _says_retired([_strip_markup(status)]):
+        row["content"] = f"Status: {status}\n\n{row['content']}"
+    return True
 
 
 def read_basic_memory(run: ImportRun, path: Path) -> None:
-    def adjust(_: Path, page: MarkdownFile, row: Row) -> bool:
+    def adjust(file: Path, page: MarkdownFile, row: Row) -> bool:
         for joined in _HASHTAGS.findall(_CODE.sub("", page.body)):
             row["tags"] += joined.split("#")[1:]
         if row.get("type") == "note":
             del row["type"]
-        return True
+        return _keep_retiring_status(file, page, row)
 
     def lines_of(file: Path) -> list[str]:
         return run.text(file).splitlines() if file.is_file() else []
