@@ -210,6 +210,18 @@ def test_a_token_for_every_project_still_has_only_its_own_user_scope(world):
     assert "episode" not in client.call("delete_project", project="shop")["contents"]
 
 
+def test_deleting_a_project_spares_what_is_private_to_a_teammate(world):
+    ana, bob = (world.site.client(world.site.token(name)) for name in ("ana", "bob"))
+    bobs_episode = world.probes[2]
+    ana.call("delete_project", project="shop", confirm=world.shop)
+    assert ana.ask("show", id=world.own_id).status_code == 404
+    assert ana.call("delete_project", project="shop")["contents"] == {}
+    found = bob.call("list_memories", project="shop", scope="project", episodes=True)
+    assert [memory["id"] for memory in found["memories"]] == [bobs_episode]
+    bob.call("delete_project", project="shop", confirm=world.shop)
+    assert bob.ask("show", id=bobs_episode).status_code == 404
+
+
 def test_a_namesake_elsewhere_is_never_mentioned(world, project):
     (twin := project.with_name("other") / "shop").mkdir(parents=True)
     git(twin, "init")

@@ -35,6 +35,7 @@ from byheart.stores.merge import (
     is_episode,
     memories_in,
     parts_of,
+    survivors,
 )
 
 _FACETS_AT_ONCE = 500
@@ -213,15 +214,24 @@ def project_contents(context: Context, project: Project) -> Counter[str]:
         StoredMemory.read(record).memory.form if record.kind == "memory" else record.kind
         for record in _records_of(context, project.id)
         if not record.erased and record.kind not in ATTACHED_KINDS
-        if context.caller.operator or context.access.may_see(record.space)
+        if _may_erase(context, record)
     )
 
 
 def forget_project(context: Context, project: Project) -> list[str]:
-    """Erase every record of the project, then its entry. Returns the copies beyond reach."""
+    """Erase every record of the project, then its entry. Returns the copies beyond reach.
+
+    What is a teammate's alone stays, with the entry, unless the caller is the operator.
+    """
     engine = context.engine
 
     def erase() -> list[str]:
+        if any(not _may_erase(context, record) for record in survivors(engine.store, project.id)):
+            _erase_own_contents(context, project.id)
+            context.notice(
+                f"The project {project.name} stays listed, for what is private to others."
+            )
+            return _with_known(context, [])
         erase_contents(context, project.id)
         # Last, so that an interrupted deletion can be run again.
         entry = engine.store.get([project.id])[project.id]
@@ -232,7 +242,28 @@ def forget_project(context: Context, project: Project) -> list[str]:
 
 
 def erase_contents(context: Context, project_id: str) -> None:
-    records, spaces = _records_of(context, project_id), set[str]()
+    _erase_records(context, project_id, _records_of(context, project_id))
+
+
+def _may_erase(context: Context, record: Record) -> bool:
+    access = context.access
+    return context.caller.operator or (access.may_see(record.space) and access.may_read(record))
+
+
+def _erase_own_contents(context: Context, project_id: str) -> None:
+    """All but what is private to others, and the vectors, uses and links of that."""
+    spared = {
+        attached_id(kind, record.id)
+        for record in _records_of(context, project_id)
+        if not _may_erase(context, record)
+        for kind in ATTACHED_KINDS
+    }
+    own = (record for record in _records_of(context, project_id) if _may_erase(context, record))
+    _erase_records(context, project_id, (record for record in own if record.id not in spared))
+
+
+def _erase_records(context: Context, project_id: str, records: Iterator[Record]) -> None:
+    spaces = set[str]()
     while page := list(islice(records, ERASED_AT_ONCE)):
         spaces.update(record.space for record in page)
         if living := [record.tombstone() for record in page if not record.erased]:
