@@ -179,7 +179,7 @@ def consolidation_status(context: Context) -> ConsolidationStatus:
     return ConsolidationStatus(
         status=status,
         components=dict(components),
-        alerts=context.told(alerts),
+        alerts=context.redact_errors(alerts),
         statistics=RunStatistics.model_validate(dict(state)),
         last_runs={
             name: at.astimezone(context.caller.zone) for name, at in state.last_runs.items()

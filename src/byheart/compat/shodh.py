@@ -367,7 +367,7 @@ def memory_stats(context: Context) -> MemoryStats:
         vector_index_count=search.count_of(context, spaces, Filter()) - unembedded,
         total_retrievals=int(memories.uses.sum()),
         average_importance=round(float(memories.importance.sum()) / (total or 1), 3),
-        notices=context.told(problems),
+        notices=context.redact_errors(problems),
     )
 
 

@@ -199,7 +199,7 @@ def finish_reading(context: Context, until: float) -> int:
     if own := pasts.open(context):
         own.wait(until - time.monotonic())
         if own.failure:
-            context.notice(*context.told([own.failure]))
+            context.notice(*context.redact_errors([own.failure]))
     for past in pasts.all():
         past.wait(until - time.monotonic())
     return sum(past.unembedded or past.is_reading for past in pasts.all() if not past.failure)
@@ -207,7 +207,7 @@ def finish_reading(context: Context, until: float) -> int:
 
 def _explain_gaps(context: Context, past: Past) -> None:
     if past.failure:
-        context.notice(*context.told([past.failure]))
+        context.notice(*context.redact_errors([past.failure]))
     elif past.is_reading_old_commits:
         context.notice("The git log is still being read, so older commits may be missing.")
 

@@ -38,29 +38,12 @@ from byheart.work.board import (
 )
 
 
-class _ImportContext(Context):
-    """Finds each space once a batch. Doing so for every note took a fifth of an import."""
-
-    @cached_property
-    def found_spaces(self) -> dict[tuple[Scope, bool, bool], str]:
-        return {}
-
-    def space_for_writing(
-        self, scope: Scope, *, episode: bool = False, captured: bool = False
-    ) -> str:
-        if (key := (scope, episode, captured)) not in self.found_spaces:
-            self.found_spaces[key] = super().space_for_writing(
-                scope, episode=episode, captured=captured
-            )
-        return self.found_spaces[key]
-
-
 class Destinations:
     """Finds the context for each project that a source names."""
 
     def __init__(self, context: Context, *, dry_run: bool) -> None:
         self._context = context.as_caller(dry_run=dry_run)
-        self._contexts: list[_ImportContext] = []
+        self._contexts: list[Context] = []
         self.default = self._for(self._context.caller)
         self._known: dict[str, Context | None] = {}
 
@@ -75,7 +58,7 @@ class Destinations:
     def forget_spaces(self) -> None:
         """Between batches, since a project may have been merged or deleted meanwhile."""
         for context in self._contexts:
-            context.found_spaces.clear()
+            context.cached_spaces = {}
 
     def _find(self, project: str) -> Context | None:
         caller = self._context.caller
@@ -111,8 +94,8 @@ class Destinations:
         return max(above)[1] if above else None
 
     def _for(self, caller: Caller) -> Context:
-        context = _ImportContext(self._context.services, caller)
-        context.notices = self._context.notices
+        context = self._context.as_caller(**vars(caller))
+        context.cached_spaces = {}  # finding the space for every note takes a fifth of an import
         self._contexts.append(context)
         return context
 

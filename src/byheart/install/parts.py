@@ -284,7 +284,7 @@ def _adding(file: ConfigFile, keys: Keys, found_empty: FoundEmpty) -> Iterator[J
 
 
 def _remove(file: ConfigFile, keys: Keys, found_empty: FoundEmpty, header: object = None) -> None:
-    """Containers that this found_empty go too, unless they hold a comment or were there before."""
+    """Containers that this empties go too, unless they hold a comment or were there before."""
     json = _json(file)
     json.remove(keys)
     for place in (keys[:depth] for depth in reversed(range(len(keys)))):

@@ -19,8 +19,10 @@ from byheart.memory.stored import (
 )
 from byheart.projects import Project, Workspace
 from byheart.projects.access import Access
+from byheart.projects.identity import find_diverged_clones
 from byheart.projects.names import check_name, is_id, is_path, project_called
 from byheart.projects.policies import Restrictions, strictest
+from byheart.projects.project import Checkout
 from byheart.settings import Policy
 from byheart.text.secrets import mask_secrets
 
@@ -78,6 +80,8 @@ class Context:
         """What the answer must say beside its result."""
         self.session_key: str | None = None
         """The record of the session that the call turned out to be about, for its counters."""
+        self.cached_spaces: dict[tuple[Scope, bool, bool], str] | None = None
+        """Set by a bulk write, so that `space_for_writing` finds each space only once."""
 
     @cached_property
     def now(self) -> datetime:
@@ -106,6 +110,22 @@ class Context:
     def working_tree(self) -> Path | None:
         """The root of that checkout. None for a remote caller."""
         return self.workspace.root if self.workspace else None
+
+    @cached_property
+    def diverged_clones(self) -> list[Checkout]:
+        """The project's clones here that have another remote than the caller's.
+
+        A renamed repository and one started from a template look alike. So such clones go on
+        sharing the notes that they had, and keep new ones apart until their remotes agree.
+        """
+        if not (self.project and self.workspace):
+            return []
+        return [
+            clone
+            for clone in find_diverged_clones(self.project, self.workspace)
+            if (other := self.engine.projects.resolve(Path(clone.path), create=False))
+            and other.id == self.project.id
+        ]
 
     @cached_property
     def _registered_checkout(self) -> Workspace | None:
@@ -170,7 +190,7 @@ class Context:
         if self.caller.allowed_projects is not None:
             raise NotAllowed(f"{what} cover every project, and this caller is limited to some.")
 
-    def told(self, problems: Iterable[str]) -> list[str]:
+    def redact_errors(self, problems: Iterable[str]) -> list[str]:
         """A remote caller gets a general text, since these may name files or the database."""
         texts = list(problems)
         if texts and not self.caller.sees_paths:
@@ -225,6 +245,12 @@ class Context:
     def space_for_writing(
         self, scope: Scope, *, episode: bool = False, captured: bool = False
     ) -> str:
+        cache = {} if self.cached_spaces is None else self.cached_spaces
+        if (key := (scope, episode, captured)) not in cache:
+            cache[key] = self._find_space(*key)
+        return cache[key]
+
+    def _find_space(self, scope: Scope, episode: bool, captured: bool) -> str:
         if scope == "user":
             self.check_writable(space := user_space(self.caller.owner))
             return space

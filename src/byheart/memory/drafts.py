@@ -9,6 +9,7 @@ from byheart.domain.records import Memory
 from byheart.errors import InvalidInput
 from byheart.memory.context import Context, Scope
 from byheart.memory.triggers import current_triggers
+from byheart.projects.identity import clone_tag
 from byheart.text.secrets import PRIVATE, PRIVATE_PART, mask_secrets
 
 
@@ -34,7 +35,21 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
             safe["triggers"] = triggers
     memory = Memory(**{"created_at": now, "updated_at": given.get("created_at", now), **safe})
     is_episode, is_unasked = memory.form == "episode", memory.is_captured_rule
-    return Draft(context.space_for_writing(scope, episode=is_episode, captured=is_unasked), memory)
+    made = Draft(context.space_for_writing(scope, episode=is_episode, captured=is_unasked), memory)
+    # A replacement takes the tags of what it replaces, and so is shown wherever that was.
+    is_new_note = scope == "project" and memory.form == "note" and not memory.supersedes
+    return _keep_to_clone(context, made) if is_new_note else made
+
+
+def _keep_to_clone(context: Context, made: Draft) -> Draft:
+    repository = context.diverged_clones and context.workspace and context.workspace.repository
+    if not repository:
+        return made
+    context.notice(
+        f"The clone {context.diverged_clones[0].path} has another remote, so it is not shown "
+        "new notes from here. If both are one repository, give them the same remote."
+    )
+    return made.with_fields(tags=join_tags(made.memory.tags, [clone_tag(repository.stamp)]))
 
 
 def sanitize(context: Context, fields: dict[str, Any]) -> dict[str, Any]:

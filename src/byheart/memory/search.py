@@ -11,9 +11,11 @@ from itertools import islice
 from typing import Literal
 
 from byheart import limits
+from byheart.domain import facets
 from byheart.errors import InvalidInput, ModelUnavailable
 from byheart.memory.context import Context
 from byheart.memory.stored import StoredMemory, TeamNotes, stored_spaces
+from byheart.projects.identity import clone_tag
 from byheart.search import Filter, Match, Query, search
 
 Signals = Literal["all", "meaning", "keywords"]
@@ -28,7 +30,7 @@ def try_model(context: Context) -> None:
 
 def explain_missing_model(context: Context, error: ModelUnavailable | None = None) -> None:
     if error:
-        (cause,) = context.told([str(error)])
+        (cause,) = context.redact_errors([str(error)])
     elif context.engine.downloads.running:
         cause = "The model is being downloaded."
     else:
@@ -88,10 +90,10 @@ class Sources:
         return {id: found[id] for id in ids if id in found}
 
     def count(self, filter: Filter) -> int:
-        return count_of(self.context, self.all_spaces, self._without_outdated(filter))
+        return count_of(self.context, self.all_spaces, self._narrow(filter))
 
     def newest(self, filter: Filter, count: int | None, offset: int = 0) -> list[StoredMemory]:
-        filters = dict.fromkeys(self.all_spaces, self._without_outdated(filter))
+        filters = dict.fromkeys(self.all_spaces, self._narrow(filter))
         ids = _ids_by_date(self.context, filters, count, offset, newest_first=True)
         return list(self.load(ids).values())
 
@@ -118,12 +120,14 @@ class Sources:
             can_rerank=partial(_can_rerank, context),
             explain=explain,
         )
-        matches = _search(self, query, self._without_outdated(filter), count)
+        matches = _search(self, query, self._narrow(filter), count)
         stored = self.load([match.id for match in matches])
         return [SearchHit(stored[match.id], match) for match in matches if match.id in stored]
 
-    def _without_outdated(self, filter: Filter) -> Filter:
-        """A local note whose shared copy the team has edited counts as superseded."""
+    def _narrow(self, filter: Filter) -> Filter:
+        """Leave out diverged clones' notes, and those whose shared copy the team has edited."""
+        for clone in self.context.diverged_clones:
+            filter = filter.without(facets.tag(clone_tag(clone.git_stamp)))
         if self.team and self.team.replacements and filter.superseded is False:
             return replace(filter, except_ids=tuple(self.team.replacements))
         return filter

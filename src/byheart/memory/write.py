@@ -25,6 +25,7 @@ from byheart.memory.drafts import Draft, join_tags
 from byheart.memory.search import Sources, explain_missing_model
 from byheart.memory.similarity import SimilarNote, find_captured_twin, find_similar
 from byheart.memory.stored import StoredMemory, atomically
+from byheart.projects.identity import CLONE_TAG
 from byheart.search import CURRENT_NOTES, encode_memory
 
 EMBED_BEFORE_ANSWERING_BYTES = 3000
@@ -224,7 +225,10 @@ def _reinforce(context: Context, old: StoredMemory, repeat: Memory, confirms: bo
     fields = {name: getattr(repeat, name) for name in repeat.model_fields_set - kept}
     if old.memory.is_captured_rule and confirms:
         fields["chosen"] = True
-    fields["tags"] = join_tags(old.memory.tags, repeat.tags)
+    # What is said in two clones holds in both.
+    of_one = {tag for tag in {*old.memory.tags} ^ {*repeat.tags} if tag.startswith(CLONE_TAG)}
+    tags = join_tags(old.memory.tags, repeat.tags)
+    fields["tags"] = tuple(tag for tag in tags if tag not in of_one)
     for name in ("supersedes", "cites", "triggers"):
         fields[name] = tuple(dict.fromkeys(getattr(old.memory, name) + getattr(repeat, name)))
     fields["anchors"] = old.memory.anchors or repeat.anchors

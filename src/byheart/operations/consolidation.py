@@ -80,7 +80,7 @@ class Consolidated(Result):
             memories_replayed=outcome.replayed,
             links_pruned=outcome.links_pruned,
             average_relevance=round(outcome.total_relevance / (outcome.processed or 1), 4),
-            errors=context.told(job.errors),
+            errors=context.redact_errors(job.errors),
             performance_metrics=Performance(
                 duration_seconds=job.duration_seconds,
                 memories_per_second=rate,
@@ -188,7 +188,9 @@ class PastJob(ResultPart):
     @classmethod
     def of(cls, context: Context, job: Job) -> Self:
         start_time = job.start_time.astimezone(context.caller.zone)
-        return cls.model_validate(dict(job, start_time=start_time, errors=context.told(job.errors)))
+        return cls.model_validate(
+            dict(job, start_time=start_time, errors=context.redact_errors(job.errors))
+        )
 
 
 class PastRun(PastJob, Result):

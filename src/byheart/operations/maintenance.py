@@ -52,8 +52,8 @@ def check_health(
     is_wanting = health.warnings or model_problem or unembedded
     return Checked(
         state="problem" if health.problems else "warning" if is_wanting else "ok",
-        store_problems=context.told(health.problems),
-        store_warnings=context.told(health.warnings),
+        store_problems=context.redact_errors(health.problems),
+        store_warnings=context.redact_errors(health.warnings),
         location=health.location if caller.operator and caller.sees_paths else None,
         size_bytes=health.size_bytes if caller.operator else None,
         can_back_up=caller.operator and sqlite_path(engine.settings.store) is not None,
@@ -71,7 +71,7 @@ def _model_problem(context: Context, thorough: bool) -> str | None:
         if thorough:
             try_model(context)
     except ModelUnavailable as error:
-        return context.told([str(error)])[0]
+        return context.redact_errors([str(error)])[0]
     return None
 
 

@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from byheart.domain.records import ORIGIN
+from byheart.domain.records import ORIGIN, derived_id
 from byheart.projects import git, stamps
 from byheart.projects.detection import Workspace, enclosing_folders
 from byheart.projects.git import readable
 from byheart.projects.project import Checkout, Project, is_redacted
 
 CHECKOUTS_KEPT = 200
+CLONE_TAG = "byheart-clone"
 
 # Folders that hold unrelated projects: a session in one of them must not join all that is below.
 _COLLECTIONS = frozenset(
@@ -220,6 +221,30 @@ def own_folder(owner: str, project: Project) -> Path | None:
     own = [seen for seen in project.checkouts if seen.owner in (None, owner)]
     own.sort(key=lambda seen: seen.path != project.canonical_path)
     return next((Path(seen.path) for seen in own if _is_present(seen)), None)
+
+
+def find_diverged_clones(project: Project, workspace: Workspace) -> list[Checkout]:
+    """The project's other clones on this machine whose remote is not this one's any more."""
+    if (repository := workspace.repository) is None or project.former_ids:  # merged on purpose
+        return []
+    remote = repository.remote.key if repository.remote else None
+    others = [
+        seen
+        for seen in project.checkouts
+        if seen.git_stamp not in (None, repository.stamp) and _is_present(seen)
+    ]
+    # A clone of a folder names that folder, and so follows it whatever its remote is.
+    return [
+        seen
+        for seen in others
+        if (other := _remote_now(seen)) != remote
+        and not any((key or "").startswith("local:") for key in (remote, other))
+    ]
+
+
+def clone_tag(git_stamp: str | None) -> str:
+    """The tag of a note that was saved in this clone while another had a different remote."""
+    return derived_id(CLONE_TAG, git_stamp or "")
 
 
 def _has_left_its_original(project: Project, clone: Checkout) -> bool:

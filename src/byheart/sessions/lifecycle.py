@@ -97,9 +97,8 @@ def touch_session(opened: SessionHandle) -> SessionHandle:
     try:
         return change_session(opened, last_active=now)
     except (StoreError, NotAllowed) as error:  # a read-only store must still be searched
-        opened.context.notice(
-            f"The session's activity was not recorded. {opened.context.told([str(error)])[0]}"
-        )
+        (cause,) = opened.context.redact_errors([str(error)])
+        opened.context.notice(f"The session's activity was not recorded. {cause}")
         return opened
 
 

@@ -98,8 +98,8 @@ def health(context: Context, given: Answer) -> Answer:
     found = context.engine.store.health()
     return {
         "size_bytes": found.size_bytes if context.caller.operator else 0,
-        "problems": context.told(found.problems),
-        "warnings": context.told(found.warnings),
+        "problems": context.redact_errors(found.problems),
+        "warnings": context.redact_errors(found.warnings),
     }
 
 
