@@ -1,7 +1,9 @@
 """Two clones of one project, of which the first changes its remote."""
 
+import json
+
 import pytest
-from support.front_doors import cli, cli_json, git
+from support.front_doors import cli, cli_json, eventually, git, shell
 
 OLD, NEW = "https://forge.invalid/starter", "https://forge.invalid/shop"
 
@@ -37,6 +39,28 @@ def test_old_notes_stay_in_both_and_new_ones_do_not_cross(clones, change):
     common = {"Early in first", "Early in later", "Lint before pushing"}
     assert notes_in(first) == {*common, "Orders are kept for a year"}
     assert notes_in(later) == {*common, "Blog posts are Markdown"}
+
+
+def test_neither_a_turn_nor_a_newer_note_on_an_old_subject_crosses(clones, monkeypatch):
+    first, later = clones
+    save(first, "Never run `make seed` on staging")
+    git(first, "remote", "set-url", "origin", NEW)
+    save(first, "Staging is safe from now on for all targets of make, says ibis")
+    monkeypatch.chdir(first)
+    for event in (
+        {"hook_event_name": "UserPromptSubmit", "prompt": "Why does make seed fail on staging?"},
+        {"hook_event_name": "Stop", "last_assistant_message": "The heron table is missing."},
+    ):
+        payload = json.dumps({"session_id": "one", "cwd": str(first), **event})
+        shell("hook", "claude-code", stdin=payload.encode())
+
+    def recall(clone):
+        return cli("recall", "make seed on staging", "--project", clone).stdout
+
+    eventually(lambda: "heron" in recall(first))
+    assert "ibis" in recall(first)
+    assert "Never run" in recall(later)
+    assert "ibis" not in recall(later) and "heron" not in recall(later)
 
 
 def test_after_a_rename_the_clones_share_everything_once_their_remotes_agree(clones):

@@ -16,6 +16,7 @@ from byheart.history.turns import Activity, Turn, load_turns, open_turn_log
 from byheart.history.works import MOST_FILES_IN_WORK, Scores, Work, find_file_names, name_of
 from byheart.memory.context import Context
 from byheart.projects.git import readable
+from byheart.projects.identity import clone_tag
 from byheart.search import Filter, Query, search
 from byheart.search.terms import terms
 
@@ -92,8 +93,10 @@ def load_work(context: Context, past: Past, ids: Collection[str]) -> dict[str, P
     """Turns come from the store, so that nothing is shown that has been erased."""
     turn_log = open_turn_log(context)
     activities = filter(None, map(turn_log.get, ids)) if turn_log else ()
+    hidden = _saved_in_diverged_clones(context, ids)
+    turns = load_turns(context, (turn for turn in activities if turn.id not in hidden))
     found: dict[str, tuple[Work, Turn | Commit]] = {
-        turn.id: (Work.from_turn(turn), turn) for turn in load_turns(context, activities)
+        turn.id: (Work.from_turn(turn), turn) for turn in turns
     }
     with past.lock:
         found |= {id: (past.index.works[id], past.commits[id]) for id in ids if id in past.commits}
@@ -102,6 +105,12 @@ def load_work(context: Context, past: Past, ids: Collection[str]) -> dict[str, P
             for id in ids
             if id in found
         }
+
+
+def _saved_in_diverged_clones(context: Context, ids: Collection[str]) -> set[str]:
+    tags = {clone_tag(clone.git_stamp) for clone in context.diverged_clones}
+    requests = context.load(ids).values() if tags else ()
+    return {request.id for request in requests if tags.intersection(request.memory.tags)}
 
 
 def find_work(

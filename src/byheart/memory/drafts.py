@@ -37,8 +37,7 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
     is_episode, is_unasked = memory.form == "episode", memory.is_captured_rule
     made = Draft(context.space_for_writing(scope, episode=is_episode, captured=is_unasked), memory)
     # A replacement takes the tags of what it replaces, and so is shown wherever that was.
-    is_new_note = scope == "project" and memory.form == "note" and not memory.supersedes
-    return _keep_to_clone(context, made) if is_new_note else made
+    return _keep_to_clone(context, made) if scope == "project" and not memory.supersedes else made
 
 
 def _keep_to_clone(context: Context, made: Draft) -> Draft:

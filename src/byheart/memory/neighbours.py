@@ -83,7 +83,8 @@ def _add_recorded(neighbours: Neighbours, sources: Sources, notes: Sequence[Stor
         index = sources.context.engine.indexes[space]
         wanted = [facets.follows(note.id) for note in notes if note.space == space]
         if existing := index.existing_facets(wanted):
-            following = CURRENT_NOTES.having_any(facet for facet in wanted if facet in existing)
+            current = sources.narrow(CURRENT_NOTES)
+            following = current.having_any(facet for facet in wanted if facet in existing)
             most = COMPARED * len(existing)
             ids += [id for id, _ in index.select(following, newest_first=True, limit=most)]
     missing = [id for id in ids if id not in by_id]

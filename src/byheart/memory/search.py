@@ -90,10 +90,10 @@ class Sources:
         return {id: found[id] for id in ids if id in found}
 
     def count(self, filter: Filter) -> int:
-        return count_of(self.context, self.all_spaces, self._narrow(filter))
+        return count_of(self.context, self.all_spaces, self.narrow(filter))
 
     def newest(self, filter: Filter, count: int | None, offset: int = 0) -> list[StoredMemory]:
-        filters = dict.fromkeys(self.all_spaces, self._narrow(filter))
+        filters = dict.fromkeys(self.all_spaces, self.narrow(filter))
         ids = _ids_by_date(self.context, filters, count, offset, newest_first=True)
         return list(self.load(ids).values())
 
@@ -120,11 +120,11 @@ class Sources:
             can_rerank=partial(_can_rerank, context),
             explain=explain,
         )
-        matches = _search(self, query, self._narrow(filter), count)
+        matches = _search(self, query, self.narrow(filter), count)
         stored = self.load([match.id for match in matches])
         return [SearchHit(stored[match.id], match) for match in matches if match.id in stored]
 
-    def _narrow(self, filter: Filter) -> Filter:
+    def narrow(self, filter: Filter) -> Filter:
         """Leave out diverged clones' notes, and those whose shared copy the team has edited."""
         for clone in self.context.diverged_clones:
             filter = filter.without(facets.tag(clone_tag(clone.git_stamp)))
