@@ -57,6 +57,7 @@ NEVER_SHOWN = (
     "Cannot read the database",
     "Cannot read the project's folder",
     "Cannot unpack",
+    "The clone {} has",
     "Left out links",
     "Left out {}",
     "Some issues have",

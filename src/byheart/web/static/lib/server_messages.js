@@ -170,6 +170,10 @@ function wordings(values) {
       "“{name}” was deleted where this file comes from. It stays here, since more was saved in it.",
       values,
     ),
+    "The project {name} stays listed": t(
+      "“{name}” stays listed, since it holds what is private to others.",
+      values,
+    ),
     "The project {name} would be erased": t(
       "“{name}” was deleted where this file comes from, and importing deletes it here too.",
       values,
