@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 import os
 import socket
@@ -15,6 +16,7 @@ import byheart
 from byheart import catalog
 from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput
+from byheart.memory.context import Caller
 from byheart.operations.registry import failure_text
 from byheart.relay import link
 from byheart.runtime.system import usable_cores
@@ -23,6 +25,10 @@ if TYPE_CHECKING:
     from byheart.relay.messages import HookRequest, McpRequest, Reply, Request
 
 log = logging.getLogger(__name__)
+
+
+class FolderDenied(Exception):
+    """The system keeps this process out of a folder that its caller may be able to read."""
 
 
 class Process(Protocol):
@@ -50,6 +56,8 @@ class Host:
                     self._serve_mcp(connection, request)
                 else:
                     link.send(connection, self.answer(request))
+            except FolderDenied:
+                link.send(connection, {"denied": True})
             except ConnectionError:
                 log.debug("A client left without waiting for its answer.")
 
@@ -57,22 +65,38 @@ class Host:
         """The reply to any request but MCP's. A failure is a reply with `error`."""
         try:
             return self._dispatch(request, progress)
+        except FolderDenied:
+            return {"denied": True}
         except Exception as error:  # noqa: BLE001 - reported to the caller
             return {"error": failure_text(error, f"A request of kind {request['kind']}")}
 
     def close(self) -> None:
         self.app.close()
 
+    def _identify(self, folder: Path, zone: str | None = None) -> Caller:
+        """The caller in that folder. Raises `FolderDenied` if it must do the work itself.
+
+        On macOS, a daemon has the privacy rights of the app that started it, which may not cover
+        `~/Documents`. That refusal is EPERM, where one by a folder's mode is EACCES.
+        """
+        if self._process:
+            try:
+                os.scandir(folder).close()
+            except OSError as error:  # finding the project reports the others
+                if error.errno == errno.EPERM:
+                    raise FolderDenied from error
+        return self.app.local_caller(folder, zone)
+
     def _dispatch(self, request: Request, progress: Callable[[float], object] | None) -> Reply:
         app = self.app
         if request["kind"] == "hook":
             return {"output": self._answer_hook(request)}
         if request["kind"] == "call":
-            caller = app.local_caller(Path(request["folder"]), request["zone"])
+            caller = self._identify(Path(request["folder"]), request["zone"])
             result = catalog.find(request["name"]).run(app, caller, request["arguments"], progress)
             return {"text": result.text(), "data": result.model_dump(mode="json")}
         if request["kind"] == "embed_in_background":
-            with app.call(app.local_caller(Path(request["folder"])), wait=0) as context:
+            with app.call(self._identify(Path(request["folder"])), wait=0) as context:
                 context.engine.embed_queue.wake(context.every_space())
             app.warm_up()
             return {}
@@ -94,7 +118,7 @@ class Host:
             return b""
         folder = Path(request["folder"], event.folder)
         folder = next(filter(isdir, (folder, *folder.parents)))  # the agent may have removed it
-        caller = self.app.local_caller(folder, request["zone"])
+        caller = self._identify(folder, request["zone"])
         with self.app.call(caller, "hook", wait=CATCH_UP_SECONDS) as context:
             if request.get("alone"):
                 wait_for_log(context, event)
@@ -113,7 +137,7 @@ class Host:
             if folder and not Path(folder).is_dir():
                 raise InvalidInput(f"There is no folder {folder}. Correct `--project-dir`.")
             tools = catalog.tools_in(request["tools"])
-            caller = self.app.local_caller(Path(folder or request["folder"]), request["zone"])
+            caller = self._identify(Path(folder or request["folder"]), request["zone"])
         except ByheartError as error:
             link.send(connection, {"error": str(error)})
             return

@@ -4,7 +4,6 @@ import hashlib
 import os
 import re
 import secrets
-import socket
 import threading
 import time
 from dataclasses import dataclass, replace
@@ -19,6 +18,7 @@ from byheart.domain import facets
 from byheart.domain.facets import Facet
 from byheart.domain.kinds import KINDS, kind_named
 from byheart.domain.lineage import MOVED, Lineage, changed_fields, lineage_after
+from byheart.runtime.system import host_name
 from byheart.text.strings import code_names, plain_wording
 
 _ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
@@ -44,7 +44,7 @@ CAPTURED_TAG = "captured"
 SOLE_OWNER = "me"
 """The owner in a store that only one person uses."""
 
-ORIGIN = hashlib.sha256(socket.gethostname().encode()).hexdigest()[:8]
+ORIGIN = hashlib.sha256(host_name().encode()).hexdigest()[:8]
 """Names this machine in the records that it writes."""
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 ANSWER_SECONDS = 20
 _WAITS = 20
 """Many short ones, of which a pause of both processes, as of their container, uses up only one."""
+_SOL_LOCAL, _LOCAL_PEERPID = 0, 2  # macOS has these, but Python has no names for them
 
 
 def statuses() -> list[Reply]:
@@ -33,7 +34,7 @@ def stop_all() -> list[Reply]:
 
 
 def ask(request: Request, *, start: bool = False) -> Reply | None:
-    """The daemon's reply, or None if there is no daemon. With `start`, one is started.
+    """The daemon's reply, or None if there is none to do the work. With `start`, one is started.
 
     It waits as long as the work takes, but not for a daemon that is stuck.
     """
@@ -46,7 +47,7 @@ def ask(request: Request, *, start: bool = False) -> Reply | None:
                 return {"error": "The daemon does not answer. Run `byheart stop`."}
         connection.settimeout(None)
         reply: Reply = link.receive(connection)
-        return reply
+        return None if "denied" in reply else reply
     except ConnectionError:
         return {
             "error": "The daemon ended during this command, which may or may not have "
@@ -111,4 +112,6 @@ def _peer_process(connection: _socket.socket) -> int | None:
     if sys.platform == "linux":
         credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
         return int.from_bytes(credentials[:4], sys.byteorder)
+    if sys.platform == "darwin":
+        return connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
     return None

@@ -100,7 +100,7 @@ def _read_payload() -> bytes:
 
 
 def _ask_daemon(request: HookRequest) -> Reply | None:
-    """None if no daemon can run here, or the one that runs is stuck."""
+    """None if no daemon can run here, or the one that runs is stuck or may not read the folder."""
     deadline = request["deadline"]
     for _ in range(2):  # one that is just leaving may accept and hang up
         if not (connection := link.connect_or_start(DEADLINE_SECONDS)):
@@ -110,7 +110,7 @@ def _ask_daemon(request: HookRequest) -> Reply | None:
             connection.settimeout(ANSWER_SECONDS)
             link.send(connection, {**request, "deadline": deadline})
             reply: Reply = link.receive(connection)
-            return reply
+            return None if "denied" in reply else reply
         except TimeoutError:
             cause = f"The daemon gave no answer in {ANSWER_SECONDS} seconds. Run `byheart stop`."
             record_failure(request["client"], cause)

@@ -157,7 +157,7 @@ class Relay:
 
     def _connect(self) -> socket:
         # A daemon that is just leaving may accept and hang up, so one more is tried.
-        # One that is stuck accepts and says nothing.
+        # One that is stuck accepts and says nothing, and one may be denied the folder.
         for start in (link.connect_or_start, link.connect_or_start, self._serve_in_process):
             connection = (not self._host and start()) or self._serve_in_process()
             with suppress(OSError):
@@ -165,7 +165,9 @@ class Relay:
                 link.send(connection, self._greeting)
                 welcome = link.receive(connection)
                 connection.settimeout(None)
-                break
+                if "denied" not in welcome:
+                    break
+                connection.close()
         else:
             raise Refused("The engine did not start. Run `byheart doctor`.")
         if "error" in welcome:

@@ -1,8 +1,33 @@
-"""What the machine offers a process: cores, a screen, and the allocator's settings."""
+"""What the machine offers a process: its identity, cores, a screen, and the allocator."""
 
-import ctypes
 import os
+import socket
 import sys
+from pathlib import Path
+
+
+def host_name() -> str:
+    """A name that stays when the network changes. A Mac takes its host name from the network."""
+    return (sys.platform == "darwin" and machine_id()) or socket.gethostname()
+
+
+def machine_id() -> str | None:
+    """The system's own id, which on Linux lasts until a reboot. None if a sandbox hides it."""
+    if sys.platform == "darwin":
+        import ctypes
+
+        id, timeout = ctypes.create_string_buffer(16), (ctypes.c_long * 2)(1, 0)
+        return None if ctypes.CDLL(None).gethostuuid(id, timeout) else id.raw.hex()
+    try:
+        if sys.platform == "win32":
+            import winreg
+
+            place = (winreg.HKEY_LOCAL_MACHINE, r"SOFTWARE\Microsoft\Cryptography")
+            with winreg.OpenKey(*place) as key:
+                return str(winreg.QueryValueEx(key, "MachineGuid")[0])
+        return Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    except OSError:
+        return None
 
 
 def usable_cores() -> int:
@@ -15,6 +40,8 @@ _M_ARENA_MAX = -8
 
 def share_heaps() -> None:
     """Limit glibc to two heaps. By default it makes eight a core, and none of them shrinks."""
+    import ctypes
+
     if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
         set_option(_M_ARENA_MAX, 2)
 

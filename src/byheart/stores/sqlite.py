@@ -11,7 +11,6 @@ import socket
 import sqlite3
 import threading
 import time
-import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import cache
@@ -22,6 +21,7 @@ from filelock import FileLock
 
 from byheart.domain.records import Record, derived_id
 from byheart.errors import Conflict, CursorLost, InvalidInput, StoreError
+from byheart.runtime.system import machine_id
 from byheart.stores.base import Changes, Health
 
 APPLICATION_ID = int.from_bytes(b"byht")
@@ -175,10 +175,9 @@ RENEWAL_SECONDS = 60
 
 
 @cache
-def _names_of_this_host() -> tuple[str, str]:
-    """Either name is enough: containers share a kernel, and a host name outlives a reboot."""
-    boot = Path("/proc/sys/kernel/random/boot_id")
-    return socket.gethostname(), boot.read_text().strip() if boot.exists() else str(uuid.getnode())
+def _names_of_this_host() -> list[str]:
+    """Either name is enough: a host name changes with the network or container, an id at a boot."""
+    return [name for name in (socket.gethostname(), machine_id()) if name]
 
 
 class HostClaim:

@@ -26,7 +26,7 @@ from byheart.errors import CursorLost, StoreError
 from byheart.search.arrays import Mask
 from byheart.search.encodings import Scheme
 from byheart.search.entries import KINDS, ROW, changed_memories, key_of, make_entry, stamp_of
-from byheart.search.local.segments import MappedFile, Segment, read_segment, write_merged
+from byheart.search.local.segments import Segment, open_segment, read_segment, write_merged
 from byheart.search.local.table import Table
 from byheart.search.terms import TERMS_VERSION
 from byheart.stores.base import RecordSource
@@ -155,7 +155,7 @@ class Snapshot:
 
             write_merged(sources, write_hashed)
             publish(self._folder / digest.hexdigest())
-        return read_segment(MappedFile(self._folder / digest.hexdigest()))
+        return open_segment(self._folder / digest.hexdigest())
 
     def write_manifest(self, cursor: str | None, segments: list[LiveSegment]) -> SnapshotManifest:
         listed = [
@@ -213,7 +213,7 @@ class Snapshot:
                     digest.update(buffer[:size])
             if digest.hexdigest() != name:
                 raise DamagedSnapshot(f"{self._folder / name} fails its checksum")
-            return read_segment(MappedFile(self._folder / name))
+            return open_segment(self._folder / name)
         except OSError as error:
             raise DamagedSnapshot(error) from error
 
@@ -430,7 +430,7 @@ class Replica:
         try:
             snapshot.remove_unlisted(manifest)
         except PermissionError:
-            # Windows keeps a file that a process has mapped: the next save tries again.
+            # Windows keeps a file while another process reads it: the next save tries again.
             if purging:
                 raise
 

@@ -18,13 +18,29 @@ import numpy as np
 from byheart.search.arrays import Array, Mask, bit_bytes, with_room
 from byheart.search.entries import ROW, Entry, Row
 
+CAN_DELETE_MAPPED_FILES = sys.platform != "win32"
+
+
+class LoadedFile:
+    """A segment's file, read whole and closed, so that any process can delete it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.content = path.read_bytes()
+
+    def was_overwritten(self) -> bool:
+        return False
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self.content[offset : offset + size]
+
 
 class MappedFile:
     """A segment's file, mapped into memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        self._descriptor = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
         self._state = self._current_state()
         self.content = mmap.mmap(self._descriptor, 0, access=mmap.ACCESS_READ)
@@ -34,15 +50,22 @@ class MappedFile:
         return self._current_state() != self._state
 
     def read(self, offset: int, size: int) -> bytes:
-        """Slower than `content`, but keeps nothing in memory. For one thread at a time."""
+        """Slower than `content`, but keeps nothing in memory."""
         if sys.platform == "win32":
-            os.lseek(self._descriptor, offset, os.SEEK_SET)
-            return os.read(self._descriptor, size)
+            raise NotImplementedError("Windows loads its files.")
         return os.pread(self._descriptor, size, offset)
 
     def _current_state(self) -> tuple[int, int]:
         status = os.fstat(self._descriptor)
         return status.st_size, status.st_mtime_ns
+
+
+SegmentFile = LoadedFile | MappedFile
+
+
+def open_segment(path: Path) -> "Segment":
+    """An erasure must be able to delete the file while other processes use the segment."""
+    return read_segment(MappedFile(path) if CAN_DELETE_MAPPED_FILES else LoadedFile(path))
 
 
 COUNT_BITS = 8
@@ -54,7 +77,7 @@ _ALIGNMENT = 64
 _FOOTER_SIZE_BYTES = 4
 _ROWS_AT_ONCE = 2048
 _MOST_MAPPED_BITS_BYTES = 12_000_000
-"""Token bits are most of a file, and scattered look-ups would soon make them all daemon."""
+"""Token bits are most of a file, and scattered look-ups would soon make them all resident."""
 
 
 @dataclass(eq=False)
@@ -75,7 +98,7 @@ class Segment:
     """Pairs of a row and the key of a memory that it supersedes."""
     tags: Array
     """Pairs of a memory's first row and the hash of one of its tags."""
-    file: MappedFile | None = None
+    file: SegmentFile | None = None
     bits_offset: int = 0
     """In the file."""
 
@@ -131,7 +154,7 @@ def starts_of(sizes: Array) -> Array:
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
 
 
-def read_segment(source: bytes | MappedFile) -> Segment:
+def read_segment(source: bytes | SegmentFile) -> Segment:
     file, content = (None, source) if isinstance(source, bytes) else (source, source.content)
     footer_end = len(content) - _FOOTER_SIZE_BYTES
     layout = json.loads(content[footer_end - int.from_bytes(content[footer_end:]) : footer_end])
