@@ -1,0 +1,126 @@
+"""Does byheart's main job once, with the installed command and the real model, in a scratch home.
+
+It needs only byheart, so it can try any system. `other_systems.py` runs it under emulation.
+"""
+
+import json
+import os
+import platform
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+PROGRAM = str(Path(sysconfig.get_path("scripts"), "byheart"))
+STEP_SECONDS = 180
+STARTED = time.monotonic()
+
+
+def run(command: list[str] | str, given: str = "") -> str:
+    """Returns only when every process has closed the output, which is what a client waits for."""
+    done = subprocess.run(
+        command,
+        shell=isinstance(command, str),
+        input=given,
+        capture_output=True,
+        encoding="utf-8",
+        timeout=STEP_SECONDS,
+        check=False,
+    )
+    assert done.returncode == 0, done
+    return done.stdout
+
+
+def call(*words: str) -> Any:
+    return json.loads(run([PROGRAM, *words, "--json"]))
+
+
+def report(step: str) -> None:
+    print(f"{time.monotonic() - STARTED:4.0f} s  {step}", flush=True)
+
+
+def check_guard(hook: str) -> None:
+    """An emulated daemon may start too slowly for the first hooks, which then let the call pass."""
+    deadline = time.monotonic() + STEP_SECONDS
+    while time.monotonic() < deadline:
+        payload = {
+            "hook_event_name": "PreToolUse",
+            "session_id": str(time.monotonic()),
+            "cwd": str(Path.cwd()),
+            "tool_name": "Bash",
+            "tool_input": {"command": "make wipe"},
+        }
+        answer = run(hook, json.dumps(payload))
+        if "deny" in answer and "café" in json.dumps(json.loads(answer), ensure_ascii=False):
+            return
+    raise AssertionError("No hook stopped the guarded command.")
+
+
+def check_forgetting(home: Path) -> None:
+    """The daemon has the index open, while this process erases a note."""
+    import byheart
+
+    with byheart.open() as memory:
+        note = memory.remember("The marmalade is in the cellar").id
+        memory.forget(memory.remember("An erasure writes the index to disk").id)
+    before = set(home.glob("index/*/*/*/" + "?" * 32))
+    assert before, "The index was not saved."
+    call("stop")
+    hook = [PROGRAM, "hook", "claude-code"]
+    check_guard(subprocess.list2cmdline(hook))  # a new daemon, which starts from those files
+    assert note in run([PROGRAM, "recall", "marmalade"])
+    with byheart.open() as memory:
+        memory.forget(note)
+    assert not all(map(Path.exists, before)), "The index still has the erased note's file."
+    assert note not in run([PROGRAM, "recall", "marmalade"])
+
+
+def check_all(user: Path) -> None:
+    settings = user / ".claude" / "settings.json"
+    call("install", "claude-code", "--yes", "--no-check", "--no-import")
+    hook = json.loads(settings.read_bytes())["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+    report("install")
+    call("remember", "Never wipe the café's data", "--trigger", "command:make wipe", "--guard")
+    check_guard(hook)
+    report("a guard, by the installed hook in the system's shell")
+    call("remember", "Invoices round half-even")
+    run([PROGRAM, "embed"])
+    assert "half-even" in run([PROGRAM, "recall", "how are bills approximated?"])
+    report("save, and recall by meaning")
+    check_forgetting(user / ".byheart")
+    report("forget, while the daemon has the index open")
+    assert call("stop") == {"stopped": 1}
+    call("uninstall", "--yes")
+    assert not settings.exists() or "byheart" not in settings.read_text(encoding="utf-8")
+    report("stop and uninstall")
+
+
+def main() -> None:
+    print(platform.system(), platform.machine(), platform.python_version(), flush=True)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        user = Path(scratch).resolve()
+        for name in list(os.environ):
+            if (
+                name.startswith(("BYHEART_", "CLAUDE", "CODEX", "XDG_"))
+                and name != "BYHEART_MODELS"
+            ):
+                del os.environ[name]
+        os.environ.update(dict.fromkeys(("HOME", "USERPROFILE", "APPDATA"), str(user)))
+        (user / "shop").mkdir()
+        os.chdir(user / "shop")
+        try:
+            check_all(user)
+        except BaseException:
+            for log in user.glob(".byheart/*.log"):
+                print(log.name, log.read_text(encoding="utf-8"), file=sys.stderr)
+            run([PROGRAM, "stop"])
+            raise
+        finally:
+            os.chdir(user.anchor)
+
+
+if __name__ == "__main__":
+    main()
