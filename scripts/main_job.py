@@ -11,8 +11,12 @@ import sys
 import sysconfig
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+
+import byheart
+from byheart.relay import daemons
 
 PROGRAM = str(Path(sysconfig.get_path("scripts"), "byheart"))
 STEP_SECONDS = 180
@@ -42,10 +46,17 @@ def report(step: str) -> None:
     print(f"{time.monotonic() - STARTED:4.0f} s  {step}", flush=True)
 
 
-def check_guard(hook: str) -> None:
-    """An emulated daemon may start too slowly for the first hooks, which then let the call pass."""
+def wait_until(holds: Callable[[], object], what: str) -> None:
+    """Under emulation, a daemon or its model may start more slowly than a caller waits."""
     deadline = time.monotonic() + STEP_SECONDS
-    while time.monotonic() < deadline:
+    while not holds():
+        assert time.monotonic() < deadline, f"Gave up waiting for {what}."
+
+
+def check_guard(hook: str) -> None:
+    """The first hook starts the daemon, and a later one is answered by it."""
+
+    def is_stopped() -> bool:
         payload = {
             "hook_event_name": "PreToolUse",
             "session_id": str(time.monotonic()),
@@ -53,16 +64,15 @@ def check_guard(hook: str) -> None:
             "tool_name": "Bash",
             "tool_input": {"command": "make wipe"},
         }
-        answer = run(hook, json.dumps(payload))
-        if "deny" in answer and "café" in json.dumps(json.loads(answer), ensure_ascii=False):
-            return
-    raise AssertionError("No hook stopped the guarded command.")
+        was_up = daemons.statuses()
+        answer = str(json.loads(run(hook, json.dumps(payload)) or "{}"))
+        return bool(was_up) and "deny" in answer and "café" in answer
+
+    wait_until(is_stopped, "a hook that stops the guarded command")
 
 
 def check_forgetting(home: Path) -> None:
     """The daemon has the index open, while this process erases a note."""
-    import byheart
-
     with byheart.open() as memory:
         note = memory.remember("The marmalade is in the cellar").id
         memory.forget(memory.remember("An erasure writes the index to disk").id)
@@ -71,7 +81,7 @@ def check_forgetting(home: Path) -> None:
     call("stop")
     hook = [PROGRAM, "hook", "claude-code"]
     check_guard(subprocess.list2cmdline(hook))  # a new daemon, which starts from those files
-    assert note in run([PROGRAM, "recall", "marmalade"])
+    wait_until(lambda: note in run([PROGRAM, "recall", "marmalade"]), "the note")
     with byheart.open() as memory:
         memory.forget(note)
     assert not all(map(Path.exists, before)), "The index still has the erased note's file."
@@ -88,7 +98,8 @@ def check_all(user: Path) -> None:
     report("a guard, by the installed hook in the system's shell")
     call("remember", "Invoices round half-even")
     run([PROGRAM, "embed"])
-    assert "half-even" in run([PROGRAM, "recall", "how are bills approximated?"])
+    recall = [PROGRAM, "recall", "how are bills approximated?"]
+    wait_until(lambda: "half-even" in run(recall), "a match by meaning")
     report("save, and recall by meaning")
     check_forgetting(user / ".byheart")
     report("forget, while the daemon has the index open")
