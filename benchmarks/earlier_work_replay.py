@@ -100,7 +100,7 @@ class Replay:
         match event["kind"]:
             case "prompt":
                 self._index_turn(session)
-                self._ask(session, place, extract_own_words(event["text"]), now)
+                self._ask(session, place, extract_own_words(event["text"]))
                 activity = Activity(id=f"t{place}", session=state.id, started_at=now, active_at=now)
                 session.turn = Turn(activity, event["text"], (), session.subject)
                 if not is_follow_up(event["text"]):
@@ -118,7 +118,7 @@ class Replay:
             case "read" | "edit":
                 self._open_file(session, event["path"], event["kind"] == "edit")
 
-    def _ask(self, session: _Session, place: int, prompt: str, now: datetime) -> None:
+    def _ask(self, session: _Session, place: int, prompt: str) -> None:
         state = session.state
         vector = self._embed(build_meaning_query(state, prompt), True)
         session.met |= {path for path in self._files if name_of(path) in prompt}
@@ -128,7 +128,7 @@ class Replay:
             session.compactions,
             prompt,
             f"{summarise_request(session.subject)} → {state.last_answer[:400]}",
-            gather_evidence(self._index, state, prompt, now.timestamp(), vector),
+            gather_evidence(self._index, state, prompt, vector),
             has_subject(state, prompt),
             set(session.met),
             self._files - session.met,

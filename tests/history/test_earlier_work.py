@@ -87,6 +87,27 @@ def test_a_prompt_gets_a_commit_once_without_its_body(retries, begin, memory):
     assert WHY in cli("show", retries).output
 
 
+def test_a_pause_in_the_project_does_not_make_its_work_less_relevant(project, begin, monkeypatch):
+    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+        monkeypatch.setenv(name, "2015-03-04T12:00:00Z")
+    git(project, "init", "-b", "main")
+    for subject in OTHERS:
+        commit(project, subject, f"shop/{subject.split()[0].lower()}.py")
+    id = commit(project, RETRIES, "shop/webhooks.py")
+    assert id in begin("one").prompt(ASKED)
+
+
+def test_a_bare_follow_up_late_in_a_conversation_gets_nothing(retries, begin, monkeypatch):
+    monkeypatch.setattr("byheart.history.relevance._LATE_RELEVANCE", 0)
+    monkeypatch.setattr("byheart.history.relevance._SURE_RELEVANCE", 0)
+    talk = begin("one")
+    for request in ("Which licence suits a font?", "Name a serif typeface", "Any other ideas?"):
+        talk.prompt(request)
+    talk.answer("Stop", last_assistant_message=f"Shall I do this in shop/webhooks.py? {RETRIES}.")
+    assert talk.prompt("yes, do it") == ""
+    assert retries in talk.prompt(ASKED)
+
+
 def test_a_process_that_answers_one_prompt_has_the_log(retries, agents, monkeypatch):
     monkeypatch.setattr("byheart.history.delivery._LOG_SECONDS", 60)
     assert retries in agents().prompt(ASKED)

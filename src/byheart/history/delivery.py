@@ -60,7 +60,7 @@ def find_for_prompt(context: Context, session: str, prompt: str) -> list[WorkLin
         vector = embed_text(model, build_meaning_query(state, prompt), query=True)
     with past.lock:
         if is_searched and index.history.works:
-            evidence = gather_evidence(index, state, prompt, context.now.timestamp(), vector)
+            evidence = gather_evidence(index, state, prompt, vector)
             pieces = choose_pieces(evidence, load_weights(), state.delivered)
             state.delivered += [piece.work for piece in pieces]
         state.note_prompt(index.history, prompt)

@@ -34,6 +34,7 @@ _MOST_REMEMBERED = 200
 _SHORT_PROMPT = 150
 EMBEDDED_CHARACTERS = 400
 _NEAREST = 10
+_WORKS_IN_A_DAY = 10
 _FEWEST_TOPIC_WORDS = 2
 _ABOUT_THE_PROMPT = (
     "topics",
@@ -129,6 +130,11 @@ class Evidence:
     turns: int
     """How many prompts the session had before this one."""
 
+    @property
+    def has_topic(self) -> bool:
+        """Whether the prompt names a subject of its own. False if there is no candidate."""
+        return bool(self.works.columns["has_topic"].any())
+
 
 def has_subject(session: SessionState, prompt: str) -> bool:
     """False for "commit and push", which earlier work seldom helps: do not search.
@@ -147,10 +153,9 @@ def gather_evidence(
     index: WorkIndex,
     session: SessionState,
     prompt: str,
-    now: float,
     vector: NDArray[np.float32] | None,
 ) -> Evidence:
-    """`vector` is that of `build_meaning_query`, if there is a model. `now` is in Unix seconds."""
+    """`vector` is that of `build_meaning_query`, if there is a model."""
     history, prompt = index.history, strip_client_text(prompt)
     queries = _build_queries(index, session, prompt)
     matches = {
@@ -196,7 +201,7 @@ def gather_evidence(
     table.columns["meaning"] = np.array(list(map(meaning.standardise, table.keys)))
     table.columns["raw_meaning"] = 3 * np.array(list(map(meaning.get, table.keys)))
     table.columns["subject_meaning"] = np.array(list(map(subject.standardise, table.keys)))
-    table.columns["age"] = np.log1p([max(now - work.time, 0) / 86400 for work in works])
+    table.columns["age"] = np.log1p([history.count_later(work) / _WORKS_IN_A_DAY for work in works])
     # The less a prompt says, the more its subject is the session's.
     follows = 1 / (1 + count_topic_words(prompt) / 4) * (1 - overall["says_git"])
     for name in ("subject_meaning", "by_answer", "line_by_answer", "shared_files"):

@@ -26,10 +26,11 @@ _LIKELY_FILES = 30
 _MOST_RATED = 25
 _SAME_WORK_SECONDS = 6 * 3600
 _LEAST_RELEVANCE_OF_PIECE = 0.15
-_LEAST_RELEVANCE_OF_BEST = 0.4
+_FIRST_RELEVANCE = 0.4
+_EARLY_RELEVANCE = 0.6
 _SURE_RELEVANCE = 0.8
-_EARLY_TURNS = 4
-_LATE_RELEVANCE = 0.95
+_EARLY_TURNS = 3
+_LATE_RELEVANCE = 0.97
 _LEAST_CHANCE = 0.1
 _WORTH_WITHOUT_FILES = 0.02
 
@@ -113,11 +114,11 @@ def select_pieces(
     rated = drop_repeats(rated, delivered)
     if evidence.turns >= _EARLY_TURNS:
         # By now the agent knows the subject, and work that only resembles it seldom helps.
-        rated = [entry for entry in rated if entry[0] >= _LATE_RELEVANCE]
+        rated = [entry for entry in rated if entry[0] >= _LATE_RELEVANCE and evidence.has_topic]
     proposal = propose_pieces(evidence, chances, rated)
     if (
         proposal.chance >= _LEAST_CHANCE
-        and proposal.relevance >= _LEAST_RELEVANCE_OF_BEST
+        and proposal.relevance >= _get_least_relevance(evidence)
         and proposal.chance + proposal.relevance / 2 >= weights.least_worth
     ):
         return proposal.pieces
@@ -129,6 +130,13 @@ def select_pieces(
             files = known or _find_main_files(work.edited, chances) or work.edited
             pieces.append(Piece(work, tuple(files[:_FEWEST_FILES_IN_PIECE]), score))
     return pieces[:MOST_PIECES]
+
+
+def _get_least_relevance(evidence: Evidence) -> float:
+    """Of a delivery's best piece. After "yes, do it", the agent already knows what to do."""
+    if not evidence.turns:
+        return _FIRST_RELEVANCE
+    return _EARLY_RELEVANCE if evidence.has_topic else _SURE_RELEVANCE
 
 
 def propose_pieces(evidence: Evidence, chances: Scores, rated: Sequence[Rated]) -> Proposal:

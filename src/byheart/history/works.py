@@ -130,6 +130,8 @@ class FileHistory:
         self.works: dict[str, Work] = {}
         """Only what is telling."""
         self._added = 0
+        self._kind_counts: Counter[Kind] = Counter()
+        self._ordinals: dict[str, int] = {}
         self.places: dict[str, int] = {}
         """For each turn, how many its session had before it."""
         self._turn_counts: Counter[str] = Counter()
@@ -148,6 +150,9 @@ class FileHistory:
         if work.is_telling:
             self.works[work.id] = work
             self._added += 1
+            if work.id not in self._ordinals:
+                self._kind_counts[work.kind] += 1
+                self._ordinals[work.id] = self._kind_counts[work.kind]
             self.reads.update(work.read)
         for path in (*work.edited, *work.read):
             if path not in self.edits:
@@ -180,6 +185,10 @@ class FileHistory:
     def age_of(self, path: str) -> int:
         """Counted in turns and commits and not in days, since projects pause."""
         return self._added - self._last_seen[path]
+
+    def count_later(self, work: Work) -> int:
+        """The turns since a turn, or the commits since a commit: its age, at any pace of work."""
+        return self._kind_counts[work.kind] - self._ordinals[work.id]
 
     def rarity_of(self, term: str) -> float:
         """Among the terms of paths."""
