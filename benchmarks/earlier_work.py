@@ -25,7 +25,7 @@ from byheart.history import relevance
 from byheart.history.delivery import HEADING, format_work
 from byheart.history.evidence import Signals
 from byheart.history.past import embed_text
-from byheart.history.relevance import WEIGHTS_FILE, Piece, Rated, Weights
+from byheart.history.relevance import WEIGHTS_FILE, Piece, Rated, WorkWeights
 from byheart.history.works import Scores, Work
 from byheart.search.arrays import Floats
 from byheart.settings.loading import read_settings
@@ -95,7 +95,7 @@ def label_file(case: Case, path: str) -> float:
     return 1.0 if path in case.edited else 0.5 if path in case.opened else 0.1 * (path in case.used)
 
 
-def fit_models(cases: Cases) -> Weights:
+def fit_models(cases: Cases) -> WorkWeights:
     """With no threshold yet. Each project weighs as the root of its size."""
     files = regress(
         (
@@ -117,14 +117,14 @@ def fit_models(cases: Cases) -> Weights:
                 ids = [table.keys[row] for row in rows]
                 chosen = Signals(ids, {key: column[rows] for key, column in table.columns.items()})
                 examples.append((chosen, [judged[id] for id in ids], 1))
-    return Weights(files, regress(examples, 0.4, "meaning"), regress(examples, 0.4), 0)
+    return WorkWeights(files, regress(examples, 0.4, "meaning"), regress(examples, 0.4), 0)
 
 
-def rate(cases: list[Case], weights: Weights) -> Ratings:
+def rate(cases: list[Case], weights: WorkWeights) -> Ratings:
     return [relevance.rate_works(case.evidence, weights) for case in cases]
 
 
-def play(cases: list[Case], weights: Weights, ratings: Ratings) -> Played:
+def play(cases: list[Case], weights: WorkWeights, ratings: Ratings) -> Played:
     delivered: dict[tuple[str, int], list[Work]] = defaultdict(list)
     played = []
     for case, (chances, rated) in zip(cases, ratings, strict=True):
@@ -158,8 +158,8 @@ def measure(played: Played) -> dict[str, float]:
 
 
 def fit_threshold(
-    cases: Cases, weights: Weights, ratings: Mapping[str, Ratings], target: float
-) -> Weights:
+    cases: Cases, weights: WorkWeights, ratings: Mapping[str, Ratings], target: float
+) -> WorkWeights:
     """The lowest `least_worth` at which named files are used often enough.
 
     Below 0.5, deliveries read badly whatever their files. Above 0.7, few are left.
@@ -173,11 +173,11 @@ def fit_threshold(
     return replace(weights, least_worth=high)
 
 
-def save(weights: Weights, path: Path) -> None:
+def save(weights: WorkWeights, path: Path) -> None:
     path.write_text(json.dumps(asdict(weights), indent=1) + "\n", "utf-8")
 
 
-def copy_product(weights: Weights, folder: Path) -> None:
+def copy_product(weights: WorkWeights, folder: Path) -> None:
     """With this folder as PYTHONPATH, the installed program runs on these weights."""
     source = Path(byheart.__file__).parent
     shutil.copytree(source, folder / "byheart", dirs_exist_ok=True)
@@ -197,10 +197,10 @@ def main() -> None:
     cases = load_cases(given.data, given.cache, again=given.again)
 
     @cache
-    def fit_without(names: frozenset[str]) -> Weights:
+    def fit_without(names: frozenset[str]) -> WorkWeights:
         return fit_models({n: c for n, c in cases.items() if n not in names})
 
-    def fit(*left_out: str) -> Weights:
+    def fit(*left_out: str) -> WorkWeights:
         """The threshold is set on each project as a model that has not seen it rates it."""
         training = {name: project for name, project in cases.items() if name not in left_out}
         ratings = {n: rate(c, fit_without(frozenset([n, *left_out]))) for n, c in training.items()}

@@ -76,7 +76,7 @@ def advise(context: Context, spaces: Sequence[str], horizon: Horizon) -> Advice:
 
 
 def _memories_a_second(context: Context, horizon: Horizon) -> float:
-    """As in the last run of this horizon that was large enough to tell."""
+    """The speed of the last run of this horizon that was large enough to tell."""
     rates = (
         job.memories_processed / job.duration_seconds
         for job in read_state(context.engine).jobs

@@ -46,7 +46,7 @@ class ScoredHit:
 def above_threshold(
     context: Context, matches: Sequence[SearchHit], threshold: float
 ) -> list[SearchHit]:
-    """Those that are this similar, or likely enough to be the answer although worded apart.
+    """The matches that are this similar, or likely to be the answer although worded apart.
 
     Confidence alone would not do: of two notes that fit, the better takes nearly all of it.
     """

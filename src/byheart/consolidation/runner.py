@@ -14,9 +14,9 @@ from byheart.consolidation.state import (
     LISTED,
     PLANS,
     Cause,
-    Changes,
     Job,
     Lease,
+    RunChanges,
     SchedulerState,
     change_state,
 )
@@ -161,7 +161,7 @@ class Runner:
             return [f"{failing}: {error}"]
         except Exception as error:  # on record, or a schedule would fail unseen and without end
             log.exception("Consolidation failed")
-            return [f"{failing}: failed with {type(error).__name__}. Run `byheart doctor`."]
+            return [f"{failing}: It failed with {type(error).__name__}. Run `byheart doctor`."]
         return []
 
     def _step(self, phase: str, start: float, width: float, share: float) -> None:
@@ -197,10 +197,10 @@ class Runner:
             )
 
 
-def _changes(outcome: Outcome) -> Changes | None:
+def _changes(outcome: Outcome) -> RunChanges | None:
     if not (outcome.archived or outcome.summaries or outcome.associations):
         return None
-    return Changes(
+    return RunChanges(
         archived=dict(list(outcome.archived.items())[:LISTED]),
         summaries=tuple(summary.id for summary in outcome.summaries[:LISTED]),
         links=tuple(link.ids for link in outcome.associations[:LISTED]),

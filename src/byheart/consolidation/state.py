@@ -94,7 +94,7 @@ FARTHEST_AHEAD = timedelta(minutes=15)
 Cause = Literal["manual", "schedule", "deferred"]
 
 
-class Changes(Body):
+class RunChanges(Body):
     """The ids of what a run changed: the first hundred of each kind."""
 
     archived: dict[str, str]
@@ -121,7 +121,7 @@ class Job(Body):
     """Each starts with the name of its phase."""
     project: str | None = None
     """The id of the project that it covered, if that was only one."""
-    changes: Changes | None = None
+    changes: RunChanges | None = None
     """None if it changed nothing, and for older runs."""
 
 

@@ -35,7 +35,10 @@ class Process(Protocol):
     """A background process that `byheart status` lists and `byheart stop` ends."""
 
     def status(self) -> Reply:
-        """It must wait for no lock: a process that does not answer this is killed."""
+        """The process's state.
+
+        It must wait for no lock: a process that does not answer this is killed.
+        """
 
     def stop(self) -> None: ...
 

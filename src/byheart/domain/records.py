@@ -350,7 +350,7 @@ class Memory(TombstoneFields):
         ]
 
     def _code_facets(self) -> set[Facet]:
-        """Those by which a file finds the notes about it."""
+        """The facets by which a file finds the notes about it."""
         is_short = len(self.text) <= limits.SHORT_NOTE_CHARACTERS
         found = set(map(facets.code_name, code_names(self.text) if is_short else ()))
         for anchor in self.anchors:

@@ -1,4 +1,4 @@
-"""Earlier work that arrives unasked: for a prompt, and when a file with a revert is opened."""
+"""Earlier work that hooks deliver: for a prompt, and when a file with a revert is opened."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -36,7 +36,10 @@ def start_session(context: Context, session: str) -> None:
 
 
 def wait_for_log(context: Context) -> None:
-    """For a process that answers one hook and ends, and so has read nothing beforehand."""
+    """Wait for the newest commits.
+
+    A process that answers one hook and ends has read nothing beforehand.
+    """
     if past := _open_past(context):
         past.wait_for_newest(_LOG_SECONDS)
 

@@ -162,7 +162,7 @@ def find_work(
 
 
 def list_recent_commits(context: Context) -> dict[str, Commit]:
-    """Those that have been read, by id."""
+    """The commits that have been read from the log, by id."""
     if (past := context.services.pasts.open(context)) is None:
         return {}
     past.wait_for_newest(_WAIT_SECONDS)
@@ -238,7 +238,7 @@ def _list_candidates(
 def _search_turns(
     context: Context, space: str, turns: list[Activity], query: str, names: list[str]
 ) -> list[str]:
-    """By the store's own index, which also has the oldest turns, and needs no loading."""
+    """Search the store's own index, which also has the oldest turns, and needs no loading."""
     by_keywords = Query(query, None, context.now, signals="keywords")
     matches = search([context.engine.indexes[space]], by_keywords, Filter(), _CANDIDATES)
     episodes = {match.id for match in matches}

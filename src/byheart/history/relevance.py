@@ -46,7 +46,7 @@ class Piece:
 
 
 @dataclass(frozen=True, slots=True)
-class Weights:
+class WorkWeights:
     files: Mapping[str, float]
     works: Mapping[str, float]
     embedded_works: Mapping[str, float]
@@ -63,11 +63,13 @@ class Proposal:
 
 
 @cache
-def load_weights() -> Weights:
-    return Weights(**json.loads(WEIGHTS_FILE.read_bytes()))
+def load_weights() -> WorkWeights:
+    return WorkWeights(**json.loads(WEIGHTS_FILE.read_bytes()))
 
 
-def choose_pieces(evidence: Evidence, weights: Weights, delivered: Sequence[Work]) -> list[Piece]:
+def choose_pieces(
+    evidence: Evidence, weights: WorkWeights, delivered: Sequence[Work]
+) -> list[Piece]:
     """`delivered` is what the session has been given since it started or was last compacted."""
     chances, rated = rate_works(evidence, weights)
     return select_pieces(evidence, weights, chances, rated, delivered)
@@ -77,7 +79,7 @@ def rate_files(evidence: Evidence, weights: Mapping[str, float]) -> Scores:
     return dict(zip(evidence.files.keys, evidence.files.predict(weights).tolist(), strict=True))
 
 
-def rate_works(evidence: Evidence, weights: Weights) -> tuple[Scores, list[Rated]]:
+def rate_works(evidence: Evidence, weights: WorkWeights) -> tuple[Scores, list[Rated]]:
     """Each file's chance of being needed, and the work that may help, best first."""
     chances = rate_files(evidence, weights.files)
     table = complete_table(evidence, chances)
@@ -106,7 +108,7 @@ def drop_repeats(rated: Sequence[Rated], delivered: Sequence[Work]) -> list[Rate
 
 def select_pieces(
     evidence: Evidence,
-    weights: Weights,
+    weights: WorkWeights,
     chances: Scores,
     rated: Sequence[Rated],
     delivered: Sequence[Work],
@@ -184,7 +186,7 @@ def _find_main_files(paths: Sequence[str], weights: Scores) -> list[str]:
 
 
 def is_same_work(work: Work, other: Work) -> bool:
-    """Also true of a turn and the commit that followed it."""
+    """Whether the two have one title, or are a turn and the commit that followed it."""
     if work.title == other.title:
         return True
     if work.kind == other.kind or abs(work.time - other.time) > _SAME_WORK_SECONDS:

@@ -146,7 +146,7 @@ def find_turn_log(services: "Services", space: str) -> TurnLog:
 
 
 def load_turns(context: Context, activities: Iterable[Activity]) -> list[Turn]:
-    """In the same order, without those whose request has been erased."""
+    """The turns in the same order, without those whose request has been erased."""
     activities = list(activities)
     ids = {id for turn in activities for id in (turn.id, turn.follows, *turn.answers) if id}
     texts = {id: episode.memory.content for id, episode in context.load(ids).items()}

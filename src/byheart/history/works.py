@@ -101,7 +101,7 @@ class Work:
 
     @property
     def is_telling(self) -> bool:
-        """Whether it may be delivered unasked."""
+        """Whether it may be delivered by a hook."""
         return bool(self.files or self.outcome) and not self.is_routine
 
 
@@ -171,7 +171,10 @@ class FileHistory:
             self._remove_file(path)
 
     def remove(self, id: str) -> None:
-        """Its files stay known, but are only ever named as part of other work."""
+        """Drop a turn or commit.
+
+        Its files stay known, but are only ever named as part of other work.
+        """
         if work := self.works.pop(id, None):
             self.reads.subtract(work.read)
             for path in self.edits.keys() & work.edited:

@@ -74,7 +74,7 @@ def split_prompt(prompt: str) -> list[Part]:
 
 def _wrapped_spans(text: str, begin: int) -> list[_Span]:
     ends = _element_ends(text)
-    settled: list[_Span] = []
+    finished: list[_Span] = []
     spans: list[_Span] = []
     place = begin
     while found := _MARKUP.search(text, place):
@@ -89,10 +89,10 @@ def _wrapped_spans(text: str, begin: int) -> list[_Span]:
             place = end
         elif name and _is_half_a_wrapper(found):
             if not found["closes"]:
-                return [*settled, *spans, (start, len(text), "pasted")]
-            settled += _with_gaps_pasted(spans, begin, place)
+                return [*finished, *spans, (start, len(text), "pasted")]
+            finished += _with_gaps_pasted(spans, begin, place)
             spans, begin = [], place
-    return settled + spans
+    return finished + spans
 
 
 def _element_ends(text: str) -> dict[int, int]:

@@ -14,15 +14,14 @@ from byheart.memory.search import Sources
 from byheart.memory.stored import StoredMemory
 from byheart.search import CURRENT_NOTES, Filter
 from byheart.text.strings import clip
-from byheart.work import status
-from byheart.work.status import open_work, status_lines
+from byheart.work.status import open_work, read_status, status_lines
 
 LONGEST_LINE = 300
 
 
 def status_items(context: Context) -> list[DeliveryItem]:
     """This worktree's status. Another worktree's would send the agent after another's task."""
-    own = status.read(context)[0] if context.project else None
+    own = read_status(context)[0] if context.project else None
     if own is None:
         return []
     day = own.updated_at.astimezone(context.caller.zone).date()

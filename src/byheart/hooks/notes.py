@@ -1,4 +1,4 @@
-"""Which notes may be delivered unasked, and the wrapped, dated lines that they arrive as."""
+"""Which notes hooks may deliver, and the wrapped, dated lines that they arrive as."""
 
 import re
 from collections.abc import Iterable

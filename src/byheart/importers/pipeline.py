@@ -27,7 +27,6 @@ from byheart.projects.names import is_path
 from byheart.runtime.files import expand_home
 from byheart.search import Filter
 from byheart.sessions.lookup import sessions_of
-from byheart.work import status
 from byheart.work.board import (
     CONTENT_CHARACTERS,
     NumberedItems,
@@ -36,6 +35,7 @@ from byheart.work.board import (
     safe_text,
     safe_title,
 )
+from byheart.work.status import read_status, update_status
 
 
 class Destinations:
@@ -187,7 +187,7 @@ class ImportRun(InputProgress):
         self.queue(context, made)
 
     def add_turns(self, context: Context, turns: list[Activity]) -> None:
-        """They are written after the episodes that they belong to."""
+        """Queue turns, to be written after the episodes that they belong to."""
         if not self.dry_run:
             self._turns[context] += turns
 
@@ -333,11 +333,11 @@ def parent_fields(run: ImportRun, project: str, parent_id: str | None) -> dict[s
 def add_status(run: ImportRun, project: str, fields: dict[str, Any]) -> None:
     context = _context(run, project)
     for_writing(context)
-    if status.read(context)[0]:
+    if read_status(context)[0]:
         run.report.unchanged += 1
         return
     if not run.dry_run:
-        status.update(context, fields)
+        update_status(context, fields)
     run.report.added += 1
 
 
@@ -352,7 +352,7 @@ def add_session(run: ImportRun, project: str | None, session: Session) -> None:
 
 
 def _project_name(context: Context) -> str:
-    """Also of a project that a dry run has not registered."""
+    """The project's name, even if a dry run has not registered it."""
     if context.project:
         return context.project.name
     return context.workspace.root.name if context.workspace else str(context.caller.project)

@@ -191,7 +191,7 @@ class HookEntries(ConfigPart):
         return [_command_of(json.get(keys)) for keys in self._handlers(json)]
 
     def events(self, file: ConfigFile) -> set[str]:
-        """Those that have a hook of ours."""
+        """The events that have a hook of ours."""
         json, depth = _json(file), len(self.within)
         # A client lists hooks under their events, or else each hook names its own.
         return {

@@ -138,7 +138,7 @@ class Context:
 
     @cached_property
     def restrictions(self) -> Restrictions:
-        """All that hold for the caller's folder and for its project's own."""
+        """The restrictions on the caller's folder and on its project's own."""
         policies, caller = self.engine.privacy.policies, self.caller
         if not policies.restricts_anything:
             return frozenset()
@@ -285,7 +285,7 @@ class Context:
         return spaces
 
     def every_space(self) -> list[str]:
-        """All that the caller may see, for upkeep across projects."""
+        """Every space that the caller may see, for upkeep across projects."""
         owner = self.caller.owner
         spaces = [user_space(owner)]
         for project in self.engine.projects.all():

@@ -34,8 +34,8 @@ def draft(context: Context, content: str, *, scope: Scope = "project", **fields:
         if triggers := current_triggers(text, safe.get("triggers", ())):
             safe["triggers"] = triggers
     memory = Memory(**{"created_at": now, "updated_at": given.get("created_at", now), **safe})
-    is_episode, is_unasked = memory.form == "episode", memory.is_captured_rule
-    made = Draft(context.space_for_writing(scope, episode=is_episode, captured=is_unasked), memory)
+    is_episode, is_captured = memory.form == "episode", memory.is_captured_rule
+    made = Draft(context.space_for_writing(scope, episode=is_episode, captured=is_captured), memory)
     # A replacement takes the tags of what it replaces, and so is shown wherever that was.
     return _keep_to_clone(context, made) if scope == "project" and not memory.supersedes else made
 

@@ -127,7 +127,7 @@ def _episode_spaces(context: Context, notes: Collection[Record]) -> list[str]:
 
 
 def _projects(context: Context, records: Iterable[Record]) -> list[str]:
-    """With those merged into them, whose records may not have moved yet."""
+    """The records' projects and those merged into them, whose records may not have moved yet."""
     ids = {id for record in records if (id := project_of(record.space))}
     known = filter(None, map(context.engine.projects.get, ids))
     return sorted(ids.union(*((project.id, *project.former_ids) for project in known)))

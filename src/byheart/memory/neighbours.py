@@ -46,7 +46,7 @@ class Neighbours:
 def find_neighbours(
     sources: Sources, notes: Sequence[StoredMemory], count: int | None, *, search: bool
 ) -> Neighbours:
-    """Those of the first `count` notes: among all of `notes`, and as their saves recorded them.
+    """The neighbours of the first `count` notes: among `notes`, and as recorded when saved.
 
     Imports and hooks record none when they save, so only a `search` finds theirs.
     """

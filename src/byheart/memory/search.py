@@ -69,7 +69,7 @@ class Sources:
 
     context: Context
     spaces: Sequence[str] = ()
-    """Those of the store."""
+    """The store's spaces to read."""
     team: TeamNotes | None = None
 
     @property

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field
 
-from byheart.consolidation.state import LISTED, PLANS, Changes, Horizon, Job, read_state, schedules
+from byheart.consolidation.state import (
+    LISTED,
+    PLANS,
+    Horizon,
+    Job,
+    RunChanges,
+    read_state,
+    schedules,
+)
 from byheart.errors import NotFound
 from byheart.memory.context import Context
 from byheart.operations.arguments import Unlisted
@@ -197,7 +205,7 @@ class PastRun(PastJob, Result):
     associations_discovered: int
     clusters_created: int
     memories_compressed: int
-    changes: Changes | None
+    changes: RunChanges | None
 
     def text(self) -> str:
         return self.model_dump_json(indent=2, exclude={"notices"})

@@ -12,9 +12,16 @@ from byheart.operations.arguments import Arguments, Seen, Unlisted, Unsplit
 from byheart.operations.registry import Command, Result, operation, tell_of_outbox
 from byheart.operations.views import ResultPart
 from byheart.work import issues, tasks
-from byheart.work import status as statuses
 from byheart.work.board import for_reading
-from byheart.work.status import issue_line
+from byheart.work.status import (
+    all_statuses,
+    elsewhere_lines,
+    issue_line,
+    open_work,
+    read_status,
+    status_lines,
+    update_status,
+)
 
 WORKTREES_SHOWN = 3
 
@@ -84,9 +91,9 @@ class Statuses(Result):
 def status(context: Context, state: StateChange | None = None, seen: Seen = None) -> StatusAnswer:
     """Read on resuming work in this worktree. Set fields when you pause or are blocked."""
     if changes := _changes(state):
-        return _answer(context, "updated", statuses.update(context, changes, seen=seen), [])
+        return _answer(context, "updated", update_status(context, changes, seen=seen), [])
     tell_of_outbox(context)
-    return _answer(context, "read", *statuses.read(context))
+    return _answer(context, "read", *read_status(context))
 
 
 @operation(None, read_only=True)
@@ -96,12 +103,12 @@ def list_statuses(
     offset: Annotated[int, Field(ge=0)] = 0,
 ) -> Statuses:
     """List your status in each worktree of the project, newest first."""
-    saved = statuses.everywhere(context)
+    saved = all_statuses(context)
     page = saved[offset : offset + limit]
     return Statuses(
         statuses=[WorktreeState.of(context, state) for state in page],
         total=len(saved),
-        summary=statuses.elsewhere_lines(context, page),
+        summary=elsewhere_lines(context, page),
     )
 
 
@@ -113,10 +120,10 @@ def edit_status(
     seen: Seen = None,
 ) -> StatusEdited:
     """Change the status that is saved for any of your worktrees."""
-    saved = next((state for state in statuses.everywhere(context) if state.tree == worktree), None)
+    saved = next((state for state in all_statuses(context) if state.tree == worktree), None)
     if saved is None:
         raise NotFound("`worktree` has no status. `list_statuses` shows those that have.")
-    return StatusEdited.of(context, statuses.update(context, _changes(state), saved, seen))
+    return StatusEdited.of(context, update_status(context, _changes(state), saved, seen))
 
 
 def _changes(state: StateChange | None) -> dict[str, object]:
@@ -126,18 +133,18 @@ def _changes(state: StateChange | None) -> dict[str, object]:
 def _answer(
     context: Context, action: Literal["read", "updated"], own: Status | None, others: list[Status]
 ) -> StatusAnswer:
-    open_work, state, summary = statuses.open_work(context), StatusView(), []
+    work, state, summary = open_work(context), StatusView(), []
     if own:
         saved_at = own.updated_at.astimezone(context.caller.zone)
         state = StatusView(**{**dict(own), "updated_at": saved_at})
-        summary = statuses.status_lines(own)
+        summary = status_lines(own)
         summary += [f"saved {saved_at:%Y-%m-%d %H:%M}"] if summary else []
-    state.progress = state.progress or open_work
+    state.progress = state.progress or work
     return StatusAnswer(
         action=action,
         state=state,
-        open_work=open_work,
-        other_worktrees=statuses.elsewhere_lines(context, others)[:WORKTREES_SHOWN],
+        open_work=work,
+        other_worktrees=elsewhere_lines(context, others)[:WORKTREES_SHOWN],
         summary=summary,
     )
 

@@ -108,7 +108,10 @@ def _answers(connection: _socket.socket) -> bool:
 
 
 def _peer_process(connection: _socket.socket) -> int | None:
-    """As the system reports it: a number kept in a file may be another process's by now."""
+    """The daemon's process id, as the system reports it.
+
+    A number kept in a file may be another process's by now.
+    """
     if sys.platform == "linux":
         credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
         return int.from_bytes(credentials[:4], sys.byteorder)

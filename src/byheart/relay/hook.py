@@ -74,7 +74,7 @@ def _end_at_deadline(client: str) -> None:
 
 
 def _read_payload() -> bytes:
-    """Some clients leave the input open, with or without writing to it."""
+    """Read standard input. Some clients leave it open, with or without writing to it."""
     data, finished = bytearray(), _thread.allocate_lock()
 
     def read() -> None:

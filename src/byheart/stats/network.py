@@ -153,15 +153,15 @@ def _build_graph(context: Context, notes: dict[str, StoredMemory]) -> MemoryGrap
             edges.setdefault(_ends(edge), edge)
     pulls = [(place[edge.source], place[edge.target]) for edge in edges.values()]
     drawn: Counter[int] = Counter()
-    for one, other, cosine, mutual in _similar_pairs(vectors):
-        is_crowded = max(drawn[one], drawn[other]) >= SIMILAR_EDGES_A_MEMORY
-        if (mutual and not is_crowded) or not (drawn[one] and drawn[other]):
-            drawn.update((one, other))
-            edge = Edge(ids[one], ids[other], "similar", cosine)
+    for row, other, cosine, mutual in _similar_pairs(vectors):
+        is_crowded = max(drawn[row], drawn[other]) >= SIMILAR_EDGES_A_MEMORY
+        if (mutual and not is_crowded) or not (drawn[row] and drawn[other]):
+            drawn.update((row, other))
+            edge = Edge(ids[row], ids[other], "similar", cosine)
             edges.setdefault(_ends(edge), edge)
-            pulls.append((one, other))
+            pulls.append((row, other))
         elif mutual:
-            pulls.append((one, other))
+            pulls.append((row, other))
     first, second = np.array(pulls, np.intp).reshape(-1, 2).T
     return MemoryGraph(
         list(notes.values()), positions(vectors, first, second), list(edges.values())

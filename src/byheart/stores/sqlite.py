@@ -352,7 +352,7 @@ class SqliteStore:
                 raise self._failure("back up", "it is damaged", _RESTORE)
 
     def replace_with(self, backup: sqlite3.Connection, name: Path, keep_as: Path | None) -> None:
-        """In one transaction, so that other processes go on with the same file."""
+        """Restore a backup in one transaction, so that other processes go on with the same file."""
         format_version(backup, name)
         with self._explained("restore"), self._exclusive():
             if keep_as:

@@ -13,7 +13,7 @@ from byheart import limits
 from byheart.domain.records import Record
 from byheart.errors import InvalidInput, NotAllowed
 from byheart.memory.context import Context
-from byheart.stores import http as wire
+from byheart.stores import http
 from byheart.sync.scoped_store import ScopedStore
 from byheart.text.validation import describe_problems
 from byheart.web.errors import TooLarge
@@ -29,14 +29,14 @@ class _Strict(BaseModel):
 
 
 class _Ids(_Strict):
-    ids: list[Name] = Field(max_length=wire.PAGE)
+    ids: list[Name] = Field(max_length=http.PAGE)
 
 
 class _Page(_Strict):
     space: Name | None = None
     kinds: list[Name] | None = Field(None, max_length=100)
     cursor: Name | None = None
-    limit: int = Field(wire.PAGE, ge=1, le=wire.PAGE)
+    limit: int = Field(http.PAGE, ge=1, le=http.PAGE)
 
 
 class _Record(_Strict):
@@ -58,7 +58,7 @@ class _Records(_Strict):
 
     def read(self) -> list[Record]:
         try:
-            return [wire.from_wire(dict(record)) for record in self.records]
+            return [http.from_wire(dict(record)) for record in self.records]
         except ValueError:
             raise InvalidInput("`blob` is not base64. Encode it, and send it again.") from None
 
@@ -71,13 +71,13 @@ def owner(context: Context, given: Answer) -> Answer:
 def get(context: Context, given: Answer) -> Answer:
     """The records of these `ids`."""
     found = ScopedStore(context).get(_parse(_Ids, given).ids)
-    return {"records": list(map(wire.to_wire, found))}
+    return {"records": list(map(http.to_wire, found))}
 
 
 def changes(context: Context, given: Answer) -> Answer:
     """What changed after `cursor`."""
     page = ScopedStore(context).changes(**dict(_parse(_Page, given)))
-    records = list(map(wire.to_wire, page.records))
+    records = list(map(http.to_wire, page.records))
     return {"records": records, "cursor": page.cursor, "more": page.more}
 
 
@@ -114,7 +114,7 @@ def _route(answer: Callable[[Context, Answer], Answer], lane: Lane) -> Route:
     async def call(request: Request) -> Response:
         if lane == "write" and not identity_of(request).caller.may_write:
             raise NotAllowed("This token may only read. Ask for the right to write.")
-        limit = wire.WRITE_BYTES if answer is write else limits.REQUEST_BYTES
+        limit = http.WRITE_BYTES if answer is write else limits.REQUEST_BYTES
         body = await read_bytes(request, limit)
 
         def job(context: Context) -> str:
@@ -126,7 +126,7 @@ def _route(answer: Callable[[Context, Answer], Answer], lane: Lane) -> Route:
         return Response(await in_context(request, job, lane), media_type="application/json")
 
     call.__doc__ = answer.__doc__
-    return Route(f"{wire.ROUTES}/{answer.__name__}", call, methods=["POST"])
+    return Route(f"{http.ROUTES}/{answer.__name__}", call, methods=["POST"])
 
 
 ROUTES = [

@@ -23,7 +23,7 @@ from byheart.work.board import (
 from byheart.work.tasks import in_order
 
 
-def read(context: Context) -> tuple[Status | None, list[Status]]:
+def read_status(context: Context) -> tuple[Status | None, list[Status]]:
     """This worktree's status, and the same owner's in other worktrees, newest first."""
     board = for_reading(context)
     statuses, own = board.statuses, status_id(board.space, context.caller.owner, _tree(context))
@@ -38,15 +38,15 @@ def read(context: Context) -> tuple[Status | None, list[Status]]:
         return statuses.bodies.get(own), others
 
 
-def everywhere(context: Context) -> list[Status]:
+def all_statuses(context: Context) -> list[Status]:
     """The owner's status in each worktree, newest first."""
-    own, others = read(context)
+    own, others = read_status(context)
     return sorted(
         [own, *others] if own else others, key=lambda status: status.updated_at, reverse=True
     )
 
 
-def update(
+def update_status(
     context: Context, given: Fields, saved: Status | None = None, seen: Fields | None = None
 ) -> Status:
     """Change the given fields and keep the rest. A block's reason ends with the block.
