@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 import tomlkit
+from support.browser import Dashboard, chromium
 from support.front_doors import BYHEART, PATIENCE_SECONDS, contents
 from support.install import install, uninstall, write
 from support.web import serving
@@ -101,6 +102,21 @@ def test_claude_code_gets_a_correction_before_the_command_and_after_compaction(
         model.calls = [("mcp__byheart__recall", {"query": "make seed"})]
         say("What do you know?")
     assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
+
+
+def test_a_conversation_of_claude_code_shows_in_the_dashboard(environment, model, memory, project):
+    install("claude-code")
+    memory.remember(f"Always {RULE}.", pinned=True)
+    model.calls = [("Write", {"file_path": str(project / "seeds.sql"), "content": "select 1;"})]
+    with claude(environment) as say:
+        say("Write the seed file for the invoices table.")
+
+    with serving() as site, chromium() as browser:
+        dashboard = Dashboard(browser, site).sign_in()
+        dashboard.open("sessions", agent="claude-code", file="seeds.sql")
+        dashboard.main.get_by_role("link", name="Write the seed file").click()
+        exact = dashboard.main.locator(".told pre").first.text_content()
+    assert RULE in exact and json.dumps(exact)[1:-1] in model.requests[0]
 
 
 def test_claude_code_recalls_over_http_with_a_token(environment, run, model):

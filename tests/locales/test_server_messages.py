@@ -13,9 +13,10 @@ from byheart.memory.search import MODEL_MISSING
 
 BELOW_OPERATIONS = """
     auth.credentials auth.logins consolidation.runner importers.input importers.pipeline
+    history.lookup hooks.journal
     memory.anchors.notes memory.context memory.drafts memory.edit memory.erase memory.history
     memory.read memory.review memory.search memory.triggers memory.write projects.names
-    projects.registry sync.apply sync.format web.sign_in web.transfers
+    projects.registry sessions.timeline sync.apply sync.format web.sign_in web.transfers
     work.board work.issues work.status work.tasks
 """
 """The modules that pages reach, beside those of the operations that they name."""
@@ -28,6 +29,8 @@ NEVER_SHOWN = (
     "This is a token",
     "`name` must be",
     "`owner` must be",
+    # It names a file, so a page is told only that the store failed.
+    "Cannot use {}:",
     # Arguments that a page always gives rightly, or never gives.
     "A merge needs",
     "A note cannot supersede itself",
@@ -45,6 +48,7 @@ NEVER_SHOWN = (
     "`{}` is required to",
     # Hints for an agent, which `explain` turns off, and recall by id or with more effort.
     "Check stale notes",
+    "The bodies of commits",
     "{} well; these",
     "Not found:",
     "This recall took",

@@ -101,6 +101,10 @@ class Dashboard:
         expect(self.dialog).to_have_count(0)
         self.settle()
 
+    def stop_updates(self):
+        """Leaves the page as it is when another writes, as in the second before it notices."""
+        self.page.route("**/change_stamp", lambda route: route.fulfill(json={"stamp": None}))
+
     def refused(self, status):
         """Takes the console's line on a request that the test meant to be refused."""
         self.page.evaluate("0")  # lets the console's events through

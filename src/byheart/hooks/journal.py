@@ -175,7 +175,7 @@ class JournalTransaction:
         if wording:
             self._sources.update(wording.sources)
             kept = [wording.triggers, wording.text] if self._keeps_text else [None, None]
-            sources = json.dumps([*wording.sources])
+            sources = json.dumps(sorted(wording.sources))
             _insert(db, "lines", [number, _digest(wording.triggers), sources, *kept])
         # A dismissed delivery stays, since that is where the dismissal is undone.
         old = "WHERE rowid <= ? AND rowid NOT IN (SELECT delivery FROM dismissals)"
@@ -184,7 +184,7 @@ class JournalTransaction:
 
     def record_answer(self, project: str, text: str, tokens: int, *, stopped: bool) -> None:
         """The whole answer, of which the deliveries of this transaction are parts."""
-        kept = [json.dumps([*self._sources]), text if self._keeps_text else None]
+        kept = [json.dumps(sorted(self._sources)), text if self._keeps_text else None]
         row = [self._at, project, self._conversation, tokens, stopped, *kept]
         _append(self._db, "answers", row, KEPT_ANSWERS)
 
@@ -308,23 +308,29 @@ class Journal:
             return
         # Not under the lock: a hook that holds it may be waiting for the store.
         with self._explain_errors(), closing(self._open()) as db:
-            db.execute("BEGIN IMMEDIATE")
-            query = "SELECT DISTINCT value FROM lines, json_each(sources) WHERE value GLOB 'm_*'"
-            also = query.replace("lines", "answers")
-            quoted = {id for (id,) in db.execute(f"{query} UNION {also}")}
+            query = "SELECT value FROM (SELECT DISTINCT sources FROM {}), json_each(sources)"
+            rows = db.execute(" UNION ".join(map(query.format, ("lines", "answers"))))
+            quoted = [id for (id,) in rows if id.startswith("m_")]
             records = self._engine.store.get(quoted).values() if quoted else ()
-            lost = [record.id for record in records if record.erased]
-            values, erased = {"ids": json.dumps([*lost, *ids])}, 0
-            for table, more in (("answers", ""), ("lines", ", triggers = NULL")):
-                change = f"UPDATE {table} SET sources = '[]', text = NULL{more}"
-                erased += db.execute(f"{change} WHERE {_QUOTES_ERASED}", values).rowcount
-            db.execute("COMMIT")
-            if erased:
-                db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            if not (lost := [*ids, *(record.id for record in records if record.erased)]):
+                return
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                for table, more in (("answers", ""), ("lines", ", triggers = NULL")):
+                    change = f"UPDATE {table} SET sources = '[]', text = NULL{more}"
+                    db.execute(f"{change} WHERE {_QUOTES_ERASED}", {"ids": json.dumps(lost)})
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def erase_project_texts(self, project_id: str) -> None:
+        self.erase_texts(self._with_former_ids(project_id))
 
     def erase_work_texts(self, project_id: str) -> None:
         """After an issue or a task was erased. A line does not say which of them it quotes."""
-        self.erase_texts([work_source(project_id)])
+        self.erase_texts(list(map(work_source, self._with_former_ids(project_id))))
+
+    def _with_former_ids(self, project_id: str) -> list[str]:
+        project = self._engine.projects.get(project_id)
+        return [project_id, *(project.former_ids if project else ())]
 
     def _read(self, query: str, values: dict[str, Any]) -> list[Any]:
         with self._transaction("DEFERRED") as db:

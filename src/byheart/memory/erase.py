@@ -270,7 +270,7 @@ def _erase_records(context: Context, project_id: str, records: Iterator[Record])
             context.engine.store.erase(living)
     for space in spaces:
         context.engine.purge(space)
-    context.services.journal.erase_texts([project_id])
+    context.services.journal.erase_project_texts(project_id)
 
 
 def _records_of(context: Context, project_id: str) -> Iterator[Record]:

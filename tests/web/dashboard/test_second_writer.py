@@ -51,6 +51,7 @@ def test_a_replacement(dashboard, memory):
 
 def test_the_status(dashboard, memory):
     memory.call("status", state={"current_task": "Old", "next_step": "Old"})
+    dashboard.stop_updates()
     dashboard.open("status")
     dashboard.click("Edit")
     theirs = {"current_task": "New", "progress": ["x"], "is_blocked": True, "block_reason": "Key"}

@@ -11,12 +11,12 @@ def test_deliveries_say_what_went_where_and_why(dashboard, site, memory, project
     call = {"tool_name": "Bash", "tool_input": {"command": "make seed"}}
     assert Conversation(site.host, session="<b>talk", cwd=project).refusal(call)
     dashboard.open("deliveries")
-    cells = [MARKUP, "Stopped a command", "claude-code<b>talk"]
+    cells = [MARKUP, "Stopped a command", "<b>talk"]
     expect(dashboard.main.get_by_role("cell")).to_contain_text(cells)
     dashboard.check()
     dashboard.main.get_by_role("link", name="Never seed").click()
     dashboard.main.get_by_role("link", name="See where it went").click()
-    expect(dashboard.main).to_contain_text("Only the deliveries of m_")
+    expect(dashboard.main).to_contain_text("Only the deliveries of Never seed")
 
 
 def test_a_session_leads_to_its_memories(dashboard, memory):

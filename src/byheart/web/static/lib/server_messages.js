@@ -123,6 +123,13 @@ function wordings(values) {
     "There is no project": noProject,
     "Nothing is saved for this project": noProject,
     "There is no such session": gone,
+    "There is no such delivery": gone,
+    "Very many memories match": t(
+      "Very many memories match, so sessions may be missing. Add a word.",
+    ),
+    "The git log is still being read": t(
+      "The git log is still being read, so older commits may be missing.",
+    ),
     "Deliveries stay on the machine": t(
       "Deliveries can be seen only on the machine whose hooks made them.",
     ),

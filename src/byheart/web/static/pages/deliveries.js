@@ -1,60 +1,42 @@
 import { useCall } from "../lib/api.js";
-import { percent } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { deliveryReasons } from "../lib/labels.js";
-import { href, offsetOf } from "../lib/router.js";
-import { Badge, Button, Card, Empty, Loaded, Note, Page, Pager, Table, Time } from "../ui/index.js";
-import { MemoryLink, Prose } from "../ui/memory.js";
+import { href, offsetOf, setParams } from "../lib/router.js";
+import { Dismiss, What, Why } from "../ui/delivery.js";
+import { Button, Card, Checkbox, Empty, Loaded, Note, Page, Pager } from "../ui/index.js";
+import { Select, Table, Time } from "../ui/index.js";
+import { MemoryLink } from "../ui/memory.js";
 
 const PAGE = 25;
 
-const LOOKS = {
-  prompt: { tone: "accent" },
-  guard: { tone: "warn", icon: "shield" },
-  fix: { tone: "good" },
-  captured: { tone: "good" },
-};
-
-function What({ id, text, stale }) {
-  if (text === null) {
-    const isMemory = /^[mt]_/.test(id);
-    return html`<span class="muted"
-      >${isMemory ? t("A memory that cannot be read here") : t("Status or open work")}</span
-    >`;
-  }
-  return html`<a class="plain" data-item href=${href("memories", { id })}
-    ><${Prose} clamp text=${text} />${stale && html`<${Badge} tone="warn">${t("Stale")}<//>`}</a
-  >`;
+function Agent({ client, conversation }) {
+  const [session, subagent] = conversation.split("/");
+  return html`
+    <div class="byline">
+      <span class="kind">${client}</span>
+      <a href=${href("sessions", { id: session })} title=${t("Conversation {id}", { id: session })}
+        ><code>${session.slice(0, 8)}</code></a
+      >
+      ${subagent && html`<span>${t("Subagent {id}", { id: subagent.slice(0, 8) })}</span>`}
+    </div>
+  `;
 }
 
 const columns = () => [
-  { title: t("What"), kind: "main", cell: (one) => html`<${What} ...${one} />` },
-  {
-    title: t("Why"),
-    kind: "evident",
-    cell: ({ reason, confidence }) => html`
-      <${Badge} ...${LOOKS[reason]}>${deliveryReasons()[reason] ?? reason}<//>
-      ${confidence !== null && html`<span class="hint beside">${percent(confidence)}</span>`}
-    `,
-  },
-  {
-    title: t("Agent"),
-    kind: "evident",
-    cell: ({ client, conversation }) => html`
-      ${client}<code class="muted beside" title=${t("Conversation {id}", { id: conversation })}
-        >${conversation.slice(0, 8)}</code
-      >
-    `,
-  },
+  { title: t("What"), kind: "main", cell: (row) => html`<${What} delivery=${row} />` },
+  { title: t("Why"), kind: "evident", cell: (row) => html`<${Why} delivery=${row} />` },
+  { title: t("Agent"), kind: "evident", cell: (row) => html`<${Agent} ...${row} />` },
   {
     title: t("When"),
     kind: "evident",
     cell: ({ at }) => html`<span class="muted"><${Time} at=${at} /></span>`,
   },
+  { title: t("Actions"), kind: "actions", cell: (row) => html`<${Dismiss} delivery=${row} />` },
 ];
 
-function Log({ deliveries, total, offset }) {
+function Log({ deliveries, total, offset, clients }) {
+  if (!total && clients.length) return html`<${Empty} icon="send" title=${t("Nothing matches")} />`;
   if (!total) {
     const connect = html`<${Button} icon="plug" href=${href("connect")}
       >${t("Connect an agent")}<//
@@ -64,25 +46,59 @@ function Log({ deliveries, total, offset }) {
     <//>`;
   }
   return html`
-    <${Card} flush><${Table} label=${t("Deliveries")} columns=${columns()} rows=${deliveries} /><//>
+    <${Card} flush class="deliveries">
+      <${Table}
+        label=${t("Deliveries")}
+        columns=${columns()}
+        rows=${deliveries}
+        rowKey=${(row) => row.number}
+      />
+    <//>
     <${Pager} offset=${offset} size=${PAGE} total=${total} />
   `;
 }
 
+function Filters({ params, clients = [] }) {
+  const set = (name) => (value) => setParams({ [name]: value, offset: "" });
+  const agents = [["", t("Any agent")], ...clients.map((name) => [name, name])];
+  const reasons = { "": t("Any reason"), ...deliveryReasons() };
+  return html`
+    <div class="row toolbar">
+      <${Select}
+        label=${t("Agent")}
+        options=${agents}
+        value=${params.client ?? ""}
+        onChange=${set("client")}
+      />
+      <${Select}
+        label=${t("Why")}
+        options=${reasons}
+        value=${params.reason ?? ""}
+        onChange=${set("reason")}
+      />
+      <${Checkbox}
+        label=${t("Only those marked not relevant")}
+        checked=${Boolean(params.dismissed)}
+        onChange=${set("dismissed")}
+      />
+    </div>
+  `;
+}
+
 export default function Deliveries({ params }) {
-  const query = useCall("deliveries", { id: params.memory, limit: PAGE, offset: offsetOf(params) });
+  const { memory: id, client, session, reason } = params;
+  const filter = { id, client, session, reason, dismissed: Boolean(params.dismissed) };
+  const query = useCall("deliveries", { ...filter, limit: PAGE, offset: offsetOf(params) });
   const all = html`<${Button} small href=${href("deliveries")}>${t("Show all")}<//>`;
+  const only = (text) => html`<${Note} action=${all}>${text}<//>`;
   return html`
     <${Page}
       title=${t("Deliveries")}
       lead=${t("What reached which agent on this machine without being asked for, and why.")}
     >
-      ${
-        params.memory &&
-        html`<${Note} action=${all}
-          >${t("Only the deliveries of {memory}.", { memory: html`<${MemoryLink} id=${params.memory} />` })}<//
-        >`
-      }
+      <${Filters} params=${params} clients=${query.data?.clients} />
+      ${id && only(t("Only the deliveries of {memory}.", { memory: html`<${MemoryLink} id=${id} />` }))}
+      ${session && only(t("Only session {id}", { id: session }))}
       <${Loaded} query=${query}>${(data) => html`<${Log} ...${data} />`}<//>
     <//>
   `;

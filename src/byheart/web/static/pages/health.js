@@ -118,7 +118,7 @@ function Backup() {
 
 export default function Health({ params }) {
   const [thorough, setThorough] = useState(false);
-  const query = useCall("check_health", { thorough });
+  const query = useCall("check_health", { thorough }, { live: !thorough });
   const checkThoroughly = () => (thorough ? query.reload() : setThorough(true));
   const isThorough = thorough && !query.loading && !query.error;
   return html`

@@ -57,7 +57,8 @@ export default function Network({ params }) {
   const query = useCall(
     "memory_network",
     { query: text, limit: Number(size) },
-    { delay: text ? TYPING_MS : 0 },
+    // Any new memory would move every node, under the pointer.
+    { delay: text ? TYPING_MS : 0, live: false },
   );
   const sizes = SIZES.map((count) => [count, t("Up to {count}", { count: Number(count) })]);
   const blank = html`<${Empty}

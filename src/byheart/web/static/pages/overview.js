@@ -1,11 +1,13 @@
 import { useCall } from "../lib/api.js";
 import { date, number } from "../lib/format.js";
 import { html } from "../lib/html.js";
-import { t } from "../lib/i18n.js";
+import { t, tn } from "../lib/i18n.js";
 import { deliveryReasons, memoryTypes } from "../lib/labels.js";
 import { href, setParams } from "../lib/router.js";
+import { isOperator } from "../lib/session.js";
 import { Bars, Columns, typeColour } from "../ui/charts.js";
 import { Button, Card, Empty, Loaded, Page, Segmented, Stat } from "../ui/index.js";
+import { COMPARED } from "./review.js";
 
 const TOP_TAGS = 8;
 const PERIODS = { day: 30, week: 26, month: 24 };
@@ -24,6 +26,58 @@ function points(periods, values, unit) {
 
 const named = (counts, names) =>
   Object.entries(counts).map(([key, value]) => ({ key, value, name: names[key] ?? key }));
+
+function Waiting() {
+  const { data, error } = useCall("review_queue", { window: COMPARED, limit: 1 });
+  const value = data ? number(data.total) : "…";
+  return html`<${Stat}
+    label=${t("Waiting for review")}
+    value=${value}
+    hint=${error?.message}
+    link=${href("review")}
+  />`;
+}
+
+/** Only what was counted. Whether a delivery helped is not known, so it is not claimed. */
+function LastWeek({ query }) {
+  const fromHooks = ({ delivered, conversations, tokens, stopped }) => html`
+    <${Stat}
+      label=${t("Delivered to agents")}
+      value=${number(delivered)}
+      hint=${conversations > 0 && tn("In {count} conversation", "In {count} conversations", conversations)}
+      link=${href("deliveries")}
+    />
+    <${Stat}
+      label=${t("Cost in tokens")}
+      value=${number(tokens)}
+      hint=${t("Estimated from the length")}
+    />
+    <${Stat}
+      label=${t("Calls stopped")}
+      value=${number(stopped)}
+      link=${href("deliveries", { reason: "guard" })}
+    />
+  `;
+  return html`
+    <section class="stack tight" aria-labelledby="last-week">
+      <h2 id="last-week">${t("The last seven days")}</h2>
+      <${Loaded} query=${query}>
+        ${(week) => html`
+          <div class="grid week">
+            ${isOperator() && fromHooks(week)}
+            <${Stat}
+              label=${t("Slips learnt")}
+              value=${number(week.slips)}
+              hint=${t("Commands that went wrong")}
+              link=${href("memories", { tag: "slip", episodes: 1 })}
+            />
+            <${Waiting} />
+          </div>
+        `}
+      <//>
+    </section>
+  `;
+}
 
 function Totals({ data, unit }) {
   const { by_state: states, by_scope: scopes } = data;
@@ -89,7 +143,7 @@ function Tiers({ query }) {
   `;
 }
 
-function Charts({ data, unit, tags, stats }) {
+function Charts({ data, unit, chosen, week, tags, stats }) {
   const types = named(data.by_type, memoryTypes()).map((row) => ({
     ...row,
     colour: typeColour(row.key),
@@ -104,6 +158,16 @@ function Charts({ data, unit, tags, stats }) {
   const timeline = (title, values, colour) =>
     html`<${Timeline} ...${{ title, values, colour, data, unit }} />`;
   return html`
+    <${LastWeek} query=${week} />
+    <div class="row apart">
+      <h2>${t("Over time")}</h2>
+      <${Segmented}
+        label=${t("Period")}
+        options=${ranges()}
+        value=${chosen}
+        onChange=${(by) => setParams({ by })}
+      />
+    </div>
     <${Totals} data=${data} unit=${unit} />
     <div class="grid">
       ${timeline(t("Memories saved"), data.saved, "--chart-1")}
@@ -140,20 +204,20 @@ const Blank = () => html`
 export default function Overview({ params }) {
   const unit = Object.hasOwn(PERIODS, params.by) ? params.by : "day";
   const query = useCall("memory_overview", { unit, periods: PERIODS[unit] });
-  const parts = { tags: useCall("list_tags", { limit: TOP_TAGS }), stats: useCall("memory_stats") };
+  const parts = {
+    chosen: unit,
+    week: useCall("recent_activity"),
+    tags: useCall("list_tags", { limit: TOP_TAGS }),
+    stats: useCall("memory_stats"),
+  };
   // The answer on show may still be for the range before.
   const unitOf = (data) => Object.keys(PERIODS).find((key) => PERIODS[key] === data.periods.length);
-  const isBlank = (data) => !sum([...Object.values(data.by_state), ...Object.values(data.by_form)]);
+  const isBlank = (data) =>
+    !sum([...data.delivered, ...Object.values(data.by_state), ...Object.values(data.by_form)]);
   return html`
     <${Page}
       title=${t("Overview")}
       lead=${t("What is remembered here, and how much of it reaches your agents.")}
-      actions=${html`<${Segmented}
-        label=${t("Period")}
-        options=${ranges()}
-        value=${unit}
-        onChange=${(by) => setParams({ by })}
-      />`}
     >
       <${Loaded} query=${query}>
         ${(data) => (isBlank(data) ? html`<${Blank} />` : html`<${Charts} data=${data} unit=${unitOf(data)} ...${parts} />`)}

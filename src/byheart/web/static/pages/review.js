@@ -23,7 +23,7 @@ import { Byline, Passage, Prose, nameOf } from "../ui/memory.js";
 import { archive, confirm, edit, forget, undoing } from "./memories/actions.js";
 
 const PAGE = 15;
-const COMPARED = 200;
+export const COMPARED = 200;
 
 const kinds = () => ({
   proposed: {

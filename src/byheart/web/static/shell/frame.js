@@ -2,9 +2,11 @@ import { useEffect, useRef } from "preact/hooks";
 import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { isTyping } from "../lib/keys.js";
+import { useLiveUpdates } from "../lib/live.js";
 import { go, href, route } from "../lib/router.js";
 import { useStore } from "../lib/store.js";
 import { closeForm } from "../ui/dialogs.js";
+import { Note } from "../ui/states.js";
 import { Outlet } from "./outlet.js";
 import { Projects, useProjectList } from "./projects.js";
 import { Sidebar } from "./sidebar.js";
@@ -21,6 +23,7 @@ function focusSearch(event) {
 export function Frame() {
   const { page, params } = useStore(route);
   const [main, before] = [useRef(null), useRef(page)];
+  const failure = useLiveUpdates();
 
   useEffect(() => {
     addEventListener("keydown", focusSearch);
@@ -58,6 +61,7 @@ export function Frame() {
       <div class="frame">
         <${Sidebar} />
         <main id="main" ref=${main} tabindex="-1">
+          ${failure && html`<div class="outage" role="status"><${Note} tone="warn">${t("This page is not being updated.")} ${failure.message}<//></div>`}
           <${Outlet} key="${page} ${params.project}" />
         </main>
       </div>

@@ -15,9 +15,9 @@ export const Time = ({ at }) => html`
   <time datetime=${at} title=${dateTime(at)}>${relative(at)}</time>
 `;
 
-export const Stat = ({ label, value, hint }) => html`
+export const Stat = ({ label, value, hint, link }) => html`
   <div class="stat">
-    <span class="stat-label">${label}</span>
+    <span class="stat-label">${link ? html`<a href=${link}>${label}</a>` : label}</span>
     <span class="stat-value">${value}</span>
     ${hint && html`<span class="hint">${hint}</span>`}
   </div>
