@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
-from support.front_doors import cli, cli_json, git
+from support.front_doors import cli, cli_json, git, shell
 
 from byheart.catalog import all_operations
 from byheart.cli import commands
@@ -125,6 +125,8 @@ def run(line):
     script = 'byheart() { printf "%s\\0" "$@"; cat; }\n' + line
     output = subprocess.check_output(["bash", "-c", script], input="", text=True)
     *words, piped = output.split("\0")
+    if words[:1] == ["hook"]:  # it ends its process with status 0, which here is pytest's
+        return shell(*words, stdin=piped.encode(), check=True).stdout.decode()
     return cli(*words, stdin=piped).stdout if words else piped
 
 
