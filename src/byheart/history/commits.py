@@ -4,6 +4,7 @@ A commit's message is a stranger's text. It is masked here, before anything else
 """
 
 import hashlib
+import os
 import re
 import subprocess
 from collections.abc import Iterator, Sequence
@@ -66,9 +67,18 @@ def stamp_log(repository: Repository) -> list[object]:
     """Changes when the log may have. It runs no program, so a hook can afford it."""
     folder = repository.folder
     # Git replaces a ref by renaming a file, which changes the folder that holds it.
-    places = ("refs/heads", "packed-refs", "reftable/tables.list", "logs/HEAD", "shallow")
-    others = (*folder.glob("refs/remotes/*"), *folder.glob("worktrees/*/logs/HEAD"))
-    return [stamp_of(path) for path in (*(folder / place for place in places), *others)]
+    places = ["refs/heads", "packed-refs", "reftable/tables.list", "logs/HEAD", "shallow"]
+    places += [f"refs/remotes/{name}" for name in _list_names(f"{folder}/refs/remotes")]
+    places += [f"worktrees/{name}/logs/HEAD" for name in _list_names(f"{folder}/worktrees")]
+    return [stamp_of(f"{folder}/{place}") for place in places]
+
+
+def _list_names(folder: str) -> list[str]:
+    """Every recall comes here, and `Path.glob` takes several times as long."""
+    try:
+        return os.listdir(folder)  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
 
 
 def list_commits(repository: Repository) -> list[str]:

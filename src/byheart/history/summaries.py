@@ -2,7 +2,7 @@
 
 # ruff: noqa: SIM905
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 REQUEST_LENGTH = 100
 OUTCOME_LENGTH = 150
@@ -115,7 +115,11 @@ def summarise_request(prompt: str, earlier: str = "") -> str:
 
 def summarise_outcome(answer: str) -> str:
     """The first statement of what was done or found, or nothing if there are only formalities."""
-    statements: list[str] = []
+    return _join(_find_statements(answer), OUTCOME_LENGTH, enough=60)
+
+
+def _find_statements(answer: str) -> Iterator[str]:
+    """Lazily, since the first one or two of a long answer are enough."""
     for kind, text in _read_lines(answer[:_READ_CHARACTERS]):
         for whole in _SENTENCE_END.split(text) if kind != "heading" else ():
             sentence = _LINE_NUMBERS.sub("", _DONE.sub("", whole))
@@ -125,8 +129,7 @@ def summarise_outcome(answer: str) -> str:
             if topics >= _FEWEST_TOPIC_WORDS and not (
                 is_formality or is_label or "?" in whole[-1:]
             ):
-                statements.append(sentence)
-    return _join(statements, OUTCOME_LENGTH, enough=60)
+                yield sentence
 
 
 def find_what_is_left(answer: str) -> str:
@@ -187,11 +190,11 @@ def _items_after(lines: list[tuple[str, str]]) -> list[str]:
     return items
 
 
-def _join(sentences: list[str], length: int, enough: int) -> str:
+def _join(sentences: Iterable[str], length: int, enough: int) -> str:
     line = ""
     for sentence in sentences:
-        if len(line) >= enough:
-            break
         separator = " " if line.endswith((".", "!", "?", ":")) else "; "
         line = f"{line}{separator}{sentence}" if line else sentence
+        if len(line) >= enough:
+            break
     return shorten(line.rstrip(":"), length)

@@ -25,6 +25,7 @@ from byheart.memory.triggers import (
     states_a_change,
 )
 from byheart.projects.git import current_branch, superprojects
+from byheart.search import catching_up_once
 from byheart.text import shell
 
 _SAME_FLAGS = {"--force": "-f", "--recursive": "-r", "--all": "-a", "--volumes": "-v"}
@@ -364,6 +365,7 @@ def _folders(commands: list[shell.Words]) -> list[str]:
     return folders[1:] or folders
 
 
+@catching_up_once()
 def find_triggered(sources: Sources, call: ToolCall) -> list[TriggeredNote]:
     """The notes that the call triggers.
 

@@ -127,14 +127,13 @@ class Claim:
         if one.subtree != two.subtree or (one.title and two.title and one.title != two.title):
             return False
         pairs = product(self._statements, other._statements)
-        return any(statement.clashes_with(theirs) for statement, theirs in pairs)
+        clashes = any(statement.clashes_with(theirs) for statement, theirs in pairs)
+        return clashes and not (self.is_turn or other.is_turn)  # last, since it costs the most
 
     @cached_property
     def _statements(self) -> list["_Statement"]:
         """The whole, and the part before its reason."""
         content = self.memory.content.strip()
-        if self.is_turn:
-            return []
         whole, before_reason = _Statement.of(content), _REASON.split(content, 1)[0]
         is_label = content.startswith(":", len(before_reason))
         if is_label and _BEFORE_A_VALUE.isdisjoint(terms(before_reason)):  # `Setup step 2: ...`

@@ -106,15 +106,15 @@ def find_captured_twin(sources: Sources, new: StoredMemory) -> StoredMemory | No
 
 def relation(one: Claim, other: Claim, close: float | None) -> Relation | None:
     """Whether two claims disagree, resemble each other, or neither."""
-    if one.is_turn or other.is_turn:
-        return None
     if one.disagrees_with(other):
         return "disagrees"
     overlap = one.overlap(other)
     is_near = (
         overlap >= SHARED_WORDS if close is None else overlap + close >= SHARED_WORDS_AND_MEANING
     )
-    return "resembles" if is_near and not one.is_sibling_of(other) else None
+    if not is_near or one.is_turn or other.is_turn or one.is_sibling_of(other):
+        return None
+    return "resembles"
 
 
 def are_distinct(one: StoredMemory, other: StoredMemory) -> bool:

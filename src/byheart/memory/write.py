@@ -26,7 +26,7 @@ from byheart.memory.search import Sources, explain_missing_model
 from byheart.memory.similarity import SimilarNote, find_captured_twin, find_similar
 from byheart.memory.stored import StoredMemory, atomically
 from byheart.projects.identity import CLONE_TAG
-from byheart.search import CURRENT_NOTES, encode_memory
+from byheart.search import CURRENT_NOTES, catching_up_once, encode_memory
 
 EMBED_BEFORE_ANSWERING_BYTES = 3000
 
@@ -50,15 +50,19 @@ def remember(context: Context, draft: Draft) -> SaveResult:
     new = _new(context, anchoring.drafts[0])
     encoding, vector = _encode(context, new)
 
-    def save() -> SaveResult:
+    @catching_up_once()
+    def decide() -> SaveResult:
         [saved] = _place_all(context, [new], vector, confirms=True)
         if saved.action == "created" and new.memory.form == "note":
             sources = Sources(context)
             if twin := find_captured_twin(sources, new):
-                saved = SaveResult("updated", _reinforce(context, twin, new.memory, confirms=True))
-            else:
-                near = find_similar(sources, new, vector)
-                saved = SaveResult("created", _follow(new, near), near)
+                return SaveResult("updated", _reinforce(context, twin, new.memory, confirms=True))
+            near = find_similar(sources, new, vector)
+            return SaveResult("created", _follow(new, near), near)
+        return saved
+
+    def save() -> SaveResult:
+        saved = decide()
         if saved.action == "created":
             engine.store.write([saved.stored.record, *filter(None, [encoding])])
         elif saved.action == "updated":

@@ -61,9 +61,9 @@ def stable_stamp(status: os.stat_result) -> int | None:
     return changed if abs(time.time_ns() - changed) > tick else None
 
 
-def stamp_of(path: Path) -> object:
+def stamp_of(path: str | Path) -> object:
     """A value that equals an earlier one only if the file has not changed."""
     try:
-        return stable_stamp(path.stat()) or object()
+        return stable_stamp(os.stat(path)) or object()  # noqa: PTH116 (it may be a string)
     except (FileNotFoundError, NotADirectoryError):
         return None
