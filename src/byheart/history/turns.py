@@ -81,18 +81,25 @@ class Turn:
     @cached_property
     def title(self) -> str:
         """The request in one line."""
-        return summarise_request(self.request, summarise_request(self.earlier_request))
+        earlier = self.earlier_request and summarise_request(self.earlier_request)
+        return summarise_request(self.request, earlier)
 
-    @cached_property
+    @property
     def answer(self) -> str:
         """The last answer that says more than "done"."""
-        telling = (answer for answer in reversed(self.answers) if summarise_outcome(answer))
-        return next(telling, "".join(self.answers[-1:]))
+        return self._answer_and_outcome[0]
 
-    @cached_property
+    @property
     def outcome(self) -> str:
         """The answer in one line. It may be empty."""
-        return summarise_outcome(self.answer)
+        return self._answer_and_outcome[1]
+
+    @cached_property
+    def _answer_and_outcome(self) -> tuple[str, str]:
+        for answer in reversed(self.answers):
+            if outcome := summarise_outcome(answer):
+                return answer, outcome
+        return "".join(self.answers[-1:]), ""
 
 
 class TurnLog(Follower[Activity]):

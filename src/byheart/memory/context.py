@@ -294,7 +294,7 @@ class Context:
 
     def load(self, ids: Collection[str]) -> dict[str, StoredMemory]:
         """The memories among these ids that exist and that the caller may see, in order."""
-        records = self.engine.store.get(ids)
+        records = self.engine.store.get(ids) if ids else {}
         return {
             id: StoredMemory.read(record)
             for id in ids
@@ -368,7 +368,10 @@ def in_tree(context: Context, path: str = ".") -> str | None:
     if root is None or folder is None or "\0" in path or len(path) > LONGEST_PATH:
         return None
     whole = Path(os.path.realpath(folder / path))
-    return "/".join(whole.relative_to(root).parts) if whole.is_relative_to(root) else None
+    try:
+        return "/".join(whole.relative_to(root).parts)
+    except ValueError:
+        return None
 
 
 def within(path: str | None, subtree: str) -> bool:

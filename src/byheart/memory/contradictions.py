@@ -11,7 +11,7 @@ from itertools import pairwise, product
 
 from byheart.domain.records import Memory
 from byheart.search.entries import Mark, read_cues
-from byheart.search.terms import terms
+from byheart.search.terms import terms, terms_in_chunk
 
 LONGEST_CLAIM = 600
 """A longer note says many things, and one differing word does not set it against another."""
@@ -151,9 +151,9 @@ class _Statement:
 
     @classmethod
     def of(cls, text: str) -> "_Statement":
-        sequence = []
+        sequence: list[str] = []
         for chunk in _GIVES_A_VALUE.sub(" is ", text).split():
-            sequence += terms(chunk)[: 1 if chunk.isascii() else None]
+            sequence += terms_in_chunk(chunk)[: 1 if chunk.isascii() else None]
         words = frozenset(sequence) - _SMALL_WORDS - _NEGATIONS
         numbers = frozenset(word for word in words if word.lstrip("v$-")[:1].isdigit())
         return cls(sequence, words, numbers, not _NEGATIONS.isdisjoint(sequence))

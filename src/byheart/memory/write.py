@@ -50,7 +50,6 @@ def remember(context: Context, draft: Draft) -> SaveResult:
     new = _new(context, anchoring.drafts[0])
     encoding, vector = _encode(context, new)
 
-    @catching_up_once()
     def decide() -> SaveResult:
         [saved] = _place_all(context, [new], vector, confirms=True)
         if saved.action == "created" and new.memory.form == "note":
@@ -62,7 +61,8 @@ def remember(context: Context, draft: Draft) -> SaveResult:
         return saved
 
     def save() -> SaveResult:
-        saved = decide()
+        with catching_up_once():
+            saved = decide()
         if saved.action == "created":
             engine.store.write([saved.stored.record, *filter(None, [encoding])])
         elif saved.action == "updated":

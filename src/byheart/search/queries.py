@@ -99,6 +99,8 @@ def _heads(table: Table, filter: Filter) -> Iterator[tuple[int, Mask]]:
 
 def _labelled(table: Table, filter: Filter) -> Iterator[tuple[slice, Mask | bool]]:
     """The rows with the right facets. A segment that lacks a required one is not scanned."""
+    if not len(table):  # as a user's own space often is
+        return
     groups = [*((facet,) for facet in filter.all_of), *filter.any_of]
     group_of = [number for number, group in enumerate(groups) for _ in group]
     facets = [*(facet for group in groups for facet in group), *filter.none_of]

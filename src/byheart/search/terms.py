@@ -3,7 +3,7 @@
 import re
 import threading
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
 
@@ -46,7 +46,7 @@ _stemmer_lock = threading.Lock()
 
 def terms(text: str) -> list[str]:
     """Every term of the text, in order, with repeats."""
-    return [term for chunk in text.split() for term in _terms_in(chunk)]
+    return [term for chunk in text.split() for term in terms_in_chunk(chunk)]
 
 
 def term_hash(term: str) -> int:
@@ -75,12 +75,13 @@ def _hashes_in(chunk: str) -> tuple[int, ...]:
     return _cached_hashes(chunk) if len(chunk) <= _LONGEST_CACHED else _chunk_hashes(chunk)
 
 
-def _terms_in(chunk: str) -> list[str]:
+def terms_in_chunk(chunk: str) -> Sequence[str]:
+    """`terms` of a text that has no spaces."""
     return _cached_terms(chunk) if len(chunk) <= _LONGEST_CACHED else _chunk_terms(chunk)
 
 
 def _chunk_hashes(chunk: str) -> tuple[int, ...]:
-    return tuple(map(term_hash, _terms_in(chunk)))
+    return tuple(map(term_hash, terms_in_chunk(chunk)))
 
 
 _cached_hashes = lru_cache(maxsize=1 << 15)(_chunk_hashes)
