@@ -20,6 +20,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 LOCK = ROOT / "requirements.lock"
 SYSTEMS = Path(os.environ.get("BYHEART_SYSTEMS") or ROOT / ".systems").resolve()
+MODELS = Path(os.environ.get("BYHEART_MODELS") or ROOT / ".models").resolve()
 VERSION = "{}.{}".format(*sys.version_info)
 """The same as here, so that bytecode can be compiled without emulation."""
 STEP_SECONDS = 300
@@ -53,6 +54,7 @@ class Windows:
         folders = (self._prefix, self._prefix / "Library/bin", self._prefix / "Scripts")
         self.variables = {
             "HOME": home,
+            "BYHEART_MODELS": f"Z:{MODELS}",
             "WINEPREFIX": str(self.folder / "wine"),
             "WINEDEBUG": "-all",
             "WINEDLLOVERRIDES": f"{','.join(runtime)}=n,b;mscoree,mshtml,winemenubuilder.exe=d",
@@ -89,7 +91,7 @@ class Arm:
         self.folder = SYSTEMS / "arm"
         self._prefix = self.folder / "python"
         self.python = [str(self._prefix / "bin/emulated-python")]
-        self.variables = {"HOME": home}
+        self.variables = {"HOME": home, "BYHEART_MODELS": str(MODELS)}
 
     def install(self, env: dict[str, str]) -> None:
         install_python(self._prefix, "linux-aarch64", "sysroot_linux-aarch64")
@@ -126,7 +128,6 @@ def main(name: str = "", *arguments: str) -> int:
     with tempfile.TemporaryDirectory() as home:
         system = Windows(home) if name == "windows" else Arm(home)
         env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", **system.variables}
-        env["BYHEART_MODELS"] = os.environ.get("BYHEART_MODELS") or str(ROOT / ".models")
         stamp = system.folder / "installed.txt"
         wanted = hashlib.sha256(LOCK.read_bytes() + bytes(ROOT) + VERSION.encode()).hexdigest()
         try:

@@ -5,6 +5,7 @@ import os
 import queue
 import subprocess
 import sys
+import sysconfig
 import threading
 import time
 from contextlib import suppress
@@ -15,7 +16,7 @@ from click.testing import CliRunner
 
 from byheart.cli import commands
 
-BYHEART = str(Path(sys.executable).with_name("byheart"))
+BYHEART = str(Path(sysconfig.get_path("scripts"), "byheart"))
 REAL_MODELS = Path(os.environ.get("BYHEART_MODELS") or Path(__file__).parents[2] / ".models")
 PATIENCE_SECONDS = 90
 
