@@ -2,7 +2,7 @@
 
 import click
 import pytest
-from support.front_doors import cli, contents
+from support.front_doors import cli
 from support.hooks import Conversation, bash
 
 from byheart.errors import EditConflict, InvalidInput
@@ -181,7 +181,10 @@ def test_only_a_new_wording_makes_an_old_fact_the_newer_one(memory, clock):
     clock.advance(days=1)
 
     def newest():
-        return contents(memory.recall("cache TTL"))[0]
+        hits = memory.recall("cache TTL")
+        [older] = [hit for hit in hits if any("with newer" in mark for mark in hit.marks)]
+        [newer] = [hit for hit in hits if f"disagrees with newer {hit.id}" in older.marks]
+        return newer.content
 
     memory.call("edit", id=old, tags=["cache"], type="Decision", triggers=["file:cache.py"])
     memory.call("pin", id=old)

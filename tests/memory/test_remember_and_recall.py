@@ -133,7 +133,7 @@ def test_long_text_is_found_by_its_end_and_reads_back_whole(real_model, monkeypa
 def test_an_unsure_hit_is_shown_in_short_and_a_sure_one_whole(real_model, memory):
     reason = ", for a reason that takes a good while to tell" * 8
     memory.remember_many({"content": fact + reason} for fact in ["Use pnpm", "Cats sleep"])
-    sure, unsure = memory.recall("pnpm")
+    sure, unsure = memory.recall("pnpm", top_k=2)
     assert sure.passage == sure.content == "Use pnpm" + reason
     assert unsure.passage.endswith(" …") and len(unsure.passage) < 205 < len(unsure.content)
 
@@ -165,7 +165,7 @@ def test_a_read_covers_this_project_and_the_user_and_no_other(memory):
     memory.remember("Indent with tabs", ["style"], project="other")
     memory.remember("Answer briefly", ["style"], scope="user")
     assert memory.remember("Indent with spaces", ["style"]).near == []
-    reads = [memory.recall("Indent"), memory.recall(tags="style")]
+    reads = [memory.recall("Indent", top_k=3), memory.recall(tags="style")]
     for hits in [*reads, memory.call("list_memories").memories]:
         scopes = {hit.content: hit.scope for hit in hits}
         assert scopes == {"Indent with spaces": "project", "Answer briefly": "user"}
