@@ -390,9 +390,10 @@ def journal_keys(context: Context) -> list[str]:
 
     There is none for any caller but this machine's user.
     """
+    project = context.project  # first, since it refuses a project that the caller may not see
     if not context.caller.operator:
         return []
-    return [context.project.id, *context.project.former_ids] if context.project else [""]
+    return [project.id, *project.former_ids] if project else [""]
 
 
 def _dismissed_from_briefing(db: sqlite3.Connection, projects: Sequence[str]) -> set[str]:
