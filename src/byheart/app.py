@@ -340,7 +340,13 @@ def _sync_mirror(
 
 def _repair_after_merge(context: Context, mirror: MirroredStore, is_synced: bool) -> None:
     """Do the mirror's pending tasks. Erasures cannot wait for the database, but the rest must."""
-    due = ("erase quotations", "break ring", "tell of survivors", *["settle"] * is_synced)
+    due = (
+        "erase quotations",
+        "erase work texts",
+        "break ring",
+        "tell of survivors",
+        *["settle"] * is_synced,
+    )
     if not (tasks := [row for row in mirror.file.pending_tasks() if row[1] in due]):
         return
     from byheart.memory.history import break_rings
@@ -350,6 +356,8 @@ def _repair_after_merge(context: Context, mirror: MirroredStore, is_synced: bool
     def subjects(task: str) -> list[str]:
         return [subject for _, name, subject in tasks if name == task]
 
+    for project_id in subjects("erase work texts"):
+        context.services.journal.erase_work_texts(project_id)
     engine = context.engine
     whole = context.as_caller(folder=None, project=None, allowed_projects=None)
     if context.caller.allowed_projects is not None:  # it must not hear of other projects

@@ -24,7 +24,7 @@ printf '%s\\n' "${COMPREPLY[@]}"
     [
         (["rem"], ["remember"]),
         (["remember", "--gu"], ["--guard"]),
-        (["install", "codex", "cl"], ["claude-code", "claude-desktop"]),
+        (["install", "codex", "cla"], ["claude-code", "claude-desktop"]),
         (["export", ""], ["-o", "default"]),
         (["call", ""], sorted(all_operations())),
     ],

@@ -210,7 +210,8 @@ def test_full_forgetting_needs_idleness_too_spares_the_protected_and_restores(me
     assert "idle note, by yearly consolidation" in memory.call("history", id=spent).text()
     memory.call("restore", ids=[spent])
     assert consolidate(memory, "yearly", full_forgetting=True).archived == {}
-    assert memory.recall("Nobody reads this")[0].marks == []
+    found = memory.recall("Nobody reads this")[0]
+    assert found.id == spent and "archived" not in " ".join(found.marks)
 
 
 def test_a_dry_run_writes_nothing_and_foretells_the_run(memory, clock):

@@ -22,6 +22,7 @@ VARYING = re.compile(r"\d{4}-\d\d-\d\d|\d\d:\d\d|\d+%")
 DOC_PATH = re.compile(r"\bdocs/[\w/-]+\.(?:md|svg)")
 ONLY_PARSED = re.compile(
     r"byheart (serve|web|desktop|mcp)\b"  # these do not end
+    r"|byheart hook\b"  # this would end pytest's own process, with status 0
     r"|byheart (install|uninstall|regenerate|project merge)\b"  # these ask
     r"|# .*\basks\b|--project-data"
     r"|byheart (model fetch|migrate|adopt)\b"  # these need the network, or a database

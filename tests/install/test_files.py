@@ -102,7 +102,8 @@ def test_every_client_comes_and_goes_without_a_trace(user, project, home, scope)
     assert not cli("install", "kiro", "codex", scope, "--dry-run").stdout.count("edit")
     uninstall(scope)
     assert snapshot(user) == before
-    assert not home.exists()
+    # The store stays: `install` opens it to show the first briefing.
+    assert not (home / "bin").exists() and not (home / "setup.json").exists()
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS.values(), ids=SAVED_AS)

@@ -47,7 +47,7 @@ def test_arguments_arrive_in_other_shapes_and_schemas_are_plain(connect):
         client.call("remember", content=f"shape {number}", tags=tags)
     tags = [hit["tags"] for hit in cli_json("list")["memories"]]
     assert tags == [["dbt"], [], ["db", "ci"], ["db", "ci"], ["db", "ci"]]
-    assert client.call("recall", tags="db", limit="5").count("shape") == 3
+    assert len(re.findall(r"(?m)^m_.* shape \d$", client.call("recall", tags="db", limit="5"))) == 3
     assert client.refusal("recall", query="shape", limit=-1).startswith("`top_k` is too small")
     unknown = client.request("tools/call", {"name": "no_such_tool"})["error"]
     assert unknown["code"] == -32602 and "recall" in unknown["message"]

@@ -24,7 +24,7 @@ def test_a_reader_is_refused_writes_and_keeps_its_own_episodes(served, machine):
     bob.use_together([note])
     level(bob)
     assert bob.call("status").notices == [] and bob.notes() == ada.notes()
-    assert len(bob.memory.recall("kilimanjaro", episodes=True, since="2000-01-01")) == 2
+    assert len(bob.memory.recall("kilimanjaro", 10, episodes=True, since="2000-01-01")) == 2
 
 
 def test_a_token_with_fewer_rights_takes_over_the_mirror_quietly(served, tmp_path):

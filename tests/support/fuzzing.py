@@ -16,10 +16,8 @@ from zoneinfo import ZoneInfo
 from byheart import catalog
 from byheart.clients import DIALECTS
 from byheart.consolidation.state import PLANS, next_time
-from byheart.daemon import host as hooks
 from byheart.errors import ByheartError
-from byheart.hooks import dialects, messages, rules
-from byheart.hooks import triggers as patterns
+from byheart.hooks import dialects, messages, rules, triggers
 from byheart.importers.sources import SOURCES
 from byheart.install.jsonc import Jsonc, comments_in
 from byheart.memory.triggers import current_triggers, guards_in, named_triggers
@@ -30,6 +28,7 @@ from byheart.team.format import read_note
 from byheart.text.dates import find_date, parse_period, time_zone
 from byheart.text.front_matter import read_page
 from byheart.text.secrets import mask_secrets
+from byheart.text.shell import commands_in
 from support.importers import fill
 
 NOW = datetime(2026, 3, 29, 2, 30, tzinfo=ZoneInfo("Europe/Berlin"))
@@ -138,15 +137,15 @@ def trigger(text, host):
     guards_in(text)
     with suppress(ByheartError):
         for one in named_triggers([text], text, guard=True):
-            patterns.matches_command(one.pattern, patterns.commands_run(f"{text} {one.pattern}"))
-            patterns.matches_file(one.pattern, text)
-            patterns.matches_error(one.pattern, patterns.fold(text))
+            triggers.matches_command(one.pattern, commands_in(f"{text} {one.pattern}"))
+            triggers.matches_file(one.pattern, text)
+            triggers.matches_error(one.pattern, triggers.fold(text))
 
 
 def shell_line(text, host):
-    commands = patterns.commands_run(text)
+    commands = commands_in(text)
     for pattern in ("git push --force", "make *", "rm -rf a"):
-        patterns.matches_command(pattern, commands)
+        triggers.matches_command(pattern, commands)
 
 
 def date(text, host):
@@ -175,7 +174,7 @@ def hook(host, client, payload):
         "deadline": time.time() + 600,
     }
     with suppress(ByheartError):
-        hooks.answer(host, {**request, "alone": True})
+        host._answer_hook({**request, "alone": True})  # `answer` would turn a crash into a reply
 
 
 def payload(text, host):

@@ -4,8 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 from support.front_doors import cli, cli_json, files_holding
-from support.machines import settle
+from support.hooks import Conversation
+from support.machines import machines_in, settle
 
+from byheart.daemon.host import Host
 from byheart.hooks.capture import capture_message
 from byheart.migration import migrate
 from byheart.stores import merge
@@ -210,3 +212,15 @@ def test_a_terminal_is_offered_to_erase_what_the_note_replaced(monkeypatch, home
     )
     assert f"{old} {SECRET}" in cli("forget", new, stdin=answer).output
     assert bool(files_holding(home, "Zanzibar")) == is_kept
+
+
+def test_an_issue_deleted_elsewhere_leaves_the_log_of_deliveries(tmp_path):
+    with machines_in(tmp_path) as start:
+        one, other = start("one"), start("other")
+        one.call("track", action="create", title="Ferrets in the checkout")
+        settle(one, other)
+        assert "Ferrets" in Conversation(Host(other.app), cwd=other.folder).start()
+        assert any("deliveries" in name for name in files_holding(other.home, "Ferrets"))
+        one.call("track", action="delete", issue_id=1)
+        settle(one, other)
+        assert files_holding(other.home, "Ferrets") == []

@@ -15,7 +15,13 @@ State = Literal["waiting", "refused", "withheld", "own"]
 """Why the database lacks a version: not sent yet, sent in vain, private, or of use only here."""
 
 PendingTask = Literal[
-    "purge", "rebuild", "settle", "erase quotations", "break ring", "tell of survivors"
+    "purge",
+    "rebuild",
+    "settle",
+    "erase quotations",
+    "erase work texts",
+    "break ring",
+    "tell of survivors",
 ]
 """Work that follows a merge. It is stored with the merged records, so no kill loses it.
 

@@ -348,6 +348,8 @@ def _tasks_after(changes: Sequence[Change]) -> Iterator[tuple[PendingTask, str]]
         old = change.old
         if change.may_close_ring:
             yield "break ring", change.new.id
+        if change.erases_work:
+            yield "erase work texts", change.new.space
         if old and old.kind == "project" and change.erases:
             yield "settle", old.id
         elif old and old.kind == "memory" and (change.moves or change.erases):

@@ -25,6 +25,11 @@ class Change:
         return self.new.erased and self.old is not None and not self.old.erased
 
     @property
+    def erases_work(self) -> bool:
+        """Whether it erases an issue or a task."""
+        return self.erases and kind_named(self.new.kind).numbered
+
+    @property
     def moves(self) -> bool:
         return self.old is not None and self.old.space != self.new.space
 

@@ -311,6 +311,8 @@ class Arrival:
                 left.add(old.space)
         if self._dry_run:
             return
+        for space in {change.new.space for change in changes if change.erases_work}:
+            self._context.services.journal.erase_work_texts(space)
         erased = [change.new for change in changes if change.erases and change.new.kind == "memory"]
         atomically(self._engine, partial(erase_attached, self._context, erased))
         for space in left:  # an index reads new records by itself, but keeps the words of old ones
