@@ -40,6 +40,17 @@ POLICIES = ("confined", "confined", "no-capture", "on", "on", "off")
 
 OPENING = [*(("remember", name) for name in "abc"), *(("sync", name) for name in "bab")]
 KNOWN = {
+    "a merge that a captured rule replaced is erased": (
+        "mixed",
+        [
+            ("delete_project", "c", "shop"),
+            ("merge", "a", 0, 5),
+            ("remember", "a", "shop"),
+            ("merge", "a", 2, 2),
+            ("capture", "a", "shop"),
+            ("supersede_by_saved", "a", 4, 4),
+        ],
+    ),
     "a restriction replaces the `on` from before a rename": (
         "mixed",
         [
