@@ -2,9 +2,10 @@
 
 import re
 import subprocess
+from datetime import UTC, datetime, timedelta
 
 import pytest
-from support.front_doors import cli, eventually, files_holding, git
+from support.front_doors import cli, cli_json, eventually, files_holding, git
 from support.hooks import Agents
 
 from byheart.errors import NotFound
@@ -87,14 +88,25 @@ def test_a_prompt_gets_a_commit_once_without_its_body(retries, begin, memory):
     assert WHY in cli("show", retries).output
 
 
-def test_a_pause_in_the_project_does_not_make_its_work_less_relevant(project, begin, monkeypatch):
-    for name in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
-        monkeypatch.setenv(name, "2015-03-04T12:00:00Z")
-    git(project, "init", "-b", "main")
-    for subject in OTHERS:
-        commit(project, subject, f"shop/{subject.split()[0].lower()}.py")
-    id = commit(project, RETRIES, "shop/webhooks.py")
-    assert id in begin("one").prompt(ASKED)
+def test_a_pause_in_the_project_does_not_make_its_work_less_relevant(project, agents, monkeypatch):
+    def confidence(name, date):
+        for variable in ("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"):
+            monkeypatch.setenv(variable, date.isoformat(timespec="seconds"))
+        (folder := project.parent / name).mkdir()
+        git(folder, "init", "-b", "main")
+        for subject in OTHERS:
+            commit(folder, subject, f"shop/{subject.split()[0].lower()}.py")
+        id = commit(folder, RETRIES, "shop/webhooks.py")
+        (talk := agents(name, cwd=folder)).start()
+        for past in agents.host.app.services.pasts.all():
+            past.wait(60)
+        assert id in talk.prompt(ASKED)
+        rows = cli_json("deliveries", "--project", folder)["deliveries"]
+        return next(row["confidence"] for row in rows if row["id"] == id)
+
+    yesterday = datetime.now(UTC) - timedelta(days=1)
+    recent = confidence("busy", yesterday)
+    assert confidence("paused", yesterday - timedelta(days=4000)) == recent < 1
 
 
 def test_a_bare_follow_up_late_in_a_conversation_gets_nothing(retries, begin, monkeypatch):
