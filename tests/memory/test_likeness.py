@@ -136,3 +136,11 @@ def test_turns_of_a_conversation_are_not_rivals(memory):
     for size in (3, 4):
         assert not memory.remember(f"Ana: The team has {size} people", session="chat").near
     assert not any(hit.marks for hit in memory.recall("team people"))
+
+
+def test_one_shared_word_makes_no_subject_while_other_notes_are_being_embedded(memory, monkeypatch):
+    memory.remember_many({"content": f"Kafka topic {n} is compacted"} for n in range(6))
+    memory.remember("Their rota is in the wiki")
+    with monkeypatch.context() as patch:
+        patch.setattr("byheart.memory.embed_queue.EmbedQueue.has_work", True)
+        assert memory.remember("Wiki logins expire").near == []

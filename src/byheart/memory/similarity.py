@@ -80,7 +80,8 @@ def _score_subject(newer: Claim, older: Claim, close: float | None, background: 
     Its lead over the `background` counts, since in a large store every note has close neighbours.
     """
     overlap = newer.overlap(older)
-    meaning = overlap if close is None else close
+    # A note that only keywords found is not measured against the closeness of vectors.
+    meaning, background = (overlap, _BACKGROUND) if close is None else (close, background)
     lead = meaning - background
     return meaning + (lead + overlap) / 2 + _TELLS_OF_CHANGE * newer.tells_of_change
 
