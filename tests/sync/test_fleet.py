@@ -40,6 +40,18 @@ POLICIES = ("confined", "confined", "no-capture", "on", "on", "off")
 
 OPENING = [*(("remember", name) for name in "abc"), *(("sync", name) for name in "bab")]
 KNOWN = {
+    "a merge is erased whose replacement stays on one machine": (
+        "mixed",
+        [
+            ("supersede", "b", 0),
+            ("merge", "b", 0, 3),
+            ("merge", "a", 3, 3),
+            ("switch_outage",),
+            ("supersede", "b", 0),
+            ("set_policy", "b", "code", "off"),
+            ("forget", "a", 0),
+        ],
+    ),
     "a merge that a captured rule replaced is erased": (
         "mixed",
         [

@@ -26,7 +26,6 @@ from byheart.memory.copies import known_copies
 from byheart.memory.history import successors
 from byheart.memory.stored import StoredMemory, atomically
 from byheart.projects import Project
-from byheart.projects.privacy import is_captured_rule
 from byheart.projects.project import Retired
 from byheart.search import Filter
 from byheart.stores.merge import (
@@ -343,8 +342,8 @@ def _stays_replaced(
     waiting, seen = [note.record], {note.id}
     while waiting:
         for later in successors(context, record := waiting.pop()):
-            # Teammates never get a captured rule, so for them nothing would replace the parts.
-            if is_captured_rule(later):
+            # Teammates never get it, so for them nothing would replace the parts.
+            if context.engine.privacy.withheld([later]):
                 continue
             if later.id not in doomed or record.id not in parts_of(doomed[later.id].memory):
                 return True
