@@ -184,6 +184,7 @@ def test_only_a_new_wording_makes_an_old_fact_the_newer_one(memory, clock):
         hits = memory.recall("cache TTL")
         [older] = [hit for hit in hits if any("with newer" in mark for mark in hit.marks)]
         [newer] = [hit for hit in hits if f"disagrees with newer {hit.id}" in older.marks]
+        assert hits[0] == newer
         return newer.content
 
     memory.call("edit", id=old, tags=["cache"], type="Decision", triggers=["file:cache.py"])

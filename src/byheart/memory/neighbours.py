@@ -7,10 +7,11 @@ from itertools import combinations
 
 from byheart.domain import facets
 from byheart.memory.contradictions import Claim
-from byheart.memory.search import Sources
+from byheart.memory.search import SearchHit, Sources
 from byheart.memory.similarity import SimilarNote, are_distinct, find_similar
 from byheart.memory.stored import StoredMemory
 from byheart.search import CURRENT_NOTES
+from byheart.search.terms import terms
 from byheart.text.strings import clip
 
 COMPARED = 30
@@ -29,6 +30,26 @@ class Neighbours:
     def add(self, note: StoredMemory, similar: SimilarNote) -> None:
         if not are_distinct(note, similar.stored):
             self.of.setdefault(note.id, {}).setdefault(similar.stored.id, similar)
+
+    def put_newer_first(self, hits: Sequence[SearchHit], query: str) -> list[SearchHit]:
+        """Where the query asks for nothing that only the older note says, their order is chance.
+
+        Each keeps its own confidence.
+        """
+        ordered: list[SearchHit] = []
+        for hit in hits:
+            note = hit.stored
+            outdated = {
+                id
+                for id, other in self.of.get(note.id, {}).items()
+                if other.relation == "disagrees"
+                and other.stored.age_order < note.age_order
+                and set(terms(query)).intersection(terms(other.stored.memory.text))
+                <= set(terms(note.memory.text))
+            }
+            places = (place for place, older in enumerate(ordered) if older.stored.id in outdated)
+            ordered.insert(next(places, len(ordered)), hit)
+        return ordered
 
     def marks(self, note: StoredMemory, shown: Collection[str]) -> list[str]:
         """A newer note is quoted, unless it is among those `shown` in the same answer."""

@@ -65,7 +65,11 @@ def search(sources: Sources, request: ReadRequest) -> list[SearchHit]:
         hits = _annotate_hits(sources, find_matches(sources, request))
     else:
         hits = _widen(
-            sources, request, lambda found: resolve(sources, found, request.count, as_a_whole=True)
+            sources,
+            request,
+            lambda found: resolve(
+                sources, found, request.count, as_a_whole=True, query=request.query
+            ),
         )
         if request.archive_fallback and not any(map(_fits, hits)):
             hits = _add_archived(sources, request, hits)
@@ -112,19 +116,22 @@ def resolve(
     *,
     find_contradictions: bool = False,
     as_a_whole: bool = False,
+    query: str = "",
 ) -> list[SearchHit]:
     """The second step of `search`: the first `count` notes as they may be shown.
 
     A superseded note gives way to its replacement. A note with a newer one on its subject keeps
     its place, and a mark quotes that one, or only names it if the result has it and is shown
     `as_a_whole`. Notes beyond `count` are only compared; `find_contradictions` searches for more.
+    Of two that contradict each other and that `query` cannot tell apart, the newer is listed first.
     """
     hits = [SearchHit(note) if isinstance(note, StoredMemory) else note for note in notes]
     hits = _current_versions(sources, hits)
     stored = [hit.stored for hit in hits]
     neighbours = find_neighbours(sources, stored, count, search=find_contradictions)
     shown = {note.id for note in stored[:count]} if as_a_whole else ()
-    return _add_marks(sources, hits[:count], neighbours, shown)
+    hits = neighbours.put_newer_first(hits[:count], query) if query else hits[:count]
+    return _add_marks(sources, hits, neighbours, shown)
 
 
 def annotate(
