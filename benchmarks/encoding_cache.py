@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from byheart.embedding import Encoded, Encoder, Model
-from byheart.embedding.encoder import token_spans
+from byheart.embedding.tokenizer import token_spans
 from byheart.settings import Settings
 
 

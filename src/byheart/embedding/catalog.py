@@ -17,6 +17,8 @@ class BuiltIn:
     repository: str
     revision: str
     sha256: dict[str, str]
+    has_vocabulary: bool = False
+    """Whether its tokenizer is of the kind that `vocabulary.py` reads."""
 
     @property
     def fingerprint(self) -> str:
@@ -31,6 +33,7 @@ EMBEDDERS = {
             "model.safetensors": "f3ea88b230492811046145513710e76b4cc8c2ad49e8708da0e7247e548903be",
             "tokenizer.json": "4f2842d568e2724370aec203652a42ac783c7937f8347a1a2cc7506d71f1582f",
         },
+        has_vocabulary=True,
     ),
     "minilm": BuiltIn(
         "sentence-transformers/all-MiniLM-L6-v2",
@@ -54,6 +57,7 @@ BY_REPOSITORY = {model.repository: model for model in (*EMBEDDERS.values(), RERA
 MANIFEST = "byheart.json"
 TOKENIZER = "tokenizer.json"
 TOKEN_TABLE = "tokens.npy"
+VOCABULARY = "vocabulary.safetensors"
 GRAPHS = ("onnx/model.onnx", "model.onnx")
 CONFIGS = (
     "config.json",
@@ -67,7 +71,7 @@ CONFIGS = (
 WEIGHTS = tuple(graph + ending for graph in GRAPHS for ending in ("_data", ".data"))
 
 
-NAMES = (*GRAPHS, *WEIGHTS, TOKENIZER, TOKEN_TABLE, *CONFIGS)
+NAMES = (*GRAPHS, *WEIGHTS, TOKENIZER, TOKEN_TABLE, VOCABULARY, *CONFIGS)
 
 
 class ModelManifest(BaseModel):
@@ -77,6 +81,11 @@ class ModelManifest(BaseModel):
     fingerprint: str
     sizes: dict[str, int]
     sha256: dict[str, str]
+
+
+def lock_file(folder: Path) -> Path:
+    """Held by the process that changes the folder."""
+    return folder.with_name(f".{folder.name}.lock")
 
 
 def model_files(folder: Path) -> list[str]:

@@ -22,7 +22,7 @@ def prepare(repository: str, folder: Path) -> None:
     built_in = BY_REPOSITORY.get(repository)
     fingerprint = built_in.fingerprint if built_in else None
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder.with_name(f".{folder.name}.lock")):
+    with FileLock(catalog.lock_file(folder)):
         manifest = catalog.whole_manifest(folder, catalog.NAMES)
         if manifest and fingerprint in (None, manifest.fingerprint):
             return  # another process got there first
@@ -35,10 +35,13 @@ def prepare(repository: str, folder: Path) -> None:
         ready.mkdir()
         if built_in:
             from byheart.embedding.graphs import build
+            from byheart.embedding.vocabulary import compact
 
             _check(built_in, downloaded)
             print("Building it for fast integer arithmetic, once.", file=sys.stderr)
             build(downloaded, ready)
+            if built_in.has_vocabulary:
+                (ready / catalog.VOCABULARY).write_bytes(compact(ready / catalog.TOKENIZER))
             names = [name for name in names if name in catalog.CONFIGS]
         for name in names:
             (ready / name).parent.mkdir(exist_ok=True)
@@ -53,7 +56,8 @@ def _refuse_other_files(folder: Path) -> None:
     """The folder is about to be replaced, and may be one of the user's with the same name."""
     for path in folder.rglob("*"):
         name = path.relative_to(folder).as_posix()
-        ours = name in (*catalog.NAMES, catalog.MANIFEST) or path.name == ".DS_Store"
+        written = name.removeprefix(".").removesuffix(".part")  # a crash may leave a draft
+        ours = written in (*catalog.NAMES, catalog.MANIFEST) or path.name == ".DS_Store"
         if path.is_file() and not ours:
             raise ValueError(f"{path} is not part of it, and would be lost; move it away")
 

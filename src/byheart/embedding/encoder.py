@@ -6,25 +6,21 @@ import math
 import os
 import sys
 import threading
-import unicodedata
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
-from itertools import accumulate, pairwise, takewhile
+from itertools import takewhile
 from operator import eq
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from byheart.embedding import catalog
+from byheart.embedding.tokenizer import open_tokenizer, token_spans
 from byheart.errors import ModelUnavailable
-
-if TYPE_CHECKING:
-    from tokenizers import CompiledTokenizer
-
 
 Floats = NDArray[np.float32]
 
@@ -148,12 +144,7 @@ class LoadedModel:
     """A tokenizer and an ONNX session."""
 
     def __init__(self, folder: Path, threads: int) -> None:
-        from tokenizers import Tokenizer
-
-        tokenizer = Tokenizer.from_str((folder / catalog.TOKENIZER).read_text(encoding="utf-8-sig"))
-        tokenizer.padding = tokenizer.truncation = None
-        self.tokenizer = tokenizer.compile()
-        del tokenizer
+        self.tokenizer = open_tokenizer(folder)
         graph = next(folder / name for name in catalog.GRAPHS if (folder / name).is_file())
         built_here = (folder / catalog.TOKEN_TABLE).exists()
         self._session = open_session(graph, threads, optimize=not built_here)
@@ -163,10 +154,6 @@ class LoadedModel:
         if built_here:
             self._table = TokenTable(folder / catalog.TOKEN_TABLE)
         _return_freed_memory()
-
-    def token_ids(self, text: str) -> list[int]:
-        """Text that spells a special token, such as `[SEP]`, stays text."""
-        return self.tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids
 
     def run(self, ids: Sequence[int], type_ids: Sequence[int] | None = None) -> Floats:
         try:
@@ -215,53 +202,6 @@ def _return_freed_memory() -> None:
         trim(0)
 
 
-# How far past the last token the next is sought. Unknown words in between are skipped.
-_LOOK_AHEAD = 256
-
-
-def token_spans(tokenizer: "CompiledTokenizer", text: str, ids: list[int]) -> NDArray[np.int32]:
-    pieces = tokenizer.decode_tokens(ids)
-    data = text.encode()
-    # A byte-level token has one letter for each byte, and such tokens cover the text.
-    edges = list(accumulate(map(len, pieces), initial=0))
-    if edges[-1] != len(data) or tokenizer.decode(ids, skip_special_tokens=False) != text:
-        return _search(text, pieces)
-    spans = np.array(list(pairwise(edges)), np.int32).reshape(-1, 2)
-    if not text.isascii():
-        begun = ((np.frombuffer(data, np.uint8) & 0xC0) != 0x80).cumsum()  # up to each byte
-        spans[:, 0], spans[:, 1] = begun[spans[:, 0]] - 1, begun[spans[:, 1] - 1]
-    return spans
-
-
-def _search(text: str, pieces: list[str]) -> NDArray[np.int32]:
-    """Find each piece in turn. One that the text does not spell, as `[UNK]`, has an empty span."""
-    folded = text.lower()
-    origins: Sequence[int] = range(len(text))
-    if not text.isascii():
-        letters = [_fold(letter) for letter in text]
-        folded = "".join(letters)
-        origins = [index for index, letter in enumerate(letters) for _ in letter]
-    spans, cursor, end = [], 0, 0
-    for piece in pieces:
-        spelling = _fold(piece.removeprefix("##").lstrip("▁Ġ"))
-        found = folded.find(spelling, cursor, cursor + len(spelling) + _LOOK_AHEAD)
-        if found < 0 or not spelling:
-            spans.append((end, end))
-            continue
-        cursor = found + len(spelling)
-        end = origins[cursor - 1] + 1
-        spans.append((origins[found], end))
-    return np.array(spans, np.int32).reshape(-1, 2)
-
-
-def _fold(text: str) -> str:
-    """Drop what normalisers may: case, accents and invisible marks."""
-    if text.isascii():
-        return text.lower()
-    letters = unicodedata.normalize("NFKD", text).casefold()
-    return "".join(each for each in letters if unicodedata.category(each) not in ("Mn", "Cf"))
-
-
 @dataclass(frozen=True, eq=False)
 class Encoded:
     """A text's vector, with the vector and position of each of its tokens."""
@@ -286,12 +226,9 @@ class Encoder:
         self._recipe = read_recipe(folder)
         self._network = LoadedModel(folder, threads)
         self.max_tokens = self._recipe.max_tokens
-        # The special tokens are whatever the tokenizer puts around a text.
-        bare = self._network.token_ids("a")
-        wrapped = self._network.tokenizer.encode("a").ids
-        start = wrapped.index(bare[0])
-        self._opening, self._closing = wrapped[:start], wrapped[start + len(bare) :]
-        states = self._network.run(wrapped)
+        tokenizer = self._network.tokenizer
+        self._opening, self._closing = tokenizer.opening, tokenizer.closing
+        states = self._network.run(self._opening + tokenizer.encode("a") + self._closing)
         if states.ndim != 2:
             raise ValueError("it does not give a vector for each token")
         self.width: int = states.shape[1]
@@ -332,10 +269,10 @@ class Encoder:
         prompt = recipe.query_prompt if query else recipe.document_prompt
         if recipe.lower_case:
             prompt, text = prompt.lower(), text.lower()
-        ids = self._network.token_ids(prompt + text)
+        ids = self._network.tokenizer.encode(prompt + text)
         if not prompt:
             return [], ids
-        shared = sum(takewhile(bool, map(eq, self._network.token_ids(prompt), ids)))
+        shared = sum(takewhile(bool, map(eq, self._network.tokenizer.encode(prompt), ids)))
         return ids[:shared], ids[shared:]
 
 
@@ -353,7 +290,8 @@ class Scorer:
 
     def __init__(self, folder: Path, threads: int) -> None:
         self._network = LoadedModel(folder, threads)
-        self._opening, self._separator = self._network.tokenizer.encode("").ids
+        tokenizer = self._network.tokenizer
+        [self._opening], [self._separator] = tokenizer.opening, tokenizer.closing
 
     def score(self, query: str, passages: Sequence[str]) -> Floats:
         """A logit for each passage. Long text is read in windows, and the best one counts."""
@@ -370,7 +308,7 @@ class Scorer:
         return np.array(scores, np.float32)
 
     def _windows(self, text: str, size: int) -> list[list[int]]:
-        ids = self._network.token_ids(text)
+        ids = self._network.tokenizer.encode(text)
         return [ids[start : start + size] for start in range(0, len(ids) or 1, size)]
 
     def _logit(self, query: list[int], passage: list[int]) -> float:

@@ -2,6 +2,7 @@
 
 # ruff: noqa: PTH110, PTH111, PTH113 - pathlib raises where a name or a folder is unusable
 
+import logging
 import os
 import re
 import sys
@@ -17,6 +18,8 @@ from byheart.embedding.catalog import BY_REPOSITORY, EMBEDDERS, RERANKER
 from byheart.embedding.encoder import Encoder, Scorer
 from byheart.errors import ModelUnavailable
 from byheart.settings import Settings
+
+log = logging.getLogger(__name__)
 
 Loaded = TypeVar("Loaded")
 
@@ -68,6 +71,7 @@ class _Fetchable(ABC, Generic[Loaded]):
         with self._lock:
             if self._loaded is None:
                 self._require_whole(_READ_ON_LOAD)
+                self._add_vocabulary()
                 try:
                     self._loaded = self._open()
                 except Exception as error:  # the runtime's errors have no narrower base
@@ -80,6 +84,16 @@ class _Fetchable(ABC, Generic[Loaded]):
                         f"Cannot load the model in {self.folder}: {str(error).rstrip('.')}. {step}"
                     ) from error
             return self._loaded
+
+    def _add_vocabulary(self) -> None:
+        """Give one to a folder that was prepared without. That takes about as long as one load."""
+        if self._built_in and self._built_in.has_vocabulary:
+            from byheart.embedding.vocabulary import add_to
+
+            try:
+                add_to(self.folder)
+            except OSError as error:  # it may be read-only, and gives the same tokens as it is
+                log.info("The model in %s stays slow to load: %s", self.folder, error)
 
     def _is_whole(self, verify: Container[str] = ()) -> bool:
         if self.repository is None:
