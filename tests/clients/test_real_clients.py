@@ -7,21 +7,21 @@ import json
 import os
 import re
 import subprocess
-import threading
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 import tomlkit
 from support.browser import Dashboard, chromium
-from support.front_doors import BYHEART, PATIENCE_SECONDS, contents
-from support.install import install, uninstall, write
+from support.front_doors import BYHEART, contents
+from support.install import count_python_hooks, install, uninstall, write
+from support.real_clients import claude
 from support.web import serving
 
 from byheart import catalog
 from byheart.clients import CLIENTS, DIALECTS
 from byheart.install import launcher
 from byheart.operations import guidance
+from byheart.relay import daemons
 
 pytestmark = pytest.mark.clients
 
@@ -42,37 +42,6 @@ def seeded(project):
 @pytest.fixture
 def environment(environment, project):
     return {**environment, "PATH": f"{project.parent}/tools:{environment['PATH']}"}
-
-
-@contextmanager
-def claude(environment):
-    """One conversation. Gives a function that types a message and waits for the turn's end."""
-    options = "-p --input-format stream-json --output-format stream-json --verbose"
-    allowed = [
-        "--permission-mode",
-        "default",
-        "--allowedTools",
-        "Bash(make *),Write,mcp__byheart__recall",
-    ]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        ["claude", *options.split(), *allowed], env=environment, **pipes
-    ) as process:
-        watchdog = threading.Timer(PATIENCE_SECONDS, process.kill)
-        watchdog.start()
-
-        def say(text):
-            message = {"type": "user", "message": {"role": "user", "content": text}}
-            print(json.dumps(message), file=process.stdin, flush=True)
-            result = next(one for one in map(json.loads, process.stdout) if one["type"] == "result")
-            assert not result["is_error"], result
-
-        try:
-            yield say
-            process.communicate()
-        finally:
-            watchdog.cancel()
-            process.kill()
 
 
 def test_claude_code_gets_a_correction_before_the_command_and_after_compaction(
@@ -102,6 +71,30 @@ def test_claude_code_gets_a_correction_before_the_command_and_after_compaction(
         model.calls = [("mcp__byheart__recall", {"query": "make seed"})]
         say("What do you know?")
     assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
+
+
+def test_claude_code_starts_no_python_for_a_tool_call_and_needs_no_server(
+    environment, model, memory, project, seeded
+):
+    install("claude-code")
+    memory.remember(f"Always {RULE}.", triggers=["command:make seed"], guard=True)
+    environment["PYTHONPATH"] = str(project.parent / "site")
+    starts = count_python_hooks(project.parent / "site")
+    seed = ("Bash", {"command": "make seed"})
+    with claude(environment, "--strict-mcp-config") as say:
+        model.calls = [seed, ("Agent", {**GENERAL, "run_in_background": False}), seed]
+        say("Fill the database.")
+        assert "mcp__byheart" not in model.requests[0]
+        assert [STOPPED in request for request in model.requests[:4]] == [False, True, False, True]
+        assert seeded() == [] and starts() == 1
+
+        memory.remember("The schema is generated", triggers=["file:schema.sql"], guard=True)
+        daemons.stop_all()
+        files = [str(project / name) for name in ("schema.sql", "first.sql", "second.sql")]
+        model.calls = [("Write", {"file_path": file, "content": "x"}) for file in files]
+        say("Write the tables for the invoices.")
+    assert not (project / "schema.sql").exists() and starts() == 1
+    assert "Edited: first.sql, second.sql" in memory.call("briefing").briefing
 
 
 def test_a_conversation_of_claude_code_shows_in_the_dashboard(environment, model, memory, project):
@@ -155,7 +148,9 @@ def test_the_plugin_works_alone_and_doubles_nothing_beside_install(
             one["name"] for one in json.loads(stopped)["tools"] if one["name"][-8:] == "__recall"
         ]
 
-    assert recall_tools() == ["mcp__plugin_byheart_byheart__recall"]
+    environment["PYTHONPATH"] = str(project.parent / "site")
+    starts = count_python_hooks(project.parent / "site")
+    assert recall_tools() == ["mcp__plugin_byheart_byheart__recall"] and starts() == 1
     install("claude-code", "--tools", "tapes")
     assert recall_tools() == ["mcp__byheart__recall"]
 

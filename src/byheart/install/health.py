@@ -38,6 +38,8 @@ def examine_clients() -> Findings:
     workspace = detect(Path.cwd())
     plans = [InstallPlan(None), *([InstallPlan(workspace.root)] if workspace else [])]
     findings = [found for client in CLIENTS.values() for found in _examine(client, plans)]
+    if findings and launcher.is_outdated():
+        findings.append(("warning", "Hooks are slower than need be. Run `byheart install` again."))
     for state, detail in findings or [("ok", "none is set up; `byheart install` does that")]:
         yield state, mask_secrets(detail)[0]
 

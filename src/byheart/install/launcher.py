@@ -12,6 +12,8 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from importlib.resources import files
+from itertools import takewhile
 from pathlib import Path
 
 from byheart.install.files import ConfigFile, setup_folder
@@ -33,11 +35,16 @@ _LAUNCHER = """\
 #!/bin/sh
 # Written by `byheart install`. Agent clients start byheart through this file.
 {settings}for program in {programs}; do
-  if [ -x "$program" ] && ! [ "$program" -ef "$0" ]; then exec "$program" "$@"; fi
+  if [ -x "$program" ] && ! [ "$program" -ef "$0" ]; then
+    if [ "$#$1" = 2hook ] && [ -x {perl} ]; then {perl} -x "$0" "$program" "$@" && exit; fi
+    exec "$program" "$@"
+  fi
 done
 echo 'byheart has moved or was removed. Run `byheart install` again.' >&2
 exit 127
-"""
+{shortcut}"""
+_PERL = "/usr/bin/perl"
+"""The system's own. With `-x`, it runs what follows the line `#!perl`."""
 
 
 def command(*words: str, portable: bool) -> list[str]:
@@ -89,8 +96,20 @@ def draft_launcher() -> ConfigFile:
             for name, value in sorted(settings.items())
         ),
         programs=shlex.join(dict.fromkeys(map(str, _programs()))),
+        perl=_PERL,
+        shortcut=_read_shortcut(),
     )
     return file
+
+
+def is_outdated() -> bool:
+    """Whether there is a launcher, and it lacks this release's way to answer hooks quickly."""
+    text = ConfigFile(path()).text
+    return text is not None and not text.endswith(_read_shortcut())
+
+
+def _read_shortcut() -> str:
+    return (files("byheart.relay") / "shortcut.pl").read_text("utf-8")
 
 
 def launcher_variables() -> dict[str, str]:
@@ -101,7 +120,9 @@ def launcher_variables() -> dict[str, str]:
 def program() -> str | None:
     """What the launcher would start now."""
     words = _words()
-    listed = words[words.index("in") + 1 :] if "in" in words else []
+    listed = takewhile(
+        lambda word: word != "do", words[words.index("in") + 1 :] if "in" in words else []
+    )
     paths = (word.removesuffix(";") for word in listed if word.startswith("/"))
     return next(filter(shutil.which, paths), None)
 
@@ -152,7 +173,8 @@ def _in_a_cache() -> bool:
 
 
 def _words() -> list[str]:
-    return shlex.split(ConfigFile(path()).text or "", comments=True)
+    script = (ConfigFile(path()).text or "").partition("\n#!perl\n")[0]
+    return shlex.split(script, comments=True)
 
 
 def _installed() -> Path:

@@ -1,0 +1,1 @@
+../../src/byheart/relay/shortcut.pl
