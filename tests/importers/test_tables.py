@@ -43,12 +43,28 @@ def test_every_spelling_imports_the_same(memory, tmp_path, name):
 
 
 def test_each_bad_row_is_named_with_its_line_and_the_rest_come_in(memory, tmp_path):
-    rows = [b'"Two\nlines",', b"A,01/02/2024", b"B,45000", b"C,2024-01-02,x", b"Caf\xe9,", b"Good,"]
+    rows = [b'"Two\nlines",', b"A,01/02/2024", b"B,45000", b"C,2024-01-02,x", b"Good,"]
     file = write(tmp_path / "n.csv", b"\n".join([b"content,date", *rows, b'"Open,', b"Lost,"]))
     reasons = {one.line: one.reason for one in bring(memory, "csv", file).skipped}
-    causes = {4: "more than one way", 5: "a number", 6: "more cells", 7: "UTF-8", 9: "quotes"}
+    causes = {4: "more than one way", 5: "a number", 6: "more cells", 8: "quotes"}
     assert reasons.keys() == causes.keys() and live(memory) == {"Two\nlines", "Good"}
     assert all(cause in reasons[line] for line, cause in causes.items())
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("Café", "cp1252"), ("ポート表", "shift_jis")])
+def test_a_csv_in_another_encoding_is_refused_whole(memory, tmp_path, text, encoding):
+    file = write(tmp_path / "n.csv", f"content\nPlain\n{text}\n".encode(encoding))
+    with pytest.raises(InvalidInput, match=r"Line 3 of .* is not UTF-8, so nothing was imported"):
+        bring(memory, "csv", file)
+    assert not notes(memory)
+
+
+def test_a_placeholder_names_no_project_and_a_slash_is_explained(memory, tmp_path, project):
+    rows = "content,project\nOne,N/A\nTwo,-\nThree,#N/A\n"
+    done = bring(memory, "csv", write(tmp_path / "n.csv", rows))
+    assert (done.destinations, done.notices) == ({project.name: 3}, [])
+    done = bring(memory, "csv", write(tmp_path / "n.csv", "content,project\nFour,Web/API\n"))
+    assert done.destinations == {"API": 1} and "read as a folder" in done.answer()
 
 
 def test_bad_json_lines_cost_only_themselves(memory, tmp_path):

@@ -35,6 +35,8 @@ NAMES = {
 _MEANINGS = {name: field for field, names in NAMES.items() for name in names.split()}
 _RANKS = {name: rank for rank, name in enumerate(_MEANINGS)}
 _TYPES = {name.lower(): name for name in get_args(MemoryType)}
+_NO_VALUE = re.compile(r"\s*(?:#?n/a|[-–—]*)", re.IGNORECASE)
+"""What a spreadsheet has in a cell that does not apply."""
 _FLAGS = dict.fromkeys(("true", "yes", "y", "x", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
@@ -91,7 +93,8 @@ def note_from(row: Row, now: datetime) -> ImportedNote:
     scope = text_of(given.get("scope"), "scope").lower()
     if scope not in ("", "user", "project"):
         raise InvalidInput(f"`scope` must be `project` or `user`, not {scope!r:.40}.")
-    project = text_of(given.get("project"), "project") or None
+    named = text_of(given.get("project"), "project")
+    project = None if _NO_VALUE.fullmatch(named) else named
     return ImportedNote(content, fields, project, "user" if scope == "user" else None)
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 import shutil
 import sqlite3
 import tempfile
@@ -74,6 +75,7 @@ T = TypeVar("T")
 NOT_UTF8 = "is not UTF-8. Save the file as UTF-8."
 REFUSALS = (InvalidInput, NotAllowed, NotFound)
 """The errors that skip one record. Any other failure ends the import."""
+_UNDECODED = re.compile("[\udc80-\udcff]")
 _PACKED_BYTES = 1024
 """Unpacked at once. They may grow to 32 MB."""
 
@@ -139,6 +141,15 @@ class InputProgress:
                 self.where = (name, number, "line")
                 yield line
 
+    def require_utf8(self, path: Path) -> None:
+        """Refuse a whole file in another encoding, of which only the ASCII rows would come in."""
+        for number, line in enumerate(self.lines(path), 1):
+            if _UNDECODED.search(line):
+                raise InvalidInput(
+                    f"Line {number} of {path} is not UTF-8, so nothing was imported. Save the "
+                    'file as UTF-8, which Excel calls "CSV UTF-8".'
+                )
+
     def text(self, path: Path) -> str:
         with self.open_file(path) as file:
             data = file.read(limits.MEMORY_BYTES + 1)
@@ -176,7 +187,7 @@ def is_database(path: Path) -> bool:
         return file.read(15) == b"SQLite format 3"
 
 
-def encode_utf8(text: str) -> bytes:
+def _encode_utf8(text: str) -> bytes:
     try:
         return text.encode()
     except UnicodeEncodeError:
@@ -237,7 +248,7 @@ def json_lines(progress: InputProgress, path: Path, holding: str = "") -> Iterat
     for line in progress.lines(path):
         if holding in line and not line.isspace():
             try:
-                value = from_json(encode_utf8(line.strip().removeprefix("\ufeff")))
+                value = from_json(_encode_utf8(line.strip().removeprefix("\ufeff")))
             except InvalidInput as error:
                 progress.skip(error)
             except ValueError as error:

@@ -1,6 +1,7 @@
 """An import run: finds each record's project, writes notes in batches, and links them."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -144,6 +145,8 @@ def _apply_in(context: Context, space: str, relations: Sequence[Relation]) -> in
 
 BATCH_NOTES = 2000
 BATCH_CHARACTERS = 4_000_000
+_LIKE_A_NAME = re.compile(r"\w[^:/\\]*[/\\]")
+"""A relative path, which its writer may have meant as a name."""
 
 Progress = Callable[[float], object]
 """Is called with the share of the input that has been read, from 0 to 1."""
@@ -177,7 +180,13 @@ class ImportRun(InputProgress):
         return self.context.now
 
     def add_row(self, row: Row, key: object = None) -> None:
-        self.add(note_from(row, self.now), key)
+        note = note_from(row, self.now)
+        if note.project and _LIKE_A_NAME.match(note.project):
+            self.context.notice(
+                "A `project` with a slash is read as a folder, so `Web/API` and `Mobile/API` are "
+                "both the project `API`. To keep them apart, write them without the slash."
+            )
+        self.add(note, key)
 
     def add(self, note: ImportedNote, key: object = None) -> None:
         """`key` is the record's id in its system. Without one, the text tells it from others."""

@@ -29,7 +29,7 @@ from byheart.importers.fields import (
     text_of,
     texts_of,
 )
-from byheart.importers.input import Row, documents, encode_utf8, is_database, members, top_value
+from byheart.importers.input import Row, documents, is_database, members, top_value
 from byheart.importers.pipeline import ImportRun
 
 _ISSUE_PARTS = (
@@ -337,6 +337,7 @@ _LINES_SEARCHED = 50
 
 def read_csv(run: ImportRun, path: Path) -> None:
     csv.field_size_limit(max(csv.field_size_limit(), limits.REQUEST_BYTES))
+    run.require_utf8(path)
     lines = run.lines(path)
     top = list(islice(lines, _LINES_SEARCHED))
     above, separator, header = _header(path, top)
@@ -347,7 +348,6 @@ def read_csv(run: ImportRun, path: Path) -> None:
         raise InvalidInput(f"{path} has two columns called {twice[0]!r}. Rename one.")
 
     def take(cells: list[str]) -> None:
-        encode_utf8("".join(cells))
         if any(cells[len(header) :]):
             raise InvalidInput(
                 "The row has more cells than the header. "
