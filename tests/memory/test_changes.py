@@ -40,6 +40,16 @@ def test_a_supersession_is_undone_from_either_end(memory, undone):
     assert contents(memory.call("list_memories", archived=True).memories) == [new.content]
 
 
+def test_a_chain_is_undone_from_its_newest_note(memory):
+    first = memory.remember("Logs go to Papertrail")
+    second = memory.remember("Logs go to Datadog", supersedes=first.id)
+    third = memory.remember("Logs go to Loki", supersedes=second.id)
+    assert third.id in cli("undo", first.id, status=1).output
+    for undone, current in ((third, second), (first, first)):
+        memory.call("undo", id=undone.id)
+        assert contents(memory.call("list_memories").memories) == [current.content]
+
+
 def test_a_long_chain_gives_one_hit_and_crowds_out_nothing(memory):
     other = memory.remember("The release notes name the version")
     note = memory.remember("The release version is 0")

@@ -16,6 +16,7 @@ from byheart.memory.drafts import draft, join_tags, mask_value, sanitize
 from byheart.memory.history import (
     as_successor,
     check_replaceable,
+    current_version,
     inherit_labels,
     replaced_on,
     successors,
@@ -204,6 +205,7 @@ def undo(context: Context, id: str, at: datetime | None = None) -> tuple[StoredM
         if at and at != (replaced_at if is_replaced else changed_at):
             raise InvalidInput(f"{id} has changed since, so nothing was undone. See `history`.")
         if is_replaced:
+            _refuse_within_chain(context, note, later)
             context.engine.store.write([_without(context, successor, id) for successor in later])
             return note, "superseded"
         if last:
@@ -220,6 +222,16 @@ def undo(context: Context, id: str, at: datetime | None = None) -> tuple[StoredM
     note, undone = atomically(context.engine, write)
     context.engine.embed_queue.wake([note.space])
     return note, undone
+
+
+def _refuse_within_chain(context: Context, note: StoredMemory, later: Sequence[Record]) -> None:
+    """Freeing a note whose replacement was replaced would leave two versions current."""
+    latest = current_version(context, note)
+    if latest and latest.id not in (note.id, *(successor.id for successor in later)):
+        raise InvalidInput(
+            f"{note.id} has changed since: its replacement was superseded too, so nothing was "
+            f"undone. Go back step by step, starting with `undo` on {latest.id}."
+        )
 
 
 def _revert(context: Context, note: StoredMemory, change: Version) -> StoredMemory:
