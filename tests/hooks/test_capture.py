@@ -199,6 +199,22 @@ def test_a_folder_s_policy(memory, agents, home, project):
     assert (home / "config.toml").read_bytes().startswith(config)
 
 
+@pytest.mark.parametrize(
+    ("said", "saved", "count"),
+    [
+        ("Remember that we never deploy on a Friday.", "Never deploy on Fridays.", 1),
+        ("Remember that we never deploy on a Friday.", "Never deploy on a Monday.", 2),
+        ("Remember that we never deploy on a Friday.", "We deploy on Fridays.", 2),
+        ("Merk dir, dass wir freitags nie deployen.", "Freitags nie deployen.", 1),
+        ("记住，我们从不在周五部署。", "我们从不在周五部署。", 1),
+    ],
+)
+def test_a_rule_that_the_agent_saves_too_is_one_note(memory, agents, said, saved, count):
+    assert said in agents().prompt(said)
+    memory.remember(saved)
+    assert len(notes(agents)) == count
+
+
 def test_nothing_is_captured_outside_a_project(agents, home):
     assert agents(cwd=home.parent).prompt(CORRECTION) == ""
     assert everything(agents) == []

@@ -40,7 +40,8 @@ _SMALL_WORDS = (_BEFORE_A_VALUE - {"prefer"}) | frozenset(
 )
 _REJECTS_NEXT = _NEGATIONS | frozenset(terms("instead rather over without"))
 _RULE_WORDS = frozenset(
-    terms("use using run go going forward future ever again time next repo project rule only me my")
+    terms("""use using run go going forward future ever again time next repo project rule only me my
+    remember convention merk dir dass wir 记住""")
 )
 _RESTATED_SHARE = 0.75
 _CHANGE = re.compile(
