@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from byheart.embedding import Model
     from byheart.history.erasure import WorkEraser
     from byheart.history.past import Pasts
-    from byheart.history.turns import TurnLog
+    from byheart.history.turns import Activity, TurnLog
     from byheart.hooks.core import BackgroundWriter
     from byheart.hooks.journal import Journal
     from byheart.memory.anchors.checks import AnchorCache
@@ -188,6 +188,7 @@ class Services:
         self.boards: dict[str, Board] = {}
         self.project_sessions: dict[str, ProjectSessions] = {}
         self.turn_logs: dict[str, TurnLog] = {}
+        self.inferred_turns: dict[str, dict[str, Activity]] = {}
         self.retrieval_plans: OrderedDict[str, Any] = OrderedDict()
         self.folder_glances: dict[str, tuple[float, Any]] = {}
         engine.on_erased = self._erase_derived

@@ -1,8 +1,15 @@
 """What the journal keeps of a delivery, and what dismissing one does."""
 
+import sqlite3
+from contextlib import closing
+from datetime import UTC, datetime
+
 import pytest
-from support.front_doors import cli
+from support.front_doors import cli, git
 from support.hooks import bash
+from support.inside import context_of
+
+from byheart.hooks.capture import capture_message
 
 
 def on_disk(home):
@@ -83,6 +90,84 @@ def test_a_dismissed_delivery_stays_away_until_that_is_undone(memory, agents, re
     assert note.id in moment(agents("three"))
 
 
+def talk(agents, session):
+    """A conversation that has begun, once the git log has been read."""
+    (agent := agents(session)).start()
+    for past in agents.host.app.services.pasts.all():
+        past.wait(60)
+    return agent
+
+
+@pytest.mark.parametrize("reason", ["work", "reverted"])
+def test_dismissed_earlier_work_stays_away_until_that_is_undone(memory, agents, project, reason):
+    git(project, "init", "-b", "main")
+    (project / "webhook.py").touch()
+    subjects = ["Round invoice totals", "Cache the catalogue", "Paginate orders", "Check postcodes"]
+    for subject in [*subjects, "Retry webhook deliveries with exponential backoff"]:
+        (project / f"{subject.split()[1]}.py").write_text(subject)
+        git(project, "add", "-A")
+        git(project, "commit", "-m", subject)
+    if reason == "reverted":
+        git(project, "revert", "--no-edit", "HEAD")
+
+    def told(session):
+        agent = talk(agents, session)
+        if reason == "reverted":
+            return agent.read(project / "webhook.py")
+        return agent.prompt("Add jitter to the backoff of webhook deliveries when we retry them")
+
+    assert "Retry webhook" in told("one")
+    delivery = latest(memory, reason=reason)
+    memory.call("dismiss_delivery", number=delivery.number)
+    assert delivery.id not in told("two")
+    memory.call("dismiss_delivery", number=delivery.number, undo=True)
+    assert delivery.id in told("three")
+
+
+@pytest.mark.parametrize("reason", ["slip", "briefing"])
+def test_a_dismissed_slip_comes_neither_in_a_briefing_nor_with_a_prompt(memory, agents, reason):
+    error, waiting = "unknown flag: --stat", [agents(name) for name in "abc"]
+    for agent in waiting:
+        agent.start()
+    agents().fails("gh pr diff 12 --stat", error)
+    agents().works("gh pr diff 12")
+    agents.restart()
+    assert error in waiting[0].prompt("go on") and error in agents("two").start()
+    number = latest(memory, reason=reason).number
+
+    memory.call("dismiss_delivery", number=number)
+    assert error not in waiting[1].prompt("go on") + agents("three").start()
+    memory.call("dismiss_delivery", number=number, undo=True)
+    assert error in waiting[2].prompt("go on") and error in agents("four").start()
+
+
+def test_a_note_dismissed_as_a_pointer_does_not_come_whole(real_model, memory, agents):
+    reason = "because the ledger's export has always done so, and nobody may change it, " * 2
+    note = memory.remember(f"Refunds on invoices are rounded down, {reason}says Finance")
+    memory.remember("Invoices are rounded half-even, to whole cents")
+    agents.host.app.engine.model.load()
+    agents().prompt("how are invoices rounded?")
+    asked = "are refunds rounded down for the ledger's export?"
+    assert "Finance" in agents("two").prompt(asked)
+    memory.call("dismiss_delivery", number=latest(memory, id=note.id, reason="pointer").number)
+    assert note.id not in agents("three").prompt(asked)
+
+
+def test_pages_of_whole_briefings_hold_each_delivery_once(memory, agents):
+    for text in ("Answer in Welsh", "Indent with tabs", "Seed with DB=scratch"):
+        memory.remember(text, pinned=True, triggers=["command:make seed"] * ("Seed" in text))
+    for session in ("one", "two"):
+        agents(session).start()
+        agents(session).run("make seed")
+    pages = [memory.call("deliveries", limit=1, offset=n, whole_briefings=True) for n in range(5)]
+    assert [(len(page.deliveries), page.total) for page in pages] == [
+        (n, 4) for n in (1, 3, 1, 3, 0)
+    ]
+    assert [each for page in pages for each in page.deliveries] == memory.call(
+        "deliveries"
+    ).deliveries
+
+
 def test_a_dismissal_leaves_the_other_triggers_and_reasons(memory, agents):
     triggers = ["command:make seed", "command:make wipe"]
     note = memory.remember("Ask first", triggers=triggers, guard=True, pinned=True)
@@ -108,6 +193,42 @@ def test_deliveries_and_dismissals_follow_a_merged_project(memory, agents, proje
     memory.call("merge_projects", source="other", into=project.name)
     assert latest(memory).dismissed
     assert note.id not in agents("two").start()
+
+
+def test_a_conversation_that_has_only_episodes_is_listed_with_its_turns(memory):
+    """As version 0.1.0 left them."""
+    said = [
+        ("Find out why the webhook retries are sent twice", "user"),
+        ("The marmalade queue retries them as well.", "assistant"),
+        ("Now write a regression test for the queue", "user"),
+        ("The test is in test_webhooks.py, and passes.", "assistant"),
+    ]
+    for minute, (text, role) in enumerate(said):
+        when = datetime(2026, 1, 5, 9, minute, tzinfo=UTC)
+        capture_message(context_of(memory), text, role, "old", when)
+    memory.call("remember_many", items=[{"content": f"Later note {n}"} for n in range(301)])
+
+    [entry] = memory.call("timeline").entries
+    assert (entry.id, entry.title, entry.turns) == ("old", said[0][0], 2)
+    opened = memory.call("timeline_entry", id="old")
+    assert [text for turn in opened.turns for text in (turn.request, *turn.answers)] == [
+        *dict(said)
+    ]
+    assert opened.saved == []
+    first = memory.call("preview_forget_session", id=opened.turns[0].id)
+    assert memory.call("forget", memory_ids=first.ids).deleted == 2
+    assert [turn.request for turn in memory.call("timeline_entry", id="old").turns] == [said[2][0]]
+
+
+def test_a_journal_without_answers_still_counts_what_was_stopped(memory, agents, home):
+    memory.remember("Ask first", triggers=["command:make seed"], guard=True)
+    agents().refusal(bash("make seed"))
+    agents.restart()
+    with closing(sqlite3.connect(home / "deliveries.db")) as journal:  # as in version 0.1.0
+        journal.executescript("DROP TABLE answers; DROP TABLE lines; DROP TABLE dismissals")
+    agents("two").refusal(bash("make seed"))
+    week = memory.call("recent_activity")
+    assert (week.delivered, week.stopped, week.conversations, week.unmeasured) == (2, 2, 2, 1)
 
 
 def test_a_merged_session_shows_the_memories_of_both(memory):

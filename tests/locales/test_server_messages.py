@@ -9,17 +9,21 @@ import messages
 
 from byheart import catalog
 from byheart.errors import ByheartError
+from byheart.hooks.core import _HEADINGS
+from byheart.importers import systems
 from byheart.memory.search import MODEL_MISSING
 
 BELOW_OPERATIONS = """
     auth.credentials auth.logins consolidation.runner importers.input importers.pipeline
-    history.lookup hooks.journal
+    consolidation.phases history.lookup hooks.journal importers.fields memory.anchors.checks
     memory.anchors.notes memory.context memory.drafts memory.edit memory.erase memory.history
     memory.read memory.review memory.search memory.triggers memory.write projects.names
-    projects.registry sessions.timeline sync.apply sync.format web.sign_in web.transfers
+    projects.registry sessions.timeline sync.apply sync.format sync.loader web.sign_in web.transfers
     work.board work.issues work.status work.tasks
 """
 """The modules that pages reach, beside those of the operations that they name."""
+
+CSV_READER = (systems.read_csv, systems._header, systems._rows)
 
 NEVER_SHOWN = (
     # Tokens are made on the command line.
@@ -31,6 +35,9 @@ NEVER_SHOWN = (
     "`owner` must be",
     # It names a file, so a page is told only that the store failed.
     "Cannot use {}:",
+    # These are the cause within "`created_at` cannot be read".
+    "{} is a number. Format",
+    "{} is not a date",
     # Arguments that a page always gives rightly, or never gives.
     "A merge needs",
     "A note cannot supersede itself",
@@ -90,6 +97,8 @@ def code_behind_pages():
     unused = {name for name in operations if not re.search(rf'(?:\(|\[|=|[?:] )\s*"{name}"', pages)}
     modules = {importlib.import_module(f"byheart.{name}") for name in BELOW_OPERATIONS.split()}
     named = {inspect.getmodule(operations[name].function) for name in operations.keys() - unused}
+    csv = ast.parse("\n".join(map(inspect.getsource, CSV_READER)))
+    yield vars(systems), csv
     for module in modules | named:
         for statement in ast.parse(inspect.getsource(module)).body:
             if module not in named or getattr(statement, "name", None) not in unused:
@@ -123,8 +132,14 @@ def server_messages():
         for node in ast.walk(statement):
             if isinstance(node, ast.Call) and node.args:
                 callee = ast.unparse(node.func).rpartition(".")[2]
-                if callee in {*errors, "notice", "__init__"}:
+                if callee in {*errors, "notice", "skip", "Unreadable", "__init__"}:
                     found.update(spellings(node.args[0], names))
+                elif callee == "Verdict" and node.args[1:]:
+                    found.update(spellings(node.args[1], names))
+            match node:  # problems that are listed, and not raised
+                case ast.Return(value=ast.List(elts=[only])):
+                    said = (text.removeprefix("{}: ") for text in spellings(only, names))
+                    found.update(text for text in said if text.endswith("."))
     return found
 
 
@@ -142,3 +157,9 @@ def test_each_wording_is_for_a_message_that_the_server_has():
     texts = server_messages()
     unused = [start for start, each in wordings().items() if not any(map(each.match, texts))]
     assert unused == []
+
+
+def test_each_reason_for_a_delivery_has_a_label():
+    source = (messages.STATIC / "lib/labels.js").read_text("utf-8")
+    labels = re.search(r"deliveryReasons = (.*?)\}\);", source, re.DOTALL)[1]
+    assert set(re.findall(r"(\w+): t\(", labels)) == {"briefing", *_HEADINGS}

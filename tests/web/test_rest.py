@@ -80,6 +80,7 @@ def test_metrics_count_calls_and_memories_for_a_token_with_every_project(site):
     client = site.client(site.token("prometheus", may_write=False))
     site.sign_in().call("remember", content="Use pnpm", project='the "shop"')
     client.ask("show", id="m_absent")
+    client.call("change_stamp")
     samples = {
         (sample.name, sample.labels.get("operation") or sample.labels.get("project")): sample.value
         for family in text_string_to_metric_families(client.get("/metrics").text)
@@ -87,5 +88,6 @@ def test_metrics_count_calls_and_memories_for_a_token_with_every_project(site):
     }
     assert samples["byheart_operation_seconds_count", "remember"] == 1
     assert samples["byheart_operation_errors_total", "show"] == 1
+    assert "change_stamp" not in {name for _, name in samples}  # an open page asks every second
     assert samples["byheart_memories", 'the "shop"'] == 1
     assert site.client(site.token("ana", "shop")).get("/metrics").status_code == 403

@@ -280,8 +280,9 @@ class Consolidation:
             with path.open("a", encoding="utf-8") as file:
                 file.writelines(lines)
         except OSError as error:
-            step = "Correct `consolidation_archive_path`."
-            raise StoreError(f"Cannot write {path}: {error.strerror}. {step}") from error
+            raise StoreError(
+                f"Cannot write {path}: {error.strerror}. Correct `consolidation_archive_path`."
+            ) from error
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:

@@ -24,6 +24,8 @@ from byheart.stores.sqlite import is_damage
 KEPT_DELIVERIES = 20_000
 KEPT_ANSWERS = 5_000
 KEPT_CONVERSATIONS = 5_000
+_FOR_A_PROMPT = ("prompt", "pointer")
+"""A note comes whole or as a pointer by how well it fits, so either dismissal covers both."""
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -57,6 +59,7 @@ _SAME_DISMISSAL = (
     "AND dismissals.cause = coalesce(lines.cause, '')"
 )
 _IS_DISMISSED = f"EXISTS (SELECT 1 FROM dismissals WHERE {_SAME_DISMISSAL})"
+_BRIEFING_OR_ROW = "iif(reason = 'briefing', at, given.rowid), conversation"
 _QUOTES_ERASED = (
     "EXISTS (SELECT 1 FROM json_each(sources) WHERE value IN (SELECT value FROM json_each(:ids)))"
 )
@@ -102,6 +105,15 @@ class Answer:
     tokens: int
     stopped: bool
     text: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Totals:
+    delivered: int
+    conversations: int
+    tokens: int
+    unmeasured: int
+    stopped: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,9 +166,10 @@ class JournalTransaction:
     def is_dismissed(
         self, projects: Sequence[str], id: str, reason: str, triggers: str = ""
     ) -> bool:
-        query = "SELECT project FROM dismissals WHERE id = ? AND reason = ? AND cause = ?"
-        rows = self._db.execute(query, [id, reason, _digest(triggers)]).fetchall()
-        return any(project in projects for (project,) in rows)
+        query = "SELECT project, reason FROM dismissals WHERE id = ? AND cause = ?"
+        rows = self._db.execute(query, [id, _digest(triggers)]).fetchall()
+        same = _FOR_A_PROMPT if reason in _FOR_A_PROMPT else (reason,)
+        return any(project in projects and dismissed in same for project, dismissed in rows)
 
     def dismissed_from_briefing(self, projects: Sequence[str]) -> set[str]:
         return _dismissed_from_briefing(self._db, projects)
@@ -224,8 +237,13 @@ class Journal:
             now = self._engine.clock().timestamp()
             yield JournalTransaction(db, conversation, client, now, keeps_text)
 
-    def recent(self, filter: DeliveryFilter, count: int, offset: int) -> tuple[list[Delivery], int]:
-        """A page, newest first, and how many there are in all."""
+    def recent(
+        self, filter: DeliveryFilter, count: int, offset: int, *, whole_briefings: bool = False
+    ) -> tuple[list[Delivery], int]:
+        """A page, newest first, and how many there are in all.
+
+        With `whole_briefings`, all the items of one briefing count as one.
+        """
         conditions = {
             f"{_IN_PROJECTS} AND id != ''": True,
             "id = :id": filter.id,
@@ -236,14 +254,20 @@ class Journal:
         }
         where = " AND ".join(condition for condition, given in conditions.items() if given)
         values = {**asdict(filter), "projects": json.dumps(filter.projects)}
-        [(total,)] = self._read(f"SELECT count(*) FROM {_DELIVERIES} WHERE {where}", values)
+        unit = _BRIEFING_OR_ROW if whole_briefings else "given.rowid"
+        query = f"SELECT min(given.rowid) FROM {_DELIVERIES} WHERE {where} GROUP BY {unit}"
+        firsts = sorted((number for (number,) in self._read(query, values)), reverse=True)
+        if not (page := firsts[offset : offset + count]):
+            return [], len(firsts)
+        # The rows of a briefing are written together, so a page is one range of rows.
+        older = f"AND given.rowid < {firsts[offset - 1]}" if offset else ""
         rows = self._read(
             "SELECT at, given.rowid, client, conversation, id, reason, confidence, text, "
             f"triggers, {_IS_DISMISSED} FROM {_DELIVERIES} WHERE {where} "
-            f"ORDER BY given.rowid DESC LIMIT {count} OFFSET {min(offset, total)}",
+            f"AND given.rowid >= {page[-1]} {older} ORDER BY given.rowid DESC",
             values,
         )
-        return [Delivery(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows], total
+        return [Delivery(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows], len(firsts)
 
     def clients(self, projects: Sequence[str]) -> list[str]:
         query = f"SELECT DISTINCT client FROM deliveries WHERE {_IN_PROJECTS} ORDER BY client"
@@ -265,14 +289,21 @@ class Journal:
         )
         return [Answer(datetime.fromtimestamp(at, UTC), *rest) for at, *rest in rows]
 
-    def totals(self, projects: Sequence[str], since: datetime) -> tuple[int, int, int]:
-        """The tokens of all answers, the calls that they stopped, and the contexts they reached."""
-        [(tokens, stopped, contexts)] = self._read(
-            "SELECT total(tokens), total(stopped), count(DISTINCT conversation) FROM answers "
-            f"WHERE {_IN_PROJECTS} AND at >= :since",
+    def totals(self, projects: Sequence[str], since: datetime) -> Totals:
+        """Deliveries can be older than any answer: fewer answers are kept, and 0.1.0 kept none."""
+        within = f"{_IN_PROJECTS} AND at >= :since"
+        given, answers = f"deliveries WHERE {within} AND id != ''", f"answers WHERE {within}"
+        first_answer = "SELECT at FROM answers ORDER BY rowid LIMIT 1"
+        older = f"{given} AND coalesce(at < ({first_answer}), TRUE)"
+        reached = f"SELECT conversation FROM {given} UNION SELECT conversation FROM {answers}"
+        [row] = self._read(
+            f"SELECT (SELECT count(*) FROM {given}), (SELECT count(*) FROM ({reached})), "
+            f"(SELECT coalesce(sum(tokens), 0) FROM {answers}), (SELECT count(*) FROM {older}), "
+            f"(SELECT count(*) FROM {answers} AND stopped) "
+            f"+ (SELECT count(DISTINCT at) FROM {older} AND reason = 'guard')",
             {"projects": json.dumps(projects), "since": since.timestamp()},
         )
-        return int(tokens), int(stopped), contexts
+        return Totals(*row)
 
     def dismissed_from_briefing(self, projects: Sequence[str]) -> set[str]:
         with self._transaction("DEFERRED") as db:

@@ -69,6 +69,7 @@ class Dismissal(Result):
             "deliveries",
             "id",
             "List what hooks delivered and why, or when they delivered the note ID.",
+            omit="whole_briefings",
         )
     ],
 )
@@ -81,6 +82,9 @@ def deliveries(
     session: Annotated[str | None, Field(description="Only to this conversation")] = None,
     reason: Annotated[str | None, Field(description="Only for this reason")] = None,
     dismissed: Annotated[bool, Field(description="Only those marked not relevant")] = False,
+    whole_briefings: Annotated[
+        bool, Field(description="Count a briefing as one in `limit`, `offset` and `total`")
+    ] = False,
 ) -> Deliveries:
     """List what hooks gave to agents in this project, and why, newest first."""
     from byheart.hooks.journal import DeliveryFilter, journal_keys
@@ -90,7 +94,7 @@ def deliveries(
         return Deliveries(deliveries=[], total=0, offset=offset)
     journal = context.services.journal
     filter = DeliveryFilter(keys, id, client, session, reason, dismissed)
-    page, total = journal.recent(filter, limit, offset)
+    page, total = journal.recent(filter, limit, offset, whole_briefings=whole_briefings)
     listed = describe_deliveries(context, page)
     return Deliveries(deliveries=listed, total=total, offset=offset, clients=journal.clients(keys))
 

@@ -293,7 +293,8 @@ class ReviewItem(ResultPart):
     memories: list[Hit]
     """Of two, the newer comes first."""
     guards: dict[str, list[str]]
-    """Those of each memory, by its id."""
+    """Those of each memory, by its id, as with the next."""
+    triggers: dict[str, list[str]]
 
     def text(self) -> str:
         return "\n".join([f"{self.kind}: {self.reason}", *(f"  {h.text()}" for h in self.memories)])
@@ -377,6 +378,7 @@ def review_queue(
                 for note in concern.notes
             ],
             guards={note.id: editable_fields(note.memory)["guards"] for note in concern.notes},
+            triggers={note.id: editable_fields(note.memory)["triggers"] for note in concern.notes},
         )
         for concern in page
     ]

@@ -127,6 +127,8 @@ class Operation:
     also: Toolset | None = None
     """A second toolset that lists it."""
     commands: Sequence[Command] = ()
+    is_poll: bool = False
+    """Whether pages ask it on a timer. Then it is left out of the usage counters."""
 
     @property
     def name(self) -> str:
@@ -173,7 +175,7 @@ class Operation:
         }
         with app.call(
             caller,
-            self.name,
+            "" if self.is_poll else self.name,
             writes=not (self.read_only or (self.reads and self.reads(arguments))),
             wait=math.inf if self.slow else CALL_SECONDS,  # for as long as the database answers
             slow=self.slow,
@@ -222,6 +224,7 @@ def operation(
     reads: Callable[[Any], bool] | None = None,
     also: Toolset | None = None,
     commands: Sequence[Command] = (),
+    is_poll: bool = False,
 ) -> Callable[[Function], Function]:
     """Declare `function(context, ...)`. Its docstring is the tool's description.
 
@@ -233,7 +236,9 @@ def operation(
 
     def declare(function: Function) -> Function:
         marks = (read_only, destructive, idempotent or read_only, needs_tree, slow)
-        DECLARED.append(Operation(function, toolset, *marks, aliases or {}, reads, also, commands))
+        DECLARED.append(
+            Operation(function, toolset, *marks, aliases or {}, reads, also, commands, is_poll)
+        )
         return function
 
     return declare

@@ -1,6 +1,7 @@
 """Operations that report: counts, the memory network, the briefing and a memory's strength."""
 
 from collections import Counter
+from dataclasses import asdict
 from datetime import date, datetime, timedelta
 from typing import Annotated, Literal
 
@@ -192,6 +193,8 @@ class RecentActivity(ResultFigures):
     """Those that hooks said anything to. A subagent counts as one."""
     tokens: int
     """Of all that hooks said, estimated at three bytes a token."""
+    unmeasured: int
+    """The deliveries whose tokens are not on record."""
     stopped: int
     slips: int
 
@@ -205,13 +208,9 @@ def recent_activity(
 
     journal, keys = context.services.journal, journal_keys(context)
     since = context.now - timedelta(days)
-    tokens, stopped, conversations = journal.totals(keys, since)
     slips = Filter(since=since).having(facets.form("episode"), facets.tag("slip"))
     return RecentActivity(
-        delivered=len(journal.times(keys, since)),
-        conversations=conversations,
-        tokens=tokens,
-        stopped=stopped,
+        **asdict(journal.totals(keys, since)),
         slips=count_of(context, context.spaces("project", episodes=True), slips),
     )
 
@@ -220,7 +219,7 @@ class Stamp(Result):
     stamp: str
 
 
-@operation(None, read_only=True)
+@operation(None, read_only=True, is_poll=True)
 def change_stamp(context: Context) -> Stamp:
     """Give a value that changes with the store, the deliveries and the git log. It is cheap."""
     from byheart.history.commits import stamp_log

@@ -222,18 +222,19 @@ def preview_forget_session(
 
 def _find_entry(context: Context, id: str) -> "tuple[TimelineEntry, list[str]]":
     """The entry, and the ids of the sessions that it is made of. An unlisted entry has no time."""
-    from byheart.history.turns import open_turn_log
     from byheart.sessions.lookup import sessions_of
-    from byheart.sessions.timeline import TimelineEntry, list_entries
+    from byheart.sessions.timeline import TimelineEntry, infer_answers, list_entries
 
     if context.project is None:
         raise NotFound(_NO_ENTRY)
-    if (log := open_turn_log(context)) and (turn := log.get(id)):
-        id = turn.session
+    entries = list_entries(context)
+    turns = (turn for entry in entries for turn in entry.turns)
+    id = next((turn.session for turn in turns if turn.id == id), id)
     stored = sessions_of(context, context.project.id)
     id = known.id if (known := stored.get(id)) else id
-    entry = next((entry for entry in list_entries(context) if entry.id == id), None)
-    return entry or TimelineEntry(id, "session", 0), stored.own_ids(id)
+    entry = next((entry for entry in entries if entry.id == id), TimelineEntry(id, "session", 0))
+    infer_answers(context, entry, ids := stored.own_ids(id))
+    return entry, ids
 
 
 def _find_told(

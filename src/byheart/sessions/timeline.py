@@ -1,5 +1,7 @@
 """A project's timeline: its sessions from every client, and its commits, newest first."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -18,6 +20,8 @@ from byheart.sessions.lookup import sessions_of
 _NEWEST_MEMORIES = 300
 """A session that only memories name is listed if one of them is among so many of the newest."""
 _MOST_MATCHES = 500
+_PROMPTS = Filter().having(facets.tag("user"))
+_ANSWERS = Filter().having(facets.tag("assistant"))
 _SHORTEST_HASH = len(commit_id("0" * 7))
 
 
@@ -66,8 +70,11 @@ def list_entries(context: Context) -> list[TimelineEntry]:
 
     for session in stored.all():
         add(session.id, session.last_active)
-    for turns in log.sessions() if (log := open_turn_log(context)) else ():
-        entry = add(turns[0].session, turns[-1].active_at)
+    by_session = defaultdict(list)
+    for turn in _list_turns(context):
+        by_session[turn.session].append(turn)
+    for id, turns in by_session.items():
+        entry = add(id, max(turn.active_at for turn in turns))
         entry.turns = sorted([*entry.turns, *turns], key=lambda turn: turn.started_at)
     for saved in _open_project(context).newest(UNARCHIVED, _NEWEST_MEMORIES):
         if saved.memory.session:
@@ -85,6 +92,35 @@ def list_entries(context: Context) -> list[TimelineEntry]:
         for id, made in list_recent_commits(context).items()
     ]
     return sorted([*sessions.values(), *commits], key=lambda entry: -entry.time)
+
+
+def _list_turns(context: Context) -> list[Activity]:
+    """Those on record, and one for each other prompt that was captured, as by version 0.1.0."""
+    if (log := open_turn_log(context)) is None:
+        return []
+    recorded = {turn.id: turn for turn in log.all()}
+    prompts = context.engine.indexes[log.space].select(_PROMPTS)
+    known = context.services.inferred_turns.get(log.space, {})
+    others = [id for id, _ in prompts if id not in recorded]
+    inferred = {id: known[id] for id in others if id in known}
+    for id, episode in context.load([id for id in others if id not in known]).items():
+        session, at = episode.memory.session or "", episode.memory.created_at
+        inferred[id] = Activity(id=id, session=session, started_at=at, active_at=at)
+    context.services.inferred_turns[log.space] = inferred
+    return [*recorded.values(), *(turn for turn in inferred.values() if turn.session)]
+
+
+def infer_answers(context: Context, entry: TimelineEntry, ids: list[str]) -> None:
+    """Give each of a session's turns that is not on record the answers that followed its prompt."""
+    log, turns = open_turn_log(context), entry.turns
+    if log is None or all(log.get(turn.id) for turn in turns):
+        return
+    starts = [turn.started_at.timestamp() for turn in turns]
+    filter = _ANSWERS.having_any(map(facets.session, ids))
+    for id, time in context.engine.indexes[log.space].select(filter, newest_first=False):
+        place = bisect_right(starts, time) - 1
+        if place >= 0 and not log.get((turn := turns[place]).id):
+            turns[place] = turn.model_copy(update={"answers": (*turn.answers, id)})
 
 
 def search_entries(

@@ -62,6 +62,27 @@ def test_the_servers_errors_and_notices_are_in_the_pages_language(visit, memory)
     expect(reader.toasts).to_contain_text("privater Text")
 
 
+def test_stale_reasons_and_skipped_lines_are_in_the_pages_language(visit, memory, project):
+    (code := project / "config.py").write_text("TIMEOUT = 30\n")
+    id = memory.remember("`TIMEOUT = 30` in config.py is the carrier's limit").id
+    code.write_text("TIMEOUT = 60; RETRIES = 2\n")
+    reader = visit(locale="de-DE").sign_in()
+    for page, params in (("review", {}), ("memories", {"id": id})):
+        reader.open(page, **params)
+        expect(reader.main).to_contain_text("In config.py:1 steht jetzt TIMEOUT = 60; RETRIES = 2")
+
+    def choose(data):
+        file = {"name": "notes.csv", "mimeType": "text/csv", "buffer": data}
+        reader.main.locator("[type=file]").set_input_files(file)
+
+    reader.open("transfer")
+    choose(b"content,date\nA,01/02/2024\nB,2024-01-02,x\n")
+    expect(reader.main.locator("td.main")).to_contain_text(["Datum ist unklar", "mehr Zellen"])
+    choose("content\nPlain\nCafé\n".encode("cp1252"))
+    expect(reader.main.get_by_role("alert")).to_contain_text("Zeile 3 ist nicht in UTF-8")
+    reader.refused(400)
+
+
 def test_signing_out_of_a_session_that_has_ended(dashboard, site):
     dashboard.open("projects")
     secret = dashboard.page.evaluate("localStorage['byheart.session']")

@@ -90,6 +90,17 @@ def test_a_session_shows_what_was_told_and_can_be_corrected(agent, dashboard, me
     assert memory.call("list_memories").total == 2
 
 
+def test_an_answers_code_and_bold_words_are_set_and_stay_text(agent, dashboard):
+    agent.prompt("Now write a regression test for the duplicate delivery")
+    answer = f"**Done** for `src/**/*.py`:\n```html\n{MARKUP}\n```\nThat covers the retries."
+    agent.answer("Stop", last_assistant_message=answer)
+    dashboard.open("sessions", id="one")
+    turn = dashboard.main.locator(".turn").last
+    expect(turn.locator("> pre")).to_have_text(MARKUP)
+    expect(turn.locator("> p")).to_have_text(["Done for src/**/*.py:", "That covers the retries."])
+    dashboard.check()
+
+
 def test_an_open_page_follows_agents_and_keeps_what_is_typed(agent, dashboard, memory):
     dashboard.open("overview")
     expect(dashboard.main.locator(".stat", has_text="Calls stopped")).to_contain_text("1")

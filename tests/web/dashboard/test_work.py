@@ -11,12 +11,26 @@ def test_deliveries_say_what_went_where_and_why(dashboard, site, memory, project
     call = {"tool_name": "Bash", "tool_input": {"command": "make seed"}}
     assert Conversation(site.host, session="<b>talk", cwd=project).refusal(call)
     dashboard.open("deliveries")
-    cells = [MARKUP, "Stopped a command", "<b>talk"]
+    cells = [MARKUP, "Stopped a call", "<b>talk"]
     expect(dashboard.main.get_by_role("cell")).to_contain_text(cells)
     dashboard.check()
     dashboard.main.get_by_role("link", name="Never seed").click()
     dashboard.main.get_by_role("link", name="See where it went").click()
     expect(dashboard.main).to_contain_text("Only the deliveries of Never seed")
+
+
+def test_a_briefing_is_one_row_until_it_is_opened(dashboard, site, memory, project):
+    for text in ("Answer in Welsh", "Indent with tabs"):
+        memory.remember(text, pinned=True)
+    Conversation(site.host, cwd=project).start()
+    dashboard.open("deliveries")
+    rows = dashboard.main.locator("tbody tr")
+    expect(rows).to_have_count(1)
+    dashboard.click("A briefing of 2 items")
+    dashboard.click("Not relevant here", rows.filter(has_text="Welsh"))
+    expect(rows.filter(has_text="Welsh")).to_contain_text("Deliver it again")
+    dashboard.check()
+    assert "Welsh" not in Conversation(site.host, "two", cwd=project).start()
 
 
 def test_a_session_leads_to_its_memories(dashboard, memory):

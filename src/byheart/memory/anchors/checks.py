@@ -120,13 +120,13 @@ def _judge(anchor: Anchor, source: SourceFile) -> Verdict | None:
     if anchor.symbol:
         return _judge_symbol(anchor, anchor.symbol, source)
     if anchor.digest:
-        return valid if anchor.digest == source.digest else _changed_file(source, "has changed")
+        return (
+            valid
+            if anchor.digest == source.digest
+            else Verdict(True, f"{source.path} has changed", source.path)
+        )
     is_same = not anchor.sketch or source.share_of(anchor.sketch) >= _NOT_REWRITTEN
-    return valid if is_same else _changed_file(source, "was rewritten")
-
-
-def _changed_file(source: SourceFile, how: str) -> Verdict:
-    return Verdict(True, f"{source.path} {how}", source.path)
+    return valid if is_same else Verdict(True, f"{source.path} was rewritten", source.path)
 
 
 def _judge_symbol(anchor: Anchor, symbol: str, source: SourceFile) -> Verdict | None:
@@ -147,8 +147,8 @@ def _judge_symbol(anchor: Anchor, symbol: str, source: SourceFile) -> Verdict | 
         if other.name != name_of(symbol) and not other.is_minor:
             block = source.block([other])
             if block.digest == anchor.digest and len(block.tokens) >= _TELLING_TOKENS:
-                remark = f"{symbol} is now {other.name} in {source.path}"
-                return Verdict(False, remark, source.path, other.name)
+                path = source.path
+                return Verdict(False, f"{symbol} is now {other.name} in {path}", path, other.name)
     return None
 
 

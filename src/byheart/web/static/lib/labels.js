@@ -52,7 +52,8 @@ export const taskStatuses = () => ({ ...issueStatuses(), skipped: t("Skipped") }
 export const deliveryReasons = () => ({
   briefing: t("In the briefing"),
   prompt: t("Fitted a prompt"),
-  guard: t("Stopped a command"),
+  pointer: t("Might fit a prompt"),
+  guard: t("Stopped a call"),
   command: t("Before a command"),
   file: t("About a file"),
   subtree: t("About a folder"),
@@ -64,4 +65,12 @@ export const deliveryReasons = () => ({
   work: t("Earlier work"),
   reverted: t("A reverted change"),
   captured: t("Saved from your words"),
+});
+
+export const consolidationPhases = () => ({
+  decay: t("Scoring"),
+  cluster: t("Finding clusters"),
+  associate: t("Linking"),
+  compress: t("Summarising"),
+  forget: t("Archiving"),
 });

@@ -17,6 +17,8 @@ function wordings(values) {
   const stopped = t("The consolidation was interrupted.");
   const tooMany = t("{field}: the limit is {limit} entries.", values);
   const tooLarge = t("A record in the file is too large, or is nested too deeply.");
+  const cutShort = t("The file is cut short, so its end was not read.");
+  const notJson = t("This is not valid JSON.");
   const onlyOperator = t("Only the server's operator may do this.");
   const chooseProject = t("Choose a project first.");
   return {
@@ -159,12 +161,60 @@ function wordings(values) {
       "Idle memories that were meant to last were kept: {count}",
       values,
     ),
+    "It failed with {kind}. Run": t("It failed with {kind}. Run “byheart doctor”.", values),
+    "Cannot write {path}: {cause}. Correct `consolidation_archive_path`": t(
+      "{path} cannot be written. Correct consolidation_archive_path in config.toml.",
+      values,
+    ),
+    "The server has a problem": t(
+      "The server has a problem. Its operator can run “byheart doctor”.",
+    ),
     // Importing
+    "Line {number} of {file} is not UTF-8": t(
+      "Line {number} is not in UTF-8, so nothing was imported. Save the file as “CSV UTF-8”, and choose it again.",
+      values,
+    ),
+    "{file} has no header in its first": t("The file needs a column called “content”."),
+    "{file} has two columns called {name}. Rename": t(
+      "Two columns are called {name}. Rename one.",
+      values,
+    ),
+    "These columns were not read: {names}.$": t("These columns were not read: {names}", values),
+    "A `project` with a slash": t(
+      "A project with a slash is read as a folder, so “Web/API” and “Mobile/API” both become “API”. To keep them apart, leave out the slash.",
+    ),
+    "The text is empty or missing": t(
+      "The text is missing. Its column or key must be called “content”.",
+    ),
+    "The row has more cells": t("The row has more cells than the header. Check its quotes."),
+    "The file is not CSV up to line {number}:": t(
+      "The quotes are wrong up to line {number}.",
+      values,
+    ),
+    "The line is not JSON": notJson,
+    "`{field}` is not JSON": notJson,
+    "What follows is not JSON": t("The rest of the file is not JSON in UTF-8, and was not read."),
+    "The record is not an object": t("This is not a record with a text called “content”."),
+    "`{field}` must be text": t("{field}: this must be text.", values),
+    "`scope` must be": t("The scope must be “project” or “user”."),
+    "`importance` must be from": t(
+      "The importance must be from 0 to 1, or “low”, “medium” or “high”.",
+    ),
+    "`pinned` must be": t("“pinned” must be “true” or “false”."),
+    "`{field}` cannot be read": t(
+      "A date is unclear. Write it as year-month-day, such as 2024-05-08.",
+    ),
+    "The line is past the limit": tooLarge,
+    "The end line is missing": cutShort,
+    "`id` is that of": t("Another record has this id."),
+    "`space` is neither": t("It was deleted, or this sign-in may not see it."),
+    "A record of kind": t("This kind of record stays on its own machine."),
+    "No earlier line describes": t("The line that describes its project is missing."),
     "The file is past the limit": t("The file is too large. Use “byheart import”."),
     "Line {number} of {file} is past the limit": tooLarge,
     "{file} has a record past the limit": tooLarge,
     "{file} is nested past the limit": tooLarge,
-    "The file is cut short": t("The file is cut short, so its end was not read."),
+    "The file is cut short": cutShort,
     "These notes name no project": chooseProject,
     "Notes superseded each other on two machines": t(
       "Memories superseded each other on two machines. The newer one holds.",
@@ -193,23 +243,51 @@ function wordings(values) {
   };
 }
 
+/** The same for what a check says of the code that a memory cites. */
+function codeWordings(values) {
+  return {
+    "{place} now has {code}$": t("{place} now reads {code}", values),
+    "{code} is gone from {path}$": t("{code} is gone from {path}.", values),
+    "{path} is gone$": t("{path} is gone.", values),
+    "{name} has changed at {place}$": t("{name} has changed at {place}.", values),
+    "{place} has changed$": t("{place} has changed.", values),
+    "{path} was rewritten$": t("{path} was rewritten.", values),
+    "{name} is now {other} in {path}$": t("{name} is now called {other}, in {path}.", values),
+    "moved to {path}$": t("The code has moved to {path}.", values),
+    "unchecked: the code has left {path}, and": t(
+      "The code has left {path}, and is still being looked for.",
+      values,
+    ),
+    "unchecked: {path} is ignored": t(
+      "{path} was not checked, since it is large, not text, or ignored by git.",
+      values,
+    ),
+    "unchecked: {path} takes too long": t(
+      "{path} was not checked, since that takes too long.",
+      values,
+    ),
+  };
+}
+
 function patternOf(start) {
   const escaped = start.replace(/[\\^.*+?()[\]|]/g, "\\$&");
   return new RegExp(`^${escaped.replace(/\{(\w+)\}/g, "(?<$1>.+?)")}`);
 }
 
 /** The message for people, or undefined if it is not known here. */
-function findWording(message) {
-  for (const start of Object.keys(wordings({}))) {
+function findWording(message, table = wordings) {
+  for (const start of Object.keys(table({}))) {
     const found = message.match(patternOf(start));
     if (!found) continue;
     const field = found.groups?.field?.replace(/^state\.|\..*/g, "");
-    return wordings({ ...found.groups, field: fieldNames()[field] ?? field })[start];
+    return table({ ...found.groups, field: fieldNames()[field] ?? field })[start];
   }
 }
 
 /** One that is not known, such as a database's own, stays in English. */
 export const reword = (message) => findWording(message) ?? message.replaceAll("`", "");
+
+export const describeCode = (remark) => findWording(remark, codeWordings) ?? remark;
 
 /** An error that is not known is introduced in the page's language. */
 export function rewordError(message, status) {

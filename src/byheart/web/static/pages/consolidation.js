@@ -3,6 +3,7 @@ import { refresh, useCall } from "../lib/api.js";
 import { date, dateTime, number, percent, seconds } from "../lib/format.js";
 import { html } from "../lib/html.js";
 import { t, tn } from "../lib/i18n.js";
+import { consolidationPhases } from "../lib/labels.js";
 import { hrefWith, offsetOf, setParams } from "../lib/router.js";
 import { canWrite, isOperator, session } from "../lib/session.js";
 import { createStore, useStore } from "../lib/store.js";
@@ -23,7 +24,7 @@ import {
   Table,
   Time,
 } from "../ui/index.js";
-import { Outcome, changesOf } from "./consolidation/outcome.js";
+import { Outcome, changesOf, describeFailure } from "./consolidation/outcome.js";
 
 const POLL_MS = 600;
 const RUNS_A_PAGE = 10;
@@ -43,14 +44,6 @@ const purposes = () => ({
   monthly: t("Links and summarises, then archives what was never meant to last."),
   quarterly: t("Summarises and archives among memories older than 90 days."),
   yearly: t("Archives among memories older than a year."),
-});
-
-const phases = () => ({
-  decay: t("Scoring"),
-  cluster: t("Finding clusters"),
-  associate: t("Linking"),
-  compress: t("Summarising"),
-  forget: t("Archiving"),
 });
 
 /** The run that the server is on, whoever started it. It asks again while there is one. */
@@ -148,7 +141,7 @@ function RunNow({ horizon, project }) {
           progress &&
           html`<div class="stack tight">
             <div class="row apart hint">
-              <span role="status">${phases()[progress.phase]}</span
+              <span role="status">${consolidationPhases()[progress.phase]}</span
               ><span>${percent(progress.share)}</span>
             </div>
             <${Meter} value=${progress.share} label=${t("Progress")} />
@@ -247,7 +240,7 @@ function Runs({ status, offset }) {
   const result = (job) =>
     job.errors.length
       ? html`<${Badge} tone="bad">${t("Failed")}<//>
-          <span class="hint" lang="en">${job.errors.join(" ")}</span>`
+          <span class="hint">${job.errors.map(describeFailure).join(" ")}</span>`
       : html`<${Badge} tone="good">${t("Succeeded")}<//>`;
   const columns = [
     {

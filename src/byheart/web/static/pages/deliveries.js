@@ -1,6 +1,7 @@
+import { useState } from "preact/hooks";
 import { useCall } from "../lib/api.js";
 import { html } from "../lib/html.js";
-import { t } from "../lib/i18n.js";
+import { t, tn } from "../lib/i18n.js";
 import { deliveryReasons } from "../lib/labels.js";
 import { href, offsetOf, setParams } from "../lib/router.js";
 import { Dismiss, What, Why } from "../ui/delivery.js";
@@ -23,17 +24,49 @@ function Agent({ client, conversation }) {
   `;
 }
 
-const columns = () => [
-  { title: t("What"), kind: "main", cell: (row) => html`<${What} delivery=${row} />` },
-  { title: t("Why"), kind: "evident", cell: (row) => html`<${Why} delivery=${row} />` },
-  { title: t("Agent"), kind: "evident", cell: (row) => html`<${Agent} ...${row} />` },
-  {
-    title: t("When"),
+/** A briefing is one row, which has `items`. Once opened, they follow it in the order told. */
+function rowsOf(deliveries, opened) {
+  const keyOf = ({ reason, at, conversation, number }) =>
+    reason === "briefing" ? `${at} ${conversation}` : number;
+  return [...Map.groupBy(deliveries, keyOf)].flatMap(([key, items]) => {
+    if (items.length === 1) return items;
+    const isOpen = opened.includes(key);
+    const parts = isOpen ? items.toReversed().map((item) => ({ ...item, isPart: true })) : [];
+    return [{ ...items[0], number: key, items, isOpen }, ...parts];
+  });
+}
+
+function DeliveryTable({ deliveries }) {
+  const [opened, setOpened] = useState([]);
+  function what(row) {
+    const { number: key, items, isOpen, isPart } = row;
+    if (!items) return html`<div class=${isPart && "part"}><${What} delivery=${row} /></div>`;
+    const toggle = () => setOpened(isOpen ? opened.filter((one) => one !== key) : [...opened, key]);
+    const look = isOpen ? { icon: "chevron-down" } : { icon: "chevron-right" };
+    return html`<${Button} small ...${look} data-item aria-expanded=${isOpen} onClick=${toggle}
+      >${tn("A briefing of {count} item", "A briefing of {count} items", items.length)}<//
+    >`;
+  }
+  const detail = (title, cell) => ({
+    title,
     kind: "evident",
-    cell: ({ at }) => html`<span class="muted"><${Time} at=${at} /></span>`,
-  },
-  { title: t("Actions"), kind: "actions", cell: (row) => html`<${Dismiss} delivery=${row} />` },
-];
+    cell: (row) => !row.isPart && cell(row),
+  });
+  const dismiss = (row) => !row.items && html`<${Dismiss} delivery=${row} />`;
+  const columns = [
+    { title: t("What"), kind: "main", cell: what },
+    detail(t("Why"), (row) => html`<${Why} delivery=${row} />`),
+    detail(t("Agent"), (row) => html`<${Agent} ...${row} />`),
+    detail(t("When"), ({ at }) => html`<span class="muted"><${Time} at=${at} /></span>`),
+    { title: t("Actions"), kind: "actions", cell: dismiss },
+  ];
+  return html`<${Table}
+    label=${t("Deliveries")}
+    columns=${columns}
+    rows=${rowsOf(deliveries, opened)}
+    rowKey=${(row) => row.number}
+  />`;
+}
 
 function Log({ deliveries, total, offset, clients }) {
   if (!total && clients.length) return html`<${Empty} icon="send" title=${t("Nothing matches")} />`;
@@ -47,12 +80,7 @@ function Log({ deliveries, total, offset, clients }) {
   }
   return html`
     <${Card} flush class="deliveries">
-      <${Table}
-        label=${t("Deliveries")}
-        columns=${columns()}
-        rows=${deliveries}
-        rowKey=${(row) => row.number}
-      />
+      <${DeliveryTable} deliveries=${deliveries} />
     <//>
     <${Pager} offset=${offset} size=${PAGE} total=${total} />
   `;
@@ -88,7 +116,8 @@ function Filters({ params, clients = [] }) {
 export default function Deliveries({ params }) {
   const { memory: id, client, session, reason } = params;
   const filter = { id, client, session, reason, dismissed: Boolean(params.dismissed) };
-  const query = useCall("deliveries", { ...filter, limit: PAGE, offset: offsetOf(params) });
+  const page = { limit: PAGE, offset: offsetOf(params), whole_briefings: true };
+  const query = useCall("deliveries", { ...filter, ...page });
   const all = html`<${Button} small href=${href("deliveries")}>${t("Show all")}<//>`;
   const only = (text) => html`<${Note} action=${all}>${text}<//>`;
   return html`

@@ -40,7 +40,7 @@ function Waiting() {
 
 /** Only what was counted. Whether a delivery helped is not known, so it is not claimed. */
 function LastWeek({ query }) {
-  const fromHooks = ({ delivered, conversations, tokens, stopped }) => html`
+  const fromHooks = ({ delivered, conversations, tokens, unmeasured, stopped }) => html`
     <${Stat}
       label=${t("Delivered to agents")}
       value=${number(delivered)}
@@ -50,7 +50,7 @@ function LastWeek({ query }) {
     <${Stat}
       label=${t("Cost in tokens")}
       value=${number(tokens)}
-      hint=${t("Estimated from the length")}
+      hint=${unmeasured ? tn("Without {count} earlier delivery", "Without {count} earlier deliveries", unmeasured) : t("Estimated from the length")}
     />
     <${Stat}
       label=${t("Calls stopped")}

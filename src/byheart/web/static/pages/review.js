@@ -4,6 +4,7 @@ import { html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { arrowKeys } from "../lib/keys.js";
 import { href, offsetOf, setParams } from "../lib/router.js";
+import { describeCode } from "../lib/server_messages.js";
 import { canWrite } from "../lib/session.js";
 import {
   Badge,
@@ -24,6 +25,8 @@ import { archive, confirm, edit, forget, undoing } from "./memories/actions.js";
 
 const PAGE = 15;
 export const COMPARED = 200;
+/** Not within quoted code. */
+const BETWEEN_REMARKS = /; (?=(?:[^`]*`[^`]*`)*[^`]*$)/;
 
 const kinds = () => ({
   proposed: {
@@ -102,7 +105,7 @@ function Choices({ kind, memories }) {
   ];
 }
 
-function Concern({ kind, reason, memories, guards }) {
+function Concern({ kind, reason, memories, guards, triggers }) {
   const { tone, name, why } = kinds()[kind];
   const ages = memories.length > 1 ? [t("Newer"), t("Older")] : [];
   const quoted = (memory, place) => html`
@@ -110,6 +113,7 @@ function Concern({ kind, reason, memories, guards }) {
       ${ages[place] && html`<span class="eyebrow">${ages[place]}</span>`}
       <${Passage} memory=${memory} />
       ${guards[memory.id].map((guard) => html`<p class="hint">${t("Guards")}: <code>${guard}</code></p>`)}
+      ${triggers[memory.id].map((trigger) => html`<p class="hint">${t("Triggers")}: <code>${trigger}</code></p>`)}
       <${Byline} memory=${memory} />
     </a>
   `;
@@ -117,7 +121,7 @@ function Concern({ kind, reason, memories, guards }) {
     <li class="card stack concern">
       <div class="row"><${Badge} tone=${tone}>${name}<//><span class="muted">${why}</span></div>
       <div class="grid">${memories.map(quoted)}</div>
-      ${["stale", "proposed"].includes(kind) && html`<div class="hint"><${Prose} text=${reason} /></div>`}
+      ${kind === "stale" && html`<div class="hint">${reason.split(BETWEEN_REMARKS).map((remark) => html`<${Prose} text=${describeCode(remark)} />`)}</div>`}
       ${canWrite() && html`<div class="row"><${Choices} kind=${kind} memories=${memories} /></div>`}
     </li>
   `;

@@ -25,9 +25,12 @@ const wordsOf = ({ told }) => told?.replace(LEAD, "");
 
 /** What the agent got, as it read then. */
 export function What({ delivery }) {
-  const { id, text, stale, edited, is_work: isWork } = delivery;
+  const { id, reason, text, stale, edited, is_work: isWork } = delivery;
   const words = wordsOf(delivery);
+  // A line on earlier work starts with its files, which leave no room for what it was.
+  const title = words && text && ["work", "reverted"].includes(reason);
   const shown = html`
+    ${title && html`<strong class="clamp">${text}</strong>`}
     ${words ? html`<${Prose} clamp text=${words} />` : html`<p class="muted">${t("The text was erased, or was not kept.")}</p>`}
     ${!words && text && html`<p class="hint clamp">${t("Today it reads: {text}", { text })}</p>`}
     ${edited && html`<${Badge} tone="info">${t("Edited since")}<//>`}

@@ -5,12 +5,15 @@ import { classes, html } from "../lib/html.js";
 import { t } from "../lib/i18n.js";
 import { memoryTypes } from "../lib/labels.js";
 import { href } from "../lib/router.js";
+import { describeCode } from "../lib/server_messages.js";
 import { Badge, Time } from "./data.js";
 
 const TAGS_IN_A_LINE = 4;
 const NAMED_CHARACTERS = 60;
 const TEAM_NOTE = "team note ";
 const QUOTED_CODE = /(?<!`)`([^`\n]+)`(?!`)/;
+/** Not the stars of a glob, which follow a slash or a backtick. */
+const BOLD = /(?<=^|\s)\*\*([^\s*/][^*\n]*)\*\*/;
 const MEMORY_ID = /\b([mt]_\w{12})\b/;
 
 /** Splits at a pattern with one group, and wraps what the group matched. */
@@ -29,11 +32,14 @@ function highlighter(words) {
   return (text) => wrapping(text, pattern, (word) => html`<mark>${word}</mark>`);
 }
 
-/** Text as it was saved, with `code` set as code and `words` marked. */
-export function Prose({ text, words, clamp }) {
+/** Text as it was saved, with `code` set as code and `words` marked. `bold` also reads `**`. */
+export function Prose({ text, words, clamp, bold }) {
   const marked = highlighter(words);
+  const withCode = (part) =>
+    wrapping(part, QUOTED_CODE, (code) => html`<code>${marked(code)}</code>`, marked);
+  const strong = (part) => html`<strong>${withCode(part)}</strong>`;
   return html`<p class=${classes("memory-text", clamp ? "clamp" : "prose")}>
-    ${wrapping(text, QUOTED_CODE, (code) => html`<code>${marked(code)}</code>`, marked)}
+    ${bold ? wrapping(text, BOLD, strong, withCode) : withCode(text)}
   </p>`;
 }
 
@@ -63,7 +69,7 @@ export function MemoryLink({ id }) {
   >`;
 }
 
-/** A mark for people, with the memory that it names as a link. One that is not known stays as it is. */
+/** A mark for people, with the memory that it names as a link. Any other is about its code. */
 export function Remark({ mark }) {
   const [start, id, rest] = mark.split(MEMORY_ID);
   const name = id && html`<${MemoryLink} id=${id} />`;
@@ -75,7 +81,12 @@ export function Remark({ mark }) {
     return t("Disagrees with a newer memory: {name}", { name });
   if (start === "disagrees with older ")
     return t("Disagrees with an older memory: {name}", { name });
-  return wrapping(mark, MEMORY_ID, (named) => html`<${MemoryLink} id=${named} />`);
+  if (start === "same subject as newer ")
+    return t("A newer memory is on the same subject: {name}", { name });
+  if (start === "in conflict with its edited original ")
+    return t("Its original was edited too: {name}", { name });
+  if (start === "edited since shared") return t("Edited since it was shared");
+  return html`<${Prose} text=${describeCode(mark.replace(/^stale: /, ""))} />`;
 }
 
 export const hasMark = (memory, start) => memory.marks.some((mark) => mark.startsWith(start));

@@ -3,7 +3,9 @@ import { useState } from "preact/hooks";
 import { useCall } from "../../lib/api.js";
 import { html } from "../../lib/html.js";
 import { t } from "../../lib/i18n.js";
+import { consolidationPhases } from "../../lib/labels.js";
 import { href } from "../../lib/router.js";
+import { reword } from "../../lib/server_messages.js";
 import { canWrite } from "../../lib/session.js";
 import { Tallies } from "../../ui/charts.js";
 import { Badge, Button, Loaded, Note, Pager } from "../../ui/index.js";
@@ -18,6 +20,13 @@ export const changesOf = ({ archived, summaries, associations }) => ({
   summaries: summaries.map(({ id }) => id),
   links: associations.map(({ ids }) => ids),
 });
+
+/** The server puts the phase that failed before the cause. */
+export function describeFailure(error) {
+  const [, phase, cause] = error.match(/^(\w+): (.*)/s) ?? [];
+  const name = consolidationPhases()[phase];
+  return name ? `${name}: ${reword(cause)}` : reword(error);
+}
 
 /** The first `rows` of `total`. `show` draws one. */
 function Section({ title, rows, total, show }) {
@@ -99,10 +108,10 @@ export function Outcome({ run, changes }) {
   return html`
     <div class="stack outcome">
       <h3 role="status">
-        ${run.dry_run ? t("Preview: nothing was changed") : t("The run has finished")}
+        ${run.dry_run ? t("Preview: nothing was changed") : run.errors.length ? t("Failed") : t("The run has finished")}
       </h3>
       <${Tallies} counts=${counts} />
-      ${run.errors.map((error) => html`<${Note} tone="bad">${error}<//>`)}
+      ${run.errors.map((error) => html`<${Note} tone="bad">${describeFailure(error)}<//>`)}
       ${hasChanged && (changes ? html`<${Changes} run=${run} changes=${changes} />` : html`<p class="hint">${t("Only recent runs keep a list of what they changed.")}</p>`)}
     </div>
   `;

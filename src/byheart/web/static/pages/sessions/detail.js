@@ -4,6 +4,7 @@ import { call, useCall } from "../../lib/api.js";
 import { dateTime } from "../../lib/format.js";
 import { html } from "../../lib/html.js";
 import { t, tn } from "../../lib/i18n.js";
+import { deliveryReasons } from "../../lib/labels.js";
 import { href, hrefWith, setParams } from "../../lib/router.js";
 import { canWrite } from "../../lib/session.js";
 import { Dismiss, What, Why } from "../../ui/delivery.js";
@@ -16,6 +17,8 @@ const TURNS = 10;
 const OPEN_UP_TO = 3;
 const LISTED_FILES = 30;
 const FOLDED_CHARACTERS = 500;
+/** One that was cut short ends with the text. */
+const CODE_BLOCK = /(?<=^|\n) *```[^`\n]*\n(.*?)(?:\n *```|$)/s;
 
 function Files({ paths }) {
   const hidden = paths.length - LISTED_FILES;
@@ -48,11 +51,14 @@ function Told({ told: { deliveries, text, tokens, stopped, subagent } }) {
       </div>
     </li>`;
   const count = deliveries.length;
+  const isOpen = count > 0 && count <= OPEN_UP_TO;
+  const reasons = new Set(deliveries.map(({ reason }) => deliveryReasons()[reason]));
   return html`
-    <details class="told" open=${count > 0 && count <= OPEN_UP_TO}>
+    <details class="told" open=${isOpen}>
       <summary>
         <strong>${stopped ? t("byheart stopped a call") : t("byheart told the agent")}</strong>
         ${count > 0 && html`<span>${tn("{count} item", "{count} items", count)}</span>`}
+        ${!isOpen && [...reasons].map((reason) => html`<span>${reason}</span>`)}
         ${tokens !== null && html`<span>${t("About {count} tokens", { count: tokens })}</span>`}
         ${subagent && html`<span>${t("Subagent {id}", { id: subagent.slice(0, 8) })}</span>`}
       </summary>
@@ -76,10 +82,21 @@ function Told({ told: { deliveries, text, tokens, stopped, subagent } }) {
 
 const toldBlock = (told) => html`<${Told} key="${told.at} ${told.subagent}" told=${told} />`;
 
+/** Agents answer in Markdown. Of that, blocks of code and bold words are set as such. */
+const Markdown = ({ text }) =>
+  text.split(CODE_BLOCK).map((part, place) => {
+    if (place % 2) return html`<pre class="prose">${part.trimEnd()}</pre>`;
+    return part.trim() && html`<${Prose} bold text=${part.trim()} />`;
+  });
+
 function LongText({ text }) {
   const [isWhole, setWhole] = useState(false);
-  if (isWhole || text.length <= FOLDED_CHARACTERS) return html`<${Prose} text=${text} />`;
-  return html`<${Prose} text="${text.slice(0, FOLDED_CHARACTERS).toWellFormed()}…" />
+  if (isWhole || text.length <= FOLDED_CHARACTERS) return html`<${Markdown} text=${text} />`;
+  const opening = text
+    .slice(0, FOLDED_CHARACTERS)
+    .replace(/\s+\S{0,80}$/, "")
+    .toWellFormed();
+  return html`<${Markdown} text="${opening} …" />
     <div><${Button} small kind="quiet" onClick=${() => setWhole(true)}>${t("Show all")}<//></div>`;
 }
 
