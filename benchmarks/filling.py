@@ -22,8 +22,8 @@ def fill(
     *,
     embedded: int = 1000,
     fields: Callable[[int], dict[str, Any]] = lambda _: {},
-) -> None:
-    """Add `size` notes made from the texts, each made unique by a number at its end.
+) -> list[str]:
+    """Add `size` notes made from the texts, each with its number at the end. Returns their ids.
 
     Only the first `embedded` meet the model. The others take those notes' vectors in turn, with
     noise, so the store is right for measuring time and memory, and wrong for measuring quality.
@@ -32,6 +32,7 @@ def fill(
     context = Context(client._app.services, client._caller)
     noise = np.random.default_rng(0)
     real: list[Record] = []
+    ids: list[str] = []
     for start in range(0, size, BATCH):
         records = []
         for number in range(start, min(size, start + BATCH)):
@@ -42,8 +43,10 @@ def fill(
             else:
                 encoding = _borrowed(real[number % embedded], record, note.memory.text, noise)
             records += [record, encoding]
+            ids.append(record.id)
         engine.store.write(records)
         assert engine.indexes[note.space].unembedded_count() == 0
+    return ids
 
 
 def _borrowed(lender: Record, memory: Record, text: str, noise: np.random.Generator) -> Record:

@@ -1,10 +1,13 @@
 """A store of any size that looks used: tags, types, dates, sessions, uses, links and deliveries.
 
+For every twenty notes it also has a turn, and a commit in the checkout HOME/shop.
+
 python benchmarks/lived_in.py DATA/til-filler HOME --size 100000
 """
 
 import argparse
 import random
+import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -14,6 +17,8 @@ from quality_sets import Document, read_lines
 
 import byheart
 from byheart.domain.records import Record, attached_id
+from byheart.history.turns import Activity, save_activities
+from byheart.hooks.journal import KEPT_DELIVERIES, Wording
 from byheart.memory.context import Context
 from byheart.memory.usage import Links, Usage
 from byheart.search import Filter
@@ -24,12 +29,13 @@ CHARACTERS = 400
 EMBEDDED = 600
 DAYS = 500
 SESSIONS = 200
+NOTES_A_TURN, TURNS_A_CHAT, ITEMS_AN_ANSWER, FILES = 20, 10, 5, 800
 USED_SHARE, LINKED_SHARE, SUPERSEDED = 0.1, 0.02, 100
 TYPES = {"Learning": 8, "Decision": 5, "Error": 4, "Pattern": 3, "Context": 2, "Observation": 6}
 
 
 def opened(home: Path) -> byheart.Client:
-    return byheart.open(home=home, store=home / "memory.db", project=PROJECT)
+    return byheart.open(home=home, store=home / "memory.db", project=home / PROJECT)
 
 
 def build(home: Path, data: Path, size: int) -> None:
@@ -49,8 +55,11 @@ def build(home: Path, data: Path, size: int) -> None:
             "archived_at": created if chance.random() < 0.03 else None,
         }
 
+    texts = [document.text[:CHARACTERS] for document in documents]
+    turns = size // NOTES_A_TURN
+    times = [now - timedelta(days=DAYS * (1 - number / turns) ** 2) for number in range(turns)]
+    _commit(home / PROJECT, texts, times, chance)
     with opened(home) as memory:
-        texts = [document.text[:CHARACTERS] for document in documents]
         fill(memory, texts, size, embedded=len(texts), fields=fields)
         context = Context(memory._app.services, memory._caller)
         for number in range(SESSIONS):
@@ -63,7 +72,62 @@ def build(home: Path, data: Path, size: int) -> None:
         _use(context, space, ids, chance)
         for new, old in zip(ids[: min(SUPERSEDED, size // 20)], reversed(ids), strict=False):
             memory.call("supersede", ids=[old], by=new)
-        _deliver(context, space, ids, chance)
+        activities = _converse(memory, context, texts, times, chance)
+        if past := context.services.pasts.open(context):
+            past.wait(3600)  # or every server would begin by embedding the turns and commits
+        _deliver(context, space, ids, activities, chance)
+
+
+def _choose_files(chance: random.Random) -> list[str]:
+    return [f"src/part{n % 40}/file{n}.py" for n in chance.sample(range(FILES), 4)]
+
+
+def _commit(folder: Path, texts: list[str], times: list[datetime], chance: random.Random) -> None:
+    def data(text: str) -> str:
+        return f"data {len(text.encode())}\n{text}\n"
+
+    stream = "".join(
+        f"commit refs/heads/main\ncommitter A <a@example.com> {int(when.timestamp())} +0000\n"
+        + data(f"Change {number}: {chance.choice(texts)}")
+        + "".join(f"M 644 inline {path}\n{data(str(number))}" for path in _choose_files(chance))
+        for number, when in enumerate(times)
+    )
+    subprocess.run(["git", "init", "-q", "-b", "main", folder], check=True)
+    subprocess.run(["git", "fast-import", "--quiet"], input=stream.encode(), cwd=folder, check=True)
+    subprocess.run(["git", "reset", "-q", "--hard"], cwd=folder, check=True)
+
+
+def _converse(
+    memory: byheart.Client,
+    context: Context,
+    texts: list[str],
+    times: list[datetime],
+    chance: random.Random,
+) -> list[Activity]:
+    def chat_of(turn: int) -> str:
+        return f"chat-{turn // TURNS_A_CHAT}"
+
+    def fields(number: int) -> dict[str, Any]:
+        turn = number // 2
+        return {"form": "episode", "session": chat_of(turn), "created_at": times[turn]}
+
+    ids = fill(memory, texts, 2 * len(times), embedded=len(texts), fields=fields)
+    activities = [
+        Activity(
+            id=ids[2 * turn],
+            answers=(ids[2 * turn + 1],),
+            is_answered=True,
+            session=chat_of(turn),
+            client=("claude-code", "codex")[turn // TURNS_A_CHAT % 2],
+            branch=f"feature-{turn // 100}",
+            started_at=when,
+            active_at=when + timedelta(minutes=5),
+            edited=tuple(_choose_files(chance)),
+        )
+        for turn, when in enumerate(times)
+    ]
+    save_activities(context, lambda _: activities)
+    return activities
 
 
 def _use(context: Context, space: str, ids: list[str], chance: random.Random) -> None:
@@ -84,18 +148,23 @@ def _use(context: Context, space: str, ids: list[str], chance: random.Random) ->
     )
 
 
-def _deliver(context: Context, space: str, ids: list[str], chance: random.Random) -> None:
-    start = when = context.now
+def _deliver(
+    context: Context, space: str, ids: list[str], turns: list[Activity], chance: random.Random
+) -> None:
+    when = context.now
     context.engine.clock = lambda: when
-    journal = context.services.journal
-    for number, days in enumerate(sorted(60 * chance.random() for _ in ids[:2000])[::-1]):
-        when = start - timedelta(days=days)
-        with journal.record_for(
-            f"chat-{number // 5}", chance.choice(["claude-code", "codex"])
-        ) as page:
+    for turn in turns[-KEPT_DELIVERIES // ITEMS_AN_ANSWER :]:
+        when = turn.started_at
+        with context.services.journal.record_for(turn.session, turn.client) as page:
             reason = chance.choice(["briefing", "briefing", "prompt", "command"])
-            for id in chance.sample(ids, 5):
-                page.record(space, id, "", reason, chance.random() if reason == "prompt" else None)
+            notes = context.load(chance.sample(ids, ITEMS_AN_ANSWER))
+            lines = {id: f"- {id} {note.memory.text}" for id, note in notes.items()}
+            for id, line in lines.items():
+                confidence = chance.random() if reason == "prompt" else None
+                page.record(space, id, "", reason, confidence, Wording(line, [space, id]))
+            page.record_answer(
+                space, text := "\n".join(lines.values()), len(text) // 3, stopped=False
+            )
 
 
 if __name__ == "__main__":
