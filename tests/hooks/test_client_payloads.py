@@ -7,6 +7,8 @@ import pytest
 from support.front_doors import contents, git
 from support.install import write
 
+import byheart
+
 PINNED = "Name tests after behaviour"
 SCHEMA = "The schema is generated"
 PATCH = "*** Begin Patch\n*** Update File: schema.sql\n*** End Patch"
@@ -57,6 +59,26 @@ def test_a_guard_holds_in_the_second_open_folder(agents, project):
         "tool_input": {"file_path": str(project / "schema.sql")},
     }
     assert json.loads(agents(client="cursor").output(payload))["permission"] == "deny"
+
+
+@pytest.mark.parametrize("colon", [":", "%3A"])
+def test_a_guard_holds_where_an_editor_puts_a_slash_before_the_drive(agents, project, colon):
+    if not project.drive:  # here, `c:/shop` is a relative path
+        (folder := project / "c:/shop").mkdir(parents=True)
+        git(folder, "init")
+    else:
+        folder = project
+    rule = {"triggers": ["file:ledger.sql"], "guard": True, "project": str(folder)}
+    with byheart.open() as memory:
+        memory.call("remember", content="The ledger is generated", **rule)
+    root = "/" + (project.as_posix() if project.drive else "c:/shop").replace(":", colon)
+    payload = {
+        "hook_event_name": "preToolUse",
+        "workspace_roots": [root],
+        "tool_name": "Write",
+        "tool_input": {"file_path": "ledger.sql"},
+    }
+    assert "The ledger is generated" in agents(client="cursor").output(payload)
 
 
 def test_a_subagent_starts_with_the_rules_and_not_the_state_of_work(agents):

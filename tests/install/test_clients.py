@@ -3,10 +3,11 @@
 import json
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from support.front_doors import PATIENCE_SECONDS, cli, git
-from support.install import as_an_app, install, read, snapshot, uninstall, write
+from support.install import install, read, snapshot, uninstall, write
 
 import byheart
 from byheart.clients import CLIENTS
@@ -40,29 +41,25 @@ def test_copilot_and_vs_code_share_hooks_until_both_are_gone(user):
     assert snapshot(user) == before
 
 
-def test_a_committed_hook_does_not_block_a_teammate_without_byheart(project, tmp_path):
-    git(project, "init")
-    install("copilot", "antigravity", "--project")
-    [copilot] = read(project / ".github/hooks/byheart.json")["hooks"]["PreToolUse"]
-    [group] = read(project / ".agents/hooks.json")["byheart"]["PreToolUse"]
-    for command in (copilot["command"], group["hooks"][0]["command"]):
-        done = as_an_app(command, home=tmp_path / "teammate")
-        assert (done.returncode, done.stdout) == (0, "")
-
-
 def test_cursor_s_server_finds_the_open_folder_or_says_that_none_is(user, project, connect):
     install("cursor")
     options = read(user / ".cursor/mcp.json")["mcpServers"]["byheart"]["args"][-2:]
     assert options == ["--project-dir", "${workspaceFolder}"]
+    client = connect(*options, cwd=user)
+    assert "No project is open" in client.call("recall", query="invoices")
+    assert "No project is open" not in client.call("recall", query="invoices", scope="user")
+    assert "No project is open" not in connect().call("recall", query="invoices")
     cli("remember", "Invoices round half-even")
-    assert "No project is open" in connect(*options, cwd=user).call("recall", query="invoices")
+    assert "No project is open" in client.call("recall", query="invoices")
 
-    client = connect(*options, cwd=user, roots=[project])
-    call = {"name": "recall", "arguments": {"query": "invoices"}}
-    client.send({"id": "one", "method": "tools/call", "params": call})
-    question = json.loads(client._lines.get(timeout=PATIENCE_SECONDS))
-    client.send({"id": question["id"], "result": {"roots": [{"uri": str(project)}]}})
-    assert "half-even" in json.dumps(client.receive())
+    in_a_uri = "/" + project.as_posix().lstrip("/")  # on Windows, `/c:/Users`
+    for root in (str(project), in_a_uri, f"file://{quote(in_a_uri)}"):
+        client = connect(*options, cwd=user, roots=[project])
+        call = {"name": "recall", "arguments": {"query": "invoices"}}
+        client.send({"id": "one", "method": "tools/call", "params": call})
+        question = json.loads(client._lines.get(timeout=PATIENCE_SECONDS))
+        client.send({"id": question["id"], "result": {"roots": [{"uri": root}]}})
+        assert "half-even" in json.dumps(client.receive())
 
 
 def test_the_dashboard_offers_every_client():

@@ -11,6 +11,7 @@ from byheart.clients.dialects import Dialect, Payload, event_name, object_in, te
 from byheart.errors import InvalidInput
 from byheart.hooks.events import HookEvent, Reply
 from byheart.limits import LABEL_CHARACTERS
+from byheart.runtime.files import start_at_drive
 
 _FILE_KEYS = ("file_path", "filePath", "notebook_path", "absolute_path", "target_file", "path")
 _FILE_LISTS = ("replacements", "files", "paths", "file_paths", "operations")
@@ -22,7 +23,6 @@ _EXIT_STATUS = re.compile(
     re.MULTILINE,
 )
 _OUTPUT_KEYS = ("stdout", "output", "llmContent", "text_result_for_llm", "result", "stderr")
-_BEFORE_A_DRIVE = re.compile(r"^/([A-Za-z])(?::|%3[Aa])(?=/|$)")
 _LONGEST_PATH = 4096
 """A longer one is no real path, and walking up its folders would take for ever."""
 
@@ -119,8 +119,7 @@ def read_event(dialect: Dialect, client: str, sent: Payload) -> HookEvent | None
 
 
 def _read_path(text: str) -> str:
-    """Editors on Windows send `/c:/Users`, as it stands in a URI."""
-    return _BEFORE_A_DRIVE.sub(r"\1:", text[:_LONGEST_PATH])
+    return start_at_drive(text[:_LONGEST_PATH])
 
 
 def _choose_folder(payload: Payload, files: tuple[str, ...]) -> str:

@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote, urlsplit
 
 import anyio
 import anyio.to_thread
@@ -25,6 +24,7 @@ from byheart.memory.context import Caller
 from byheart.operations import guidance
 from byheart.operations.arguments import listing_schema, plain_schema
 from byheart.operations.registry import Operation, Result, failure_text
+from byheart.runtime.files import start_at_drive
 
 ANSWER_SECONDS = 2
 
@@ -73,7 +73,8 @@ async def _ask_for_roots(request: ServerRequestContext[Any]) -> list[Path]:
         log.warning("The client did not list its roots: %r", error)
         return []
     uris = (str(root.get("uri", "")) for root in answer.roots)
-    folders = (Path(url2pathname(urlsplit(u).path) if u.startswith("file:") else u) for u in uris)
+    paths = (unquote(urlsplit(uri).path) if uri.startswith("file:") else uri for uri in uris)
+    folders = (Path(start_at_drive(path)) for path in paths)
     return [folder.resolve() for folder in folders if folder.is_absolute() and folder.is_dir()]
 
 

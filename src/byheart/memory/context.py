@@ -273,16 +273,26 @@ class Context:
                 spaces.append(episode_space(self.caller.owner, self.project.id))
         elif reach != "user" and self.caller.project:
             self.notice(f"Nothing has been saved in the project {self.caller.project} yet.")
-        elif reach != "user" and self.caller.folder is None and len(self.every_space()) > 1:
+        elif reach != "user" and self.lacks_project and len(self.every_space()) > 1:
+            self.explain_lack_of_project()
+        if reach != "project":
+            spaces.append(user_space(self.caller.owner))
+        return spaces
+
+    @property
+    def lacks_project(self) -> bool:
+        """Whether the caller names no project, and is in no folder that could become one."""
+        caller = self.caller
+        return not (self.project or caller.project or (caller.folder and self.workspace))
+
+    def explain_lack_of_project(self) -> None:
+        if self.caller.folder is None:
             self.notice(f"No project is open, so no project's notes were read. {_NAME_ONE}")
-        elif reach != "user" and not self.workspace and len(self.every_space()) > 1:
+        else:
             self.notice(
                 "No project is open, since the home folder and / are not projects. Give "
                 "`project` (a folder or a name), or start in the project's folder."
             )
-        if reach != "project":
-            spaces.append(user_space(self.caller.owner))
-        return spaces
 
     def every_space(self) -> list[str]:
         """Every space that the caller may see, for upkeep across projects."""

@@ -339,6 +339,8 @@ def recall(
     else:
         found = read.newest(sources, filter, top_k)
     work = recall_work(context, query, selection, filter, top_k) if has_query and not when else []
+    if context.lacks_project and selection.scope != "user":  # also before any project has a note
+        context.explain_lack_of_project()
     if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
         if found and all(hit.match and not hit.match.fits for hit in found):
             subject = "No note fits" if work else "Nothing fits"

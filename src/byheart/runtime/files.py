@@ -12,6 +12,7 @@ from pathlib import Path
 from byheart.errors import InvalidInput
 
 _SECOND = 1_000_000_000
+_BEFORE_A_DRIVE = re.compile(r"^/([A-Za-z])(?::|%3[Aa])(?=/|$)")
 
 changed_at = attrgetter("st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
 
@@ -19,6 +20,11 @@ changed_at = attrgetter("st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
 def expand_home(path: str | Path) -> Path:
     """Like `Path.expanduser`, but a `~` that names no user stays and raises nothing."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def start_at_drive(path: str) -> str:
+    """Editors on Windows send `/c:/Users` or `/c%3A/Users`, as it stands in a URI."""
+    return _BEFORE_A_DRIVE.sub(r"\1:", path)
 
 
 def slug(text: str, words: int | None = None) -> str:
