@@ -3,19 +3,19 @@
 import json
 import os
 import shutil
-import signal
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from support.front_doors import PATIENCE_SECONDS, cli, cli_json, eventually
 from support.hooks import Conversation, bash
+from support.processes import freeze, is_running, kill, thaw
 
 import byheart
 from byheart.daemon.listener import Daemon
@@ -25,15 +25,6 @@ from byheart.relay.address import address
 
 def pids():
     return [status["pid"] for status in daemons.statuses()]
-
-
-def is_running(pid):
-    try:
-        os.kill(pid, 0)
-        # In a container, nobody may collect a process that has ended.
-        return sys.platform != "linux" or ") Z " not in Path(f"/proc/{pid}/stat").read_text()
-    except (ProcessLookupError, FileNotFoundError):
-        return False
 
 
 def test_twenty_clients_at_once_share_one_daemon_that_leaves_when_idle(connect, monkeypatch):
@@ -57,16 +48,16 @@ def test_twenty_clients_at_once_share_one_daemon_that_leaves_when_idle(connect, 
 def test_killing_the_daemon_loses_nothing_and_the_next_call_works(connect):
     client = connect()
     client.call("remember", content="before the crash")
-    os.kill(*pids(), signal.SIGKILL)
+    kill(*pids())
     assert "before the crash" in client.call("recall", query="crash")
 
     (pid,) = pids()
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     call = {"name": "remember", "arguments": {"content": "in flight"}}
     client.send({"id": "flight", "method": "tools/call", "params": call})
     client.send_line(b"its refusal shows that the relay has passed the call on")
     assert "error" in client.receive()
-    os.kill(pid, signal.SIGKILL)
+    kill(pid)
     answer = client.receive()
     assert answer["id"] == "flight" and answer["result"]["content"][0]["text"].startswith("created")
     assert cli_json("list")["total"] == 2
@@ -94,7 +85,7 @@ def test_calls_made_while_it_stops_go_to_the_next_one(connect):
 def test_a_frozen_daemon_is_passed_over_and_stop_ends_it(connect, monkeypatch, tmp_path):
     connect().call("remember", content="never run `make wipe`", guard=True)
     (pid,) = pids()
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     try:
         (tmp_path / "sitecustomize.py").write_text(
             "from byheart.relay import hook, stdio\n"
@@ -109,8 +100,7 @@ def test_a_frozen_daemon_is_passed_over_and_stop_ends_it(connect, monkeypatch, t
         assert cli_json("stop") == {"stopped": 1}
         eventually(lambda: not is_running(pid))
     finally:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGCONT)
+        thaw(pid)
 
 
 @pytest.mark.parametrize("can_kill", [True, False])
@@ -123,26 +113,25 @@ def test_an_open_window_leaves_a_frozen_daemon(connect, tmp_path, can_kill):
         "    daemons.ANSWER_SECONDS = 0.2\n"
         "    return os.path.exists('frozen') and ask(*given)\n"
         "daemons.is_stuck = asking\n"
-        + ("" if can_kill else "daemons._peer_process = lambda connection: None")
+        + ("" if can_kill else "daemons.kill = lambda connection: False")
     )
     client = connect(env={"PYTHONPATH": str(tmp_path)})
     client.call("remember", content="before the frost")
     (pid,) = pids()
     with closing(link.connect()) as connection:
         assert not daemons.is_stuck(connection)
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     try:
         Path("frozen").touch()
         call = {"name": "remember", "arguments": {"content": "during the frost"}}
         client.send({"id": "call", "method": "tools/call", "params": call})
-        if can_kill and sys.platform == "linux":
+        if can_kill:
             eventually(lambda: not is_running(pid))
             Path("frozen").unlink()
         assert client.receive()["result"]["content"][0]["text"].startswith("created")
         assert client.call("recall", query="frost").count("the frost") == 2
     finally:
-        with suppress(ProcessLookupError):
-            os.kill(pid, signal.SIGKILL)
+        kill(pid)
 
 
 def test_it_makes_way_when_a_cleaner_removes_its_socket(connect, monkeypatch):
@@ -171,10 +160,10 @@ def test_a_later_window_gets_its_tools_before_the_daemon_can_answer(connect):
     first = connect()
     tools = first.tools()
     (pid,) = pids()
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     later = connect()
     assert (later.welcome, later.tools()) == (first.welcome, tools)
-    os.kill(pid, signal.SIGCONT)
+    thaw(pid)
     assert later.call("remember", content="served by the daemon").startswith("created")
     assert daemons.statuses()[0]["clients"] == 2
     assert len(connect("--tools", "tapes").tools()) > len(tools)
@@ -268,15 +257,16 @@ def test_a_pause_of_both_sides_does_not_make_it_stuck(connect, monkeypatch):
 def test_a_large_call_is_sent_again_at_its_own_size(connect):
     client = connect()
     (pid,) = pids()
-    os.kill(pid, signal.SIGSTOP)
+    freeze(pid)
     call = {"name": "recall", "arguments": {"query": "я" * 1_500_000}}
     message = {"jsonrpc": "2.0", "id": 9, "method": "tools/call", "params": call}
     client.send_line(json.dumps(message, ensure_ascii=False).encode())
     time.sleep(1)  # for the relay to begin passing it on. Sooner, it would only be sent once.
-    os.kill(pid, signal.SIGKILL)
+    kill(pid)
     assert "past the limit" in client.receive()["result"]["content"][0]["text"]
 
 
+@pytest.mark.posix
 def test_it_opens_the_indexes_of_many_projects_where_a_shell_allows_few_files():
     script = (
         "from resource import *; from byheart.relay.tuning import tune_process\n"

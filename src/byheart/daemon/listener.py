@@ -85,9 +85,12 @@ class Daemon:
     def _listen(self) -> socket.socket:
         self._where.unlink(missing_ok=True)
         if sys.platform == "win32":
+            from byheart.relay import windows_jobs
+
             listener = socket.create_server(("127.0.0.1", 0), backlog=_QUEUE)
+            windows_jobs.join_job(port := listener.getsockname()[1])
             draft = self._where.with_suffix(".new")
-            draft.write_text(f"{listener.getsockname()[1]} {self._token}", encoding="ascii")
+            draft.write_text(f"{port} {self._token}", encoding="ascii")
             draft.replace(self._where)
             return listener
         return socket.create_server(str(self._where), family=socket.AF_UNIX, backlog=_QUEUE)

@@ -69,7 +69,11 @@ def is_stuck(connection: _socket.socket) -> bool:
 def kill(connection: _socket.socket) -> bool:
     """End the daemon at its other end, if this system allows. What it acknowledged is on disk."""
     with suppress(OSError):
-        if sys.platform != "win32" and (pid := _peer_process(connection)):
+        if sys.platform == "win32":
+            from byheart.relay import windows_jobs
+
+            return windows_jobs.end_job(connection.getpeername()[1])
+        if pid := _peer_process(connection):
             os.kill(pid, signal.SIGKILL)
             return True
     return False
