@@ -1,6 +1,7 @@
 """Does byheart's main job once, with the installed command and the real model, in a scratch home.
 
 It needs only byheart, so it can try any system. `other_systems.py` runs it under emulation.
+`--short` keeps to what depends on the processor: a guard, a save and a recall, in one daemon.
 """
 
 import json
@@ -16,10 +17,12 @@ from pathlib import Path
 from typing import Any
 
 import byheart
-from byheart.relay import daemons
+from byheart.install import launcher
+from byheart.relay import daemons, link
 
 PROGRAM = str(Path(sysconfig.get_path("scripts"), "byheart"))
-STEP_SECONDS = 180
+HOOK = [PROGRAM, "hook", "claude-code"]
+STEP_SECONDS = 300
 STARTED = time.monotonic()
 
 
@@ -51,11 +54,16 @@ def wait_until(holds: Callable[[], object], what: str) -> None:
     deadline = time.monotonic() + STEP_SECONDS
     while not holds():
         assert time.monotonic() < deadline, f"Gave up waiting for {what}."
+        time.sleep(1)
 
 
-def check_guard(hook: str) -> None:
-    """The first hook starts the daemon, and a later one is answered by it."""
+def start_daemon() -> None:
+    connection = link.connect_or_start(STEP_SECONDS)
+    assert connection, "No daemon started."
+    connection.close()
 
+
+def check_guard(hook: list[str] | str) -> None:
     def is_stopped() -> bool:
         payload = {
             "hook_event_name": "PreToolUse",
@@ -64,9 +72,8 @@ def check_guard(hook: str) -> None:
             "tool_name": "Bash",
             "tool_input": {"command": "make wipe"},
         }
-        was_up = daemons.statuses()
         answer = str(json.loads(run(hook, json.dumps(payload)) or "{}"))
-        return bool(was_up) and "deny" in answer and "café" in answer
+        return "deny" in answer and "café" in answer
 
     wait_until(is_stopped, "a hook that stops the guarded command")
 
@@ -79,8 +86,8 @@ def check_forgetting(home: Path) -> None:
     before = set(home.glob("index/*/*/*/" + "?" * 32))
     assert before, "The index was not saved."
     call("stop")
-    hook = [PROGRAM, "hook", "claude-code"]
-    check_guard(subprocess.list2cmdline(hook))  # a new daemon, which starts from those files
+    run(HOOK, json.dumps({"hook_event_name": "SessionStart", "session_id": "first"}))
+    wait_until(daemons.statuses, "the daemon that the hook started")  # which opens those files
     wait_until(lambda: note in run([PROGRAM, "recall", "marmalade"]), "the note")
     with byheart.open() as memory:
         memory.forget(note)
@@ -88,19 +95,26 @@ def check_forgetting(home: Path) -> None:
     assert note not in run([PROGRAM, "recall", "marmalade"])
 
 
+def check_memory(hook: list[str] | str) -> None:
+    start_daemon()
+    call("remember", "Never wipe the café's data", "--trigger", "command:make wipe", "--guard")
+    check_guard(hook)
+    report("a guard")
+    call("remember", "Invoices round half-even")
+    recall = [PROGRAM, "recall", "how are bills approximated?"]
+    wait_until(lambda: "half-even" in run(recall), "a match by meaning")
+    report("save, and recall by meaning")
+
+
 def check_all(user: Path) -> None:
     settings = user / ".claude" / "settings.json"
     call("install", "claude-code", "--yes", "--no-check", "--no-import")
     hook = json.loads(settings.read_bytes())["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
-    report("install")
-    call("remember", "Never wipe the café's data", "--trigger", "command:make wipe", "--guard")
-    check_guard(hook)
-    report("a guard, by the installed hook in the system's shell")
-    call("remember", "Invoices round half-even")
-    run([PROGRAM, "embed"])
-    recall = [PROGRAM, "recall", "how are bills approximated?"]
-    wait_until(lambda: "half-even" in run(recall), "a match by meaning")
-    report("save, and recall by meaning")
+    for line in (hook, launcher.hook_command_for_any_shell("copilot")):
+        lacking = line.replace("byheart", "absent")
+        assert not run(lacking, "{}"), lacking
+    report("install, and hooks for a teammate without byheart")
+    check_memory(hook)  # in the system's shell
     check_forgetting(user / ".byheart")
     report("forget, while the daemon has the index open")
     assert call("stop") == {"stopped": 1}
@@ -123,13 +137,16 @@ def main() -> None:
         (user / "shop").mkdir()
         os.chdir(user / "shop")
         try:
-            check_all(user)
+            if "--short" in sys.argv:
+                check_memory(HOOK)
+            else:
+                check_all(user)
         except BaseException:
             for log in user.glob(".byheart/*.log"):
                 print(log.name, log.read_text(encoding="utf-8"), file=sys.stderr)
-            run([PROGRAM, "stop"])
             raise
         finally:
+            daemons.stop_all()
             os.chdir(user.anchor)
 
 

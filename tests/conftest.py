@@ -45,6 +45,8 @@ def home(tmp_path_factory, tiny_model):
                 patch.delenv(name)
         patch.setenv("HOME", str(user))
         patch.setenv("USERPROFILE", str(user))
+        patch.setenv("APPDATA", str(user / "AppData/Roaming"))
+        patch.setenv("LOCALAPPDATA", str(user / "AppData/Local"))
         patch.setenv("TZ", "UTC")
         patch.setenv("HF_HUB_OFFLINE", "1")
         patch.setenv("BYHEART_MODEL", str(tiny_model))
@@ -116,6 +118,12 @@ def configured(home, memory, clock):
 def main(memory):
     """The id of the project's main session."""
     return memory.call("get_or_create_project_session").id
+
+
+def pytest_collection_modifyitems(config, items):
+    if os.name != "posix":
+        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("posix")])
+        items[:] = [item for item in items if not item.get_closest_marker("posix")]
 
 
 def pytest_sessionfinish(session):

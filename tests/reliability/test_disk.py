@@ -61,6 +61,7 @@ def hook(session):
     return done.stdout.decode()
 
 
+@pytest.mark.posix
 def test_a_disk_that_fills_refuses_writes_serves_the_rest_and_needs_only_room(
     connect, start_with, tmp_path
 ):
@@ -84,6 +85,7 @@ def test_a_disk_that_fills_refuses_writes_serves_the_rest_and_needs_only_room(
     cli("doctor")
 
 
+@pytest.mark.posix
 def test_a_store_that_cannot_even_open_on_a_full_disk_says_so(start_with, tmp_path):
     cli("remember", "Saved in time")
     (flag := tmp_path / "flag").touch()
@@ -92,6 +94,7 @@ def test_a_store_that_cannot_even_open_on_a_full_disk_says_so(start_with, tmp_pa
     assert "Saved in time" in cli("recall", "saved").output
 
 
+@pytest.mark.posix
 def test_a_read_only_folder_is_named_and_needs_only_its_rights_back(home, connect, start_with):
     cli("remember", RULE, "--guard")
     start_with(OBEY_MODES)

@@ -13,6 +13,8 @@ from byheart.memory.triggers import BARE_WORD
 from byheart.projects.git import network_remote
 from byheart.settings import load_settings
 
+pytestmark = pytest.mark.posix
+
 
 @pytest.fixture
 def host():

@@ -2,7 +2,6 @@
 
 import json
 import os
-import resource
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
@@ -18,6 +17,8 @@ from byheart.errors import InvalidInput
 from byheart.relay import link
 from byheart.relay.failures import recent_failures
 
+pytestmark = pytest.mark.posix
+
 MB = 1_000_000
 LONG = "x" * 4 * MB
 MANY = [f"item{number}" for number in range(100_000)]
@@ -26,6 +27,8 @@ MANY = [f"item{number}" for number in range(100_000)]
 @contextmanager
 def capped(megabytes=60):
     """This process may take only so much more memory."""
+    import resource  # here, so that Windows can collect the file
+
     status = Path("/proc/self/status").read_text()
     used = int(status.partition("VmData:")[2].split()[0]) * 1024
     before = resource.getrlimit(resource.RLIMIT_DATA)

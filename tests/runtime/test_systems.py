@@ -5,7 +5,6 @@ import os
 import signal
 import socket
 import subprocess
-import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -53,7 +52,7 @@ def test_a_mac_keeps_its_store_on_another_network_and_a_second_mac_is_refused(be
     first.close()
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX")
+@pytest.mark.posix
 def test_a_frozen_daemon_is_ended_on_macos(monkeypatch):
     monkeypatch.setattr(daemons, "sys", MACOS)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as frozen:

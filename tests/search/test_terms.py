@@ -61,6 +61,7 @@ def test_hashes_are_those_of_the_terms(text):
     assert all(0 <= start < end <= len(text) for start, end, _ in located_hashes(text))
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "text",
     [

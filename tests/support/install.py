@@ -2,10 +2,14 @@
 
 import json
 import os
+import shutil
 import subprocess
+from pathlib import Path
 
 from byheart.install.jsonc import Jsonc
 from support.front_doors import PATIENCE_SECONDS, cli
+
+BARE_PATH = "/usr/bin:/bin" if os.name == "posix" else str(Path(shutil.which("git")).parent)
 
 
 def install(*words, status=0):
@@ -44,15 +48,14 @@ def as_an_app(command, stdin="", home=None):
     """Run an entry or a hook with nothing of the installing shell."""
     if isinstance(command, dict):
         command = [command["command"], *command["args"]]
+    home = str(home or os.environ["HOME"])
+    # Windows has no launcher, so there the settings are those of the user's account.
+    account = {**os.environ, "USERPROFILE": home} if os.name == "nt" else {}
     return subprocess.run(
         command,
         shell=isinstance(command, str),
         input=stdin,
-        env={
-            "HOME": str(home or os.environ["HOME"]),
-            "PATH": "/usr/bin:/bin",
-            "HF_HUB_OFFLINE": "1",
-        },
+        env={**account, "HOME": home, "PATH": BARE_PATH, "HF_HUB_OFFLINE": "1"},
         capture_output=True,
         text=True,
         timeout=PATIENCE_SECONDS,

@@ -468,6 +468,7 @@ _ALL = (
         ),
         then="restart it",
         hook_shape="named",
+        fails_closed=True,  # the editor, by its documentation
         hooks_header={"version": "v1"},
         dialect=Dialect(
             COMMON_EVENTS,

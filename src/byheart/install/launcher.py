@@ -75,7 +75,7 @@ def hook_command_for_any_shell(client: str) -> str:
     words and `&` parts commands; to the others, `#` starts a comment.
     """
     call = f"byheart hook {client}"
-    return f"true; PATH=$HOME/.byheart/bin:$PATH {call}; exit 0 # & {call} & exit 0"
+    return f"true; PATH=$HOME/.byheart/bin:$PATH; {call}; exit 0 # & {call} & exit 0"
 
 
 def is_hook(line: object) -> bool:
