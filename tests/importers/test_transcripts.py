@@ -3,7 +3,7 @@
 import json
 
 import pytest
-import zstandard
+import pyzstd
 from support.front_doors import cli, files_holding, git, shell
 from support.importers import TOKEN, bring, counts, json_lines, notes, write
 from support.inside import engine_of
@@ -101,12 +101,12 @@ def test_codex_old_and_new_events(memory, project, ending):
     file = project.parent / f".codex/sessions/2025/03/04/rollout-1{ending}"
     json_lines(file, *({"timestamp": WHEN, "type": kind, "payload": one} for kind, one in lines))
     if ending.endswith("zst"):
-        write(file, zstandard.compress(file.read_bytes()))
+        write(file, pyzstd.compress(file.read_bytes()))
     assert not bring(memory, "codex").skipped and notes(memory).keys() == {RULE, ANSWER}
 
 
 def test_a_packed_file_that_is_cut_short_is_not_taken_for_whole(memory, tmp_path):
-    frames = [zstandard.compress(b'{"content": "%s"}\n' % text) for text in (b"Tabs", b"Spaces")]
+    frames = [pyzstd.compress(b'{"content": "%s"}\n' % text) for text in (b"Tabs", b"Spaces")]
     file = write(tmp_path / "notes.jsonl.zst", b"".join(frames)[:-5])
     with pytest.raises(InvalidInput, match="cut short"):
         bring(memory, "jsonl", file)

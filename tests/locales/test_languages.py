@@ -42,6 +42,7 @@ def test_a_catalogue_translates_each_message_and_no_other(templates, language, d
     entries = [one for one in catalogue if one.id]
     wanted = {one.id for one in templates[domain] if one.id}
     assert {one.id for one in entries} == wanted, "Run `python scripts/messages.py`."
+    assert translations(language, domain) == {forms(one.id)[0]: one.string for one in entries}
     assert "Model-translated" in catalogue.header_comment
     assert [one.id for one in entries if one.fuzzy or not all(forms(one.string))] == []
     for one in entries:
@@ -101,12 +102,12 @@ def test_the_setting_translates_what_the_mcp_server_says(connect, monkeypatch):
     assert message["content"]["text"].endswith("Qué guardar:\n## Memory")
 
 
-def test_english_does_not_load_babel():
+def test_english_reads_no_catalogue():
     script = (
         "import sys, byheart.mcp.server, byheart.install.plan\n"
         "from byheart.operations.guidance import SKILL, translate\n"
         "assert translate(SKILL, None) == translate(SKILL, 'en') == SKILL\n"
-        "assert 'babel' not in sys.modules"
+        "assert 'polib' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

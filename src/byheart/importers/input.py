@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, BinaryIO, TypeVar, cast
 
 import ijson
 from pydantic_core import from_json
@@ -76,8 +76,6 @@ NOT_UTF8 = "is not UTF-8. Save the file as UTF-8."
 REFUSALS = (InvalidInput, NotAllowed, NotFound)
 """The errors that skip one record. Any other failure ends the import."""
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_PACKED_BYTES = 1024
-"""Unpacked at once. They may grow to 32 MB."""
 
 
 class _Columns(dict[str, Any]):
@@ -196,21 +194,16 @@ def _encode_utf8(text: str) -> bytes:
 
 @contextmanager
 def _decompress(file: IO[bytes]) -> Iterator[IO[bytes]]:
-    import zstandard
+    import pyzstd
 
     try:
-        unpacker = zstandard.ZstdDecompressor()
-        yield unpacker.stream_reader(file, read_across_frames=True, closefd=False)
-        # That reader ends without a word where the file is cut short.
-        file.seek(0)
-        frame, data = None, b""
-        while data := data or file.read(_PACKED_BYTES):
-            frame = frame or unpacker.decompressobj()
-            frame.decompress(data)
-            frame, data = (None, frame.unused_data) if frame.eof else (frame, b"")
-        if frame:
-            raise InvalidInput("The file is cut short, so its end was not read. Copy it again.")
-    except zstandard.ZstdError as error:
+        with pyzstd.ZstdFile(cast("BinaryIO", file)) as unpacked:
+            yield cast("IO[bytes]", unpacked)
+    except EOFError:
+        raise InvalidInput(
+            "The file is cut short, so its end was not read. Copy it again."
+        ) from None
+    except pyzstd.ZstdError as error:
         raise InvalidInput(f"Cannot unpack the file: {error}.") from None
 
 

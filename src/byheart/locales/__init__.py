@@ -25,14 +25,10 @@ def translations(language: Language, domain: Domain) -> dict[str, str | tuple[st
     """From each English message, or its singular, to its translation or its plural forms."""
     if language == "en":
         return {}
-    from babel.messages.pofile import read_po
+    import polib
 
-    with catalogue_path(language, domain).open(encoding="utf-8-sig") as file:
-        catalogue = read_po(file, abort_invalid=True)
+    catalogue = polib.pofile(catalogue_path(language, domain).read_text(encoding="utf-8-sig"))
     return {
-        message.id if isinstance(message.id, str) else message.id[0]: (
-            message.string if isinstance(message.string, str) else tuple(message.string)
-        )
-        for message in catalogue
-        if message.id and message.string and all(message.string) and not message.fuzzy
+        message.msgid: message.msgstr or tuple(message.msgstr_plural.values())
+        for message in catalogue.translated_entries()
     }

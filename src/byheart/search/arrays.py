@@ -3,8 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numkong
 import numpy as np
+import simsimd
 from numpy.typing import NDArray
 
 from byheart.runtime.system import usable_cores
@@ -76,7 +76,7 @@ def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
                 out, vectors = waiting.pop()
             except IndexError:  # another thread took the last
                 return
-            numkong.cdist(probe[None], vectors, metric="dot", out=out)
+            simsimd.cdist(probe[None], vectors, metric="dot", out=out)
 
     blocks = sum(len(out) for out, _ in pieces) // ROWS_PER_BLOCK
     threads = min(usable_cores(), _MOST_THREADS, blocks) if blocks > 2 else 1
@@ -89,4 +89,6 @@ def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
 
 def differing_bits(bits: Array, probes: Array) -> Array:
     """The Hamming distance from each row of `bits` (first axis) to each of `probes`."""
-    return np.asarray(numkong.hammings_packed(bits, numkong.hammings_pack(probes, dtype="uint1")))
+    # Its stubs list only floats for the result, but it counts in integers too.
+    found = simsimd.cdist(bits, probes, metric="hamming", dtype="bin8", out_dtype="uint32")  # type: ignore[arg-type]
+    return np.asarray(found)

@@ -102,16 +102,16 @@ def pack(record: Record) -> bytes:
     data = b"".join((header.encode(), b"\n", body, record.blob or b""))
     if len(data) < _COMPRESS_FROM:
         return data
-    import zstandard
+    import pyzstd
 
-    return zstandard.compress(data)
+    return pyzstd.compress(data)
 
 
 def unpack(data: bytes) -> Record:
     if data.startswith(_ZSTANDARD):
-        import zstandard
+        import pyzstd
 
-        data = zstandard.decompress(data)
+        data = pyzstd.decompress(data)
     header, _, content = data.partition(b"\n")
     try:
         id, kind, space, owner, origin, *state, split, has_blob = json.loads(header)
