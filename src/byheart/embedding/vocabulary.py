@@ -7,7 +7,6 @@ process. That is most of a cold start, and a quarter of the daemon's memory.
 import hashlib
 import json
 from bisect import bisect_left
-from functools import lru_cache
 from heapq import heappop, heappush
 from pathlib import Path
 
@@ -23,9 +22,6 @@ from byheart.runtime.files import replacing
 _UNPRINTABLE = [*range(33), *range(127, 161), 173]
 _LETTER_OF_BYTE = {byte: 256 + number for number, byte in enumerate(_UNPRINTABLE)}
 _BYTE_OF_LETTER = {letter: byte for byte, letter in _LETTER_OF_BYTE.items()}
-
-_KEPT_WORDS = 8192
-_LONGEST_KEPT = 32
 
 
 class Vocabulary:
@@ -46,7 +42,6 @@ class Vocabulary:
         self._words = regex.compile(rules["word_pattern"])
         self._byte_ids = [self._find(bytes([byte])) for byte in range(256)]
         self._unknown_bytes = bytes(byte for byte, id in enumerate(self._byte_ids) if id < 0)
-        self._kept_word = lru_cache(_KEPT_WORDS)(self._encode_word)
 
     def encode(self, text: str) -> list[int]:
         ids: list[int] = []
@@ -56,7 +51,7 @@ class Vocabulary:
                 ids.append(self._added[part])
                 continue
             for word in self._words.findall(part, concurrent=False):
-                ids += (self._encode_word if len(word) > _LONGEST_KEPT else self._kept_word)(word)
+                ids += self._encode_word(word)
         return ids
 
     def decode(self, ids: list[int]) -> str:
