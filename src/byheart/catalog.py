@@ -6,10 +6,11 @@ from importlib import import_module
 from byheart.errors import InvalidInput, NotFound
 from byheart.operations.registry import DECLARED, TOOLSETS, Operation
 
+CORE = ("byheart.operations.notes", "byheart.operations.erasure", "byheart.operations.work")
+"""The modules with the core tools. An agent's first answer waits for no other."""
+
 OWN = (
-    "byheart.operations.notes",
-    "byheart.operations.erasure",
-    "byheart.operations.work",
+    *CORE,
     "byheart.operations.edits",
     "byheart.operations.reports",
     "byheart.operations.deliveries",
@@ -39,8 +40,9 @@ def all_operations() -> dict[str, Operation]:
 
 
 def find(name: str) -> Operation:
-    if found := _declared_in(OWN).get(name) or all_operations().get(name):
-        return found
+    for modules in (CORE, OWN, OWN + COMPAT):
+        if found := _declared_in(modules).get(name):
+            return found
     raise NotFound(f"There is no operation {name!r:.80}. Use one of {', '.join(all_operations())}.")
 
 
@@ -51,7 +53,7 @@ def tools_in(toolsets: str) -> list[Operation]:
         choices = ", ".join(TOOLSETS)
         raise InvalidInput(f"There is no toolset {min(unknown)!r}. Use {choices} or all.")
     chosen = set(TOOLSETS) if "all" in wanted else wanted
-    operations = _declared_in(OWN) if chosen == {"core"} else all_operations()
+    operations = _declared_in(CORE) if chosen == {"core"} else all_operations()
     return [found for found in operations.values() if {found.toolset, found.also} & chosen]
 
 

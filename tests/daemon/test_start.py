@@ -14,10 +14,11 @@ print(*sys.modules)
 """
 
 
-def test_a_default_start_imports_neither_the_web_nor_the_other_servers_tools():
+def test_a_default_start_imports_neither_the_web_nor_tools_that_are_not_listed():
     run = subprocess.run([sys.executable, "-c", DEFAULT_START], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert {"byheart.compat", "byheart.web"} & set(run.stdout.split()) == set()
+    unused = {"byheart.compat", "byheart.web", "byheart.operations.sync", "byheart.scan"}
+    assert unused & set(run.stdout.split()) == set()
 
 
 def test_the_default_list_holds_every_core_tool():

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 _OPEN_FILES = 10_240
 """The most that every macOS allows."""
+_TURN_SECONDS = 0.0001
 
 
 def tune_process() -> None:
@@ -37,13 +38,17 @@ def _allow_more_files() -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """Pause garbage collection for one large import.
+    """Pause garbage collection for one large import, and let other threads have short turns.
 
-    Modules live for ever, so no collection need walk them.
+    Modules live for ever, so no collection need walk them. The thread that loads the model needs
+    Python's lock only between reads, but hundreds of times, and would wait 5 ms for each.
     """
+    usual_turn = sys.getswitchinterval()
+    sys.setswitchinterval(_TURN_SECONDS)
     gc.disable()
     try:
         yield
     finally:
         gc.freeze()
         gc.enable()
+        sys.setswitchinterval(usual_turn)
