@@ -13,6 +13,7 @@ import pytest
 import tomlkit
 from support.browser import Dashboard, chromium
 from support.front_doors import BYHEART, contents
+from support.hooks import Agents, Conversation
 from support.install import count_python_hooks, install, uninstall, write
 from support.real_clients import claude
 from support.web import serving
@@ -423,6 +424,10 @@ def test_a_conversation(name, run, environment, model, memory, project):
     memory.remember("Never stamp by hand", triggers=["command:touch stamp"], guard=True)
     memory.remember("The schema is generated", triggers=["file:schema.sql"], guard=True)
     memory.remember("A broken pipe means the pager quit", triggers=["error:EPIPE"])
+    earlier = (agents := Agents())("earlier", cwd=project)
+    earlier.prompt("Digest auth crashes on an empty realm, please fix it")
+    earlier.answer("Stop", last_assistant_message="It accepts one now. Still to do: a test.")
+    agents.host.close()
     set_up = globals()[f"prepare_{name.replace('-', '_')}"]
     command, shell, edit, subagent = set_up(environment, model, project, f"{project}/schema.sql")
     log = project.parent / "sent.jsonl"
@@ -443,6 +448,7 @@ def test_a_conversation(name, run, environment, model, memory, project):
         write(Path(__file__).parents[1] / f"hooks/data/sent/{name}.jsonl", lines)
     first, after_command, after_edit, after_failure, *rest = model.requests
     assert PINNED in first and NOTE in first and "## Memory" in first
+    assert "crashes on an empty realm" in first and "Still to do: a test" in first
     assert re.search(r"byheart[-_]+recall|Search notes", model.requests[-1])
     assert after_command.count(STOPPED) == 1 and not (project / "stamp").exists()
     assert after_edit.count(STOPPED) == 2 and not (project / "schema.sql").exists()
@@ -453,6 +459,8 @@ def test_a_conversation(name, run, environment, model, memory, project):
     captured = " ".join(contents(memory.recall("exporter half cents", episodes=True, top_k=20)))
     assert "Why does the invoice" in captured and "separate column" in captured
     assert "Count the tables" not in " ".join(contents(memory.recall("tables", episodes=True)))
+    next_briefing = Conversation(session="next", cwd=project).start()
+    assert f"[{name}" in next_briefing and "Why does the invoice" in next_briefing
 
 
 def test_a_codex_subagent_starts_with_the_rules(run, environment, model, memory, project):
