@@ -19,6 +19,7 @@ printf '%s\\n' "${COMPREPLY[@]}"
 """
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     ("words", "offered"),
     [

@@ -78,6 +78,7 @@ def test_a_rule_lasts_while_any_file_has_it(memory, project):
     assert live(memory) == {"Stay."}
 
 
+@pytest.mark.posix
 def test_includes_are_followed_once_and_never_out_of_the_project(memory, project):
     write(project.parent / "private.md", "Private.")
     write(project / "CLAUDE.md", "@docs/style.md\n\n@../private.md\n\n@lost.md\n\nUse `@x.md`.")

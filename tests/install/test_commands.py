@@ -57,7 +57,7 @@ def test_nothing_is_written_without_consent(user, home):
     changes = cli_json("install", "Claude Code,CURSOR", "--dry-run")["changes"]
     assert {
         "change": "create",
-        "path": f"{user}/.cursor/mcp.json",
+        "path": str(user / ".cursor/mcp.json"),
         "holds": "MCP server",
     } in changes
     assert snapshot(user) == before and not home.exists()
@@ -113,6 +113,7 @@ def test_regenerate_restores_the_rules_and_keeps_the_tools(user, project):
     assert entry_in(user / ".kiro/settings/mcp.json")["args"][-1] == "mcp"
 
 
+@pytest.mark.posix
 def test_the_launcher_stays_while_a_project_needs_it(project, home):
     install("kiro")
     install("kiro", "--project")
@@ -122,6 +123,7 @@ def test_the_launcher_stays_while_a_project_needs_it(project, home):
     assert not (home / "bin").exists()
 
 
+@pytest.mark.posix
 def test_the_command_survives_an_upgrade_and_a_new_installer(user, monkeypatch):
     link = user / "brew's bin/byheart"
     link.parent.mkdir()
@@ -143,6 +145,7 @@ def test_the_command_survives_an_upgrade_and_a_new_installer(user, monkeypatch):
     assert as_an_app(entry).stdout.split() == ["three", "mcp"]
 
 
+@pytest.mark.posix
 def test_a_copy_in_a_cache_gives_way_to_a_lasting_one(user, monkeypatch):
     write(user / "cache/CACHEDIR.TAG", "")
     monkeypatch.setattr(sys, "prefix", str(user / "cache/env"))
@@ -153,6 +156,7 @@ def test_a_copy_in_a_cache_gives_way_to_a_lasting_one(user, monkeypatch):
     assert as_an_app(entry_in(user / ".claude.json")).stdout.startswith("lasting")
 
 
+@pytest.mark.posix
 def test_the_shell_s_settings_reach_the_server_and_the_hooks(user, project, home, monkeypatch):
     monkeypatch.setattr(sys, "argv", [str(program(user / "bin/byheart", "ran"))])
     monkeypatch.setenv("BYHEART_STORE", "it's $(mine).db")
@@ -167,6 +171,7 @@ def test_the_shell_s_settings_reach_the_server_and_the_hooks(user, project, home
     assert "changes its store" in install("claude-code").stdout
 
 
+@pytest.mark.posix
 def test_a_committed_hook_is_silent_for_a_teammate_without_byheart(project, tmp_path):
     install("claude-code", "--project")
     result = as_an_app(hook_of(project / ".claude/settings.json"), "{}", home=tmp_path)
@@ -201,6 +206,7 @@ def test_doctor_names_the_hooks_that_an_older_set_up_lacks(user):
     assert "no hook for" not in CliRunner().invoke(commands, ["doctor"]).stdout
 
 
+@pytest.mark.posix
 def test_doctor_accepts_commands_written_by_hand(user):
     entry = {"command": "${workspaceFolder}/.venv/bin/byheart", "args": ["mcp"]}
     hook = {"command": f'cd "$HOME" && {program(user / "bin/byheart", "")} hook cursor'}

@@ -1,6 +1,7 @@
 """Set-up neither damages nor litters, and can be undone."""
 
 import json
+import os
 import tomllib
 
 import pytest
@@ -151,6 +152,7 @@ def test_what_was_empty_is_empty_again(user, text):
     assert snapshot(user) == before
 
 
+@pytest.mark.posix
 def test_links_and_permissions_stay(user, project):
     real = write(user / "dotfiles/gemini.json", SERVERS)
     real.chmod(0o600)
@@ -169,6 +171,7 @@ def test_links_and_permissions_stay(user, project):
     assert snapshot(user) == before
 
 
+@pytest.mark.posix
 def test_a_repository_cannot_aim_the_rules_at_another_file(user, project):
     profile = write(user / ".profile", "umask 022\n")
     (project / "AGENTS.md").symlink_to(profile)
@@ -214,7 +217,8 @@ def test_a_file_that_broke_since_is_reported_at_uninstall(user, home):
     write(user / ".cursor/mcp.json", broken)
     assert "mcp.json was left alone" in uninstall(status=1).stderr
     assert (user / ".cursor/mcp.json").read_text() == broken
-    assert not (user / ".cursor/hooks.json").exists() and (home / "bin/byheart").exists()
+    assert not (user / ".cursor/hooks.json").exists()
+    assert (home / "bin/byheart").exists() == (os.name == "posix")
 
 
 def test_what_the_user_added_since_stays(user):

@@ -41,6 +41,7 @@ def test_toolsets_leave_the_command_equal_to_the_plugin_s(user, connect):
     assert entry_of(user)["env"] == {}
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("scope", ["--user", "--project"])
 def test_the_plugin_s_hook_gives_way_to_an_installed_one(user, project, scope):
     def output():

@@ -162,6 +162,7 @@ def test_what_the_code_says_now_is_masked(write, memory):
     assert "postgres://" in mark and "pw-12345" not in mark
 
 
+@pytest.mark.posix
 def test_private_ignored_and_outside_files_are_never_read(project, write, memory):
     outside = write("../outside.py", LIMITS)
     write(".gitignore", "build/\n*.local.py\n!\n")

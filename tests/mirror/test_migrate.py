@@ -1,5 +1,5 @@
 import pytest
-from support.front_doors import cli, cli_json, contents
+from support.front_doors import assert_private, cli, cli_json, contents
 from support.inside import context_of, engine_of
 from support.mirror import in_database
 from support.stores import with_option
@@ -149,6 +149,6 @@ def test_a_new_owner_is_told_what_the_old_one_left_and_can_adopt_it(
     with byheart.open() as memory:
         assert "kilimanjaro" in memory.recall("kilimanjaro", episodes=True)[0].content
         assert memory.call("conflicts").conflicts == []
-    assert not (home / "owners").stat().st_mode & 0o077
+    assert_private(home / "owners")
     monkeypatch.setenv("BYHEART_OWNER", "eve")
     assert "byheart adopt ada" in cli("recall", "brief").output

@@ -246,6 +246,7 @@ def test_a_marker_makes_a_workspace(home, projects):
     assert project.workspace_markers == ("go.mod",)
 
 
+@pytest.mark.posix
 def test_a_repointed_link_is_followed_at_once(home, id_of):
     link = home / "current"
     for target in (folder(home / "a"), folder(home / "b")):

@@ -113,6 +113,7 @@ def test_a_read_only_folder_is_named_and_needs_only_its_rights_back(home, connec
     assert "deny" in hook("one") and recent_failures(3600) == []
 
 
+@pytest.mark.posix
 def test_a_backup_to_another_disk_works_without_its_list_and_half_an_entry_stops_no_erasure(
     home, memory, tmp_path
 ):

@@ -41,6 +41,7 @@ def ticks_and_pages(pid):
     return int(fields[11]) + int(fields[12]), int(fields[21])
 
 
+@pytest.mark.posix
 def test_an_idle_window_costs_nothing_and_a_server_ends_with_its_killed_client(connect):
     window = connect()
     window.call("remember", content=RULE)

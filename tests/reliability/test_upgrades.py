@@ -139,6 +139,7 @@ def test_what_merges_erasures_and_capture_left_keeps_its_meaning(home, tmp_path,
     assert not files_holding(home, "force push")
 
 
+@pytest.mark.posix
 def test_a_migration_that_is_killed_midway_has_its_backup_and_changes_nothing(home):
     store = put_in_place(home, FORMATS[-1])
     killed = subprocess.run([sys.executable, "-c", KILLED_MIDWAY, store])

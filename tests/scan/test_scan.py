@@ -128,6 +128,7 @@ def test_the_files_are_those_that_git_lists(project):
         assert ScanTree(folder, ()).files == sorted(listed)
 
 
+@pytest.mark.posix
 def test_links_pipes_and_broken_manifests_do_not_stop_a_scan(project, home):
     write_tree(home.parent / "outside", {"app.py": '@app.get("/outside")\n'})
     write_tree(project, {"package.json": "{", "Cargo.toml": "package = 3", "pom.xml": "<a>"})

@@ -1,7 +1,6 @@
 import errno
 import os
 import shutil
-import signal
 import stat
 import subprocess
 import sys
@@ -85,6 +84,7 @@ def test_closing_saves_a_long_tail(shelf, monkeypatch):
     assert records_read_at_start(shelf) == 0
 
 
+@pytest.mark.posix
 def test_files_are_private_few_and_without_text(shelf):
     for number in range(100):
         shelf.add(f"{SECRET} {number}", tags=(SECRET,), session=SECRET)
@@ -246,7 +246,7 @@ def test_processes_share_a_snapshot_and_one_is_killed(shelf):
         for _ in range(4)
     ]
     acknowledged = [writers[0].stdout.readline().strip() for _ in range(20)]
-    writers[0].send_signal(signal.SIGKILL)
+    writers[0].kill()
     for writer in writers:
         with writer:
             acknowledged += writer.stdout.read().split()

@@ -232,6 +232,7 @@ def test_a_relative_folder_starts_from_its_file(given, home):
     assert policy_in(private) == "off"
 
 
+@pytest.mark.posix
 def test_the_nearest_folder_decides_even_if_a_link_names_it(given, home):
     (private := home.parent / "work/clients/private").mkdir(parents=True)
     (link := home.parent / "link").symlink_to(private)

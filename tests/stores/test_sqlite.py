@@ -106,6 +106,7 @@ def test_rewriting_leaves_no_references_behind(store, monkeypatch):
     assert store.get(["m_1"]) == {"m_1": stored}
 
 
+@pytest.mark.posix
 def test_only_the_owner_can_read_anything(memory, home):
     memory.remember_many({"content": f"note {number}"} for number in range(400))
     memory.close()

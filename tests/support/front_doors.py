@@ -60,6 +60,11 @@ def files_holding(folder, phrase):
     return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
 
 
+def assert_private(path):
+    """Windows has no modes: there, a user's folder is closed to others."""
+    assert os.name == "nt" or not Path(path).stat().st_mode & 0o077
+
+
 def eventually(condition):
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (value := condition()):

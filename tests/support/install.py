@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from byheart.install.jsonc import Jsonc
-from support.front_doors import PATIENCE_SECONDS, cli
+from support.front_doors import BYHEART, PATIENCE_SECONDS, cli
 
 BARE_PATH = "/usr/bin:/bin" if os.name == "posix" else str(Path(shutil.which("git")).parent)
 
@@ -34,7 +34,7 @@ def read(path):
 def snapshot(folder):
     """Every file's bytes and mode, every link and every folder, but for byheart's own."""
     return {
-        str(path.relative_to(folder)): (
+        path.relative_to(folder).as_posix(): (
             path.is_symlink() and path.readlink(),
             path.is_file() and path.read_bytes(),
             path.lstat().st_mode,
@@ -49,13 +49,14 @@ def as_an_app(command, stdin="", home=None):
     if isinstance(command, dict):
         command = [command["command"], *command["args"]]
     home = str(home or os.environ["HOME"])
-    # Windows has no launcher, so there the settings are those of the user's account.
-    account = {**os.environ, "USERPROFILE": home} if os.name == "nt" else {}
+    env = {"HOME": home, "PATH": BARE_PATH, "HF_HUB_OFFLINE": "1"}
+    if os.name == "nt":  # there is no launcher: the user's account has the settings and the path
+        env = {**os.environ, "PATH": f"{Path(BYHEART).parent};{BARE_PATH}"}
     return subprocess.run(
         command,
         shell=isinstance(command, str),
         input=stdin,
-        env={**account, "HOME": home, "PATH": BARE_PATH, "HF_HUB_OFFLINE": "1"},
+        env=env,
         capture_output=True,
         text=True,
         timeout=PATIENCE_SECONDS,

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from support.front_doors import cli, cli_json, contents
+from support.front_doors import assert_private, cli, cli_json, contents
 
 
 def test_a_restore_under_a_running_daemon_shows_at_once_and_can_be_undone(connect):
@@ -16,7 +16,7 @@ def test_a_restore_under_a_running_daemon_shows_at_once_and_can_be_undone(connec
     assert "half-even" in listed and "after the restore" in listed and "Fridays" not in listed
     cli("restore-backup", replaced)
     assert "Fridays" in agent.call("recall", query="deploy")
-    assert Path(backup).stat().st_mode & 0o077 == 0
+    assert_private(backup)
 
 
 def test_erasure_names_the_backups_that_still_exist(memory, tmp_path):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from support.front_doors import cli, files_holding
+from support.front_doors import assert_private, cli, files_holding
 from support.machines import repository
 
 from byheart.errors import InvalidInput
@@ -58,7 +58,7 @@ def test_an_export_holds_this_project_and_the_user_scope_unless_all_is_asked(tmp
     cli("remember", "Indent with tabs", "--project", repository(tmp_path / "blog"))
     assert "memories 2" in cli("export", file).output
     assert "tabs" not in file.read_text() and "blog" not in file.read_text()
-    assert file.stat().st_mode & 0o077 == 0
+    assert_private(file)
     assert "memories 3" in cli("export", file, "--all").output
 
 

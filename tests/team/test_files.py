@@ -135,6 +135,7 @@ def test_secrets_are_masked_on_the_way_out_and_in(author, monkeypatch):
     assert files_holding(author.home, SECRET) == []
 
 
+@pytest.mark.posix
 def test_nothing_outside_the_repository_is_read(mate, tmp_path):
     (outside := tmp_path / "outside").mkdir()
     (outside / "private.md").write_text("LIMIT = 'wombat'\n")
@@ -149,6 +150,7 @@ def test_nothing_outside_the_repository_is_read(mate, tmp_path):
     assert "wombat" not in said and "link.py is gone" in said and "link.md: malformed" in said
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("linked", [".byheart", ".byheart/notes"])
 def test_a_linked_folder_is_neither_read_nor_written(mate, tmp_path, linked):
     (outside := tmp_path / "outside" / ".byheart/notes").mkdir(parents=True)
@@ -163,6 +165,7 @@ def test_a_linked_folder_is_neither_read_nor_written(mate, tmp_path, linked):
     assert [file.name for file in outside.iterdir()] == ["private.md"]
 
 
+@pytest.mark.posix
 def test_share_does_not_write_through_a_linked_file(author, tmp_path):
     id, file = author.share("Invoices round half-even")
     (outside := tmp_path / "outside").write_text("kept")

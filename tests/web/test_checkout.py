@@ -90,6 +90,7 @@ def test_a_token_cannot_point_the_session_at_another_folder(site, tmp_path):
     assert site.sign_in().call("list_memories", project="shop")["memories"] == []
 
 
+@pytest.mark.posix
 def test_an_anchor_never_leads_out_of_the_checkout(stale, site, project):
     (outside := project.with_name("outside.py")).write_text("KEY = 'marmalade'\n")
     (project / "link.py").symlink_to(outside)

@@ -56,6 +56,7 @@ def started(command):
     return said == "/kept here -P -m byheart desktop\n"
 
 
+@pytest.mark.posix
 def test_a_linux_entry_starts_this_installation_and_holds_no_password(program, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
     assert "BYHEART_STORE" in entries.add()
@@ -69,6 +70,7 @@ def test_a_linux_entry_starts_this_installation_and_holds_no_password(program, m
     assert "no launcher" in cli("desktop", "--remove-launcher").output
 
 
+@pytest.mark.posix
 def test_a_macos_bundle_names_its_program_and_icon(program, monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     entries.add()

@@ -1,5 +1,4 @@
 import os
-import stat
 
 import pytest
 from support.inside import as_caller
@@ -56,7 +55,7 @@ def test_one_byte_changes_however_the_file_was_saved(memory, project, bom, encod
     assert file.read_bytes() == saved("x")
     complete(memory, "5.1 Tables", "pending")
     assert file.read_bytes() == saved(" ")
-    assert (stat.S_IMODE(file.stat().st_mode), file.stat().st_ino) == (0o640, before.st_ino)
+    assert (file.stat().st_mode, file.stat().st_ino) == (before.st_mode, before.st_ino)
 
 
 @pytest.mark.parametrize(
@@ -106,6 +105,7 @@ def test_a_feature_is_never_a_path_to_elsewhere(memory, feature):
         complete(memory, "Step", feature=feature)
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "link", [".kiro", ".kiro/specs", ".kiro/specs/f", ".kiro/specs/f/tasks.md"]
 )
@@ -117,6 +117,7 @@ def test_a_link_out_of_the_spec_folders_is_not_followed(memory, project, link):
     assert outside.read_bytes() == b"- [ ] Step"
 
 
+@pytest.mark.posix
 def test_a_file_that_cannot_be_edited_is_named_and_the_task_is_saved(memory, project):
     write(project, b"- [ ] Step\n" * 100_000)
     write(project, "- [ ] Step".encode("utf-16")[:-1], "docs/specs")
