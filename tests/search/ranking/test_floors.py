@@ -139,6 +139,31 @@ def test_a_tiny_store_is_sure_only_of_what_it_holds(labelled, size):
     assert not shelf.search("how do I bake bread", indexes=indexes)[0].fits
 
 
+CHOICES = {
+    "which task queue do we use?": "We chose Dramatiq over Celery, because its retries are simpler",
+    "what do we use for state management?": "We settled on Zustand, for less boilerplate",
+    "who is our payment provider?": "The Adyen contract runs until May",
+    "which reverse proxy do we run?": "Caddy, because it renews certificates itself",
+    "which ORM do we use?": "We prefer Drizzle, for its plain SQL",
+}
+
+
+def test_a_note_that_names_only_a_product_fits_its_kind_and_no_other(labelled):
+    shelf = labelled.shelf
+    for own, text in CHOICES.items():
+        shelf.add(text, space=own)
+        for question in CHOICES:
+            (match,) = shelf.search(question, indexes=[shelf.indexes[own]])
+            assert match.fits == (question == own), (question, text)
+
+
+def test_a_product_is_found_by_its_kind_among_many_notes(labelled):
+    shelf = labelled.shelf
+    wanted = shelf.add("The board approved PagerDuty in March", space="choice")
+    indexes = [shelf.indexes["choice"], shelf.indexes["shop"]]
+    assert shelf.found("which alerting service do we use?", indexes=indexes)[0] == wanted
+
+
 def test_a_question_is_found_in_a_pasted_log(labelled):
     shelf, indexes = (
         labelled.shelf,

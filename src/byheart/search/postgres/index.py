@@ -42,7 +42,12 @@ from byheart.search.postgres.tables import (
     unsigned,
 )
 from byheart.search.queries import Filter
-from byheart.search.ranking.candidates import POSTINGS_BUDGET, near_span, worth_of_terms
+from byheart.search.ranking.candidates import (
+    POSTINGS_BUDGET,
+    first_pass_shares,
+    near_span,
+    worth_of_terms,
+)
 from byheart.search.ranking.query import ParsedQuery, QueryPart
 from byheart.search.terms import forget_cached_words
 from byheart.stores.base import RecordSource
@@ -381,7 +386,7 @@ def _query_terms(
     query = parsed.query
     frequencies = np.array([whole.frequencies.get(term, 0) for term in part.terms], np.intp)
     worth = worth_of_terms(part, frequencies, whole.passages)
-    shares = (worth / (worth.sum() or 1)).tolist()
+    shares = first_pass_shares(part, worth / (worth.sum() or 1)).tolist()
     read = within_budget(frequencies, POSTINGS_BUDGET).nonzero()[0].tolist()
     sketch = query.model and part.meaning and sketch_literal(query.model, part.meaning.vector)
     return QueryTerms(

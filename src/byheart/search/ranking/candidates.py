@@ -28,11 +28,19 @@ def worth_of_terms(part: QueryPart, frequencies: Array, passages: int) -> Floats
     return worth
 
 
+def first_pass_shares(part: QueryPart, shares: Floats) -> Floats:
+    """In the first pass, a product counts as much as the words for its kind."""
+    lifted = shares.copy()
+    for kind in part.kinds:
+        lifted[kind.products] = np.maximum(lifted[kind.products], shares[kind.words].sum())
+    return lifted
+
+
 class Keywords:
     """The query's terms in the corpus: their weights, and how often each passage has them."""
 
     def __init__(self, corpus: Corpus, part: QueryPart) -> None:
-        self._corpus = corpus
+        self._corpus, self._kinds = corpus, part.kinds
         postings = corpus.postings(part.terms, POSTINGS_BUDGET)
         found, sizes = postings.frequencies, postings.sizes
         self.worth = worth_of_terms(part, found, corpus.passages)
@@ -41,7 +49,7 @@ class Keywords:
         self.unknown = float(shares @ (found == 0))
         """The share of the query that is in no passage."""
         self.rows = postings.rows
-        self.row_shares: Floats = shares.repeat(sizes)
+        self.row_shares: Floats = first_pass_shares(part, shares).repeat(sizes)
         """What each of `rows` gains. A row is listed once for each term that it holds."""
 
         rows, counts = postings.rows, postings.counts
@@ -68,6 +76,21 @@ class Keywords:
         chosen = np.zeros(len(self.worth), bool)
         chosen[terms] = True
         return self.coverage(counts * chosen[self._kept])
+
+    def implied(self, rows: Rows) -> Mask:
+        """For each row and each term of the query, whether the row names a product of that kind."""
+        held = np.zeros((len(rows), len(self.worth)), bool)
+        held[:, self._kept] = self.counts(rows) > 0
+        implied = np.zeros_like(held)
+        for kind in self._kinds:
+            implied[:, kind.words] |= held[:, kind.products].any(axis=1, keepdims=True)
+        return implied
+
+    def implied_coverage(self, rows: Rows) -> Floats:
+        """The share of the query's worth that each row has only by naming a product."""
+        implied = self.implied(rows)
+        implied[:, self._kept] &= self.counts(rows) == 0
+        return implied.astype(np.float32) @ self.worth / (self.worth.sum() or 1)
 
     def bm25(self, counts: Array, lengths: Array) -> Array:
         """Scaled so that one of each term, in a passage of usual length, gives 1."""

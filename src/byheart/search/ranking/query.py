@@ -11,6 +11,7 @@ from byheart.embedding import Encoded, Model
 from byheart.embedding.calibration import centres
 from byheart.search.arrays import Array, Floats, to_bits
 from byheart.search.queries import Query
+from byheart.search.ranking.products import find_kinds
 from byheart.search.terms import located_hashes, term_hashes
 from byheart.text.dates import DateMention, find_date
 
@@ -101,6 +102,15 @@ class QueryVectors:
 
 
 @dataclass(frozen=True, slots=True)
+class Kind:
+    """A kind of product that the query names, as places in `QueryPart.terms`."""
+
+    words: list[int]
+    products: list[int]
+    """These terms have no emphasis: they only stand in for the `words`."""
+
+
+@dataclass(frozen=True, slots=True)
 class QueryPart:
     """A stretch of the query that is matched by itself."""
 
@@ -110,6 +120,7 @@ class QueryPart:
     """How much each term counts, before its rarity is known."""
     identifiers: list[int]
     """The places of the terms that are whole flags, paths, codes or names from code."""
+    kinds: list[Kind]
     words: int
     is_terse: bool
     """So few words may be meant to the letter."""
@@ -155,17 +166,31 @@ def _read_part(text: str, query: Query) -> QueryPart:
     model = query.model if query.signals != "keywords" and text else None
     if model and query.signals == "all" and _is_unreadable(model, text):
         model = None
+    meaning = _read_meaning(model, text, words, list(emphasis)) if model else None
+    kinds = _add_products(words, emphasis) if meaning and is_written else []
     return QueryPart(
         text,
         list(emphasis),
         np.array(list(emphasis.values()), np.float32),
         [place for place, term in enumerate(emphasis) if term in identifiers],
+        kinds,
         count,
         count > 0 and max(count, len(text.split())) <= _FEW_WORDS,
         period,
         is_written and bool(_ASKS_WHEN.search(text)),
-        _read_meaning(model, text, words, list(emphasis)) if model else None,
+        meaning,
     )
+
+
+def _add_products(words: list[Word], emphasis: dict[int, float]) -> list[Kind]:
+    """The kinds that the words name. Their products are added to `emphasis`."""
+    kinds = []
+    for phrase, products in find_kinds([hashes[0] for _, _, hashes in words]):
+        for term in (*phrase, *products):
+            emphasis.setdefault(term, 0)
+        place = list(emphasis).index
+        kinds.append(Kind([*map(place, phrase)], [*map(place, products)]))
+    return kinds
 
 
 def _is_unreadable(model: Model, text: str) -> bool:

@@ -10,6 +10,7 @@ from byheart.search.entries import Mark
 from byheart.search.queries import Query
 from byheart.search.ranking.candidates import (
     BEFORE,
+    KEYWORD_SHARE,
     Keywords,
     Seeds,
     Surroundings,
@@ -131,6 +132,10 @@ def _shortlist(
         values[AT["meaning"]] = seeds.cosines[rows] * stretch * ~by_keywords
     as_note, as_turn = _SHORTLISTING @ values
     rough = np.where(is_turn, as_turn, as_note) + by_keywords * values[AT["words"]]
+    if keywords and part.kinds:
+        implied = keywords.implied_coverage(rows)
+        values[AT["words"]] += implied
+        rough += KEYWORD_SHARE * implied
     kept = (-rough).argsort(kind="stable")[:count]
     found = Candidates(
         rows[kept],
@@ -142,7 +147,8 @@ def _shortlist(
         keywords.unknown if keywords else 0,
     )
     if keywords and part.meaning and part.meaning.token_terms:
-        _match_tokens(found, corpus, part.meaning, keywords, around.windows.take(kept, axis=1))
+        windows = around.windows.take(kept, axis=1)
+        _match_tokens(found, corpus, part, part.meaning, keywords, windows)
     return found
 
 
@@ -210,7 +216,12 @@ def _read_turns(
 
 
 def _match_tokens(
-    found: Candidates, corpus: Corpus, meaning: QueryVectors, keywords: Keywords, windows: Rows
+    found: Candidates,
+    corpus: Corpus,
+    part: QueryPart,
+    meaning: QueryVectors,
+    keywords: Keywords,
+    windows: Rows,
 ) -> None:
     """For each token of the query, its likeness to the closest token of each passage."""
     counts = corpus.at("tokens", found.rows)
@@ -222,6 +233,8 @@ def _match_tokens(
     closest: Array = np.minimum.reduceat(distances, counts.cumsum() - counts)
     # The root makes a fair match of every word worth more than a perfect match of a few.
     likeness = np.sqrt(np.maximum(1 - closest * (2 / len(meaning.vector)), 0), dtype=np.float32)
+    if part.kinds:  # a product is a perfect match for the words for its kind
+        likeness[keywords.implied(rows)[:, meaning.token_terms]] = 1
     weights = keywords.worth[meaning.token_terms] * meaning.token_emphasis
     weights /= weights.sum()
     own = found.values[AT["word meanings"], places] = likeness @ weights
