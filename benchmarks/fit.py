@@ -8,7 +8,7 @@ from typing import Any
 
 from encoding_cache import CachedModel
 from fit_examples import collect
-from fit_ranking import Line, Sets, fit_signals
+from fit_ranking import Line, Sets, fit_notes, fit_signals
 from quality_sets import FITTED_SETS, read_set, sampled
 
 from byheart.embedding import Model
@@ -22,6 +22,8 @@ MOST_QUESTIONS = 800
 _MODES = ("all", "meaning", "keywords")
 _HEDGE = 0.4
 """An unknown model may be a poor one, so its profile takes this much from that of keywords."""
+_CHOSEN_FOR_NOTES = {"minilm": {"word meanings": 10.0}}
+"""Fitted, it is too low to find a fact at the end of a long note, which no set asks for."""
 
 
 def gather(data: Path, model: Model, modes: Iterable[str]) -> dict[str, Sets]:
@@ -58,6 +60,8 @@ def fit_all(gathered: dict[str, dict[str, Sets]]) -> dict[str, Any]:
             is_hedged = name == GENERIC and mode == "all"
             hedge = fitted[KEYWORDS]["signals"] if is_hedged else None
             fitted[name + suffix] = fit_profile(examples, mode, hedge)
+    for name, chosen in _CHOSEN_FOR_NOTES.items():
+        fitted[name]["signals"]["note"] = fit_notes(gathered[name]["all"], "all", chosen)
     return fitted
 
 

@@ -39,9 +39,7 @@ def fit_signals(sets: Sets, mode: str) -> dict[str, Line]:
     if mode == "meaning":
         return {"note": _fit_line(sets, ("meaning",), {}, {})}
     talk = {name: sets[name] for name in sets if name in CONVERSATIONS}
-    notes = {name: sets[name] for name in sets if name not in talk}
-    names = [name for name in _OF_NOTES if mode == "all" or name not in _MEANING]
-    note = _fit_line(notes, names, {"literal": _LITERAL, "date": _NOTE_DATE}, {})
+    note = fit_notes(sets, mode, {})
     unused = _REDUNDANT_IN_TURNS if mode == "all" else _MEANING
     names = [name for name in _OF_TURNS if name not in unused]
     chosen = {name: note[name] for name in ("literal", "later passage")}
@@ -51,6 +49,13 @@ def fit_signals(sets: Sets, mode: str) -> dict[str, Line]:
     turn = _fit_line(talk, names, chosen, note)
     turn["baseline"] -= _TURN_HANDICAP
     return {"note": note, "turn": turn}
+
+
+def fit_notes(sets: Sets, mode: str, chosen: Line) -> Line:
+    notes = {name: sets[name] for name in sets if name not in CONVERSATIONS}
+    names = [name for name in _OF_NOTES if mode == "all" or name not in _MEANING]
+    names = [name for name in names if name not in chosen]
+    return _fit_line(notes, names, {**chosen, "literal": _LITERAL, "date": _NOTE_DATE}, {})
 
 
 def lines_as_weights(lines: dict[str, Line]) -> Weights:
