@@ -13,15 +13,14 @@ from fit_examples import Example, collect
 from fit_solvers import fit_logistic
 from quality_sets import (
     Case,
-    Document,
-    Question,
+    dealt,
     half_unanswerable,
     off_topic,
     read_set,
     sampled,
     shrunk,
 )
-from task_sets import read_task_sets
+from task_sets import read_task_cases
 
 from byheart.search.ranking.confidence import (
     CONFIDENCE_FILE,
@@ -37,7 +36,8 @@ _OWN_SETS = Path(__file__).parents[1] / "tests/search/ranking/data"
 _PUBLIC = {"askubuntu": 0.4, "cosqa": 0.3, "xquad-mono": 0.2, "xquad-cross": 0.3}
 """How much each counts, where a set of coding notes counts 1."""
 _QUESTIONS = 100
-_LARGE = 500
+SMALL = (1, 5, 15)
+LARGE = 500
 _FIRST_HITS = 5
 _BY_MEANING = ("best score", "second score", "store size", "query size", "foreign")
 _BY_WORDS = (*_BY_MEANING, "words", "words in number")
@@ -58,35 +58,30 @@ Sample = tuple[str, Evidence, bool, float]
 """A set's name, evidence, the truth, and how much it counts."""
 
 
+def enlarged(name: str, coding: dict[str, list[Case]], data: Path) -> list[Case]:
+    """One set's store, filled up with the other sets' notes and then with unrelated texts."""
+    filler = random.Random(0).sample(read_set(data, "askubuntu")[0].documents, LARGE)
+    others = [d for key in coding if key != name for c in coding[key] for d in c.documents]
+    return [
+        replace(case, documents=[*case.documents, *others, *filler][:LARGE])
+        for case in coding[name]
+    ]
+
+
 def build_groups(data: Path, tasks: Path) -> Iterator[Group]:
-    coding = {"coding-notes": read_set(_OWN_SETS, "coding-notes")}
-    for name, (notes, prompts) in read_task_sets(tasks).items():
-        documents = [Document(id=note["id"], store=name, text=note["text"]) for note in notes]
-        questions = [
-            Question(id=prompt["id"], store=name, query=prompt["text"], relevant=prompt["notes"])
-            for prompt in prompts
-            if not prompt["before"]
-        ]
-        coding[name] = [Case(documents, questions)]
+    coding = {"coding-notes": read_set(_OWN_SETS, "coding-notes"), **read_task_cases(tasks)}
     public = {name: sampled(read_set(data, name, "fit"), _QUESTIONS) for name in _PUBLIC}
-    filler = random.Random(0).sample(public["askubuntu"][0].documents, _LARGE)
     asked = {name: sum(len(case.questions) for case in cases) for name, cases in coding.items()}
     for name, cases in coding.items():
         share = asked[name] * len(asked) / sum(asked.values())
-        others = [d for key in coding if key != name for c in coding[key] for d in c.documents]
-        large = [
-            replace(case, documents=[*case.documents, *others, *filler][:_LARGE]) for case in cases
-        ]
         yield Group(name, "note", 1.5 * share, cases)
         yield Group(name, "note", 0.7 * share, list(half_unanswerable(cases)))
-        yield Group(name, "note", 0.7 * share, large)
-        for size in (5, 15):
-            yield Group(
-                name, "note", 0.5 * share, list(half_unanswerable(list(shrunk(cases, size))))
-            )
+        yield Group(name, "note", 0.7 * share, enlarged(name, coding, data))
+        for size in SMALL:
+            yield Group(name, "note", 0.5 * share, list(dealt(cases, size)))
     unrelated = sampled(coding["coding-notes"], _QUESTIONS)
     for name, cases in public.items():
-        for size in (5, 50, _LARGE):
+        for size in (5, 50, LARGE):
             stores = list(shrunk(cases, size)) or cases
             yield Group(name, "note", _PUBLIC[name], list(half_unanswerable(stores)))
     talk = {

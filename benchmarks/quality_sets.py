@@ -172,6 +172,20 @@ def shrunk(cases: list[Case], size: int) -> Iterator[Case]:
             yield Case([one for one in case.documents if one.id in kept], asked)
 
 
+def dealt(cases: list[Case], size: int) -> Iterator[Case]:
+    """The documents dealt into stores of `size`, each asked what it answers and as much else."""
+    chance = random.Random(size)
+    for case in cases:
+        documents = chance.sample(case.documents, len(case.documents))
+        for start in range(0, len(documents) - size + 1, size):
+            kept = documents[start : start + size]
+            ids = {one.id for one in kept}
+            asked = [q.model_copy(update={"relevant": q.relevant & ids}) for q in case.questions]
+            if answered := [one for one in asked if one.relevant]:
+                others = [one for one in asked if not one.relevant]
+                yield Case(kept, answered + chance.sample(others, min(len(others), len(answered))))
+
+
 def half_unanswerable(cases: list[Case]) -> Iterator[Case]:
     """The same stores without the answers to about half of their questions."""
     chance = random.Random(0)

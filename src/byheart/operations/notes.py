@@ -25,6 +25,7 @@ from byheart.operations.reports import briefing
 from byheart.operations.selection import Selection, period_of
 from byheart.operations.views import ConflictView, Hit, MemoryView
 from byheart.search.index import catching_up_once
+from byheart.search.queries import POOR_FIT
 from byheart.search.ranking.query import FUNCTION_TERMS
 from byheart.search.terms import term_hashes
 from byheart.team.access import open_sources, open_sources_for_ids
@@ -342,14 +343,24 @@ def recall(
     if context.lacks_project and selection.scope != "user":  # also before any project has a note
         context.explain_lack_of_project()
     if not explain:  # hints for an agent; with `explain`, each hit shows its confidence and marks
-        if found and all(hit.match and not hit.match.fits for hit in found):
-            subject = "No note fits" if work else "Nothing fits"
-            context.notice(f"{subject} well; these are only the closest.")
+        _explain_poor_fit(context, found, has_work=bool(work))
         _explain_stale(context, found)
         if not (found or work) and selection.scope != "user":
             _explain_folder(context)
     hits = [Hit.found(context, hit, query, place=place) for place, hit in enumerate(found)]
     return Recalled(memories=hits, earlier_work=work)
+
+
+def _explain_poor_fit(context: Context, found: list[SearchHit], *, has_work: bool) -> None:
+    """Between a good fit and a poor one, the first hit is right too often to be ruled out."""
+    fits = [hit.match.fit for hit in found if hit.match and not hit.match.fits]
+    if not found or len(fits) < len(found):
+        return
+    if max(fits) >= POOR_FIT:
+        context.notice("Perhaps none of these notes answers; judge them by their text.")
+    else:
+        subject = "No note fits" if has_work else "Nothing fits"
+        context.notice(f"{subject} well; these are only the closest.")
 
 
 def _is_near_zero(hit: SearchHit, query: str) -> bool:

@@ -153,8 +153,10 @@ class Query:
     explain: bool = False
 
 
-FITS = 0.37
-"""Below this fit, recall says that nothing fits well."""
+FITS = 0.45
+"""Below this fit, recall warns that its hits may not answer."""
+POOR_FIT = 0.3
+"""Below this fit, it says that nothing fits well."""
 UNSURE = 0.1
 """Below this confidence, a hit is seldom an answer."""
 
