@@ -1,6 +1,6 @@
 """How often a prompt gets the note that answers it, and how often it gets one that it should not.
 
-Usage: python benchmarks/prompts.py TIL_FILLER_FOLDER [--cache FOLDER] [--split tuning] [--sweep]
+Usage: python benchmarks/prompts.py TIL_FILLER_FOLDER [--cache FOLDER] [--split tuning]
 """
 
 import argparse
@@ -25,7 +25,7 @@ def read(path: Path) -> list[dict]:
 
 
 def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
-    """Give each row its candidates, and the ids of those that answer it."""
+    """Give each row the notes that it gets, and the ids of those that answer it."""
     with (
         tempfile.TemporaryDirectory() as folder,
         byheart.open(
@@ -40,9 +40,9 @@ def search(rows: list[dict], documents: list[dict], cache: Path | None) -> None:
         names = {note.id: one["id"] for note, one in zip(saved, documents, strict=True)}
         for row in rows:
             context = Context(memory._app.services, memory._caller)
-            row["found"] = prompts.find_candidates(
-                open_deliverable(context), prompts.build_query(row["text"]), lambda: True
-            )
+            query = prompts.build_query(row["text"])
+            found = prompts.find_candidates(open_deliverable(context), query, lambda: True)
+            row["given"] = prompts.keep_likely(found, prompts.find_least_fit(query, engine.model))
             row["answers"] = {id for id, name in names.items() if name in row["notes"]}
 
 
@@ -50,12 +50,12 @@ def models() -> Path:
     return load_settings().models
 
 
-def line(label: str, rows: list[dict], threshold: float) -> str:
+def line(label: str, rows: list[dict]) -> str:
     def part(*kinds: str) -> str:
         chosen = [row for row in rows if row["kind"] in kinds]
         given = 0
         for row in chosen:
-            ids = {one.stored.id for one in prompts.keep_likely(row["found"], threshold)}
+            ids = {one.stored.id for one in row["given"]}
             given += bool(ids & row["answers"] if row["kind"] == "answered" else ids)
         return f"{share(given, len(chosen)):>16}"
 
@@ -68,7 +68,6 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--cache", type=Path, help="Keeps vectors between runs.")
     parser.add_argument("--split")
-    parser.add_argument("--sweep", action="store_true", help="Try other thresholds.")
     options = parser.parse_args()
     rows = read(PROMPTS)
     removed = {id for row in rows if row["kind"] == "removed" for id in row["notes"]}
@@ -79,9 +78,7 @@ def main() -> None:
     print(" " * 10 + "".join(f"{heading:>16}" for heading in headings))
     for field in ("split", "language"):
         for value in dict.fromkeys(row[field] for row in rows):
-            print(line(value, [row for row in rows if row[field] == value], prompts.LEAST_FIT))
-    for percent in range(0, 100, 5) if options.sweep else ():
-        print(line(f"from {percent}%", rows, percent / 100))
+            print(line(value, [row for row in rows if row[field] == value]))
 
 
 if __name__ == "__main__":

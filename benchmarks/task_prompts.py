@@ -2,8 +2,9 @@
 
 import argparse
 import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from statistics import median
 
 from capture import share
 from task_sets import read_task_sets
@@ -15,49 +16,41 @@ from byheart.memory.context import Context
 from byheart.settings import load_settings
 
 
-def search(notes: list[dict], rows: list[dict]) -> None:
-    """Give each row its candidates, and the ids of those that bear on it."""
+def deliver(notes: list[dict], rows: list[dict]) -> Iterator[set[str]]:
+    """For each row, the ids of the notes that it gets, whole or as pointers."""
     with (
         tempfile.TemporaryDirectory() as folder,
         byheart.open(
             Path(folder, "memory.db"), "tasks", home=Path(folder), models=load_settings().models
         ) as memory,
     ):
-        ids = {note["id"]: memory.remember(note["text"]).id for note in notes}
+        ids = {memory.remember(note["text"]).id: note["id"] for note in notes}
         for row in rows:
             before = row["before"] or {"prompt": "", "answer": ""}
             query = prompts.build_query(row["text"], before["prompt"], before["answer"])
             sources = open_deliverable(Context(memory._app.services, memory._caller))
-            row["found"] = prompts.find_candidates(sources, query, lambda: True)
-            row["answers"] = {ids[id] for id in row["notes"]}
+            found = prompts.find_candidates(sources, query, lambda: True)
+            least_fit = prompts.find_least_fit(query, memory._app.engine.model)
+            yield {ids[hit.stored.id] for hit in prompts.keep_likely(found, least_fit)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", type=Path, help="a folder of sets as `task_sets.py` reads them")
-    parser.add_argument("--sweep", action="store_true", help="try other thresholds")
-    arguments = parser.parse_args()
-    rows = []
-    for notes, asked in read_task_sets(arguments.tasks).values():
-        search(notes, asked)
-        rows += asked
-    for fit in (0, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6) if arguments.sweep else (prompts.LEAST_FIT,):
-        right, wrong = [], []
-        for row in rows:
-            given = {hit.stored.id for hit in prompts.keep_likely(row["found"], fit)}
-            if row["answers"]:
-                right.append(bool(given & row["answers"]))
+    sets = read_task_sets(parser.parse_args().tasks)
+    tasks = [row for _, asked in sets.values() for row in asked if row["notes"]]
+    outcomes = defaultdict(list)
+    for notes, asked in sets.values():
+        rows = asked + [row for row in tasks if row not in asked]
+        for row, given in zip(rows, deliver(notes, rows), strict=True):
+            if row not in asked:
+                outcomes["Another project's tasks that get any note"].append(bool(given))
+            elif row["notes"]:
+                outcomes["Tasks that get a right note"].append(bool(given & set(row["notes"])))
             else:
-                wrong.append(bool(given))
-        print(f"From a fit of {fit}: {share(sum(right), len(right))} of tasks get a right note,")
-        print(f"  and {share(sum(wrong), len(wrong))} of the other prompts get any.")
-    first = [(row["found"][0].match, row["answers"]) for row in rows if row["found"]]
-    right = [match for match, answers in first if match.id in answers]
-    needless = [match for match, answers in first if not answers]
-    print(f"Median confidence of a right first hit: {median(m.confidence for m in right):.0%}")
-    for label, matches in (("a right first hit", right), ("no answer", needless)):
-        poor = sum(not match.fits for match in matches)
-        print(f"Nothing fits well, with {label}: {share(poor, len(matches))}")
+                outcomes["Prompts that need nothing, and get any note"].append(bool(given))
+    for label, results in outcomes.items():
+        print(f"{label}: {share(sum(results), len(results))}")
 
 
 if __name__ == "__main__":

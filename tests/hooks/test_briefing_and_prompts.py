@@ -113,6 +113,22 @@ def test_a_less_likely_note_arrives_as_a_pointer_and_may_still_come_whole(
     assert "Finance" in agent.prompt("are refunds rounded down for the ledger's export?")
 
 
+@pytest.mark.parametrize(
+    ("prompt", "arrives"),
+    [
+        ("is lock.py listed in the README", False),
+        ("what time is it", False),
+        ("run a second scheduler in case the first one dies", True),
+    ],
+)
+def test_an_errand_needs_a_closer_note_than_a_task(real_model, memory, agents, prompt, arrives):
+    memory.remember("Only one scheduler may run at a time: it holds a lock for a minute")
+    agent = agents()
+    agents.host.app.engine.model.load()
+    agent.prompt("hello")
+    assert ("holds a lock" in agent.prompt(prompt)) == arrives
+
+
 @pytest.mark.parametrize(("reply", "arrives"), [("yes, do it", True), ("great, thanks", False)])
 def test_a_follow_up_takes_its_subject_from_the_turn_before(
     real_model, memory, agents, reply, arrives
@@ -130,3 +146,17 @@ def test_recall_leaves_out_hits_near_zero_unless_more_are_asked_for(real_model, 
     memory.remember("The logo is blue")
     assert [hit.content for hit in memory.recall(QUESTION)] == [ANSWER]
     assert len(memory.recall(QUESTION, top_k=10)) == 2
+
+
+@pytest.mark.parametrize(
+    ("query", "warning"),
+    [
+        ("which task queue do we use?", None),
+        ("what runs our background jobs?", "Perhaps none"),
+        ("which database do we use?", "Nothing fits well"),
+    ],
+)
+def test_recall_warns_as_strongly_as_it_doubts(real_model, memory, query, warning):
+    memory.remember("We chose Dramatiq over Celery, because its retries are simpler")
+    notices = memory.recall(query).notices
+    assert [notice.startswith(warning) for notice in notices] == [True] * bool(warning)

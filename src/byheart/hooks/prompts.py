@@ -1,9 +1,11 @@
 """The few notes that bear on a prompt: whole if they are likely, and else as pointers."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
 
+from byheart.embedding import Model
 from byheart.history.delivery import get_last_turn
 from byheart.history.evidence import EMBEDDED_CHARACTERS
 from byheart.history.summaries import (
@@ -14,6 +16,7 @@ from byheart.history.summaries import (
     summarise_outcome,
 )
 from byheart.hooks import notes
+from byheart.hooks.errands import score_errand
 from byheart.hooks.messages import is_chatter
 from byheart.memory import read
 from byheart.memory.context import Context, in_tree, within
@@ -21,14 +24,15 @@ from byheart.memory.read import ReadRequest
 from byheart.memory.search import SearchHit, Signals, Sources
 from byheart.search.ranking.query import find_questions
 
-LEAST_FIT = 0.5
+LEAST_FIT = 0.45
 WHOLE_FROM = 0.45
 POINTER_FROM = 0.02
-MOST = 3
+MOST = 5
 LONGEST_NOTE = 800
 POINTER_HEADING = "Notes that less surely bear on this prompt (`recall` with `ids` opens each):"
 
-_LONGEST_POINTER = 120
+_ERRAND_WEIGHT = 0.5
+_LONGEST_POINTER = 80
 _SHORT_ANSWER = 250
 _WORDS_IN_FOLLOW_UP = 6
 _LIKEWISE = re.compile(r"(?i)\b(?:same|likewise|as well)\b|\btoo\W*$")
@@ -46,7 +50,8 @@ def notes_for_prompt(
     """Each note with its reason: "prompt" for a whole note, or "pointer"."""
     sources = notes.open_deliverable(context)
     query = build_query(prompt, *get_last_turn(context, session))
-    if not keep_likely(found := find_candidates(sources, query, by_meaning)):
+    found = find_candidates(sources, query, by_meaning)
+    if not found or not keep_likely(found, find_least_fit(query, context.engine.model)):
         return []
     # All are resolved, since one that fits less may be the newer word on the same subject.
     likely = keep_likely(notes.deliverable(sources, found, find_contradictions=True), least_fit=0)
@@ -79,7 +84,16 @@ def build_query(prompt: str, last_request: str = "", last_answer: str = "") -> s
     return own[:EMBEDDED_CHARACTERS]
 
 
-def keep_likely(found: list[SearchHit], least_fit: float = LEAST_FIT) -> list[SearchHit]:
+def find_least_fit(query: str, model: Model) -> float:
+    """The fit from which notes are given. It is higher for an errand.
+
+    It is no lower for a plain task, or most tasks would get notes, whatever the store holds.
+    """
+    odds = LEAST_FIT * math.exp(_ERRAND_WEIGHT * max(score_errand(query.strip(), model), 0))
+    return odds / (odds + 1 - LEAST_FIT)
+
+
+def keep_likely(found: list[SearchHit], least_fit: float) -> list[SearchHit]:
     return [
         hit
         for hit in found
