@@ -19,6 +19,8 @@ from byheart.relay.address import address
 from byheart.relay.failures import recent_failures
 from byheart.relay.variables import ALIASES
 
+pytestmark = pytest.mark.posix
+
 RULE = "Run make seed only with DB=scratch, même à 北京"
 ROOT = Path(__file__).parents[2]
 SCRIPT = (ROOT / "src/byheart/relay/shortcut.pl").read_text()
@@ -155,10 +157,20 @@ def test_links_to_ended_daemons_are_cleared(agent, monkeypatch):
     assert links() == []
 
 
-def test_an_older_launcher_still_works_and_doctor_gives_the_step(agent, starts):
+def test_an_older_launcher_still_works_and_regenerate_renews_it(agent, starts, home):
     assert "slower" not in cli("doctor").stdout
-    write(launcher.path(), f'#!/bin/sh\nfor program in {BYHEART}; do exec "$program" "$@"; done\n')
-    assert RULE in agent.refusal(bash("make seed")) and starts() == 1
-    assert "slower than need be. Run `byheart install`" in cli("doctor").stdout
-    install("claude-code")
+    (program := home.parent / "byheart").symlink_to(BYHEART)
+    write(
+        launcher.path(),
+        '#!/bin/sh\n[ -n "$BYHEART_IDLE_SECONDS" ] || export BYHEART_IDLE_SECONDS=60\n'
+        f'for program in {program}; do exec "$program" "$@"; done\n',
+    )
+    assert RULE in agent.refusal(bash("make seed"))
+    assert agent.run("ls") == "" and starts() == 2
+    assert "slower than need be. Run `byheart regenerate`" in cli("doctor").stdout
+
+    cli("regenerate")
+    assert launcher.program() == str(program)
+    assert launcher.launcher_variables() == {"BYHEART_IDLE_SECONDS": "60"}
+    assert agent.run("ls") == agent.run("ls") == "" and starts() == 1
     assert "slower" not in cli("doctor").stdout

@@ -12,6 +12,7 @@ import shlex
 import shutil
 import sys
 import sysconfig
+from collections.abc import Iterable
 from importlib.resources import files
 from itertools import takewhile
 from pathlib import Path
@@ -88,14 +89,22 @@ def path() -> Path:
 
 def draft_launcher() -> ConfigFile:
     """The new launcher. It keeps the old one's settings, or memories would seem to vanish."""
+    return _draft({**launcher_variables(), **shell_settings()}, map(str, _programs()))
+
+
+def renew_launcher() -> ConfigFile | None:
+    """This release's launcher, with the old one's settings and programs. None if it is that."""
+    return _draft(launcher_variables(), _listed_programs()) if is_outdated() else None
+
+
+def _draft(settings: dict[str, str], programs: Iterable[str]) -> ConfigFile:
     file = ConfigFile(path())
-    settings = {**launcher_variables(), **shell_settings()}
     file.text = _LAUNCHER.format(
         settings="".join(
             f'[ -n "${name}" ] || export {name}={shlex.quote(value)}\n'
             for name, value in sorted(settings.items())
         ),
-        programs=shlex.join(dict.fromkeys(map(str, _programs()))),
+        programs=shlex.join(dict.fromkeys(programs)),
         perl=_PERL,
         shortcut=_read_shortcut(),
     )
@@ -119,12 +128,15 @@ def launcher_variables() -> dict[str, str]:
 
 def program() -> str | None:
     """What the launcher would start now."""
+    return next(filter(shutil.which, _listed_programs()), None)
+
+
+def _listed_programs() -> list[str]:
     words = _words()
     listed = takewhile(
         lambda word: word != "do", words[words.index("in") + 1 :] if "in" in words else []
     )
-    paths = (word.removesuffix(";") for word in listed if word.startswith("/"))
-    return next(filter(shutil.which, paths), None)
+    return [word.removesuffix(";") for word in listed if word.startswith("/")]
 
 
 def assignments(words: list[str]) -> dict[str, str]:
