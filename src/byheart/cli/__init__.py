@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 import byheart
-from byheart.cli.options import file_options, load_table
+from byheart.cli.options import OWN_PROCESS, file_options, load_table
 from byheart.errors import ByheartError
 
 _MODULES = {
@@ -168,4 +168,4 @@ def run() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     # On Windows, click would fill in each `$NAME`, `%NAME%` and `*` of a note or a trigger.
-    commands(prog_name="byheart", windows_expand_args=False)
+    commands(prog_name="byheart", windows_expand_args=False, obj=OWN_PROCESS)

@@ -1,18 +1,21 @@
-"""Runs an operation, through the daemon if one is up, and prints its answer."""
+"""Runs an operation, through the daemon where there can be one, and prints its answer."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from byheart import limits
-from byheart.cli.options import complete_operations, load_table
+from byheart.cli.options import OWN_PROCESS, complete_operations, load_table
 from byheart.cli.wording import reword, spell_arguments
 from byheart.errors import ByheartError, InvalidInput
 from byheart.relay import daemons, link
+from byheart.relay.home import home_folder
 
 if TYPE_CHECKING:
     from byheart.relay.messages import CallRequest
@@ -84,13 +87,28 @@ def text_or_stdin(words: tuple[str, ...]) -> str:
 
 def _send(request: "CallRequest") -> dict[str, Any]:
     state = click.get_current_context().find_root()
-    if "host" not in state.meta and (reply := daemons.ask(request)) is not None:
-        return reply
     if "host" not in state.meta:
+        if (reply := daemons.ask(request, start=_may_start_daemon(state))) is not None:
+            return reply
         host = state.meta["host"] = link.host_in_process()
         state.call_on_close(host.close)
         state.call_on_close(host.app.finish_embedding)
     return dict(state.meta["host"].answer(request))
+
+
+def _may_start_daemon(state: click.Context) -> bool:
+    """Whether to leave one running, so that the next command answers at once."""
+    if state.obj != OWN_PROCESS:
+        return False
+    if state.invoked_subcommand == "install":  # it reads other programs' variables
+        return False
+    if os.environ.get("CI") or os.getpid() == 1:  # it would be killed, with work unfinished
+        return False
+    if not (home := Path(home_folder())).exists():
+        return True
+    # Under sudo, it would go on making files that the folder's owner cannot open.
+    is_ours = sys.platform == "win32" or home.stat().st_uid == os.getuid()
+    return is_ours and os.access(home, os.W_OK)
 
 
 @click.command()

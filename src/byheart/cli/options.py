@@ -15,6 +15,8 @@ from byheart.relay.variables import FILE_OPTIONS
 Callback = Callable[..., None]
 
 TABLE = Path(__file__).with_name("commands.json")
+OWN_PROCESS = "own process"
+"""The context's `obj`, unless another program runs the commands inside itself."""
 
 
 @cache

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Protocol
 import byheart
 from byheart import catalog
 from byheart.app import App
-from byheart.errors import ByheartError, InvalidInput
+from byheart.errors import ByheartError, InvalidInput, StoreError
 from byheart.limits import HOOK_BYTES
 from byheart.memory.context import Caller
 from byheart.operations.registry import failure_text
@@ -26,7 +26,14 @@ from byheart.relay.failures import record_failure
 from byheart.runtime.system import usable_cores
 
 if TYPE_CHECKING:
-    from byheart.relay.messages import HookRequest, McpRequest, Reply, Request, ShortcutRequest
+    from byheart.relay.messages import (
+        CallRequest,
+        HookRequest,
+        McpRequest,
+        Reply,
+        Request,
+        ShortcutRequest,
+    )
 
 log = logging.getLogger(__name__)
 
@@ -53,12 +60,20 @@ class Host:
     def __init__(self, app: App | None = None, process: Process | None = None) -> None:
         self.app = app or App()
         self._process = process
+        self._kinds: set[str] = set()
+        self.store_has_failed = False
+
+    @property
+    def serves_only_commands(self) -> bool:
+        """Whether a command at the shell has used this process, and no agent."""
+        return self._kinds - {"status"} == {"call"}
 
     def serve(self, connection: socket.socket) -> None:
         """Serve one connection to its end."""
         with connection:
             try:
                 request: Request = link.receive(connection)
+                self._kinds.add(request["kind"])
                 if request["kind"] == "mcp":
                     self._serve_mcp(connection, request)
                 elif request["kind"] == "shortcut":
@@ -101,9 +116,7 @@ class Host:
         if request["kind"] == "hook":
             return {"output": self._answer_hook(request)}
         if request["kind"] == "call":
-            caller = self._identify(Path(request["folder"]), request["zone"])
-            result = catalog.find(request["name"]).run(app, caller, request["arguments"], progress)
-            return {"text": result.text(), "data": result.model_dump(mode="json")}
+            return self._answer_call(request, progress)
         if request["kind"] == "embed_in_background":
             with app.call(self._identify(Path(request["folder"])), wait=0) as context:
                 context.engine.embed_queue.wake(context.every_space())
@@ -115,6 +128,24 @@ class Host:
             self._process.stop()
             threading.Event().wait()  # the caller learns of the end from the closed socket
         raise InvalidInput(f"This process does not answer a request of kind {request['kind']}.")
+
+    def _answer_call(
+        self, request: CallRequest, progress: Callable[[float], object] | None
+    ) -> Reply:
+        app = self.app
+        if self.serves_only_commands:
+            # The command can show a download's progress, and may have a better `PGPASSWORD`.
+            if self.store_has_failed or app.engine.downloads.is_due(app.engine.model):
+                return {"denied": True}
+            if app.engine.model.on_disk:
+                app.warm_up()  # for the next command, if this one does not need the model
+        caller = self._identify(Path(request["folder"]), request["zone"])
+        try:
+            result = catalog.find(request["name"]).run(app, caller, request["arguments"], progress)
+        except StoreError:
+            self.store_has_failed = True
+            raise
+        return {"text": result.text(), "data": result.model_dump(mode="json")}
 
     def _answer_hook(self, request: HookRequest) -> bytes:
         from byheart.hooks.core import CATCH_UP_SECONDS, respond

@@ -17,6 +17,7 @@ from byheart.app import App
 from byheart.daemon.host import Host
 from byheart.errors import StoreError
 from byheart.relay import link
+from byheart.relay.address import SUFFIX
 from byheart.runtime.system import share_heaps
 from byheart.stores.addresses import describe_location
 from byheart.stores.base import requests_made
@@ -24,7 +25,9 @@ from byheart.stores.base import requests_made
 if TYPE_CHECKING:
     from byheart.relay.messages import Reply
 
-CHECK_SECONDS = 30
+CHECK_SECONDS = 2
+MOST_FOR_COMMANDS = 4
+"""Tests and scripts may give each command a home of its own, and each daemon holds a model."""
 FINISH_SECONDS = 5
 _QUEUE = socket.SOMAXCONN
 """Every hook leaves a connection waiting on a frozen daemon, and `stop` must find room."""
@@ -124,6 +127,14 @@ class Daemon:
         except FileNotFoundError:
             return False
 
+    def _is_crowded(self) -> bool:
+        """Whether so many of this user's daemons are newer that this one should make way."""
+        newer = 0
+        for place in self._where.parent.glob(f"*{SUFFIX}"):
+            with suppress(FileNotFoundError):  # it has just left
+                newer += place.stat().st_mtime_ns > self._socket_file.st_mtime_ns
+        return newer >= MOST_FOR_COMMANDS
+
     def _is_needed(self) -> bool:
         if self._connections:
             return True
@@ -131,5 +142,7 @@ class Daemon:
         if opened is None or (engine := opened.engine).store.is_detached():
             return False
         lately = time.monotonic() - self._idle_since < self.app.settings.idle_seconds
+        if self.host.serves_only_commands and (self.host.store_has_failed or self._is_crowded()):
+            lately = False
         working = engine.embed_queue.running or engine.downloads.running or opened.scheduler.busy
         return lately or working

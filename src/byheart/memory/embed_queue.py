@@ -51,8 +51,12 @@ class Downloads:
             self._running.release()
         return True
 
+    def is_due(self, model: Model | Reranker) -> bool:
+        """Whether `fetch` would start a download."""
+        return not (self.running or model.on_disk or self._failed_lately())
+
     def fetch_in_background(self, model: Model | Reranker) -> None:
-        if not (self.running or model.on_disk or self._failed_lately()):
+        if self.is_due(model):
             self._worker.wake(lambda: self.fetch(model, progress=False))
 
     def _failed_lately(self) -> bool:

@@ -1,7 +1,7 @@
 """The requests that the daemon answers. Only type checkers import this, so a hook pays nothing.
 
 A reply is a dict with `error` if the request failed, and else with what each request names.
-One with `denied` says that the daemon may not read the folder, so the caller does the work.
+One with `denied` leaves the work to the caller, as in a folder that the daemon may not read.
 """
 
 from collections.abc import Mapping
