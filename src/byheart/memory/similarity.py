@@ -20,12 +20,14 @@ SHARED_WORDS = 0.55
 """Enough where there are no vectors."""
 SHARED_WORDS_AND_MEANING = 1.1
 """Enough as the sum of the words' overlap and the closeness of meaning, each from 0 to 1."""
-SAME_SUBJECT = 0.77
+SAME_SUBJECT = 0.27
 """Enough as the sum of `_score_subject`."""
 _TELLS_OF_CHANGE = 0.3
-_FAR_IN_MEANING = 0.25
-_BACKGROUND = 0.4
+_FAR_IN_MEANING = 0.22
+_BACKGROUND = 0.45
 """Stands for the closeness of the next note after the candidates, where there is none."""
+_LEAST_BACKGROUND = 0.26
+"""Among a few notes the next one is far off, which says nothing of the first."""
 _SAME_TURN = timedelta(minutes=15)
 
 Relation = Literal["disagrees", "resembles"]
@@ -56,7 +58,7 @@ def find_similar(
         ]
         candidates = {id: close for id, close in closest[:CANDIDATES] if close > _FAR_IN_MEANING}
         if len(closest) > CANDIDATES:
-            background = closest[CANDIDATES][1]
+            background = max(closest[CANDIDATES][1], _LEAST_BACKGROUND)
     if vector is None or engine.embed_queue.has_work:  # a silent write may have no vector yet
         query = Query(new.memory.text[:1000], None, sources.context.now)
         for match in search([index], query, CURRENT_NOTES, CANDIDATES + 1):
@@ -77,13 +79,12 @@ def find_similar(
 def _score_subject(newer: Claim, older: Claim, close: float | None, background: float) -> float:
     """A reversal may share few words with the older note, but it often tells of a change.
 
-    Its lead over the `background` counts, since in a large store every note has close neighbours.
+    Only the lead over the `background` counts: in a large store every note has close neighbours.
     """
     overlap = newer.overlap(older)
     # A note that only keywords found is not measured against the closeness of vectors.
     meaning, background = (overlap, _BACKGROUND) if close is None else (close, background)
-    lead = meaning - background
-    return meaning + (lead + overlap) / 2 + _TELLS_OF_CHANGE * newer.tells_of_change
+    return meaning - background + overlap / 2 + _TELLS_OF_CHANGE * newer.tells_of_change
 
 
 def find_captured_twin(sources: Sources, new: StoredMemory) -> StoredMemory | None:
