@@ -1,13 +1,12 @@
 """Loads a model and runs it: text to vectors, or a query and a passage to a score."""
 
-import ctypes
 import json
 import math
 import os
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache, partial
 from itertools import takewhile
@@ -21,11 +20,13 @@ from numpy.typing import NDArray
 from byheart.embedding import catalog
 from byheart.embedding.tokenizer import open_tokenizer, token_spans
 from byheart.errors import ModelUnavailable
+from byheart.runtime.system import lower_thread_priority, return_freed_memory
 
 Floats = NDArray[np.float32]
 
 # Attention grows with the square of the length, so longer text is run in windows.
 MAX_TOKENS = 512
+_KEPT_QUERIES = 4
 
 # Vectors are scaled to unit length afterwards, so a sum stands for any mean.
 _POOLINGS: dict[str, Callable[[Floats], Floats]] = {
@@ -147,18 +148,36 @@ class LoadedModel:
         self.tokenizer = open_tokenizer(folder)
         graph = next(folder / name for name in catalog.GRAPHS if (folder / name).is_file())
         built_here = (folder / catalog.TOKEN_TABLE).exists()
-        self._session = open_session(graph, threads, optimize=not built_here)
+        self._open_session = partial(open_session, graph, optimize=not built_here)
+        self._session, self._threads = self._open_session(threads), threads
+        self._of_thread = threading.local()
         self._inputs = {each.name: _INTEGERS.get(each.type) for each in self._session.get_inputs()}
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = [next((name for name in outputs if name in _TOKEN_OUTPUTS), outputs[0])]
         if built_here:
             self._table = TokenTable(folder / catalog.TOKEN_TABLE)
-        _return_freed_memory()
+        return_freed_memory()  # loading frees far more than it keeps
+
+    def open_pool(self, size: int, *, is_awaited: bool) -> ThreadPoolExecutor:
+        """Threads that each run the model on one core, and yield it unless somebody waits.
+
+        That is a third more texts a second than all cores on each text. It takes a second session,
+        which goes with the pool.
+        """
+        session = self._session if self._threads == 1 else self._open_session(1)
+
+        def start() -> None:
+            self._of_thread.session = session
+            if not is_awaited:
+                lower_thread_priority()
+
+        return ThreadPoolExecutor(size, "embedding", start)
 
     def run(self, ids: Sequence[int], type_ids: Sequence[int] | None = None) -> Floats:
         try:
             feed = {name: self._input(name, ids, type_ids) for name in self._inputs}
-            output: Floats = self._session.run(self._output, feed)[0][0]
+            session = getattr(self._of_thread, "session", self._session)
+            output: Floats = session.run(self._output, feed)[0][0]
         except Exception as error:  # the runtime's errors have no narrower base
             raise ModelUnavailable(
                 f"The model failed to run: {error}. Run `byheart model fetch` to check its files."
@@ -193,13 +212,9 @@ def open_session(graph: Path | bytes, threads: int, *, optimize: bool) -> Any:
     options.enable_mem_pattern = False  # it would keep a plan for every length of text
     options.log_severity_level = 4  # failures are raised; they need not be printed too
     options.add_session_config_entry("session.force_spinning_stop", "1")  # idle costs nothing
+    # Long enough to reach the next operator. Any longer doubles the time on a busy machine.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-
-
-def _return_freed_memory() -> None:
-    """Loading frees far more than it keeps, and glibc holds on to that unless asked."""
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
-        trim(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,16 +247,13 @@ class Encoder:
         if states.ndim != 2:
             raise ValueError("it does not give a vector for each token")
         self.width: int = states.shape[1]
-        self._last_query: tuple[str, Encoded] | None = None
+        self.open_pool = self._network.open_pool
+        # One call reads its query, and parts of it, for several purposes.
+        self._encode_query = lru_cache(_KEPT_QUERIES)(partial(self._encode, query=True))
 
     def encode(self, text: str, *, query: bool = False) -> Encoded:
         """Text that does not fit `max_tokens` is run in equal windows, which are averaged."""
-        if not query:
-            return self._encode(text, query)
-        last = self._last_query  # one hook reads its prompt for several purposes
-        if last is None or last[0] != text:
-            last = self._last_query = (text, self._encode(text, query))
-        return last[1]
+        return self._encode_query(text) if query else self._encode(text, query)
 
     def _encode(self, text: str, query: bool) -> Encoded:
         prompt, ids = self._tokenize(text, query)

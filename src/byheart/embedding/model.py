@@ -8,20 +8,29 @@ import re
 import sys
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Container
+from collections.abc import Callable, Container, Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from byheart.embedding import catalog
 from byheart.embedding.catalog import BY_REPOSITORY, EMBEDDERS, RERANKER
 from byheart.embedding.encoder import Encoder, Scorer
 from byheart.errors import ModelUnavailable
+from byheart.runtime.system import return_freed_memory, usable_cores
 from byheart.settings import Settings
 
 log = logging.getLogger(__name__)
 
 Loaded = TypeVar("Loaded")
+Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+
+_MOST_THREADS = 4
+"""For one text by default. Its matrices are too small to share out further."""
+_LARGEST_POOL = 8
+"""Past this many, they would mostly wait for each other's Python."""
+_WORTH_A_POOL = 32
 
 # Loading checks what it reads anyway. The token table is large, and is read only in part.
 _READ_ON_LOAD = set(catalog.NAMES) - {catalog.TOKEN_TABLE}
@@ -41,7 +50,7 @@ class _Fetchable(ABC, Generic[Loaded]):
             else Path(os.path.expanduser(name)).absolute()
         )
         self._built_in = BY_REPOSITORY.get(repository or "")
-        self._threads = settings.threads
+        self._threads = settings.threads or min(usable_cores(), _MOST_THREADS)
         self._mirror = {"HF_ENDPOINT": settings.model_mirror} if settings.model_mirror else {}
         self.fetch_command = command
         self._lock = threading.Lock()
@@ -167,6 +176,20 @@ class Model(_Fetchable[Encoder]):
             return catalog.describe(self.folder).fingerprint
         except OSError as error:
             raise ModelUnavailable(f"Cannot read the model: {error}. Check its folder.") from error
+
+    @contextmanager
+    def mapping(self, count: int, *, is_awaited: bool = False) -> Iterator[Map]:
+        """A `map` for `count` jobs that run the model. Many run side by side, one on each core."""
+        if count < _WORTH_A_POOL:
+            yield map
+            return
+        pool = self.load().open_pool(min(usable_cores(), _LARGEST_POOL), is_awaited=is_awaited)
+        try:
+            yield pool.map
+        finally:
+            pool.shutdown(cancel_futures=True)
+            del pool
+            return_freed_memory()
 
     def _open(self) -> Encoder:
         return Encoder(self.folder, self._threads)

@@ -18,6 +18,7 @@ from byheart.memory.context import Context
 from byheart.projects.git import readable
 from byheart.projects.identity import clone_tag
 from byheart.search import Filter, Query, search
+from byheart.search.passages import embedded_part
 from byheart.search.terms import terms
 
 _CANDIDATES = 10
@@ -128,11 +129,11 @@ def find_work(
     model, turn_log = context.engine.model, open_turn_log(context)
     if not (past.index.works or (turn_log and turn_log.bodies)):
         return []
-    query = query[:_QUERY_CHARACTERS]
+    embedded, query = embedded_part(query.strip()), query[:_QUERY_CHARACTERS]
     words = list(dict.fromkeys(content_terms(terms(query))))
     words = [word for word in words if word not in _QUESTION_TERMS] or words
     has_vectors = past.index.has_vectors and model.loaded
-    vector = embed_text(model, query, query=True) if has_vectors else None
+    vector = embed_text(model, embedded, query=True) if has_vectors else None
     names = find_file_names(query)
     start, end = since.timestamp() if since else -math.inf, until.timestamp() if until else math.inf
     with past.lock:

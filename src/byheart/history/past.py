@@ -357,20 +357,26 @@ class Past:
         with self.lock:
             waiting = sorted(self._texts.items(), key=lambda item: -self.index.works[item[0]].time)
         model = self._engine.model
-        for start in range(0, len(waiting) if model.on_disk else 0, _VECTORS_AT_ONCE):
-            texts, vectors = dict(waiting[start : start + _VECTORS_AT_ONCE]), {}
-            for id, text in texts.items():
-                self._pause()
-                if self._log_is_due:  # keywords come first, and `refresh` has asked for a new round
+        if not model.on_disk:
+            return
+
+        def embed(text: str) -> Floats | None:
+            self._pause()
+            # Keywords come first, and `refresh` has asked for a new round.
+            return None if self._log_is_due else embed_text(model, text)
+
+        with model.mapping(len(waiting)) as map_jobs:
+            for start in range(0, len(waiting), _VECTORS_AT_ONCE):
+                texts = dict(waiting[start : start + _VECTORS_AT_ONCE])
+                done = zip(texts, map_jobs(embed, [texts[id] or id for id in texts]), strict=True)
+                vectors = {id: vector for id, vector in done if vector is not None}
+                with self.lock:
+                    self._cache.save_vectors(
+                        (self._scope_of(id), id, self._digest(texts[id]), vectors[id])
+                        for id in self._add_vectors(vectors, texts)
+                    )
+                if self.is_reading:
                     return
-                vectors[id] = embed_text(model, text or id)
-            with self.lock:
-                self._cache.save_vectors(
-                    (self._scope_of(id), id, self._digest(texts[id]), vectors[id])
-                    for id in self._add_vectors(vectors, texts)
-                )
-            if self.is_reading:
-                return
 
 
 class Pasts:

@@ -3,6 +3,7 @@
 import os
 import socket
 import sys
+import threading
 from pathlib import Path
 
 
@@ -35,6 +36,13 @@ def usable_cores() -> int:
     return len(usable(0)) if usable else os.cpu_count() or 1
 
 
+def lower_thread_priority() -> None:
+    """Only Linux gives each thread a niceness of its own."""
+    if sys.platform == "linux":
+        thread = threading.get_native_id()
+        os.setpriority(os.PRIO_PROCESS, thread, max(os.getpriority(os.PRIO_PROCESS, thread), 10))
+
+
 _M_ARENA_MAX = -8
 
 
@@ -44,6 +52,14 @@ def share_heaps() -> None:
 
     if sys.platform == "linux" and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
         set_option(_M_ARENA_MAX, 2)
+
+
+def return_freed_memory() -> None:
+    """glibc holds on to it unless asked."""
+    import ctypes
+
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def has_screen() -> bool:

@@ -45,6 +45,24 @@ def _size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode())
 
 
+EMBEDDED_CHARACTERS = 600
+_NAMES_AN_ERROR = re.compile(
+    r"\w(?:Error|Exception)\b|\b(?:error|fatal|panic|failed|caused by)[:\[!]", re.IGNORECASE
+)
+
+
+def embedded_part(query: str) -> str:
+    """What the model reads of a long query. Keywords are taken from all of it.
+
+    A request opens with its subject, and more of it finds no more. An error may name its cause at
+    either end.
+    """
+    half = EMBEDDED_CHARACTERS // 2
+    if len(query) > EMBEDDED_CHARACTERS and _NAMES_AN_ERROR.search(query[-half:]):
+        return f"{query[:half]}\n{query[-half:]}"
+    return query[:EMBEDDED_CHARACTERS]
+
+
 _QUERY_END_CHARACTERS = 500
 _AROUND_A_WORD = "\"'`()[]*.,:;!?"
 _SENTENCE_START = re.compile(r"(?:[.!?]\s|[。！？\n])\s*")

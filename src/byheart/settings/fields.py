@@ -128,7 +128,12 @@ class MainSettings(_Group):
     model_mirror: str | None = Field(
         None, description="A mirror of huggingface.co to download models from."
     )
-    threads: int = Field(1, ge=1, le=256, description="Threads for one run of the model.")
+    threads: int | None = Field(
+        None,
+        ge=1,
+        le=256,
+        description="Threads for one run of the model. By default one for each core, up to four.",
+    )
     owner: str = Field(
         "me",
         min_length=1,
