@@ -4,8 +4,6 @@ A model cannot tell: to it, `limit is 100` is `limit is 500`.
 """
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, product
 
@@ -22,6 +20,7 @@ _STEM = 5
 _SHARED_BEFORE_A_LOOK = 0.35
 _SAME_SUBJECT = 0.75
 _MOST_SWAPPED = 2
+_SHORT_STATEMENT = 20
 
 _NEGATIONS = frozenset(
     terms("""not no never don't doesn't didn't cannot can't won't isn't aren't shouldn't mustn't
@@ -135,31 +134,45 @@ class Claim:
     def _statements(self) -> list["_Statement"]:
         """The whole, and the part before its reason."""
         content = self.memory.content.strip()
-        whole, before_reason = _Statement.of(content), _REASON.split(content, 1)[0]
+        whole, before_reason = _Statement(content), _REASON.split(content, 1)[0]
         is_label = content.startswith(":", len(before_reason))
         if is_label and _BEFORE_A_VALUE.isdisjoint(terms(before_reason)):  # `Setup step 2: ...`
             return [whole]
-        opening = whole if before_reason == content else _Statement.of(before_reason)
-        return [whole, opening] if 3 <= len(opening.words) < len(whole.words) else [whole]
+        opening = whole if before_reason == content else _Statement(before_reason)
+        is_shorter = whole.is_long or len(opening.words) < len(whole.words)
+        return [whole, opening] if is_shorter and len(opening.words) >= 3 else [whole]
 
 
-@dataclass(frozen=True, slots=True)
 class _Statement:
-    sequence: Sequence[str]
-    words: frozenset[str]
-    numbers: frozenset[str]
-    is_denial: bool
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._spellings = frozenset(text.lower().split())
+        self.is_long = len(self._spellings) > _SHORT_STATEMENT
 
-    @classmethod
-    def of(cls, text: str) -> "_Statement":
+    @cached_property
+    def sequence(self) -> list[str]:
         sequence: list[str] = []
-        for chunk in _GIVES_A_VALUE.sub(" is ", text).split():
+        for chunk in _GIVES_A_VALUE.sub(" is ", self._text).split():
             sequence += terms_in_chunk(chunk)[: 1 if chunk.isascii() else None]
-        words = frozenset(sequence) - _SMALL_WORDS - _NEGATIONS
-        numbers = frozenset(word for word in words if word.lstrip("v$-")[:1].isdigit())
-        return cls(sequence, words, numbers, not _NEGATIONS.isdisjoint(sequence))
+        return sequence
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(self.sequence) - _SMALL_WORDS - _NEGATIONS
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        return frozenset(word for word in self.words if word.lstrip("v$-")[:1].isdigit())
+
+    @cached_property
+    def is_denial(self) -> bool:
+        return not _NEGATIONS.isdisjoint(self.sequence)
 
     def clashes_with(self, other: "_Statement") -> bool:
+        # A clash needs nearly the same words, and long texts are slow to take apart.
+        is_long = self.is_long or other.is_long
+        if is_long and _dice(self._spellings, other._spellings) < _SHARED_BEFORE_A_LOOK:
+            return False
         mine, theirs = self.words - other.words, other.words - self.words
         shared = len(self.words & other.words)
         if not shared:
