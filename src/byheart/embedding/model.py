@@ -30,7 +30,7 @@ _MOST_THREADS = 4
 """For one text by default. Its matrices are too small to share out further."""
 _LARGEST_POOL = 8
 """Past this many, they would mostly wait for each other's Python."""
-_WORTH_A_POOL = 32
+_WORTH_A_POOL = 64
 
 # Loading checks what it reads anyway. The token table is large, and is read only in part.
 _READ_ON_LOAD = set(catalog.NAMES) - {catalog.TOKEN_TABLE}

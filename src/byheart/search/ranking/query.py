@@ -10,6 +10,7 @@ import numpy as np
 from byheart.embedding import Encoded, Model
 from byheart.embedding.calibration import centres
 from byheart.search.arrays import Array, Floats, to_bits
+from byheart.search.passages import embedded_part
 from byheart.search.queries import Query
 from byheart.search.ranking.products import find_kinds
 from byheart.search.terms import located_hashes, term_hashes
@@ -73,7 +74,6 @@ Word = tuple[int, int, tuple[int, ...]]
 """Start, end and term hashes."""
 
 _FEW_WORDS = 3
-_MOST_CHARACTERS = 1200
 _MOST_TOKENS = 48
 _LAST_LATIN = "\u024f"
 _DATE_EMPHASIS = 0.3
@@ -213,9 +213,8 @@ def _content_words(text: str) -> list[Word]:
 
 
 def _read_meaning(model: Model, text: str, words: list[Word], terms: list[int]) -> QueryVectors:
-    if len(text) > _MOST_CHARACTERS:  # an error names its cause at one end or the other
-        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
-        words = _content_words(text)
+    if (shorter := embedded_part(text)) != text:
+        text, words = shorter, _content_words(shorter)
     encoded, centre = model.load().encode(text, query=True), centres(model)
     places = {term: place for place, term in enumerate(terms)}
     tokens = [token for token in _word_tokens(encoded, text, words) if token[1] in places]
