@@ -2,9 +2,9 @@
 
     python benchmarks/latency.py DATA/locomo DATA/til-filler --sizes 100,10000,100000
 
-The first folder's `corpus.jsonl` fills the stores, as `filling.py` describes, and with its
-`queries.jsonl` gives the short texts. The second's corpus gives the long ones. `BYHEART_MODEL` and
-`BYHEART_MODELS` choose the model. Whatever a run saves it forgets again.
+The first folder gives the short texts. The second gives the long ones, and fills the stores with
+notes, turns and commits, as `lived_in.py` describes. `BYHEART_MODEL` and `BYHEART_MODELS` choose
+the model. Whatever a run saves it forgets again.
 """
 
 import argparse
@@ -23,8 +23,8 @@ from pathlib import Path
 from uuid import uuid4
 
 import hooks
+import lived_in
 import numpy as np
-from filling import fill
 from interfaces import BYHEART, INTERFACES, Call, McpClient, timed
 from prompts import read
 
@@ -89,6 +89,28 @@ def operation_times(call: Call, texts: Texts, most: int) -> Iterator[tuple[str, 
     call("forget", memory_ids=ids[PROCESSES:])
 
 
+def work_times(call: Call, is_mcp: bool) -> Iterator[tuple[str, list[float]]]:
+    with byheart.open() as memory:
+        [commit], [session] = (
+            memory.call("timeline", kind=kind, limit=1).entries for kind in ("commit", "session")
+        )
+    tools = {
+        "why a file is so": partial(call, "recall", query="why is src/part7/file47.py so"),
+        "briefing": partial(call, "recall", mode="briefing"),
+        "show a commit": partial(call, "show", id=commit.id),
+        "deliveries": partial(call, "deliveries"),
+    }
+    others = {
+        "timeline": partial(call, "timeline"),
+        "timeline, searched": partial(call, "timeline", query="branch"),
+        "open a session": partial(call, "timeline_entry", id=session.id),
+        "last seven days": partial(call, "recent_activity"),
+    }
+    for row, action in (tools if is_mcp else tools | others).items():
+        action()
+        yield row, timed(lambda act: act(), [action] * PROCESSES)
+
+
 def hook_cells(texts: Texts) -> Iterator[Cell]:
     def run(moment: str, prompt: str) -> None:
         hooks.run({"session_id": uuid4().hex, **hooks.payloads(0, prompt)[moment]})
@@ -131,20 +153,17 @@ def measure(texts: Texts, interfaces: list[str]) -> Iterator[Cell]:
         with INTERFACES[name]() as call:
             most = PROCESSES if name == "command" else SHORT_CALLS
             yield from ((row, name, took) for row, took in operation_times(call, texts, most))
+            yield from ((row, name, took) for row, took in work_times(call, "MCP" in name))
     assert not recent_failures(3600), recent_failures(3600)  # a hook exits 0 whatever happens
     yield from start_cells(texts.queries["short"][:STARTS])
 
 
-def prepare(folder: Path, corpus: Path, size: int) -> Path:
+def prepare(home: Path, notes: Path, size: int) -> Path:
     """Make the store in this folder the current one, filled and indexed. Returns its project."""
-    os.environ["BYHEART_HOME"] = str(folder / "home")
-    (project := folder / "project").mkdir(parents=True, exist_ok=True)
-    with byheart.open(project=project) as memory:
-        if not (held := memory.call("list_memories").total):
-            fill(memory, [row["text"] for row in read(corpus)], size)
-        elif held < size:
-            sys.exit(f"{folder} was left with {held:,} memories. Delete it.")
-    return project
+    os.environ["BYHEART_HOME"] = str(home)
+    if not home.exists():
+        lived_in.build(home, notes, size)
+    return home / lived_in.PROJECT
 
 
 def main() -> None:
@@ -163,7 +182,7 @@ def main() -> None:
     for size in map(int, arguments.sizes.split(",")):
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(arguments.stores or scratch, f"{Path(settings.model).name}-{size}")
-            with chdir(prepare(folder.absolute(), arguments.short / "corpus.jsonl", size)):
+            with chdir(prepare(folder.absolute(), arguments.long, size)):
                 try:
                     for row, column, took in measure(texts, arguments.through or columns[1:]):
                         cell = "{:,.1f} / {:,.1f}".format(*np.percentile(took, [50, 95]))

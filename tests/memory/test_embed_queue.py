@@ -29,7 +29,8 @@ def test_a_backlog_gets_the_vectors_that_single_saves_do(memory):
     memory.remember_many({"content": text} for text in texts)
     memory.remember(texts[42], project="alone")
     [many], [alone] = (
-        memory.recall(texts[42], 1, mode="semantic", **where) for where in ({}, {"project": "alone"})
+        memory.recall(texts[42], 1, mode="semantic", **where)
+        for where in ({}, {"project": "alone"})
     )
     assert many.content == texts[42] and many.similarity == pytest.approx(alone.similarity)
     assert memory.call("embed", seconds=0).waiting == 0

@@ -5,14 +5,13 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
 from byheart.domain.records import Record, attached_id
 from byheart.embedding import Model, Reranker
+from byheart.embedding.model import Map
 from byheart.errors import Conflict, ModelUnavailable
 from byheart.runtime.background import PriorityGate, Worker
-from byheart.runtime.system import usable_cores
 from byheart.search import Indexes, encode_memory
 from byheart.settings import Settings
 from byheart.stores import Store
@@ -72,9 +71,7 @@ class Downloads:
             log.warning("Cannot write %s: %s", self._failure, unwritable.strerror)
 
 
-BATCH = 32
-MOST_THREADS = 8
-"""Past this many, they would mostly wait for each other's Python."""
+BATCH = 128
 DEBOUNCE_SECONDS = 0.02
 
 
@@ -84,10 +81,7 @@ class EmbedQueue:
     Its only state is what the store lacks, so an interrupted run resumes by itself.
     """
 
-    def __init__(
-        self, store: Store, indexes: Indexes, model: Model, gate: PriorityGate, threads: int
-    ) -> None:
-        """`threads` is what one run of the model uses."""
+    def __init__(self, store: Store, indexes: Indexes, model: Model, gate: PriorityGate) -> None:
         self._store = store
         self._indexes = indexes
         self._model = model
@@ -96,7 +90,6 @@ class EmbedQueue:
         self._state = threading.RLock()
         self._spaces: set[str] = set()
         self._holds = 0
-        self._at_once = max(1, min(usable_cores() // threads, MOST_THREADS))
         self._quiet_at = 0.0
         self._embedding = threading.Lock()
         # Each vector is replaced once, or two processes on two models would take turns for ever.
@@ -141,8 +134,12 @@ class EmbedQueue:
     def drain(self, spaces: Iterable[str], until: float = math.inf) -> None:
         """Embed what these spaces lack, in this thread, until that reading of `time.monotonic`."""
         for space in spaces:
-            while time.monotonic() < until and self._embed_batch(space, self._gate.wait_until_idle):
-                pass
+            if time.monotonic() >= until:
+                return
+            count, pause = self._indexes[space].unembedded_count(), self._gate.wait_until_idle
+            with self._model.mapping(count, is_awaited=True) as map_jobs:
+                while time.monotonic() < until and self._embed_batch(space, map_jobs, pause):
+                    pass
 
     def close(self) -> None:
         self._worker.close()
@@ -154,46 +151,42 @@ class EmbedQueue:
             space = self._spaces.pop()
             self.wake()  # for the others, also if this one fails
         self._await_quiet()
-        while self._embed_batch(space, self._worker.pause):
-            self._await_quiet()
+        self._worker.pause()
+        with self._model.mapping(self._indexes[space].unembedded_count()) as map_jobs:
+            while self._embed_batch(space, map_jobs, self._worker.pause):
+                self._await_quiet()
 
     def _await_quiet(self) -> None:
         at_latest = time.monotonic() + 1
         while (left := min(self._quiet_at, at_latest) - time.monotonic()) > 0:
             time.sleep(left)
 
-    def _embed_batch(self, space: str, pause: Callable[[], None]) -> int:
+    def _embed_batch(self, space: str, map_jobs: Map, pause: Callable[[], None]) -> int:
         with self._embedding:  # or the worker and a drain would embed the same memories
-            return self._embed_next(space, pause)
+            return self._embed_next(space, map_jobs, pause)
 
-    def _embed_next(self, space: str, pause: Callable[[], None]) -> int:
+    def _embed_next(self, space: str, map_jobs: Map, pause: Callable[[], None]) -> int:
         pause()
-        ids = self._indexes[space].unembedded(BATCH * self._at_once)
+        ids = self._indexes[space].unembedded(BATCH)
         stored = self._store.get([*ids, *(attached_id("encoding", id) for id in ids)])
-        due = [record for id in ids if (record := stored.get(id)) and not record.erased]
-        waiting = iter([record for record in due if hash(record.revision) not in self._replaced])
+        present = [record for id in ids if (record := stored.get(id)) and not record.erased]
+        due = [record for record in present if hash(record.revision) not in self._replaced]
         encodings: list[Record] = []
         replaced = []
         save_by = time.monotonic() + 1
 
-        def encode_some() -> None:
-            try:
-                for memory in waiting:
-                    previous = stored.get(attached_id("encoding", memory.id))
-                    encodings.append(encode_memory(self._model, memory, previous, pause=pause)[0])
-                    if previous:
-                        replaced.append(hash(memory.revision))
-                    if time.monotonic() > save_by:
-                        break
-            finally:
-                list(waiting)  # when one thread ends, so do the others
+        def encode(memory: Record) -> Record | None:
+            if time.monotonic() > save_by and memory is not due[0]:
+                return None
+            previous = stored.get(attached_id("encoding", memory.id))
+            return encode_memory(self._model, memory, previous, pause=pause)[0]
 
         try:
-            with ThreadPoolExecutor(self._at_once, "embed_queue") as pool:
-                others = [pool.submit(encode_some) for _ in range(1, min(self._at_once, len(due)))]
-                encode_some()
-            for other in others:
-                other.result()
+            for memory, encoding in zip(due, map_jobs(encode, due), strict=True):
+                if encoding:
+                    encodings.append(encoding)
+                    if encoding.id in stored:
+                        replaced.append(hash(memory.revision))
         finally:  # what is done is kept, also when the work stops or fails
             self._gate.wait_until_idle()
             with suppress(Conflict):  # erased or embedded meanwhile: the next batch sees which

@@ -61,9 +61,7 @@ class Engine:
         self.privacy = Privacy(settings, self.store, self.projects, everyone=everyone)
         self.indexes = open_indexes(self.store, settings, self.model)
         self.on_close(self.indexes.close)
-        self.embed_queue = EmbedQueue(
-            self.store, self.indexes, self.model, self.gate, settings.threads
-        )
+        self.embed_queue = EmbedQueue(self.store, self.indexes, self.model, self.gate)
         self.on_close(self.embed_queue.close)
 
     def on_close(self, action: Callable[[], object]) -> None:
