@@ -1,4 +1,4 @@
-"""Time each page of the dashboard in Chromium until it is usable, and the network's frames.
+"""Time each page of the dashboard in Chromium until it is usable, and what an open page costs.
 
     python benchmarks/dashboard.py DATA/til-filler --size 100000 [--home FOLDER]
 
@@ -6,29 +6,39 @@ The store is made as `lived_in.py` describes, and kept in FOLDER if one is given
 once it has its heading and no part of it is loading; the network's canvas is timed apart from its
 list. `start` is a new browser profile the moment a server gives its link, and `first` the same five
 seconds later; `reload` is that address again, and `switch` a link in the sidebar.
-Frames are drawn in software, with no graphics card.
+
+A change is written by another process, at a random moment, and timed until an open page shows it.
+An idle page's cost is the CPU time of the server and of all Chromium's processes, beside that with
+a blank page. The network's frames are drawn in software, with no graphics card.
 """
 
 import argparse
 import os
+import random
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
 import lived_in
+import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
-PAGES = """overview memories memories?q=git+rebase review tags network deliveries sessions status
-    issues tasks consolidation transfer health projects connect"""
+PAGES = """overview memories memories?q=git+rebase review tags network deliveries sessions
+    sessions?q=git+rebase sessions?file=file12 sessions?id={last} status issues
+    tasks consolidation transfer health projects connect"""
 REPEATS = 3
 FRAMES = 60
 IDLE_MILLISECONDS = 5000
+CHANGES = 10
+WATCHED_SECONDS = 20
+PARTS = ("pages", "changes", "idle", "frames")
 
 WATCH = """
 window.marks = {};
@@ -45,6 +55,7 @@ SWITCH = """(hash) => {
   window.marks = { start: performance.now() };
   location.hash = hash + (hash.includes("?") ? "&" : "?") + location.hash.match(/project=\\w+/);
 }"""
+SHOWS = "(text) => document.querySelector('main').textContent.includes(text)"
 TURN = """async (count) => {
   const [canvas, times] = [document.querySelector("canvas"), []];
   for (let frame = 0; frame <= count; frame++) {
@@ -60,10 +71,11 @@ TURN = """async (count) => {
 
 
 @contextmanager
-def visiting(browser: Browser, home: Path) -> Iterator[tuple[Page, str]]:
-    """A blank page that is signed in to a new server, and that server's address."""
+def visiting(browser: Browser, home: Path) -> Iterator[tuple[Page, str, int]]:
+    """A blank page that is signed in to a new server, and that server's address and process."""
     command = [sys.executable, "-m", "byheart", "web", "--port", "0", "--no-open", "--quiet"]
     settings = {"BYHEART_HOME": str(home), "BYHEART_STORE": str(home / "memory.db")}
+    settings["BYHEART_CONSOLIDATION_ENABLED"] = "false"  # a due run would change the store
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen(command, env=os.environ | settings, **output) as server:
         try:
@@ -75,7 +87,7 @@ def visiting(browser: Browser, home: Path) -> Iterator[tuple[Page, str]]:
                 profile.add_init_script(WATCH)
                 profile.set_default_timeout(120_000)
                 page = profile.new_page()
-                yield page, url
+                yield page, url, server.pid
         finally:
             server.terminate()
 
@@ -90,10 +102,10 @@ def milliseconds(page: Page) -> dict[str, float]:
 
 
 def time_page(browser: Browser, home: Path, name: str) -> None:
-    with visiting(browser, home) as (page, url):
+    with visiting(browser, home) as (page, url, _):
         page.goto(f"{url}#/{name}")
         start = milliseconds(page)
-    with visiting(browser, home) as (page, url):
+    with visiting(browser, home) as (page, url, _):
         page.wait_for_timeout(IDLE_MILLISECONDS)
         page.goto(f"{url}#/{name}")
         first, reloads, switches = milliseconds(page), [], []
@@ -109,14 +121,55 @@ def time_page(browser: Browser, home: Path, name: str) -> None:
         label = name if mark == "usable" else f"{name}, drawn"
         print(
             f"{label:24}",
-            *(f"{time:7.0f}" for time in (start[mark], first[mark], *later)),
+            *(f"{ms:7.0f}" for ms in (start[mark], first[mark], *later)),
             flush=True,
         )
 
 
+def time_changes(browser: Browser, home: Path) -> None:
+    print(f"\n{'ms until a change shows':24}  median   most")
+    with visiting(browser, home) as (page, url, _), lived_in.opened(home) as memory:
+        for name in ("memories", "sessions"):
+            page.goto("about:blank")
+            page.goto(f"{url}#/{name}")
+            milliseconds(page)
+            times, ids = [], []
+            for _ in range(CHANGES):
+                page.wait_for_timeout(1000 + 1000 * random.random())
+                word = f"change-{time.time_ns()}"
+                ids.append(memory.remember(word, session=word).id)
+                written = time.perf_counter()
+                page.wait_for_function(SHOWS, arg=word, polling=20)
+                times.append(1000 * (time.perf_counter() - written))
+            memory.call("archive", ids=ids)
+            print(f"{name:24} {statistics.median(times):7.0f}{max(times):7.0f}", flush=True)
+
+
+def cpu_seconds(processes: list[psutil.Process]) -> float:
+    return sum(sum(process.cpu_times()[:2]) for process in processes if process.is_running())
+
+
+def time_idle(browser: Browser, home: Path) -> None:
+    print(f"\n{'idle, % of a core':24}  server browser")
+    with visiting(browser, home) as (page, url, server):
+        for name in ("overview", "sessions", "a blank page"):
+            page.goto("about:blank")
+            if " " not in name:
+                page.goto(f"{url}#/{name}")
+                milliseconds(page)
+            page.wait_for_timeout(3 * IDLE_MILLISECONDS)  # the server reads the git log meanwhile
+            started = psutil.Process().children(recursive=True)
+            groups = [psutil.Process(server)], [one for one in started if "chrom" in one.name()]
+            before = list(map(cpu_seconds, groups))
+            page.wait_for_timeout(1000 * WATCHED_SECONDS)
+            used = (cpu_seconds(group) - then for group, then in zip(groups, before, strict=True))
+            shares = (f"{100 * seconds / WATCHED_SECONDS:7.2f}" for seconds in used)
+            print(f"{name:24}", *shares, flush=True)
+
+
 def time_frames(browser: Browser, home: Path) -> None:
     print(f"\n{'ms a frame, turning':24}  median    p95")
-    with visiting(browser, home) as (page, url):
+    with visiting(browser, home) as (page, url, _):
         for nodes in (400, 2000):
             page.goto("about:blank")
             page.goto(f"{url}#/network?size={nodes}")
@@ -132,6 +185,7 @@ def main() -> None:
     parser.add_argument("--size", type=int, default=100_000)
     parser.add_argument("--home", type=Path, help="A store that is there already is used as it is.")
     parser.add_argument("--pages", default=PAGES, help="Separated by spaces.")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         home = (given.home or Path(scratch)).resolve()
@@ -139,16 +193,20 @@ def main() -> None:
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(lived_in.build, home, given.data, given.size).result()
         with lived_in.opened(home) as memory:
-            print(f"{memory.call('check_health').memories:,} memories\n")
+            print(f"{memory.call('check_health').memories:,} memories")
+            last = memory.call("timeline", kind="session", agent="codex").entries[0].id
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"),
                 args=["--enable-unsafe-swiftshader", "--disable-background-networking"],
             )
-            print(f"{'ms until usable':24}   start   first  reload  switch")
-            for name in given.pages.split():
-                time_page(browser, home, name)
-            time_frames(browser, home)
+            if "pages" in given.parts:
+                print(f"\n{'ms until usable':24}   start   first  reload  switch")
+                for name in given.pages.format(last=last).split():
+                    time_page(browser, home, name)
+            others = {"changes": time_changes, "idle": time_idle, "frames": time_frames}
+            for part in (others[name] for name in given.parts if name in others):
+                part(browser, home)
 
 
 if __name__ == "__main__":

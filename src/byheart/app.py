@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from byheart.hooks.core import BackgroundWriter
     from byheart.hooks.journal import Journal
     from byheart.memory.anchors.checks import AnchorCache
+    from byheart.memory.review import ComparedNotes
     from byheart.memory.usage import UsageBuffer
     from byheart.mirror.store import MirroredStore
     from byheart.sessions.lookup import ProjectSessions
@@ -189,6 +190,7 @@ class Services:
         self.project_sessions: dict[str, ProjectSessions] = {}
         self.turn_logs: dict[str, TurnLog] = {}
         self.inferred_turns: dict[str, dict[str, Activity]] = {}
+        self.compared_notes: dict[str, ComparedNotes] = {}
         self.retrieval_plans: OrderedDict[str, Any] = OrderedDict()
         self.folder_glances: dict[str, tuple[float, Any]] = {}
         engine.on_erased = self._erase_derived

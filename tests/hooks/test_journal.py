@@ -231,6 +231,14 @@ def test_a_journal_without_answers_still_counts_what_was_stopped(memory, agents,
     assert (week.delivered, week.stopped, week.conversations, week.unmeasured) == (2, 2, 2, 1)
 
 
+def test_notes_do_not_crowd_a_conversation_out_of_a_search(memory, agents, monkeypatch):
+    monkeypatch.setattr("byheart.sessions.timeline._MOST_MATCHES", 2)
+    agents().prompt("Find out why the retries of the webhook for refunds are sent twice at night")
+    agents.restart()
+    memory.call("remember_many", items=[{"content": f"webhook {n}"} for n in range(5)])
+    assert [entry.id for entry in memory.call("timeline", query="webhook").entries] == ["one"]
+
+
 def test_a_merged_session_shows_the_memories_of_both(memory):
     for session in ("debug-8", "debug-9"):
         memory.call("store_context", content=f"Seen in {session}", session_id=session)

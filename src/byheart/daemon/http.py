@@ -1,6 +1,7 @@
 """Runs the web app: in the foreground, detached, or on a thread of another program."""
 
 import errno
+import gc
 import ipaddress
 import logging
 import os
@@ -69,6 +70,7 @@ def warm_pages(app: App) -> None:
                     read(context, [space])
     except ByheartError as error:  # the page that needs it meets the same, and shows it
         log.info("The dashboard was not prepared: %s", error)
+    gc.freeze()  # or a full collection walks every module in the middle of some page's call
 
 
 FINISH_SECONDS = 5

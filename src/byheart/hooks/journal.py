@@ -37,10 +37,12 @@ CREATE TABLE IF NOT EXISTS deliveries (
     at REAL, project TEXT, client TEXT, conversation TEXT, context INTEGER,
     id TEXT, version TEXT, reason TEXT, confidence REAL);
 CREATE INDEX IF NOT EXISTS by_context ON deliveries (conversation, context, id);
+CREATE INDEX IF NOT EXISTS deliveries_by_time ON deliveries (at);
 CREATE TABLE IF NOT EXISTS answers (
     at REAL, project TEXT, conversation TEXT, tokens INTEGER, stopped INTEGER,
     sources TEXT, text TEXT);
 CREATE INDEX IF NOT EXISTS by_conversation ON answers (conversation);
+CREATE INDEX IF NOT EXISTS answers_by_time ON answers (at);
 CREATE TABLE IF NOT EXISTS lines (
     delivery INTEGER PRIMARY KEY, cause TEXT, sources TEXT, triggers TEXT, text TEXT);
 CREATE TABLE IF NOT EXISTS dismissals (

@@ -133,12 +133,16 @@ def search_entries(
     def matches(text: str) -> bool:
         return all(map(text.casefold().__contains__, words))
 
-    hits = _open_project(context).matches(query, UNARCHIVED, _MOST_MATCHES, signals="keywords")
-    found = [hit.stored.memory for hit in hits if matches(hit.stored.memory.text)]
-    if len(found) == _MOST_MATCHES:
-        context.notice("Very many memories match, so sessions may be missing. Add a word.")
+    named: set[str] = set()
+    # Episodes apart from notes, which mostly name no session and could crowd them out.
+    for space in context.spaces("project", episodes=True):
+        sources = Sources(context, [space])
+        hits = sources.matches(query, UNARCHIVED, _MOST_MATCHES, signals="keywords")
+        found = [hit.stored.memory for hit in hits if matches(hit.stored.memory.text)]
+        if len(found) == _MOST_MATCHES:
+            context.notice("Very many memories match, so sessions may be missing. Add a word.")
+        named.update(memory.session for memory in found if memory.session)
     stored = sessions_of(context, context.project.id)
-    named = {memory.session for memory in found if memory.session}
     ids = {known.id if (known := stored.get(id)) else id for id in named}
     return [
         entry
