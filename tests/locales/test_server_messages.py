@@ -12,6 +12,7 @@ from byheart.errors import ByheartError
 from byheart.hooks.core import _HEADINGS
 from byheart.importers import systems
 from byheart.memory.search import MODEL_MISSING
+from byheart.stores.sqlite import _RESTORE
 
 BELOW_OPERATIONS = """
     auth.credentials auth.logins consolidation.runner importers.input importers.pipeline
@@ -122,7 +123,7 @@ def spellings(node, names):
 
 
 def server_messages():
-    found = {MODEL_MISSING}
+    found = {MODEL_MISSING, f"Cannot read the store memory.db: it is damaged. {_RESTORE}"}
     for names, statement in code_behind_pages():
         errors = {
             name

@@ -149,6 +149,9 @@ function wordings(values) {
     "Task {number} is": t("This task was moved or archived meanwhile."),
     "Two machines gave out the number": t("This task was moved or archived meanwhile."),
     "The database is offline": t("The database is offline. The change is sent when it is back."),
+    "Cannot {what} the store {path}: {cause}. Restore a backup": t(
+      "The store is damaged. Put back a backup with “byheart restore-backup FILE”, or keep what can still be read with “byheart salvage”.",
+    ),
     "A copy may remain in {places}.$": copies,
     "What was erased may remain in: {places}.$": copies,
     // Consolidation

@@ -37,7 +37,9 @@ const NameField = ({ name, hint }) =>
 
 function add() {
   const done = ({ created, name }) =>
-    created ? t("Project added") : t("That name belongs to the project “{name}”", { name });
+    created
+      ? t("Saved “{name}”", { name })
+      : t("That name belongs to the project “{name}”", { name });
   showForm({
     title: t("Add a project"),
     submit: t("Add"),
@@ -94,7 +96,11 @@ async function remove({ id, name, git_remote: remote, canonical_path: folder }) 
     `,
     async run() {
       warnOfCopies(
-        await act("delete_project", { project: id, confirm: id }, { done: t("Project deleted") }),
+        await act(
+          "delete_project",
+          { project: id, confirm: id },
+          { done: t("Deleted “{name}”", { name }) },
+        ),
       );
       if ([id, name].includes(route.get().params.project))
         go(href("projects", { project: "" }), { replace: true });

@@ -157,11 +157,13 @@ export function confirm(memory, others = []) {
   );
 }
 
-/** Runs an operation that erases, and says what is beyond its reach. */
-export async function erase(operation, args) {
+/** Runs an operation that erases, and says what is beyond its reach. `name` is a lone memory's. */
+export async function erase(operation, args, name) {
   const result = await act(operation, args, {
     done({ deleted, quoting }) {
-      return tn("{count} memory erased", "{count} memories erased", deleted + quoting.length);
+      const count = deleted + quoting.length;
+      if (name && count === 1) return t("Forgot “{name}”", { name });
+      return tn("{count} memory erased", "{count} memories erased", count);
     },
   });
   warnOfCopies(result);
@@ -201,7 +203,7 @@ export const forget = (memory) =>
       </p>
     `,
     async run() {
-      const result = await erase("forget", { id: memory.id });
+      const result = await erase("forget", { id: memory.id }, nameOf(memory));
       closePanel();
       return result;
     },
