@@ -76,7 +76,8 @@ def dots_into(pieces: list[tuple[Floats, Array]], probe: Array) -> None:
                 out, vectors = waiting.pop()
             except IndexError:  # another thread took the last
                 return
-            simsimd.cdist(probe[None], vectors, metric="dot", out=out)
+            # Its own `out` drops a reference to None each time, until Python 3.11 aborts.
+            out[:] = simsimd.cdist(probe[None], vectors, metric="dot", out_dtype="float32")
 
     blocks = sum(len(out) for out, _ in pieces) // ROWS_PER_BLOCK
     threads = min(usable_cores(), _MOST_THREADS, blocks) if blocks > 2 else 1
