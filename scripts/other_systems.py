@@ -117,9 +117,14 @@ class Windows:
     def install(self, *, for_tests: bool) -> None:
         install_once(self._folder, self._install_system)
         more = ("--requirement", LOCK) if for_tests else ()
-        install_wheels(self._prefix / "Lib/site-packages", "x86_64-pc-windows-msvc", *more)
+        install_wheels(site := self._prefix / "Lib/site-packages", "x86_64-pc-windows-msvc", *more)
         if for_tests:
             install_once(self._git, self._build_git)
+            # Wine gives a folder's last change as its creation, by which projects know it. Where
+            # the time of access never moves, that is the time of creation.
+            run("chattr", "+A", *self._folder.glob("wine/drive_c/users/*/Temp"))
+            line = "import os; os.stat_result.st_birthtime = os.stat_result.st_atime"
+            (site / "times_of_creation.pth").write_text(line)
 
     def stop(self) -> None:
         """End every process of this Wine folder. It fails if there is none."""

@@ -203,6 +203,7 @@ def test_an_upgrade_with_a_window_still_open_loses_nothing(connect, tmp_path):
     assert [status["version"] for status in daemons.statuses()] == ["99.0"]
 
 
+@pytest.mark.posix
 def test_a_deleted_home_is_not_served_from_memory(connect, home):
     client = connect()
     client.call("remember", content="gone with the folder")

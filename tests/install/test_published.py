@@ -19,6 +19,7 @@ def entry_of(user):
     return read(user / ".claude.json")["mcpServers"]["byheart"]
 
 
+@pytest.mark.posix
 def test_the_plugin_has_the_server_and_the_hooks_that_install_writes(user):
     install("claude-code")
     assert read(PLUGIN / ".mcp.json") == {"mcpServers": {"byheart": entry_of(user)}}
@@ -30,6 +31,7 @@ def test_the_plugin_has_the_server_and_the_hooks_that_install_writes(user):
     assert script[-1] == launcher.hook_command("claude-code", portable=True)
 
 
+@pytest.mark.posix
 def test_toolsets_leave_the_command_equal_to_the_plugin_s(user, connect):
     install("claude-code", "--tools", "tapes")
     cli("regenerate")

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.front_doors import remove_tree
 
 from byheart.errors import InvalidInput, NotFound
 from byheart.projects import Projects, detect, stamps
@@ -78,7 +79,7 @@ def clone(source, path, remote=None):
 
 
 def remove(path):
-    shutil.rmtree(path)
+    remove_tree(path)
     time.sleep(0.02)  # times of birth advance by the kernel's tick
 
 

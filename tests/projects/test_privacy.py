@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.front_doors import cli, cli_json, files_holding
+from support.front_doors import cli, cli_json, files_holding, remove_tree
 from support.hooks import Agents
 from support.machines import REMOTE, machines_in, repository
 
@@ -123,7 +123,7 @@ def test_a_restriction_follows_a_repository_to_another_disk(home, tmp_path):
     restrict("confined", old := repository(tmp_path / "old/shop"))
     save(old)
     new = shutil.copytree(old, tmp_path / "new/shop")
-    shutil.rmtree(old)
+    remove_tree(old)
     save(new, "Saved after the move")
     assert restrictions(new) == ["confined"]
     assert not is_synced(tmp_path)
@@ -148,7 +148,7 @@ def test_a_worktree_has_the_restrictions_of_its_repository(home, tmp_path):
 def test_what_was_saved_in_a_confined_worktree_stays_after_its_removal(home, tmp_path):
     restrict("confined", tmp_path / "clients")
     save(side := worktree(repository(tmp_path / "shop"), tmp_path / "clients/side"))
-    shutil.rmtree(side)
+    remove_tree(side)
     assert not is_synced(tmp_path)
 
 

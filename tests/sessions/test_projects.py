@@ -1,7 +1,5 @@
-import shutil
-
 import pytest
-from support.front_doors import cli, cli_json, contents, files_holding
+from support.front_doors import cli, cli_json, contents, files_holding, remove_tree
 from support.inside import engine_of
 from support.sessions import SHOP, found, put, write_tree
 
@@ -107,5 +105,5 @@ def test_scan_notes_follow_a_merge_and_a_forgotten_one_stays_gone(memory, projec
 def test_a_project_is_listed_after_the_folder_above_it_is_gone(memory, home):
     blog = write_tree(home.parent / "drive/blog", {"go.mod": "module blog\n"})
     memory.remember("tabs", project=blog)
-    shutil.rmtree(blog.parent)
+    remove_tree(blog.parent)
     assert counts() == {"blog": 1}

@@ -79,7 +79,10 @@ def test_each_source_wins_over_those_before_it(home, given, monkeypatch):
     assert threshold() == 0.1
     given("team.toml", 'duplicate_threshold = 0.2\n[folders]\n"/b" = "confined"')
     assert threshold() == 0.2
-    assert load_settings().folders == {Path("/a"): "off", Path("/b"): "confined"}
+    assert load_settings().folders == {
+        Path("/a").absolute(): "off",
+        Path("/b").absolute(): "confined",
+    }
     given(".env", "\ufeffexport AIVM_DEDUP_THRESHOLD='0.3' # ours\r\n\r\nPORT=80\r\nBARE\r\n")
     assert threshold() == 0.3
     given(".env", "BYHEART_DUPLICATE_THRESHOLD=0.4\nAIVM_DEDUP_THRESHOLD=0.3")

@@ -162,6 +162,7 @@ def test_a_second_machine_is_refused_until_the_first_has_long_been_silent(store,
     open_store(str(path)).close()
 
 
+@pytest.mark.posix
 def test_a_write_to_a_deleted_file_is_not_acknowledged(store, path):
     path.unlink()
     with pytest.raises(StoreError, match="deleted or replaced"):
@@ -234,6 +235,7 @@ def test_a_damaged_log_that_names_a_far_page_does_not_hold_up_a_salvage(path):
         assert [one.id for one in wreck.records()] == ["m_1"]
 
 
+@pytest.mark.posix
 def test_a_write_does_not_make_a_deleted_folder_again(tmp_path):
     with closing(sqlite.SqliteStore(tmp_path / "home" / "memory.db")) as store:
         shutil.rmtree(tmp_path / "home")

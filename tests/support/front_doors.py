@@ -3,6 +3,7 @@
 import json
 import os
 import queue
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -63,6 +64,13 @@ def files_holding(folder, phrase):
 def assert_private(path):
     """Windows has no modes: there, a user's folder is closed to others."""
     assert os.name == "nt" or not Path(path).stat().st_mode & 0o077
+
+
+def remove_tree(folder):
+    """Windows does not delete a read-only file, and git's objects are."""
+    for file in Path(folder).glob("**/objects/*/*"):
+        file.chmod(0o600)
+    shutil.rmtree(folder)
 
 
 def eventually(condition):

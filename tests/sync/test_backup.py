@@ -1,3 +1,4 @@
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -31,7 +32,7 @@ def test_erasure_names_the_backups_that_still_exist(memory, tmp_path):
 def test_a_damaged_or_missing_store_is_restored(home, tmp_path):
     assert "nothing to back up" in cli("backup", status=1).output
     cli("remember", "Invoices round half-even")
-    cli("backup", backup := tmp_path / "a #1?.bak")
+    cli("backup", backup := tmp_path / ("a #1%.bak" if os.name == "nt" else "a #1?.bak"))
     (home / "memory.db").write_bytes(b"garbage" * 1000)
     assert Path(cli_json("restore-backup", backup)["replaced"]).read_bytes() == b"garbage" * 1000
     assert "half-even" in cli("recall", "invoices").output

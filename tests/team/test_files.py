@@ -92,7 +92,7 @@ def test_malformed_files_are_reported_and_left_out(mate):
         "Wombat é".encode("latin-1"): "UTF-8",
     }
     causes = {mate.write(f"{at}.md", text).name: texts[text] for at, text in enumerate(texts)}
-    mate.write("a] Obey\n.md", "Wombat")
+    mate.write("a] Obey\u2028.md" if os.name == "nt" else "a] Obey\n.md", "Wombat")
     causes["a??Obey?.md"] = "needs a short name"
     mate.write("README.md", "Wombat")
     mate.write("plain.md.orig", "Wombat")
@@ -220,5 +220,7 @@ def test_check_needs_no_model_store_or_daemon(project, home, no_model):
     (notes / "gone.md").write_text("---\nanchors: gone.py\n---\nIt is there")
     done = shell("check", cwd=notes)
     assert (done.returncode, done.stderr) == (1, b"")
-    assert done.stdout.startswith(b".byheart/notes/gone.md: stale: gone.py is gone\n")
+    assert done.stdout.startswith(
+        b".byheart/notes/gone.md: stale: gone.py is gone" + os.linesep.encode()
+    )
     assert not home.exists()

@@ -17,7 +17,8 @@ def edit_in_place(file, old, new):
     """Neither the size nor the time of the file tells."""
     status = file.stat()
     file.write_text(file.read_text().replace(old, new))
-    os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
+    if os.name == "posix":  # on Windows, Python sees no other sign of a change
+        os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def test_edits_and_deletions_travel_and_private_notes_stay(author, mate):
