@@ -3,7 +3,7 @@
 Usage: python benchmarks/code_notes.py FOLDER [NAME...] [--split tune] [--misses]
 
 FOLDER has each codebase in repos/NAME, and its labels in SPLIT/NAME: notes.jsonl with
-{id, text, files}, and errors.jsonl with {output, notes}.
+{id, text, files}, and perhaps errors.jsonl with {output, notes}.
 """
 
 import argparse
@@ -59,7 +59,8 @@ def measure(host: Host, root: Path, labels: Path, shows_misses: bool) -> str:
         given = deliver("PreToolUse", tool_name="Read", tool_input={"file_path": str(root / file)})
         score("files", file, {note["id"] for note in notes if file in note["files"]}, given)
     reading = f"a first read takes {median(times) * 1000:.1f} ms, at most {max(times) * 1000:.0f}"
-    for error in read(labels / "errors.jsonl"):
+    errors = labels / "errors.jsonl"
+    for error in read(errors) if errors.exists() else ():
         call = {"tool_name": "Bash", "tool_input": {"command": "./check"}}
         given = deliver("PostToolUseFailure", **call, error=f"Exit code 1\n{error['output']}")
         score("errors", error["output"], set(error["notes"]), given)

@@ -119,6 +119,12 @@ def test_a_sample_ranks_as_the_whole_does(twins, monkeypatch, scanned):
     assert assert_same_hits(twins, "unheard", meaning=False) == []
 
 
+def test_a_product_is_fetched_for_the_words_for_its_kind(twins):
+    twins.add_many(700)
+    wanted = twins.add(f"{twins.words(6)} Dramatiq")
+    assert wanted in [hit.id for hit in assert_same_hits(twins, "task queue")]
+
+
 def test_one_long_memory_does_not_crowd_out_the_others(twins):
     twins.add("zebra crossing. " * 16_000)
     short = [twins.add(f"{twins.words(12)} zebra") for _ in range(4)]
