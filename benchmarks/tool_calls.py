@@ -30,18 +30,16 @@ from support.real_clients import claude, install_programs, scratch_environment
 CALLS_A_TURN = 10
 SETTLE_SECONDS = 0.05
 """No model answers sooner, and what a hook left to do in the background is done by then."""
-SET_UPS = ("no hooks", "hooks that run `true`", "Python at each hook", "as installed")
+SET_UPS = ("no hooks", "hooks that run `true`", "as installed")
 
 
 def set_up(name: str, user: Path) -> None:
     """Changes what `byheart install` wrote."""
-    settings, launcher = user / ".claude/settings.json", user / ".byheart/bin/byheart"
+    settings = user / ".claude/settings.json"
     if name == "no hooks":
         settings.unlink()
     elif name == "hooks that run `true`":
         settings.write_text(re.sub(r'"command": ".*"', '"command": "true"', settings.read_text()))
-    elif name == "Python at each hook":  # as on a machine without Perl
-        launcher.write_text(launcher.read_text().replace("/usr/bin/perl", "/nowhere"))
 
 
 def make_call(tool: str, file: Path) -> tuple[str, dict]:

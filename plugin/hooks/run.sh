@@ -4,8 +4,4 @@ grep -Eqs 'byheart(\.exe)? hook claude-code' \
   "${CLAUDE_CONFIG_DIR:-$HOME/.claude}/settings.json" \
   "$CLAUDE_PROJECT_DIR/.claude/settings.json" \
   "$CLAUDE_PROJECT_DIR/.claude/settings.local.json" && exit 0
-# The launcher of `byheart install` takes the shortcut by itself, and Windows has none.
-if [ -z "$WINDIR" ] && ! [ -e "$HOME/.byheart/bin/byheart" ] && program=$(command -v byheart); then
-  /usr/bin/perl "${0%/*}/shortcut.pl" "$program" hook claude-code 2>/dev/null && exit
-fi
 PATH="$HOME/.byheart/bin:$PATH" byheart hook claude-code 2>/dev/null || true

@@ -12,8 +12,7 @@ def main() -> None:
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from byheart.relay import hook
 
-        # A usage error would exit 2, which blocks the agent.
-        hook.run("".join(arguments[1:2]), *arguments[2:4])
+        hook.run("".join(arguments[1:2]))  # a usage error would exit 2, which blocks the agent
     if arguments[:1] == ["mcp"]:
         from byheart.relay import stdio
 

@@ -14,7 +14,7 @@ import tomlkit
 from support.browser import Dashboard, chromium
 from support.front_doors import BYHEART, contents
 from support.hooks import Agents, Conversation
-from support.install import count_python_hooks, install, uninstall, write
+from support.install import install, uninstall, write
 from support.real_clients import claude
 from support.web import serving
 
@@ -74,27 +74,25 @@ def test_claude_code_gets_a_correction_before_the_command_and_after_compaction(
     assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
 
 
-def test_claude_code_starts_no_python_for_a_tool_call_and_needs_no_server(
+def test_claude_code_keeps_its_guards_without_the_server(
     environment, model, memory, project, seeded
 ):
     install("claude-code")
     memory.remember(f"Always {RULE}.", triggers=["command:make seed"], guard=True)
-    environment["PYTHONPATH"] = str(project.parent / "site")
-    starts = count_python_hooks(project.parent / "site")
     seed = ("Bash", {"command": "make seed"})
     with claude(environment, "--strict-mcp-config") as say:
         model.calls = [seed, ("Agent", {**GENERAL, "run_in_background": False}), seed]
         say("Fill the database.")
         assert "mcp__byheart" not in model.requests[0]
         assert [STOPPED in request for request in model.requests[:4]] == [False, True, False, True]
-        assert seeded() == [] and starts() == 1
+        assert seeded() == []
 
         memory.remember("The schema is generated", triggers=["file:schema.sql"], guard=True)
         daemons.stop_all()
         files = [str(project / name) for name in ("schema.sql", "first.sql", "second.sql")]
         model.calls = [("Write", {"file_path": file, "content": "x"}) for file in files]
         say("Write the tables for the invoices.")
-    assert not (project / "schema.sql").exists() and starts() == 1
+    assert not (project / "schema.sql").exists()
     assert "Edited: first.sql, second.sql" in memory.call("briefing").briefing
 
 
@@ -149,9 +147,7 @@ def test_the_plugin_works_alone_and_doubles_nothing_beside_install(
             one["name"] for one in json.loads(stopped)["tools"] if one["name"][-8:] == "__recall"
         ]
 
-    environment["PYTHONPATH"] = str(project.parent / "site")
-    starts = count_python_hooks(project.parent / "site")
-    assert recall_tools() == ["mcp__plugin_byheart_byheart__recall"] and starts() == 1
+    assert recall_tools() == ["mcp__plugin_byheart_byheart__recall"]
     install("claude-code", "--tools", "tapes")
     assert recall_tools() == ["mcp__byheart__recall"]
 

@@ -65,17 +65,3 @@ def as_an_app(command, stdin="", home=None):
 
 def hook_of(settings, event="SessionStart"):
     return read(settings)["hooks"][event][-1]["hooks"][0]["command"]
-
-
-def count_python_hooks(folder):
-    """With `folder` as PYTHONPATH, tells how many hooks have started Python since the last look."""
-    log = write(folder / "starts", "")
-    counting = f"import sys\nif 'hook' in sys.argv: open({str(log)!r}, 'a').write('x')"
-    write(folder / "sitecustomize.py", counting)
-
-    def starts():
-        count = len(log.read_text())
-        log.write_text("")
-        return count
-
-    return starts

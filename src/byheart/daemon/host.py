@@ -7,7 +7,6 @@ import logging
 import os
 import socket
 import threading
-import time
 from collections.abc import Callable
 from os.path import isdir
 from pathlib import Path
@@ -17,23 +16,13 @@ import byheart
 from byheart import catalog
 from byheart.app import App
 from byheart.errors import ByheartError, InvalidInput, StoreError
-from byheart.limits import HOOK_BYTES
 from byheart.memory.context import Caller
 from byheart.operations.registry import failure_text
 from byheart.relay import link
-from byheart.relay.address import address
-from byheart.relay.failures import record_failure
 from byheart.runtime.system import usable_cores
 
 if TYPE_CHECKING:
-    from byheart.relay.messages import (
-        CallRequest,
-        HookRequest,
-        McpRequest,
-        Reply,
-        Request,
-        ShortcutRequest,
-    )
+    from byheart.relay.messages import CallRequest, HookRequest, McpRequest, Reply, Request
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +65,6 @@ class Host:
                 self._kinds.add(request["kind"])
                 if request["kind"] == "mcp":
                     self._serve_mcp(connection, request)
-                elif request["kind"] == "shortcut":
-                    self._serve_shortcut(connection, request)
                 else:
                     link.send(connection, self.answer(request))
             except FolderDenied:
@@ -170,32 +157,6 @@ class Host:
         ):
             self.app.warm_up()
         return write_reply(dialect, payload, reply)
-
-    def _serve_shortcut(self, connection: socket.socket, request: ShortcutRequest) -> None:
-        """With no answer, the script turns to `byheart hook`, which deals with all that is odd."""
-        # A new release or an edited configuration has another address.
-        is_current = address() == connection.getsockname()
-        client, folder = os.fsdecode(request["client"]), os.fsdecode(request["folder"])
-        is_there = isdir(folder)  # noqa: PTH112 (Path takes an empty name for this folder)
-        if not (is_current and is_there and 0 < len(request["payload"]) <= HOOK_BYTES):
-            return
-        deadline = int(request["deadline"])
-        reply = self.answer(
-            {
-                "kind": "hook",
-                "client": client,
-                "payload": request["payload"],
-                "folder": os.path.realpath(folder),
-                "zone": os.fsdecode(request["zone"]) or None,
-                "deadline": deadline,
-                "alone": False,
-            }
-        )
-        if "denied" in reply or ("error" in reply and time.time() > deadline):
-            return
-        if "error" in reply:  # asking again could capture the event twice
-            record_failure(client, reply["error"])
-        connection.sendall(b"answer:" + reply.get("output", b"") + b":end")
 
     def _serve_mcp(self, connection: socket.socket, request: McpRequest) -> None:
         folder = request["project_dir"]

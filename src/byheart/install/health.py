@@ -38,8 +38,6 @@ def examine_clients() -> Findings:
     workspace = detect(Path.cwd())
     plans = [InstallPlan(None), *([InstallPlan(workspace.root)] if workspace else [])]
     findings = [found for client in CLIENTS.values() for found in _examine(client, plans)]
-    if findings and launcher.is_outdated():
-        findings.append(("warning", "Hooks are slower than need be. Run `byheart regenerate`."))
     for state, detail in findings or [("ok", "none is set up; `byheart install` does that")]:
         yield state, mask_secrets(detail)[0]
 

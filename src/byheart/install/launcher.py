@@ -12,9 +12,6 @@ import shlex
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterable
-from importlib.resources import files
-from itertools import takewhile
 from pathlib import Path
 
 from byheart.install.files import ConfigFile, setup_folder
@@ -36,16 +33,11 @@ _LAUNCHER = """\
 #!/bin/sh
 # Written by `byheart install`. Agent clients start byheart through this file.
 {settings}for program in {programs}; do
-  if [ -x "$program" ] && ! [ "$program" -ef "$0" ]; then
-    if [ "$#$1" = 2hook ] && [ -x {perl} ]; then {perl} -x "$0" "$program" "$@" && exit; fi
-    exec "$program" "$@"
-  fi
+  if [ -x "$program" ] && ! [ "$program" -ef "$0" ]; then exec "$program" "$@"; fi
 done
 echo 'byheart has moved or was removed. Run `byheart install` again.' >&2
 exit 127
-{shortcut}"""
-_PERL = "/usr/bin/perl"
-"""The system's own. With `-x`, it runs what follows the line `#!perl`."""
+"""
 
 
 def command(*words: str, portable: bool) -> list[str]:
@@ -89,36 +81,16 @@ def path() -> Path:
 
 def draft_launcher() -> ConfigFile:
     """The new launcher. It keeps the old one's settings, or memories would seem to vanish."""
-    return _draft({**launcher_variables(), **shell_settings()}, map(str, _programs()))
-
-
-def renew_launcher() -> ConfigFile | None:
-    """This release's launcher, with the old one's settings and programs. None if it is that."""
-    return _draft(launcher_variables(), _listed_programs()) if is_outdated() else None
-
-
-def _draft(settings: dict[str, str], programs: Iterable[str]) -> ConfigFile:
     file = ConfigFile(path())
+    settings = {**launcher_variables(), **shell_settings()}
     file.text = _LAUNCHER.format(
         settings="".join(
             f'[ -n "${name}" ] || export {name}={shlex.quote(value)}\n'
             for name, value in sorted(settings.items())
         ),
-        programs=shlex.join(dict.fromkeys(programs)),
-        perl=_PERL,
-        shortcut=_read_shortcut(),
+        programs=shlex.join(dict.fromkeys(map(str, _programs()))),
     )
     return file
-
-
-def is_outdated() -> bool:
-    """Whether there is a launcher, and it lacks this release's way to answer hooks quickly."""
-    text = ConfigFile(path()).text
-    return text is not None and not text.endswith(_read_shortcut())
-
-
-def _read_shortcut() -> str:
-    return (files("byheart.relay") / "shortcut.pl").read_text("utf-8")
 
 
 def launcher_variables() -> dict[str, str]:
@@ -128,15 +100,10 @@ def launcher_variables() -> dict[str, str]:
 
 def program() -> str | None:
     """What the launcher would start now."""
-    return next(filter(shutil.which, _listed_programs()), None)
-
-
-def _listed_programs() -> list[str]:
     words = _words()
-    listed = takewhile(
-        lambda word: word != "do", words[words.index("in") + 1 :] if "in" in words else []
-    )
-    return [word.removesuffix(";") for word in listed if word.startswith("/")]
+    listed = words[words.index("in") + 1 :] if "in" in words else []
+    paths = (word.removesuffix(";") for word in listed if word.startswith("/"))
+    return next(filter(shutil.which, paths), None)
 
 
 def assignments(words: list[str]) -> dict[str, str]:
@@ -185,8 +152,7 @@ def _in_a_cache() -> bool:
 
 
 def _words() -> list[str]:
-    script = (ConfigFile(path()).text or "").partition("\n#!perl\n")[0]
-    return shlex.split(script, comments=True)
+    return shlex.split(ConfigFile(path()).text or "", comments=True)
 
 
 def _installed() -> Path:

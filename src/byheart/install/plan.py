@@ -270,10 +270,9 @@ class InstallPlan:
                 self.problems.append(f"{client.title} was not set up. {error}")
         if self.done and self.project:
             self._state.projects.add(self.project)
-        if self.done and not launcher.WINDOWS:
+        if self.done and not (launcher.WINDOWS or (keep_launcher and launcher.program())):
             with explain_config_errors(launcher.path()):
-                keeps = keep_launcher and launcher.program()
-                self._launcher = launcher.renew_launcher() if keeps else launcher.draft_launcher()
+                self._launcher = launcher.draft_launcher()
 
     def uninstall(self, clients: list[AgentClient]) -> None:
         self.done = [client for client in clients if self.is_set_up(client)]

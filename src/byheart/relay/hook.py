@@ -11,7 +11,6 @@ import time
 
 from byheart.limits import HOOK_BYTES
 from byheart.relay import link
-from byheart.relay.address import address
 from byheart.relay.failures import record_failure
 
 TYPE_CHECKING = False
@@ -27,19 +26,16 @@ INPUT_SECONDS = 2
 ANSWER_SECONDS = 4
 
 _POLL_SECONDS = 0.05
-_STUCK = f"The daemon gave no answer in {ANSWER_SECONDS} seconds. Run `byheart stop`."
 
 
 class HookFailure(Exception):
     pass
 
 
-def run(client: str, shortcut: str = "", asked_at: str = "") -> NoReturn:
-    """`shortcut.pl` adds the name of its link, and the Unix time if it asked the daemon in vain."""
-    started = int(asked_at) if asked_at.isdecimal() else time.time()
-    deadline = started + DEADLINE_SECONDS
+def run(client: str) -> NoReturn:
+    deadline = time.time() + DEADLINE_SECONDS
     try:
-        _thread.start_new_thread(_end_at_deadline, (client, deadline))
+        _thread.start_new_thread(_end_at_deadline, (client,))
         output = os.dup(1)
         os.dup2(2, 1)  # whatever a library prints must miss the client
         payload = _read_payload()
@@ -54,12 +50,7 @@ def run(client: str, shortcut: str = "", asked_at: str = "") -> NoReturn:
             "alone": False,
         }
         host = None
-        if asked_at and time.time() >= started + ANSWER_SECONDS:
-            record_failure(client, _STUCK)
-            reply = None
-        else:
-            reply = _ask_daemon(request)
-        if reply is None:
+        if (reply := _ask_daemon(request)) is None:
             host = link.host_in_process()
             reply = host.answer({**request, "alone": True})
         if "error" in reply:
@@ -68,34 +59,14 @@ def run(client: str, shortcut: str = "", asked_at: str = "") -> NoReturn:
             stream.write(reply["output"])
         if host:
             host.close()
-        elif shortcut.isdecimal():
-            _leave_link(shortcut)
     except BaseException as error:  # noqa: BLE001 - any other status could block the agent
         record_failure(client, str(error) if isinstance(error, HookFailure) else repr(error))
     finally:
         os._exit(0)
 
 
-def _leave_link(name: str) -> None:
-    """Lead `shortcut.pl` to the daemon that has answered, and clear the links to ended ones."""
-    folder, daemon = os.path.split(address())
-    place = os.path.join(folder, f"{name}.link")
-    with os.scandir(folder) as entries:
-        links = [entry.path for entry in entries if entry.is_symlink()]
-    for path in links:
-        if path == place or not os.path.exists(path):
-            try:  # noqa: SIM105 - contextlib would slow every hook
-                os.unlink(path)
-            except FileNotFoundError:
-                pass  # another hook was first
-    try:  # noqa: SIM105
-        os.symlink(daemon, place)
-    except FileExistsError:
-        pass  # likewise
-
-
-def _end_at_deadline(client: str, deadline: float) -> None:
-    time.sleep(max(0, deadline - time.time()))
+def _end_at_deadline(client: str) -> None:
+    time.sleep(DEADLINE_SECONDS)
     try:
         record_failure(client, f"The engine gave no answer in {DEADLINE_SECONDS} seconds.")
     finally:
@@ -141,7 +112,8 @@ def _ask_daemon(request: HookRequest) -> Reply | None:
             reply: Reply = link.receive(connection)
             return None if "denied" in reply else reply
         except TimeoutError:
-            record_failure(request["client"], _STUCK)
+            cause = f"The daemon gave no answer in {ANSWER_SECONDS} seconds. Run `byheart stop`."
+            record_failure(request["client"], cause)
             break
         except ConnectionError:
             connection.close()

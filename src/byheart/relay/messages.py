@@ -37,17 +37,6 @@ class HookRequest(Origin):
     """Whether the hook's own process answers it, and ends straight after."""
 
 
-class ShortcutRequest(TypedDict):
-    """A hook, as `shortcut.pl` can spell it. The reply is the output between two marks, or none."""
-
-    kind: Literal["shortcut"]
-    client: bytes
-    payload: bytes
-    folder: bytes
-    zone: bytes
-    deadline: bytes
-
-
 class McpRequest(Origin):
     """The reply has `idempotent` and `notices`. The connection then carries MCP."""
 
@@ -68,4 +57,4 @@ class ControlRequest(TypedDict):
     kind: Literal["status", "stop"]
 
 
-Request = CallRequest | HookRequest | ShortcutRequest | McpRequest | EmbedRequest | ControlRequest
+Request = CallRequest | HookRequest | McpRequest | EmbedRequest | ControlRequest

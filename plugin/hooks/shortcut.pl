@@ -1,1 +1,0 @@
-../../src/byheart/relay/shortcut.pl
