@@ -195,6 +195,8 @@ def main() -> None:
         with lived_in.opened(home) as memory:
             print(f"{memory.call('check_health').memories:,} memories")
             last = memory.call("timeline", kind="session", agent="codex").entries[0].id
+            for past in memory._app.services.pasts.all():
+                past.wait(3600)  # or every server would begin by embedding the turns and commits
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(
                 executable_path=shutil.which("chromium"),

@@ -73,8 +73,6 @@ def build(home: Path, data: Path, size: int) -> None:
         for new, old in zip(ids[: min(SUPERSEDED, size // 20)], reversed(ids), strict=False):
             memory.call("supersede", ids=[old], by=new)
         activities = _converse(memory, context, texts, times, chance)
-        if past := context.services.pasts.open(context):
-            past.wait(3600)  # or every server would begin by embedding the turns and commits
         _deliver(context, space, ids, activities, chance)
 
 
