@@ -24,6 +24,7 @@ def test_a_dotfiles_repository_hides_nothing_from_a_scan(home, monkeypatch):
     user = write_tree(home.parent / "user", {".gitignore": "*\n", "blog/main.go": "package main\n"})
     git(user, "init")
     monkeypatch.setenv("HOME", str(user))
+    monkeypatch.setenv("USERPROFILE", str(user))
     assert scan(user / "blog").languages == {"Go": 1}
 
 
