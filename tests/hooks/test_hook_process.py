@@ -163,6 +163,7 @@ def test_a_read_is_neither_rewritten_nor_approved(memory, agents, project):
     assert list(answer["hookSpecificOutput"]) == ["hookEventName", "additionalContext"]
 
 
+@pytest.mark.posix
 def test_hooks_reach_no_network_and_start_no_program(memory):
     memory.remember(RULE, triggers=["make seed"], pinned=True)
     done = python(f"""

@@ -167,7 +167,7 @@ def test_recall_falls_back_to_the_archive(real_model, memory):
 def test_the_commands(tmp_path, monkeypatch):
     editor = tmp_path / "editor.py"
     editor.write_text("import sys, pathlib\npathlib.Path(sys.argv[1]).write_text('Edited\\n')")
-    monkeypatch.setenv("VISUAL", f"{sys.executable} -S {editor}")
+    monkeypatch.setenv("VISUAL", f"'{sys.executable}' -S '{editor}'")
     one, two = (cli_json("remember", text)["id"] for text in ("First", "Second"))
     assert cli_json("edit", one)["content"] == "Edited"
     assert "nothing was changed" in cli("edit", one, status=1).output

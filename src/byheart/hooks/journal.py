@@ -9,7 +9,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,7 +19,7 @@ from byheart.domain.records import derived_id
 from byheart.errors import NotFound, StoreError
 from byheart.memory.context import Context
 from byheart.memory.engine import Engine
-from byheart.stores.sqlite import is_damage
+from byheart.stores.sqlite import is_damage, set_up
 
 KEPT_DELIVERIES = 20_000
 KEPT_ANSWERS = 5_000
@@ -371,15 +371,15 @@ class Journal:
 
     @contextmanager
     def _transaction(self, kind: str = "IMMEDIATE") -> Iterator[sqlite3.Connection]:
-        with self._lock:
+        with self._lock, self._explain_errors():
+            db = self._db = self._db or self._open()
             try:
-                with self._explain_errors():
-                    db = self._db = self._db or self._open()
-                    with db:
-                        db.execute(f"BEGIN {kind}")
-                        yield db
-            except JournalUnavailable:
+                with db:
+                    db.execute(f"BEGIN {kind}")
+                    yield db
+            except (sqlite3.Error, OSError):
                 self._db = None
+                db.close()  # or Windows could not delete a damaged file
                 raise
 
     @contextmanager
@@ -388,7 +388,8 @@ class Journal:
             yield
         except (sqlite3.Error, OSError) as error:
             if is_damage(error):
-                _remove(self._path)
+                with suppress(PermissionError):  # on Windows, the last process to use it does
+                    _remove(self._path)
             step = "Check that its disk has room, and that its folder can be written."
             raise JournalUnavailable(f"Cannot use {self._path}: {error}. {step}") from None
 
@@ -449,8 +450,7 @@ def _connect(path: Path) -> sqlite3.Connection:
     if not path.exists():
         path.touch(mode=0o600)
     db = sqlite3.connect(path, timeout=2, isolation_level=None, check_same_thread=False)
-    db.executescript(_SCHEMA)
-    return db
+    return set_up(db, _SCHEMA)
 
 
 def _insert(db: sqlite3.Connection, table: str, row: Sequence[object]) -> int:

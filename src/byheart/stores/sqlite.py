@@ -12,7 +12,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -134,6 +134,16 @@ def _slot_size(length: int) -> int:
 
 _UNREADABLE = """SELECT 1 FROM records LEFT JOIN slots USING (slot) WHERE NOT erased
     AND NOT json_valid(CAST(coalesce(substr(content, 1, body_bytes), '') AS TEXT))"""
+
+
+def set_up(connection: sqlite3.Connection, script: str) -> sqlite3.Connection:
+    """Closes it if the script fails: Windows cannot move or delete a damaged file that is open."""
+    try:
+        connection.executescript(script)
+    except sqlite3.Error:
+        connection.close()
+        raise
+    return connection
 
 
 def copy(connection: sqlite3.Connection, target: Path) -> None:
@@ -261,19 +271,20 @@ class SqliteStore:
         self._thread_lock = threading.Lock()
         self._read_lock = threading.Lock()
         self._written_head: tuple[int, str] | None = None
-        with self._explained("open"):
+        with self._explained("open"), ExitStack() as on_failure:
             self._claim.refuse_other_host()
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             if not path.exists():
                 path.touch(mode=0o600)
             self._opened = path.stat()
-            self._writer = self._connect()
+            self._writer = on_failure.enter_context(closing(self._connect()))
             refuse_foreign(self._writer, path)
             if format_version(self._writer, path) < len(MIGRATIONS):
                 with self._exclusive():
                     migrate(self._writer, path)
             # Reads have their own connection, so that they never wait for a flush to disk.
             self._reader = self._connect()
+            on_failure.pop_all()
 
     def get(self, ids: Collection[str]) -> dict[str, Record]:
         query = f"{_SELECT} WHERE id IN (SELECT value FROM json_each(?))"
@@ -376,9 +387,8 @@ class SqliteStore:
         connection = sqlite3.connect(
             self.path, timeout=DEADLINE_SECONDS, isolation_level=None, check_same_thread=False
         )
-        for pragma in ("synchronous = FULL", "fullfsync = ON", "secure_delete = ON"):
-            connection.execute(f"PRAGMA {pragma}")
-        return connection
+        pragmas = "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON"
+        return set_up(connection, pragmas)
 
     def _commit(self, records: Sequence[Record], also: Also) -> None:
         with self._writer as writer:
