@@ -1,7 +1,8 @@
 """Fits the weights that choose earlier work for a prompt, and scores each project held out.
 
 DATA is a folder of histories, as earlier_work_replay.py describes them. The labels say, by line
-number, whether a piece of work would help with a prompt. They are model-labelled.
+number, whether a piece of work, or the likely files, would help with a prompt. They are
+model-labelled.
 """
 
 import argparse
@@ -13,31 +14,32 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC
-from functools import cache
 from pathlib import Path
 
 import numpy as np
-from earlier_work_replay import Case, Replay
+from earlier_work_replay import Case, Replay, list_first_prompts
 
 import byheart
 from byheart.embedding import Model
 from byheart.history import relevance
-from byheart.history.delivery import HEADING, format_work
+from byheart.history.delivery import HEADING, format_likely_files, format_work
 from byheart.history.evidence import Signals
 from byheart.history.past import embed_text
-from byheart.history.relevance import WEIGHTS_FILE, Piece, Rated, WorkWeights
-from byheart.history.works import Scores, Work
+from byheart.history.relevance import LEAST_WORTH, WEIGHTS_FILE, Choice, Ratings, WorkWeights
+from byheart.history.works import Work
 from byheart.search.arrays import Floats
 from byheart.settings.loading import read_settings
 
 LABELS = Path(__file__).parent / "data" / "earlier_work_labels.json"
+FILE_LABELS = LABELS.with_name("likely_files_labels.json")
 COUNTED_FILES = 5
+OFF_SUBJECT_WEIGHT = 0.1
+OTHER_THRESHOLDS = (0, 0.3, 0.4)
 
 Cases = Mapping[str, list[Case]]
 Example = tuple[Signals, Sequence[float], float]
 """Rows of signals, a label for each, and their weight."""
-Played = list[tuple[Case, list[Piece]]]
-Ratings = list[tuple[Scores, list[Rated]]]
+Played = list[tuple[Case, Choice]]
 
 
 def load_cases(data: Path, folder: Path, *, again: bool) -> Cases:
@@ -55,10 +57,18 @@ def load_cases(data: Path, folder: Path, *, again: bool) -> Cases:
         return vectors[text, is_query]
 
     cases = {}
-    for history in sorted(data.glob("*.jsonl.xz")):
-        name = history.name.removesuffix(".jsonl.xz")
+    histories = {
+        path.name.removesuffix(".jsonl.xz"): path for path in sorted(data.glob("*.jsonl.xz"))
+    }
+    for name, history in histories.items():
         if again or not (folder / name).exists():
-            (folder / name).write_bytes(pickle.dumps(Replay(embed).run(history)))
+            foreign = [
+                (other, prompt)
+                for other in histories
+                if other != name
+                for prompt in list_first_prompts(histories[other])
+            ]
+            (folder / name).write_bytes(pickle.dumps(Replay(embed, foreign).run(history)))
             kept.write_bytes(pickle.dumps(vectors))
         cases[name] = pickle.loads((folder / name).read_bytes())
     return cases
@@ -72,12 +82,8 @@ def regress(examples: Iterable[Example], penalty: float, without: str = "-") -> 
     names = sorted(name for name in tables[0].columns if without not in name)
     y = np.concatenate(labels).astype(float)
     weight = np.repeat(weights, list(map(len, labels)))
-    # Most rows of files are negative, and a third of them says the same.
-    step_size = 3 if len(y) > 30_000 else 1
-    kept = (y > 0) | (np.arange(len(y)) % step_size == 0)
-    columns = [np.concatenate([table.columns[name] for table in tables])[kept] for name in names]
-    x = np.column_stack([*columns, np.ones(kept.sum())])
-    y, weight = y[kept], (weight * np.where(y > 0, 1, step_size))[kept]
+    columns = [np.concatenate([table.columns[name] for table in tables]) for name in names]
+    x = np.column_stack([*columns, np.ones(len(y))])
     w, ridge = np.zeros(x.shape[1]), np.diag([penalty] * len(names) + [1e-6])
     w[-1] = np.log((y @ weight) / ((1 - y) @ weight))
     for _ in range(25):
@@ -91,86 +97,122 @@ def regress(examples: Iterable[Example], penalty: float, without: str = "-") -> 
     return dict(zip([*names, "bias"], w.round(3).tolist(), strict=True))
 
 
+def fit_ranking(examples: Iterable[Example], penalty: float) -> dict[str, float]:
+    """A softmax over the rows of each example, by Newton's method."""
+    tables, labels, weights = zip(*examples, strict=True)
+    names, sizes = sorted(tables[0].columns), list(map(len, labels))
+    x = np.column_stack([np.concatenate([t.columns[name] for t in tables]) for name in names])
+    starts, groups = np.cumsum([0, *sizes[:-1]]), np.repeat(range(len(sizes)), sizes)
+    y = np.concatenate(labels)
+    totals = np.add.reduceat(y, starts)
+    weight = np.array(weights) * np.sqrt(totals)  # a prompt that needs many files counts for more
+    w = np.zeros(len(names))
+    for _ in range(25):
+        odds = np.exp(x @ w)
+        p = odds / np.add.reduceat(odds, starts)[groups]
+        means = np.add.reduceat(x * p[:, None], starts)
+        curvature = (x.T * (weight[groups] * p)) @ x - (means.T * weight) @ means
+        slope = x.T @ (weight[groups] * (y / totals[groups] - p)) - penalty * w
+        step = np.linalg.solve(curvature + penalty * np.eye(len(w)), slope)
+        w += step / max(1, (x @ step).std())  # a long step would overshoot
+        if np.abs(step).max() < 1e-2:
+            break
+    return dict(zip(names, w.round(3).tolist(), strict=True))
+
+
 def label_file(case: Case, path: str) -> float:
-    return 1.0 if path in case.edited else 0.5 if path in case.opened else 0.1 * (path in case.used)
+    return (
+        1.0 if path in case.edited else 0.3 if path in case.opened else 0.15 * (path in case.used)
+    )
+
+
+def label_files(case: Case, paths: Iterable[str]) -> float:
+    """Mostly whether the session opened any, and for the rest whether this turn edited any."""
+    named = set(paths)
+    return (2 * bool(named & case.used) + bool(named & case.edited)) / 3
 
 
 def fit_models(cases: Cases) -> WorkWeights:
-    """With no threshold yet. Each project weighs as the root of its size."""
-    files = regress(
+    """Each project weighs as the root of its size."""
+    weighted = [
+        (name, case, (300 / len(project)) ** 0.5)
+        for name, project in cases.items()
+        for case in project
+    ]
+    files = fit_ranking(
         (
-            (table, [label_file(case, path) for path in table.keys], (300 / len(project)) ** 0.5)
-            for project in cases.values()
-            for case in project
-            for table in [case.evidence.files]
+            (table, [label_file(case, path) for path in table.keys], weight)
+            for _, case, weight in weighted
+            if case.opened.intersection((table := case.evidence.files).keys)
         ),
-        penalty=8,
+        penalty=5,
     )
     labels, examples = json.loads(LABELS.read_bytes()), list[Example]()
-    for name, project in cases.items():
-        for case in project:
-            if judged := labels.get(name, {}).get(str(case.place)):
-                table = relevance.complete_table(
-                    case.evidence, relevance.rate_files(case.evidence, files)
-                )
-                rows = [row for row, id in enumerate(table.keys) if id in judged]
-                ids = [table.keys[row] for row in rows]
-                chosen = Signals(ids, {key: column[rows] for key, column in table.columns.items()})
-                examples.append((chosen, [judged[id] for id in ids], 1))
-    return WorkWeights(files, regress(examples, 0.4, "meaning"), regress(examples, 0.4), 0)
+    for name, case, _ in weighted:
+        if judged := labels.get(name, {}).get(str(case.place)):
+            table = relevance.complete_table(
+                case.evidence, relevance.rank_files(case.evidence, files)
+            )
+            rows = [row for row, id in enumerate(table.keys) if id in judged]
+            ids = [table.keys[row] for row in rows]
+            chosen = Signals(ids, {key: column[rows] for key, column in table.columns.items()})
+            examples.append((chosen, [judged[id] for id in ids], 1))
+    weights = WorkWeights(files, regress(examples, 0.4, "meaning"), regress(examples, 0.4), {}, {})
+
+    labels, uses, helps = json.loads(FILE_LABELS.read_bytes()), list[Example](), list[Example]()
+    for name, case, weight in weighted:
+        rated = relevance.rate(case.evidence, weights)
+        if paths := relevance.list_likely_files(rated.shares):
+            uses.append((rated.summary, [label_files(case, paths)], weight))
+        if (label := labels.get(name, {}).get(str(case.place))) is not None:
+            helps.append((rated.summary, [label], 1))
+        # Real first prompts are nearly all on a known subject, and teach no silence.
+        helps += [
+            (relevance.rate(evidence, weights).summary, [0], OFF_SUBJECT_WEIGHT)
+            for project, evidence in case.off_subject.items()
+            if project in cases
+        ]
+    return replace(weights, use=regress(uses, 5, "best_work"), help=regress(helps, 2))
 
 
-def rate(cases: list[Case], weights: WorkWeights) -> Ratings:
-    return [relevance.rate_works(case.evidence, weights) for case in cases]
+def rate(cases: list[Case], weights: WorkWeights) -> list[Ratings]:
+    return [relevance.rate(case.evidence, weights) for case in cases]
 
 
-def play(cases: list[Case], weights: WorkWeights, ratings: Ratings) -> Played:
-    delivered: dict[tuple[str, int], list[Work]] = defaultdict(list)
+def play(cases: list[Case], ratings: list[Ratings], least_worth: float) -> Played:
+    given: dict[tuple[str, int], tuple[list[Work], set[str]]] = defaultdict(lambda: ([], set()))
     played = []
-    for case, (chances, rated) in zip(cases, ratings, strict=True):
-        given, pieces = delivered[case.session, case.compactions], []
+    for case, rated in zip(cases, ratings, strict=True):
+        delivered, suggested = given[case.session, case.compactions]
+        choice = Choice({}, 0, [])
         if case.has_subject:
-            pieces = relevance.select_pieces(case.evidence, weights, chances, rated, given)
-            given += [piece.work for piece in pieces]
-        played.append((case, pieces))
+            choice = relevance.choose(case.evidence, rated, delivered, suggested, least_worth)
+            delivered += [piece.work for piece in choice.pieces]
+            suggested.update(choice.files)
+        played.append((case, choice))
     return played
 
 
-def render(pieces: list[Piece]) -> str:
-    lines = [format_work(piece.work, piece.files, UTC, piece.work.outcome) for piece in pieces]
+def render(choice: Choice) -> str:
+    sources = {path: work.id for path, work in choice.files.items()}
+    lines = [format_likely_files(sources)] if sources else []
+    lines += [format_work(p.work, p.files, UTC, p.work.outcome) for p in choice.pieces]
     return "\n".join([HEADING, *lines]) if lines else ""
 
 
 def measure(played: Played) -> dict[str, float]:
     """Only the first files count that a delivery names and the session has not met."""
     named = []
-    for case, pieces in played:
-        paths = dict.fromkeys(path for piece in pieces for path in piece.files)
+    for case, choice in played:
+        paths = dict.fromkeys([*choice.files, *(path for p in choice.pieces for path in p.files)])
         named.append((case, {*[path for path in paths if path not in case.met][:COUNTED_FILES]}))
-    best = [pieces[0].relevance for _, pieces in played if pieces]
     figures = {
         "pointed": np.mean([bool(files & case.edited) for case, files in named if case.edited]),
         "used": np.mean([bool(files & case.used) for case, files in named if files] or [0]),
-        "deliveries": len(best),
-        "mean relevance": np.mean(best or [0]),
+        "deliveries": sum(bool(choice.files or choice.pieces) for _, choice in played),
+        "with work quoted": sum(bool(choice.pieces) for _, choice in played),
     }
     return {name: round(float(value), 3) for name, value in figures.items()}
-
-
-def fit_threshold(
-    cases: Cases, weights: WorkWeights, ratings: Mapping[str, Ratings], target: float
-) -> WorkWeights:
-    """The lowest `least_worth` at which named files are used often enough.
-
-    Below 0.5, deliveries read badly whatever their files. Above 0.7, few are left.
-    """
-    low, high = 0.5, 0.7
-    for _ in range(6):
-        tried = replace(weights, least_worth=round((low + high) / 2, 3))
-        played = [entry for name in cases for entry in play(cases[name], tried, ratings[name])]
-        is_enough = measure(played)["used"] >= target
-        low, high = (low, tried.least_worth) if is_enough else (tried.least_worth, high)
-    return replace(weights, least_worth=high)
 
 
 def save(weights: WorkWeights, path: Path) -> None:
@@ -189,41 +231,36 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--cache", type=Path, required=True, help="a folder for what is derived")
     parser.add_argument("--again", action="store_true", help="replay again, after a change")
-    parser.add_argument("--target", type=float, default=0.555, help="`used`, in training")
     parser.add_argument("--write", action="store_true", help="ship the weights fitted on all")
     parser.add_argument("--held-out", type=Path, help="write HELD_OUT/PROJECT, for PYTHONPATH")
     parser.add_argument("--log", type=Path, help="write the held-out deliveries")
     given = parser.parse_args()
     cases = load_cases(given.data, given.cache, again=given.again)
 
-    @cache
-    def fit_without(names: frozenset[str]) -> WorkWeights:
-        return fit_models({n: c for n, c in cases.items() if n not in names})
-
-    def fit(*left_out: str) -> WorkWeights:
-        """The threshold is set on each project as a model that has not seen it rates it."""
-        training = {name: project for name, project in cases.items() if name not in left_out}
-        ratings = {n: rate(c, fit_without(frozenset([n, *left_out]))) for n, c in training.items()}
-        return fit_threshold(training, fit_without(frozenset(left_out)), ratings, given.target)
-
-    played = {}
+    ratings, played, off_subject = {}, {}, list[float]()
     for name, project in cases.items():
-        weights = fit(name)
-        played[name] = play(project, weights, rate(project, weights))
-        print(name, measure(played[name]), "least_worth", weights.least_worth)
+        weights = fit_models({other: cases[other] for other in cases if other != name})
+        ratings[name] = rate(project, weights)
+        played[name] = play(project, ratings[name], LEAST_WORTH)
+        foreign = (evidence for case in project for evidence in case.off_subject.values())
+        off_subject += [relevance.rate(evidence, weights).worth for evidence in foreign]
+        print(name, measure(played[name]))
         if given.held_out:
             copy_product(weights, given.held_out / name)
-    print("pooled", measure([entry for entries in played.values() for entry in entries]))
+    for least in (LEAST_WORTH, *OTHER_THRESHOLDS):
+        pooled = [entry for name in cases for entry in play(cases[name], ratings[name], least)]
+        wrong = round(float(np.mean(np.array(off_subject) >= least)), 3)
+        print("pooled, from a worth of", least, measure(pooled) | {"off subject": wrong})
     if given.log:
         rows = (
-            {"project": name, "place": case.place, "prompt": case.prompt, "arrived": render(pieces)}
+            {"project": name, "place": case.place, "prompt": case.prompt, "arrived": render(choice)}
             for name, entries in played.items()
-            for case, pieces in entries
-            if pieces
+            for case, choice in entries
+            if choice.files or choice.pieces
         )
         given.log.write_text("".join(f"{json.dumps(row)}\n" for row in rows), "utf-8")
     if given.write:
-        save(fit(), WEIGHTS_FILE)
+        save(fit_models(cases), WEIGHTS_FILE)
 
 
 if __name__ == "__main__":

@@ -8,7 +8,7 @@ A history is a file PROJECT.jsonl.xz of events in order. Each has `kind` and `ti
 import json
 import lzma
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -23,7 +23,7 @@ from byheart.history.evidence import (
     has_subject,
 )
 from byheart.history.index import WorkIndex, build_postings
-from byheart.history.summaries import is_follow_up, summarise_request
+from byheart.history.summaries import count_topic_words, is_follow_up, summarise_request
 from byheart.history.turns import Activity, Turn
 from byheart.history.works import Work, build_embedded_text, build_search_text, name_of
 from byheart.hooks.messages import extract_own_words
@@ -53,6 +53,8 @@ class Case:
     opened: set[str] = field(default_factory=set)
     used: set[str] = field(default_factory=set)
     """Opened from this prompt to the session's end."""
+    off_subject: dict[str, Evidence] = field(default_factory=dict)
+    """At a first prompt: the evidence for another project's prompt, by that project's name."""
 
 
 @dataclass
@@ -66,17 +68,29 @@ class _Session:
     subject: str = ""
 
 
+def read_events(history: Path) -> list[Event]:
+    with lzma.open(history, "rt", encoding="utf-8") as file:
+        return list(map(json.loads, file))
+
+
+def list_first_prompts(history: Path) -> list[str]:
+    """Those that name a subject."""
+    prompts = (event for event in reversed(read_events(history)) if event["kind"] == "prompt")
+    first = {event["session"]: extract_own_words(event["text"]) for event in prompts}
+    return [prompt for prompt in first.values() if count_topic_words(prompt) >= 4]
+
+
 class Replay:
-    def __init__(self, embed: Embed) -> None:
-        self._embed = embed
+    def __init__(self, embed: Embed, foreign: Sequence[tuple[str, str]]) -> None:
+        """`foreign` has other projects' names, each with a prompt."""
+        self._embed, self._foreign = embed, foreign
         self._index = WorkIndex()
         self._sessions: dict[str, _Session] = {}
         self._files: set[str] = set()
         self._cases: list[Case] = []
 
     def run(self, history: Path) -> list[Case]:
-        with lzma.open(history, "rt", encoding="utf-8") as file:
-            events = list(map(json.loads, file))
+        events = read_events(history)
         last = {event.get("session"): event for event in events}
         for place, event in enumerate(events):
             now = datetime.fromisoformat(event["time"])
@@ -120,7 +134,6 @@ class Replay:
 
     def _ask(self, session: _Session, place: int, prompt: str) -> None:
         state = session.state
-        vector = self._embed(build_meaning_query(state, prompt), True)
         session.met |= {path for path in self._files if name_of(path) in prompt}
         session.case = Case(
             place,
@@ -128,13 +141,20 @@ class Replay:
             session.compactions,
             prompt,
             f"{summarise_request(session.subject)} → {state.last_answer[:400]}",
-            gather_evidence(self._index, state, prompt, vector),
+            self._gather(state, prompt),
             has_subject(state, prompt),
             set(session.met),
             self._files - session.met,
         )
+        if not state.requests:
+            project, other = self._foreign[place % len(self._foreign)]
+            session.case.off_subject[project] = self._gather(state, other)
         self._cases.append(session.case)
         state.note_prompt(self._index.history, prompt)
+
+    def _gather(self, state: SessionState, prompt: str) -> Evidence:
+        vector = self._embed(build_meaning_query(state, prompt), True)
+        return gather_evidence(self._index, state, prompt, vector)
 
     def _open_file(self, session: _Session, path: str, is_edit: bool) -> None:
         session.state.note_file(path, is_edit=is_edit)

@@ -120,6 +120,52 @@ def test_a_bare_follow_up_late_in_a_conversation_gets_nothing(retries, begin, mo
     assert retries in talk.prompt(ASKED)
 
 
+def likely_files(said):
+    line = re.search(r"- Files that may be needed: (.*)", said)
+    return re.findall(r"\S+\.py", line[1]) if line else []
+
+
+@pytest.fixture
+def partners(retries, project):
+    """Two commits, on no subject that is asked about, change the queue with the webhooks."""
+    subjects = ("Tidy imports", "Satisfy the linter")
+    return [commit(project, subject, "shop/webhooks.py", "jobs/queue.py") for subject in subjects]
+
+
+def test_likely_files_arrive_once_although_their_work_is_not_quoted(partners, begin, project):
+    said = (talk := begin("one")).prompt(ASKED)
+    assert likely_files(said) == ["shop/webhooks.py", "jobs/queue.py"]
+    assert re.search(rf"jobs/queue.py \[({'|'.join(partners)})]", said)
+    assert "linter" not in said
+    assert likely_files(talk.prompt(ASKED)) == []
+    (project / "jobs/queue.py").unlink()
+    assert "jobs/queue.py" not in begin("two").prompt(ASKED)
+
+
+def test_a_file_goes_with_the_last_work_that_touched_it(partners, begin, memory, home):
+    assert "jobs/queue.py" in likely_files(begin("one").prompt(ASKED))
+    cli("forget", *partners)
+    assert not files_holding(home, "jobs/queue.py")
+    assert "jobs/queue.py" not in begin("two").prompt(ASKED)
+
+
+@pytest.mark.parametrize(
+    "prompt", ["Which licence suits a font?", "Update the documentation of the installer"]
+)
+def test_a_short_past_lends_no_files_to_another_subject(retries, agents, begin, prompt):
+    work_on(begin("one"), ASKED, "shop/webhooks.py", "Each retry now waits a random extra delay.")
+    agents.restart()
+    assert begin("two").prompt(prompt) == ""
+
+
+def test_a_new_process_knows_what_the_conversation_has_opened(partners, agents, begin):
+    work_on(begin("one"), "Rename a variable", "jobs/queue.py", "The counter is now called tries.")
+    agents.restart()
+    said = begin("one").prompt(ASKED)
+    assert "shop/webhooks.py" in said
+    assert "jobs/queue.py" not in likely_files(said)
+
+
 def test_a_process_that_answers_one_prompt_has_the_log(retries, agents, monkeypatch):
     monkeypatch.setattr("byheart.history.delivery._LOG_SECONDS", 60)
     assert retries in agents().prompt(ASKED)
@@ -273,6 +319,16 @@ def test_commits_are_masked_inert_and_never_exported(retries, begin, memory, pro
 def test_policies_keep_commits_unread(retries, configured, project, home, folder, policy):
     memory = configured(folders={project / folder: policy})
     assert found(memory, "webhook backoff") == []
+    assert not files_holding(home, "carrier")
+
+
+@pytest.mark.parametrize(
+    ("folder", "policy"), [(".", "no-capture"), ("shop", "off"), ("..", "off")]
+)
+def test_a_later_policy_erases_the_cached_commits(retries, project, home, folder, policy):
+    assert retries in cli("recall", "webhook backoff").output
+    assert files_holding(home, "carrier")
+    assert cli("policy", policy, "--folder", str(project / folder)).exit_code == 0
     assert not files_holding(home, "carrier")
 
 

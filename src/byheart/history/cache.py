@@ -8,7 +8,7 @@ list of forgotten commits is a file of its own, since nothing could rebuild it.
 import json
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
@@ -107,10 +107,15 @@ class HistoryCache:
         self._delete(f"id IN {_LISTED}", json.dumps(list(ids)))
 
     def drop_removed_repositories(self) -> None:
+        self.drop_repositories(lambda folder: not folder.exists())
+
+    def drop_repositories(self, is_unwanted: Callable[[Path], bool]) -> None:
+        if not self._path.exists():
+            return
         with self._open() as db:
             scopes = db.execute("SELECT DISTINCT scope FROM commits").fetchall()
         for (scope,) in scopes:
-            if not Path(scope).exists():
+            if is_unwanted(Path(scope)):
                 self.keep_only(scope, ())
 
     def _delete(self, where: str, *values: str, tables: Iterable[str] = _TABLES) -> None:

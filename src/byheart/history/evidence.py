@@ -2,17 +2,20 @@
 
 import heapq
 import math
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from byheart.history.index import WorkIndex, content_terms
+from byheart.history.index import Closeness, WorkIndex, content_terms
 from byheart.history.summaries import (
+    ROUTINE_WORDS,
     count_topic_words,
     strip_client_text,
     summarise_outcome,
@@ -25,6 +28,7 @@ Floats = NDArray[np.float64]
 _Value = TypeVar("_Value")
 
 _MATCHES = 20
+_POOLED_MATCHES = 80
 _QUERY_TERMS = 64
 _READ_CHARACTERS = 3000
 _OPENING_CHARACTERS = 300
@@ -47,6 +51,7 @@ _ABOUT_THE_PROMPT = (
     "says_review",
 )
 
+_ROUTINE_TERMS = frozenset(terms(" ".join(ROUTINE_WORDS)))
 _TEST_PATH = re.compile(r"(?:^|[/_.-])(?:tests?|specs?)[/_.-]|[a-z]Tests?\.")
 _PROSE_PATH = re.compile(r"\.(?:mdx?|rst|txt|adoc)$")
 _GENERATED_PATH = re.compile(
@@ -75,12 +80,24 @@ class SessionState:
     last_answer: str = ""
     met: dict[str, None] = field(default_factory=dict)
     """Files that were read, edited or named in a prompt."""
+    edited: dict[str, None] = field(default_factory=dict)
     mentioned: dict[str, int] = field(default_factory=dict)
     """Files that a command, its output or an answer named, and in which turn."""
     last_edit: int = 0
     """The turn, counting from 1."""
     delivered: list[Work] = field(default_factory=list)
     """What it was given since it started or was last compacted."""
+    suggested: set[str] = field(default_factory=set)
+    """The likely files that it was told of in that time."""
+
+    def restore(self, history: FileHistory, turns: Sequence[Work], last_answer: str) -> None:
+        """From its finished turns, oldest first."""
+        self.started = min(self.started, turns[0].time)
+        for turn in turns:
+            self.requests.append(turn.title)
+            for path in turn.files:
+                self.note_file(path, is_edit=path in turn.edited)
+        self.note_answer(history, last_answer)
 
     def note_prompt(self, history: FileHistory, prompt: str) -> None:
         """Call it after `gather_evidence`."""
@@ -91,6 +108,7 @@ class SessionState:
     def note_file(self, path: str, *, is_edit: bool) -> None:
         _refresh(self.met, [path], None)
         if is_edit:
+            _refresh(self.edited, [path], None)
             self.last_edit = len(self.requests)
 
     def note_command(self, history: FileHistory, command: str, output: str) -> None:
@@ -109,12 +127,16 @@ class Signals:
     keys: list[str]
     columns: dict[str, Floats]
 
-    def predict(self, weights: Mapping[str, float]) -> Floats:
-        """Logistic regression. A signal without a weight is ignored."""
-        logits = np.full(len(self.keys), weights["bias"], np.float64)
+    def score(self, weights: Mapping[str, float]) -> Floats:
+        """The weighted sum of each row. A signal without a weight is ignored."""
+        scores = np.full(len(self.keys), weights.get("bias", 0.0), np.float64)
         for name, column in self.columns.items():
-            logits += weights.get(name, 0.0) * column
-        chances: Floats = 1 / (1 + np.exp(-logits))
+            scores += weights.get(name, 0.0) * column
+        return scores
+
+    def predict(self, weights: Mapping[str, float]) -> Floats:
+        """Logistic regression."""
+        chances: Floats = 1 / (1 + np.exp(-self.score(weights)))
         return chances
 
 
@@ -122,6 +144,8 @@ class Signals:
 class Evidence:
     files: Signals
     """Candidates among the files that the session has not met."""
+    sources: list[Work]
+    """For each row of `files`, the latest work that touched it."""
     works: Signals
     candidates: list[Work]
     """The work in each row of `works`."""
@@ -129,11 +153,8 @@ class Evidence:
     """The session's files, with more weight for those named in the prompt or met lately."""
     turns: int
     """How many prompts the session had before this one."""
-
-    @property
-    def has_topic(self) -> bool:
-        """Whether the prompt names a subject of its own. False if there is no candidate."""
-        return bool(self.works.columns["has_topic"].any())
+    prompt: Scores
+    """The signals that describe the prompt and the session so far."""
 
 
 def has_subject(session: SessionState, prompt: str) -> bool:
@@ -154,8 +175,12 @@ def gather_evidence(
     session: SessionState,
     prompt: str,
     vector: NDArray[np.float32] | None,
+    root: Path | None = None,
 ) -> Evidence:
-    """`vector` is that of `build_meaning_query`, if there is a model."""
+    """`vector` is that of `build_meaning_query`, if there is a model.
+
+    `root` is the working tree. A file that it lacks, as on another branch, is no candidate.
+    """
     history, prompt = index.history, strip_client_text(prompt)
     queries = _build_queries(index, session, prompt)
     matches = {
@@ -167,8 +192,25 @@ def gather_evidence(
     latest = list(dict.fromkeys([*named, *reversed(session.met)]))
     met = {path: 1.0 if path in named else (2 + at) ** -0.5 for at, path in enumerate(latest)}
 
-    votes = {f"{kind}s_by_{name}": _vote(history, found) for (name, kind), found in matches.items()}
-    for name, query in queries.items():
+    meaning = index.compare(vector)
+    subject = index.compare_to([turn.id for turn in history.list_turns(session.id)[:2]])
+    by_meaning, by_subject = (
+        closeness.find_nearest(_MATCHES, history.works) if closeness.is_spread else []
+        for closeness in (meaning, subject)
+    )
+    votes = {
+        f"{kind}s_by_{name}": _vote(history, found)
+        for (name, kind), found in matches.items()
+        if name != "answer"
+    }
+    votes["by_meaning"] = _vote(
+        history, {id: max(meaning.standardise(id), 0.01) for id in by_meaning}
+    )
+    votes["pooled"] = _pool_votes(index, queries["prompt"])
+    topics = {
+        term: rarity for term, rarity in queries["prompt"].items() if term not in _ROUTINE_TERMS
+    }
+    for name, query in (queries | {"topics": topics}).items():
         paths = history.match_paths(query)
         unit = max(paths.values(), default=0) + 10
         votes[f"path_by_{name}"] = {path: score / unit for path, score in paths.items()}
@@ -176,18 +218,13 @@ def gather_evidence(
     votes["mentioned"] = {path: 1 / (1 + turn - at) for path, at in session.mentioned.items()}
     votes["in_last_answer"] = dict.fromkeys(history.find_named(session.last_answer), 1.0)
     votes["namesake"] = history.find_namesakes(latest[:12])
-    votes["lately"] = history.find_lately_edited()
+    votes["namesake_of_named"] = history.find_namesakes(named[:12])
+    votes["partner"] = history.find_partners([*named[:4], *list(reversed(session.edited))[:6]])
     votes["usual"], votes["alike"] = history.compare_sessions(session.id, met)
-    meaning = index.compare(vector)
-    subject = index.compare_to([turn.id for turn in history.list_turns(session.id)[:2]])
-    nearest: list[str] = []
-    for name, closeness in (("meaning", meaning), ("subject", subject)):
-        ids = closeness.find_nearest(_MATCHES, history.works) if closeness.is_spread else []
-        scores = {id: max(closeness.standardise(id), 0.01) for id in ids}
-        votes[f"by_{name}"] = _vote(history, scores)
-        nearest += ids[:_NEAREST]
     overall = _describe_prompt(session, prompt, named)
-    files = _tabulate_files(history, votes, met, overall, prompt)
+    files, sources = _tabulate_votes(history, votes, met, root)
+    files.columns.update(_describe_files(history, files.keys, met, meaning))
+    files.columns.update(_match_names(history, files.keys, prompt, session.last_answer))
 
     found = dict.fromkeys(id for ids in matches.values() for id in ids)
     # A file that is suggested by its name or by the session brings its latest work.
@@ -195,7 +232,7 @@ def gather_evidence(
         new = {path: vote for path, vote in votes[name].items() if path not in met}
         for path in _find_best(new, 5):
             found |= dict.fromkeys(work.id for work in history.edits.get(path, [])[-3:])
-    found |= dict.fromkeys(nearest)
+    found |= dict.fromkeys(by_meaning[:_NEAREST] + by_subject[:_NEAREST])
     works = [history.works[id] for id in found if _is_news(history.works[id], session, met)]
     table = _tabulate_works(index, works, matches, queries, met, overall)
     table.columns["meaning"] = np.array(list(map(meaning.standardise, table.keys)))
@@ -206,7 +243,7 @@ def gather_evidence(
     follows = 1 / (1 + count_topic_words(prompt) / 4) * (1 - overall["says_git"])
     for name in ("subject_meaning", "by_answer", "line_by_answer", "shared_files"):
         table.columns[f"{name}_at_follow_up"] = follows * table.columns[name]
-    return Evidence(files, table, works, met, turn)
+    return Evidence(files, sources, table, works, met, turn, overall)
 
 
 def build_meaning_query(session: SessionState, prompt: str) -> str:
@@ -253,6 +290,22 @@ def _vote(history: FileHistory, matches: Scores) -> Scores:
     return votes
 
 
+def _pool_votes(index: WorkIndex, query: Scores) -> Scores:
+    """Files that much recent work on the subject touched, even if none of it matches closely."""
+    history, votes = index.history, defaultdict[str, float](float)
+    found = index.match(query, _POOLED_MATCHES, among=history.works)
+    matches = found["turn"] | found["commit"]
+    best = max(matches.values(), default=0)
+    for id, score in matches.items():
+        work = history.works[id]
+        vote = (score / best) ** 2 / (1 + history.count_later(work) / 30)
+        for paths, share in ((work.edited, 1), (work.files[len(work.edited) :], 0.5)):
+            each = share * vote / (len(paths) or 1) ** 0.4
+            for path in paths:
+                votes[path] += each
+    return votes
+
+
 def _describe_prompt(session: SessionState, prompt: str, named: Sequence[str]) -> Scores:
     topics, turns = count_topic_words(prompt), len(session.requests)
     opening = prompt[:_OPENING_CHARACTERS]
@@ -269,46 +322,72 @@ def _describe_prompt(session: SessionState, prompt: str, named: Sequence[str]) -
     return {name: float(flag) for name, flag in flags.items()} | {
         "topics": math.log1p(min(topics, 60)),
         "turns": math.log1p(turns),
-        "files_met": math.log1p(len(session.met)),
         "files_named": math.log1p(len(named)),
     }
 
 
-def _tabulate_files(
-    history: FileHistory, votes: Mapping[str, Scores], met: Scores, overall: Scores, prompt: str
-) -> Signals:
+def _tabulate_votes(
+    history: FileHistory, votes: Mapping[str, Scores], met: Scores, root: Path | None
+) -> tuple[Signals, list[Work]]:
+    """The files that lead by any signal, and the latest work on each."""
     votes = {
         name: {
             path: vote for path, vote in found.items() if path in history.edits and path not in met
         }
         for name, found in votes.items()
     }
-    paths = sorted(
-        {path for found in votes.values() for path in _find_best(found, _FILES_PER_SIGNAL)}
-    )
+    leading = {path for found in votes.values() for path in _find_best(found, _FILES_PER_SIGNAL)}
+    present = (path for path in sorted(leading) if not root or os.path.lexists(f"{root}/{path}"))
+    sources = {path: work for path in present if (work := history.find_latest(path))}
     columns: dict[str, Floats] = {}
     for name, found in votes.items():
-        column = np.array([found.get(path, 0.0) for path in paths])
+        column = np.array([found.get(path, 0.0) for path in sources])
         columns[name] = np.sqrt(column)
         columns[f"{name}_share"] = column / (column.max(initial=0) or 1)
+    return Signals(list(sources), columns), list(sources.values())
+
+
+def _describe_files(
+    history: FileHistory, paths: list[str], met: Scores, meaning: Closeness
+) -> dict[str, Floats]:
     folders = {path.rpartition("/")[0]: weight for path, weight in reversed(met.items())}
-    said, opening = set(terms(prompt)), set(terms(prompt[:_OPENING_CHARACTERS]))
-    names = [history.name_terms[path] for path in paths]
-    columns |= {
-        "name_said": np.array([len(said & name) / (len(name) or 1) for name in names]) ** 2,
-        "rare_name_said": np.array(
-            [max(map(history.rarity_of, opening & name), default=0) / 5 for name in names]
+    changes = [history.edits[path][-10:] for path in paths]
+    ids = {work.id for works in changes for work in works}
+    closeness = {id: meaning.standardise(id) for id in ids}
+    return {
+        "mean_meaning": np.array(
+            [sum(closeness[work.id] for work in works) / (len(works) + 1) for works in changes]
         ),
         "near_met": np.array([folders.get(path.rpartition("/")[0], 0.0) for path in paths]),
         "age": np.log1p([history.age_of(path) for path in paths]),
         "edits": np.log1p([len(history.edits[path]) for path in paths]),
-        "reads": np.log1p([history.reads[path] for path in paths]),
+        "reads": np.log1p([len(history.reads.get(path, ())) for path in paths]),
         "is_test": _flag(_TEST_PATH, paths),
         "is_prose": _flag(_PROSE_PATH, paths),
         "is_generated": _flag(_GENERATED_PATH, paths),
     }
-    columns |= {name: np.full(len(paths), value) for name, value in overall.items()}
-    return Signals(paths, columns)
+
+
+def _match_names(
+    history: FileHistory, paths: list[str], prompt: str, answer: str
+) -> dict[str, Floats]:
+    """How far the prompt and the answer before it spell out each file's name or folder."""
+    said, opening = set(terms(prompt)), set(terms(prompt[:_OPENING_CHARACTERS]))
+    names = [history.name_terms[path] for path in paths]
+    folders, text = [name_of(path.rpartition("/")[0]).lower() for path in paths], prompt.lower()
+
+    def cover(words: set[str]) -> Floats:
+        return np.square([len(words & name) / (len(name) or 1) for name in names])
+
+    return {
+        "name_said": cover(said),
+        "name_is_topic": cover(said - _ROUTINE_TERMS),
+        "name_in_answer": cover(set(terms(answer))),
+        "rare_name_said": np.array(
+            [max(map(history.rarity_of, opening & name), default=0) / 5 for name in names]
+        ),
+        "folder_said": np.array([float(len(name) > 2 and name in text) for name in folders]),
+    }
 
 
 def _tabulate_works(

@@ -1,7 +1,8 @@
-"""Chooses up to three earlier turns and commits that bear on a prompt, or none.
+"""Chooses what arrives with a prompt: likely files, earlier turns and commits, or nothing.
 
-Two models take part. One gives each file its chance of being needed, and the other each piece of
-work its chance of helping. A delivery needs both: likely files, in work on the same subject.
+One model ranks the files, two judge whether the first five are worth naming, and one gives each
+piece of work its chance of helping. Which files are needed can often be told where no single piece
+of work is worth quoting, so the two are chosen apart.
 """
 
 import heapq
@@ -10,6 +11,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -20,21 +22,44 @@ from byheart.history.works import Scores, Work
 WEIGHTS_FILE = Path(__file__).parent / "data" / "weights.json"
 """Written by benchmarks/earlier_work.py."""
 MOST_PIECES = 3
-_MOST_NEW_FILES = 5
-_FEWEST_FILES_IN_PIECE = 2
-_LIKELY_FILES = 30
+MOST_FILES = 5
+LEAST_WORTH = 0.34
+_FEWEST_IN_AVERAGE = 20
+_FILES_IN_PIECE = 2
 _MOST_RATED = 25
 _SAME_WORK_SECONDS = 6 * 3600
-_LEAST_RELEVANCE_OF_PIECE = 0.15
-_FIRST_RELEVANCE = 0.4
+_SIGNALS_OF_SUBJECT = ("path_by_topics", "name_is_topic")
 _EARLY_RELEVANCE = 0.6
 _SURE_RELEVANCE = 0.8
 _EARLY_TURNS = 3
 _LATE_RELEVANCE = 0.97
-_LEAST_CHANCE = 0.1
-_WORTH_WITHOUT_FILES = 0.02
 
 Rated = tuple[float, Work]
+
+
+@dataclass(frozen=True, slots=True)
+class WorkWeights:
+    files: Mapping[str, float]
+    """They rank the files of one prompt."""
+    works: Mapping[str, float]
+    embedded_works: Mapping[str, float]
+    """In place of `works` for work that has a vector."""
+    use: Mapping[str, float]
+    """For the chance that one of the first files is used."""
+    help: Mapping[str, float]
+    """For the chance that naming them helps. A session opens its usual files whatever is asked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ratings:
+    shares: Scores
+    """Of the files, best first. They add up to 1."""
+    works: list[Rated]
+    """Best first."""
+    summary: Signals
+    """One row, by which the first files are judged."""
+    worth: float
+    """The geometric mean of their chances of being used and of helping."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,20 +71,11 @@ class Piece:
 
 
 @dataclass(frozen=True, slots=True)
-class WorkWeights:
-    files: Mapping[str, float]
-    works: Mapping[str, float]
-    embedded_works: Mapping[str, float]
-    """In place of `works` for work that has a vector."""
-    least_worth: float
-    """Of a delivery: its new files' chances, summed, and half the relevance of its best piece."""
-
-
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Choice:
+    files: dict[str, Work]
+    """The likely files, best first, each with the most relevant work that touched it."""
+    worth: float
     pieces: list[Piece]
-    chance: float
-    relevance: float
 
 
 @cache
@@ -67,118 +83,97 @@ def load_weights() -> WorkWeights:
     return WorkWeights(**json.loads(WEIGHTS_FILE.read_bytes()))
 
 
-def choose_pieces(
-    evidence: Evidence, weights: WorkWeights, delivered: Sequence[Work]
-) -> list[Piece]:
-    """`delivered` is what the session has been given since it started or was last compacted."""
-    chances, rated = rate_works(evidence, weights)
-    return select_pieces(evidence, weights, chances, rated, delivered)
+def rank_files(evidence: Evidence, weights: Mapping[str, float]) -> Scores:
+    """By a softmax, since how many files a prompt needs says nothing of which they are."""
+    odds = np.exp(evidence.files.score(weights))
+    shares = zip(evidence.files.keys, (odds / odds.sum()).tolist(), strict=True)
+    return dict(sorted(shares, key=lambda entry: -entry[1]))
 
 
-def rate_files(evidence: Evidence, weights: Mapping[str, float]) -> Scores:
-    return dict(zip(evidence.files.keys, evidence.files.predict(weights).tolist(), strict=True))
+def complete_table(evidence: Evidence, shares: Scores) -> Signals:
+    """The table of work, with the share of its likeliest file."""
+    best = [
+        max((shares.get(path, 0.0) for path in work.edited or work.files), default=0)
+        for work in evidence.candidates
+    ]
+    return Signals(evidence.works.keys, evidence.works.columns | {"best_file": np.sqrt(best)})
 
 
-def rate_works(evidence: Evidence, weights: WorkWeights) -> tuple[Scores, list[Rated]]:
-    """Each file's chance of being needed, and the work that may help, best first."""
-    chances = rate_files(evidence, weights.files)
-    table = complete_table(evidence, chances)
+def rate(evidence: Evidence, weights: WorkWeights) -> Ratings:
+    shares = rank_files(evidence, weights.files)
+    table = complete_table(evidence, shares)
     is_embedded = table.columns["meaning"] != 0
     scores = np.where(
         is_embedded, table.predict(weights.embedded_works), table.predict(weights.works)
     )
     rated = zip(scores.tolist(), evidence.candidates, strict=True)
-    relevant = (entry for entry in rated if entry[0] >= _LEAST_RELEVANCE_OF_PIECE)
-    return chances, heapq.nlargest(_MOST_RATED, relevant, key=lambda entry: entry[0])
+    works = heapq.nlargest(_MOST_RATED, rated, key=lambda entry: entry[0])
+    summary = _summarise(evidence, weights.files, shares, scores.max(initial=0))
+    worth = math.sqrt(summary.predict(weights.use)[0] * summary.predict(weights.help)[0])
+    return Ratings(shares, works, summary, worth)
 
 
-def complete_table(evidence: Evidence, chances: Scores) -> Signals:
-    """The table of work, with the chance of its likeliest file."""
-    works = evidence.candidates
-    best = [
-        max((chances.get(path, 0.0) for path in work.edited or work.files), default=0)
-        for work in works
-    ]
-    return Signals(evidence.works.keys, evidence.works.columns | {"best_file": np.sqrt(best)})
-
-
-def drop_repeats(rated: Sequence[Rated], delivered: Sequence[Work]) -> list[Rated]:
-    return [entry for entry in rated if not any(is_same_work(entry[1], work) for work in delivered)]
-
-
-def select_pieces(
-    evidence: Evidence,
-    weights: WorkWeights,
-    chances: Scores,
-    rated: Sequence[Rated],
-    delivered: Sequence[Work],
-) -> list[Piece]:
-    rated = drop_repeats(rated, delivered)
-    if evidence.turns >= _EARLY_TURNS:
-        # By now the agent knows the subject, and work that only resembles it seldom helps.
-        rated = [entry for entry in rated if entry[0] >= _LATE_RELEVANCE and evidence.has_topic]
-    proposal = propose_pieces(evidence, chances, rated)
-    if (
-        proposal.chance >= _LEAST_CHANCE
-        and proposal.relevance >= _get_least_relevance(evidence)
-        and proposal.chance + proposal.relevance / 2 >= weights.least_worth
-    ):
-        return proposal.pieces
-    # No other file is likely to be needed, but work that is surely on the subject still helps.
-    pieces: list[Piece] = []
-    for score, work in rated:
-        if score >= _SURE_RELEVANCE and not any(is_same_work(work, p.work) for p in pieces):
-            known = _find_main_files(work.files, evidence.met)
-            files = known or _find_main_files(work.edited, chances) or work.edited
-            pieces.append(Piece(work, tuple(files[:_FEWEST_FILES_IN_PIECE]), score))
-    return pieces[:MOST_PIECES]
-
-
-def _get_least_relevance(evidence: Evidence) -> float:
-    """Of a delivery's best piece. After "yes, do it", the agent already knows what to do."""
-    if not evidence.turns:
-        return _FIRST_RELEVANCE
-    return _EARLY_RELEVANCE if evidence.has_topic else _SURE_RELEVANCE
-
-
-def propose_pieces(evidence: Evidence, chances: Scores, rated: Sequence[Rated]) -> Proposal:
-    """The most relevant work that, together, holds the likeliest files."""
-    likely = heapq.nlargest(_LIKELY_FILES, chances, key=chances.__getitem__)
-    offers = {
-        work.id: [path for path in likely if path in work.files][:_MOST_NEW_FILES]
-        for _, work in rated
+def _summarise(
+    evidence: Evidence, weights: Mapping[str, float], shares: Scores, best_work: float
+) -> Signals:
+    """The factors bring the signals to a like spread, which the fit's penalty assumes."""
+    files, first = evidence.files, list(shares)[:MOST_FILES]
+    rows = list(map(files.keys.index, first))
+    scores = files.score(weights)[rows]
+    summary = evidence.prompt | {
+        "share": 2 * sum(map(shares.__getitem__, first)),
+        "mean_score": scores.sum() / MOST_FILES / 2,
+        "best_score": scores.max(initial=0) / 2,
+        "best_work": 2 * best_work,
     }
-    chosen: list[Rated] = []
-    covered: list[str] = []
+    for name in _SIGNALS_OF_SUBJECT:
+        summary[name] = 2 * files.columns[name][rows].sum() / MOST_FILES
+    return Signals([""], {name: np.array([value]) for name, value in summary.items()})
 
-    def cover(work: Work) -> list[str]:
-        return [path for path in likely if path in covered + offers[work.id]][:_MOST_NEW_FILES]
 
-    def value(entry: Rated) -> float:
-        score, work = entry
-        gain = sum(map(chances.__getitem__, cover(work))) - sum(map(chances.__getitem__, covered))
-        # The first piece is there for its subject, and the others more for their files.
-        return math.pow(score, 0.3 if chosen else 1.0) * (_WORTH_WITHOUT_FILES + gain)
+def choose(
+    evidence: Evidence,
+    ratings: Ratings,
+    delivered: Sequence[Work],
+    suggested: set[str],
+    least_worth: float = LEAST_WORTH,
+) -> Choice:
+    """The session has been given `delivered` and `suggested` since its start or compaction."""
+    paths = list_likely_files(ratings.shares) if ratings.worth >= least_worth else []
+    just_named = compress(evidence.files.keys, evidence.files.columns["in_last_answer"])
+    if suggested.union(just_named).issuperset(paths):  # the agent knows them all
+        paths = []
+    latest = dict(zip(evidence.files.keys, evidence.sources, strict=True))
+    files = {
+        path: next((work for _, work in ratings.works if path in work.files), latest[path])
+        for path in paths
+    }
+    least = _get_least_relevance(evidence, has_files=bool(files))
+    pieces: list[Piece] = []
+    for score, work in ratings.works:
+        given = [*delivered, *(piece.work for piece in pieces)]
+        if score >= least and not any(is_same_work(work, other) for other in given):
+            known = evidence.met | {path: 1 + ratings.shares[path] for path in paths}
+            main = _find_main_files(work.files, known) or _find_main_files(
+                work.edited, ratings.shares
+            )
+            pieces.append(Piece(work, tuple((main or work.edited)[:_FILES_IN_PIECE]), score))
+    return Choice(files, ratings.worth, pieces[:MOST_PIECES])
 
-    while rated and len(chosen) < MOST_PIECES:
-        score, work = max(rated, key=value)
-        if chosen and cover(work) == covered and score < _SURE_RELEVANCE:
-            break
-        chosen.append((score, work))
-        covered = cover(work)
-        rated = drop_repeats(rated, [work])
 
-    chosen.sort(key=lambda entry: -entry[0])
-    pieces, left = [], covered
-    known = evidence.met | {path: chances[path] for path in covered}
-    for score, work in chosen:
-        new = [path for path in left if path in offers[work.id]]
-        left = [path for path in left if path not in new]
-        main = list(dict.fromkeys(new + _find_main_files(work.files, known))) or list(
-            work.files[:1]
-        )
-        pieces.append(Piece(work, tuple(main[: max(_FEWEST_FILES_IN_PIECE, len(new))]), score))
-    return Proposal(pieces, sum(map(chances.__getitem__, covered)), chosen[0][0] if chosen else 0)
+def list_likely_files(shares: Scores) -> list[str]:
+    """Only those above the average, or a small project's files would all be named."""
+    average = 1 / max(len(shares), _FEWEST_IN_AVERAGE)
+    return [path for path in list(shares)[:MOST_FILES] if shares[path] >= average]
+
+
+def _get_least_relevance(evidence: Evidence, *, has_files: bool) -> float:
+    """After "yes, do it", the agent knows what to do. Later it knows the subject too."""
+    has_topic = evidence.prompt["has_topic"]
+    if evidence.turns >= _EARLY_TURNS:
+        return _LATE_RELEVANCE if has_topic else math.inf
+    is_open = has_files and (has_topic or not evidence.turns)
+    return _EARLY_RELEVANCE if is_open else _SURE_RELEVANCE
 
 
 def _find_main_files(paths: Sequence[str], weights: Scores) -> list[str]:

@@ -40,7 +40,7 @@ _CHECKS = re.compile(
     r"(?i)\b(?:tests?|lint\w*|builds?|typecheck\w*|checks?|ci|fmt|everything|compiles?)\b.{0,60}"
     r"\b(?:pass\w*|clean\w*|green|succe\w+)\b|^(?:committed|pushed)\b"
 )
-_ROUTINE = frozenset(
+ROUTINE_WORDS = frozenset(
     """a about above add address addressed after again ahead all already also an and any apply
     are as at be been both branch but by can change changed changes check ci clean code
     comment comments commit commits committed complete completed continue could create did
@@ -85,7 +85,7 @@ def strip_client_text(prompt: str) -> str:
 
 def count_topic_words(text: str) -> int:
     """Distinct words other than those of "yes, commit it and push"."""
-    return len(set(_WORD.findall(text.casefold().replace("’", "'"))) - _ROUTINE)
+    return len(set(_WORD.findall(text.casefold().replace("’", "'"))) - ROUTINE_WORDS)
 
 
 def is_follow_up(prompt: str) -> bool:

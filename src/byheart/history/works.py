@@ -22,7 +22,8 @@ _PASSAGE_CHARACTERS = 1000
 _EMBEDDED_CHARACTERS = 250
 _MOST_PATHS_PER_TERM = 300
 _MOST_NAMESAKES = 5
-_LATEST_WORKS = 40
+_LATEST_CHANGES = 20
+_WORKS_PER_COMMIT = 3
 _LATEST_SESSIONS = 100
 _FILE_NAME = re.compile(r"[\w@\[\].+/-]*\w\.\w+")
 _REVERTS_HASH = re.compile(r"(?i)\breverts commit ([0-9a-f]{12,64})")
@@ -137,7 +138,8 @@ class FileHistory:
         self._turn_counts: Counter[str] = Counter()
         self.edits: dict[str, list[Work]] = {}
         """For every file that exists, the work that edited it."""
-        self.reads: Counter[str] = Counter()
+        self.reads: dict[str, list[Work]] = {}
+        """The turns that read a file and did not edit it."""
         self.name_terms: dict[str, frozenset[str]] = {}
         self._last_seen: dict[str, int] = {}
         self._sessions: dict[str, Scores] = {}
@@ -153,7 +155,8 @@ class FileHistory:
             if work.id not in self._ordinals:
                 self._kind_counts[work.kind] += 1
                 self._ordinals[work.id] = self._kind_counts[work.kind]
-            self.reads.update(work.read)
+            for path in work.read:
+                self.reads.setdefault(path, []).append(work)
         for path in (*work.edited, *work.read):
             if path not in self.edits:
                 self._add_file(path)
@@ -173,12 +176,17 @@ class FileHistory:
     def remove(self, id: str) -> None:
         """Drop a turn or commit.
 
-        Its files stay known, but are only ever named as part of other work.
+        Its files stay known, but are only ever named if other work touched them.
         """
         if work := self.works.pop(id, None):
-            self.reads.subtract(work.read)
-            for path in self.edits.keys() & work.edited:
-                self.edits[path] = [other for other in self.edits[path] if other.id != id]
+            for table, paths in ((self.edits, work.edited), (self.reads, work.read)):
+                for path in table.keys() & paths:
+                    table[path] = [other for other in table[path] if other.id != id]
+
+    def find_latest(self, path: str) -> Work | None:
+        """The last work that edited a file that exists, or else the last that read it."""
+        works = path in self.edits and (self.edits[path] or self.reads.get(path))
+        return works[-1] if works else None
 
     def list_turns(self, session: str) -> list[Work]:
         """Among the latest work, newest first."""
@@ -186,8 +194,14 @@ class FileHistory:
         return [work for work in latest if work.session == session]
 
     def age_of(self, path: str) -> int:
-        """Counted in turns and commits and not in days, since projects pause."""
-        return self._added - self._last_seen[path]
+        """Counted in turns and commits and not in days, since projects pause.
+
+        A commit can be pulled long after its date, so the commits since count on their own too.
+        """
+        age = self._added - self._last_seen[path]
+        commits = (work for work in reversed(self.edits[path]) if work.kind == "commit")
+        last = next(commits, None)
+        return min(age, _WORKS_PER_COMMIT * self.count_later(last)) if last else age
 
     def count_later(self, work: Work) -> int:
         """The turns since a turn, or the commits since a commit: its age, at any pace of work."""
@@ -222,11 +236,15 @@ class FileHistory:
         small = [group for group in groups if 1 < len(group) <= _MOST_NAMESAKES]
         return {path: 1 / (len(group) - 1) for group in small for path in group}
 
-    def find_lately_edited(self) -> Scores:
+    def find_partners(self, paths: Sequence[str]) -> Scores:
+        """The files that have lately changed together with these. The first paths count most."""
         scores: Scores = defaultdict(float)
-        for age, work in enumerate(islice(reversed(self.works.values()), _LATEST_WORKS)):
-            for path in work.edited:
-                scores[path] += 0.9**age / math.sqrt(len(work.edited))
+        for place, path in enumerate(paths, 1):
+            works = self.edits.get(path, [])[-_LATEST_CHANGES:]
+            for age, work in enumerate(reversed(works)):
+                vote = 0.95**age / (len(works) + 2) / math.sqrt(place) / len(work.edited) ** 0.35
+                for other in work.edited:
+                    scores[other] += vote
         return scores
 
     def compare_sessions(self, session: str, met: Mapping[str, float]) -> tuple[Scores, Scores]:

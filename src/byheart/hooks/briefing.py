@@ -163,7 +163,10 @@ def brief(
     of_notes = [item for section in SECTIONS for item in shown.get(section.heading, ())]
     others = max(0, others - sum(item.id[:2] in ("m_", "t_") for item in of_notes))
     if others:
-        lines.append(f"{others:,} more in memory. The recall tool searches them.")
+        count = f"{others:,} more" if of_notes else f"{others:,}"
+        lines.append(
+            f"Memory holds {count} note{'s' * (others > 1)}, which the recall tool searches."
+        )
     if sources.team and (waiting_files := sources.team.held_back):
         lines.append(
             f"Team notes held back: {waiting_files:,}. The user can run `byheart approve`."

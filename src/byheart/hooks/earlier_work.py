@@ -1,10 +1,14 @@
 """Tells the memory of work what a conversation does, and asks it what to deliver."""
 
+from collections.abc import Iterable
+from functools import partial
+
 from byheart.history import delivery
 from byheart.history.delivery import WorkLine
 from byheart.history.resuming import asks_where_we_were
 from byheart.hooks.capture import may_capture
 from byheart.hooks.events import HookEvent
+from byheart.hooks.journal import JournalUnavailable, journal_keys
 from byheart.hooks.messages import extract_own_words
 from byheart.memory.context import Context, in_tree
 
@@ -41,9 +45,21 @@ def _find_lines(context: Context, event: HookEvent) -> list[tuple[WorkLine, str]
         prompt = extract_own_words(event.text)
         if asks_where_we_were(prompt):  # the last session answers that
             return []
-        return [(line, "work") for line in delivery.find_for_prompt(context, session, prompt)]
+        lines = delivery.find_for_prompt(
+            context, session, prompt, partial(_find_dismissed, context, event)
+        )
+        return [(line, "work") for line in lines]
     if event.moment in ("start", "compacted"):
         delivery.start_session(context, session)
     elif event.moment == "answered":
         delivery.note_answer(context, session, event.text)
     return []
+
+
+def _find_dismissed(context: Context, event: HookEvent, ids: Iterable[str]) -> set[str]:
+    keys = journal_keys(context)
+    try:
+        with context.services.journal.record_for(event.conversation, event.client) as log:
+            return {id for id in ids if log.is_dismissed(keys, id, "work")}
+    except JournalUnavailable:  # the hook reports it, and goes on with a journal in memory
+        return set()

@@ -6,6 +6,7 @@ from pathlib import Path
 import tomlkit
 
 from byheart.app import App
+from byheart.history.cache import HistoryCache
 from byheart.install.files import ConfigFile
 from byheart.install.plan import explain_config_errors
 from byheart.projects.policies import Policies, path_key
@@ -46,3 +47,8 @@ def set_policy(folder: Path, policy: str) -> None:
     daemons.stop_all()  # open windows would keep the old policy
     with closing(App()) as app:  # which records the projects in the folder, before it is renamed
         app.engine.privacy.confined_projects()
+    if policy in ("no-capture", "off"):
+        # Also of a repository above the folder, which is read again without the folder's commits.
+        HistoryCache(settings.home).drop_repositories(
+            lambda git: git.is_relative_to(folder) or folder.is_relative_to(git.parent)
+        )
