@@ -60,7 +60,7 @@ def test_it_leaves_when_idle(monkeypatch):
 def test_other_settings_get_their_own(home):
     output("remember", "Invoices round half cents down")
     assert "half cents" not in output("list", env={**os.environ, "BYHEART_STORE": "other.db"})
-    (home / "config.toml").write_text(f'store = "{home}/third.db"')
+    (home / "config.toml").write_text(f"store = '{home}/third.db'")
     assert "half cents" not in output("list")
 
 

@@ -143,6 +143,7 @@ def test_it_makes_way_when_a_cleaner_removes_its_socket(connect, monkeypatch):
     assert client.call("remember", content="afterwards").startswith("created")
 
 
+@pytest.mark.posix
 def test_a_sandbox_with_a_temporary_folder_of_its_own_gets_a_daemon(connect):
     connect()
     with tempfile.TemporaryDirectory() as folder:
@@ -212,6 +213,7 @@ def test_a_deleted_home_is_not_served_from_memory(connect, home):
     assert cli_json("list")["total"] == 0
 
 
+@pytest.mark.posix
 def test_where_no_daemon_can_start_the_engine_runs_in_the_client(connect, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import sys\n"
@@ -230,6 +232,18 @@ def test_the_relay_needs_only_the_standard_library():
     source = Path(byheart.__file__).parents[1]
     command = [sys.executable, "-S", "-c", "import byheart.relay.stdio, byheart.relay.daemons"]
     subprocess.run(command, env={"PYTHONPATH": str(source)}, check=True)
+
+
+def test_it_starts_while_a_client_reads_the_address_that_a_killed_one_left(home):
+    (where := Path(address())).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    where.write_text("1 stale")
+    daemon = Daemon(where)
+    with ThreadPoolExecutor() as pool, daemon._stopper, daemon._stop_signal:
+        with where.open():
+            listening = pool.submit(daemon._listen)
+            time.sleep(0.5)  # for it to meet the open file. Later, it would meet none.
+        with listening.result(PATIENCE_SECONDS):
+            assert where.is_socket() or "stale" not in where.read_text()
 
 
 def test_its_status_waits_for_no_store(tmp_path):

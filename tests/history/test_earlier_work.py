@@ -276,7 +276,14 @@ def test_only_the_default_branch_and_commits_made_here_are_read(retries, configu
 def test_a_shallow_clone_does_not_credit_its_oldest_commit_with_every_file(
     retries, configured, project
 ):
-    git(project.parent, "clone", "--depth=2", project.as_uri(), clone := project.parent / "clone")
+    git(
+        project.parent,
+        "clone",
+        "--depth=2",
+        "--no-local",
+        project,
+        clone := project.parent / "clone",
+    )
     memory = configured(project=clone)
     assert found(memory, "webhook backoff") == [retries]
     assert [work.files for work in memory.recall("validate postcodes").earlier_work] == [[]]

@@ -1,10 +1,12 @@
 """The review queue, and the walk through it."""
 
+import sys
+
 from support.front_doors import cli, cli_json, contents
 
 
 def test_each_kind_is_queued_and_settled(project, memory, monkeypatch):
-    monkeypatch.setenv("VISUAL", "true")
+    monkeypatch.setenv("VISUAL", f"'{sys.executable}' -S -c pass")
     (project / "limits.py").write_text("MAX_BATCH = 50\n")
     texts = [
         "`MAX_BATCH = 50` is the vendor's limit",

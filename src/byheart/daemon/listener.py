@@ -9,6 +9,7 @@ import socket
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -31,6 +32,19 @@ MOST_FOR_COMMANDS = 4
 FINISH_SECONDS = 5
 _QUEUE = socket.SOMAXCONN
 """Every hook leaves a connection waiting on a frozen daemon, and `stop` must find room."""
+
+
+def _when_unread(change: Callable[[], object]) -> None:
+    """Windows refuses to replace or delete the port's file while a waiting client reads it."""
+    deadline = time.monotonic() + FINISH_SECONDS
+    while True:
+        try:
+            change()
+            return
+        except PermissionError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.003)
 
 
 class Daemon:
@@ -57,7 +71,7 @@ class Daemon:
             self._accept_until_done(listener)
             self.app.block_calls()  # their callers see this process end, and turn to the next
             if self._is_reachable():
-                self._where.unlink(missing_ok=True)
+                _when_unread(lambda: self._where.unlink(missing_ok=True))
         if (opened := self.app.opened) and not opened.engine.store.is_detached():
             opened.engine.gate.wait_until_idle(FINISH_SECONDS)
             self.app.close()
@@ -86,7 +100,6 @@ class Daemon:
             self._connections.discard(connection)
 
     def _listen(self) -> socket.socket:
-        self._where.unlink(missing_ok=True)
         if sys.platform == "win32":
             from byheart.relay import windows_jobs
 
@@ -94,8 +107,9 @@ class Daemon:
             windows_jobs.join_job(port := listener.getsockname()[1])
             draft = self._where.with_suffix(".new")
             draft.write_text(f"{port} {self._token}", encoding="ascii")
-            draft.replace(self._where)
+            _when_unread(lambda: draft.replace(self._where))
             return listener
+        self._where.unlink(missing_ok=True)
         return socket.create_server(str(self._where), family=socket.AF_UNIX, backlog=_QUEUE)
 
     def _knows_token(self, connection: socket.socket) -> bool:
