@@ -399,8 +399,8 @@ def _tabulate_works(
     overall: Scores,
 ) -> Signals:
     columns: dict[str, Floats] = {}
-    titles = [set(content_terms(terms(work.title))) for work in works]
-    outcomes = [set(terms(work.outcome)) for work in works]
+    titles = [set(content_terms(work.title_terms)) for work in works]
+    outcomes = [work.outcome_terms for work in works]
     words = list(set().union(*titles))
     rarity = dict(zip(words, index.weigh(words), strict=True))
     for name, query in queries.items():

@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import Literal
 
@@ -31,7 +32,7 @@ _REVERTS_SUBJECT = re.compile(r'(?i)(?:revert|reapply) "(.+)"|revert\b[\s:(]+(.+
 _TEST_AFFIX = re.compile(r"^test_|[_-](?:test|spec)$|(?<=[a-z])Tests?$")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Work:
     """A finished turn or a commit. Paths are from the project's root, with forward slashes."""
 
@@ -91,6 +92,15 @@ class Work:
     @property
     def files(self) -> tuple[str, ...]:
         return self.edited + self.read[:MOST_FILES_IN_WORK]
+
+    @cached_property
+    def title_terms(self) -> frozenset[str]:
+        """Kept, since the same work is a candidate for prompt after prompt."""
+        return frozenset(terms(self.title))
+
+    @cached_property
+    def outcome_terms(self) -> frozenset[str]:
+        return frozenset(terms(self.outcome))
 
     @property
     def changed(self) -> tuple[str, ...]:
