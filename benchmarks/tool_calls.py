@@ -10,6 +10,7 @@ import argparse
 import itertools
 import json
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -30,12 +31,14 @@ from support.real_clients import claude, install_programs, scratch_environment
 CALLS_A_TURN = 10
 SETTLE_SECONDS = 0.05
 """No model answers sooner, and what a hook left to do in the background is done by then."""
-SET_UPS = ("no hooks", "hooks that run `true`", "as installed")
+SET_UPS = ("no hooks", "hooks that run `true`", "Python at each hook", "as installed")
 
 
 def set_up(name: str, user: Path) -> None:
     """Changes what `byheart install` wrote."""
     settings = user / ".claude/settings.json"
+    if name != "as installed":
+        shutil.rmtree(user / ".claude/skills/byheart-hooks")
     if name == "no hooks":
         settings.unlink()
     elif name == "hooks that run `true`":

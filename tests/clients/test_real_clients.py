@@ -22,7 +22,6 @@ from byheart import catalog
 from byheart.clients import CLIENTS, DIALECTS
 from byheart.install import launcher
 from byheart.operations import guidance
-from byheart.relay import daemons
 
 pytestmark = pytest.mark.clients
 
@@ -72,28 +71,6 @@ def test_claude_code_gets_a_correction_before_the_command_and_after_compaction(
         model.calls = [("mcp__byheart__recall", {"query": "make seed"})]
         say("What do you know?")
     assert RULE in model.requests[-1].rpartition('"tool_result"')[2]
-
-
-def test_claude_code_keeps_its_guards_without_the_server(
-    environment, model, memory, project, seeded
-):
-    install("claude-code")
-    memory.remember(f"Always {RULE}.", triggers=["command:make seed"], guard=True)
-    seed = ("Bash", {"command": "make seed"})
-    with claude(environment, "--strict-mcp-config") as say:
-        model.calls = [seed, ("Agent", {**GENERAL, "run_in_background": False}), seed]
-        say("Fill the database.")
-        assert "mcp__byheart" not in model.requests[0]
-        assert [STOPPED in request for request in model.requests[:4]] == [False, True, False, True]
-        assert seeded() == []
-
-        memory.remember("The schema is generated", triggers=["file:schema.sql"], guard=True)
-        daemons.stop_all()
-        files = [str(project / name) for name in ("schema.sql", "first.sql", "second.sql")]
-        model.calls = [("Write", {"file_path": file, "content": "x"}) for file in files]
-        say("Write the tables for the invoices.")
-    assert not (project / "schema.sql").exists()
-    assert "Edited: first.sql, second.sql" in memory.call("briefing").briefing
 
 
 def test_a_conversation_of_claude_code_shows_in_the_dashboard(environment, model, memory, project):

@@ -31,6 +31,9 @@ class ConfigPaths:
     """The variable for the open folder, where the server may start somewhere else."""
     sandbox: str | None = None
     """The file that lists the folders to which hooks may write."""
+    plugin: str | None = None
+    """The manifest of a plugin that sends the hooks of tool calls to the MCP server. A version
+    that knows no such hooks reads no such plugin, where it would reject a whole settings file."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +169,7 @@ _ALL = (
             "{claude}/settings.json",
             "{claude}/rules/byheart.md",
             "{claude}/skills",
+            plugin="{claude}/skills/byheart-hooks/.claude-plugin/plugin.json",
         ),
         project=ConfigPaths(
             ".mcp.json", ".claude/settings.json", ".claude/rules/byheart.md", ".claude/skills"

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import TypeVar
 
 from byheart.errors import ByheartError
@@ -244,10 +245,23 @@ def _capture(context: Context, event: HookEvent, *, at_once: bool = False) -> li
     writer, now = context.services.hook_writer, context.now
 
     def step() -> None:
+        if _is_repeated(context, event, now):
+            return
         if saved := record_event(context, event, now):
             writer.unannounced.setdefault(event.conversation, []).extend(note.id for note in saved)
 
     return [writer.write(event.client, step, at_once=at_once)]
+
+
+def _is_repeated(context: Context, event: HookEvent, now: datetime) -> bool:
+    """Whether the call was captured already, as when it comes by a command and by MCP."""
+    if not event.call:
+        return False
+    parts = (event.conversation, event.call, event.command, *event.files)
+    try:
+        return not context.services.journal.is_new_call(now, *parts)
+    except JournalUnavailable:  # `respond` reports it
+        return not context.services.fallback_journal.is_new_call(now, *parts)
 
 
 def _deliver(

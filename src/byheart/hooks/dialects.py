@@ -115,6 +115,7 @@ def read_event(dialect: Dialect, client: str, sent: Payload) -> HookEvent | None
         can_stop=moment == "before_tool" and dialect.denial is not None,
         transcript=_read_path(text_of(payload, "transcript_path")),
         may_be_first=moment == "prompt" and "start" not in moments.values(),
+        call=text_of(payload, "tool_use_id"),
     )
 
 

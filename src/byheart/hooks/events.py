@@ -31,6 +31,8 @@ class HookEvent:
     """The path of the client's own record of the conversation."""
     may_be_first: bool = False
     """Whether this stands for the conversation's start too, in a client that reports none."""
+    call: str = ""
+    """The client's id of the tool call, if it gives one."""
 
     @property
     def conversation(self) -> str:

@@ -24,6 +24,9 @@ from byheart.stores.sqlite import is_damage, set_up
 KEPT_DELIVERIES = 20_000
 KEPT_ANSWERS = 5_000
 KEPT_CONVERSATIONS = 5_000
+KEPT_CALLS = 200
+SAME_CALL_SECONDS = 10
+"""Both hooks of one event end within this. Some providers use the id of a call again later."""
 _FOR_A_PROMPT = ("prompt", "pointer")
 """A note comes whole or as a pointer by how well it fits, so either dismissal covers both."""
 
@@ -48,6 +51,7 @@ CREATE TABLE IF NOT EXISTS lines (
 CREATE TABLE IF NOT EXISTS dismissals (
     delivery INTEGER PRIMARY KEY, project TEXT, id TEXT, reason TEXT, cause TEXT);
 CREATE INDEX IF NOT EXISTS by_item ON dismissals (id);
+CREATE TABLE IF NOT EXISTS calls (at REAL, digest TEXT);
 """
 # `cause` is a digest of the triggers that matched, so that a dismissal outlives their text.
 
@@ -228,6 +232,16 @@ class Journal:
                 db.execute(
                     "UPDATE conversations SET client = ? WHERE id = ?", [client, conversation]
                 )
+        return True
+
+    def is_new_call(self, at: datetime, *parts: str) -> bool:
+        """False if a second hook reports the call that these parts describe."""
+        call = [at.timestamp(), derived_id("call", *parts)]
+        with self._transaction() as db:
+            query = "SELECT 1 FROM calls WHERE abs(at - ?) < ? AND digest = ?"
+            if db.execute(query, [call[0], SAME_CALL_SECONDS, call[1]]).fetchone():
+                return False
+            _append(db, "calls", call, KEPT_CALLS)
         return True
 
     @contextmanager

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from importlib.resources import files
@@ -28,9 +29,11 @@ from byheart.install.parts import (
 )
 from byheart.locales import LANGUAGES, Language
 from byheart.operations import guidance
+from byheart.relay import handover, hook_tool
 from byheart.relay.variables import TOOLS_VARIABLE
 
 _TRANSLATED = "<!-- byheart: model-translated into {} -->"
+_PLUGIN_ROLE = "plugin for faster hooks"
 _RULE_FILE_NAME = re.compile(r"[\w. -]+\.(?:mdc?|txt)|\.\w*rules", re.IGNORECASE)
 
 
@@ -49,6 +52,8 @@ def parts_of(
     yield _server(client, config, places, tools)
     if places.hooks:
         yield _hooks(client, locate(places.hooks, project), portable=bool(project))
+    if places.plugin and not launcher.WINDOWS:
+        yield OwnFile(locate(places.plugin, project), _PLUGIN_ROLE, _plugin(client))
     if places.sandbox:
         keys, folder = ("filesystem", "readWrite"), _portable(setup_folder(), None)
         yield ListEntry(locate(places.sandbox, project), "sandbox rule", keys, folder)
@@ -145,6 +150,9 @@ def _hooks(client: AgentClient, path: Path, *, portable: bool) -> ConfigPart:
     wanted: dict[Keys, list[dict[str, Any]]] = {}
     for event in dialect.events:
         handler = {**client.handler, "command": command, **by_shell}
+        # The same in a project's file as in the user's, or the client would run both.
+        if client.user.plugin and event in hook_tool.EVENTS and not launcher.WINDOWS:
+            handler["command"] = f"{handover.IS_CLAIMED} || {command}"
         if event in dialect.timeouts:
             handler["timeout"] = dialect.timeouts[event]
         matcher = (
@@ -159,6 +167,19 @@ def _hooks(client: AgentClient, path: Path, *, portable: bool) -> ConfigPart:
             body = handler if is_flat else {"hooks": [handler]}
             wanted[*within, event] = [{**matcher, **body}]
     return HookEntries(path, "hooks", within, wanted, dict(client.hooks_header))
+
+
+def _plugin(client: AgentClient) -> str:
+    assert client.dialect
+    call = {"type": "mcp_tool", "server": "byheart", "tool": hook_tool.NAME}
+    handler = {**client.handler, **call, "input": hook_tool.INPUT}
+    group = {"matcher": client.dialect.matcher, "hooks": [handler]}
+    manifest = {
+        "name": "byheart-hooks",
+        "description": f"Lets byheart's server answer the hooks of tool calls. {SIGNATURE}.",
+        "hooks": {event: [group] for event in hook_tool.EVENTS},
+    }
+    return json.dumps(manifest, indent=2) + "\n"
 
 
 def _sign(front_matter: str, text: str) -> str:
@@ -263,7 +284,9 @@ class InstallPlan:
                 chosen = self._tools_of(client) if tools is None else tools
                 written_in = language or self._language_of(client)
                 for part in parts_of(client, self.project, chosen, written_in):
-                    self._put(part)
+                    # A server that was entered by hand may be on another machine.
+                    is_unfit = part.role == _PLUGIN_ROLE and self._has_own_server(client)
+                    (self._remove if is_unfit else self._put)(part)
                 self.done.append(client)
             except UnusableConfig as error:
                 self._files, self._state = before  # half a set-up would only mislead
@@ -327,6 +350,8 @@ class InstallPlan:
         with explain_config_errors(setup_folder()):
             self._state.save()
         if self._launcher and self._launcher.change == "delete":
+            with explain_config_errors(Path(handover.folder())), suppress(FileNotFoundError):
+                shutil.rmtree(handover.folder())
             self._save(self._launcher)
 
     def _paths_of(self, client: AgentClient) -> list[Path]:
@@ -344,10 +369,16 @@ class InstallPlan:
         return self._files[real]
 
     def _tools_of(self, client: AgentClient) -> str:
-        server = next(
-            part for part in parts_of(client, self.project) if isinstance(part, ServerEntry)
-        )
+        server = self._server_of(client)
         return self.read(server, server.tools)
+
+    def _has_own_server(self, client: AgentClient) -> bool:
+        server = self._server_of(client)
+        return self.read(server, server.is_hand_written)
+
+    def _server_of(self, client: AgentClient) -> ServerEntry:
+        parts = parts_of(client, self.project)
+        return next(part for part in parts if isinstance(part, ServerEntry))
 
     def _language_of(self, client: AgentClient) -> Language:
         texts = (part for part in parts_of(client, self.project) if part.role in ("rules", "skill"))

@@ -10,14 +10,15 @@ import os
 import time
 
 from byheart.limits import HOOK_BYTES
-from byheart.relay import link
+from byheart.relay import handover, link
 from byheart.relay.failures import record_failure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from byheart.relay.messages import HookRequest, Reply
+    from byheart.daemon.host import Host
+    from byheart.relay.messages import HookRequest, Origin, Reply
 
 DEADLINE_SECONDS = 8
 CLIENT_TIMEOUT_SECONDS = 10
@@ -41,28 +42,44 @@ def run(client: str) -> NoReturn:
         payload = _read_payload()
         if not os.path.exists(os.curdir) or not os.stat(os.curdir).st_nlink:
             os.chdir(os.sep)  # the agent removed its folder; the payload says where it is
-        request: HookRequest = {
-            **link.origin(),
-            "kind": "hook",
-            "client": client,
-            "payload": payload,
-            "deadline": deadline,
-            "alone": False,
-        }
-        host = None
-        if (reply := _ask_daemon(request)) is None:
-            host = link.host_in_process()
-            reply = host.answer({**request, "alone": True})
-        if "error" in reply:
-            raise HookFailure(reply["error"])
+        if client == handover.CLIENT:
+            handover.offer(payload)
+        said, host = answer(client, payload, link.origin(), deadline)
         with open(output, "wb") as stream:
-            stream.write(reply["output"])
+            stream.write(said)
         if host:
             host.close()
     except BaseException as error:  # noqa: BLE001 - any other status could block the agent
-        record_failure(client, str(error) if isinstance(error, HookFailure) else repr(error))
+        record_failure(client, describe(error))
     finally:
         os._exit(0)
+
+
+def answer(
+    client: str, payload: bytes, origin: Origin, deadline: float
+) -> tuple[bytes, Host | None]:
+    """The hook's output, and the host to close after it has left, if no daemon gave it."""
+    request: HookRequest = {
+        **origin,
+        "kind": "hook",
+        "client": client,
+        "payload": payload,
+        "deadline": deadline,
+        "alone": False,
+    }
+    host = None
+    if (reply := _ask_daemon(request)) is None:
+        host = link.host_in_process()
+        reply = host.answer({**request, "alone": True})
+    if "error" in reply:
+        if host:
+            host.close()
+        raise HookFailure(reply["error"])
+    return reply["output"], host
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, HookFailure) else repr(error)
 
 
 def _end_at_deadline(client: str) -> None:
@@ -116,5 +133,7 @@ def _ask_daemon(request: HookRequest) -> Reply | None:
             record_failure(request["client"], cause)
             break
         except ConnectionError:
+            continue
+        finally:
             connection.close()
     return None

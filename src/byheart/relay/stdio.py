@@ -14,6 +14,7 @@ from contextlib import suppress
 
 from byheart.relay import link
 from byheart.relay.handshake_cache import HandshakeCache
+from byheart.relay.hook_tool import HookTool
 from byheart.relay.screening import LONGEST_LINE, error_line, join_batch, screen_line, split_batch
 from byheart.relay.variables import TOOLS_VARIABLE
 
@@ -81,6 +82,7 @@ class Relay:
         self._connection: socket | None = None
         self._host: Host | None = None
         self._cache = HandshakeCache(greeting["tools"])
+        self._hooks = HookTool(greeting, self._write)
         self._handshake: list[dict[str, Any]] = []
         self._unanswered: dict[str | int, dict[str, Any]] = {}
         self._retried: set[str | int] = set()
@@ -97,12 +99,15 @@ class Relay:
                 self._take_batch(batch)
             else:
                 self._take(line)
+        self._hooks.finish()
         with self._answered:
             self._answered.wait_for(lambda: not self._unanswered, FINISH_SECONDS)
         if self._host:
             self._host.close()
 
     def _take(self, line: bytes) -> None:
+        if self._hooks.take(line):
+            return
         message, refusal = screen_line(line)
         if refusal:
             self._write(refusal)
@@ -156,6 +161,7 @@ class Relay:
         return True
 
     def _connect(self) -> socket:
+        self._hooks.claim.release()  # no line may be read for a while
         # A daemon that is just leaving may accept and hang up, so one more is tried.
         # One that is stuck accepts and says nothing, and one may be denied the folder.
         for start in (link.connect_or_start, link.connect_or_start, self._serve_in_process):
