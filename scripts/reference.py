@@ -368,7 +368,8 @@ def _places(places: ConfigPaths) -> list[str]:
     with mock.patch.dict(os.environ, variables, clear=True), mock.patch("sys.platform", "linux"):
         usual = {name: f"~/{path.relative_to(home).as_posix()}" for name, path in folders().items()}
     usual |= {"apps": "APPS", "desktop": "APPS/Claude"}
-    cells = ([places.mcp], [places.hooks, places.sandbox], [places.rules], [places.skills])
+    hooks = [places.hooks, places.plugin, places.sandbox]
+    cells = ([places.mcp], hooks, [places.rules], [places.skills])
     return [
         ", ".join(f"`{path.format_map(usual)}`" for path in cell if path) or "none"
         for cell in cells
