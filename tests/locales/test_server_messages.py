@@ -58,6 +58,7 @@ NEVER_SHOWN = (
     "Check stale notes",
     "The bodies of commits",
     "{} well; these",
+    "Perhaps none of these",
     "Not found:",
     "This recall took",
     "Saved a rule from",

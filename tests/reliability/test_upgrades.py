@@ -91,8 +91,8 @@ def test_a_store_of_each_format_opens_with_all_that_it_held(real_model, home, fo
     put_in_place(home, format)
     assert cli_json("call", "verify_index")["is_healthy"], "its vectors are not used"
     assert cli_json("call", "consolidation_status")["statistics"]["total_runs"] == 1
+    assert_all_is_there(format)  # before a recall that would count as a use
     assert "Dramatiq" in cli("recall", "which task queue do we use?").stdout.splitlines()[0]
-    assert_all_is_there(format)
 
 
 @pytest.mark.parametrize("format", FORMATS)

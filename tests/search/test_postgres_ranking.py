@@ -19,9 +19,10 @@ def assert_same_hits(twins, text, filter=FILTERS[0], k=5, spaces=(SPACE,), **opt
         for indexes in (twins.indexes, twins.locals)
     )
     assert [(one.id, one.span) for one in ours] == [(one.id, one.span) for one in theirs], text
-    for name in ("score", "confidence"):
+    # Confidence sums over the whole shortlist, whose last places a sample may fill differently.
+    for name, tolerance in (("score", 1e-4), ("confidence", 1e-3)):
         values = [getattr(one, name) for one in theirs]
-        assert [getattr(one, name) for one in ours] == pytest.approx(values, abs=1e-4)
+        assert [getattr(one, name) for one in ours] == pytest.approx(values, abs=tolerance)
     return ours
 
 

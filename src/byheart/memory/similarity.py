@@ -59,7 +59,7 @@ def find_similar(
         candidates = {id: close for id, close in closest[:CANDIDATES] if close > _FAR_IN_MEANING}
         if len(closest) > CANDIDATES:
             background = max(closest[CANDIDATES][1], _LEAST_BACKGROUND)
-    if vector is None or engine.embed_queue.has_work:  # a silent write may have no vector yet
+    if vector is None or index.unembedded_count():  # a silent write may have no vector yet
         query = Query(new.memory.text[:1000], None, sources.context.now)
         for match in search([index], query, CURRENT_NOTES, CANDIDATES + 1):
             candidates.setdefault(match.id, None)
