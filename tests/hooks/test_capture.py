@@ -162,6 +162,25 @@ def test_a_changed_command_is_a_fix_but_luck_and_other_work_are_not(agents):
     assert "DB=scratch" in agents("two").fails("make seed", "error: DB is not set (line 40)")
 
 
+@pytest.mark.parametrize(
+    ("step", "is_offered"),
+    [
+        ("rm -f .state/run.lock 2>&1", True),
+        ("rm -rf packages/*/dist node_modules/.cache 2>/dev/null", True),
+        ("rm -rf tmp/clones/shop-eqYk1k", False),
+        ("rm -rf dist docs/drafts && npm install", False),
+        ("kill -9 4172", False),
+    ],
+)
+def test_a_fix_that_could_destroy_work_another_day_is_not_offered(agents, step, is_offered):
+    agent, error = agents(), "error: cannot take '/srv/shop/.state/run.lock': it exists"
+    agent.fails("npm test", error)
+    agent.works(step)
+    agent.works("npm test")
+    agents.restart()
+    assert ("`npm test` worked" in agents("two").fails("npm test", error)) == is_offered
+
+
 def test_old_episodes_go_but_not_a_note_s_source(memory, agents, monkeypatch):
     monkeypatch.setenv("BYHEART_EPISODES_KEPT", "3")
     agent = agents()

@@ -53,8 +53,9 @@ _ABOUT_STYLE = re.compile(r"(?i)lint|format|fmt|check|style|commit|prettier|ruff
 _EDITING_GIT = frozenset(["apply", "checkout", "merge", "reset", "restore", "revert", "stash"])
 # These get past a check and cure nothing, and whether to use one is for the user to say.
 _OVERRIDES = frozenset(["--no-verify", "--force", "-f", "--force-with-lease", "--admin", "sudo"])
-_REPAIR_PROGRAMS = frozenset(
-    ["chmod", "mkdir", "rm", "kill", "ln", "cp", "export", "unset", "source"]
+_REPAIR_PROGRAMS = frozenset(["chmod", "mkdir", "rm", "ln", "cp", "export", "unset", "source"])
+_GENERATED = re.compile(
+    r"(?:^|/)(?:node_modules|dist|build|target|\.(?:next|turbo|venv|tox)|[\w.-]*cache_*)(?:/|$)"
 )
 
 
@@ -121,6 +122,8 @@ class FixWatcher:
         for failure in self._open:
             failure.calls += 1
             retry = next((run for run in runs if _find_job(run) == _find_job(failure.run)), None)
+            if any(_is_unsafe_to_repeat(run, failure.cause) for run in runs):
+                continue
             if not failed:
                 before = runs[: runs.index(retry)] if retry else runs
                 failure.steps += [
@@ -178,6 +181,16 @@ def _find_options(run: shell.Words) -> set[str]:
 def _edits_code(run: shell.Words) -> bool:
     name, *arguments = shell.strip_wrappers(run)
     return name in ("sed", "patch") or (name == "git" and bool(_EDITING_GIT & {*arguments[:1]}))
+
+
+def _is_unsafe_to_repeat(run: shell.Words, cause: Cause) -> bool:
+    """Another day, that process id is another program's, and that path may hold work."""
+    name, *arguments = shell.strip_wrappers(run)
+    if name != "rm":
+        return name == "kill"
+    paths = [word.rstrip("/") for word in arguments if not _is_option(word) and word != "/dev/null"]
+    named = re.findall(r"[\w.-]+", cause.line)
+    return not all(_GENERATED.search(path) or path.rpartition("/")[2] in named for path in paths)
 
 
 def _repairs(run: shell.Words, failure: _Failure) -> bool:
