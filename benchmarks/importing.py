@@ -8,7 +8,6 @@ import argparse
 import gc
 import itertools
 import json
-import os
 import resource
 import statistics
 import sysconfig
@@ -36,11 +35,9 @@ def write_notes(file: Path, texts: list[str], size: int) -> None:
 
 
 def timed(step) -> str:
-    wall, before = time.perf_counter(), os.times()
+    wall, cpu = time.perf_counter(), time.process_time()
     step()
-    used = [end - start for start, end in zip(before, os.times(), strict=True)]
-    cpu = f"{sum(used[:2]):.1f} s of CPU, and {sum(used[2:4]):.1f} in the indexing process"
-    return f"{time.perf_counter() - wall:.1f} s ({cpu})"
+    return f"{time.perf_counter() - wall:.1f} s ({time.process_time() - cpu:.1f} s of CPU)"
 
 
 def recall_times(client, queries: list[str]) -> list[float]:
@@ -90,7 +87,7 @@ def main() -> None:
             engine.embed_queue.wait(given.seconds)
             done, wall = before - waiting(), time.perf_counter() - start
             cores = (time.process_time() - cpu) / wall
-            print(f"{'embedding behind':36}{done / wall:.0f} a second, on {cores:.1f} cores")
+            print(f"{'background embedding':36}{done / wall:.0f} a second, on {cores:.1f} cores")
             busy = recall_times(client, queries)
             assert waiting(), "embedding ended before the recalls did: raise --size"
             engine.embed_queue.close()

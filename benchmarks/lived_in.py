@@ -10,7 +10,7 @@ import random
 import subprocess
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filling import fill
 from quality_sets import Document, read_lines
@@ -32,6 +32,12 @@ SESSIONS = 200
 NOTES_A_TURN, TURNS_A_CHAT, ITEMS_AN_ANSWER, FILES = 20, 10, 5, 800
 USED_SHARE, LINKED_SHARE, SUPERSEDED = 0.1, 0.02, 100
 TYPES = {"Learning": 8, "Decision": 5, "Error": 4, "Pattern": 3, "Context": 2, "Observation": 6}
+
+
+class Change(NamedTuple):
+    message: str
+    when: datetime
+    files: list[str]
 
 
 def opened(home: Path) -> byheart.Client:
@@ -58,7 +64,11 @@ def build(home: Path, data: Path, size: int) -> None:
     texts = [document.text[:CHARACTERS] for document in documents]
     turns = size // NOTES_A_TURN
     times = [now - timedelta(days=DAYS * (1 - number / turns) ** 2) for number in range(turns)]
-    _commit(home / PROJECT, texts, times, chance)
+    changes = [
+        Change(f"Change {number}: {chance.choice(texts)}", when, _choose_files(chance))
+        for number, when in enumerate(times)
+    ]
+    write_log(home / PROJECT, changes)
     with opened(home) as memory:
         fill(memory, texts, size, embedded=len(texts), fields=fields)
         context = Context(memory._app.services, memory._caller)
@@ -80,15 +90,17 @@ def _choose_files(chance: random.Random) -> list[str]:
     return [f"src/part{n % 40}/file{n}.py" for n in chance.sample(range(FILES), 4)]
 
 
-def _commit(folder: Path, texts: list[str], times: list[datetime], chance: random.Random) -> None:
+def write_log(folder: Path, changes: list[Change]) -> None:
+    """Makes a checkout with these commits, over stand-in contents."""
+
     def data(text: str) -> str:
         return f"data {len(text.encode())}\n{text}\n"
 
     stream = "".join(
         f"commit refs/heads/main\ncommitter A <a@example.com> {int(when.timestamp())} +0000\n"
-        + data(f"Change {number}: {chance.choice(texts)}")
-        + "".join(f"M 644 inline {path}\n{data(str(number))}" for path in _choose_files(chance))
-        for number, when in enumerate(times)
+        + data(message)
+        + "".join(f"M 644 inline {path}\n{data(str(number))}" for path in files)
+        for number, (message, when, files) in enumerate(changes)
     )
     subprocess.run(["git", "init", "-q", "-b", "main", folder], check=True)
     subprocess.run(["git", "fast-import", "--quiet"], input=stream.encode(), cwd=folder, check=True)
