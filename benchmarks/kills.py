@@ -17,7 +17,7 @@ import tempfile
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import count
@@ -321,7 +321,7 @@ def main() -> None:
     options = parser.parse_args()
     for name in [name for name in os.environ if name.startswith("BYHEART_")]:
         del os.environ[name]
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):  # and leaves it before removal
         run = measure(Path(folder), options.kills, options.kills_a_store, options.seed)
     print("| Killed while | Kills | Calls acknowledged |\n|---|--:|--:|")
     for activity in (*ACTIVITIES, "between calls"):

@@ -71,6 +71,7 @@ def test_the_python_api_says_so_once_in_its_first_successful_reply(saved):
         assert "adopt" not in str(memory.recall("deploys").notices)
 
 
+@pytest.mark.posix  # Windows lets nobody delete an open store
 def test_the_python_api_reopens_a_store_that_was_replaced(home, memory):
     memory.remember(NOTE)
     for file in home.glob("memory.db*"):

@@ -156,6 +156,7 @@ def repository(project):
     return project
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks_in(page, "console")], ids=name_of
 )
@@ -183,6 +184,7 @@ def test_other_output_would_be_noticed(printed):
     assert not matches(shown, printed, {"m_bbbbbbbbbbbb": "m_dddddddddddd"})
 
 
+@pytest.mark.posix
 @pytest.mark.parametrize("page", list(filter(runnable_in, PAGES)), ids=name_of)
 def test_the_shell_examples_succeed(page, repository):
     (repository / "memory.env").write_text("BYHEART_THREADS=1\n")

@@ -1,4 +1,5 @@
 import errno
+import itertools
 import os
 import shutil
 import stat
@@ -73,6 +74,19 @@ def test_a_new_process_reads_only_the_tail_and_an_idle_read_is_one_call(shelf):
     source.calls = 0
     index.count(EVERYTHING)
     assert source.calls == 1
+
+
+def test_a_reader_that_holds_a_file_for_a_moment_fails_no_save(shelf, monkeypatch, caplog):
+    replace, is_held = os.replace, itertools.cycle([True, False])
+
+    def as_on_windows(draft, path):
+        if next(is_held):
+            raise PermissionError(errno.EACCES, "Access denied")
+        replace(draft, path)
+
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    fill(shelf)
+    assert records_read_at_start(shelf) < 8 and "Cannot save" not in caplog.text
 
 
 def test_closing_saves_a_long_tail(shelf, monkeypatch):

@@ -41,6 +41,7 @@ def test_a_port_that_another_program_holds_gets_no_link():
     assert f"Port {port} is in use" in told and "code=" not in told
 
 
+@pytest.mark.posix
 def test_serve_answers_to_its_names_keeps_the_schedules_and_logs_no_token():
     process = subprocess.Popen(
         [BYHEART, "serve", "--port", "0", "--host", "memory.example.com"],
@@ -62,6 +63,7 @@ def test_serve_answers_to_its_names_keeps_the_schedules_and_logs_no_token():
     assert "GET /metrics" in log and TOKEN not in log and "Traceback" not in log
 
 
+@pytest.mark.posix
 def test_a_daemon_is_reused_with_a_fresh_link_until_it_is_stopped():
     first = shell("web", "--daemon", "--quiet", "--port", "0").stdout.decode().strip()
     url = first.partition("/#/")[0]

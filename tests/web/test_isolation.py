@@ -294,4 +294,5 @@ def test_a_failure_of_the_store_names_its_file_only_to_its_own_user(site, home, 
     token, local = site.client(site.token("ana", "shop")), site.sign_in()
     monkeypatch.setattr(site.engine.store, "write", fail)
     told = [one.ask("remember", content="x", project="shop") for one in (token, local)]
-    assert [(one.status_code, str(home) in one.text) for one in told] == [(503, False), (503, True)]
+    path = json.dumps(str(home)).strip('"')
+    assert [(one.status_code, path in one.text) for one in told] == [(503, False), (503, True)]

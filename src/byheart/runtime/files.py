@@ -5,13 +5,14 @@ import os
 import re
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from operator import attrgetter
 from pathlib import Path
 
 from byheart.errors import InvalidInput
 
 _SECOND = 1_000_000_000
+_READER_PAUSES = (0.005, 0.02, 0.1, 0.3)
 _BEFORE_A_DRIVE = re.compile(r"^/([A-Za-z])(?::|%3[Aa])(?=/|$)")
 
 changed_at = attrgetter("st_mtime_ns" if os.name == "nt" else "st_ctime_ns")
@@ -43,6 +44,16 @@ def explained(action: str, path: Path) -> Iterator[None]:
         ) from None
 
 
+def publish(draft: Path, path: Path) -> None:
+    """Put the draft in the file's place. Windows refuses that while another process reads it."""
+    for pause in _READER_PAUSES:
+        with suppress(PermissionError):
+            draft.replace(path)
+            return
+        time.sleep(pause)
+    draft.replace(path)
+
+
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
     """Yield a draft that replaces the file if it differs. The umask applies to `mode`."""
@@ -55,7 +66,7 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
             os.fsync(written.fileno())
         filecmp.clear_cache()
         if not (path.is_file() and filecmp.cmp(draft, path, shallow=False)):
-            draft.replace(path)
+            publish(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 

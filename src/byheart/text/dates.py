@@ -323,7 +323,7 @@ def _named_zone(name: str) -> tzinfo:
             return zoneinfo.ZoneInfo.from_file(file)
     try:
         return zoneinfo.ZoneInfo(name)
-    except zoneinfo.ZoneInfoNotFoundError:
+    except (zoneinfo.ZoneInfoNotFoundError, OSError):  # on Windows, no file's name holds a `<`
         return _posix_zone(name)
 
 

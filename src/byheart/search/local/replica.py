@@ -23,6 +23,7 @@ from xxhash import xxh3_64_hexdigest, xxh3_128
 
 from byheart.domain.records import Record
 from byheart.errors import CursorLost, StoreError
+from byheart.runtime import files
 from byheart.search.arrays import Mask
 from byheart.search.encodings import Scheme
 from byheart.search.entries import KINDS, ROW, changed_memories, key_of, make_entry, stamp_of
@@ -226,7 +227,7 @@ class Snapshot:
 
                 def publish(path: Path) -> None:
                     file.close()
-                    Path(name).replace(path)
+                    files.publish(Path(name), path)
 
                 yield file.write, publish
         finally:
