@@ -89,7 +89,7 @@ def operation_times(call: Call, texts: Texts, most: int) -> Iterator[tuple[str, 
     call("forget", memory_ids=ids[PROCESSES:])
 
 
-def work_times(call: Call, is_mcp: bool) -> Iterator[tuple[str, list[float]]]:
+def work_times(call: Call, interface: str) -> Iterator[tuple[str, list[float]]]:
     with byheart.open() as memory:
         [commit], [session] = (
             memory.call("timeline", kind=kind, limit=1).entries for kind in ("commit", "session")
@@ -97,16 +97,17 @@ def work_times(call: Call, is_mcp: bool) -> Iterator[tuple[str, list[float]]]:
     tools = {
         "why a file is so": partial(call, "recall", query="why is src/part7/file47.py so"),
         "briefing": partial(call, "recall", mode="briefing"),
-        "show a commit": partial(call, "show", id=commit.id),
         "deliveries": partial(call, "deliveries"),
     }
+    if interface not in ("MCP, HTTP", "REST"):  # a server cannot see the caller's checkout
+        tools["show a commit"] = partial(call, "show", id=commit.id)
     others = {
         "timeline": partial(call, "timeline"),
         "timeline, searched": partial(call, "timeline", query="branch"),
         "open a session": partial(call, "timeline_entry", id=session.id),
         "last seven days": partial(call, "recent_activity"),
     }
-    for row, action in (tools if is_mcp else tools | others).items():
+    for row, action in (tools if "MCP" in interface else tools | others).items():
         action()
         yield row, timed(lambda act: act(), [action] * PROCESSES)
 
@@ -153,7 +154,7 @@ def measure(texts: Texts, interfaces: list[str]) -> Iterator[Cell]:
         with INTERFACES[name]() as call:
             most = PROCESSES if name == "command" else SHORT_CALLS
             yield from ((row, name, took) for row, took in operation_times(call, texts, most))
-            yield from ((row, name, took) for row, took in work_times(call, "MCP" in name))
+            yield from ((row, name, took) for row, took in work_times(call, name))
     assert not recent_failures(3600), recent_failures(3600)  # a hook exits 0 whatever happens
     yield from start_cells(texts.queries["short"][:STARTS])
 
