@@ -19,7 +19,7 @@ from byheart.projects.git import readable
 from byheart.projects.identity import clone_tag
 from byheart.search import Filter, Query, search
 from byheart.search.passages import embedded_part
-from byheart.search.terms import terms
+from byheart.search.terms import term_hash, term_hashes, terms
 
 _CANDIDATES = 10
 _QUERY_CHARACTERS = 2000
@@ -146,8 +146,9 @@ def find_work(
         ids += _search_turns(context, turn_log.space, turn_log.all(), query, names)
     # In a long log, some work is close to any question by chance.
     unrelated = max(_UNRELATED_COSINE, cosines.mean + 2.5 * cosines.deviation)
+    hashed = {term_hash(word): weight for word, weight in weights.items()}
     scored = [
-        (_score(found, weights, cosines.get(id) - unrelated, names), found)
+        (_score(found, hashed, cosines.get(id) - unrelated, names), found)
         for id, found in load_work(context, past, dict.fromkeys(ids)).items()
         # A turn with no answer and no edit is only a question, often the one being asked.
         if start <= found.work.time < end
@@ -248,12 +249,12 @@ def _search_turns(
     return matched + touching[-_CANDIDATES:]
 
 
-def _score(found: PastWork, weights: Scores, closeness: float, names: list[str]) -> float:
+def _score(found: PastWork, weights: dict[int, float], closeness: float, names: list[str]) -> float:
     """About 1 for work that holds all of the question's words, or says the same in others."""
     work, whole = found.work, sum(weights.values()) or 1
 
     def cover(text: str) -> float:
-        return sum(map(weights.__getitem__, weights.keys() & terms(text))) / whole
+        return sum(map(weights.__getitem__, weights.keys() & term_hashes(text))) / whole
 
     score = 0.7 * cover(found.text) + 0.2 * cover(f"{work.title} {work.outcome}")
     score += 3.3 * max(closeness, 0)
