@@ -95,8 +95,10 @@ class Load:
         self._window().call(name, **arguments)
 
     def refused_call(self) -> None:
-        name, arguments = random.choice([("recall", {"top_k": -1}), (sentence(2), {})])
-        self._window().refusal(name, **arguments)
+        if random.random() < 0.5:
+            self._window().refusal("recall", top_k=-1)
+        else:  # an unknown tool is an error of the protocol
+            assert "error" in self._window().request("tools/call", {"name": sentence(2)})
 
     def tool_hook(self) -> None:
         command = random.choice(["make seed", f"git log {sentence(1)}", f"pytest {sentence(2)}"])
