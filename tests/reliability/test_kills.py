@@ -6,11 +6,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 from byheart.search.local.replica import Replica
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "kills.py"
 
 
+@pytest.mark.posix
 def test_kills_inside_each_activity_lose_and_double_nothing():
     done = subprocess.run([sys.executable, SCRIPT, "--kills", "8"], capture_output=True, text=True)
     assert done.returncode == 0 and " 0 problems" in done.stdout, done

@@ -46,8 +46,11 @@ def plain_options(words: list[str]) -> dict[str, str] | None:
 
 
 def serve(project_dir: str | None = None, tools: str = "") -> NoReturn:
-    output = os.fdopen(os.dup(1), "wb")
+    client, output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints must miss the protocol
+    # On Windows, loading NumPy hangs for as long as another thread waits on standard input.
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
     if project_dir and project_dir.startswith("${"):  # an editor's variable, with no folder open
         project_dir = None
     folder = project_dir and os.path.abspath(os.path.expanduser(project_dir))
@@ -57,7 +60,7 @@ def serve(project_dir: str | None = None, tools: str = "") -> NoReturn:
     )
     status = 0
     try:
-        relay.run(sys.stdin.buffer)
+        relay.run(client)
     except Refused as refusal:
         print(f"byheart: {refusal}", file=sys.stderr, flush=True)
         status = 1
