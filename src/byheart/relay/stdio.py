@@ -237,6 +237,8 @@ class Relay:
                         self._host = link.host_in_process()
                         with suppress(OSError):
                             connection.shutdown(SHUT_RDWR)
+                        if sys.platform == "win32":  # there, only this ends a `recv` that waits
+                            connection.close()
                     return
             time.sleep(WATCH_SECONDS)
 
